@@ -1,0 +1,17 @@
+import type { Datacenter } from '../datacenter';
+import type { Operations } from './operations';
+import type { ResourceType } from './resource-type';
+import type { Store } from './store';
+
+/** One running simulator, as its request handlers see it. */
+export interface Cloud {
+  url: string;
+  store: Store;
+  types: ResourceType[];
+  operations: Operations;
+  datacenter: Datacenter;
+  /** Resolves once the datacenter has a plan at least as new as the store is now. */
+  applyNetwork(): Promise<void>;
+  publicRange: string;
+  pageSize: number;
+}

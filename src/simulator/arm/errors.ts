@@ -1,0 +1,43 @@
+import type { z } from 'zod';
+
+export interface ErrorBody {
+  code: string;
+  message: string;
+  target?: string;
+  details?: ErrorBody[];
+}
+
+export class ArmError extends Error {
+  readonly body: ErrorBody;
+
+  constructor(
+    readonly status: number,
+    code: string,
+    message: string,
+    extra: Pick<ErrorBody, 'target' | 'details'> = {},
+  ) {
+    super(message);
+    this.body = { code, message, ...extra };
+  }
+
+  static from(error: unknown, code = 'InternalServerError'): ArmError {
+    if (error instanceof ArmError) return error;
+    return new ArmError(500, code, (error as Partial<Error> | undefined)?.message ?? String(error));
+  }
+
+  /** For what Azure may well accept. Refusing is safer than pretending, and a 400 is never retried. */
+  static notSimulated(what: string): ArmError {
+    return new ArmError(400, 'NotSimulated', `The simulator does not model ${what}.`);
+  }
+
+  static invalidParameter(target: string, message: string): ArmError {
+    return new ArmError(400, 'InvalidParameter', message, { target });
+  }
+}
+
+export function parseBody<T>(schema: z.ZodType<T>, body: unknown): T {
+  const result = schema.safeParse(body);
+  if (result.success) return result.data;
+  const problems = result.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`);
+  throw new ArmError(400, 'InvalidRequestFormat', `Cannot parse the request. ${problems.join('; ')}`);
+}

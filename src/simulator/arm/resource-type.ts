@@ -1,0 +1,72 @@
+import { z } from 'zod';
+import type { Cloud } from './cloud';
+import { lastSegment } from './ids';
+import type { Envelope, Resource, Store } from './store';
+
+export const reference = z.object({ id: z.string() });
+export type Reference = z.infer<typeof reference>;
+
+/** What is particular to one type of resource. Routing, etags, operations and paging are common to all. */
+export interface ResourceType<Properties extends object = object> {
+  /** Such as `Microsoft.Network/virtualNetworks/subnets`. */
+  name: string;
+  /** The properties that the simulator acts on. Others are kept as sent. */
+  schema: z.ZodType<Properties>;
+  /** Written in this order, so a later one may use an earlier one. */
+  children?: ResourceType[];
+  /** A child that can be written only as part of its parent. */
+  embedded?: boolean;
+  /**
+   * How a PUT is answered: `pending` (the default) with an operation and a non-terminal state, `accepted`
+   * likewise but with 202, `settled` with an operation that has already succeeded, `synchronous` with none.
+   */
+  putReply?: 'pending' | 'accepted' | 'settled' | 'synchronous';
+  /** The status of an accepted DELETE. @default 202 */
+  deleteStatus?: number;
+  /** The error for deleting it while something uses it. */
+  inUse?: { code: string; status?: number };
+  /** Checks a write, declares what it uses, and fills in what Azure chooses. */
+  accept?(properties: Properties, write: Write<Properties>): Properties;
+  /** Checks a top-level resource together with its children, after a write to any of them. */
+  check?(resource: Resource<Properties>, store: Store): void;
+  /** Read-only properties. They hide whatever a client sent under the same names. */
+  derive?(resource: Resource<Properties>, store: Store): object;
+  managedBy?(resource: Resource<Properties>, store: Store): string | undefined;
+  instanceView?(resource: Resource<Properties>, store: Store): object;
+  /** Makes a written resource real. @default applies the network */
+  provision?(resource: Resource<Properties>, cloud: Cloud): Promise<void>;
+  /** Ends what `provision` began, and returns the IDs of the resources that are deleted with it. */
+  release?(resource: Resource<Properties>, cloud: Cloud): Promise<string[]>;
+}
+
+export interface Write<Properties> {
+  id: string;
+  cloud: Cloud;
+  envelope: Envelope;
+  previous?: Resource<Properties>;
+  /** Declares a use of another resource, which must exist and be ready. */
+  use<P extends object>(type: ResourceType<P>, target: Reference): Resource<P>;
+}
+
+/** Infers the type of the properties from the schema. */
+export function defineType<Properties extends object>(
+  type: ResourceType<Properties>,
+): ResourceType<Properties> {
+  return type;
+}
+
+export function typeOf(cloud: Cloud, resource: Resource): ResourceType {
+  const type = cloud.types.find(({ name }) => name === resource.type);
+  if (!type) throw new Error(`No definition of ${resource.type}.`);
+  return type;
+}
+
+export function isNetwork(typeName: string): boolean {
+  return typeName.startsWith('Microsoft.Network/');
+}
+
+/** The users of a resource that are in one of the given collections. Azure leaves out an empty list. */
+export function backReferences(store: Store, id: string, ...collections: string[]): Reference[] | undefined {
+  const users = store.usersOf(id).filter(({ type }) => collections.includes(lastSegment(type)));
+  return users.length ? users.map((user) => ({ id: user.id })) : undefined;
+}

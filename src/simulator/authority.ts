@@ -1,0 +1,72 @@
+import { randomBytes } from 'node:crypto';
+import type { Cloud } from './arm/cloud';
+import { ArmError } from './arm/errors';
+import type { Reply } from './arm/http';
+
+const TOKEN_SECONDS = 3600;
+
+/** Answers the two calls that a client secret credential makes, and no others. */
+export function answerAsAuthority(
+  cloud: Cloud,
+  method: string,
+  path: string,
+  body: string,
+): Reply | undefined {
+  const [, tenant, ...rest] = path.split('/');
+  const call = `${method} ${rest.join('/')}`;
+  if (call === 'GET v2.0/.well-known/openid-configuration') return discovery(`${cloud.url}/${tenant}`);
+  if (call === 'POST oauth2/v2.0/token') return issueToken(cloud, tenant, new URLSearchParams(body));
+  return undefined;
+}
+
+export function checkBearerToken(cloud: Cloud, authorization: string | undefined): void {
+  const token = /^Bearer (\S+)$/i.exec(authorization ?? '')?.[1];
+  if (!token) {
+    throw new ArmError(401, 'AuthenticationFailed', "The 'Authorization' header holds no bearer token.");
+  }
+  const expiry = cloud.store.state.tokenExpiries[token];
+  if (typeof expiry !== 'number') {
+    throw new ArmError(401, 'InvalidAuthenticationToken', 'The access token is invalid.');
+  }
+  if (expiry < Date.now())
+    throw new ArmError(401, 'ExpiredAuthenticationToken', 'The access token has expired.');
+}
+
+function discovery(tenantUrl: string): Reply {
+  return {
+    status: 200,
+    body: {
+      issuer: `${tenantUrl}/v2.0`,
+      token_endpoint: `${tenantUrl}/oauth2/v2.0/token`,
+      authorization_endpoint: `${tenantUrl}/oauth2/v2.0/authorize`,
+      end_session_endpoint: `${tenantUrl}/oauth2/v2.0/logout`,
+      jwks_uri: `${tenantUrl}/discovery/v2.0/keys`,
+    },
+  };
+}
+
+function issueToken({ store }: Cloud, tenant: string | undefined, form: URLSearchParams): Reply {
+  const { tenantId, clientId, clientSecret } = store.state.account;
+  if (tenant !== tenantId)
+    return refusal(400, 'invalid_request', `AADSTS90002: Tenant '${tenant}' not found.`);
+  if (form.get('grant_type') !== 'client_credentials') {
+    return refusal(400, 'unsupported_grant_type', 'AADSTS70003: The grant type is not supported.');
+  }
+  if (form.get('client_id') !== clientId) {
+    return refusal(
+      400,
+      'unauthorized_client',
+      'AADSTS700016: The application was not found in the directory.',
+    );
+  }
+  if (form.get('client_secret') !== clientSecret) {
+    return refusal(401, 'invalid_client', 'AADSTS7000215: Invalid client secret provided.');
+  }
+  const token = randomBytes(32).toString('base64url');
+  store.state.tokenExpiries[token] = Date.now() + TOKEN_SECONDS * 1000;
+  return { status: 200, body: { token_type: 'Bearer', expires_in: TOKEN_SECONDS, access_token: token } };
+}
+
+function refusal(status: number, error: string, description: string): Reply {
+  return { status, body: { error, error_description: description } };
+}

@@ -1,0 +1,27 @@
+import { z } from 'zod';
+import { ArmError } from '../arm/errors';
+import { defineType } from '../arm/resource-type';
+
+export const disks = defineType({
+  name: 'Microsoft.Compute/disks',
+  schema: z.looseObject({
+    creationData: z.looseObject({ createOption: z.enum(['Empty', 'FromImage']) }),
+    diskSizeGB: z.int().min(1).max(32767),
+  }),
+  putReply: 'accepted',
+  inUse: { code: 'OperationNotAllowed', status: 409 },
+  accept(disk, { previous }) {
+    if (previous && disk.diskSizeGB < previous.properties.diskSizeGB) {
+      throw new ArmError(400, 'BadRequest', 'A disk cannot be made smaller.');
+    }
+    return disk;
+  },
+  // A datacenter knows a disk only as part of its VM.
+  provision: () => Promise.resolve(),
+  managedBy: ({ id }, store) => store.usersOf(id)[0]?.id,
+  derive: ({ id, guid, properties }, store) => ({
+    uniqueId: guid,
+    diskSizeBytes: properties.diskSizeGB * 2 ** 30,
+    diskState: store.usersOf(id).length ? 'Attached' : 'Unattached',
+  }),
+});

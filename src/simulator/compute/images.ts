@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import type { Cloud } from '../arm/cloud';
+import { ArmError } from '../arm/errors';
+import { route } from '../arm/http';
+import { keyOf } from '../arm/ids';
+import { knownRegion } from '../arm/regions';
+import type { Size } from './sizes';
+
+const NEWEST = '24.04.202608070';
+// Out of order, so that a client cannot take the first or the last for the newest.
+const VERSIONS = ['24.04.202605120', NEWEST, '24.04.202603030', '24.04.202606240'];
+const ARCHITECTURES = new Map<string, Size['architecture']>([
+  ['canonical:ubuntu-24_04-lts:server', 'x64'],
+  ['canonical:ubuntu-24_04-lts:server-arm64', 'Arm64'],
+]);
+
+export const IMAGE_DISK_GB = 30;
+
+export const imageReferenceSchema = z.object({
+  publisher: z.string(),
+  offer: z.string(),
+  sku: z.string(),
+  version: z.string(),
+  exactVersion: z.string().optional(),
+});
+
+const VERSIONS_PATH =
+  '/providers/Microsoft.Compute/locations/*/publishers/*/artifacttypes/vmimage/offers/*/skus/*/versions';
+
+export const imageRoutes = [
+  route('GET', VERSIONS_PATH, (cloud, { url }, ...names) => {
+    const order = url.searchParams.get('$orderby');
+    const ordered = order ? VERSIONS.toSorted() : [...VERSIONS];
+    if (order?.endsWith(' desc')) ordered.reverse();
+    const versions = ordered.slice(0, Number(url.searchParams.get('$top') ?? Infinity));
+    return { status: 200, body: versions.map((version) => describe(cloud, names, version).summary) };
+  }),
+  route('GET', `${VERSIONS_PATH}/*`, (cloud, _request, ...names) => {
+    const { summary, properties } = describe(cloud, names, names[4] ?? '');
+    return { status: 200, body: { ...summary, properties } };
+  }),
+];
+
+/** The exact version that a VM of this size would boot. */
+export function resolveImage(image: z.infer<typeof imageReferenceSchema>, size: Size): string {
+  const name = `${image.publisher}:${image.offer}:${image.sku}`;
+  const architecture = ARCHITECTURES.get(keyOf(name));
+  const version = image.version === 'latest' ? NEWEST : image.version;
+  if (!architecture || !VERSIONS.includes(version)) {
+    const message = `The platform image '${name}:${image.version}' is not available.`;
+    throw new ArmError(404, 'PlatformImageNotFound', message, { target: 'imageReference' });
+  }
+  if (architecture !== size.architecture) {
+    const message = `The VM size ${size.name} cannot boot an image for the ${architecture} architecture.`;
+    throw new ArmError(400, 'BadRequest', message);
+  }
+  return version;
+}
+
+function describe(cloud: Cloud, names: string[], version: string): { summary: object; properties: object } {
+  const [region, publisher, offer, sku] = names;
+  const location = knownRegion(region, 'NoRegisteredProviderFound');
+  const architecture = ARCHITECTURES.get(keyOf(`${publisher}:${offer}:${sku}`));
+  if (!architecture || !VERSIONS.includes(version)) {
+    throw new ArmError(404, 'NotFound', 'Artifact: VMImage was not found.');
+  }
+  const id =
+    `/Subscriptions/${cloud.store.state.account.subscriptionId}/Providers/Microsoft.Compute/Locations/${location}` +
+    `/Publishers/${publisher}/ArtifactTypes/VMImage/Offers/${offer}/Skus/${sku}/Versions/${version}`;
+  return {
+    summary: { location, name: version, id },
+    properties: {
+      architecture,
+      hyperVGeneration: 'V2',
+      imageDeprecationStatus: { imageState: 'Active' },
+      osDiskImage: { operatingSystem: 'Linux', sizeInGb: IMAGE_DISK_GB },
+      dataDiskImages: [],
+    },
+  };
+}

@@ -1,0 +1,91 @@
+import { ArmError } from '../arm/errors';
+import { route } from '../arm/http';
+import { sameId } from '../arm/ids';
+import { page } from '../arm/paging';
+import { regionName, ZONES_BY_REGION } from '../arm/regions';
+
+export interface Size {
+  name: string;
+  family: string;
+  cpus: number;
+  memoryGB: number;
+  architecture: 'x64' | 'Arm64';
+  premiumIO: boolean;
+  /** By region: the zones that this subscription may not use, or the whole region. */
+  restricted?: Record<string, string[] | 'region'>;
+}
+
+function size(name: string, family: string, cpus: number, memoryGB: number, unusual?: Partial<Size>): Size {
+  return { name, family, cpus, memoryGB, architecture: 'x64', premiumIO: true, ...unusual };
+}
+
+const SIZES = [
+  size('Standard_B2s', 'standardBSFamily', 2, 4),
+  size('Standard_D2s_v3', 'standardDSv3Family', 2, 8),
+  size('Standard_D4s_v3', 'standardDSv3Family', 4, 16),
+  size('Standard_D8s_v3', 'standardDSv3Family', 8, 32),
+  size('Standard_D2s_v5', 'standardDSv5Family', 2, 8),
+  size('Standard_D4s_v5', 'standardDSv5Family', 4, 16),
+  size('Standard_D2ps_v5', 'standardDPSv5Family', 2, 8, { architecture: 'Arm64' }),
+  size('Standard_D2_v3', 'standardDv3Family', 2, 8, { premiumIO: false }),
+  size('Standard_E4s_v5', 'standardESv5Family', 4, 32, { restricted: { eastus: ['3'] } }),
+  size('Standard_F4s_v2', 'standardFSv2Family', 4, 8, { restricted: { eastus: 'region' } }),
+];
+
+export const sizeRoutes = [
+  route('GET', '/providers/Microsoft.Compute/skus', (cloud, request) => {
+    const filter = request.url.searchParams.get('$filter');
+    const location = filter && /^location eq '(.+)'$/i.exec(filter)?.[1];
+    if (filter && !location)
+      throw ArmError.invalidParameter('$filter', 'Only the location filter is supported.');
+    const offers = [...ZONES_BY_REGION.keys()]
+      .filter((region) => !location || region === regionName(location))
+      .flatMap((region) => SIZES.map((each) => ({ id: `${region}/${each.name}`, region, size: each })));
+    return page(cloud, request, offers, (offer) => skuOf(offer.size, offer.region));
+  }),
+];
+
+export function availableSize(name: string, region: string, zone: string | undefined): Size {
+  const found = SIZES.find((each) => sameId(each.name, name));
+  if (!found)
+    throw ArmError.invalidParameter('vmSize', `The value ${name} provided for the VM size is not valid.`);
+  const restricted = found.restricted?.[region];
+  if (restricted === 'region' || (zone && restricted?.includes(zone))) {
+    const place = `location '${region}'${zone ? ` zone '${zone}'` : ''}`;
+    throw new ArmError(409, 'SkuNotAvailable', `The requested VM size ${name} is not available in ${place}.`);
+  }
+  return found;
+}
+
+function skuOf(
+  { name, family, cpus, memoryGB, architecture, premiumIO, restricted }: Size,
+  region: string,
+): object {
+  const capabilities = {
+    vCPUs: cpus,
+    vCPUsAvailable: cpus,
+    MemoryGB: memoryGB,
+    MaxDataDiskCount: cpus * 2,
+    CpuArchitectureType: architecture,
+    HyperVGenerations: architecture === 'Arm64' ? 'V2' : 'V1,V2',
+    PremiumIO: premiumIO ? 'True' : 'False',
+  };
+  const barred = restricted?.[region];
+  const restriction = {
+    type: barred === 'region' ? 'Location' : 'Zone',
+    values: [region],
+    restrictionInfo: { locations: [region], zones: barred === 'region' ? undefined : barred },
+    reasonCode: 'NotAvailableForSubscription',
+  };
+  return {
+    resourceType: 'virtualMachines',
+    name,
+    tier: 'Standard',
+    size: name.replace('Standard_', ''),
+    family,
+    locations: [region],
+    locationInfo: [{ location: region, zones: ZONES_BY_REGION.get(region), zoneDetails: [] }],
+    capabilities: Object.entries(capabilities).map(([key, value]) => ({ name: key, value: String(value) })),
+    restrictions: barred ? [restriction] : [],
+  };
+}

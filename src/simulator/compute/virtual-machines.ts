@@ -1,0 +1,102 @@
+import { ArmError } from '../arm/errors';
+import { keyOf, lastSegment, sameId } from '../arm/ids';
+import { defineType, type Write } from '../arm/resource-type';
+import { networkInterfaces } from '../network/network-interfaces';
+import { bootGuest, instanceView } from './guests';
+import { availableSize } from './sizes';
+import { authorizedKeys, type Vm, vmSchema } from './vm-schema';
+import { acceptStorage } from './vm-storage';
+
+const MAX_CUSTOM_DATA_BYTES = 65_535;
+const RESERVED_USERS = ['root', 'admin', 'administrator', 'user', 'test', 'guest'];
+
+export const virtualMachines = defineType({
+  name: 'Microsoft.Compute/virtualMachines',
+  schema: vmSchema,
+  accept(sent, write) {
+    const { location = '', zones = [] } = write.envelope;
+    const before = write.previous?.properties;
+    // A GET never shows customData, so a PUT without it leaves it alone.
+    const customData = sent.osProfile.customData ?? before?.osProfile.customData;
+    const vm = { ...sent, osProfile: { ...sent.osProfile, customData, adminPassword: undefined } };
+    if (zones.length > 1) throw ArmError.invalidParameter('zones', 'A VM can be in only one zone.');
+    checkUnchanged(vm, write);
+    checkOsProfile(vm, write.id);
+    const size = availableSize(vm.hardwareProfile.vmSize, location, zones[0]);
+    useNic(vm, write);
+    return {
+      ...vm,
+      storageProfile: acceptStorage(vm, size, write),
+      timeCreated: before?.timeCreated ?? new Date().toISOString(),
+    };
+  },
+  derive: ({ guid, properties }) => ({
+    vmId: guid,
+    osProfile: { ...properties.osProfile, customData: undefined },
+  }),
+  instanceView,
+  provision: bootGuest,
+  async release({ id, properties: { storageProfile, networkProfile } }, { datacenter }) {
+    await datacenter.deleteVm(keyOf(id));
+    return [
+      ...[storageProfile.osDisk, ...storageProfile.dataDisks]
+        .filter(({ deleteOption }) => deleteOption === 'Delete')
+        .flatMap(({ managedDisk }) => managedDisk.id ?? []),
+      ...networkProfile.networkInterfaces
+        .filter(({ properties }) => properties?.deleteOption === 'Delete')
+        .map((nic) => nic.id),
+    ];
+  },
+});
+
+function immutables(vm: Vm, zones: string[] = []): Record<string, string | undefined> {
+  const { publisher, offer, sku, version } = vm.storageProfile.imageReference;
+  return {
+    zones: zones.join(),
+    customData: vm.osProfile.customData,
+    computerName: vm.osProfile.computerName,
+    adminUsername: vm.osProfile.adminUsername,
+    'linuxConfiguration.ssh.publicKeys': authorizedKeys(vm).join('\n'),
+    imageReference: keyOf([publisher, offer, sku, version].join(':')),
+    'osDisk.name': vm.storageProfile.osDisk.name,
+  };
+}
+
+function checkUnchanged(vm: Vm, { previous, envelope }: Write<Vm>): void {
+  if (!previous) return;
+  const before = immutables(previous.properties, previous.zones);
+  for (const [target, value] of Object.entries(immutables(vm, envelope.zones))) {
+    if (value === undefined || value === before[target]) continue;
+    throw new ArmError(409, 'PropertyChangeNotAllowed', `Changing property '${target}' is not allowed.`, {
+      target,
+    });
+  }
+}
+
+function checkOsProfile({ osProfile: { adminUsername, customData = '' } }: Vm, id: string): void {
+  if (lastSegment(id).length > 64)
+    throw ArmError.invalidParameter('name', 'A VM name has at most 64 characters.');
+  if (RESERVED_USERS.includes(adminUsername)) {
+    throw ArmError.invalidParameter('adminUsername', `The user name '${adminUsername}' is not allowed.`);
+  }
+  if (Buffer.byteLength(customData, 'base64') > MAX_CUSTOM_DATA_BYTES) {
+    throw ArmError.invalidParameter(
+      'customData',
+      `Custom data is limited to ${MAX_CUSTOM_DATA_BYTES} bytes.`,
+    );
+  }
+}
+
+function useNic(vm: Vm, write: Write<Vm>): void {
+  const { store } = write.cloud;
+  const [nic, ...others] = vm.networkProfile.networkInterfaces;
+  if (!nic || others.length) throw ArmError.notSimulated('a VM with several NICs');
+  // Compute words this differently from Network's InvalidResourceReference.
+  if (!store.get(nic.id)) throw new ArmError(404, 'NotFound', `Resource ${nic.id} not found.`);
+  const owner = store.usersOf(nic.id).find((user) => !sameId(user.id, write.id));
+  if (owner) throw new ArmError(400, 'NicInUse', `Network interface ${nic.id} is used by ${owner.id}.`);
+  if (write.previous && !write.previous.uses.includes(keyOf(nic.id))) {
+    throw ArmError.notSimulated("a change of a VM's NIC");
+  }
+  write.use(networkInterfaces, nic);
+}

@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import { imageReferenceSchema } from './images';
+
+const deleteOption = z.enum(['Delete', 'Detach']).default('Detach');
+
+const diskSchema = z.looseObject({
+  name: z.string().optional(),
+  diskSizeGB: z.int().optional(),
+  managedDisk: z
+    .looseObject({ id: z.string().optional(), storageAccountType: z.string().optional() })
+    .default({}),
+  deleteOption,
+});
+
+export const vmSchema = z.looseObject({
+  hardwareProfile: z.looseObject({ vmSize: z.string() }),
+  storageProfile: z.looseObject({
+    imageReference: imageReferenceSchema,
+    osDisk: diskSchema.extend({ createOption: z.literal('FromImage') }),
+    dataDisks: z
+      .array(diskSchema.extend({ lun: z.int(), createOption: z.enum(['Attach', 'Empty']) }))
+      .default([]),
+  }),
+  osProfile: z.looseObject({
+    computerName: z.string().min(1).max(64),
+    adminUsername: z.string().min(1),
+    customData: z.base64().optional(),
+    linuxConfiguration: z
+      .looseObject({
+        ssh: z
+          .object({ publicKeys: z.array(z.object({ path: z.string(), keyData: z.string() })) })
+          .optional(),
+      })
+      .optional(),
+  }),
+  networkProfile: z.looseObject({
+    networkInterfaces: z
+      .array(z.object({ id: z.string(), properties: z.looseObject({ deleteOption }).optional() }))
+      .min(1),
+  }),
+  timeCreated: z.string().optional(),
+});
+
+export type Vm = z.infer<typeof vmSchema>;
+export type VmDisk = z.infer<typeof diskSchema>;
+
+export function authorizedKeys({ osProfile }: Vm): string[] {
+  return osProfile.linuxConfiguration?.ssh?.publicKeys.map(({ keyData }) => keyData) ?? [];
+}

@@ -1,0 +1,13 @@
+import type { Datacenter } from './datacenter';
+
+const nothing = (): Promise<void> => Promise.resolve();
+
+/** For callers that need only the API: its VMs exist as resources and run nothing. */
+export const emptyDatacenter: Datacenter = {
+  createVm: nothing,
+  deleteVm: nothing,
+  stopVm: nothing,
+  startVm: nothing,
+  applyNetwork: nothing,
+  runCommand: () => Promise.reject(new Error('This datacenter runs no guests.')),
+};

@@ -1,0 +1,3 @@
+export type * from './datacenter';
+export { emptyDatacenter } from './empty-datacenter';
+export { startAzureSimulator, type AzureSimulator } from './server';

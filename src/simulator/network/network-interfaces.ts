@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import { ArmError } from '../arm/errors';
+import { backReferences, defineType, reference } from '../arm/resource-type';
+import { backendPools } from './load-balancers';
+import { addressingSchema, assignPrivateAddress } from './private-addresses';
+import { usePublicAddress } from './public-addresses';
+import { securityGroups } from './security-groups';
+
+export const ipConfigurations = defineType({
+  name: 'Microsoft.Network/networkInterfaces/ipConfigurations',
+  schema: addressingSchema.extend({
+    subnet: reference,
+    loadBalancerBackendAddressPools: z.array(reference).optional(),
+  }),
+  embedded: true,
+  accept(configuration, write) {
+    const privateIPAddress = assignPrivateAddress(configuration, configuration.subnet, write);
+    if (configuration.publicIPAddress) usePublicAddress(write, configuration.publicIPAddress);
+    for (const pool of configuration.loadBalancerBackendAddressPools ?? []) write.use(backendPools, pool);
+    return { ...configuration, privateIPAddress };
+  },
+  derive: () => ({ primary: true, privateIPAddressVersion: 'IPv4' }),
+});
+
+export const networkInterfaces = defineType({
+  name: 'Microsoft.Network/networkInterfaces',
+  schema: z.looseObject({
+    enableIPForwarding: z.boolean().default(false),
+    enableAcceleratedNetworking: z.boolean().default(false),
+    networkSecurityGroup: reference.optional(),
+  }),
+  children: [ipConfigurations],
+  putReply: 'synchronous',
+  deleteStatus: 200,
+  inUse: { code: 'NicInUse' },
+  accept(nic, write) {
+    if (nic.networkSecurityGroup) write.use(securityGroups, nic.networkSecurityGroup);
+    return nic;
+  },
+  check({ id }, store) {
+    const { length } = store.list(ipConfigurations, id);
+    if (length > 1) throw ArmError.notSimulated('a NIC with several IP configurations');
+    if (!length)
+      throw new ArmError(400, 'NicMustHaveAtLeastOneIpConfiguration', `${id} has no IP configuration.`);
+  },
+  derive: ({ id }, store) => ({ virtualMachine: backReferences(store, id, 'virtualMachines')?.[0] }),
+});

@@ -1,0 +1,112 @@
+import pLimit from 'p-limit';
+import { keyOf, rootIdOf } from '../arm/ids';
+import type { Reference, ResourceType } from '../arm/resource-type';
+import type { Resource, Store } from '../arm/store';
+import type { BalancerRulePlan, Datacenter, NicPlan, SecurityRulePlan, SubnetPlan } from '../datacenter';
+import { balancerRules, frontends, probes } from './load-balancers';
+import { natGateways } from './nat-gateways';
+import { ipConfigurations, networkInterfaces } from './network-interfaces';
+import { publicAddresses } from './public-addresses';
+import { routes } from './route-tables';
+import { DEFAULT_RULES, type SecurityRule, securityRules } from './security-groups';
+import { subnets, virtualNetworks } from './virtual-networks';
+
+/** Gives the datacenter one plan at a time. Changes made while it is busy share the next plan. */
+export function networkApplier(store: Store, datacenter: Datacenter): () => Promise<void> {
+  const inTurn = pLimit(1);
+  let waiting: Promise<void> | undefined;
+  return () =>
+    (waiting ??= inTurn(() => {
+      waiting = undefined;
+      return datacenter.applyNetwork({
+        subnets: subnetPlans(store),
+        nics: nicPlans(store),
+        balancerRules: balancerRulePlans(store),
+      });
+    }));
+}
+
+/** What is being deleted leaves the plan before it leaves the store. */
+function live<P extends object>(store: Store, type: ResourceType<P>, scopeId?: string): Resource<P>[] {
+  return store.list(type, scopeId).filter(({ provisioningState }) => provisioningState !== 'Deleting');
+}
+
+function publicAddress(store: Store, target: Reference | undefined): string | undefined {
+  return store.find(publicAddresses, target?.id)?.properties.ipAddress;
+}
+
+function subnetPlans(store: Store): SubnetPlan[] {
+  return live(store, subnets).map(({ id, properties }) => {
+    const { addressPrefix, networkSecurityGroup, routeTable, natGateway } = properties;
+    const ownRules = networkSecurityGroup && live(store, securityRules, networkSecurityGroup.id);
+    const rules = ownRules && [...ownRules.map((rule) => rule.properties), ...Object.values(DEFAULT_RULES)];
+    return {
+      id: keyOf(id),
+      cidr: addressPrefix,
+      vnetCidrs: store.find(virtualNetworks, rootIdOf(id))?.properties.addressSpace.addressPrefixes ?? [],
+      securityRules: rules?.map(securityRulePlan).sort((a, b) => a.priority - b.priority),
+      routes: (routeTable ? live(store, routes, routeTable.id) : []).flatMap(({ properties: route }) =>
+        route.nextHopIpAddress ? { cidr: route.addressPrefix, nextHop: route.nextHopIpAddress } : [],
+      ),
+      natAddress: publicAddress(
+        store,
+        store.find(natGateways, natGateway?.id)?.properties.publicIpAddresses?.[0],
+      ),
+    };
+  });
+}
+
+function securityRulePlan(rule: SecurityRule): SecurityRulePlan {
+  const either = (one: string | undefined, many: string[]): string[] => (one ? [one] : many);
+  return {
+    priority: rule.priority,
+    direction: rule.direction,
+    access: rule.access,
+    protocol: rule.protocol,
+    sources: either(rule.sourceAddressPrefix, rule.sourceAddressPrefixes),
+    destinations: either(rule.destinationAddressPrefix, rule.destinationAddressPrefixes),
+    destinationPorts: either(rule.destinationPortRange, rule.destinationPortRanges),
+  };
+}
+
+function nicPlans(store: Store): NicPlan[] {
+  return live(store, ipConfigurations).flatMap(({ id, properties }) => {
+    const nic = store.find(networkInterfaces, rootIdOf(id));
+    if (!nic || !properties.privateIPAddress) return [];
+    return {
+      id: keyOf(nic.id),
+      subnetId: keyOf(properties.subnet.id),
+      address: properties.privateIPAddress,
+      publicAddress: publicAddress(store, properties.publicIPAddress),
+      ipForwarding: nic.properties.enableIPForwarding,
+    };
+  });
+}
+
+function balancerRulePlans(store: Store): BalancerRulePlan[] {
+  const configurations = live(store, ipConfigurations);
+  return live(store, balancerRules).flatMap(({ id, properties: rule }) => {
+    const frontend = store.find(frontends, rule.frontendIPConfiguration.id)?.properties;
+    const address = frontend?.privateIPAddress ?? publicAddress(store, frontend?.publicIPAddress);
+    // A plan has no protocol: the datacenter balances TCP.
+    if (!address || rule.protocol !== 'Tcp') return [];
+    const pool = rule.backendAddressPool;
+    const probe = store.find(probes, rule.probe?.id)?.properties;
+    return {
+      id: keyOf(id),
+      frontend: { address, port: rule.frontendPort, public: !frontend?.subnet },
+      backendAddresses: configurations
+        .filter(({ uses }) => pool && uses.includes(keyOf(pool.id)))
+        .flatMap(({ properties }) => properties.privateIPAddress ?? []),
+      backendPort: rule.backendPort,
+      probe: probe && {
+        protocol: probe.protocol,
+        port: probe.port,
+        path: probe.requestPath,
+        intervalSeconds: probe.intervalInSeconds,
+        // Azure accepts numberOfProbes and does not honour it.
+        threshold: probe.probeThreshold,
+      },
+    };
+  });
+}

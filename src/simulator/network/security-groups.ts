@@ -1,0 +1,105 @@
+import { z } from 'zod';
+import { ArmError } from '../arm/errors';
+import { backReferences, defineType } from '../arm/resource-type';
+
+const TAGS = ['VirtualNetwork', 'Internet', 'AzureLoadBalancer'];
+const prefix = z.union([z.literal(['*', ...TAGS]), z.ipv4(), z.cidrv4()]);
+// Azure takes a wildcard or a tag only in the singular field.
+const prefixes = z.array(z.union([z.ipv4(), z.cidrv4()])).default([]);
+const ports = z.string().regex(/^(\*|\d{1,5}(-\d{1,5})?)$/);
+
+const ruleSchema = z.looseObject({
+  priority: z.int().min(100).max(4096),
+  direction: z.enum(['Inbound', 'Outbound']),
+  access: z.enum(['Allow', 'Deny']),
+  protocol: z.enum(['Tcp', 'Udp', 'Icmp', '*']),
+  sourceAddressPrefix: prefix.optional(),
+  sourceAddressPrefixes: prefixes,
+  destinationAddressPrefix: prefix.optional(),
+  destinationAddressPrefixes: prefixes,
+  sourcePortRange: ports.optional(),
+  sourcePortRanges: z.array(ports).default([]),
+  destinationPortRange: ports.optional(),
+  destinationPortRanges: z.array(ports).default([]),
+});
+export type SecurityRule = z.infer<typeof ruleSchema>;
+
+export const DEFAULT_RULES: Record<string, SecurityRule> = {
+  AllowVnetInBound: defaultRule(65000, 'Inbound', 'Allow', 'VirtualNetwork', 'VirtualNetwork'),
+  AllowAzureLoadBalancerInBound: defaultRule(65001, 'Inbound', 'Allow', 'AzureLoadBalancer', '*'),
+  DenyAllInBound: defaultRule(65500, 'Inbound', 'Deny', '*', '*'),
+  AllowVnetOutBound: defaultRule(65000, 'Outbound', 'Allow', 'VirtualNetwork', 'VirtualNetwork'),
+  AllowInternetOutBound: defaultRule(65001, 'Outbound', 'Allow', '*', 'Internet'),
+  DenyAllOutBound: defaultRule(65500, 'Outbound', 'Deny', '*', '*'),
+};
+
+export const securityRules = defineType({
+  name: 'Microsoft.Network/networkSecurityGroups/securityRules',
+  schema: ruleSchema,
+  accept(rule, { id }) {
+    const pairs = {
+      SourceAddressPrefix: [rule.sourceAddressPrefix, rule.sourceAddressPrefixes],
+      DestinationAddressPrefix: [rule.destinationAddressPrefix, rule.destinationAddressPrefixes],
+      SourcePortRange: [rule.sourcePortRange, rule.sourcePortRanges],
+      DestinationPortRange: [rule.destinationPortRange, rule.destinationPortRanges],
+    };
+    for (const [field, forms] of Object.entries(pairs)) {
+      if (forms.filter((form) => form?.length).length === 1) continue;
+      const message = `Security rule ${id} needs either ${field} or its plural, and not both.`;
+      throw new ArmError(400, 'SecurityRuleParametersMissing', message);
+    }
+    return rule;
+  },
+});
+
+export const securityGroups = defineType({
+  name: 'Microsoft.Network/networkSecurityGroups',
+  schema: z.looseObject({}),
+  children: [securityRules],
+  inUse: { code: 'InUseNetworkSecurityGroupCannotBeDeleted' },
+  check({ id }, store) {
+    const slots = store
+      .list(securityRules, id)
+      .map(({ properties }) => `${properties.direction} ${properties.priority}`);
+    if (new Set(slots).size < slots.length) {
+      throw new ArmError(
+        400,
+        'SecurityRuleConflict',
+        `Two rules of ${id} have the same priority and direction.`,
+      );
+    }
+  },
+  derive: ({ id, provisioningState }, store) => ({
+    subnets: backReferences(store, id, 'subnets'),
+    networkInterfaces: backReferences(store, id, 'networkInterfaces'),
+    defaultSecurityRules: Object.entries(DEFAULT_RULES).map(([name, rule]) => ({
+      name,
+      id: `${id}/defaultSecurityRules/${name}`,
+      type: 'Microsoft.Network/networkSecurityGroups/defaultSecurityRules',
+      properties: { ...rule, provisioningState },
+    })),
+  }),
+});
+
+function defaultRule(
+  priority: number,
+  direction: SecurityRule['direction'],
+  access: SecurityRule['access'],
+  source: string,
+  destination: string,
+): SecurityRule {
+  return {
+    priority,
+    direction,
+    access,
+    protocol: '*',
+    sourceAddressPrefix: source,
+    sourceAddressPrefixes: [],
+    destinationAddressPrefix: destination,
+    destinationAddressPrefixes: [],
+    sourcePortRange: '*',
+    sourcePortRanges: [],
+    destinationPortRange: '*',
+    destinationPortRanges: [],
+  };
+}

@@ -1,0 +1,22 @@
+import type { ResourceType } from './arm/resource-type';
+import { disks } from './compute/disks';
+import { virtualMachines } from './compute/virtual-machines';
+import { loadBalancers } from './network/load-balancers';
+import { natGateways } from './network/nat-gateways';
+import { networkInterfaces } from './network/network-interfaces';
+import { publicAddresses } from './network/public-addresses';
+import { routeTables } from './network/route-tables';
+import { securityGroups } from './network/security-groups';
+import { virtualNetworks } from './network/virtual-networks';
+
+export const RESOURCE_TYPES: ResourceType[] = [
+  virtualMachines,
+  disks,
+  virtualNetworks,
+  securityGroups,
+  routeTables,
+  publicAddresses,
+  natGateways,
+  loadBalancers,
+  networkInterfaces,
+].flatMap((type: ResourceType) => [type, ...(type.children ?? [])]);
