@@ -4,5 +4,6 @@ module.exports = {
   transform: { '\\.[jt]s$': ['@swc/jest', { jsc: { target: 'es2022' } }] },
   // These packages ship as ES modules only.
   transformIgnorePatterns: ['/node_modules/(?!(@kubernetes/client-node|openid-client|oauth4webapi|jose)/)'],
+  setupFiles: ['<rootDir>/test/support/network-guard.js'],
   testTimeout: 60_000,
 };

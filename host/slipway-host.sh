@@ -1,0 +1,336 @@
+#!/usr/bin/env bash
+# All that Slipway does on a host. Run as root: slipway-host.sh VERB < input.json > output.json
+# Input comes on standard input because it can hold secrets. Diagnostics go to standard error.
+set -euo pipefail
+shopt -s inherit_errexit
+umask 022
+export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
+
+readonly STATE=/var/lib/slipway LOGS=/var/log/slipway SECRETS=/run/slipway
+readonly KUBE=/etc/kubernetes PKI=/etc/kubernetes/pki
+readonly SHARED_PKI=(ca.crt ca.key sa.pub sa.key front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key)
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+# Both use a pipe, since a here-string can leave the input in a temporary file.
+query() { printf '%s' "$input" | jq "$@"; }
+field() { query --exit-status --raw-output "$1"; }
+
+write_secret() {
+  mkdir -p "$(dirname "$1")"
+  (umask 077 && cat >"$1")
+}
+
+# --- Jobs: long commands run as transient units, so that they outlive the SSH connection.
+
+job_state() {
+  if systemctl is-active --quiet "slipway-$1"; then
+    echo running
+  elif [[ -e $STATE/$1.done ]]; then
+    echo succeeded
+  elif [[ -e $STATE/$1.started ]]; then
+    echo failed
+  else
+    echo none
+  fi
+}
+
+# run_job NAME FUNCTION STATES: starts the job if its state is one of STATES, then waits for its end.
+run_job() {
+  local name=$1 function=$2 start_when=$3
+  (
+    flock 9
+    if [[ " $start_when " == *" $(job_state "$name") "* ]]; then
+      rm -f "$STATE/$name.done"
+      printf '%s' "$input" | write_secret "$SECRETS/$name.json"
+      systemd-run --quiet --collect --unit "slipway-$name" \
+        --property "StandardOutput=truncate:$LOGS/$name.log" --property StandardError=inherit \
+        "$0" --job "$name" "$function"
+    fi
+  ) 9>"$SECRETS/$name.lock"
+  while [[ $(job_state "$name") == running ]]; do sleep 0.5; done
+  printf '{"state":"%s","log":"%s"}\n' "$(job_state "$name")" "$(tail -n 15 "$LOGS/$name.log" | base64 -w0)"
+}
+
+inside_job() {
+  job=$1
+  touch "$STATE/$job.started" && sync "$STATE"
+  trap 'rm -f "$SECRETS/$job".{json,yaml,conf}' EXIT
+  input=$(<"$SECRETS/$job.json")
+  "$2"
+  touch "$STATE/$job.done" && sync "$STATE"
+}
+
+# --- Preparing a host
+
+install_packages() {
+  local program missing=()
+  # Status 2 is a boot that finished with warnings.
+  cloud-init status --wait >/dev/null || [[ $? == 2 ]] || fail "cloud-init failed: $(cloud-init status --long)"
+  for program in jq curl iptables conntrack; do
+    command -v "$program" >/dev/null || missing+=("$program")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  apt-get -qq -o DPkg::Lock::Timeout=600 -o APT::Update::Error-Mode=any update
+  DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 --no-install-recommends install "${missing[@]}"
+}
+
+fetch() { curl --fail --silent --show-error --location --retry 3 --connect-timeout 20 --speed-limit 1024 --speed-time 60 "$@"; }
+
+download() {
+  local url=$1 checksum_url=$2 to=$3 file=$STATE/download expected
+  echo "Downloading $url"
+  # Checksum files hold either a bare sum, or a line for each file.
+  expected=$(fetch "$checksum_url" | awk -v name="${url##*/}" 'length($1) == 64 && (NF == 1 || $2 == name) { print $1 }')
+  fetch --output "$file" "$url"
+  [[ $(sha256sum <"$file") == "$expected  -" ]] || fail "$url does not match its checksum, $checksum_url"
+  case $url in
+    *.tgz | *.tar.gz) mkdir -p "$to" && tar --no-same-owner -xzf "$file" -C "$to" ;;
+    *) install -D -m 755 "$file" "$to" ;;
+  esac
+  rm "$file"
+}
+
+configure_kernel() {
+  local module
+  printf '%s\n' overlay br_netfilter >/etc/modules-load.d/slipway.conf
+  for module in overlay br_netfilter; do
+    [[ -d /sys/module/$module ]] || modprobe "$module"
+  done
+  printf '%s = 1\n' net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables >/etc/sysctl.d/90-slipway.conf
+  sysctl --quiet --load /etc/sysctl.d/90-slipway.conf
+}
+
+# Keeps a NAT rule in place, now and after every boot.
+keep_nat_rule() {
+  local name=$1 rule
+  rule=$(printf '%q ' "${@:2}")
+  cat >"/etc/systemd/system/slipway-$name.service" <<EOF
+[Unit]
+Before=kubelet.service
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/bin/sh -c 'iptables -w -t nat -C $rule 2>/dev/null || iptables -w -t nat -A $rule'
+[Install]
+WantedBy=multi-user.target
+EOF
+  systemctl enable --quiet --now "slipway-$name"
+}
+
+write_units() {
+  cat >/etc/systemd/system/containerd.service <<'EOF'
+[Unit]
+After=network.target
+[Service]
+Type=notify
+ExecStart=/usr/local/bin/containerd
+Delegate=yes
+KillMode=process
+Restart=always
+RestartSec=2
+TasksMax=infinity
+OOMScoreAdjust=-999
+[Install]
+WantedBy=multi-user.target
+EOF
+  cat >/etc/systemd/system/kubelet.service <<'EOF'
+[Unit]
+Wants=containerd.service
+After=containerd.service
+StartLimitIntervalSec=0
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml \
+  --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \
+  --kubeconfig=/etc/kubernetes/kubelet.conf $KUBELET_KUBEADM_ARGS
+Restart=always
+RestartSec=2
+[Install]
+WantedBy=multi-user.target
+EOF
+  systemctl enable --quiet containerd kubelet
+}
+
+prepare() {
+  local index path pause pods config=$SECRETS/$job.yaml
+  install_packages
+  configure_kernel
+  for index in $(field '.downloads | keys[]'); do
+    download "$(field ".downloads[$index].url")" "$(field ".downloads[$index].checksumUrl")" "$(field ".downloads[$index].to")"
+  done
+  for index in $(field '.files | keys[]'); do
+    path=$(field ".files[$index].path")
+    mkdir -p "$(dirname "$path")"
+    field ".files[$index].content" >"$path"
+  done
+  field .kubeadmConfig | write_secret "$config"
+  pause=$(kubeadm config images list --config "$config" | grep '/pause:')
+  sed -i "s|@PAUSE_IMAGE@|$pause|" /etc/containerd/config.toml
+  mkdir -p "$KUBE/manifests"
+  write_units
+  systemctl restart containerd
+  # The NAT gateway takes only the subnet's own addresses.
+  pods=$(field .podCidr)
+  keep_nat_rule masquerade POSTROUTING -s "$pods" '!' -d "$pods" -j MASQUERADE
+  if [[ $(field '.controlPlane | tostring') == true ]]; then kubeadm config images pull --config "$config"; fi
+}
+
+# --- kubeadm
+
+# Azure's internal balancer drops a flow that it maps back to its sender, so a master never uses it.
+use_own_api_server() {
+  local port
+  port=$(field .ownApi.port)
+  keep_nat_rule own-api OUTPUT -p tcp -d "$(field .ownApi.balancer)" --dport "$port" \
+    -j DNAT --to-destination "$(field .ownApi.address):$port"
+}
+
+init() {
+  field .config | write_secret "$SECRETS/$job.yaml"
+  use_own_api_server
+  kubeadm init --config "$SECRETS/$job.yaml" --skip-token-print
+}
+
+join() {
+  local file
+  field .config | write_secret "$SECRETS/$job.yaml"
+  field .discovery | write_secret "$SECRETS/discovery.conf"
+  if [[ $(field 'has("pki") | tostring') == true ]]; then
+    for file in "${SHARED_PKI[@]}"; do field ".pki[\"$file\"]" | write_secret "$PKI/$file"; done
+    kubeadm join --config "$SECRETS/$job.yaml"
+    use_own_api_server
+  else
+    kubeadm join --config "$SECRETS/$job.yaml"
+  fi
+}
+
+# What `kubeadm upgrade` does before a new API server starts, and `kubeadm join` does not.
+store_version() {
+  local options=(--config "$SECRETS/$job.yaml" --kubeconfig "$SECRETS/$job.conf")
+  field .config | write_secret "$SECRETS/$job.yaml"
+  field .adminKubeconfig | write_secret "$SECRETS/$job.conf"
+  kubeadm init phase bootstrap-token "${options[@]}" --skip-token-print
+  kubeadm init phase upload-config kubeadm "${options[@]}"
+}
+
+# What `kubeadm upgrade` does once every API server is new.
+upgrade_addons() {
+  local options=(--config "$SECRETS/$job.yaml")
+  field .config | write_secret "$SECRETS/$job.yaml"
+  kubeadm upgrade apply phase upload-config all "${options[@]}"
+  kubeadm upgrade apply phase bootstrap-token "${options[@]}"
+  kubeadm upgrade apply phase addon all "${options[@]}"
+  kubeadm upgrade apply phase post-upgrade "${options[@]}"
+}
+
+reset_join() {
+  [[ $(job_state join) == failed ]] || fail "Only a host whose join has failed may be reset."
+  kubeadm reset --force --skip-phases=remove-etcd-member >&2
+  rm -rf /var/lib/etcd "$STATE/join.started"
+}
+
+stop_control_plane() {
+  local component pattern='^(/usr/local/bin/)?kube-(apiserver|controller-manager|scheduler) '
+  for component in kube-apiserver kube-controller-manager kube-scheduler; do
+    if [[ -e $KUBE/manifests/$component.yaml ]]; then mv "$KUBE/manifests/$component.yaml" "$STATE/"; fi
+  done
+  # The kubelet stops them gracefully. Where it is itself down, they are told directly.
+  systemctl is-active --quiet kubelet || pkill -TERM -f "$pattern" || true
+  for _ in {1..240}; do
+    pgrep -f "$pattern" >/dev/null || return 0
+    sleep 0.5
+  done
+  fail "The API server, controller manager or scheduler has not stopped after two minutes."
+}
+
+read_pki() {
+  local file
+  for file in "${SHARED_PKI[@]}"; do jq --null-input --arg name "$file" --rawfile pem "$PKI/$file" '{($name): $pem}'; done |
+    jq --slurp add
+}
+
+api_server() {
+  local get=(kubectl --kubeconfig "$KUBE/admin.conf" --server "$(field .url)" --request-timeout 5s get --raw) version
+  if "${get[@]}" /readyz >/dev/null 2>&1 && version=$("${get[@]}" /version); then
+    jq '{ready: true, version: .gitVersion}' <<<"$version"
+  else
+    echo '{"ready":false}'
+  fi
+}
+
+# --- etcd, through its JSON gateway
+
+etcd_curl() {
+  curl --silent --show-error --fail-with-body --cacert "$PKI/etcd/ca.crt" \
+    --cert "$PKI/etcd/healthcheck-client.crt" --key "$PKI/etcd/healthcheck-client.key" "$@"
+}
+
+etcd_call() {
+  local reply
+  reply=$(etcd_curl --max-time 10 --data "$2" "https://127.0.0.1:2379/v3/$1") || fail "etcd did not answer $1: $reply"
+  echo "$reply"
+}
+
+etcd_members() {
+  local members leader url healthy=()
+  # Linearizable, so that a member that is cut off or removed cannot answer from its own old view.
+  members=$(etcd_call cluster/member/list '{"linearizable":true}')
+  leader=$(etcd_call maintenance/status '{}' | jq .leader)
+  for url in $(jq --raw-output '.members[] | select(.isLearner | not) | .clientURLs[0] // empty' <<<"$members"); do
+    if etcd_curl --max-time 3 --retry 1 --retry-all-errors "$url/health" >/dev/null 2>&1; then healthy+=("$url"); fi
+  done
+  jq --argjson leader "$leader" '{members: [.members[] | {
+    id: .ID,
+    name: (.name // ""),
+    address: (.peerURLs[0] | sub("^https?://"; "") | sub(":[0-9]+$"; "")),
+    voting: (.isLearner | not),
+    healthy: (.clientURLs[0] | IN($ARGS.positional[])),
+    leader: (.ID == $leader)
+  }]}' --args "${healthy[@]}" <<<"$members"
+}
+
+# --- Verbs
+
+main() {
+  mkdir -p "$STATE" "$LOGS"
+  install -d -m 700 "$SECRETS"
+  if [[ $1 == --job ]]; then
+    inside_job "$2" "$3"
+    return
+  fi
+  input=$(cat)
+  case $1 in
+    ping) echo '{}' ;;
+    prepare) run_job prepare prepare 'none failed' ;;
+    init) run_job join init none ;;
+    join) run_job join join none ;;
+    join-state) printf '{"state":"%s"}\n' "$(job_state join)" ;;
+    halt-join)
+      if [[ $(job_state join) == running ]]; then systemctl stop slipway-join; fi
+      echo '{}'
+      ;;
+    reset-join)
+      reset_join
+      echo '{}'
+      ;;
+    store-version) run_job store-version store_version 'none failed succeeded' ;;
+    upgrade-addons) run_job upgrade-addons upgrade_addons 'none failed succeeded' ;;
+    stop-control-plane)
+      stop_control_plane
+      echo '{}'
+      ;;
+    read-pki) read_pki ;;
+    read-admin-kubeconfig) jq --null-input --rawfile kubeconfig "$KUBE/admin.conf" '{$kubeconfig}' ;;
+    api-server) api_server ;;
+    etcd-members) etcd_members ;;
+    etcd-remove) etcd_call cluster/member/remove "$(query '{ID: .id}')" ;;
+    etcd-move-leader) etcd_call maintenance/transfer-leadership "$(query '{targetID: .id}')" ;;
+    *) fail "Unknown verb: $1" ;;
+  esac
+}
+
+main "$@"

@@ -1,0 +1,53 @@
+import { ComputeManagementClient } from '@azure/arm-compute';
+import { NetworkManagementClient } from '@azure/arm-network';
+import { ResourceManagementClient } from '@azure/arm-resources';
+import type { TokenCredential } from '@azure/identity';
+
+export interface AzureSettings {
+  credential: TokenCredential;
+  /** For specs that name no subscription. */
+  subscriptionId?: string;
+  endpoint: string;
+  tokenScope: string;
+  /** PEM certificates to trust for the endpoint, in place of the system's. */
+  ca?: string;
+}
+
+export interface Clients {
+  compute: ComputeManagementClient;
+  network: NetworkManagementClient;
+  resources: ResourceManagementClient;
+}
+
+/** The SDK's clients, one set for each subscription. */
+export class Azure {
+  private readonly clients = new Map<string, Clients>();
+
+  constructor(readonly settings: AzureSettings) {}
+
+  in(subscriptionId: string): Clients {
+    const { credential, endpoint, tokenScope, ca } = this.settings;
+    // Temporal is the one retry layer.
+    const options = {
+      endpoint,
+      retryOptions: { maxRetries: 0 },
+      tlsOptions: ca === undefined ? undefined : { ca },
+    };
+    const clients = this.clients.get(subscriptionId) ?? {
+      compute: new ComputeManagementClient(credential, subscriptionId, {
+        ...options,
+        credentials: { scopes: [tokenScope] },
+      }),
+      network: new NetworkManagementClient(credential, subscriptionId, {
+        ...options,
+        credentialScopes: tokenScope,
+      }),
+      resources: new ResourceManagementClient(credential, subscriptionId, {
+        ...options,
+        credentialScopes: tokenScope,
+      }),
+    };
+    this.clients.set(subscriptionId, clients);
+    return clients;
+  }
+}

@@ -1,0 +1,53 @@
+import { isRestError } from '@azure/core-rest-pipeline';
+import type { AzureFault } from '../../model/azure-errors';
+import { messageOf } from '../../model/errors';
+
+/** The SDK gives a failed long-running operation's code only as part of this text. */
+const FAILED_OPERATION = /^The long-running operation has failed\. (\w+)\./;
+
+export class AzureError extends Error implements AzureFault {
+  override readonly name = 'AzureError';
+  readonly status?: number;
+  readonly code?: string;
+  readonly retryAfterMs?: number;
+
+  constructor(attempt: string, cause: unknown) {
+    const response = isRestError(cause) ? cause : undefined;
+    super(
+      `Azure could not ${attempt}: ${response?.code ? `${response.code}: ` : ''}${messageOf(cause).slice(0, 1500)}`,
+    );
+    const isCredentialFault =
+      cause instanceof Error && /^(Aggregate)?Authentication|^CredentialUnavailable/.test(cause.name);
+    this.status = isCredentialFault ? 401 : response?.statusCode;
+    this.code = response?.code ?? FAILED_OPERATION.exec(messageOf(cause))?.[1];
+    this.retryAfterMs = Number(response?.response?.headers.get('retry-after')) * 1000 || undefined;
+  }
+}
+
+/** Makes an SDK call. `attempt` finishes the sentence "Azure could not …". */
+export async function azureCall<T>(attempt: string, call: () => PromiseLike<T>): Promise<T> {
+  try {
+    return await call();
+  } catch (error) {
+    throw new AzureError(attempt, error);
+  }
+}
+
+export async function unlessAbsent<T>(result: Promise<T>): Promise<T | undefined> {
+  try {
+    return await result;
+  } catch (error) {
+    if (error instanceof AzureError && error.status === 404) return undefined;
+    throw error;
+  }
+}
+
+/** Every page of a list; nothing where its group or parent does not exist. */
+export async function azureList<T>(what: string, list: () => AsyncIterable<T>): Promise<T[]> {
+  const read = async (): Promise<T[]> => {
+    const items: T[] = [];
+    for await (const item of list()) items.push(item);
+    return items;
+  };
+  return (await unlessAbsent(azureCall(`list ${what}`, read))) ?? [];
+}

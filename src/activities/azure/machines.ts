@@ -1,0 +1,80 @@
+import type { VirtualMachine } from '@azure/arm-compute';
+import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
+import { isOwned, tagOf, TAGS } from '../../model/graph';
+import type { Tagged } from '../../model/graph';
+import { partName } from '../../model/infrastructure';
+import { poolOf, roleOf } from '../../model/names';
+import type { Machine, NodeRef, VmState } from '../../model/node';
+import { nicName, publicAddressName } from '../../model/node-graph';
+import { azureList } from './errors';
+import type { Resources } from './resources';
+
+/** Every node of which Azure lists something. Lists lag and lack power states: `readMachine` has the last word. */
+export async function listMachines({ clients, group, options, record }: Resources): Promise<Machine[]> {
+  const byNode = <T extends Tagged>(resources: T[]): Map<string, T> =>
+    new Map(
+      resources.filter((each) => isOwned(record, each)).map((each) => [tagOf(each, TAGS.node) ?? '', each]),
+    );
+  const [vms, nics, addresses, routes] = await Promise.all([
+    azureList('VMs', () => clients.compute.virtualMachines.list(group, options)).then(byNode),
+    azureList('NICs', () => clients.network.networkInterfaces.list(group, options)).then(byNode),
+    azureList('public addresses', () => clients.network.publicIPAddresses.list(group, options)).then(byNode),
+    azureList('routes', () => clients.network.routes.list(group, partName(record, 'routes'), options)),
+  ]);
+  const names = new Set([
+    ...vms.keys(),
+    ...nics.keys(),
+    ...addresses.keys(),
+    ...routes.map(({ name = '' }) => name),
+  ]);
+  return [...names].flatMap((name) => {
+    const pool = poolOf(record.spec.name, name);
+    return pool === undefined
+      ? []
+      : [machineOf({ name, pool }, vms.get(name), nics.get(name), addresses.get(name))];
+  });
+}
+
+export async function readMachine(resources: Resources, node: NodeRef): Promise<Machine> {
+  const own = <T extends Tagged>(found: T | undefined): T | undefined =>
+    found && isOwned(resources.record, found) ? found : undefined;
+  const [vm, nic, address] = await Promise.all([
+    resources.get('virtualMachines', node.name),
+    resources.get('networkInterfaces', nicName(node.name)),
+    roleOf(node.pool) === 'gateway'
+      ? resources.get('publicIPAddresses', publicAddressName(node.name))
+      : undefined,
+  ]);
+  return machineOf(node, own(vm), own(nic), own(address));
+}
+
+function machineOf(
+  { name, pool }: NodeRef,
+  vm?: VirtualMachine,
+  nic?: NetworkInterface,
+  address?: PublicIPAddress,
+): Machine {
+  return {
+    name,
+    pool,
+    vm: vm ? stateOf(vm) : 'absent',
+    zone: vm?.zones?.[0],
+    size: vm?.hardwareProfile?.vmSize,
+    templateId: vm && tagOf(vm, TAGS.template),
+    version: vm && tagOf(vm, TAGS.version),
+    hostKey: vm && tagOf(vm, TAGS.hostKey),
+    address: nic?.ipConfigurations?.[0]?.privateIPAddress,
+    publicAddress: address?.ipAddress,
+  };
+}
+
+function stateOf(vm: VirtualMachine): VmState {
+  if (vm.provisioningState === 'Deleting') return 'deleting';
+  if (vm.provisioningState === 'Creating') return 'creating';
+  // Failed describes the last operation. A VM whose host key was learnt did start.
+  if (vm.provisioningState === 'Failed' && tagOf(vm, TAGS.hostKey) === undefined) return 'failed';
+  const isOff = vm.instanceView?.statuses?.some(
+    ({ code }) => code === 'PowerState/stopped' || code === 'PowerState/deallocated',
+  );
+  return isOff ? 'stopped' : 'running';
+}

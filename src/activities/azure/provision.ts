@@ -1,0 +1,92 @@
+import { stringify } from 'yaml';
+import { tagOf, TAGS } from '../../model/graph';
+import { apiBackendPools } from '../../model/infrastructure';
+import type { Machine, NodeRef } from '../../model/node';
+import { nicName, nodeGraph } from '../../model/node-graph';
+import { poolRecord } from '../../model/record';
+import { templateId } from '../template-id';
+import { azureCall } from './errors';
+import { readMachine } from './machines';
+import type { Resources } from './resources';
+
+/** Hosts are patched by being replaced, so nothing may upgrade or restart them from inside. */
+const CLOUD_CONFIG = `#cloud-config\n${stringify({
+  package_update: false,
+  package_upgrade: false,
+  write_files: [{ path: '/etc/apt/apt.conf.d/99slipway', content: 'APT::Periodic::Enable "0";\n' }],
+})}`;
+
+/** cloud-init makes the host's keys, so an earlier read could see the image's own. */
+const READ_HOST_KEY = ['cloud-init status --wait >/dev/null', 'cat /etc/ssh/ssh_host_ed25519_key.pub'];
+
+/** Makes a node's NIC and VM, unless they exist, and pins its SSH host key. */
+export async function provisionMachine(
+  resources: Resources,
+  node: NodeRef,
+  workerKey: string,
+): Promise<Machine> {
+  const { record } = resources;
+  const { template } = poolRecord(record, node.pool);
+  const graph = nodeGraph(record, node, {
+    template,
+    templateId: templateId(template),
+    authorizedKeys: [...new Set([workerKey, ...record.spec.ssh.authorizedKeys])],
+    customData: Buffer.from(CLOUD_CONFIG).toString('base64'),
+  });
+
+  await resources.settled('virtualMachines', node.name);
+  const machine = await readMachine(resources, node);
+  if (machine.hostKey !== undefined) return machine;
+  if (machine.vm === 'failed') {
+    // A create that was accepted and then failed leaves a VM that has never held anything.
+    const vm = graph.filter(({ kind }) => kind === 'virtualMachines' || kind === 'disks');
+    await resources.delete(vm);
+  }
+  await resources.create(graph);
+  await pinHostKey(resources, node.name);
+  return readMachine(resources, node);
+}
+
+/** The key comes through Azure's authenticated API, so there is no trust on first use. */
+async function pinHostKey(resources: Resources, name: string): Promise<void> {
+  const { virtualMachines } = resources.clients.compute;
+  const { value } = await azureCall(`run a command on ${name}, which needs outbound access`, () =>
+    virtualMachines.runCommand(
+      resources.group,
+      name,
+      { commandId: 'RunShellScript', script: READ_HOST_KEY },
+      resources.options,
+    ),
+  );
+  const output = value?.[0]?.message ?? '';
+  const hostKey = /^ssh-ed25519 [\w+/=]+/m.exec(output)?.[0];
+  if (hostKey === undefined) throw new Error(`The VM did not give its SSH host key. It said: ${output}`);
+
+  const vm = await resources.settled('virtualMachines', name);
+  if (!vm || tagOf(vm, TAGS.hostKey) !== undefined) return;
+  await azureCall(`tag ${name}`, () =>
+    virtualMachines.update(
+      resources.group,
+      name,
+      { tags: { ...vm.tags, [TAGS.hostKey]: hostKey } },
+      resources.options,
+    ),
+  );
+}
+
+/** Puts a master behind the API's balancers, or takes it out. Pools that others added stay. */
+export async function setServing(resources: Resources, master: string, serving: boolean): Promise<void> {
+  const ours = apiBackendPools(resources.record);
+  const isOurs = ({ id }: { id?: string }): boolean =>
+    ours.some((pool) => pool.id.toLowerCase() === id?.toLowerCase());
+  await resources.update('networkInterfaces', nicName(master), (nic) => {
+    const [primary, ...others] = nic.ipConfigurations ?? [];
+    const pools = primary?.loadBalancerBackendAddressPools ?? [];
+    if (pools.filter(isOurs).length === (serving ? ours.length : 0)) return undefined;
+    const loadBalancerBackendAddressPools = [
+      ...pools.filter((pool) => !isOurs(pool)),
+      ...(serving ? ours : []),
+    ];
+    return { ...nic, ipConfigurations: [{ ...primary, loadBalancerBackendAddressPools }, ...others] };
+  });
+}

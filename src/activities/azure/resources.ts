@@ -1,0 +1,133 @@
+import { AsyncResource } from 'node:async_hooks';
+import { cancellationSignal, sleep } from '@temporalio/activity';
+import pLimit from 'p-limit';
+import { SlipwayError } from '../../model/errors';
+import { isOwned, walk } from '../../model/graph';
+import type { Bodies, Kind, Resource, ResourceOf } from '../../model/graph';
+import { partName } from '../../model/infrastructure';
+import type { ClusterRecord } from '../../model/record';
+import type { Azure, Clients } from './clients';
+import { azureCall, azureList, unlessAbsent } from './errors';
+import { kindApis } from './kinds';
+import type { CallOptions, Found, KindApis } from './kinds';
+
+const UNDER_WAY = new Set(['Creating', 'Updating', 'Deleting']);
+
+/** Azure takes one write at a time to a route table, and answers the others with errors. */
+const routeWriters = new Map<string, pLimit.Limit>();
+
+/** Makes and deletes one cluster's Azure resources. Every call reads first, and touches only what is the cluster's. */
+export class Resources {
+  readonly clients: Clients;
+  readonly group: string;
+  private readonly apis: KindApis;
+
+  constructor(
+    azure: Azure,
+    readonly record: ClusterRecord,
+    private readonly pollMs: number,
+  ) {
+    this.clients = azure.in(record.subscriptionId);
+    this.group = record.spec.azure.resourceGroup;
+    this.apis = kindApis(this.clients, this.group, partName(record, 'routes'));
+  }
+
+  get options(): CallOptions {
+    return { abortSignal: cancellationSignal(), updateIntervalInMs: this.pollMs };
+  }
+
+  get<K extends Kind>(kind: K, name: string): Promise<Found<K> | undefined> {
+    return unlessAbsent(azureCall(`read ${kind}/${name}`, () => this.apis[kind].get(name, this.options)));
+  }
+
+  /** Reads a resource once any operation on it, perhaps a dead worker's, has ended. */
+  async settled<K extends Kind>(kind: K, name: string): Promise<Found<K> | undefined> {
+    let found = await this.get(kind, name);
+    while (UNDER_WAY.has(found?.provisioningState ?? '')) {
+      await sleep(this.pollMs);
+      found = await this.get(kind, name);
+    }
+    return found;
+  }
+
+  async create(graph: Resource[]): Promise<void> {
+    await walk(graph, 'create', (resource) => this.ensure(resource));
+  }
+
+  /** Resolves to what it left in place. */
+  async delete(graph: Resource[]): Promise<string[]> {
+    const left: string[] = [];
+    await walk(graph, 'delete', async (resource) => {
+      left.push(...(await this.remove(resource)));
+    });
+    return left;
+  }
+
+  /** Changes part of a resource. A PUT replaces the whole, so it fails if anyone else wrote since the read. */
+  async update<K extends Kind>(
+    kind: K,
+    name: string,
+    change: (found: Found<K>) => Bodies[K] | undefined,
+  ): Promise<void> {
+    const found = await this.settled(kind, name);
+    const body = found && change(found);
+    if (!found || !body) return;
+    this.assertOwned(kind, name, found);
+    const headers = { 'If-Match': found.etag ?? '*' };
+    // The network client reads the first, the compute client the second.
+    const options = { ...this.options, requestOptions: { customHeaders: headers, headers } };
+    await this.write(kind, `update ${kind}/${name}`, () => this.apis[kind].put(name, body, options));
+  }
+
+  assertOwned(kind: Kind, name: string, found: Found<Kind>): void {
+    if (isOwned(this.record, found)) return;
+    throw new SlipwayError(
+      'InvalidInput',
+      `${kind}/${name} exists in resource group ${this.group}, but does not belong to this cluster ${this.record.spec.name}. ` +
+        'Choose another name or resource group.',
+    );
+  }
+
+  private async ensure<K extends Kind>({ kind, name, body, mayBorrow }: ResourceOf<K>): Promise<void> {
+    if (!body) return;
+    const found = await this.settled(kind, name);
+    if (found && mayBorrow) return;
+    if (found) this.assertOwned(kind, name, found);
+    if (found && found.provisioningState !== 'Failed') return;
+    // Writing back what is there mends a failed resource and keeps what others have added to it.
+    if (found) return this.update(kind, name, (current) => current as Bodies[K]);
+    await this.write(kind, `create ${kind}/${name}`, () => this.apis[kind].put(name, body, this.options));
+  }
+
+  private async remove({ kind, name, mayBorrow }: Resource): Promise<string[]> {
+    const found = await this.settled(kind, name);
+    if (!found) return [];
+    if (!isOwned(this.record, found))
+      return mayBorrow ? [] : [`${kind}/${name}, which is not this cluster's`];
+    // Deleting a group deletes all that is in it, whoever made it.
+    const contents = kind === 'resourceGroups' ? await this.contents() : [];
+    if (contents.length > 0)
+      return [`resource group ${name}, which still holds ${contents.slice(0, 20).join(', ')}`];
+    await unlessAbsent(
+      this.write(kind, `delete ${kind}/${name}`, () => this.apis[kind].delete(name, this.options)),
+    );
+    // A 404 can also come from the operation's status address, which says nothing of the resource.
+    if (await this.settled(kind, name)) throw new Error(`${kind}/${name} is still there after its deletion.`);
+    return [];
+  }
+
+  private async contents(): Promise<string[]> {
+    const { resources } = this.clients.resources;
+    const all = await azureList(`resource group ${this.group}`, () =>
+      resources.listByResourceGroup(this.group, this.options),
+    );
+    return all.map(({ type, name }) => `${type}/${name}`);
+  }
+
+  private write(kind: Kind, attempt: string, call: () => PromiseLike<unknown>): Promise<unknown> {
+    if (kind !== 'routes') return azureCall(attempt, call);
+    const oneAtATime = routeWriters.get(this.record.id) ?? pLimit(1);
+    routeWriters.set(this.record.id, oneAtATime);
+    return oneAtATime(AsyncResource.bind(() => azureCall(attempt, call)));
+  }
+}

@@ -1,0 +1,50 @@
+import { assertHolds } from '../model/record';
+import type { Amendment, ClusterRecord, Lease } from '../model/record';
+import type { Obstacle } from '../model/gate';
+import { Resources } from './azure/resources';
+import { Hosts } from './hosts/hosts';
+import type { Services } from './services';
+
+/** One activity's way to a cluster. */
+export class Cluster {
+  readonly resources: Resources;
+  readonly hosts: Hosts;
+
+  constructor(
+    readonly services: Services,
+    public record: ClusterRecord,
+  ) {
+    this.resources = new Resources(services.azure, record, services.intervals.pollMs);
+    this.hosts = new Hosts(services.ssh, this.resources);
+  }
+
+  get name(): string {
+    return this.record.spec.name;
+  }
+}
+
+/** A cluster that may be changed: opening it proves that the lease still holds. */
+export class HeldCluster extends Cluster {
+  private constructor(
+    services: Services,
+    record: ClusterRecord,
+    private readonly lease: Lease,
+  ) {
+    super(services, record);
+  }
+
+  static async open(services: Services, lease: Lease): Promise<HeldCluster> {
+    const record = await services.records.read(lease.cluster);
+    assertHolds(record, lease);
+    return new HeldCluster(services, record, lease);
+  }
+
+  async amend(amendment: Amendment): Promise<void> {
+    this.record = await this.services.records.amend(this.lease, amendment);
+  }
+
+  /** Shows in the operation's progress what a node is waiting for. */
+  async report(node: string, waitingFor: Obstacle): Promise<void> {
+    await this.services.records.report(this.record, { node, waitingFor });
+  }
+}

@@ -1,0 +1,23 @@
+import { Blocked, messageOf } from '../../model/errors';
+import type { Machine, Membership } from '../../model/node';
+import type { Cluster } from '../cluster';
+import type { NodeHooks } from './flavor';
+
+/** A gateway only forwards SSH, in every flavor. */
+export const gateway: NodeHooks = { configure: pingGateway };
+
+export async function pingGateway(cluster: Cluster, machine: Machine): Promise<void> {
+  try {
+    await cluster.hosts.call(machine, 'ping', {});
+  } catch (error) {
+    if (error instanceof Blocked) throw error;
+    throw new Error(
+      `${messageOf(error)}. Check that network.allowedCidrs holds the worker's public address, and that the worker has the SSH key that made the cluster.`,
+      { cause: error },
+    );
+  }
+}
+
+export function gatewayMembership({ hostKey, vm }: Machine): Membership {
+  return { stage: hostKey === undefined ? 'unjoined' : 'valid', ready: vm === 'running' };
+}

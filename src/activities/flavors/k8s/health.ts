@@ -1,0 +1,75 @@
+import { memberOf, unstartedName } from '../../../model/etcd';
+import { closed, firstClosed } from '../../../model/gate';
+import type { Verdict } from '../../../model/gate';
+import { apiUrl } from '../../../model/kubernetes/kubeadm';
+import {
+  LABELS,
+  membershipOf,
+  nodeHealth,
+  podsReady,
+  releaseOf,
+  rolledOut,
+} from '../../../model/kubernetes/nodes';
+import { MASTER_POOL } from '../../../model/names';
+import { NOT_JOINED, withAddress } from '../../../model/node';
+import type { Machine, Membership } from '../../../model/node';
+import type { Cluster } from '../../cluster';
+import { podsOn, readNode } from '../../kubernetes/nodes';
+import { etcdMembers, kubernetesApi } from './control-plane';
+
+const SYSTEM = 'kube-system';
+
+export async function state(cluster: Cluster, machines: Machine[]): Promise<Map<string, Membership>> {
+  const { core } = await kubernetesApi(cluster);
+  const [members, nodes] = await Promise.all([
+    etcdMembers(cluster, machines),
+    core.listNode({ labelSelector: `${LABELS.clusterId}=${cluster.record.id}` }),
+  ]);
+  const memberships = new Map(nodes.items.map((node) => [node.metadata?.name ?? '', membershipOf(node)]));
+  const masters = machines.filter(({ pool }) => pool === MASTER_POOL);
+  for (const member of members) {
+    const name =
+      masters.find((master) => memberOf([member], master))?.name ??
+      (member.name || unstartedName(cluster.name, member));
+    memberships.set(name, {
+      ...(memberships.get(name) ?? NOT_JOINED),
+      member: { voting: member.voting, healthy: member.healthy },
+    });
+  }
+  return memberships;
+}
+
+export async function validateNode(cluster: Cluster, machine: Machine): Promise<Verdict> {
+  const kubernetes = await kubernetesApi(cluster);
+  const master = machine.pool === MASTER_POOL;
+  const [node, pods] = await Promise.all([
+    readNode(kubernetes, machine.name),
+    podsOn(kubernetes, machine.name, SYSTEM),
+  ]);
+  const verdict = nodeHealth({ ...machine, master }, node, pods);
+  return verdict === 'open' && master ? validateMaster(cluster, machine) : verdict;
+}
+
+async function validateMaster(cluster: Cluster, machine: Machine): Promise<Verdict> {
+  const fault = (what: string): Verdict =>
+    closed(`Master ${machine.name} ${what}.`, 'Look at its pods in kube-system.');
+  const { ready, version = '' } = await cluster.hosts.call(machine, 'api-server', {
+    url: apiUrl(withAddress(machine).address),
+  });
+  if (!ready) return fault('has no ready API server');
+  if (releaseOf(version) !== machine.version)
+    return fault(`runs API server ${version}, not ${machine.version}`);
+  const member = memberOf(await etcdMembers(cluster, [machine]), machine);
+  return member?.voting && member.healthy ? 'open' : fault('is not a healthy voting member of etcd');
+}
+
+/** kube-proxy and CoreDNS, where the cluster has them. */
+export async function validateServices(cluster: Cluster): Promise<Verdict> {
+  const { core, apps } = await kubernetesApi(cluster);
+  const selector = { namespace: SYSTEM, labelSelector: 'k8s-app in (kube-proxy,kube-dns)' };
+  const [pods, daemonSets] = await Promise.all([
+    core.listNamespacedPod(selector),
+    apps.listNamespacedDaemonSet(selector),
+  ]);
+  return firstClosed([podsReady(pods.items), ...daemonSets.items.map(rolledOut)]);
+}

@@ -1,0 +1,112 @@
+import { API_PORT } from '../../../model/addresses';
+import { messageOf } from '../../../model/errors';
+import { closed } from '../../../model/gate';
+import { internalApiAddress } from '../../../model/infrastructure';
+import { apiUrl, initDocuments, joinDocuments } from '../../../model/kubernetes/kubeadm';
+import { ANNOTATIONS, labelsFor, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
+import { MASTER_POOL } from '../../../model/names';
+import { withAddress } from '../../../model/node';
+import type { AddressedMachine, Machine } from '../../../model/node';
+import { podRoute } from '../../../model/node-graph';
+import { kubernetesOf, reaching } from '../../../model/record';
+import { setServing } from '../../azure/provision';
+import type { HeldCluster } from '../../cluster';
+import type { OwnApi } from '../../hosts/verbs';
+import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
+import { issueToken, newToken, revokeToken } from '../../kubernetes/tokens';
+import { untilOpen } from '../../wait';
+import { askJoinedMaster, kubernetesApi, yamlDocuments } from './control-plane';
+import { storeVersion } from './hop';
+import { leaveControlPlane } from './leave';
+
+const REGISTRATION_TIMEOUT_MS = 180_000;
+
+export async function join(cluster: HeldCluster, unaddressed: Machine): Promise<void> {
+  const machine = withAddress(unaddressed);
+  const isMaster = machine.pool === MASTER_POOL;
+  const isFirst = isMaster && cluster.record.reachedVersion === undefined;
+  await (isFirst ? initialise(cluster, machine) : runJoin(cluster, machine));
+  if (isMaster) {
+    await cluster.amend(reaching(cluster.record, [machine.version ?? kubernetesOf(cluster.record).version]));
+    await setServing(cluster.resources, machine.name, true);
+  }
+  await admit(cluster, machine);
+}
+
+function ownApi({ record }: HeldCluster, { address }: AddressedMachine): OwnApi {
+  return { balancer: internalApiAddress(record), address, port: API_PORT };
+}
+
+async function initialise(cluster: HeldCluster, machine: AddressedMachine): Promise<void> {
+  const { hosts, record } = cluster;
+  if ((await hosts.call(machine, 'join-state', {})).state === 'failed')
+    await hosts.call(machine, 'reset-join', {});
+  const config = yamlDocuments(initDocuments(record, machine, newToken(machine.name)));
+  await hosts.runJob(machine, 'init', { config, ownApi: ownApi(cluster, machine) });
+}
+
+async function runJoin(cluster: HeldCluster, machine: AddressedMachine): Promise<void> {
+  const { hosts, record } = cluster;
+  const isMaster = machine.pool === MASTER_POOL;
+  const { state } = await hosts.call(machine, 'join-state', {});
+  if (state === 'succeeded') return;
+  // An earlier attempt's kubeadm is still at work, with the token that it was given.
+  if (state === 'running') return hosts.runJob(machine, 'join', { config: '', discovery: '' });
+
+  const kubernetes = await kubernetesApi(cluster);
+  if (state === 'failed') {
+    if (isMaster) await leaveControlPlane(cluster, machine, { undoingJoin: true });
+    await hosts.call(machine, 'reset-join', {});
+    await deleteNode(kubernetes, machine.name);
+  }
+  if (isMaster) await storeVersion(cluster, machine);
+  const pki = isMaster
+    ? await askJoinedMaster(cluster, (master) => hosts.call(master, 'read-pki', {}))
+    : undefined;
+  const server = apiUrl(internalApiAddress(record));
+  const authority = Buffer.from(kubernetes.authority).toString('base64');
+  await hosts.runJob(machine, 'join', {
+    config: yamlDocuments(joinDocuments(record, machine, await issueToken(kubernetes, machine.name))),
+    discovery: yamlDocuments([
+      {
+        apiVersion: 'v1',
+        kind: 'Config',
+        clusters: [{ name: '', cluster: { server, 'certificate-authority-data': authority } }],
+      },
+    ]),
+    ...(pki && { pki, ownApi: ownApi(cluster, machine) }),
+  });
+}
+
+/** Gives a registered node its route and labels, and only then lets pods onto it. */
+async function admit(cluster: HeldCluster, machine: AddressedMachine): Promise<void> {
+  const { name, address } = machine;
+  const kubernetes = await kubernetesApi(cluster);
+  let podCidr = '';
+  await untilOpen(
+    async () => {
+      const remedy = 'Look at journalctl -u kubelet on the host, and at kube-controller-manager.';
+      try {
+        podCidr = (await readNode(kubernetes, name))?.spec?.podCIDR ?? '';
+        return podCidr ? 'open' : closed(`Node ${name} has not registered, or has no pod range.`, remedy);
+      } catch (error) {
+        // The balancer admits a first master only after a probe.
+        return closed(`The API does not answer through its balancer: ${messageOf(error)}`, remedy);
+      }
+    },
+    { pollMs: cluster.services.intervals.pollMs, timeoutMs: REGISTRATION_TIMEOUT_MS },
+  );
+  await cluster.resources.create([podRoute(name, { podCidr, address })]);
+  // A Node that registers again can get another range.
+  await cluster.resources.update('routes', name, (route) =>
+    route.addressPrefix === podCidr ? undefined : { ...route, addressPrefix: podCidr },
+  );
+  await revokeToken(kubernetes, name);
+  await patchNode(kubernetes, name, ({ metadata, spec }) => ({
+    metadata: {
+      labels: labelsFor(cluster.record, machine),
+      annotations: { [ANNOTATIONS.stage]: metadata?.annotations?.[ANNOTATIONS.stage] ?? 'joined' },
+    },
+    spec: { taints: (spec?.taints ?? []).filter(({ key }) => key !== STARTUP_TAINT.key) },
+  }));
+}

@@ -1,0 +1,117 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import path from 'node:path';
+import type { Duplex } from 'node:stream';
+import { cancellationSignal } from '@temporalio/activity';
+import { Blocked } from '../../model/errors';
+import { closed } from '../../model/gate';
+import { GATEWAY_POOL } from '../../model/names';
+import type { Machine } from '../../model/node';
+import { listMachines } from '../azure/machines';
+import type { Resources } from '../azure/resources';
+import type { SshPool, SshTarget } from './ssh-pool';
+import type { JobVerb, Verb, Verbs } from './verbs';
+
+const SSH_PORT = 22;
+const COMMAND_NOT_FOUND = 127;
+
+const SCRIPT = readFileSync(path.join(__dirname, '../../../host/slipway-host.sh'), 'utf8');
+/** Named by its content, so that workers of two releases never run each other's script. */
+const SCRIPT_PATH = `/usr/local/lib/slipway/host-${createHash('sha256').update(SCRIPT).digest('hex').slice(0, 12)}.sh`;
+const INSTALL_SCRIPT = `sudo sh -c 'mkdir -p ${path.posix.dirname(SCRIPT_PATH)} && cat >${SCRIPT_PATH}.$$ && [ $(wc -c <${SCRIPT_PATH}.$$) = ${Buffer.byteLength(SCRIPT)} ] && chmod 700 ${SCRIPT_PATH}.$$ && mv ${SCRIPT_PATH}.$$ ${SCRIPT_PATH}'`;
+
+/** Each cluster's gateway, as last seen. Looking it up for every call would cost four Azure lists. */
+const gateways = new Map<string, SshTarget>();
+
+/** Runs the host script's verbs on one cluster's hosts, through its gateway if it has one. */
+export class Hosts {
+  constructor(
+    private readonly ssh: SshPool,
+    private readonly resources: Resources,
+  ) {}
+
+  async call<V extends Verb>(
+    machine: Machine,
+    verb: V,
+    input: Verbs[V]['input'],
+  ): Promise<Verbs[V]['output']> {
+    const signal = cancellationSignal();
+    const run = async (target: SshTarget): ReturnType<SshPool['exec']> => {
+      const exec = (): ReturnType<SshPool['exec']> =>
+        this.ssh.exec(target, `sudo bash ${SCRIPT_PATH} ${verb}`, JSON.stringify(input), signal);
+      const first = await exec();
+      if (first.code !== COMMAND_NOT_FOUND) return first;
+      const installed = await this.ssh.exec(target, INSTALL_SCRIPT, SCRIPT, signal);
+      return installed.code === 0 ? exec() : installed;
+    };
+    const { code, stdout, stderr } =
+      machine.pool === GATEWAY_POOL
+        ? await run(targetOf(machine))
+        : await this.viaGateway((via) => run({ ...targetOf(machine), via }));
+    if (code === 0) return parseOutput(stdout, `${verb} on ${machine.name}`);
+    throw new Error(
+      `${verb} on ${machine.name} ${code === null ? 'was cut off' : `failed: ${stderr.trim().slice(-1500)}`}`,
+    );
+  }
+
+  /** Starts a long command, or attaches to it, and waits for its end. */
+  async runJob<V extends JobVerb>(machine: Machine, verb: V, input: Verbs[V]['input']): Promise<void> {
+    const { state, log } = await this.call(machine, verb, input);
+    if (state === 'succeeded') return;
+    throw new Blocked(
+      closed(
+        `${verb} failed on ${machine.name}. Its log ends:\n${Buffer.from(log, 'base64').toString().slice(-2000)}`,
+        'Mend what the log names. The whole of it is in /var/log/slipway on that host.',
+      ),
+    );
+  }
+
+  /** A TCP connection to an address inside the cluster's network. */
+  dial(address: string, port: number): Promise<Duplex> {
+    return this.viaGateway((via) =>
+      via ? this.ssh.forward(via, address, port) : Promise.resolve(connect(port, address)),
+    );
+  }
+
+  /** Notes the gateway among machines that were just read. */
+  noteGateway(machines: Machine[]): Machine | undefined {
+    const gateway = machines.find(
+      ({ pool, vm, hostKey }) => pool === GATEWAY_POOL && vm === 'running' && hostKey,
+    );
+    if (gateway) gateways.set(this.resources.record.id, targetOf(gateway));
+    else gateways.delete(this.resources.record.id);
+    return gateway;
+  }
+
+  private async viaGateway<T>(use: (gateway?: SshTarget) => Promise<T>): Promise<T> {
+    const { id, spec } = this.resources.record;
+    if (spec.gateways.count === 0) return use();
+    if (!gateways.has(id)) this.noteGateway(await listMachines(this.resources));
+    const gateway = gateways.get(id);
+    if (!gateway) throw new Error('The cluster has no running gateway.');
+    try {
+      return await use(gateway);
+    } catch (error) {
+      // Another worker may have replaced it.
+      gateways.delete(id);
+      throw error;
+    }
+  }
+}
+
+function targetOf({ name, pool, address: privateAddress, publicAddress, hostKey }: Machine): SshTarget {
+  const address = pool === GATEWAY_POOL ? publicAddress : privateAddress;
+  if (address === undefined || hostKey === undefined)
+    throw new Error(`${name} has no address or no pinned host key.`);
+  return { name, address, port: SSH_PORT, hostKey };
+}
+
+function parseOutput(stdout: string, call: string): unknown {
+  try {
+    return JSON.parse(stdout);
+  } catch {
+    // The parser's own message quotes the text, which may be a key.
+    throw new Error(`${call} did not answer with JSON. Check that the login shell prints nothing.`);
+  }
+}

@@ -1,0 +1,181 @@
+import { once } from 'node:events';
+import type { Duplex } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { promisify } from 'node:util';
+import pLimit from 'p-limit';
+import { Client, utils } from 'ssh2';
+import type { ClientChannel } from 'ssh2';
+import { Blocked, messageOf, SlipwayError } from '../../model/errors';
+import { closed } from '../../model/gate';
+import { ADMIN_USER } from '../../model/node-graph';
+
+const CONNECT_TIMEOUT_MS = 15_000;
+const IDLE_MS = 120_000;
+/** sshd starts to drop connections at ten that have not logged in yet, and allows ten sessions on each. */
+const MAX_HANDSHAKES = 8;
+const MAX_SESSIONS = 8;
+
+export interface SshTarget {
+  name: string;
+  address: string;
+  port: number;
+  /** `ssh-ed25519 AAAA…`. The host must prove this key and no other. */
+  hostKey: string;
+  via?: SshTarget;
+}
+
+export interface Output {
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+interface Connection {
+  client: Promise<Client>;
+  sessions: pLimit.Limit;
+  users: number;
+  idle?: NodeJS.Timeout;
+}
+
+/** Shared SSH connections, opened on demand and opened again after they drop. */
+export class SshPool {
+  readonly publicKey: string;
+  private readonly connections = new Map<string, Connection>();
+  private readonly handshakes = pLimit(MAX_HANDSHAKES);
+
+  constructor(private readonly privateKey: string) {
+    const key = utils.parseKey(privateKey);
+    if (key instanceof Error || !key.isPrivateKey() || !['ssh-ed25519', 'ssh-rsa'].includes(key.type)) {
+      throw new SlipwayError(
+        'InvalidInput',
+        "The worker's SSH key must be an ed25519 or RSA private key without a passphrase.",
+      );
+    }
+    this.publicKey = `${key.type} ${key.getPublicSSH().toString('base64')}`;
+  }
+
+  async exec(target: SshTarget, command: string, stdin: string, signal: AbortSignal): Promise<Output> {
+    const connection = this.use(target);
+    try {
+      const client = await connection.client;
+      return await connection.sessions(async () => {
+        signal.throwIfAborted();
+        const channel = await promisify<string, ClientChannel>(client.exec.bind(client))(command);
+        try {
+          channel.end(stdin);
+          const [[code], stdout, stderr] = await Promise.all([
+            once(channel, 'close', { signal }) as Promise<[number?]>,
+            text(channel),
+            text(channel.stderr),
+          ]);
+          return { code: code ?? null, stdout, stderr };
+        } finally {
+          channel.close();
+        }
+      });
+    } finally {
+      this.leave(connection);
+    }
+  }
+
+  /** A TCP connection made from the given host. */
+  async forward(from: SshTarget, address: string, port: number): Promise<Duplex> {
+    const connection = this.use(from);
+    try {
+      const client = await connection.client;
+      const channel = await new Promise<ClientChannel>((resolve, reject) => {
+        // Left alone, sshd would try an address that does not answer for two minutes.
+        let late = false;
+        const timer = setTimeout(() => {
+          late = true;
+          reject(new Error(`${address}:${port} does not answer from ${from.name}`));
+        }, CONNECT_TIMEOUT_MS).unref();
+        client.forwardOut('127.0.0.1', 0, address, port, (error, opened) => {
+          clearTimeout(timer);
+          if (error)
+            reject(new Error(`${address}:${port} cannot be reached from ${from.name}: ${error.message}`));
+          else if (late) opened.close();
+          else resolve(opened);
+        });
+      });
+      return channel.once('close', () => this.leave(connection));
+    } catch (error) {
+      this.leave(connection);
+      throw error;
+    }
+  }
+
+  close(): void {
+    for (const connection of this.connections.values()) hangUp(connection);
+  }
+
+  private use(target: SshTarget): Connection {
+    const id = `${target.address}:${target.port} ${target.hostKey}`;
+    let connection = this.connections.get(id);
+    if (!connection) {
+      const forget = (): void => {
+        if (this.connections.get(id) === connection) this.connections.delete(id);
+      };
+      connection = { client: this.connect(target, forget), sessions: pLimit(MAX_SESSIONS), users: 0 };
+      connection.client.catch(forget);
+      this.connections.set(id, connection);
+    }
+    clearTimeout(connection.idle);
+    connection.users += 1;
+    return connection;
+  }
+
+  private leave(connection: Connection): void {
+    connection.users -= 1;
+    if (connection.users === 0) connection.idle = setTimeout(() => hangUp(connection), IDLE_MS).unref();
+  }
+
+  private async connect(
+    { name, address, port, hostKey, via }: SshTarget,
+    onClose: () => void,
+  ): Promise<Client> {
+    const sock = via && (await this.forward(via, address, port));
+    const client = new Client();
+    let impostor = false;
+    // An error is followed by `close`, through which those who use the connection hear of it.
+    client.on('error', () => client.destroy()).on('close', onClose);
+    try {
+      await this.handshakes(async () => {
+        const ready = once(client, 'ready');
+        client.connect({
+          host: address,
+          port,
+          sock,
+          username: ADMIN_USER,
+          privateKey: this.privateKey,
+          algorithms: { serverHostKey: ['ssh-ed25519'] },
+          hostVerifier: (key: Buffer) => {
+            impostor = `ssh-ed25519 ${key.toString('base64')}` !== hostKey;
+            return !impostor;
+          },
+          readyTimeout: CONNECT_TIMEOUT_MS,
+          keepaliveInterval: 5000,
+        });
+        await ready;
+      });
+      return client.setNoDelay(true);
+    } catch (error) {
+      sock?.destroy();
+      if (!impostor)
+        throw new Error(`SSH to ${name} at ${address} failed: ${messageOf(error)}`, { cause: error });
+      throw new Blocked(
+        closed(
+          `The host at ${address} does not have the SSH key that is pinned to ${name}.`,
+          'Find out why, or stop that VM so that it is replaced.',
+        ),
+      );
+    }
+  }
+}
+
+function hangUp({ client }: Connection): void {
+  client.then(
+    (open) => open.end(),
+    () => undefined,
+  );
+}

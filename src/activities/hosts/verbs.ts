@@ -1,0 +1,53 @@
+import type { EtcdMember } from '../../model/etcd';
+import type { Download } from '../../model/kubernetes/host-setup';
+
+export type JobState = 'none' | 'running' | 'succeeded' | 'failed';
+
+export interface JobResult {
+  state: JobState;
+  /** The end of its log, in base64. */
+  log: string;
+}
+
+export interface OwnApi {
+  balancer: string;
+  address: string;
+  port: number;
+}
+
+type Nothing = Record<string, never>;
+type Files = Record<string, string>;
+
+/** The verbs of host/slipway-host.sh. */
+export interface Verbs {
+  ping: { input: Nothing; output: Nothing };
+  prepare: {
+    input: {
+      downloads: Download[];
+      files: { path: string; content: string }[];
+      kubeadmConfig: string;
+      podCidr: string;
+      controlPlane: boolean;
+    };
+    output: JobResult;
+  };
+  init: { input: { config: string; ownApi: OwnApi }; output: JobResult };
+  join: { input: { config: string; discovery: string; pki?: Files; ownApi?: OwnApi }; output: JobResult };
+  'join-state': { input: Nothing; output: { state: JobState } };
+  'halt-join': { input: Nothing; output: Nothing };
+  'reset-join': { input: Nothing; output: Nothing };
+  'store-version': { input: { config: string; adminKubeconfig: string }; output: JobResult };
+  'upgrade-addons': { input: { config: string }; output: JobResult };
+  'stop-control-plane': { input: Nothing; output: Nothing };
+  'read-pki': { input: Nothing; output: Files };
+  'read-admin-kubeconfig': { input: Nothing; output: { kubeconfig: string } };
+  'api-server': { input: { url: string }; output: { ready: boolean; version?: string } };
+  'etcd-members': { input: Nothing; output: { members: EtcdMember[] } };
+  'etcd-remove': { input: { id: string }; output: unknown };
+  'etcd-move-leader': { input: { id: string }; output: unknown };
+}
+
+export type Verb = keyof Verbs;
+
+/** The verbs that run as a systemd unit: calling one again attaches to it. */
+export type JobVerb = 'prepare' | 'init' | 'join' | 'store-version' | 'upgrade-addons';

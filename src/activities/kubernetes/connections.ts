@@ -1,0 +1,110 @@
+import { Agent } from 'node:https';
+import type { RequestOptions } from 'node:https';
+import type { Duplex } from 'node:stream';
+import { connect } from 'node:tls';
+import {
+  AppsV1Api,
+  CertificatesV1Api,
+  CoreV1Api,
+  createConfiguration,
+  KubeConfig,
+  PolicyV1Api,
+  ServerConfiguration,
+} from '@kubernetes/client-node';
+import type { RequestContext } from '@kubernetes/client-node';
+import { API_PORT } from '../../model/addresses';
+import { apiUrl } from '../../model/kubernetes/kubeadm';
+
+const REQUEST_TIMEOUT_MS = 15_000;
+const CREDENTIAL_LIFETIME_MS = 3_600_000;
+
+export interface Kubernetes {
+  core: CoreV1Api;
+  apps: AppsV1Api;
+  policy: PolicyV1Api;
+  certificates: CertificatesV1Api;
+  /** The cluster's CA certificate, in PEM. */
+  authority: string;
+  /** A secret: it stays in the worker's memory, or goes to a master over SSH. */
+  adminKubeconfig: string;
+}
+
+export interface Route {
+  clusterId: string;
+  address: string;
+  dial(address: string, port: number): Promise<Duplex>;
+  readAdminKubeconfig(): Promise<string>;
+}
+
+/** TLS over whatever stream the route gives, such as an SSH channel. */
+class RoutedAgent extends Agent {
+  constructor(
+    public route: Route,
+    private readonly credentials: { ca: string; cert: string; key: string },
+  ) {
+    super({ keepAlive: true });
+  }
+
+  override createConnection(
+    _options: RequestOptions,
+    done?: (error: Error | null, stream: Duplex) => void,
+  ): undefined {
+    const { address } = this.route;
+    this.route.dial(address, API_PORT).then(
+      (socket) => done?.(null, connect({ ...this.credentials, socket, host: address })),
+      (error: Error) => done?.(error, undefined as never),
+    );
+  }
+}
+
+/** A Kubernetes client for each cluster, kept between activities. */
+export class KubernetesConnections {
+  private readonly open = new Map<string, { kubernetes: Kubernetes; agent: RoutedAgent }>();
+
+  async to(route: Route): Promise<Kubernetes> {
+    const known = this.open.get(route.clusterId);
+    if (known) {
+      // The earlier route belongs to an activity that may have ended.
+      known.agent.route = route;
+      return known.kubernetes;
+    }
+    const adminKubeconfig = await route.readAdminKubeconfig();
+    const credentials = credentialsIn(adminKubeconfig);
+    const agent = new RoutedAgent(route, credentials);
+    const configuration = createConfiguration({
+      baseServer: new ServerConfiguration(apiUrl(route.address), {}),
+      authMethods: {
+        default: {
+          getName: () => 'client certificate',
+          applySecurityAuthentication(request: RequestContext): void {
+            request.setAgent(agent);
+            request.setSignal(AbortSignal.timeout(REQUEST_TIMEOUT_MS));
+          },
+        },
+      },
+    });
+    const kubernetes = {
+      core: new CoreV1Api(configuration),
+      apps: new AppsV1Api(configuration),
+      policy: new PolicyV1Api(configuration),
+      certificates: new CertificatesV1Api(configuration),
+      authority: credentials.ca,
+      adminKubeconfig,
+    };
+    this.open.set(route.clusterId, { kubernetes, agent });
+    setTimeout(() => this.open.delete(route.clusterId), CREDENTIAL_LIFETIME_MS).unref();
+    return kubernetes;
+  }
+
+  close(): void {
+    for (const { agent } of this.open.values()) agent.destroy();
+  }
+}
+
+function credentialsIn(kubeconfig: string): { ca: string; cert: string; key: string } {
+  const config = new KubeConfig();
+  config.loadFromString(kubeconfig);
+  const pem = (base64 = ''): string => Buffer.from(base64, 'base64').toString();
+  const user = config.getCurrentUser();
+  return { ca: pem(config.getCurrentCluster()?.caData), cert: pem(user?.certData), key: pem(user?.keyData) };
+}

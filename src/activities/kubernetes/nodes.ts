@@ -1,0 +1,69 @@
+import { ApiException, PatchStrategy, setHeaderOptions } from '@kubernetes/client-node';
+import type { V1Node, V1Pod, V1Taint } from '@kubernetes/client-node';
+import type { Kubernetes } from './connections';
+
+const CONFLICT_TRIES = 5;
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiException<unknown> {
+  return error instanceof ApiException && statuses.includes(error.code);
+}
+
+/** Treats the given HTTP status, such as 404 for a delete, as an empty answer. */
+export async function unless<T>(status: number, request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (hasStatus(error, status)) return undefined;
+    throw error;
+  }
+}
+
+export function readNode({ core }: Kubernetes, name: string): Promise<V1Node | undefined> {
+  return unless(404, core.readNode({ name }));
+}
+
+export async function podsOn({ core }: Kubernetes, node: string, namespace?: string): Promise<V1Pod[]> {
+  const fieldSelector = `spec.nodeName=${node}${namespace ? `,metadata.namespace=${namespace}` : ''}`;
+  return (await core.listPodForAllNamespaces({ fieldSelector })).items;
+}
+
+/** A merge patch: `null` removes a key. */
+export interface NodePatch {
+  metadata?: { labels?: Record<string, string>; annotations?: Record<string, string | null> };
+  spec?: { unschedulable?: boolean; taints?: V1Taint[] };
+}
+
+/** Patches a Node by what it holds now, and does nothing where there is none. */
+export async function patchNode(
+  kubernetes: Kubernetes,
+  name: string,
+  change: (node: V1Node) => NodePatch | undefined,
+): Promise<void> {
+  for (let tries = 0; tries < CONFLICT_TRIES; tries++) {
+    const node = await readNode(kubernetes, name);
+    const patch = node && change(node);
+    if (!patch) return;
+    const body = {
+      ...patch,
+      metadata: { ...patch.metadata, resourceVersion: node.metadata?.resourceVersion },
+    };
+    if (
+      await unless(
+        409,
+        kubernetes.core.patchNode({ name, body }, setHeaderOptions('Content-Type', PatchStrategy.MergePatch)),
+      )
+    )
+      return;
+  }
+  throw new Error(`Node ${name} keeps changing while it is being patched.`);
+}
+
+/** Deletes a Node whose VM is gone, and its pods, which would otherwise seem to run for another minute. */
+export async function deleteNode(kubernetes: Kubernetes, name: string): Promise<void> {
+  for (const { metadata } of await podsOn(kubernetes, name)) {
+    const pod = { name: metadata?.name ?? '', namespace: metadata?.namespace ?? '' };
+    const body = { gracePeriodSeconds: 0, preconditions: { uid: metadata?.uid } };
+    await unless(409, unless(404, kubernetes.core.deleteNamespacedPod({ ...pod, body })));
+  }
+  await unless(404, kubernetes.core.deleteNode({ name }));
+}

@@ -1,0 +1,110 @@
+import { milliseconds } from '../model/duration';
+import { Blocked } from '../model/errors';
+import { closed } from '../model/gate';
+import type { Obstacle, Verdict } from '../model/gate';
+import { PROBE_INTERVAL_SECONDS } from '../model/infrastructure';
+import type { Machine, NodeRef } from '../model/node';
+import { nodeGraph } from '../model/node-graph';
+import { poolNamed } from '../model/pools';
+import { readMachine } from './azure/machines';
+import { provisionMachine } from './azure/provision';
+import type { HeldCluster } from './cluster';
+import { hooksFor } from './flavors';
+import type { NodeHooks } from './flavors/flavor';
+import { untilOpen } from './wait';
+
+/** What an operator's `force`, or a state that must be crossed at once, changes about a step. */
+export interface Haste {
+  forced: boolean;
+  skipSoak: boolean;
+}
+
+async function open(cluster: HeldCluster, node: NodeRef): Promise<{ hooks: NodeHooks; machine: Machine }> {
+  return { hooks: hooksFor(cluster.record.spec, node), machine: await readMachine(cluster.resources, node) };
+}
+
+function waitFor(
+  cluster: HeldCluster,
+  node: NodeRef,
+  timeoutMs: number,
+  check: () => Promise<Verdict>,
+): Promise<void> {
+  const onWaiting = (obstacle: Obstacle): Promise<void> => cluster.report(node.name, obstacle);
+  return untilOpen(check, { pollMs: cluster.services.intervals.pollMs, timeoutMs, onWaiting });
+}
+
+export async function provisionNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
+  const machine = await provisionMachine(cluster.resources, node, cluster.services.ssh.publicKey);
+  await hooksFor(cluster.record.spec, node).configure?.(cluster, machine);
+}
+
+export async function joinNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
+  const { hooks, machine } = await open(cluster, node);
+  await hooks.join?.(cluster, machine);
+}
+
+/** Waits until a node is healthy and has stayed so for its pool's soak. */
+export async function awaitValidNode(
+  cluster: HeldCluster,
+  node: NodeRef,
+  { forced, skipSoak }: Haste,
+): Promise<void> {
+  const { hooks, machine } = await open(cluster, node);
+  const { role, rollout } = poolNamed(cluster.record.spec, node.pool);
+  const isAgent = role === 'agent';
+  // The balancers send a master nothing before its first probe, and an old master may be next to go.
+  const admissionMs = role === 'master' ? (PROBE_INTERVAL_SECONDS + 1) * 1000 : 0;
+  const soakMs = Math.max(admissionMs, forced || skipSoak ? 0 : milliseconds(rollout.soak));
+  const deadline = Date.now() + milliseconds(rollout.readyTimeout);
+  let healthySince: number | undefined;
+
+  const check = async (): Promise<Verdict> => {
+    const verdict = (await hooks.validate?.(cluster, machine)) ?? 'open';
+    if (verdict !== 'open') {
+      healthySince = undefined;
+      // Force overrides a validation that has failed, not one that has only just begun.
+      const obstacle = { ...verdict, forcible: isAgent && Date.now() >= deadline };
+      if (Date.now() >= deadline) throw new Blocked(obstacle);
+      return obstacle;
+    }
+    healthySince ??= Date.now();
+    if (Date.now() - healthySince >= soakMs) return 'open';
+    return closed(`Node ${node.name} must stay healthy for ${soakMs / 1000}s.`, 'Wait, or send force.', {
+      forcible: soakMs > admissionMs,
+    });
+  };
+  if (!(forced && isAgent)) await waitFor(cluster, node, Infinity, check);
+  await hooks.accept?.(cluster, machine);
+}
+
+export async function drainNode(cluster: HeldCluster, node: NodeRef, { forced }: Haste): Promise<void> {
+  const { hooks, machine } = await open(cluster, node);
+  await hooks.retire?.(cluster, machine);
+  // Nothing runs on a VM that Azure says is off, and nothing there could confirm an eviction.
+  if (machine.vm !== 'running') return;
+  const { drainTimeout } = poolNamed(cluster.record.spec, node.pool).rollout;
+  await waitFor(
+    cluster,
+    node,
+    milliseconds(drainTimeout),
+    async () => (await hooks.drain?.(cluster, machine, forced)) ?? 'open',
+  );
+}
+
+export async function uncordonNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
+  const { hooks, machine } = await open(cluster, node);
+  await hooks.restore?.(cluster, machine);
+}
+
+export async function leaveCluster(cluster: HeldCluster, node: NodeRef): Promise<void> {
+  const { hooks, machine } = await open(cluster, node);
+  await hooks.leave?.(cluster, machine);
+}
+
+export async function deleteMachine(cluster: HeldCluster, node: NodeRef): Promise<string[]> {
+  return cluster.resources.delete(nodeGraph(cluster.record, node));
+}
+
+export async function forgetNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
+  await hooksFor(cluster.record.spec, node).forget?.(cluster, { ...node, vm: 'absent' });
+}

@@ -1,0 +1,82 @@
+import { cancellationSignal } from '@temporalio/activity';
+import pLimit from 'p-limit';
+import { Blocked, messageOf } from '../model/errors';
+import { closed } from '../model/gate';
+import type { Obstacle } from '../model/gate';
+import { GATEWAY_POOL, poolOf } from '../model/names';
+import { NOT_JOINED } from '../model/node';
+import type { Machine, Membership, NodeState, Observation } from '../model/node';
+import { AzureError } from './azure/errors';
+import { listMachines, readMachine } from './azure/machines';
+import type { Cluster } from './cluster';
+import { flavorOf } from './flavors';
+import { gatewayMembership, pingGateway } from './flavors/gateway';
+import { withoutSecrets } from './hosts/redact';
+
+const CONCURRENT_READS = 10;
+
+/** What Azure holds of a cluster, without asking the cluster itself. */
+export async function observeAzure(cluster: Cluster): Promise<Observation> {
+  return { nodes: (await listMachines(cluster.resources)).map((machine) => ({ ...machine, ...NOT_JOINED })) };
+}
+
+/** Reads what exists from Azure and from the cluster. Nothing is taken from memory. */
+export async function observe(cluster: Cluster): Promise<Observation> {
+  const listed = await listMachines(cluster.resources);
+  const machines = await confirm(cluster, listed, ({ pool }) => pool === GATEWAY_POOL);
+  let memberships: Map<string, Membership>;
+  try {
+    memberships = await askCluster(cluster, machines);
+  } catch (error) {
+    if (error instanceof AzureError || cancellationSignal().aborted) throw error;
+    return {
+      nodes: machines.map((machine) => withMembership(machine)),
+      unreachable: unreachable(cluster, error),
+    };
+  }
+
+  const names = new Set(machines.map(({ name }) => name));
+  const unlisted = [...memberships.keys()].flatMap((name): Machine[] => {
+    const pool = poolOf(cluster.name, name);
+    return pool === undefined || names.has(name) ? [] : [{ name, pool, vm: 'absent' }];
+  });
+  // Lists lag and lack power states, so no node is taken for gone or dead on a list's word.
+  const isInDoubt = ({ name, pool, vm }: Machine): boolean => {
+    const membership = memberships.get(name);
+    return (
+      pool !== GATEWAY_POOL &&
+      (vm !== 'running' || !membership?.ready || membership.member?.healthy === false)
+    );
+  };
+  const confirmed = await confirm(cluster, [...machines, ...unlisted], isInDoubt);
+  return { nodes: confirmed.map((machine) => withMembership(machine, memberships.get(machine.name))) };
+}
+
+async function askCluster(cluster: Cluster, machines: Machine[]): Promise<Map<string, Membership>> {
+  const gateway = cluster.hosts.noteGateway(machines);
+  if (gateway) await pingGateway(cluster, gateway);
+  return flavorOf(cluster.record.spec).state(cluster, machines);
+}
+
+function confirm(
+  { resources }: Cluster,
+  machines: Machine[],
+  isInDoubt: (machine: Machine) => boolean,
+): Promise<Machine[]> {
+  const limit = pLimit(CONCURRENT_READS);
+  return Promise.all(
+    machines.map(async (machine) => (isInDoubt(machine) ? limit(readMachine, resources, machine) : machine)),
+  );
+}
+
+function withMembership(machine: Machine, membership = NOT_JOINED): NodeState {
+  return { ...machine, ...(machine.pool === GATEWAY_POOL ? gatewayMembership(machine) : membership) };
+}
+
+function unreachable({ name }: Cluster, error: unknown): Obstacle {
+  if (error instanceof Blocked) return error.obstacle;
+  return closed(
+    `Cluster ${name} cannot be reached: ${withoutSecrets(messageOf(error))}`,
+    'Check that its gateway and a majority of its masters are running.',
+  );
+}

@@ -1,0 +1,27 @@
+import { sleep } from '@temporalio/activity';
+import type { Intervals } from '../../model/progress';
+import type { Holder } from '../../model/record';
+import type { Services } from '../services';
+
+/** What an operation is given along with the lease. */
+export interface Grant {
+  clusterId: string;
+  epoch: number;
+  /** Where the cluster's activities run, if not on the operation's own task queue. */
+  taskQueue?: string;
+  intervals: Intervals;
+}
+
+export async function acquireLease(
+  { records, intervals }: Services,
+  cluster: string,
+  holder: Holder,
+): Promise<Grant> {
+  const { holder: current, epoch: seen } = await records.read(cluster);
+  const closedAt =
+    current && current.firstRunId !== holder.firstRunId ? await records.closedAt(current) : undefined;
+  // A closed holder's activities learn of its end through their next heartbeat.
+  if (closedAt) await sleep(Math.max(1, closedAt.getTime() + intervals.heartbeatTimeoutMs - Date.now()));
+  const { id, epoch, spec } = await records.claim(cluster, { holder, succeeds: closedAt && seen });
+  return { clusterId: id, epoch, taskQueue: spec.taskQueue, intervals };
+}

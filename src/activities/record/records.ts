@@ -1,0 +1,96 @@
+import {
+  ApplicationFailure,
+  QueryRejectedError,
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+} from '@temporalio/client';
+import type { Client } from '@temporalio/client';
+import { isErrorCode, SlipwayError } from '../../model/errors';
+import { QUERIES, SIGNALS, UPDATES } from '../../model/messages';
+import { recordId } from '../../model/names';
+import type { NodeReport, Progress } from '../../model/progress';
+import { clusterNotFound } from '../../model/record';
+import type { Amendment, Claim, ClusterRecord, Holder, Lease, Release } from '../../model/record';
+
+/** The clusters' record workflows. The client must reject queries to closed workflows. */
+export class Records {
+  constructor(private readonly client: Client) {}
+
+  async find(cluster: string): Promise<ClusterRecord | undefined> {
+    try {
+      return await this.client.workflow.getHandle(recordId(cluster)).query<ClusterRecord>(QUERIES.record);
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError || error instanceof QueryRejectedError) return undefined;
+      throw error;
+    }
+  }
+
+  async read(cluster: string): Promise<ClusterRecord> {
+    const record = await this.find(cluster);
+    if (record) return record;
+    throw clusterNotFound(cluster, this.client.options.namespace);
+  }
+
+  /** Does nothing if a cluster of that name already has a record. */
+  async start(record: ClusterRecord, taskQueue: string): Promise<void> {
+    try {
+      await this.client.workflow.start('clusterRecord', {
+        workflowId: recordId(record.spec.name),
+        taskQueue,
+        args: [record],
+      });
+    } catch (error) {
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    }
+  }
+
+  claim(cluster: string, claim: Claim): Promise<ClusterRecord> {
+    return this.update(cluster, UPDATES.claim, claim);
+  }
+
+  amend(lease: Lease, amendment: Amendment): Promise<ClusterRecord> {
+    return this.update(lease.cluster, UPDATES.amend, { lease, amendment });
+  }
+
+  async release(release: Release): Promise<void> {
+    if (await this.find(release.lease.cluster))
+      await this.update(release.lease.cluster, UPDATES.release, release);
+  }
+
+  async report({ holder }: ClusterRecord, report: NodeReport): Promise<void> {
+    if (holder) await this.client.workflow.getHandle(holder.workflowId).signal(SIGNALS.report, report);
+  }
+
+  /** When a holder's workflow closed, or nothing while it runs. */
+  async closedAt({ workflowId, firstRunId, runId }: Holder): Promise<Date | undefined> {
+    try {
+      const latest = await this.client.workflow.getHandle(workflowId).describe();
+      if (latest.raw.workflowExecutionInfo?.firstRunId === firstRunId) return latest.closeTime;
+      // Its ID has since been used for another operation.
+      return (await this.client.workflow.getHandle(workflowId, runId).describe()).closeTime;
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return new Date(0);
+      throw error;
+    }
+  }
+
+  /** The progress of a holder that still runs. */
+  async progressOf(holder: Holder): Promise<Progress | undefined> {
+    if (await this.closedAt(holder)) return undefined;
+    return this.client.workflow.getHandle(holder.workflowId).query<Progress>(QUERIES.progress);
+  }
+
+  private async update(cluster: string, name: string, argument: object): Promise<ClusterRecord> {
+    try {
+      return await this.client.workflow
+        .getHandle(recordId(cluster))
+        .executeUpdate<ClusterRecord, [object]>(name, { args: [argument] });
+    } catch (error) {
+      const cause = error instanceof WorkflowUpdateFailedError ? error.cause : undefined;
+      throw cause instanceof ApplicationFailure && isErrorCode(cause.type)
+        ? new SlipwayError(cause.type, cause.message)
+        : error;
+    }
+  }
+}

@@ -1,0 +1,58 @@
+import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
+import { diagnose } from '../model/azure-errors';
+import { BLOCKED, Blocked, messageOf, SlipwayError } from '../model/errors';
+import { closed } from '../model/gate';
+import type { Obstacle } from '../model/gate';
+import { AzureError } from './azure/errors';
+import { withoutSecrets } from './hosts/redact';
+
+const HEARTBEATS_PER_TIMEOUT = 5;
+
+/** Runs an activity's body with a heartbeat, and turns whatever it throws into a failure that Temporal can act on. */
+export async function supervise<T>(subject: string, body: () => Promise<T>): Promise<T> {
+  const context = Context.current();
+  const { heartbeatTimeoutMs } = context.info;
+  const heartbeat = heartbeatTimeoutMs
+    ? setInterval(() => context.heartbeat(), heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT)
+    : undefined;
+  try {
+    return await body();
+  } catch (error) {
+    if (context.cancellationSignal.aborted) throw new CancelledFailure(`${subject}: cancelled`);
+    throw failureOf(subject, error);
+  } finally {
+    clearInterval(heartbeat);
+  }
+}
+
+/** The cause is left out on purpose: a client's error can quote the request, secrets and all. */
+export function failureOf(subject: string, error: unknown): ApplicationFailure {
+  if (error instanceof SlipwayError) return ApplicationFailure.nonRetryable(error.message, error.code);
+  if (error instanceof Blocked) return blocked(subject, error.obstacle);
+  const message = withoutSecrets(messageOf(error));
+  if (!(error instanceof AzureError)) return ApplicationFailure.retryable(`${subject}: ${message}`);
+
+  const diagnosis = diagnose(error);
+  switch (diagnosis.action) {
+    case 'operator':
+      return blocked(subject, closed(message, diagnosis.remedy));
+    case 'invalid':
+      return ApplicationFailure.nonRetryable(
+        `${subject}: ${message} Check the spec against that.`,
+        'InvalidRequest',
+      );
+    case 'retry':
+      return ApplicationFailure.create({
+        message: `${subject}: ${message}`,
+        nextRetryDelay: error.retryAfterMs,
+      });
+  }
+}
+
+function blocked(subject: string, obstacle: Obstacle): ApplicationFailure {
+  const reason = withoutSecrets(obstacle.reason);
+  return ApplicationFailure.nonRetryable(`${subject}: ${reason} ${obstacle.remedy}`, BLOCKED, {
+    ...obstacle,
+    reason,
+  });
+}

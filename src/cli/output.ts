@@ -1,0 +1,30 @@
+import { Option } from 'commander';
+import { messageOf, SlipwayError } from '../model/errors';
+
+export interface OutputOptions {
+  output: 'text' | 'json';
+}
+
+export function outputOption(): Option {
+  return new Option('-o, --output <format>', 'json puts one JSON document on stdout')
+    .choices(['text', 'json'])
+    .default('text');
+}
+
+export function print({ output }: OutputOptions, document: object, text: string): void {
+  console.log(output === 'json' ? JSON.stringify(document, null, 2) : text);
+}
+
+/** Gives a script that asked for JSON a document also when the command fails. */
+export async function reportingErrors(
+  { output }: OutputOptions,
+  command: () => Promise<void>,
+): Promise<void> {
+  try {
+    await command();
+  } catch (error) {
+    const code = error instanceof SlipwayError ? error.code : 'Failed';
+    if (output === 'json') print({ output }, { error: { code, message: messageOf(error) } }, '');
+    throw error;
+  }
+}

@@ -1,0 +1,54 @@
+import type { Command } from 'commander';
+import type { ForceInput, OperationHandle } from '../client';
+import { SlipwayError } from '../model/errors';
+import { withSlipway } from './connect';
+import { progressLines } from './follow';
+import { outputOption, print, reportingErrors } from './output';
+import type { OutputOptions } from './output';
+
+export function addSteeringCommands(program: Command): void {
+  const steer = (
+    verb: string,
+    description: string,
+    send: (operation: OperationHandle, options: ForceInput) => Promise<void>,
+  ): Command =>
+    program
+      .command(`${verb} <name>`)
+      .description(description)
+      .addOption(outputOption())
+      .action((name: string, options: OutputOptions & ForceInput) =>
+        reportingErrors(options, () =>
+          withSlipway(async (slipway) => {
+            const operation = await slipway.currentOperation(name);
+            if (!operation)
+              throw new SlipwayError(
+                'InvalidInput',
+                `No operation is running on cluster ${name}, so there is nothing to ${verb}.`,
+              );
+            await send(operation, options);
+            const { workflowId } = operation;
+            const progress = await operation.progress();
+            print(
+              options,
+              { workflowId, ...progress },
+              [`Sent ${verb} to ${workflowId}.`, ...progressLines(progress)].join('\n'),
+            );
+          }),
+        ),
+      );
+
+  steer('pause', "begin nothing new in a cluster's operation; steps under way finish", (operation) =>
+    operation.pause(),
+  );
+  steer('resume', 'end a pause, or try a blocked step again now', (operation) => operation.resume());
+  steer(
+    'force',
+    'override what holds the operation: a drain, a soak, or an agent that fails validation',
+    (operation, { node, all }) => operation.force({ node, all }),
+  )
+    .option('--node <node>', 'only for this node')
+    .option('--all', 'for the rest of the run');
+  steer('cancel', 'finish what cannot be undone, undo the rest, and end the operation', (operation) =>
+    operation.cancel(),
+  );
+}

@@ -1,0 +1,25 @@
+import type { Command } from 'commander';
+
+export function addWorkerCommand(program: Command): void {
+  program
+    .command('worker')
+    .description('run the workflows and their activities; its settings are environment variables')
+    .action(async () => {
+      const [{ createWorker, settingsFrom }, { NativeConnection }, { loadClientConnectConfig }] =
+        await Promise.all([
+          import('../worker/index.js'),
+          import('@temporalio/worker'),
+          import('@temporalio/envconfig'),
+        ]);
+      const settings = settingsFrom(process.env);
+      const { connectionOptions, namespace } = loadClientConnectConfig();
+      const connection = await NativeConnection.connect(connectionOptions);
+      try {
+        const worker = await createWorker(settings, { connection, namespace });
+        console.error(`Slipway worker is polling task queue ${settings.taskQueue}.`);
+        await worker.run();
+      } finally {
+        await connection.close();
+      }
+    });
+}

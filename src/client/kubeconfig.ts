@@ -1,0 +1,45 @@
+import { KeyObject, webcrypto } from 'node:crypto';
+import { Name, Pkcs10CertificateRequestGenerator } from '@peculiar/x509';
+import { stringify } from 'yaml';
+import type { ClusterAccess } from '../model/messages';
+
+/** kubeadm binds this group to cluster-admin. Unlike system:masters, its rights can be taken away. */
+const ADMIN_GROUP = 'kubeadm:cluster-admins';
+
+/** Makes a key, has `sign` certify it, and puts the two together. The key goes nowhere else. */
+export async function buildKubeconfig(
+  cluster: string,
+  user: string,
+  sign: (request: string) => Promise<ClusterAccess>,
+): Promise<string> {
+  const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+  const keys = await webcrypto.subtle.generateKey(algorithm, true, ['sign', 'verify']);
+  const request = await Pkcs10CertificateRequestGenerator.create(
+    {
+      name: new Name([{ O: [ADMIN_GROUP] }, { CN: [{ utf8String: user }] }]),
+      keys,
+      signingAlgorithm: algorithm,
+    },
+    webcrypto,
+  );
+  const { server, authority, certificate } = await sign(request.toString('pem'));
+  const key = KeyObject.from(keys.privateKey).export({ type: 'pkcs8', format: 'pem' });
+  const base64 = (pem: string | Buffer): string => Buffer.from(pem).toString('base64');
+  const login = `${user}@${cluster}`;
+  return stringify(
+    {
+      apiVersion: 'v1',
+      kind: 'Config',
+      clusters: [{ name: cluster, cluster: { server, 'certificate-authority-data': base64(authority) } }],
+      users: [
+        {
+          name: login,
+          user: { 'client-certificate-data': base64(certificate), 'client-key-data': base64(key) },
+        },
+      ],
+      contexts: [{ name: cluster, context: { cluster, user: login } }],
+      'current-context': cluster,
+    },
+    { version: '1.1', lineWidth: 0 },
+  );
+}

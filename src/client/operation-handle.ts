@@ -1,0 +1,44 @@
+import type { WorkflowHandle } from '@temporalio/client';
+import { forceInput, QUERIES, SIGNALS } from '../model/messages';
+import type { ForceInput } from '../model/messages';
+import { parse } from '../model/parse';
+import type { OperationResult, Progress } from '../model/progress';
+import { resultOf } from './failures';
+
+/** A running or finished operation. It goes on whether or not anyone holds this. */
+export class OperationHandle {
+  constructor(private readonly workflow: WorkflowHandle) {}
+
+  get workflowId(): string {
+    return this.workflow.workflowId;
+  }
+
+  /** Waits for the end. Throws a `SlipwayError` if the operation failed or was cancelled. */
+  result(): Promise<OperationResult> {
+    return resultOf(this.workflow);
+  }
+
+  progress(): Promise<Progress> {
+    return this.workflow.query<Progress>(QUERIES.progress);
+  }
+
+  /** No new create, drain or delete begins. Steps under way finish. */
+  pause(): Promise<void> {
+    return this.workflow.signal(SIGNALS.pause);
+  }
+
+  /** Ends a pause. When blocked, tries again now. */
+  resume(): Promise<void> {
+    return this.workflow.signal(SIGNALS.resume);
+  }
+
+  /** Overrides what holds the run now, where that is safe for etcd. */
+  async force(input: ForceInput = {}): Promise<void> {
+    await this.workflow.signal(SIGNALS.force, parse(forceInput, input, 'The force'));
+  }
+
+  /** Finishes what cannot be undone and undoes the rest. `result` tells when that is over. */
+  async cancel(): Promise<void> {
+    await this.workflow.cancel();
+  }
+}

@@ -1,0 +1,57 @@
+export interface AzureFault {
+  /** Absent when a long-running operation failed, or when no answer came. */
+  status?: number;
+  code?: string;
+  message: string;
+}
+
+export type Diagnosis = { action: 'retry' } | { action: 'operator'; remedy: string } | { action: 'invalid' };
+
+const TRANSIENT = new Set([
+  'AnotherOperationInProgress',
+  'CanceledAndSupersededDueToAnotherOperation',
+  'Conflict',
+  'InternalExecutionError',
+  'InternalOperationError',
+  'InvalidResourceReference',
+  'NicInUse',
+  'NicReservedForAnotherVm',
+  'OperationPreempted',
+  'PreconditionFailed',
+  'PrincipalNotFound',
+  'ReferencedResourceNotProvisioned',
+  'RetryableError',
+]);
+
+const REMEDIES: [RegExp, string][] = [
+  [/Quota|LimitReached/, 'Raise the quota in Azure, or free some of it.'],
+  [/Allocation(Failed|Request)$|^SkuNotAvailable$/, 'Wait for capacity, or cancel and choose another size.'],
+  [
+    /AuthorizationFailed$|^InvalidAuthenticationToken/,
+    "Give the worker's identity the Contributor role there.",
+  ],
+  [/^ScopeLocked$/, 'Remove the management lock.'],
+  [/^RequestDisallowedByPolicy$/, 'Exempt the cluster from that Azure Policy.'],
+  [/^MissingSubscriptionRegistration$/, 'Register that resource provider in the subscription.'],
+  [/^ResourceGroupBeingDeleted$/, 'Wait until the group is gone.'],
+  [/^SubnetIsFull$/, 'Free addresses in the subnet.'],
+  [/InUse|CannotBeDeleted$/, 'Remove or detach what still uses it.'],
+  [/^OSProvisioningTimedOut$/, "Look at the VM's boot diagnostics."],
+];
+
+/** The status alone decides nothing: some 400s and 409s pass by themselves, and one code means two things. */
+export function diagnose({ status, code = '', message }: AzureFault): Diagnosis {
+  if (status === 429 || status === 408 || (status ?? 0) >= 500 || TRANSIENT.has(code))
+    return { action: 'retry' };
+  const subject = code === 'OperationNotAllowed' && /quota|LowPriorityCores/i.test(message) ? 'Quota' : code;
+  const remedy = REMEDIES.find(([pattern]) => pattern.test(subject))?.[1];
+  if (remedy) return { action: 'operator', remedy };
+  if (status === 401 || status === 403)
+    return { action: 'operator', remedy: "Check the worker's Azure credential and role." };
+  // Something that vanished or is in the wrong state is settled by reading it again.
+  const refused =
+    status === 400 ||
+    code === 'PropertyChangeNotAllowed' ||
+    /^(Platform)?Image(NotFound|VersionDeprecated)$/.test(code);
+  return { action: refused ? 'invalid' : 'retry' };
+}

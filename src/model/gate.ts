@@ -1,0 +1,37 @@
+import type { Step } from './planner/types';
+
+/** Why something may not go on. */
+export interface Obstacle {
+  reason: string;
+  remedy: string;
+  /** Whether the `force` signal overrides it. */
+  forcible: boolean;
+}
+
+/** The answer of a pause, a health check, a drain or anything else that can hold a run. */
+export type Verdict = 'open' | Obstacle;
+
+export type Gate = (step: Step) => Verdict;
+
+export function closed(reason: string, remedy: string, { forcible = false } = {}): Obstacle {
+  return { reason, remedy, forcible };
+}
+
+export const PAUSED = closed('The operation is paused.', 'Send the resume signal.');
+
+export function pauseGate(paused: boolean): Gate {
+  return ({ action, urgent }) =>
+    paused && !urgent && action !== 'validate' && action !== 'restore' ? PAUSED : 'open';
+}
+
+/** A blocked run destroys nothing further, though it keeps trying the nodes that block it. */
+export function blockedGate(blockedNodes: string[]): Gate {
+  return ({ action, urgent, node }) =>
+    action === 'delete' && !urgent && blockedNodes.length > 0 && !blockedNodes.includes(node ?? '')
+      ? closed(`Node ${blockedNodes[0]} is blocked.`, 'Mend that first.')
+      : 'open';
+}
+
+export function firstClosed(verdicts: Verdict[]): Verdict {
+  return verdicts.find((verdict) => verdict !== 'open') ?? 'open';
+}

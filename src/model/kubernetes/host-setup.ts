@@ -1,0 +1,72 @@
+import deepmerge from 'deepmerge';
+import { kubernetesOf } from '../record';
+import type { ClusterRecord } from '../record';
+import type { ClusterSpec } from '../spec';
+
+const CNI_TEMPLATE = '/etc/containerd/pod-network.template';
+
+export interface Download {
+  url: string;
+  checksumUrl: string;
+  /** A program's path or, for an archive, the folder to unpack it in. */
+  to: string;
+}
+
+export function kubernetesDownload({ mirrors }: ClusterSpec, program: string, version: string): Download {
+  const url = `${mirrors.kubernetes}/v${version}/bin/linux/amd64/${program}`;
+  return { url, checksumUrl: `${url}.sha256`, to: `/usr/local/bin/${program}` };
+}
+
+/** The kubelet follows the node's pool, but kubeadm must match the control plane that it joins. */
+export function downloadsFor(record: ClusterRecord, pool: string): Download[] {
+  const { spec } = record;
+  const { version, components } = kubernetesOf(record, pool);
+  const containerd = `${spec.mirrors.containerd}/v${components.containerd}/containerd-${components.containerd}-linux-amd64.tar.gz`;
+  const runc = `${spec.mirrors.runc}/v${components.runc}`;
+  const cni = `${spec.mirrors.cniPlugins}/v${components.cniPlugins}/cni-plugins-linux-amd64-v${components.cniPlugins}.tgz`;
+  return [
+    { url: containerd, checksumUrl: `${containerd}.sha256sum`, to: '/usr/local' },
+    { url: `${runc}/runc.amd64`, checksumUrl: `${runc}/runc.sha256sum`, to: '/usr/local/sbin/runc' },
+    { url: cni, checksumUrl: `${cni}.sha256`, to: '/opt/cni/bin' },
+    kubernetesDownload(spec, 'kubeadm', kubernetesOf(record).version),
+    kubernetesDownload(spec, 'kubelet', version),
+    kubernetesDownload(spec, 'kubectl', version),
+  ];
+}
+
+/** Version 2 is the format that containerd 1.7 and 2 both read. */
+export function containerdConfiguration(record: ClusterRecord, pool: string): object {
+  return deepmerge(
+    {
+      version: 2,
+      plugins: {
+        'io.containerd.grpc.v1.cri': {
+          // The host script puts in the image that its kubeadm expects.
+          sandbox_image: '@PAUSE_IMAGE@',
+          registry: { config_path: '/etc/containerd/certs.d' },
+          cni: { conf_template: CNI_TEMPLATE },
+          containerd: {
+            runtimes: { runc: { runtime_type: 'io.containerd.runc.v2', options: { SystemdCgroup: true } } },
+          },
+        },
+      },
+    },
+    kubernetesOf(record, pool).containerdConfiguration,
+  );
+}
+
+/** containerd fills in the node's own range once Kubernetes has given it one. */
+export const POD_NETWORK = {
+  path: CNI_TEMPLATE,
+  template: {
+    cniVersion: '1.0.0',
+    name: 'slipway',
+    plugins: [
+      {
+        type: 'ptp',
+        ipam: { type: 'host-local', ranges: [[{ subnet: '{{.PodCIDR}}' }]], routes: [{ dst: '0.0.0.0/0' }] },
+      },
+      { type: 'portmap', capabilities: { portMappings: true } },
+    ],
+  },
+};

@@ -1,0 +1,118 @@
+import deepmerge from 'deepmerge';
+import { API_PORT } from '../addresses';
+import { internalApiAddress } from '../infrastructure';
+import { roleOf } from '../names';
+import type { NodeRef } from '../node';
+import { poolNamed } from '../pools';
+import { kubernetesOf } from '../record';
+import type { ClusterRecord } from '../record';
+import { traitsOf } from '../versions';
+import { LABELS, STARTUP_TAINT } from './nodes';
+
+const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
+export const DISCOVERY_FILE = '/run/slipway/discovery.conf';
+export const TOKEN_TTL_MINUTES = 30;
+
+export type Joiner = NodeRef & { address: string };
+
+export function apiUrl(address: string): string {
+  return `https://${address}:${API_PORT}`;
+}
+
+function clusterConfiguration(record: ClusterRecord): object {
+  const { version, kubeadm } = kubernetesOf(record);
+  const { name, network } = record.spec;
+  return deepmerge(
+    {
+      apiVersion: KUBEADM_API,
+      kind: 'ClusterConfiguration',
+      clusterName: name,
+      kubernetesVersion: `v${version}`,
+      controlPlaneEndpoint: `${internalApiAddress(record)}:${API_PORT}`,
+      networking: { podSubnet: network.podCidr, serviceSubnet: network.serviceCidr },
+      featureGates: traitsOf(version).featureGates,
+      apiServer: {
+        certSANs: record.publicApiAddress ? [record.publicApiAddress] : [],
+        // Otherwise open watches keep a retiring API server alive until it is killed.
+        extraArgs: [{ name: 'shutdown-watch-termination-grace-period', value: '2s' }],
+      },
+    },
+    kubeadm.clusterConfiguration,
+  );
+}
+
+function nodeRegistration(record: ClusterRecord, node: Joiner): object {
+  const taints = [STARTUP_TAINT, ...poolNamed(record.spec, node.pool).taints];
+  return {
+    name: node.name,
+    criSocket: 'unix:///run/containerd/containerd.sock',
+    ignorePreflightErrors: kubernetesOf(record, node.pool).kubeadm.ignorePreflightErrors,
+    kubeletExtraArgs: [
+      { name: 'node-ip', value: node.address },
+      { name: 'node-labels', value: `${LABELS.clusterId}=${record.id},${LABELS.pool}=${node.pool}` },
+      {
+        name: 'register-with-taints',
+        value: taints.map(({ key, value = '', effect }) => `${key}=${value}:${effect}`).join(','),
+      },
+    ],
+  };
+}
+
+/** The documents for `kubeadm init`, and for its phases that store the configuration of a new version. */
+export function initDocuments(record: ClusterRecord, node: Joiner, token: string): object[] {
+  const { kubeletConfiguration, kubeProxyConfiguration } = kubernetesOf(record).kubeadm;
+  return [
+    {
+      apiVersion: KUBEADM_API,
+      kind: 'InitConfiguration',
+      bootstrapTokens: [{ token, ttl: `${TOKEN_TTL_MINUTES}m` }],
+      nodeRegistration: nodeRegistration(record, node),
+      localAPIEndpoint: { advertiseAddress: node.address, bindPort: API_PORT },
+    },
+    clusterConfiguration(record),
+    {
+      ...kubeletConfiguration,
+      apiVersion: 'kubelet.config.k8s.io/v1beta1',
+      kind: 'KubeletConfiguration',
+      cgroupDriver: 'systemd',
+    },
+    {
+      ...kubeProxyConfiguration,
+      apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
+      kind: 'KubeProxyConfiguration',
+    },
+  ];
+}
+
+export function joinDocuments(record: ClusterRecord, node: Joiner, token: string): object[] {
+  return [
+    {
+      apiVersion: KUBEADM_API,
+      kind: 'JoinConfiguration',
+      discovery: { file: { kubeConfigPath: DISCOVERY_FILE }, tlsBootstrapToken: token },
+      nodeRegistration: nodeRegistration(record, node),
+      ...(roleOf(node.pool) === 'master' && {
+        controlPlane: { localAPIEndpoint: { advertiseAddress: node.address, bindPort: API_PORT } },
+      }),
+    },
+  ];
+}
+
+export function clusterDocuments(record: ClusterRecord): object[] {
+  return [clusterConfiguration(record)];
+}
+
+export function upgradeDocuments(record: ClusterRecord): object[] {
+  const { version, kubeadm } = kubernetesOf(record);
+  return [
+    {
+      apiVersion: KUBEADM_API,
+      kind: 'UpgradeConfiguration',
+      apply: {
+        kubernetesVersion: `v${version}`,
+        forceUpgrade: true,
+        ignorePreflightErrors: kubeadm.ignorePreflightErrors,
+      },
+    },
+  ];
+}

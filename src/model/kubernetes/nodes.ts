@@ -1,0 +1,123 @@
+import type { V1DaemonSet, V1Node, V1Pod } from '@kubernetes/client-node';
+import { closed } from '../gate';
+import type { Verdict } from '../gate';
+import type { Membership, NodeRef, Retirement, Stage } from '../node';
+import { poolNamed } from '../pools';
+import type { ClusterRecord } from '../record';
+import type { Taint } from '../spec';
+import { withoutV } from '../versions';
+
+export const LABELS = { clusterId: 'slipway/cluster-id', pool: 'slipway/pool' } as const;
+
+/** What Slipway has done to a node is kept on its Node, where the next operation finds it. */
+export const ANNOTATIONS = {
+  stage: 'slipway/stage',
+  retirement: 'slipway/retirement',
+  cordoned: 'slipway/cordoned',
+} as const;
+
+export const STARTUP_TAINT: Taint = { key: 'slipway/starting', effect: 'NoSchedule' };
+
+const CONTROL_PLANE_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+
+function isReady({ status }: V1Node | V1Pod): boolean {
+  return status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false;
+}
+
+export function membershipOf(node: V1Node): Membership {
+  const annotations = node.metadata?.annotations ?? {};
+  const kubeletVersion = node.status?.nodeInfo?.kubeletVersion;
+  return {
+    stage: (annotations[ANNOTATIONS.stage] as Stage | undefined) ?? 'unjoined',
+    retirement: annotations[ANNOTATIONS.retirement] as Retirement | undefined,
+    ready: isReady(node),
+    kubeletVersion: kubeletVersion ? releaseOf(kubeletVersion) : undefined,
+  };
+}
+
+/** `v1.33.4` and a distribution's `v1.33.4-dirty` or `v1.33.4+abc` are all release 1.33.4. */
+export function releaseOf(gitVersion: string): string {
+  return withoutV(gitVersion).replace(/[-+].*/, '');
+}
+
+export function labelsFor({ spec }: ClusterRecord, node: NodeRef): Record<string, string> {
+  const { location } = spec.azure;
+  const { size, labels } = poolNamed(spec, node.pool);
+  return {
+    'topology.kubernetes.io/region': location,
+    // As Azure's cloud provider writes it, which uses the fault domain where there are no zones.
+    'topology.kubernetes.io/zone': node.zone === undefined ? '0' : `${location}-${node.zone}`,
+    'node.kubernetes.io/instance-type': size,
+    ...labels,
+  };
+}
+
+export function isMirrorPod(pod: V1Pod): boolean {
+  return pod.metadata?.annotations?.['kubernetes.io/config.mirror'] !== undefined;
+}
+
+export function isDaemonPod(pod: V1Pod): boolean {
+  return (
+    pod.metadata?.ownerReferences?.some(({ controller, kind }) => controller && kind === 'DaemonSet') ?? false
+  );
+}
+
+export function isFinished({ status }: V1Pod): boolean {
+  return status?.phase === 'Succeeded' || status?.phase === 'Failed';
+}
+
+export function podName({ metadata }: V1Pod): string {
+  return `${metadata?.namespace}/${metadata?.name}`;
+}
+
+export function podsReady(pods: V1Pod[]): Verdict {
+  const pod = pods.find((each) => !isReady(each) && !isFinished(each) && !each.metadata?.deletionTimestamp);
+  if (!pod) return 'open';
+  const why = pod.status?.containerStatuses?.find(({ state }) => state?.waiting)?.state?.waiting?.reason;
+  return closed(
+    `System pod ${podName(pod)} is not ready (${why ?? pod.status?.phase}).`,
+    'Look at it with kubectl describe pod.',
+  );
+}
+
+export interface NodeExpectation {
+  name: string;
+  address?: string;
+  version?: string;
+  master: boolean;
+}
+
+/** Whether this VM's own Node is Ready at the right version, with its system pods ready. */
+export function nodeHealth(
+  expected: NodeExpectation,
+  node: V1Node | undefined,
+  systemPods: V1Pod[],
+): Verdict {
+  const fault = (what: string): Verdict =>
+    closed(
+      `Node ${expected.name} ${what}.`,
+      'Look at kubectl describe node, and at journalctl -u kubelet on the host.',
+    );
+  if (!node) return fault('is not registered');
+  if (!node.status?.addresses?.some(({ address }) => address === expected.address)) {
+    return fault(`does not have its VM's address, ${expected.address}`);
+  }
+  const { ready, kubeletVersion } = membershipOf(node);
+  if (!ready) return fault('is not Ready');
+  if (kubeletVersion !== expected.version)
+    return fault(`runs kubelet ${kubeletVersion}, not ${expected.version}`);
+  const missing = (expected.master ? CONTROL_PLANE_PODS : []).find(
+    (component) => !systemPods.some(({ metadata }) => metadata?.name === `${component}-${expected.name}`),
+  );
+  if (missing) return fault(`has no ${missing} pod`);
+  return podsReady(systemPods.filter((pod) => isMirrorPod(pod) || isDaemonPod(pod)));
+}
+
+export function rolledOut({ metadata, status }: V1DaemonSet): Verdict {
+  const current =
+    status?.observedGeneration === metadata?.generation &&
+    status?.updatedNumberScheduled === status?.desiredNumberScheduled;
+  return current
+    ? 'open'
+    : closed(`${metadata?.name} is not up to date on every node.`, 'Look at its pods in kube-system.');
+}

@@ -1,0 +1,114 @@
+import type { VirtualMachine } from '@azure/arm-compute';
+import { networkRef, ownedBy, TAGS } from './graph';
+import type { Resource } from './graph';
+import { publicAddress, subnetRef } from './infrastructure';
+import { roleOf } from './names';
+import type { NodeRef } from './node';
+import type { Template } from './pools';
+import type { ClusterRecord } from './record';
+
+export const ADMIN_USER = 'slipway';
+
+export const nicName = (node: string): string => `${node}-nic`;
+export const publicAddressName = (node: string): string => `${node}-ip`;
+const diskName = (node: string): string => `${node}-os`;
+
+export interface Blueprint {
+  template: Template;
+  templateId: string;
+  authorizedKeys: string[];
+  /** Base64. */
+  customData: string;
+}
+
+/** One node's Azure resources. Without a blueprint, the graph serves to delete them. */
+export function nodeGraph(record: ClusterRecord, node: NodeRef, blueprint?: Blueprint): Resource[] {
+  const role = roleOf(node.pool);
+  const tags = { [TAGS.node]: node.name, [TAGS.pool]: node.pool, [TAGS.role]: role };
+  const owner = ownedBy(record, tags);
+  const addresses = role === 'gateway' ? [publicAddress(publicAddressName(node.name), owner)] : [];
+  const nic: Resource = {
+    kind: 'networkInterfaces',
+    name: nicName(node.name),
+    needs: addresses,
+    body: {
+      ...owner,
+      // Pods send and receive under their own addresses.
+      enableIPForwarding: role !== 'gateway',
+      ipConfigurations: [
+        {
+          name: 'primary',
+          primary: true,
+          subnet: subnetRef(record, role),
+          privateIPAllocationMethod: 'Dynamic',
+          publicIPAddress: addresses.map(({ kind, name }) => networkRef(record, kind, name))[0],
+        },
+      ],
+    },
+  };
+  // The disk normally goes with its VM. It goes before the NIC, by which a half-deleted node is found.
+  const disk: Resource = { kind: 'disks', name: diskName(node.name), needs: [nic] };
+  const vm: Resource = {
+    kind: 'virtualMachines',
+    name: node.name,
+    needs: [disk],
+    body: blueprint && virtualMachine(record, node, tags, blueprint),
+  };
+  return [...addresses, nic, disk, vm];
+}
+
+function virtualMachine(
+  record: ClusterRecord,
+  { name, zone }: NodeRef,
+  tags: Record<string, string>,
+  blueprint: Blueprint,
+): VirtualMachine {
+  const { size, diskGb, image, kubernetes } = blueprint.template;
+  return {
+    ...ownedBy(record, {
+      ...tags,
+      [TAGS.template]: blueprint.templateId,
+      ...(kubernetes && { [TAGS.version]: kubernetes.version }),
+    }),
+    zones: zone === undefined ? undefined : [zone],
+    hardwareProfile: { vmSize: size },
+    storageProfile: {
+      imageReference: image,
+      osDisk: {
+        name: diskName(name),
+        createOption: 'FromImage',
+        deleteOption: 'Delete',
+        caching: 'ReadWrite',
+        diskSizeGB: diskGb,
+        managedDisk: { storageAccountType: 'Premium_LRS' },
+      },
+    },
+    osProfile: {
+      computerName: name,
+      adminUsername: ADMIN_USER,
+      customData: blueprint.customData,
+      linuxConfiguration: {
+        disablePasswordAuthentication: true,
+        ssh: {
+          publicKeys: blueprint.authorizedKeys.map((keyData) => ({
+            path: `/home/${ADMIN_USER}/.ssh/authorized_keys`,
+            keyData,
+          })),
+        },
+      },
+    },
+    networkProfile: {
+      networkInterfaces: [{ ...networkRef(record, 'networkInterfaces', nicName(name)), primary: true }],
+    },
+  };
+}
+
+/** The route that brings a node's pods their traffic. Without `to`, it serves to delete the route. */
+export function podRoute(node: string, to?: { podCidr: string; address: string }): Resource {
+  return {
+    kind: 'routes',
+    name: node,
+    needs: [],
+    body: to && { addressPrefix: to.podCidr, nextHopType: 'VirtualAppliance', nextHopIpAddress: to.address },
+  };
+}

@@ -1,0 +1,53 @@
+import type { Obstacle } from './gate';
+
+export type VmState = 'absent' | 'creating' | 'running' | 'stopped' | 'failed' | 'deleting';
+
+/** How far a node has come. `valid` is kept even if the node later turns unhealthy. */
+export type Stage = 'unjoined' | 'joined' | 'valid';
+
+/** `draining` can be undone; `leaving` must be carried through. */
+export type Retirement = 'draining' | 'leaving';
+
+export interface NodeRef {
+  name: string;
+  pool: string;
+  zone?: string;
+}
+
+/** A node as Azure shows it. With `vm: 'absent'`, only something of it is left, such as its NIC. */
+export interface Machine extends NodeRef {
+  vm: VmState;
+  size?: string;
+  templateId?: string;
+  version?: string;
+  address?: string;
+  publicAddress?: string;
+  hostKey?: string;
+}
+
+/** A node as its cluster shows it. */
+export interface Membership {
+  stage: Stage;
+  ready: boolean;
+  retirement?: Retirement;
+  kubeletVersion?: string;
+  member?: { voting: boolean; healthy: boolean };
+}
+
+export type NodeState = Machine & Membership;
+
+export const NOT_JOINED: Membership = { stage: 'unjoined', ready: false };
+
+export interface Observation {
+  nodes: NodeState[];
+  /** Set when only Azure could be read. Nothing is then known of membership, and no node may be judged. */
+  unreachable?: Obstacle;
+}
+
+export type AddressedMachine = Machine & { address: string };
+
+export function withAddress(machine: Machine): AddressedMachine {
+  const { address } = machine;
+  if (address === undefined) throw new Error(`${machine.name} has no network interface.`);
+  return { ...machine, address };
+}

@@ -1,0 +1,14 @@
+import { z } from 'zod';
+import { SlipwayError } from './errors';
+
+/** Checks input against a schema. The error names every wrong field by its path. */
+export function parse<T>(schema: z.ZodType<T>, input: unknown, what: string): T {
+  const result = schema.safeParse(input, {
+    error: (issue) => (issue.input === undefined ? 'is required' : undefined),
+  });
+  if (result.success) return result.data;
+  const problems = result.error.issues.map(
+    ({ path, message }) => `  ${path.length > 0 ? `${z.core.toDotPath(path)}: ` : ''}${message}`,
+  );
+  throw new SlipwayError('InvalidInput', [`${what} is not valid:`, ...problems].join('\n'));
+}

@@ -1,0 +1,25 @@
+import { PROFILES } from '../flavor';
+import { poolsOf } from '../pools';
+import type { Template } from '../pools';
+import { poolRecord } from '../record';
+import type { ClusterRecord } from '../record';
+import { nodesIn } from '../rollout';
+import type { Goal, Intent } from './types';
+
+export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: Template) => string): Goal {
+  const pools = poolsOf(record.spec).map(({ name, role, count, rollout }) => {
+    const { zones, template } = poolRecord(record, name);
+    return {
+      name,
+      role,
+      count,
+      zones,
+      templateId: idOf(template),
+      version: template.kubernetes?.version,
+      maxSurge: nodesIn(rollout.maxSurge, count),
+      maxUnavailable: nodesIn(rollout.maxUnavailable, count),
+      quorum: role === 'master' && PROFILES[record.spec.flavor].quorum,
+    };
+  });
+  return { intent, pools };
+}

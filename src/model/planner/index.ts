@@ -1,0 +1,60 @@
+import type { Role } from '../names';
+import type { Observation } from '../node';
+import { stepFor, viewPool } from './pool-view';
+import type { PoolView } from './pool-view';
+import { planQuorum } from './quorum';
+import { planRolling } from './rolling';
+import type { Goal, Plan, Work } from './types';
+
+/** Keeps a plan small enough for Temporal's history, whatever the size of the cluster. */
+export const MAX_STEPS = 50;
+
+/** Each tier needs the one before it: gateways to reach masters, masters to admit agents. */
+const TIERS: Role[] = ['gateway', 'master', 'agent'];
+
+/** The next steps towards the goal. No step, no obstacle and no running work means that it is reached. */
+export function plan(goal: Goal, observation: Observation, work: Work): Plan {
+  const next =
+    goal.intent.kind === 'tearDown' ? planTearDown(observation, work) : planTiers(goal, observation, work);
+  const retrying = new Set(work.retrying.map(({ node }) => node));
+  const retries = next.steps.filter(({ node = '' }) => retrying.has(node));
+  const others = next.steps.filter(({ node = '' }) => !retrying.has(node));
+  return { ...next, steps: [...retries, ...others].slice(0, MAX_STEPS) };
+}
+
+function planTearDown({ nodes }: Observation, { running, abandoned }: Work): Plan {
+  const taken = new Set([...running, ...abandoned].map(({ node }) => node));
+  return { steps: nodes.filter(({ name }) => !taken.has(name)).map((node) => stepFor('discard', node)) };
+}
+
+function planTiers({ intent, pools }: Goal, { nodes, unreachable }: Observation, work: Work): Plan {
+  for (const role of TIERS) {
+    if (unreachable && role !== 'gateway') return { steps: [], obstacle: unreachable };
+    const tier = pools.filter((pool) => pool.role === role);
+    const plans = tier.map((pool) => {
+      const view = viewPool(pool, intent, nodes, work);
+      if (
+        work.abandoned.some(
+          (step) => step.pool === pool.name && step.action !== 'create' && step.action !== 'validate',
+        )
+      ) {
+        return planGivingUp(view, work);
+      }
+      return pool.quorum ? planQuorum(view) : planRolling(view, work.accepted);
+    });
+    const steps = plans.flatMap((each) => each.steps);
+    const obstacle = plans.find((each) => each.obstacle)?.obstacle;
+    const underWay = work.running.some(({ pool }) => tier.some(({ name }) => name === pool));
+    if (steps.length > 0 || obstacle || underWay) return { steps, obstacle };
+  }
+  return { steps: [] };
+}
+
+/** A wind-down that could not remove a node only puts the pool's nodes back into service. */
+function planGivingUp(view: PoolView, { abandoned }: Work): Plan {
+  const tried = new Set(abandoned.filter(({ action }) => action === 'restore').map(({ node }) => node));
+  const cordoned = view.nodes.filter(
+    (node) => node.retirement === 'draining' && !view.isBusy(node) && !tried.has(node.name),
+  );
+  return { steps: cordoned.map((node) => stepFor('restore', node)) };
+}

@@ -1,0 +1,49 @@
+import { closed } from '../gate';
+import type { NodeState } from '../node';
+import { mendingStep, newNodes, stepFor } from './pool-view';
+import type { PoolView } from './pool-view';
+import type { Plan } from './types';
+
+/** Plans masters that vote: one step at a time, and no healthy one goes while another is in doubt. */
+export function planQuorum(view: PoolView): Plan {
+  if (view.nodes.some((node) => view.isBusy(node))) return { steps: [] };
+  const plan = nextMove(view);
+  const voters = view.nodes.filter(({ member }) => member?.voting).length;
+  return { ...plan, steps: plan.steps.slice(0, 1).map((step) => ({ ...step, urgent: voters === 2 })) };
+}
+
+function nextMove(view: PoolView): Plan {
+  const { goal, debris, keep, surplus } = view;
+  const live = [...keep, ...surplus];
+  const votes = ({ member }: NodeState): boolean => member?.voting === true;
+  const isHealthy = (node: NodeState): boolean => votes(node) && node.member?.healthy === true;
+  const remove = (nodes: NodeState[]): Plan => ({ steps: nodes.map((node) => stepFor('delete', node)) });
+
+  // etcd takes no new member while one is dead, so the dead go first.
+  const canLoseOne = view.nodes.filter(votes).length > 2;
+  const useless = [...debris, ...surplus.filter((node) => !votes(node) || (canLoseOne && !isHealthy(node)))];
+  if (useless.length > 0) return remove(useless.sort((a, b) => Number(isHealthy(a)) - Number(isHealthy(b))));
+
+  const expelled = keep.filter((node) => node.stage === 'valid' && !node.member);
+  if (expelled.length > 0) return remove(expelled);
+
+  const sick =
+    keep.find((node) => node.stage === 'valid' && !(isHealthy(node) && node.ready)) ??
+    surplus.find((node) => !isHealthy(node));
+  if (sick) {
+    const remedy = canLoseOne
+      ? 'Mend it or, if the other masters are healthy, stop its VM so that it is replaced.'
+      : 'Mend it, and do not stop its VM: etcd cannot spare it.';
+    return { steps: [], obstacle: closed(`Master ${sick.name} is not healthy.`, remedy) };
+  }
+
+  const mending = keep.flatMap(mendingStep);
+  if (mending.length > 0) return { steps: mending };
+  if (live.length < goal.count) return { steps: newNodes(view, 1) };
+  if (surplus.length === 0) return { steps: [] };
+  // Deleting first would take the only copy of a lone master's data.
+  const spareFirst =
+    (goal.maxSurge > 0 || goal.count === 1) &&
+    surplus.every(({ retirement }) => !retirement || goal.count === 1);
+  return live.length === goal.count && spareFirst ? { steps: newNodes(view, 1) } : remove(surplus);
+}

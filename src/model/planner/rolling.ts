@@ -1,0 +1,47 @@
+import { closed } from '../gate';
+import type { NodeState } from '../node';
+import { mendingStep, newNodes, stepFor } from './pool-view';
+import type { PoolView } from './pool-view';
+import type { Plan, Step } from './types';
+
+/** Plans a pool whose nodes are independent, within its `maxSurge` and `maxUnavailable`. */
+export function planRolling(view: PoolView, accepted: string[]): Plan {
+  const { goal, nodes, debris, keep, surplus } = view;
+  const isStanding = (node: NodeState): boolean => node.stage === 'valid' && !node.retirement;
+  const isAvailable = (node: NodeState): boolean =>
+    isStanding(node) && (node.ready || accepted.includes(node.name));
+  const isIdle = (node: NodeState): boolean => !view.isBusy(node);
+
+  const room = goal.count + goal.maxSurge - nodes.length;
+  const creates = newNodes(view, Math.min(goal.count - keep.length, room));
+  const steps: Step[] = [
+    ...debris.map((node) => stepFor('delete', node)),
+    ...keep.filter(isIdle).flatMap(mendingStep),
+    ...creates,
+  ];
+
+  const sparesComing = creates.length > 0 || keep.some((node) => !isStanding(node));
+  const awaitSpares = sparesComing && keep.filter(isStanding).length < Math.min(goal.maxSurge, goal.count);
+  const floor = goal.count - goal.maxUnavailable;
+  // Unready nodes are counted too: when all look unready at once, they must not all be deleted at once.
+  let standing = [...keep, ...surplus].filter(isStanding).length;
+  let available = [...keep, ...surplus].filter(isAvailable).length;
+  for (const node of surplus.filter(isIdle)) {
+    if (isStanding(node)) {
+      if (awaitSpares || standing <= floor || (isAvailable(node) && available <= floor)) continue;
+      standing -= 1;
+      available -= Number(isAvailable(node));
+    }
+    steps.push(stepFor('delete', node));
+  }
+
+  if (steps.length > 0 || !nodes.every(isIdle) || surplus.length === 0) return { steps };
+  const unready = keep.filter((node) => !isAvailable(node)).map(({ name }) => name);
+  return {
+    steps,
+    obstacle: closed(
+      `Pool ${goal.name} has no node to spare while ${unready.slice(0, 5).join(', ') || 'its replacement'} is not ready.`,
+      'Mend that node, or stop its VM so that it is replaced.',
+    ),
+  };
+}

@@ -1,0 +1,55 @@
+import type { Obstacle } from './gate';
+import type { Action } from './planner/types';
+
+export type OperationType = 'create' | 'upgrade' | 'scale' | 'delete';
+export type Outcome = 'succeeded' | 'failed' | 'cancelled';
+export type Phase = 'running' | 'paused' | 'blocked' | Outcome;
+
+export type NodeStep = 'provision' | 'join' | 'validate' | 'drain' | 'leave' | 'destroy' | 'restore';
+
+export interface NodeProgress {
+  name: string;
+  pool: string;
+  action: Action;
+  step: NodeStep;
+  blocked: boolean;
+  waitingFor: Obstacle | null;
+}
+
+/** The answer to the `progress` query. */
+export interface Progress {
+  cluster: string;
+  type: OperationType;
+  phase: Phase;
+  /** The part of the runbook under way, in words. */
+  stage: string;
+  /** What holds the run, if anything does. */
+  waitingFor: Obstacle | null;
+  /** The nodes being worked on. */
+  nodes: NodeProgress[];
+  nodesCreated: number;
+  nodesDeleted: number;
+  /** What the operation could not, or would not, remove. */
+  left: string[];
+  /** What became of the last signal, such as a `force` that found nothing to override. */
+  notice: string | null;
+}
+
+export type OperationResult = Pick<Progress, 'cluster' | 'type' | 'nodesCreated' | 'nodesDeleted' | 'left'>;
+
+/** What a node's workflow or activity tells the operation. */
+export interface NodeReport {
+  node: string;
+  step?: NodeStep;
+  waitingFor?: Obstacle;
+}
+
+/** A worker's intervals, which its workflows follow too. */
+export interface Intervals {
+  /** Between two looks at something that is expected to change. */
+  pollMs: number;
+  /** Between two tries of something that is blocked. */
+  retryMs: number;
+  /** Silence after which an activity's worker counts as dead. */
+  heartbeatTimeoutMs: number;
+}

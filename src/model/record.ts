@@ -1,0 +1,175 @@
+import { SlipwayError } from './errors';
+import { MASTER_POOL } from './names';
+import type { Template } from './pools';
+import type { OperationType, Outcome } from './progress';
+import type { ClusterSpec } from './spec';
+import { newest } from './versions';
+
+const RECENT_OPERATIONS = 20;
+
+export interface PoolRecord {
+  zones: string[];
+  /** What new nodes of the pool are made from. */
+  template: Template;
+  previousTemplate?: Template;
+}
+
+export interface Holder {
+  workflowId: string;
+  runId: string;
+  /** Stays the same when the holder continues as new. */
+  firstRunId: string;
+  type: OperationType;
+  startedAt: string;
+}
+
+export interface PastOperation extends Pick<Holder, 'workflowId' | 'type' | 'startedAt'> {
+  outcome: Outcome | 'abandoned';
+  endedAt: string;
+  left: string[];
+}
+
+/** What cannot be read from Azure or the cluster. It holds no secret and nothing per node. */
+export interface ClusterRecord {
+  formatVersion: 1;
+  id: string;
+  subscriptionId: string;
+  spec: ClusterSpec;
+  revision: number;
+  lifecycle: 'creating' | 'created' | 'deleting' | 'deleted';
+  pools: Record<string, PoolRecord>;
+  /** The newest API server that has run. Once set, the cluster has data and is never initialised again. */
+  reachedVersion?: string;
+  publicApiAddress?: string;
+  epoch: number;
+  holder?: Holder;
+  operations: PastOperation[];
+}
+
+export type Amendment = Partial<
+  Pick<ClusterRecord, 'spec' | 'lifecycle' | 'pools' | 'reachedVersion' | 'publicApiAddress'>
+>;
+
+/** The right to change a cluster. A run revived by Reset has another run ID, and so does not have it. */
+export interface Lease {
+  cluster: string;
+  epoch: number;
+  runId: string;
+}
+
+export interface Claim {
+  holder: Holder;
+  /** The epoch that the claimant held before it continued as new, or that it saw a closed holder leave. */
+  succeeds?: number;
+}
+
+export interface Release {
+  lease: Lease;
+  outcome: Outcome;
+  left: string[];
+}
+
+export function clusterNotFound(cluster: string, namespace: string): SlipwayError {
+  return new SlipwayError(
+    'ClusterNotFound',
+    `There is no cluster ${cluster} in Temporal namespace ${namespace}. Check the name and the namespace.`,
+  );
+}
+
+export function leaseLost(cluster: string): SlipwayError {
+  return new SlipwayError(
+    'LeaseLost',
+    `This run does not hold cluster ${cluster}: it was reset, or another operation took over. Start the operation afresh.`,
+  );
+}
+
+export function holds(record: ClusterRecord, { epoch, runId }: Lease): boolean {
+  return record.epoch === epoch && record.holder?.runId === runId;
+}
+
+export function assertHolds(record: ClusterRecord, lease: Lease): void {
+  if (!holds(record, lease)) throw leaseLost(lease.cluster);
+}
+
+export function claimed(record: ClusterRecord, { holder, succeeds }: Claim): ClusterRecord {
+  const current = record.holder;
+  if (current?.firstRunId === holder.firstRunId) return { ...record, holder };
+  // Only an operation's first run may begin a lease; any other has been reset or has lost it.
+  if (holder.runId !== holder.firstRunId) throw leaseLost(record.spec.name);
+  if (current && succeeds !== record.epoch) {
+    throw new SlipwayError(
+      'ClusterBusy',
+      `Cluster ${record.spec.name} is held by the ${current.type} operation ${current.workflowId}. Wait for it to end, or cancel it.`,
+    );
+  }
+  return { ...ended(record, 'abandoned', [], holder.startedAt), epoch: record.epoch + 1, holder };
+}
+
+export function released(
+  record: ClusterRecord,
+  { lease, outcome, left }: Release,
+  now: string,
+): ClusterRecord {
+  return holds(record, lease) ? ended(record, outcome, left, now) : record;
+}
+
+function ended(
+  { holder, ...record }: ClusterRecord,
+  outcome: PastOperation['outcome'],
+  left: string[],
+  endedAt: string,
+): ClusterRecord {
+  if (!holder) return record;
+  const { workflowId, type, startedAt } = holder;
+  const operations = [...record.operations, { workflowId, type, startedAt, endedAt, outcome, left }];
+  return { ...record, operations: operations.slice(-RECENT_OPERATIONS) };
+}
+
+export function amended(record: ClusterRecord, lease: Lease, amendment: Amendment): ClusterRecord {
+  assertHolds(record, lease);
+  const specChanged = amendment.spec && JSON.stringify(amendment.spec) !== JSON.stringify(record.spec);
+  return { ...record, ...amendment, revision: record.revision + (specChanged ? 1 : 0) };
+}
+
+export function poolRecord(record: ClusterRecord, pool: string): PoolRecord {
+  const found = record.pools[pool];
+  if (!found)
+    throw new SlipwayError('Failed', `The record of cluster ${record.spec.name} has no pool ${pool}.`);
+  return found;
+}
+
+/** The Kubernetes settings that new nodes of a pool get. */
+export function kubernetesOf(record: ClusterRecord, pool = MASTER_POOL): ClusterSpec['kubernetes'] {
+  return poolRecord(record, pool).template.kubernetes ?? record.spec.kubernetes;
+}
+
+/** The pools with new templates for some of them, each keeping the one it had before. */
+export function withTemplates(
+  record: ClusterRecord,
+  templates: Record<string, Template>,
+): ClusterRecord['pools'] {
+  const pools = { ...record.pools };
+  for (const [name, template] of Object.entries(templates)) {
+    const pool = poolRecord(record, name);
+    if (JSON.stringify(template) !== JSON.stringify(pool.template)) {
+      pools[name] = { ...pool, template, previousTemplate: pool.template };
+    }
+  }
+  return pools;
+}
+
+/** Upgrade and scale need a cluster whose create has finished and whose delete has not begun. */
+export function assertCreated({ lifecycle, spec }: ClusterRecord): void {
+  if (lifecycle === 'created') return;
+  throw new SlipwayError(
+    'InvalidInput',
+    lifecycle === 'creating'
+      ? `Cluster ${spec.name} is only partly created. Run create again to finish it, or delete it.`
+      : `Cluster ${spec.name} is partly deleted. Run delete again to finish that.`,
+  );
+}
+
+/** Notes that API servers of these versions have run. */
+export function reaching({ reachedVersion }: ClusterRecord, versions: string[]): Amendment {
+  return { reachedVersion: newest([...versions, ...(reachedVersion === undefined ? [] : [reachedVersion])]) };
+}

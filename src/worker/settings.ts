@@ -1,0 +1,90 @@
+import { readFileSync } from 'node:fs';
+import { ClientSecretCredential, DefaultAzureCredential } from '@azure/identity';
+import type { TokenCredential } from '@azure/identity';
+import { z } from 'zod';
+import type { AzureSettings } from '../activities/azure/clients';
+import { duration, milliseconds } from '../model/duration';
+import { messageOf, SlipwayError } from '../model/errors';
+import { DEFAULT_TASK_QUEUE } from '../model/messages';
+import { parse } from '../model/parse';
+import type { Intervals } from '../model/progress';
+
+export interface WorkerSettings {
+  taskQueue: string;
+  sshPrivateKey: string;
+  azure: AzureSettings;
+  intervals: Intervals;
+}
+
+const fileContent = z.string().transform((path, context) => {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    context.issues.push({ code: 'custom', input: path, message: messageOf(error) });
+    return z.NEVER;
+  }
+});
+
+const interval = duration
+  .transform(milliseconds)
+  .refine((ms) => ms >= 10 && ms <= 600_000, 'must be between 10ms and 10m');
+
+const environment = z.object({
+  SLIPWAY_TASK_QUEUE: z.string().default(DEFAULT_TASK_QUEUE),
+  SLIPWAY_SSH_KEY_FILE: fileContent,
+  // Azure throttles a VM's operation status when it is polled more often than this.
+  SLIPWAY_POLL_INTERVAL: interval.prefault('5s'),
+  SLIPWAY_RETRY_INTERVAL: interval.prefault('30s'),
+  SLIPWAY_HEARTBEAT_TIMEOUT: interval.prefault('20s'),
+  SLIPWAY_AZURE_ENDPOINT: z.url().default('https://management.azure.com'),
+  SLIPWAY_AZURE_CA_FILE: fileContent.optional(),
+  AZURE_SUBSCRIPTION_ID: z.guid().optional(),
+  AZURE_AUTHORITY_HOST: z.url().optional(),
+  AZURE_TENANT_ID: z.string().optional(),
+  AZURE_CLIENT_ID: z.string().optional(),
+  AZURE_CLIENT_SECRET: z.string().optional(),
+});
+
+export function settingsFrom(variables: NodeJS.ProcessEnv): WorkerSettings {
+  const given = Object.fromEntries(Object.entries(variables).filter(([, value]) => value !== ''));
+  const env = parse(environment, given, "The worker's environment");
+  return {
+    taskQueue: env.SLIPWAY_TASK_QUEUE,
+    sshPrivateKey: env.SLIPWAY_SSH_KEY_FILE,
+    azure: {
+      credential: credentialFrom(env),
+      subscriptionId: env.AZURE_SUBSCRIPTION_ID,
+      endpoint: env.SLIPWAY_AZURE_ENDPOINT,
+      tokenScope: new URL('/.default', env.SLIPWAY_AZURE_ENDPOINT).href,
+      ca: env.SLIPWAY_AZURE_CA_FILE,
+    },
+    intervals: {
+      pollMs: env.SLIPWAY_POLL_INTERVAL,
+      retryMs: env.SLIPWAY_RETRY_INTERVAL,
+      heartbeatTimeoutMs: env.SLIPWAY_HEARTBEAT_TIMEOUT,
+    },
+  };
+}
+
+/** A client secret, where one is given, is the only credential tried: the default chain goes on to a metadata address. */
+function credentialFrom(env: z.output<typeof environment>): TokenCredential {
+  const {
+    AZURE_TENANT_ID: tenant,
+    AZURE_CLIENT_ID: client,
+    AZURE_CLIENT_SECRET: secret,
+    SLIPWAY_AZURE_CA_FILE: ca,
+  } = env;
+  if (secret === undefined) return new DefaultAzureCredential();
+  if (tenant === undefined || client === undefined) {
+    throw new SlipwayError(
+      'InvalidInput',
+      'AZURE_CLIENT_SECRET is set, so AZURE_TENANT_ID and AZURE_CLIENT_ID must be too.',
+    );
+  }
+  return new ClientSecretCredential(tenant, client, secret, {
+    authorityHost: env.AZURE_AUTHORITY_HOST,
+    // Discovery would ask the public cloud about an authority that the operator has named.
+    disableInstanceDiscovery: env.AZURE_AUTHORITY_HOST !== undefined,
+    tlsOptions: ca === undefined ? undefined : { ca },
+  });
+}

@@ -1,0 +1,30 @@
+import { ActivityCancellationType, proxyActivities } from '@temporalio/workflow';
+import type { Grant, LeasedActivities, OpenActivities } from '../activities';
+
+/** After these, a step that keeps failing shows as blocked. They outlast Azure's three-minute hold on a NIC. */
+const ATTEMPTS_BEFORE_BLOCKED = 10;
+
+export function leasedActivities({ taskQueue, intervals }: Grant): LeasedActivities {
+  return proxyActivities<LeasedActivities>({
+    taskQueue,
+    // Each activity bounds its own waits. The heartbeat is what notices a dead worker.
+    startToCloseTimeout: '24h',
+    heartbeatTimeout: intervals.heartbeatTimeoutMs,
+    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    retry: {
+      initialInterval: intervals.pollMs,
+      maximumInterval: Math.max(intervals.pollMs, intervals.retryMs),
+      maximumAttempts: ATTEMPTS_BEFORE_BLOCKED,
+    },
+  });
+}
+
+/** These change nothing but the record, so a caller is better served by an early error than by patience. */
+export function openActivities(taskQueue?: string): OpenActivities {
+  return proxyActivities<OpenActivities>({
+    taskQueue,
+    startToCloseTimeout: '15m',
+    heartbeatTimeout: '15s',
+    retry: { maximumAttempts: 5 },
+  });
+}

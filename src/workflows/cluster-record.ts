@@ -1,0 +1,41 @@
+import type { UpdateDefinition } from '@temporalio/common';
+import {
+  allHandlersFinished,
+  CancellationScope,
+  condition,
+  continueAsNew,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { amended, claimed, released } from '../model/record';
+import type { ClusterRecord } from '../model/record';
+import { amendUpdate, claimUpdate, recordQuery, releaseUpdate } from './definitions';
+import { failing } from './failures';
+
+/** Holds one cluster's record and lease, from its create until its delete. */
+export async function clusterRecord(initial: ClusterRecord): Promise<void> {
+  let record = initial;
+  const accept = <Input>(
+    update: UpdateDefinition<ClusterRecord, [Input]>,
+    next: (input: Input) => ClusterRecord,
+  ): void =>
+    setHandler(update, (input: Input) => (record = next(input)), {
+      // A refusal by the validator leaves no trace in history.
+      validator: (input: Input) => void failing(() => next(input)),
+      description: "For Slipway's operations only.",
+    });
+
+  setHandler(recordQuery, () => record, {
+    description: "The cluster's spec, templates, lease and recent operations.",
+  });
+  accept(claimUpdate, (claim) => claimed(record, claim));
+  accept(amendUpdate, ({ lease, amendment }) => amended(record, lease, amendment));
+  accept(releaseUpdate, (release) => released(record, release, new Date().toISOString()));
+
+  const isGone = (): boolean => record.lifecycle === 'deleted' && !record.holder;
+  // A stray cancellation must not cost a live cluster its record.
+  await CancellationScope.nonCancellable(() =>
+    condition(() => (isGone() || workflowInfo().continueAsNewSuggested) && allHandlersFinished()),
+  );
+  if (!isGone()) await continueAsNew<typeof clusterRecord>(record);
+}

@@ -1,0 +1,17 @@
+import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
+import { QUERIES, SIGNALS, UPDATES } from '../model/messages';
+import type { NodeReport, Progress } from '../model/progress';
+import type { Amendment, Claim, ClusterRecord, Lease, Release } from '../model/record';
+
+export const pauseSignal = defineSignal(SIGNALS.pause);
+export const resumeSignal = defineSignal(SIGNALS.resume);
+export const forceSignal = defineSignal<[unknown?]>(SIGNALS.force);
+export const reportSignal = defineSignal<[NodeReport?]>(SIGNALS.report);
+export const progressQuery = defineQuery<Progress>(QUERIES.progress);
+
+export const recordQuery = defineQuery<ClusterRecord>(QUERIES.record);
+export const claimUpdate = defineUpdate<ClusterRecord, [Claim]>(UPDATES.claim);
+export const amendUpdate = defineUpdate<ClusterRecord, [{ lease: Lease; amendment: Amendment }]>(
+  UPDATES.amend,
+);
+export const releaseUpdate = defineUpdate<ClusterRecord, [Release]>(UPDATES.release);

@@ -1,0 +1,74 @@
+import { blockedGate, firstClosed, pauseGate } from '../../model/gate';
+import type { Obstacle } from '../../model/gate';
+import { MAX_STEPS } from '../../model/planner';
+import type { Intent, Plan, Step, Work } from '../../model/planner/types';
+import { obstacleOf } from '../failures';
+import { NodeRunner } from './node-runner';
+import type { Operation } from './operation';
+
+/** The loop behind every operation: observe, plan, start the steps, and again, until nothing is left to do. */
+export function converge(operation: Operation, title: string, intent: Intent): Promise<void> {
+  return operation.stage(title, async () => {
+    const { controls, state } = operation;
+    const runner = new NodeRunner(operation);
+    let obstructedSince: number | undefined;
+    try {
+      for (;;) {
+        const seen = controls.events;
+        const work = runner.work();
+        const { steps, obstacle } = await nextPlan(operation, intent, work);
+        if (!obstacle) runner.dropUnplanned(work.retrying, steps);
+        if (!obstacle && steps.length === 0 && work.running.length === 0) return;
+
+        obstructedSince = obstacle && (obstructedSince ?? Date.now());
+        show(operation, obstacle, obstructedSince);
+        if (operation.windingDown && state.stage.blockedBy && steps.length === 0 && runner.isIdle) {
+          state.left.push(`the cluster as it stands: ${state.stage.blockedBy.reason}`);
+          return;
+        }
+
+        if (operation.historyIsLong && runner.isIdle) await operation.continueAsNew();
+        const startable = steps.filter((step) => mayStart(operation, runner, step));
+        for (const step of startable) runner.start(step);
+        if (startable.length === 0 || steps.length < MAX_STEPS)
+          await controls.nextEvent(seen, nextLookIn(operation, runner));
+      }
+    } finally {
+      await runner.stop();
+    }
+  });
+}
+
+async function nextPlan({ activities, lease }: Operation, intent: Intent, work: Work): Promise<Plan> {
+  try {
+    return await activities.planSteps(lease, intent, work);
+  } catch (error) {
+    return { steps: [], obstacle: obstacleOf(error) };
+  }
+}
+
+/** A node can be unready for a moment. Only an obstacle that lasts calls for a person. */
+function show({ state, grant }: Operation, obstacle?: Obstacle, since = Date.now()): void {
+  const lasting = Date.now() - since >= grant.intervals.retryMs;
+  Object.assign(state.stage, { waitingFor: obstacle, blockedBy: lasting ? obstacle : undefined });
+}
+
+function mayStart({ state, historyIsLong }: Operation, runner: NodeRunner, step: Step): boolean {
+  const earlier = runner.taskFor(step);
+  if (Date.now() < (earlier?.retryAt ?? 0)) return false;
+  // A step that was interrupted only to be forced is still under way.
+  if (earlier?.forced && !earlier.blockedBy) return true;
+  // Continuing as new needs a moment with no child open.
+  if (historyIsLong && !step.urgent) return false;
+  const blocked = runner.tasks.filter(({ blockedBy }) => blockedBy).map(({ plan }) => plan.node);
+  return firstClosed([pauseGate(state.paused), blockedGate(blocked)].map((gate) => gate(step))) === 'open';
+}
+
+/** When to look again if nothing happens meanwhile. */
+function nextLookIn({ state, grant: { intervals } }: Operation, runner: NodeRunner): number | undefined {
+  const retries = runner.waiting.map(({ retryAt = 0 }) =>
+    retryAt > Date.now() ? retryAt - Date.now() : intervals.retryMs,
+  );
+  const looks = state.stage.waitingFor ? [state.stage.blockedBy ? intervals.retryMs : intervals.pollMs] : [];
+  return retries.length + looks.length > 0 ? Math.min(...retries, ...looks) : undefined;
+}

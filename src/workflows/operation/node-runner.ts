@@ -1,0 +1,154 @@
+import {
+  CancellationScope,
+  condition,
+  executeChild,
+  isCancellation,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { closed } from '../../model/gate';
+import { nodeName } from '../../model/names';
+import type { Action, NodeStepPlan, Step, Work } from '../../model/planner/types';
+import type { NodeStep } from '../../model/progress';
+import { obstacleOf } from '../failures';
+import { createNode, deleteNode, discardNode, restoreNode, validateNode } from '../nodes';
+import type { NodeInput } from '../nodes';
+import type { NodeTask } from './controls';
+import type { Operation } from './operation';
+
+const ACTIONS: Record<
+  Action,
+  { workflow: (input: NodeInput) => Promise<string[] | void>; firstStep: NodeStep }
+> = {
+  create: { workflow: createNode, firstStep: 'provision' },
+  validate: { workflow: validateNode, firstStep: 'validate' },
+  restore: { workflow: restoreNode, firstStep: 'restore' },
+  delete: { workflow: deleteNode, firstStep: 'drain' },
+  discard: { workflow: discardNode, firstStep: 'destroy' },
+};
+
+const CANCELLED_BY_HAND = closed(
+  "A node's own workflow was cancelled.",
+  'It will be started again. To stop it, cancel the operation.',
+);
+
+/** Runs the planner's steps as child workflows, and keeps track of how each ends. */
+export class NodeRunner {
+  private readonly abandoned: NodeStepPlan[] = [];
+  private fatal?: { error: unknown };
+
+  constructor(private readonly operation: Operation) {}
+
+  get tasks(): NodeTask[] {
+    return Object.values(this.operation.state.nodes);
+  }
+
+  get isIdle(): boolean {
+    return !this.tasks.some((task) => this.isRunning(task));
+  }
+
+  /** The tasks that wait to be tried again. */
+  get waiting(): NodeTask[] {
+    return this.tasks.filter((task) => !this.isRunning(task));
+  }
+
+  /** Throws the error of a step that cannot succeed. */
+  work(): Work {
+    if (this.fatal) throw this.fatal.error;
+    return {
+      running: this.tasks.filter((task) => this.isRunning(task)).map(({ plan }) => plan),
+      retrying: this.waiting.map(({ plan }) => plan),
+      abandoned: [...this.abandoned],
+      accepted: this.operation.state.accepted,
+    };
+  }
+
+  /** The earlier attempt of which this step is a repeat. */
+  taskFor({ node, action }: Step): NodeTask | undefined {
+    return this.tasks.find(({ plan }) => plan.node === node && plan.action === action);
+  }
+
+  /** Drops blocked steps that the planner no longer asks for: their cause has gone another way. */
+  dropUnplanned(retrying: NodeStepPlan[], steps: Step[]): void {
+    for (const { node, action } of retrying) {
+      if (!steps.some((step) => step.node === node && step.action === action))
+        delete this.operation.state.nodes[node];
+    }
+  }
+
+  start(step: Step): void {
+    const { state, lease, controls } = this.operation;
+    const plan = {
+      ...step,
+      node: step.node ?? nodeName(lease.cluster, step.pool, lease.epoch, ++state.nodesNamed),
+    };
+    const task = { ...this.taskFor(step), plan, step: ACTIONS[step.action].firstStep, retryAt: undefined };
+    state.nodes[plan.node] = task;
+    const scope = new CancellationScope();
+    controls.running.set(task, scope);
+    void scope
+      .run(() => this.execute(task))
+      .then(
+        (left) => this.succeeded(task, left ?? []),
+        (error: unknown) => this.failed(task, error, scope),
+      )
+      .catch((error: unknown) => (this.fatal ??= { error }))
+      .finally(() => {
+        controls.running.delete(task);
+        controls.events += 1;
+      });
+  }
+
+  /** Stops every step at its next safe point, and waits for that. */
+  async stop(): Promise<void> {
+    for (const task of this.tasks) this.operation.controls.running.get(task)?.cancel();
+    await CancellationScope.nonCancellable(() => condition(() => this.isIdle));
+  }
+
+  private isRunning(task: NodeTask): boolean {
+    return this.operation.controls.running.has(task);
+  }
+
+  private execute({ plan, forced }: NodeTask): Promise<string[] | void> {
+    const { lease, grant, state } = this.operation;
+    const { action, node: name, pool, zone, urgent = false } = plan;
+    const hurried = forced !== undefined || state.forceAll;
+    // Forcing a soak only ends the soak. Skipping a validation takes one that has failed.
+    const haste = {
+      forced: action === 'validate' ? forced === 'block' : hurried,
+      skipSoak: hurried || urgent,
+    };
+    return executeChild(ACTIONS[action].workflow, {
+      workflowId: `${workflowInfo().workflowId}/${name}/${action}`,
+      staticSummary: `${action} ${name}`,
+      args: [{ lease, grant, node: { name, pool, zone }, haste }],
+    });
+  }
+
+  private succeeded({ plan: { action, node }, forced }: NodeTask, left: string[]): void {
+    const { state } = this.operation;
+    delete state.nodes[node];
+    state.left.push(...left);
+    if (action === 'create') state.nodesCreated += 1;
+    if (action === 'delete' || action === 'discard') state.nodesDeleted += 1;
+    if (action === 'validate' && forced === 'block') state.accepted.push(node);
+  }
+
+  private failed(task: NodeTask, error: unknown, scope: CancellationScope): void {
+    const { controls, grant, state, windingDown } = this.operation;
+    if (scope.consideredCancelled) return;
+    const obstacle = isCancellation(error) ? CANCELLED_BY_HAND : obstacleOf(error);
+    if (!windingDown) {
+      task.blockedIn = task.step;
+      controls.block(task, obstacle, grant.intervals.retryMs);
+      return;
+    }
+    const { action, node } = task.plan;
+    delete state.nodes[node];
+    this.abandoned.push(task.plan);
+    state.left.push(
+      action === 'create' || action === 'validate'
+        ? `pool ${task.plan.pool} without ${node}: ${obstacle.reason}`
+        : `node ${node}: ${obstacle.reason}`,
+    );
+  }
+}

@@ -1,0 +1,98 @@
+import {
+  CancellationScope,
+  CancelledFailure,
+  ContinueAsNew,
+  log,
+  TemporalFailure,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { OperationResult, OperationType, Outcome } from '../../model/progress';
+import { openActivities } from '../activity-proxies';
+import { asFailure } from '../failures';
+import { Controls, initialState } from './controls';
+import type { OperationState } from './controls';
+import { Operation } from './operation';
+
+export interface Runbook {
+  type: OperationType;
+  cluster: string;
+  /** The workflow's own arguments, to continue as new with. */
+  args: [input: unknown, carried?: OperationState];
+  /** Runs before the lease is taken. */
+  register?(): Promise<void>;
+  run(operation: Operation): Promise<void>;
+  /** Runs after a cancellation or a failure. */
+  windDown(operation: Operation): Promise<void>;
+}
+
+/** What every operation shares: the lease, the signals, progress and clean-up. */
+export async function operate(runbook: Runbook): Promise<OperationResult> {
+  const { type, cluster, args } = runbook;
+  const controls = new Controls(cluster, type, args[1] ?? initialState());
+  const { state } = controls;
+  let operation: Operation | undefined;
+  try {
+    // Were this cancelled half-way, a record or a lease could be left that nobody knows of.
+    operation = await CancellationScope.nonCancellable(() => begin(runbook, controls));
+    await runbook.run(operation);
+  } catch (error) {
+    // Anything but a Temporal failure is a bug, which a mended worker can recover from.
+    if (error instanceof ContinueAsNew || !(error instanceof TemporalFailure)) throw error;
+    const outcome = CancellationScope.current().consideredCancelled ? 'cancelled' : 'failed';
+    const held = asFailure(error).type === 'LeaseLost' ? undefined : operation;
+    if (held)
+      await CancellationScope.nonCancellable(() =>
+        windDown(runbook, held).then(() => release(held, outcome)),
+      );
+    controls.outcome = outcome;
+    throw outcome === 'cancelled'
+      ? new CancelledFailure('Cancelled', state.left)
+      : asFailure(error, state.left);
+  }
+  const finished = operation;
+  await CancellationScope.nonCancellable(() => release(finished, 'succeeded'));
+  controls.outcome = 'succeeded';
+  return {
+    cluster,
+    type,
+    nodesCreated: state.nodesCreated,
+    nodesDeleted: state.nodesDeleted,
+    left: state.left,
+  };
+}
+
+async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
+  const { type, cluster, args } = runbook;
+  const { workflowId, runId, firstExecutionRunId: firstRunId } = workflowInfo();
+  if (args[1] === undefined) await runbook.register?.();
+  const grant = await openActivities().acquireLease(cluster, {
+    workflowId,
+    runId,
+    firstRunId,
+    type,
+    startedAt: controls.state.startedAt,
+  });
+  return new Operation({ cluster, epoch: grant.epoch, runId }, grant, controls, args[0]);
+}
+
+async function windDown(runbook: Runbook, operation: Operation): Promise<void> {
+  operation.windingDown = true;
+  Object.assign(operation.state, { paused: false, nodes: {} });
+  try {
+    await runbook.windDown(operation);
+  } catch (error) {
+    if (!(error instanceof TemporalFailure)) throw error;
+    operation.state.left.push(
+      `whatever "${operation.state.stage.title}" would have cleared: ${asFailure(error).message}`,
+    );
+  }
+}
+
+async function release({ lease, state }: Operation, outcome: Outcome): Promise<void> {
+  try {
+    await openActivities().releaseLease({ lease, outcome, left: state.left });
+  } catch (error) {
+    // The next operation takes over the lease of a closed holder, so this must not change the outcome.
+    log.warn('The lease could not be released', { error: asFailure(error).message });
+  }
+}

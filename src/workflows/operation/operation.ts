@@ -1,0 +1,87 @@
+import {
+  CancellationScope,
+  condition,
+  continueAsNew,
+  isCancellation,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Grant, LeasedActivities } from '../../activities';
+import type { Lease } from '../../model/record';
+import { leasedActivities } from '../activity-proxies';
+import { obstacleOf } from '../failures';
+import type { Controls, OperationState } from './controls';
+
+/** What a runbook works with: the lease, the activities, and stages that obey the operator. */
+export class Operation {
+  readonly activities: LeasedActivities;
+  readonly state: OperationState;
+  /** After a cancellation or a failure, nothing waits for a person: what is in the way is listed as left. */
+  windingDown = false;
+
+  constructor(
+    readonly lease: Lease,
+    readonly grant: Grant,
+    readonly controls: Controls,
+    private readonly input: unknown,
+  ) {
+    this.activities = leasedActivities(grant);
+    this.state = controls.state;
+  }
+
+  /** Runs a part of the runbook, once, however often the operation continues as new. */
+  async stage<T>(title: string, run: () => Promise<T>): Promise<T> {
+    const finished = this.state.finished[title];
+    if (finished) return finished.result as T;
+    if (this.state.stage.title !== title) this.state.stage = { title };
+    const result = await run();
+    this.state.finished[title] = { result };
+    this.state.stage = { title };
+    return result;
+  }
+
+  /** The result of a stage, if it has finished. */
+  resultOf<T>(title: string): T | undefined {
+    return this.state.finished[title]?.result as T | undefined;
+  }
+
+  /** A stage that is one activity. It waits out a pause, and blocks until the activity gets through. */
+  step<T>(title: string, run: () => Promise<T>): Promise<T> {
+    return this.stage(title, async () => {
+      const { controls, state } = this;
+      const task = state.stage;
+      if (this.windingDown) return run();
+      // Only checks, which have no result, can be forced.
+      while (!task.forced) {
+        await condition(() => !state.paused);
+        const scope = new CancellationScope();
+        controls.running.set(task, scope);
+        try {
+          return await scope.run(run);
+        } catch (error) {
+          if (CancellationScope.current().consideredCancelled) throw error;
+          if (!(task.forced && isCancellation(error)))
+            controls.block(task, obstacleOf(error), this.grant.intervals.retryMs);
+        } finally {
+          controls.running.delete(task);
+        }
+        if (task.forced) break;
+        await controls.nextEvent(controls.events, this.grant.intervals.retryMs);
+        if (this.historyIsLong) await this.continueAsNew();
+      }
+      return undefined as T;
+    });
+  }
+
+  get historyIsLong(): boolean {
+    return (
+      workflowInfo().continueAsNewSuggested &&
+      !this.windingDown &&
+      !CancellationScope.current().consideredCancelled
+    );
+  }
+
+  /** Children end with their parent, so none may be open. */
+  continueAsNew(): Promise<never> {
+    return continueAsNew(this.input, this.state);
+  }
+}
