@@ -48,13 +48,15 @@ export function nodeGraph(record: ClusterRecord, node: NodeRef, blueprint?: Blue
   };
   // The disk normally goes with its VM. It goes before the NIC, by which a half-deleted node is found.
   const disk: Resource = { kind: 'disks', name: diskName(node.name), needs: [nic] };
+  // Made when the node joins. It outlives the VM, whose pods it serves to the end.
+  const route = podRoute(node.name);
   const vm: Resource = {
     kind: 'virtualMachines',
     name: node.name,
-    needs: [disk],
+    needs: [disk, route],
     body: blueprint && virtualMachine(record, node, tags, blueprint),
   };
-  return [...addresses, nic, disk, vm];
+  return [...addresses, nic, disk, route, vm];
 }
 
 function virtualMachine(

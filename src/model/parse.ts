@@ -4,7 +4,10 @@ import { SlipwayError } from './errors';
 /** Checks input against a schema. The error names every wrong field by its path. */
 export function parse<T>(schema: z.ZodType<T>, input: unknown, what: string): T {
   const result = schema.safeParse(input, {
-    error: (issue) => (issue.input === undefined ? 'is required' : undefined),
+    error: (issue) => {
+      if (issue.code === 'invalid_key') return issue.issues[0]?.message;
+      return issue.input === undefined ? 'is required' : undefined;
+    },
   });
   if (result.success) return result.data;
   const problems = result.error.issues.map(

@@ -37,6 +37,7 @@ export async function deleteNode({ lease, grant, node, haste }: NodeInput): Prom
     await leaveCluster(lease, node);
     await announce(node, 'destroy');
     const left = await deleteMachine(lease, node);
+    // After the route, because the next Node may be given this one's pod range.
     await forgetNode(lease, node);
     return left;
   });

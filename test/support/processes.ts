@@ -8,13 +8,12 @@ export const CLI = path.join(__dirname, '../../dist/cli/main.js');
 
 /** Nothing of the developer's own Azure or Temporal settings may reach a test's processes. */
 function environment(settings) {
-  const { PATH, HOME, SLIPWAY_TEST_LAB } = process.env;
+  const { PATH, SLIPWAY_TEST_LAB } = process.env;
   const guard = path.join(__dirname, 'network-guard.js');
   return {
     PATH,
-    HOME,
+    HOME: __dirname,
     SLIPWAY_TEST_LAB,
-    TEMPORAL_CONFIG_FILE: '/dev/null',
     NODE_OPTIONS: `--require "${guard}"`,
     ...settings,
   };

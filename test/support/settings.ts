@@ -1,6 +1,8 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { Azure } from '../../src/activities/azure/clients';
+import { settingsFrom } from '../../src/worker/settings';
 
 /** RSA, because ssh2's own generator now and then makes an ed25519 key that it cannot read back. */
 export function newSshKey() {
@@ -26,4 +28,9 @@ export function settingsFor(folder, simulator, temporal) {
     SLIPWAY_AZURE_CA_FILE: file('azure-ca.pem', simulator.caPem),
     SLIPWAY_SSH_KEY_FILE: file('ssh-key', newSshKey()),
   };
+}
+
+/** The SDK's clients, for a test that acts in the subscription as someone else would. */
+export function azureClientsFor(settings) {
+  return new Azure(settingsFrom(settings).azure).in(settings.AZURE_SUBSCRIPTION_ID);
 }

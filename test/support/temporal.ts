@@ -22,7 +22,7 @@ function onPath(program) {
 }
 
 /** The Temporal CLI that is named, on PATH or installed earlier; else conda-forge's; else the SDK's download. */
-async function temporalCli() {
+export async function temporalCli() {
   const local = path.join(LOCAL_INSTALL, 'bin/temporal');
   const found = process.env.TEMPORAL_CLI || onPath('temporal');
   if (!found && !existsSync(local)) {

@@ -15,7 +15,7 @@ import type { RequestContext } from '@kubernetes/client-node';
 import { API_PORT } from '../../model/addresses';
 import { apiUrl } from '../../model/kubernetes/kubeadm';
 
-const REQUEST_TIMEOUT_MS = 15_000;
+const SILENCE_MS = 15_000;
 const CREDENTIAL_LIFETIME_MS = 3_600_000;
 
 export interface Kubernetes {
@@ -42,7 +42,7 @@ class RoutedAgent extends Agent {
     public route: Route,
     private readonly credentials: { ca: string; cert: string; key: string },
   ) {
-    super({ keepAlive: true });
+    super({ keepAlive: true, timeout: SILENCE_MS });
   }
 
   override createConnection(
@@ -51,9 +51,18 @@ class RoutedAgent extends Agent {
   ): undefined {
     const { address } = this.route;
     this.route.dial(address, API_PORT).then(
-      (socket) => done?.(null, connect({ ...this.credentials, socket, host: address })),
+      (stream) => done?.(null, this.secured(stream, address)),
       (error: Error) => done?.(error, undefined as never),
     );
+  }
+
+  private secured(stream: Duplex, host: string): Duplex {
+    const socket = connect({ ...this.credentials, socket: stream, host });
+    return socket.setTimeout(SILENCE_MS).on('timeout', () => {
+      socket.destroy(new Error(`the Kubernetes API has not answered for ${SILENCE_MS / 1000} s`));
+      // A master that has vanished closes nothing, and the spare connections may all lead to it.
+      for (const spare of Object.values(this.freeSockets).flat()) spare?.destroy();
+    });
   }
 }
 
@@ -78,7 +87,6 @@ export class KubernetesConnections {
           getName: () => 'client certificate',
           applySecurityAuthentication(request: RequestContext): void {
             request.setAgent(agent);
-            request.setSignal(AbortSignal.timeout(REQUEST_TIMEOUT_MS));
           },
         },
       },

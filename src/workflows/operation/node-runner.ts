@@ -6,6 +6,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { closed } from '../../model/gate';
+import type { Obstacle } from '../../model/gate';
 import { nodeName } from '../../model/names';
 import type { Action, NodeStepPlan, Step, Work } from '../../model/planner/types';
 import type { NodeStep } from '../../model/progress';
@@ -26,6 +27,8 @@ const ACTIONS: Record<
   discard: { workflow: discardNode, firstStep: 'destroy' },
 };
 
+const MAX_QUICK_REPEATS = 3;
+
 const CANCELLED_BY_HAND = closed(
   "A node's own workflow was cancelled.",
   'It will be started again. To stop it, cancel the operation.',
@@ -34,6 +37,8 @@ const CANCELLED_BY_HAND = closed(
 /** Runs the planner's steps as child workflows, and keeps track of how each ends. */
 export class NodeRunner {
   private readonly abandoned: NodeStepPlan[] = [];
+  /** How often each step has succeeded. More than once means that its effect did not show. */
+  private readonly successes = new Map<string, number>();
   private fatal?: { error: unknown };
 
   constructor(private readonly operation: Operation) {}
@@ -81,8 +86,14 @@ export class NodeRunner {
       ...step,
       node: step.node ?? nodeName(lease.cluster, step.pool, lease.epoch, ++state.nodesNamed),
     };
-    const task = { ...this.taskFor(step), plan, step: ACTIONS[step.action].firstStep, retryAt: undefined };
+    const earlier = this.taskFor(step);
+    const task = { ...earlier, plan, step: ACTIONS[step.action].firstStep, retryAt: undefined };
     state.nodes[plan.node] = task;
+    if (!earlier && (this.successes.get(keyOf(plan)) ?? 0) >= MAX_QUICK_REPEATS) {
+      this.obstruct(task, withoutEffect(plan));
+      controls.events += 1;
+      return;
+    }
     const scope = new CancellationScope();
     controls.running.set(task, scope);
     void scope
@@ -124,31 +135,46 @@ export class NodeRunner {
     });
   }
 
-  private succeeded({ plan: { action, node }, forced }: NodeTask, left: string[]): void {
+  private succeeded({ plan, forced }: NodeTask, left: string[]): void {
     const { state } = this.operation;
+    const { action, node } = plan;
     delete state.nodes[node];
+    if (action === 'validate' && forced === 'block') state.accepted.push(node);
+    const before = this.successes.get(keyOf(plan)) ?? 0;
+    this.successes.set(keyOf(plan), before + 1);
+    if (before > 0) return;
     state.left.push(...left);
     if (action === 'create') state.nodesCreated += 1;
     if (action === 'delete' || action === 'discard') state.nodesDeleted += 1;
-    if (action === 'validate' && forced === 'block') state.accepted.push(node);
   }
 
   private failed(task: NodeTask, error: unknown, scope: CancellationScope): void {
+    if (!scope.consideredCancelled)
+      this.obstruct(task, isCancellation(error) ? CANCELLED_BY_HAND : obstacleOf(error));
+  }
+
+  private obstruct(task: NodeTask, obstacle: Obstacle): void {
     const { controls, grant, state, windingDown } = this.operation;
-    if (scope.consideredCancelled) return;
-    const obstacle = isCancellation(error) ? CANCELLED_BY_HAND : obstacleOf(error);
     if (!windingDown) {
       task.blockedIn = task.step;
       controls.block(task, obstacle, grant.intervals.retryMs);
       return;
     }
-    const { action, node } = task.plan;
+    const { action, node, pool } = task.plan;
     delete state.nodes[node];
     this.abandoned.push(task.plan);
-    state.left.push(
-      action === 'create' || action === 'validate'
-        ? `pool ${task.plan.pool} without ${node}: ${obstacle.reason}`
-        : `node ${node}: ${obstacle.reason}`,
-    );
+    const isNew = action === 'create' || action === 'validate';
+    state.left.push(`${isNew ? `pool ${pool} without ${node}` : `node ${node}`}: ${obstacle.reason}`);
   }
+}
+
+function keyOf({ action, node }: NodeStepPlan): string {
+  return `${action} ${node}`;
+}
+
+function withoutEffect({ action, node }: NodeStepPlan): Obstacle {
+  return closed(
+    `The step "${action}" has succeeded for ${node}, and still seems to be needed.`,
+    "Azure's lists may be lagging. If this lasts, look for something that undoes the step.",
+  );
 }

@@ -3,7 +3,6 @@ import type { EtcdMember } from '../../../model/etcd';
 import { ANNOTATIONS, membershipOf } from '../../../model/kubernetes/nodes';
 import { MASTER_POOL } from '../../../model/names';
 import type { Machine } from '../../../model/node';
-import { podRoute } from '../../../model/node-graph';
 import { reaching } from '../../../model/record';
 import { readMachine } from '../../azure/machines';
 import { setServing } from '../../azure/provision';
@@ -76,7 +75,5 @@ async function isLeaving(cluster: HeldCluster, { name }: Machine, member?: EtcdM
 export async function forget(cluster: HeldCluster, { name }: Machine): Promise<void> {
   const kubernetes = await kubernetesApi(cluster);
   await revokeToken(kubernetes, name);
-  // The route goes first, because the next Node may be given this one's pod range.
-  await cluster.resources.delete([podRoute(name)]);
   await deleteNode(kubernetes, name);
 }

@@ -1,0 +1,21 @@
+apiVersion: slipway/v1
+name: prod
+kubernetes:
+  version: '1.32.3'
+azure:
+  location: eastus
+network:
+  # Who may reach the gateway's SSH port and the public API. It must include the worker.
+  allowedCidrs: [203.0.113.0/24]
+  apiServer: public
+masters: { count: 3, size: Standard_D4s_v3 }
+pools:
+  - name: web
+    count: 6
+    labels: { tier: web }
+    rollout: { maxSurge: 33%, drainTimeout: 20m, soak: 30s }
+  - name: batch
+    count: 2
+    size: Standard_D8s_v3
+    taints: [{ key: dedicated, value: batch, effect: NoSchedule }]
+    rollout: { maxSurge: 0 }

@@ -1,0 +1,58 @@
+export const NODE_PORT = 30080;
+const IMAGE = 'registry.k8s.io/lab/busybox:stable';
+
+const SERVE =
+  'trap exit TERM; hostname > /dev/shm/index.html; echo serving; httpd -f -p 8080 -h /dev/shm & wait';
+
+/** A small web server that answers with its pod's name. */
+export function deployment(name, replicas, podSpec = {}) {
+  const labels = { app: name };
+  const container = {
+    name,
+    image: IMAGE,
+    command: ['sh', '-c', SERVE],
+    readinessProbe: { httpGet: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 3 },
+    lifecycle: { preStop: { exec: { command: ['sleep', '5'] } } },
+  };
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { name },
+    spec: {
+      replicas,
+      selector: { matchLabels: labels },
+      template: { metadata: { labels }, spec: { containers: [container], ...podSpec } },
+    },
+  };
+}
+
+export function budget(name, app) {
+  return {
+    apiVersion: 'policy/v1',
+    kind: 'PodDisruptionBudget',
+    metadata: { name },
+    spec: { minAvailable: 1, selector: { matchLabels: { app } } },
+  };
+}
+
+export function service(name) {
+  return {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name },
+    spec: {
+      type: 'NodePort',
+      selector: { app: name },
+      ports: [{ port: 80, targetPort: 8080, nodePort: NODE_PORT }],
+    },
+  };
+}
+
+/** One pod on every node, masters too. */
+export function everywhere(name) {
+  const { spec, ...rest } = deployment(name, undefined, {
+    tolerations: [{ operator: 'Exists' }],
+    terminationGracePeriodSeconds: 0,
+  });
+  return { ...rest, kind: 'DaemonSet', spec };
+}

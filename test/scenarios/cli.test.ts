@@ -1,0 +1,80 @@
+import { runCli } from '../support/processes';
+import { startWorld } from './world';
+
+let world;
+beforeAll(async () => {
+  world = await startWorld();
+}, 300_000);
+afterAll(() => world?.stop());
+
+async function json(...args) {
+  const { code, stdout } = await world.cli(...args, '-o', 'json');
+  return { code, ...JSON.parse(stdout) };
+}
+
+it('validates a spec with no server, and prints its defaults', async () => {
+  const { code, stdout } = await runCli(['validate', '-f', 'examples/cluster.yaml']);
+  expect(code).toBe(0);
+  expect(stdout).toContain('resourceGroup: prod');
+});
+
+it.each([
+  [['validate', '-f', 'missing.yaml'], 'missing.yaml cannot be read'],
+  [['scale', 'prod', '--count', 'many'], 'whole number'],
+  [['upgrade', 'prod', '--to', 'latest'], 'version: must be an exact version'],
+  [['upgrade', 'prod', '--to', '1.33.4'], 'no cluster prod'],
+  [['pause', 'prod'], 'no cluster prod'],
+  [['kubeconfig', 'prod', '--ttl', '1m'], 'between 10m and 7d'],
+  [['delete', 'prod'], 'Add --yes'],
+  [['launch'], 'unknown command'],
+])('exits with 2 for %j', async (args, message) => {
+  expect(await world.cli(...args)).toEqual({ code: 2, stdout: '', stderr: expect.stringContaining(message) });
+});
+
+it('names the setting that a worker lacks', async () => {
+  expect(await runCli(['worker'], { AZURE_CLIENT_SECRET: 'unused' })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('SLIPWAY_SSH_KEY_FILE: is required'),
+  });
+});
+
+it('starts, follows, steers and cancels an operation', async () => {
+  const create = ['create', '-f', world.specFile('prod'), '--id', 'first', '--keep-on-failure'];
+  expect(await world.cli(...create, '--detach')).toMatchObject({ code: 0, stdout: 'first\n' });
+  expect(await json(...create, '--exit-if-blocked')).toMatchObject({
+    code: 3,
+    workflowId: 'first',
+    phase: 'blocked',
+  });
+  expect(await json('delete', 'prod', '--yes')).toMatchObject({ code: 4, error: { code: 'ClusterBusy' } });
+  expect(await json('delete', 'prod', '--yes', '--id', 'first')).toMatchObject({
+    code: 2,
+    error: { message: expect.stringContaining('taken') },
+  });
+
+  expect(await json('pause', 'prod')).toMatchObject({ code: 0, phase: 'paused' });
+  expect((await world.cli('status', 'prod')).stdout).toMatch(
+    /prod: Creating[^]*first is paused[^]*prod-gateway-1-1/,
+  );
+  expect(await json('resume', 'prod')).toMatchObject({ code: 0, phase: 'blocked' });
+  expect(await json('force', 'prod', '--all')).toMatchObject({
+    code: 0,
+    notice: 'force holds for the rest of the run.',
+  });
+
+  expect((await world.cli('cancel', 'prod')).code).toBe(0);
+  expect(await world.cli(...create)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Left: [^]*first was cancelled/),
+  });
+  expect(await world.cli('pause', 'prod')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('No operation is running'),
+  });
+  expect(await json('delete', 'prod', '--yes')).toMatchObject({
+    code: 0,
+    cluster: 'prod',
+    type: 'delete',
+    left: [],
+  });
+}, 180_000);

@@ -1,0 +1,31 @@
+import { eventually } from '../support/eventually';
+import { startWorld } from './world';
+
+let world;
+beforeAll(async () => {
+  world = await startWorld({ settings: ['limit.historyCount.suggestContinueAsNew=40'] });
+}, 300_000);
+afterAll(() => world?.stop());
+
+it('an operation keeps its lease, its blocked node and its pause when it continues as new, and the record its content', async () => {
+  const create = await world.blockedCreate('long');
+  const runs = new Set();
+  await eventually(
+    'it has continued twice more',
+    async () => runs.add((await world.record('long')).holder.runId).size > 2,
+  );
+  await create.pause();
+
+  expect(await create.progress()).toMatchObject({
+    phase: 'paused',
+    nodes: [{ name: 'long-gateway-1-1', blocked: true }],
+  });
+  expect(await world.record('long')).toMatchObject({ epoch: 1, operations: [] });
+  expect(
+    world.writes().filter(({ method, path }) => method === 'PUT' && path.includes('/virtualMachines/')),
+  ).toHaveLength(1);
+
+  await (await world.slipway.currentOperation('long')).cancel();
+  await expect(create.result()).rejects.toMatchObject({ code: 'Cancelled' });
+  expect(world.simulator.resources()).toEqual([]);
+});

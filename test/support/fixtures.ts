@@ -1,0 +1,35 @@
+import { poolsOf, templateFor } from '../../src/model/pools';
+import { validateSpec } from '../../src/model/spec';
+
+export function specInput(overrides = {}) {
+  return {
+    apiVersion: 'slipway/v1',
+    name: 'prod',
+    kubernetes: { version: '1.32.3' },
+    azure: { location: 'eastus' },
+    network: { allowedCidrs: ['203.0.113.0/24'] },
+    ...overrides,
+  };
+}
+
+export function recordFor(specOverrides = {}, overrides = {}) {
+  const spec = validateSpec(specInput(specOverrides));
+  const image = { ...spec.azure.image, version: '24.04.202608070' };
+  const pools = poolsOf(spec).map((pool) => [
+    pool.name,
+    { zones: ['1', '2', '3'], template: templateFor(pool, image, spec.kubernetes) },
+  ]);
+  return {
+    formatVersion: 1,
+    id: 'cluster-id',
+    subscriptionId: 'subscription',
+    spec,
+    revision: 1,
+    lifecycle: 'created',
+    pools: Object.fromEntries(pools),
+    reachedVersion: spec.kubernetes.version,
+    epoch: 0,
+    operations: [],
+    ...overrides,
+  };
+}

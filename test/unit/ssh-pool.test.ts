@@ -1,0 +1,107 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { Server, utils } from 'ssh2';
+import { SshPool } from '../../src/activities/hosts/ssh-pool';
+import { eventually } from '../support/eventually';
+import { newSshKey } from '../support/settings';
+
+const NEVER = new AbortController().signal;
+const workerKey = newSshKey();
+const cleanUps = [];
+afterEach(() => cleanUps.splice(0).forEach((cleanUp) => cleanUp()));
+
+function newHostKey() {
+  const pair = utils.generateKeyPairSync('ed25519');
+  // The generator drops a key's leading zero byte, and cannot read such a key back.
+  return utils.parseKey(pair.private) instanceof Error ? newHostKey() : pair;
+}
+
+/** An SSH server that echoes a command and its input, never ends `hang`, and forwards to loopback. */
+async function startHost(name, via) {
+  const key = newHostKey();
+  const host = { connections: [], logins: 0, commands: [] };
+  const server = new Server({ hostKeys: [key.private] }, (connection) => {
+    host.connections.push(connection);
+    connection.on('error', () => undefined);
+    connection.on('authentication', (attempt) =>
+      attempt.method === 'publickey' ? attempt.accept() : attempt.reject(),
+    );
+    connection.on('ready', () => (host.logins += 1));
+    connection.on('tcpip', (accept, _reject, { destPort }) => {
+      const channel = accept();
+      channel.pipe(connect(destPort, '127.0.0.1').on('error', () => undefined)).pipe(channel);
+    });
+    connection.on('session', (accept) =>
+      accept().on('exec', async (acceptCommand, _reject, { command }) => {
+        const channel = acceptCommand();
+        host.commands.push(command);
+        const input = await text(channel.iterator({ destroyOnReturn: false }));
+        if (command === 'hang') return;
+        channel.write(`${name} ran ${command} on ${input}`);
+        channel.exit(0);
+        channel.end();
+      }),
+    );
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const drop = () => host.connections.forEach((connection) => connection.end());
+  cleanUps.push(drop, () => server.close());
+  return Object.assign(host, {
+    drop,
+    target: { name, address: '127.0.0.1', port: server.address().port, hostKey: key.public.trim(), via },
+  });
+}
+
+function newPool() {
+  const pool = new SshPool(workerKey);
+  cleanUps.push(() => pool.close());
+  return pool;
+}
+
+it('reaches a node through the gateway, with one login to each for many commands', async () => {
+  const gateway = await startHost('gateway');
+  const node = await startHost('node', gateway.target);
+  const pool = newPool();
+  const outputs = await Promise.all(
+    Array.from({ length: 20 }, (_, index) => pool.exec(node.target, 'ping', `input ${index}`, NEVER)),
+  );
+  expect(outputs[19]).toEqual({ code: 0, stdout: 'node ran ping on input 19', stderr: '' });
+  expect([gateway.logins, node.logins]).toEqual([1, 1]);
+});
+
+it('does not log in to a host whose key is not the pinned one, though it is already connected to that address', async () => {
+  const host = await startHost('node');
+  const pool = newPool();
+  await pool.exec(host.target, 'ping', '', NEVER);
+  const attempt = pool.exec({ ...host.target, hostKey: newHostKey().public.trim() }, 'secret', '', NEVER);
+  await expect(attempt).rejects.toMatchObject({
+    name: 'Blocked',
+    message: expect.stringContaining('pinned to node'),
+  });
+  expect(host).toMatchObject({ logins: 1, commands: ['ping'] });
+});
+
+it('reports a command that is cut off with the gateway, and connects again for the next', async () => {
+  const gateway = await startHost('gateway');
+  const node = await startHost('node', gateway.target);
+  const pool = newPool();
+  const hanging = pool.exec(node.target, 'hang', '', NEVER);
+  await eventually('the command runs', () => node.commands.length > 0);
+  gateway.drop();
+  expect((await hanging).code).toBeNull();
+  expect((await pool.exec(node.target, 'ping', '', NEVER)).code).toBe(0);
+});
+
+it('stops waiting for a command when cancelled', async () => {
+  const host = await startHost('node');
+  const cancel = new AbortController();
+  const hanging = newPool().exec(host.target, 'hang', '', cancel.signal);
+  await eventually('the command runs', () => host.commands.length > 0);
+  cancel.abort();
+  await expect(hanging).rejects.toMatchObject({ name: 'AbortError' });
+});
+
+it('refuses a key that it cannot use, without quoting it', () => {
+  expect(() => new SshPool(newHostKey().public)).toThrow(/^The worker's SSH key must be/);
+});
