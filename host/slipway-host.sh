@@ -46,7 +46,7 @@ run_job() {
     if [[ " $start_when " == *" $(job_state "$name") "* ]]; then
       rm -f "$STATE/$name.done"
       printf '%s' "$input" | write_secret "$SECRETS/$name.json"
-      systemd-run --quiet --collect --unit "slipway-$name" \
+      systemd-run --quiet --collect --unit "slipway-$name" --property RuntimeMaxSec=30min \
         --property "StandardOutput=truncate:$LOGS/$name.log" --property StandardError=inherit \
         "$0" --job "$name" "$function"
     fi
@@ -83,8 +83,8 @@ fetch() { curl --fail --silent --show-error --location --retry 3 --connect-timeo
 download() {
   local url=$1 checksum_url=$2 to=$3 file=$STATE/download expected
   echo "Downloading $url"
-  # Checksum files hold either a bare sum, or a line for each file.
-  expected=$(fetch "$checksum_url" | awk -v name="${url##*/}" 'length($1) == 64 && (NF == 1 || $2 == name) { print $1 }')
+  # Checksum files hold a bare sum or a line for each file, and may be wrapped in a signature.
+  expected=$(fetch "$checksum_url" | awk -v name="${url##*/}" '$1 ~ /^[0-9a-f]+$/ && length($1) == 64 && (NF == 1 || $2 == name) { print $1 }')
   fetch --output "$file" "$url"
   [[ $(sha256sum <"$file") == "$expected  -" ]] || fail "$url does not match its checksum, $checksum_url"
   case $url in

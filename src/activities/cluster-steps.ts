@@ -1,7 +1,7 @@
 import { milliseconds } from '../model/duration';
 import { infrastructureGraph, partName } from '../model/infrastructure';
 import { MASTER_POOL } from '../model/names';
-import type { Machine, NodeState, Observation } from '../model/node';
+import type { Machine, NodeRef, NodeState, Observation } from '../model/node';
 import { plan } from '../model/planner';
 import { goalOf } from '../model/planner/goal';
 import type { Intent, Plan, Work } from '../model/planner/types';
@@ -25,8 +25,8 @@ export interface Scaling {
 }
 
 /** Observes, and notes a newer API server that a terminated operation did not live to record. */
-async function observeAndNote(cluster: HeldCluster): Promise<Observation> {
-  const observation = await observe(cluster);
+async function observeAndNote(cluster: HeldCluster, expected?: NodeRef[]): Promise<Observation> {
+  const observation = await observe(cluster, expected);
   const amendment = reaching(cluster.record, apiServerVersions(observation.nodes));
   if (amendment.reachedVersion !== cluster.record.reachedVersion) await cluster.amend(amendment);
   return observation;
@@ -53,8 +53,13 @@ function masterAtTarget(cluster: HeldCluster, nodes: NodeState[]): Machine {
 }
 
 /** Observing and planning share an activity, so that history holds a few steps and never the node list. */
-export async function planSteps(cluster: HeldCluster, intent: Intent, work: Work): Promise<Plan> {
-  const observation = await (intent.kind === 'tearDown' ? observeAzure(cluster) : observeAndNote(cluster));
+export async function planSteps(
+  cluster: HeldCluster,
+  intent: Intent,
+  work: Work,
+  expected: NodeRef[],
+): Promise<Plan> {
+  const observation = await (intent.kind === 'tearDown' ? observeAzure : observeAndNote)(cluster, expected);
   return plan(goalOf(cluster.record, intent, templateId), observation, work);
 }
 

@@ -39,6 +39,11 @@ export class HeldCluster extends Cluster {
     return new HeldCluster(services, record, lease);
   }
 
+  /** For a step that cannot be undone: a worker that was cut off from Temporal never heard that its run ended. */
+  async assertStillHeld(): Promise<void> {
+    assertHolds(await this.services.records.read(this.name), this.lease);
+  }
+
   async amend(amendment: Amendment): Promise<void> {
     this.record = await this.services.records.amend(this.lease, amendment);
   }

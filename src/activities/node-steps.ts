@@ -13,6 +13,8 @@ import { hooksFor } from './flavors';
 import type { NodeHooks } from './flavors/flavor';
 import { untilOpen } from './wait';
 
+const POLLS_PER_POWER_CHECK = 6;
+
 /** What an operator's `force`, or a state that must be crossed at once, changes about a step. */
 export interface Haste {
   forced: boolean;
@@ -23,14 +25,25 @@ async function open(cluster: HeldCluster, node: NodeRef): Promise<{ hooks: NodeH
   return { hooks: hooksFor(cluster.record.spec, node), machine: await readMachine(cluster.resources, node) };
 }
 
+/** Ends early if the VM is switched off meanwhile, which is how an operator gives up on a node. */
 function waitFor(
   cluster: HeldCluster,
   node: NodeRef,
   timeoutMs: number,
   check: () => Promise<Verdict>,
 ): Promise<void> {
+  let polls = 0;
+  const checkWhileRunning = async (): Promise<Verdict> => {
+    if (
+      ++polls % POLLS_PER_POWER_CHECK === 0 &&
+      (await readMachine(cluster.resources, node)).vm !== 'running'
+    ) {
+      throw new Blocked(closed(`The VM of ${node.name} is off or gone.`, 'Slipway will remove the node.'));
+    }
+    return check();
+  };
   const onWaiting = (obstacle: Obstacle): Promise<void> => cluster.report(node.name, obstacle);
-  return untilOpen(check, { pollMs: cluster.services.intervals.pollMs, timeoutMs, onWaiting });
+  return untilOpen(checkWhileRunning, { pollMs: cluster.services.intervals.pollMs, timeoutMs, onWaiting });
 }
 
 export async function provisionNode(cluster: HeldCluster, node: NodeRef): Promise<void> {

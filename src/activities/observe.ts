@@ -5,7 +5,7 @@ import { closed } from '../model/gate';
 import type { Obstacle } from '../model/gate';
 import { GATEWAY_POOL, poolOf } from '../model/names';
 import { NOT_JOINED } from '../model/node';
-import type { Machine, Membership, NodeState, Observation } from '../model/node';
+import type { Machine, Membership, NodeRef, NodeState, Observation } from '../model/node';
 import { AzureError } from './azure/errors';
 import { listMachines, readMachine } from './azure/machines';
 import type { Cluster } from './cluster';
@@ -16,13 +16,13 @@ import { withoutSecrets } from './hosts/redact';
 const CONCURRENT_READS = 10;
 
 /** What Azure holds of a cluster, without asking the cluster itself. */
-export async function observeAzure(cluster: Cluster): Promise<Observation> {
-  return { nodes: (await listMachines(cluster.resources)).map((machine) => ({ ...machine, ...NOT_JOINED })) };
+export async function observeAzure(cluster: Cluster, expected: NodeRef[]): Promise<Observation> {
+  return { nodes: (await findMachines(cluster, expected)).map((machine) => ({ ...machine, ...NOT_JOINED })) };
 }
 
 /** Reads what exists from Azure and from the cluster. Nothing is taken from memory. */
-export async function observe(cluster: Cluster): Promise<Observation> {
-  const listed = await listMachines(cluster.resources);
+export async function observe(cluster: Cluster, expected: NodeRef[] = []): Promise<Observation> {
+  const listed = await findMachines(cluster, expected);
   const machines = await confirm(cluster, listed, ({ pool }) => pool === GATEWAY_POOL);
   let memberships: Map<string, Membership>;
   try {
@@ -50,6 +50,20 @@ export async function observe(cluster: Cluster): Promise<Observation> {
   };
   const confirmed = await confirm(cluster, [...machines, ...unlisted], isInDoubt);
   return { nodes: confirmed.map((machine) => withMembership(machine, memberships.get(machine.name))) };
+}
+
+/** Azure's lists, and those of the expected nodes that are too new to be in them. */
+async function findMachines(cluster: Cluster, expected: NodeRef[]): Promise<Machine[]> {
+  const listed = await listMachines(cluster.resources);
+  const names = new Set(listed.map(({ name }) => name));
+  const unlisted = expected
+    .filter(({ name }) => !names.has(name))
+    .map((node): Machine => ({ ...node, vm: 'absent' }));
+  const read = await confirm(cluster, unlisted, () => true);
+  return [
+    ...listed,
+    ...read.filter(({ vm, address, publicAddress }) => vm !== 'absent' || address || publicAddress),
+  ];
 }
 
 async function askCluster(cluster: Cluster, machines: Machine[]): Promise<Map<string, Membership>> {

@@ -25,11 +25,9 @@ export function pauseGate(paused: boolean): Gate {
 }
 
 /** A blocked run destroys nothing further, though it keeps trying the nodes that block it. */
-export function blockedGate(blockedNodes: string[]): Gate {
-  return ({ action, urgent, node }) =>
-    action === 'delete' && !urgent && blockedNodes.length > 0 && !blockedNodes.includes(node ?? '')
-      ? closed(`Node ${blockedNodes[0]} is blocked.`, 'Mend that first.')
-      : 'open';
+export function blockedGate(obstacle: Obstacle | undefined, blockedNodes: string[]): Gate {
+  return ({ action, urgent, debris, node = '' }) =>
+    obstacle && action === 'delete' && !urgent && !debris && !blockedNodes.includes(node) ? obstacle : 'open';
 }
 
 export function firstClosed(verdicts: Verdict[]): Verdict {

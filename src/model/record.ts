@@ -19,6 +19,8 @@ export interface Holder {
   runId: string;
   /** Stays the same when the holder continues as new. */
   firstRunId: string;
+  /** The run from which this one continued. */
+  previousRunId?: string;
   type: OperationType;
   startedAt: string;
 }
@@ -59,7 +61,7 @@ export interface Lease {
 
 export interface Claim {
   holder: Holder;
-  /** The epoch that the claimant held before it continued as new, or that it saw a closed holder leave. */
+  /** The epoch of a holder that the claimant has seen to be closed. */
   succeeds?: number;
 }
 
@@ -93,7 +95,7 @@ export function assertHolds(record: ClusterRecord, lease: Lease): void {
 
 export function claimed(record: ClusterRecord, { holder, succeeds }: Claim): ClusterRecord {
   const current = record.holder;
-  if (current?.firstRunId === holder.firstRunId) return { ...record, holder };
+  if (current && [holder.runId, holder.previousRunId].includes(current.runId)) return { ...record, holder };
   // Only an operation's first run may begin a lease; any other has been reset or has lost it.
   if (holder.runId !== holder.firstRunId) throw leaseLost(record.spec.name);
   if (current && succeeds !== record.epoch) {

@@ -1,11 +1,12 @@
 import { Client } from '@temporalio/client';
 import { Worker } from '@temporalio/worker';
-import type { NativeConnection, WorkflowBundleOption } from '@temporalio/worker';
+import type { NativeConnection } from '@temporalio/worker';
 import { createActivities } from '../activities';
 import { Azure } from '../activities/azure/clients';
 import { SshPool } from '../activities/hosts/ssh-pool';
 import { KubernetesConnections } from '../activities/kubernetes/connections';
 import { Records } from '../activities/record/records';
+import { WORKFLOW_BUNDLE } from './bundle-path';
 import type { WorkerSettings } from './settings';
 
 export { settingsFrom } from './settings';
@@ -14,8 +15,6 @@ export type { WorkerSettings };
 export interface TemporalTarget {
   connection: NativeConnection;
   namespace?: string;
-  /** Saves bundling the workflows at start. */
-  workflowBundle?: WorkflowBundleOption;
 }
 
 export interface SlipwayWorker {
@@ -26,7 +25,7 @@ export interface SlipwayWorker {
 
 export async function createWorker(
   settings: WorkerSettings,
-  { connection, namespace, workflowBundle }: TemporalTarget,
+  { connection, namespace }: TemporalTarget,
 ): Promise<SlipwayWorker> {
   const services = {
     azure: new Azure(settings.azure),
@@ -41,7 +40,7 @@ export async function createWorker(
     connection,
     namespace,
     taskQueue: settings.taskQueue,
-    ...(workflowBundle ? { workflowBundle } : { workflowsPath: require.resolve('../workflows') }),
+    workflowBundle: { codePath: WORKFLOW_BUNDLE },
     activities: createActivities(services),
     // Activities mostly wait, and a wide surge must leave room for the planner.
     maxConcurrentActivityTaskExecutions: 1000,

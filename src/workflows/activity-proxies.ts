@@ -7,7 +7,7 @@ const ATTEMPTS_BEFORE_BLOCKED = 10;
 export function leasedActivities({ taskQueue, intervals }: Grant): LeasedActivities {
   return proxyActivities<LeasedActivities>({
     taskQueue,
-    // Each activity bounds its own waits. The heartbeat is what notices a dead worker.
+    // Long waits have limits of their own, and the heartbeat is what notices a dead worker.
     startToCloseTimeout: '24h',
     heartbeatTimeout: intervals.heartbeatTimeoutMs,
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,

@@ -19,8 +19,8 @@ export async function scaleCluster(input: ScaleInput, carried?: OperationState):
 
     async run(op) {
       const { activities, lease } = op;
-      const { pool } = await op.step(CHECK, () => activities.checkScaling(lease, requested, count));
-      await op.step('Check the images', () => activities.checkImages(lease));
+      const { pool, from } = await op.step(CHECK, () => activities.checkScaling(lease, requested, count));
+      if (count >= from) await op.step('Check the images', () => activities.checkImages(lease));
       await op.step('Set the count', () => activities.setPoolCount(lease, pool, count));
       await converge(op, 'Add or remove nodes', { kind: 'converge', replace: [] });
       await op.step('Validate the pool', () => activities.validateCluster(lease, [pool]));

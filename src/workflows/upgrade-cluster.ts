@@ -33,7 +33,7 @@ export async function upgradeCluster(
 
     async windDown(op) {
       if (!op.resultOf(CHECK)) return;
-      await op.step('Take back the version, if it never ran', () => op.activities.takeBackTarget(op.lease));
+      await op.tryTo(() => op.step('Take back the version', () => op.activities.takeBackTarget(op.lease)));
       await converge(op, 'Finish or undo the replacements', { kind: 'windDown' });
     },
   });

@@ -11,7 +11,7 @@ export async function eventually(what, attempt, limitMs = 300_000) {
     } catch (error) {
       last = error;
     }
-    await sleep(200);
+    await sleep(400);
   }
   throw new Error(`Gave up waiting until ${what}. The last answer: ${last}`);
 }

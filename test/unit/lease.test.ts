@@ -21,7 +21,7 @@ it("refuses a second operation, with the holder's ID", () => {
 
 it('gives the same lease to a claim that is repeated, and to the holder once it has continued as new', () => {
   expect(claimed(held, { holder: holder('a') })).toEqual(held);
-  expect(claimed(held, { holder: holder('a', { runId: 'a2' }) })).toMatchObject({
+  expect(claimed(held, { holder: holder('a', { runId: 'a2', previousRunId: 'a' }) })).toMatchObject({
     epoch: held.epoch,
     holder: { runId: 'a2' },
   });
@@ -39,6 +39,7 @@ it("lets one of two successors take a closed holder's lease, and shuts the holde
 
 it('shuts out a run that was reset', () => {
   expect(() => amended(held, { ...lease, runId: 'reset' }, {})).toThrow(withCode('LeaseLost'));
+  expect(() => claimed(held, { holder: holder('a', { runId: 'reset' }) })).toThrow(withCode('LeaseLost'));
   const free = released(held, { lease, outcome: 'succeeded', left: [] }, 'now');
   expect(() => claimed(free, { holder: holder('a', { runId: 'reset' }) })).toThrow(withCode('LeaseLost'));
 });

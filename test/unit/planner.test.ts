@@ -157,6 +157,12 @@ describe('masters', () => {
     expect(obstacle.remedy).toContain('do not stop');
   });
 
+  it('are not deleted ahead of their spare for one failed health check', () => {
+    const { steps, obstacle } = planFor(masters(3), [...oldNodes('master', 2), node('master', 3, DEAD)]);
+    expect(steps).toEqual([]);
+    expect(obstacle.remedy).toContain('stop its VM');
+  });
+
   it('finish leaving once they have begun', () => {
     const nodes = [
       node('master', 1, { retirement: 'leaving' }),
@@ -204,6 +210,14 @@ describe('winding down', () => {
     expect(brief(planFor([poolGoal('master', 1)], nodes, { intent, work: { abandoned } }))).toEqual([
       'delete c-master-1-100',
     ]);
+  });
+
+  it('keeps a voting master that fails its validation when the old one is gone', () => {
+    const abandoned = [{ action: 'validate', pool: 'master', node: 'c-master-1-102' }];
+    const nodes = [...oldNodes('master', 2), node('master', 102, { stage: 'joined' })];
+    expect(
+      brief(planFor([poolGoal('master', 3, { maxSurge: 0 })], nodes, { intent, work: { abandoned } })),
+    ).toEqual([]);
   });
 
   it('uncordons a spare that it could not drain', () => {

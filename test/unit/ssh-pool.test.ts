@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { connect } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { Server, utils } from 'ssh2';
 import { SshPool } from '../../src/activities/hosts/ssh-pool';
@@ -91,6 +91,14 @@ it('reports a command that is cut off with the gateway, and connects again for t
   gateway.drop();
   expect((await hanging).code).toBeNull();
   expect((await pool.exec(node.target, 'ping', '', NEVER)).code).toBe(0);
+});
+
+it('reports a host that hangs up in the middle of the handshake', async () => {
+  const server = createServer((socket) => socket.resume().end('SSH-2.0-rude\r\n'));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  cleanUps.push(() => server.close());
+  const target = { name: 'rude', address: '127.0.0.1', port: server.address().port, hostKey: 'unused' };
+  await expect(newPool().exec(target, 'ping', '', NEVER)).rejects.toThrow('SSH to rude');
 });
 
 it('stops waiting for a command when cancelled', async () => {

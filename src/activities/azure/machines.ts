@@ -10,17 +10,19 @@ import { azureList } from './errors';
 import type { Resources } from './resources';
 
 /** Every node of which Azure lists something. Lists lag and lack power states: `readMachine` has the last word. */
-export async function listMachines({ clients, group, options, record }: Resources): Promise<Machine[]> {
-  const byNode = <T extends Tagged>(resources: T[]): Map<string, T> =>
+export async function listMachines(resources: Resources): Promise<Machine[]> {
+  const { clients, group, options, record } = resources;
+  const byNode = <T extends Tagged>(listed: T[]): Map<string, T> =>
     new Map(
-      resources.filter((each) => isOwned(record, each)).map((each) => [tagOf(each, TAGS.node) ?? '', each]),
+      listed.filter((each) => isOwned(record, each)).map((each) => [tagOf(each, TAGS.node) ?? '', each]),
     );
-  const [vms, nics, addresses, routes] = await Promise.all([
+  const [vms, nics, addresses, table] = await Promise.all([
     azureList('VMs', () => clients.compute.virtualMachines.list(group, options)).then(byNode),
     azureList('NICs', () => clients.network.networkInterfaces.list(group, options)).then(byNode),
     azureList('public addresses', () => clients.network.publicIPAddresses.list(group, options)).then(byNode),
-    azureList('routes', () => clients.network.routes.list(group, partName(record, 'routes'), options)),
+    resources.get('routeTables', partName(record, 'routes')),
   ]);
+  const routes = (table && isOwned(record, table) && table.routes) || [];
   const names = new Set([
     ...vms.keys(),
     ...nics.keys(),

@@ -5,7 +5,6 @@ import type { Machine, NodeRef } from '../../model/node';
 import { nicName, nodeGraph } from '../../model/node-graph';
 import { poolRecord } from '../../model/record';
 import { templateId } from '../template-id';
-import { azureCall } from './errors';
 import { readMachine } from './machines';
 import type { Resources } from './resources';
 
@@ -50,13 +49,15 @@ export async function provisionMachine(
 /** The key comes through Azure's authenticated API, so there is no trust on first use. */
 async function pinHostKey(resources: Resources, name: string): Promise<void> {
   const { virtualMachines } = resources.clients.compute;
-  const { value } = await azureCall(`run a command on ${name}, which needs outbound access`, () =>
-    virtualMachines.runCommand(
-      resources.group,
-      name,
-      { commandId: 'RunShellScript', script: READ_HOST_KEY },
-      resources.options,
-    ),
+  const { value } = await resources.operate(
+    `run a command on ${name}, which needs outbound access`,
+    (options) =>
+      virtualMachines.runCommand(
+        resources.group,
+        name,
+        { commandId: 'RunShellScript', script: READ_HOST_KEY },
+        options,
+      ),
   );
   const output = value?.[0]?.message ?? '';
   const hostKey = /^ssh-ed25519 [\w+/=]+/m.exec(output)?.[0];
@@ -64,13 +65,8 @@ async function pinHostKey(resources: Resources, name: string): Promise<void> {
 
   const vm = await resources.settled('virtualMachines', name);
   if (!vm || tagOf(vm, TAGS.hostKey) !== undefined) return;
-  await azureCall(`tag ${name}`, () =>
-    virtualMachines.update(
-      resources.group,
-      name,
-      { tags: { ...vm.tags, [TAGS.hostKey]: hostKey } },
-      resources.options,
-    ),
+  await resources.operate(`tag ${name}`, (options) =>
+    virtualMachines.update(resources.group, name, { tags: { ...vm.tags, [TAGS.hostKey]: hostKey } }, options),
   );
 }
 

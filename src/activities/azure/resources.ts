@@ -1,17 +1,22 @@
 import { AsyncResource } from 'node:async_hooks';
 import { cancellationSignal, sleep } from '@temporalio/activity';
 import pLimit from 'p-limit';
-import { SlipwayError } from '../../model/errors';
+import { Blocked, SlipwayError } from '../../model/errors';
+import { closed } from '../../model/gate';
+import type { Obstacle } from '../../model/gate';
 import { isOwned, walk } from '../../model/graph';
 import type { Bodies, Kind, Resource, ResourceOf } from '../../model/graph';
 import { partName } from '../../model/infrastructure';
 import type { ClusterRecord } from '../../model/record';
+import { untilOpen } from '../wait';
 import type { Azure, Clients } from './clients';
 import { azureCall, azureList, unlessAbsent } from './errors';
 import { kindApis } from './kinds';
 import type { CallOptions, Found, KindApis } from './kinds';
 
 const UNDER_WAY = new Set(['Creating', 'Updating', 'Deleting']);
+const OPERATION_LIMIT_MS = 15 * 60_000;
+const POLLS_FOR_LIST_LAG = 120;
 
 /** Azure takes one write at a time to a route table, and answers the others with errors. */
 const routeWriters = new Map<string, pLimit.Limit>();
@@ -42,12 +47,31 @@ export class Resources {
 
   /** Reads a resource once any operation on it, perhaps a dead worker's, has ended. */
   async settled<K extends Kind>(kind: K, name: string): Promise<Found<K> | undefined> {
-    let found = await this.get(kind, name);
-    while (UNDER_WAY.has(found?.provisioningState ?? '')) {
-      await sleep(this.pollMs);
-      found = await this.get(kind, name);
-    }
+    let found: Found<K> | undefined;
+    await untilOpen(
+      async () => {
+        found = await this.get(kind, name);
+        return UNDER_WAY.has(found?.provisioningState ?? '')
+          ? unfinished(`finish with ${kind}/${name}`)
+          : 'open';
+      },
+      { pollMs: this.pollMs, timeoutMs: OPERATION_LIMIT_MS },
+    );
     return found;
+  }
+
+  /** Runs a long-running operation. One that Azure does not finish blocks, and the next try joins it. */
+  async operate<T>(attempt: string, call: (options: CallOptions) => PromiseLike<T>): Promise<T> {
+    const overdue = new AbortController();
+    const timer = setTimeout(() => overdue.abort(), OPERATION_LIMIT_MS);
+    const abortSignal = AbortSignal.any([cancellationSignal(), overdue.signal]);
+    try {
+      return await azureCall(attempt, () => call({ ...this.options, abortSignal }));
+    } catch (error) {
+      throw overdue.signal.aborted ? new Blocked(unfinished(attempt)) : error;
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   async create(graph: Resource[]): Promise<void> {
@@ -75,8 +99,10 @@ export class Resources {
     this.assertOwned(kind, name, found);
     const headers = { 'If-Match': found.etag ?? '*' };
     // The network client reads the first, the compute client the second.
-    const options = { ...this.options, requestOptions: { customHeaders: headers, headers } };
-    await this.write(kind, `update ${kind}/${name}`, () => this.apis[kind].put(name, body, options));
+    const conditional = { requestOptions: { customHeaders: headers, headers } };
+    await this.write(kind, `update ${kind}/${name}`, (options) =>
+      this.apis[kind].put(name, body, { ...options, ...conditional }),
+    );
   }
 
   assertOwned(kind: Kind, name: string, found: Found<Kind>): void {
@@ -96,7 +122,7 @@ export class Resources {
     if (found && found.provisioningState !== 'Failed') return;
     // Writing back what is there mends a failed resource and keeps what others have added to it.
     if (found) return this.update(kind, name, (current) => current as Bodies[K]);
-    await this.write(kind, `create ${kind}/${name}`, () => this.apis[kind].put(name, body, this.options));
+    await this.write(kind, `create ${kind}/${name}`, (options) => this.apis[kind].put(name, body, options));
   }
 
   private async remove({ kind, name, mayBorrow }: Resource): Promise<string[]> {
@@ -109,25 +135,43 @@ export class Resources {
     if (contents.length > 0)
       return [`resource group ${name}, which still holds ${contents.slice(0, 20).join(', ')}`];
     await unlessAbsent(
-      this.write(kind, `delete ${kind}/${name}`, () => this.apis[kind].delete(name, this.options)),
+      this.write(kind, `delete ${kind}/${name}`, (options) => this.apis[kind].delete(name, options)),
     );
     // A 404 can also come from the operation's status address, which says nothing of the resource.
     if (await this.settled(kind, name)) throw new Error(`${kind}/${name} is still there after its deletion.`);
     return [];
   }
 
+  /** What is in the group. Its list goes on showing the cluster's own resources for a while after they are gone. */
   private async contents(): Promise<string[]> {
     const { resources } = this.clients.resources;
-    const all = await azureList(`resource group ${this.group}`, () =>
-      resources.listByResourceGroup(this.group, this.options),
-    );
-    return all.map(({ type, name }) => `${type}/${name}`);
+    for (let polls = 0; ; polls++) {
+      const all = await azureList(`resource group ${this.group}`, () =>
+        resources.listByResourceGroup(this.group, this.options),
+      );
+      const foreign = all.filter((resource) => !isOwned(this.record, resource));
+      if (foreign.length > 0 || all.length === 0 || polls === POLLS_FOR_LIST_LAG) {
+        return (foreign.length > 0 ? foreign : all).map(({ type, name }) => `${type}/${name}`);
+      }
+      await sleep(this.pollMs);
+    }
   }
 
-  private write(kind: Kind, attempt: string, call: () => PromiseLike<unknown>): Promise<unknown> {
-    if (kind !== 'routes') return azureCall(attempt, call);
+  private write(
+    kind: Kind,
+    attempt: string,
+    call: (options: CallOptions) => PromiseLike<unknown>,
+  ): Promise<unknown> {
+    if (kind !== 'routes') return this.operate(attempt, call);
     const oneAtATime = routeWriters.get(this.record.id) ?? pLimit(1);
     routeWriters.set(this.record.id, oneAtATime);
-    return oneAtATime(AsyncResource.bind(() => azureCall(attempt, call)));
+    return oneAtATime(AsyncResource.bind(() => this.operate(attempt, call)));
   }
+}
+
+function unfinished(attempt: string): Obstacle {
+  return closed(
+    `Azure has taken more than ${OPERATION_LIMIT_MS / 60_000} minutes to ${attempt}.`,
+    "Look at the resource's activity log in Azure.",
+  );
 }

@@ -141,7 +141,13 @@ export class SshPool {
     client.on('error', () => client.destroy()).on('close', onClose);
     try {
       await this.handshakes(async () => {
-        const ready = once(client, 'ready');
+        // A host that hangs up in mid-handshake gives no error, only `close`.
+        const ready = new Promise<void>((resolve, reject) => {
+          client
+            .once('ready', resolve)
+            .once('error', reject)
+            .once('close', () => reject(new Error('it hung up')));
+        });
         client.connect({
           host: address,
           port,

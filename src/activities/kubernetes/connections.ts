@@ -58,6 +58,8 @@ class RoutedAgent extends Agent {
 
   private secured(stream: Duplex, host: string): Duplex {
     const socket = connect({ ...this.credentials, socket: stream, host });
+    // An SSH channel stays half open, and the agent would reuse it after a retiring master has closed it.
+    socket.once('end', () => socket.destroy());
     return socket.setTimeout(SILENCE_MS).on('timeout', () => {
       socket.destroy(new Error(`the Kubernetes API has not answered for ${SILENCE_MS / 1000} s`));
       // A master that has vanished closes nothing, and the spare connections may all lead to it.

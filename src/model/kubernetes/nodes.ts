@@ -40,7 +40,7 @@ export function releaseOf(gitVersion: string): string {
   return withoutV(gitVersion).replace(/[-+].*/, '');
 }
 
-export function labelsFor({ spec }: ClusterRecord, node: NodeRef): Record<string, string> {
+export function labelsFor({ id, spec }: ClusterRecord, node: NodeRef): Record<string, string> {
   const { location } = spec.azure;
   const { size, labels } = poolNamed(spec, node.pool);
   return {
@@ -49,6 +49,8 @@ export function labelsFor({ spec }: ClusterRecord, node: NodeRef): Record<string
     'topology.kubernetes.io/zone': node.zone === undefined ? '0' : `${location}-${node.zone}`,
     'node.kubernetes.io/instance-type': size,
     ...labels,
+    [LABELS.clusterId]: id,
+    [LABELS.pool]: node.pool,
   };
 }
 

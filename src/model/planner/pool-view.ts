@@ -15,10 +15,9 @@ export interface PoolView {
   keep: NodeState[];
   /** To be removed, first to go first. */
   surplus: NodeState[];
-  /** False once a new node has failed during wind-down. */
-  mayCreate: boolean;
+  /** The new nodes that failed during wind-down. No more are made after one. */
+  givenUp: Set<string>;
   isBusy(node: NodeState): boolean;
-  isStale(node: NodeState): boolean;
 }
 
 export function viewPool(goal: PoolGoal, intent: Intent, observed: NodeState[], work: Work): PoolView {
@@ -34,11 +33,14 @@ export function viewPool(goal: PoolGoal, intent: Intent, observed: NodeState[], 
   const beingCreated = named([...work.running, ...work.retrying], 'create');
   const nodes = withUnseenCreates(goal, observed, work);
 
+  const voters = nodes.filter(({ member }) => member?.voting).length;
   const isStale = ({ templateId, kubeletVersion }: NodeState): boolean =>
     templateId !== goal.templateId || (kubeletVersion !== undefined && kubeletVersion !== goal.version);
   const isDebris = (node: NodeState): boolean => {
     if (busy.has(node.name)) return false;
-    if (givenUp.has(node.name) || node.retirement === 'leaving' || node.vm === 'stopped') return true;
+    if (node.retirement === 'leaving' || node.vm === 'stopped') return true;
+    // A voter that failed its validation is still better than one voter too few.
+    if (givenUp.has(node.name)) return !node.member?.voting || voters > goal.count;
     if (node.stage !== 'unjoined' || node.member?.voting)
       return node.vm === 'absent' || node.vm === 'deleting';
     if (beingCreated.has(node.name)) return false;
@@ -72,9 +74,8 @@ export function viewPool(goal: PoolGoal, intent: Intent, observed: NodeState[], 
     debris: remaining.filter(isDebris),
     keep: eligible.filter((node) => !spent.has(node)),
     surplus: [...leastWorth(outdated, outdated.length, worth, live), ...excess],
-    mayCreate: givenUp.size === 0,
+    givenUp,
     isBusy: ({ name }) => busy.has(name),
-    isStale,
   };
 }
 
@@ -117,10 +118,10 @@ function leastWorth(
 }
 
 /** Steps for new nodes, each in the zone with the fewest nodes to keep; on a tie, where one is to go. */
-export function newNodes({ goal, keep, surplus, mayCreate }: PoolView, howMany: number): Step[] {
+export function newNodes({ goal, keep, surplus, givenUp }: PoolView, howMany: number): Step[] {
   const kept = zoneCounts(keep);
   const going = zoneCounts(surplus);
-  return Array.from({ length: mayCreate ? Math.max(0, howMany) : 0 }, () => {
+  return Array.from({ length: givenUp.size === 0 ? Math.max(0, howMany) : 0 }, () => {
     const [zone] = [...goal.zones].sort(
       (a, b) => (kept.get(a) ?? 0) - (kept.get(b) ?? 0) || (going.get(b) ?? 0) - (going.get(a) ?? 0),
     );

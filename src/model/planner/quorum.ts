@@ -20,24 +20,25 @@ function nextMove(view: PoolView): Plan {
   const remove = (nodes: NodeState[]): Plan => ({ steps: nodes.map((node) => stepFor('delete', node)) });
 
   // etcd takes no new member while one is dead, so the dead go first.
-  const canLoseOne = view.nodes.filter(votes).length > 2;
-  const useless = [...debris, ...surplus.filter((node) => !votes(node) || (canLoseOne && !isHealthy(node)))];
+  const useless = [...debris, ...surplus.filter((node) => !votes(node))];
   if (useless.length > 0) return remove(useless.sort((a, b) => Number(isHealthy(a)) - Number(isHealthy(b))));
 
   const expelled = keep.filter((node) => node.stage === 'valid' && !node.member);
   if (expelled.length > 0) return remove(expelled);
 
+  // One failed health check is no reason to give up a voter: only a VM that is off or gone is dead.
   const sick =
     keep.find((node) => node.stage === 'valid' && !(isHealthy(node) && node.ready)) ??
     surplus.find((node) => !isHealthy(node));
   if (sick) {
-    const remedy = canLoseOne
-      ? 'Mend it or, if the other masters are healthy, stop its VM so that it is replaced.'
-      : 'Mend it, and do not stop its VM: etcd cannot spare it.';
+    const remedy =
+      live.filter(votes).length > 2
+        ? 'Mend it or, if the other masters are healthy, stop its VM so that it is replaced.'
+        : 'Mend it, and do not stop its VM: etcd cannot spare it.';
     return { steps: [], obstacle: closed(`Master ${sick.name} is not healthy.`, remedy) };
   }
 
-  const mending = keep.flatMap(mendingStep);
+  const mending = keep.filter(({ name }) => !view.givenUp.has(name)).flatMap(mendingStep);
   if (mending.length > 0) return { steps: mending };
   if (live.length < goal.count) return { steps: newNodes(view, 1) };
   if (surplus.length === 0) return { steps: [] };

@@ -15,7 +15,7 @@ export function planRolling(view: PoolView, accepted: string[]): Plan {
   const room = goal.count + goal.maxSurge - nodes.length;
   const creates = newNodes(view, Math.min(goal.count - keep.length, room));
   const steps: Step[] = [
-    ...debris.map((node) => stepFor('delete', node)),
+    ...debris.map((node) => ({ ...stepFor('delete', node), debris: true })),
     ...keep.filter(isIdle).flatMap(mendingStep),
     ...creates,
   ];

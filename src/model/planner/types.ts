@@ -12,6 +12,8 @@ export interface Step {
   zone?: string;
   /** Crosses a state in which etcd tolerates no loss: no pause or soak holds it. */
   urgent?: boolean;
+  /** Removes a node that is already of no use, which may be what ends a block. */
+  debris?: boolean;
 }
 
 export type NodeStepPlan = Step & { node: string };

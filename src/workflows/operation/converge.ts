@@ -39,9 +39,13 @@ export function converge(operation: Operation, title: string, intent: Intent): P
   });
 }
 
-async function nextPlan({ activities, lease }: Operation, intent: Intent, work: Work): Promise<Plan> {
+async function nextPlan(
+  { activities, lease, interrupted }: Operation,
+  intent: Intent,
+  work: Work,
+): Promise<Plan> {
   try {
-    return await activities.planSteps(lease, intent, work);
+    return await activities.planSteps(lease, intent, work, interrupted);
   } catch (error) {
     return { steps: [], obstacle: obstacleOf(error) };
   }
@@ -60,8 +64,15 @@ function mayStart({ state, historyIsLong }: Operation, runner: NodeRunner, step:
   if (earlier?.forced && !earlier.blockedBy) return true;
   // Continuing as new needs a moment with no child open.
   if (historyIsLong && !step.urgent) return false;
-  const blocked = runner.tasks.filter(({ blockedBy }) => blockedBy).map(({ plan }) => plan.node);
-  return firstClosed([pauseGate(state.paused), blockedGate(blocked)].map((gate) => gate(step))) === 'open';
+  const blocked = runner.tasks.filter(({ blockedBy }) => blockedBy);
+  const gates = [
+    pauseGate(state.paused),
+    blockedGate(
+      state.stage.blockedBy ?? blocked[0]?.blockedBy,
+      blocked.map(({ plan }) => plan.node),
+    ),
+  ];
+  return firstClosed(gates.map((gate) => gate(step))) === 'open';
 }
 
 /** When to look again if nothing happens meanwhile. */

@@ -164,7 +164,9 @@ export class NodeRunner {
     delete state.nodes[node];
     this.abandoned.push(task.plan);
     const isNew = action === 'create' || action === 'validate';
-    state.left.push(`${isNew ? `pool ${pool} without ${node}` : `node ${node}`}: ${obstacle.reason}`);
+    state.left.push(
+      `${isNew ? `pool ${pool}, whose new node ${node} never became valid` : `node ${node}`}: ${obstacle.reason}`,
+    );
   }
 }
 

@@ -63,12 +63,18 @@ export async function operate(runbook: Runbook): Promise<OperationResult> {
 
 async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
   const { type, cluster, args } = runbook;
-  const { workflowId, runId, firstExecutionRunId: firstRunId } = workflowInfo();
+  const {
+    workflowId,
+    runId,
+    firstExecutionRunId: firstRunId,
+    continuedFromExecutionRunId: previousRunId,
+  } = workflowInfo();
   if (args[1] === undefined) await runbook.register?.();
   const grant = await openActivities().acquireLease(cluster, {
     workflowId,
     runId,
     firstRunId,
+    previousRunId,
     type,
     startedAt: controls.state.startedAt,
   });
@@ -77,15 +83,12 @@ async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
 
 async function windDown(runbook: Runbook, operation: Operation): Promise<void> {
   operation.windingDown = true;
+  operation.interrupted = Object.values(operation.state.nodes).map(({ plan }) => ({
+    name: plan.node,
+    pool: plan.pool,
+  }));
   Object.assign(operation.state, { paused: false, nodes: {} });
-  try {
-    await runbook.windDown(operation);
-  } catch (error) {
-    if (!(error instanceof TemporalFailure)) throw error;
-    operation.state.left.push(
-      `whatever "${operation.state.stage.title}" would have cleared: ${asFailure(error).message}`,
-    );
-  }
+  await operation.tryTo(() => runbook.windDown(operation));
 }
 
 async function release({ lease, state }: Operation, outcome: Outcome): Promise<void> {

@@ -3,12 +3,14 @@ import {
   condition,
   continueAsNew,
   isCancellation,
+  TemporalFailure,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Grant, LeasedActivities } from '../../activities';
+import type { NodeRef } from '../../model/node';
 import type { Lease } from '../../model/record';
 import { leasedActivities } from '../activity-proxies';
-import { obstacleOf } from '../failures';
+import { asFailure, obstacleOf } from '../failures';
 import type { Controls, OperationState } from './controls';
 
 /** What a runbook works with: the lease, the activities, and stages that obey the operator. */
@@ -17,6 +19,8 @@ export class Operation {
   readonly state: OperationState;
   /** After a cancellation or a failure, nothing waits for a person: what is in the way is listed as left. */
   windingDown = false;
+  /** The nodes that were being worked on when the wind-down began. Azure may not list them yet. */
+  interrupted: NodeRef[] = [];
 
   constructor(
     readonly lease: Lease,
@@ -70,6 +74,18 @@ export class Operation {
       }
       return undefined as T;
     });
+  }
+
+  /** Runs a part of the wind-down. If that fails, what it was for is listed as left. */
+  async tryTo(run: () => Promise<void>): Promise<void> {
+    try {
+      await run();
+    } catch (error) {
+      if (!(error instanceof TemporalFailure)) throw error;
+      this.state.left.push(
+        `whatever "${this.state.stage.title}" would have cleared: ${asFailure(error).message}`,
+      );
+    }
   }
 
   get historyIsLong(): boolean {

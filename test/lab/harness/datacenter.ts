@@ -5,7 +5,7 @@ import { HOST_PREFIX } from './names';
 import { acceptsTcp } from './network/connect';
 import type { Router } from './network/router';
 
-const EGRESS_TIMEOUT_SECONDS = 3;
+const EGRESS_TIMEOUT_SECONDS = 10;
 
 /** From a file, as the guest agent does it: the first line picks the interpreter, and the default is sh. */
 const RUN_SCRIPT_FILE =

@@ -50,17 +50,27 @@ export async function validateNode(cluster: Cluster, machine: Machine): Promise<
   return verdict === 'open' && master ? validateMaster(cluster, machine) : verdict;
 }
 
-async function validateMaster(cluster: Cluster, machine: Machine): Promise<Verdict> {
-  const fault = (what: string): Verdict =>
-    closed(`Master ${machine.name} ${what}.`, 'Look at its pods in kube-system.');
-  const { ready, version = '' } = await cluster.hosts.call(machine, 'api-server', {
-    url: apiUrl(withAddress(machine).address),
+function masterFault({ name }: Machine, what: string): Verdict {
+  return closed(`Master ${name} ${what}.`, 'Look at its pods in kube-system.');
+}
+
+export async function apiServerHealth({ hosts }: Cluster, master: Machine): Promise<Verdict> {
+  const { ready, version = '' } = await hosts.call(master, 'api-server', {
+    url: apiUrl(withAddress(master).address),
   });
-  if (!ready) return fault('has no ready API server');
-  if (releaseOf(version) !== machine.version)
-    return fault(`runs API server ${version}, not ${machine.version}`);
-  const member = memberOf(await etcdMembers(cluster, [machine]), machine);
-  return member?.voting && member.healthy ? 'open' : fault('is not a healthy voting member of etcd');
+  if (!ready) return masterFault(master, 'has no ready API server');
+  return releaseOf(version) === master.version
+    ? 'open'
+    : masterFault(master, `runs API server ${version}, not ${master.version}`);
+}
+
+async function validateMaster(cluster: Cluster, master: Machine): Promise<Verdict> {
+  const apiServer = await apiServerHealth(cluster, master);
+  if (apiServer !== 'open') return apiServer;
+  const member = memberOf(await etcdMembers(cluster, [master]), master);
+  return member?.voting && member.healthy
+    ? 'open'
+    : masterFault(master, 'is not a healthy voting member of etcd');
 }
 
 /** kube-proxy and CoreDNS, where the cluster has them. */

@@ -17,7 +17,7 @@ import { issueToken, newToken, revokeToken } from '../../kubernetes/tokens';
 import { untilOpen } from '../../wait';
 import { askJoinedMaster, kubernetesApi, yamlDocuments } from './control-plane';
 import { storeVersion } from './hop';
-import { leaveControlPlane } from './leave';
+import { leave } from './leave';
 
 const REGISTRATION_TIMEOUT_MS = 180_000;
 
@@ -55,10 +55,11 @@ async function runJoin(cluster: HeldCluster, machine: AddressedMachine): Promise
 
   const kubernetes = await kubernetesApi(cluster);
   if (state === 'failed') {
-    if (isMaster) await leaveControlPlane(cluster, machine, { undoingJoin: true });
+    await leave(cluster, machine);
     await hosts.call(machine, 'reset-join', {});
-    await deleteNode(kubernetes, machine.name);
   }
+  // Whatever Node there is comes from a join that has been undone.
+  await deleteNode(kubernetes, machine.name);
   if (isMaster) await storeVersion(cluster, machine);
   const pki = isMaster
     ? await askJoinedMaster(cluster, (master) => hosts.call(master, 'read-pki', {}))

@@ -45,7 +45,7 @@ $(sha256sum runc.amd64)
 $(printf '%064d' 0)  runc.arm64
 -----BEGIN PGP SIGNATURE-----
 
-$(echo 'The lab signs nothing.' | base64)
+$(echo 'The lab signs nothing, but a real signature has lines that are just as long as a checksum.' | base64 -w 64)
 -----END PGP SIGNATURE-----
 END
 

@@ -1,0 +1,9 @@
+// Part of the build. Bundling takes seconds, which a worker that replaces a dead one should not spend.
+import { writeFile } from 'node:fs/promises';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { WORKFLOW_BUNDLE } from './bundle-path';
+
+void bundleWorkflowCode({
+  workflowsPath: require.resolve('../workflows'),
+  logger: new DefaultLogger('ERROR'),
+}).then(({ code }) => writeFile(WORKFLOW_BUNDLE, code));
