@@ -15,3 +15,15 @@ export function parse<T>(schema: z.ZodType<T>, input: unknown, what: string): T 
   );
   throw new SlipwayError('InvalidInput', [`${what} is not valid:`, ...problems].join('\n'));
 }
+
+/** A number, in quotes or not. */
+export function numeric<T extends z.ZodType<number, number>>(
+  schema: T,
+): z.ZodType<z.output<T>, number | string> {
+  const error = ({ input }: { input: unknown }): string | undefined =>
+    input === undefined ? undefined : 'must be a number';
+  return z
+    .union([z.number(), z.string().regex(/^\d+$/, { error })], { error })
+    .transform(Number)
+    .pipe(schema);
+}

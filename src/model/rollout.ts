@@ -1,8 +1,11 @@
 import { z } from 'zod';
 import { duration } from './duration';
+import { numeric } from './parse';
 
 const AMOUNT = 'must be a number of nodes, or a percentage such as 33%';
-const amount = z.union([z.int().min(0), z.string().regex(/^(100|\d{1,2})%$/, AMOUNT)], { error: AMOUNT });
+const amount = z.union([numeric(z.int().min(0)), z.string().regex(/^(100|\d{1,2})%$/, AMOUNT)], {
+  error: AMOUNT,
+});
 export type Amount = z.output<typeof amount>;
 
 const waits = {
@@ -33,7 +36,7 @@ export const poolRollout = z
 
 export const masterRollout = z
   .strictObject({
-    maxSurge: z.literal([0, 1], 'must be 0 or 1: masters are replaced one at a time').default(1),
+    maxSurge: numeric(z.literal([0, 1], 'must be 0 or 1: masters are replaced one at a time')).default(1),
     ...waits,
   })
   .prefault({});

@@ -3,7 +3,7 @@ import { normalCidr, prefixLength } from './addresses';
 import { PROFILES } from './flavor';
 import type { FlavorName } from './flavor';
 import { clusterName, poolName, roleOf } from './names';
-import { parse } from './parse';
+import { numeric, parse } from './parse';
 import { masterRollout, poolRollout } from './rollout';
 import { specProblems } from './spec-rules';
 import { exactVersion, kubernetesVersion } from './versions';
@@ -51,10 +51,10 @@ const machine = {
     .string()
     .regex(/^standard_[\w-]+$/i, 'must be an Azure size, such as Standard_D4s_v3')
     .optional(),
-  diskGb: z.int().min(30).max(4095).default(128),
+  diskGb: numeric(z.int().min(30).max(4095)).default(128),
 };
 
-export const nodeCount = z.int().min(0).max(5000);
+export const nodeCount = numeric(z.int().min(0).max(5000));
 
 const pool = z.strictObject({
   name: poolName.refine((name) => roleOf(name) === 'agent', 'is reserved; choose another name'),
@@ -134,10 +134,12 @@ const written = z.strictObject({
         .default([]),
     })
     .prefault({}),
-  gateways: z.strictObject({ count: z.literal([0, 1]).default(1), ...machine }).prefault({}),
+  gateways: z
+    .strictObject({ count: numeric(z.literal([0, 1], 'must be 0 or 1')).default(1), ...machine })
+    .prefault({}),
   masters: z
     .strictObject({
-      count: z.literal([1, 3, 5], 'must be 1, 3 or 5').optional(),
+      count: numeric(z.literal([1, 3, 5], 'must be 1, 3 or 5')).optional(),
       ...machine,
       rollout: masterRollout,
     })

@@ -61,6 +61,9 @@ describe('a spec', () => {
     [{ masters: { count: 2 } }, 'masters.count: must be 1, 3 or 5'],
     [{ masters: { count: 3 }, complexity: 'large' }, 'complexity: give either'],
     [{ maters: {} }, 'Unrecognized key: "maters"'],
+    [pool({ count: 'two' }), 'pools[0].count: must be a number'],
+    [pool({ count: undefined }), 'pools[0].count: is required'],
+    [pool({ rollout: { maxSurge: 'half' } }), 'pools[0].rollout.maxSurge: must be a number'],
     [pool({ name: 'master' }), 'pools[0].name: is reserved'],
     [{ pools: [...pool().pools, ...pool().pools] }, 'pools[1].name: another pool is already named web'],
     [
@@ -100,6 +103,7 @@ describe('a spec file', () => {
 
   it.each([
     ['a byte-order mark and CRLF', `\ufeff${text.replaceAll('\n', '\r\n')}`],
+    ['numbers in quotes', text.replace(/(count|maxSurge): (\d+)(?=[,\s])/g, '$1: "$2"')],
     ['JSON indented with tabs', JSON.stringify(parse(text), null, '\t')],
   ])('reads the same with %s', async (_how, content) => {
     expect(await read(content)).toEqual(await readSpecFile(example));

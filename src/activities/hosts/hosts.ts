@@ -61,7 +61,7 @@ export class Hosts {
     if (state === 'succeeded') return;
     throw new Blocked(
       closed(
-        `${verb} failed on ${machine.name}. Its log ends:\n${Buffer.from(log, 'base64').toString().slice(-2000)}`,
+        `${verb} failed on ${machine.name}. Its log ends:\n${Buffer.from(log, 'base64').toString().trim().slice(-2000)}`,
         'Mend what the log names. The whole of it is in /var/log/slipway on that host.',
       ),
     );

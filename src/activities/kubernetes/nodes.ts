@@ -60,10 +60,11 @@ export async function patchNode(
 
 /** Deletes a Node whose VM is gone, and its pods, which would otherwise seem to run for another minute. */
 export async function deleteNode(kubernetes: Kubernetes, name: string): Promise<void> {
+  // The Node goes first, or its DaemonSets would make their pods again.
+  await unless(404, kubernetes.core.deleteNode({ name }));
   for (const { metadata } of await podsOn(kubernetes, name)) {
     const pod = { name: metadata?.name ?? '', namespace: metadata?.namespace ?? '' };
     const body = { gracePeriodSeconds: 0, preconditions: { uid: metadata?.uid } };
     await unless(409, unless(404, kubernetes.core.deleteNamespacedPod({ ...pod, body })));
   }
-  await unless(404, kubernetes.core.deleteNode({ name }));
 }
