@@ -1,0 +1,37 @@
+import { createHash } from 'node:crypto';
+
+/** How long a kind of step takes, in seconds. */
+export type StepTime = readonly [least: number, median: number, most: number];
+
+export interface PaceOptions {
+  /** Divides every duration. @default 1 */
+  timeScale?: number;
+  /** Steps take no time. Penalties, such as a NIC's reservation, still last. @default false */
+  instant?: boolean;
+  /** @default 0 */
+  seed?: number;
+}
+
+/** Turns the seconds of the real world into the simulator's milliseconds. */
+export class Pace {
+  readonly timeScale: number;
+  private readonly instant: boolean;
+  private readonly seed: number;
+
+  constructor({ timeScale = 1, instant = false, seed = 0 }: PaceOptions = {}) {
+    this.timeScale = timeScale;
+    this.instant = instant;
+    this.seed = seed;
+  }
+
+  ms(seconds: number): number {
+    return (seconds * 1000) / this.timeScale;
+  }
+
+  /** The draw follows from the seed and the step's name, so the order in which steps begin changes nothing. */
+  step(name: string, [least, median, most]: StepTime): number {
+    if (this.instant) return 0;
+    const draw = createHash('sha256').update(`${this.seed} ${name}`).digest().readUInt32BE() / 2 ** 31;
+    return this.ms(draw < 1 ? least + (median - least) * draw : median + (most - median) * (draw - 1));
+  }
+}
