@@ -1,3 +1,4 @@
+import { type Call, callOf } from './arm/call';
 import type { Cloud } from './arm/cloud';
 import { ArmError } from './arm/errors';
 import { groupRoutes } from './arm/groups';
@@ -5,19 +6,29 @@ import type { ArmRequest, Reply } from './arm/http';
 import { sameId } from './arm/ids';
 import { operationRoutes } from './arm/polling';
 import { resourceRoutes } from './arm/resource-routes';
-import { checkBearerToken } from './authority';
+import { callerOf } from './authority';
+import { type Caller, LostReply, type Tap } from './changes';
 import { imageRoutes } from './compute/images';
 import { sizeRoutes } from './compute/sizes';
 import { vmActionRoutes } from './compute/vm-actions';
+import { Faults } from './faults';
 import { RESOURCE_TYPES } from './resource-types';
 
 export interface LoggedRequest {
   method: string;
   /** Without the query. */
   path: string;
-  status: number;
+  apiVersion?: string;
   /** The body of the request. */
   body?: unknown;
+  /** `other` when it had no valid token. */
+  caller: Caller;
+  /** When it arrived, as `Date.now()`. */
+  at: number;
+  /** 0 when the connection was cut instead. */
+  status: number;
+  /** The reply's Retry-After, in seconds. */
+  retryAfter?: number;
 }
 
 const ROUTES = [
@@ -29,28 +40,87 @@ const ROUTES = [
   ...RESOURCE_TYPES.flatMap(resourceRoutes),
 ];
 
-/** Every ARM request passes through here. */
-export async function answerAsArm(
-  cloud: Cloud,
-  head: Omit<ArmRequest, 'body'>,
-  rawBody: string,
-  log: LoggedRequest[],
-): Promise<Reply> {
-  let body: unknown;
-  let reply: Reply;
-  try {
-    checkBearerToken(cloud, head.headers.authorization);
-    body = parseJson(rawBody);
-    reply = await dispatch(cloud, { ...head, body: structuredClone(body) });
-  } catch (error) {
-    const { status, body } = ArmError.from(error);
-    reply = { status, body: { error: body } };
+/** Any version will do, as the simulator answers all alike. */
+const OWN_API_VERSION = '2025-04-01';
+
+/** Every ARM request passes through here. Both ways in reject only with `LostReply`. */
+export class ArmApi {
+  constructor(
+    private readonly cloud: Cloud,
+    private readonly tap: Tap,
+    private readonly log?: LoggedRequest[],
+  ) {}
+
+  /** A request from the network. */
+  answer(head: Omit<ArmRequest, 'body'>, rawBody: string): Promise<Reply> {
+    return this.logged(head, (entry) => {
+      entry.caller = callerOf(this.cloud, head.headers.authorization);
+      const request = { ...head, body: parseJson(rawBody) };
+      if (this.log) entry.body = parseJson(rawBody);
+      const { call, dispatch } = resolve(this.cloud, request);
+      return this.tapped(call, entry.caller, dispatch);
+    });
   }
-  log.push({ method: head.method, path: head.url.pathname, status: reply.status, body });
-  return reply;
+
+  /** A request from someone else, whom no fault or throttle touches. */
+  act(method: string, path: string, body?: unknown): Promise<Reply> {
+    const subscription = `/subscriptions/${this.cloud.store.state.account.subscriptionId}`;
+    const url = new URL(
+      /^(https:|\/subscriptions\/)/i.test(path) ? path : subscription + path,
+      this.cloud.url,
+    );
+    if (!url.searchParams.has('api-version')) url.searchParams.set('api-version', OWN_API_VERSION);
+    const request = { method, url, headers: {}, body: parseJson(JSON.stringify(body)) };
+    return this.logged(request, (entry) => {
+      entry.body = body;
+      const { call, dispatch } = resolve({ ...this.cloud, faults: new Faults() }, request);
+      return this.tapped(call, 'other', dispatch);
+    });
+  }
+
+  private async tapped({ access, kind, target }: Call, caller: Caller, dispatch: Dispatch): Promise<Reply> {
+    try {
+      return await (access === 'read'
+        ? dispatch()
+        : this.tap({ channel: 'arm', kind, target, caller }, dispatch));
+    } catch (error) {
+      return refusal(error);
+    }
+  }
+
+  private async logged(
+    { method, url }: Pick<ArmRequest, 'method' | 'url'>,
+    answer: (entry: LoggedRequest) => Promise<Reply>,
+  ): Promise<Reply> {
+    const apiVersion = url.searchParams.get('api-version') ?? undefined;
+    const entry: LoggedRequest = {
+      method,
+      path: url.pathname,
+      apiVersion,
+      caller: 'other',
+      at: Date.now(),
+      status: 0,
+    };
+    try {
+      const reply = await (async () => answer(entry))().catch(refusal);
+      entry.status = reply.status;
+      entry.retryAfter = Number(reply.headers?.['retry-after']) || undefined;
+      return reply;
+    } finally {
+      this.log?.push(entry);
+    }
+  }
 }
 
-function parseJson(text: string): unknown {
+type Dispatch = () => Reply | Promise<Reply>;
+
+function refusal(error: unknown): Reply {
+  if (error instanceof LostReply) throw error;
+  const { status, headers, body } = ArmError.from(error);
+  return { status, headers, body: { error: body } };
+}
+
+function parseJson(text: string | undefined): unknown {
   try {
     return text ? JSON.parse(text) : undefined;
   } catch {
@@ -58,7 +128,7 @@ function parseJson(text: string): unknown {
   }
 }
 
-function dispatch(cloud: Cloud, request: ArmRequest): Reply | Promise<Reply> {
+function resolve(cloud: Cloud, request: ArmRequest): { call: Call; dispatch: Dispatch } {
   const { method, url } = request;
   if (!url.searchParams.get('api-version')) {
     throw new ArmError(400, 'MissingApiVersionParameter', 'The api-version query parameter is required.');
@@ -67,9 +137,13 @@ function dispatch(cloud: Cloud, request: ArmRequest): Reply | Promise<Reply> {
   if (!sameId(subscription, cloud.store.state.account.subscriptionId)) {
     throw new ArmError(404, 'SubscriptionNotFound', `The subscription '${subscription}' could not be found.`);
   }
-  for (const route of ROUTES) {
-    const match = route.method === method && route.pattern.exec(path);
-    if (match) return route.handle(cloud, request, ...match.slice(1).map(decodeURIComponent));
-  }
-  throw ArmError.notSimulated(`${method} ${path}`);
+  const route = ROUTES.find((each) => each.method === method && each.pattern.test(path));
+  return {
+    call: callOf(request, path, route?.path),
+    dispatch() {
+      if (!route) throw ArmError.notSimulated(`${method} ${path}`);
+      const names = route.pattern.exec(path)?.slice(1) ?? [];
+      return route.handle(cloud, request, ...names.map(decodeURIComponent));
+    },
+  };
 }

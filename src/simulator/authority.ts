@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Cloud } from './arm/cloud';
 import { ArmError } from './arm/errors';
 import type { Reply } from './arm/http';
+import type { Caller } from './changes';
 
 const TOKEN_SECONDS = 3600;
 
@@ -19,17 +20,20 @@ export function answerAsAuthority(
   return undefined;
 }
 
-export function checkBearerToken(cloud: Cloud, authorization: string | undefined): void {
+/** Whose bearer token this is. */
+export function callerOf(cloud: Cloud, authorization: string | undefined): Caller {
   const token = /^Bearer (\S+)$/i.exec(authorization ?? '')?.[1];
   if (!token) {
     throw new ArmError(401, 'AuthenticationFailed', "The 'Authorization' header holds no bearer token.");
   }
-  const expiry = cloud.store.state.tokenExpiries[token];
-  if (typeof expiry !== 'number') {
+  const { tokens } = cloud.store.state;
+  const issued = Object.hasOwn(tokens, token) && tokens[token];
+  if (!issued) {
     throw new ArmError(401, 'InvalidAuthenticationToken', 'The access token is invalid.');
   }
-  if (expiry < Date.now())
+  if (issued.expiresAt < Date.now())
     throw new ArmError(401, 'ExpiredAuthenticationToken', 'The access token has expired.');
+  return issued.caller;
 }
 
 function discovery(tenantUrl: string): Reply {
@@ -46,13 +50,15 @@ function discovery(tenantUrl: string): Reply {
 }
 
 function issueToken({ store }: Cloud, tenant: string | undefined, form: URLSearchParams): Reply {
-  const { tenantId, clientId, clientSecret } = store.state.account;
+  const { account, tokens } = store.state;
+  const { tenantId, clientId, otherClientId, clientSecret } = account;
+  const client = form.get('client_id');
   if (tenant !== tenantId)
     return refusal(400, 'invalid_request', `AADSTS90002: Tenant '${tenant}' not found.`);
   if (form.get('grant_type') !== 'client_credentials') {
     return refusal(400, 'unsupported_grant_type', 'AADSTS70003: The grant type is not supported.');
   }
-  if (form.get('client_id') !== clientId) {
+  if (client !== clientId && client !== otherClientId) {
     return refusal(
       400,
       'unauthorized_client',
@@ -62,8 +68,14 @@ function issueToken({ store }: Cloud, tenant: string | undefined, form: URLSearc
   if (form.get('client_secret') !== clientSecret) {
     return refusal(401, 'invalid_client', 'AADSTS7000215: Invalid client secret provided.');
   }
+  for (const [token, { expiresAt }] of Object.entries(tokens)) {
+    if (expiresAt < Date.now()) delete tokens[token];
+  }
   const token = randomBytes(32).toString('base64url');
-  store.state.tokenExpiries[token] = Date.now() + TOKEN_SECONDS * 1000;
+  tokens[token] = {
+    caller: client === clientId ? 'worker' : 'other',
+    expiresAt: Date.now() + TOKEN_SECONDS * 1000,
+  };
   return { status: 200, body: { token_type: 'Bearer', expires_in: TOKEN_SECONDS, access_token: token } };
 }
 

@@ -3,20 +3,25 @@ import type { IncomingMessage } from 'node:http';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { answerAsArm, type LoggedRequest } from './api';
+import { ArmApi, type LoggedRequest } from './api';
 import type { Cloud } from './arm/cloud';
 import { groupView } from './arm/groups';
 import type { Reply } from './arm/http';
 import { Operations } from './arm/operations';
-import { type Account, Store } from './arm/store';
+import { type Account, emptyState, type State, Store } from './arm/store';
 import { viewOf } from './arm/view';
 import { answerAsAuthority } from './authority';
 import { selfSignedCertificate } from './certificate';
+import type { Tap } from './changes';
 import type { Datacenter } from './datacenter';
+import { Faults } from './faults';
 import { networkApplier } from './network/plan';
+import { Pace } from './pace';
 import { RESOURCE_TYPES } from './resource-types';
 
 const LOOPBACK = '127.0.0.1';
+
+export type AzureState = State;
 
 export interface AzureSimulatorOptions {
   datacenter: Datacenter;
@@ -26,8 +31,17 @@ export interface AzureSimulatorOptions {
   publicRange?: string;
   /** @default 5 */
   pageSize?: number;
-  /** The least duration of a long-running operation. @default 0 */
-  operationMs?: number;
+  /** @default instant, at a time scale of 1000 */
+  pace?: Pace;
+  faults?: Faults;
+  /** Sees every change that is asked for. */
+  tap?: Tap;
+  /** An earlier simulator's `state`, to carry on from. It is copied. */
+  saved?: AzureState;
+  /** Limits on cores in each region, by `cores` or by a family of sizes. @default room for thousands of VMs */
+  quotas?: Record<string, number>;
+  /** Whether `requests` is filled. @default true */
+  keepRequests?: boolean;
 }
 
 export interface AzureSimulator extends Account {
@@ -39,37 +53,49 @@ export interface AzureSimulator extends Account {
   resources(): { id: string; type: string; name: string; tags: Record<string, string>; body: unknown }[];
   /** The ARM requests answered so far. */
   requests: readonly LoggedRequest[];
+  /** Live and only for reading. As JSON, at any moment, it is a valid `saved`. */
+  state: AzureState;
+  /**
+   * Makes a request as the caller `other`, free of faults and throttling, and resolves to the first reply, a
+   * refusal too. The path is what follows the subscription, a whole resource ID or a polling URL.
+   */
+  act(method: string, path: string, body?: unknown): Promise<Reply>;
   close(): Promise<void>;
 }
 
 export async function startAzureSimulator(options: AzureSimulatorOptions): Promise<AzureSimulator> {
-  const { datacenter, port = 0, publicRange = '198.51.100.0/24', pageSize = 5, operationMs = 0 } = options;
-  const certificate = await selfSignedCertificate(LOOPBACK);
+  const { datacenter, port = 0, publicRange = '198.51.100.0/24', pageSize = 5, quotas = {} } = options;
+  const { pace = new Pace({ instant: true, timeScale: 1000 }), faults = new Faults() } = options;
+  const { saved, tap = async (_change, apply) => apply(), keepRequests = true } = options;
+  const state = saved
+    ? (JSON.parse(JSON.stringify(saved)) as State)
+    : emptyState(await selfSignedCertificate(LOOPBACK));
   // Idle connections stay open: closing one races with the client's next request.
-  const server = createServer({ ...certificate, keepAliveTimeout: 0 }).listen(port, LOOPBACK);
+  const server = createServer({ ...state.certificate, keepAliveTimeout: 0 }).listen(port, LOOPBACK);
   await once(server, 'listening');
 
-  const store = new Store();
+  const store = new Store(state);
   const requests: LoggedRequest[] = [];
   const cloud: Cloud = {
     url: `https://${LOOPBACK}:${(server.address() as AddressInfo).port}`,
     types: RESOURCE_TYPES,
-    operations: new Operations(store, operationMs),
+    operations: new Operations(store, 0),
     applyNetwork: networkApplier(store, datacenter),
     store,
     datacenter,
     publicRange,
     pageSize,
+    pace,
+    faults,
+    quotas,
   };
+  const api = new ArmApi(cloud, tap, keepRequests ? requests : undefined);
 
   async function answer(incoming: IncomingMessage): Promise<Reply> {
     const { method = 'GET', headers } = incoming;
     const url = new URL(cloud.url + incoming.url);
     const body = await text(incoming);
-    return (
-      answerAsAuthority(cloud, method, url.pathname, body) ??
-      answerAsArm(cloud, { method, url, headers }, body, requests)
-    );
+    return answerAsAuthority(cloud, method, url.pathname, body) ?? api.answer({ method, url, headers }, body);
   }
 
   server.on('request', (incoming, outgoing) => {
@@ -83,9 +109,11 @@ export async function startAzureSimulator(options: AzureSimulatorOptions): Promi
   });
 
   return {
-    ...store.state.account,
+    ...state.account,
     url: cloud.url,
-    caPem: certificate.cert,
+    caPem: state.certificate.cert,
+    state,
+    act: (method, path, body) => api.act(method, path, body),
     requests,
     resources: () => inventory(cloud),
     async close() {

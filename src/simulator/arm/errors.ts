@@ -9,15 +9,17 @@ export interface ErrorBody {
 
 export class ArmError extends Error {
   readonly body: ErrorBody;
+  readonly headers?: Record<string, string>;
 
   constructor(
     readonly status: number,
     code: string,
     message: string,
-    extra: Pick<ErrorBody, 'target' | 'details'> = {},
+    { headers, ...extra }: Pick<ErrorBody, 'target' | 'details'> & Pick<ArmError, 'headers'> = {},
   ) {
     super(message);
     this.body = { code, message, ...extra };
+    this.headers = headers;
   }
 
   static from(error: unknown, code = 'InternalServerError'): ArmError {

@@ -18,6 +18,7 @@ export type Handler = (cloud: Cloud, request: ArmRequest, ...names: string[]) =>
 
 export interface Route {
   method: string;
+  path: string;
   pattern: RegExp;
   handle: Handler;
 }
@@ -25,5 +26,5 @@ export interface Route {
 /** The path starts after the subscription. Each `*` matches one name, which is passed to the handler. */
 export function route(method: string, path: string, handle: Handler): Route {
   const source = path.replaceAll('.', '\\.').replaceAll('*', '([^/]+)');
-  return { method, pattern: new RegExp(`^${source}$`, 'i'), handle };
+  return { method, path, pattern: new RegExp(`^${source}$`, 'i'), handle };
 }

@@ -1,4 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
+import type { Caller } from '../changes';
 import type { ErrorBody } from './errors';
 import { keyOf, rootIdOf } from './ids';
 import type { ResourceType } from './resource-type';
@@ -10,6 +11,8 @@ export interface Account {
   subscriptionId: string;
   tenantId: string;
   clientId: string;
+  /** A second service principal, with the same secret. */
+  otherClientId: string;
   clientSecret: string;
 }
 
@@ -63,27 +66,34 @@ export interface Guest {
 /** Everything that the simulator knows, as plain JSON. Groups, resources and guests go by lower-cased ID. */
 export interface State {
   account: Account;
-  tokenExpiries: Record<string, number>;
+  certificate: { cert: string; key: string };
+  tokens: Record<string, { caller: Caller; expiresAt: number }>;
   groups: Record<string, Group>;
   resources: Record<string, Resource>;
   guests: Record<string, Guest>;
   operations: Record<string, Operation>;
 }
 
-export class Store {
-  readonly state: State = {
+export function emptyState(certificate: State['certificate']): State {
+  return {
     account: {
       subscriptionId: randomUUID(),
       tenantId: randomUUID(),
       clientId: randomUUID(),
+      otherClientId: randomUUID(),
       clientSecret: randomBytes(24).toString('hex'),
     },
-    tokenExpiries: {},
+    certificate,
+    tokens: {},
     groups: {},
     resources: {},
     guests: {},
     operations: {},
   };
+}
+
+export class Store {
+  constructor(readonly state: State) {}
 
   get(id: string): Resource | undefined {
     return this.state.resources[keyOf(id)];

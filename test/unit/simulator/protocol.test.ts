@@ -51,7 +51,17 @@ describe('requests', () => {
   test('are logged with their bodies, and token requests are not', async () => {
     const { simulator, groupId } = await startAzure();
     const path = groupId.replace('resourceGroups', 'resourcegroups');
-    expect(simulator.requests).toEqual([{ method: 'PUT', path, status: 201, body: { location } }]);
+    expect(simulator.requests).toEqual([
+      {
+        method: 'PUT',
+        path,
+        apiVersion: '2025-04-01',
+        status: 201,
+        body: { location },
+        caller: 'worker',
+        at: expect.any(Number),
+      },
+    ]);
   });
 
   test('tell an absent resource from an absent parent or group', async () => {
@@ -153,13 +163,6 @@ describe('long-running operations', () => {
     await expect(put('routeTables', 'table')).rejects.toThrow('no bridge');
     expect((await network.routeTables.get(GROUP, 'table')).provisioningState).toBe('Failed');
     expect((await put('routeTables', 'table')).provisioningState).toBe('Succeeded');
-  });
-
-  test('last at least operationMs', async () => {
-    const { put } = await startAzure({ operationMs: 300 });
-    const start = performance.now();
-    await put('routeTables', 'table');
-    expect(performance.now() - start).toBeGreaterThan(290);
   });
 });
 
