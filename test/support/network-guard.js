@@ -7,7 +7,7 @@ allowed.addSubnet('127.0.0.0', 8);
 allowed.addAddress('::1', 'ipv6');
 if (process.env.SLIPWAY_TEST_LAB) {
   allowed.addSubnet('198.51.100.0', 24);
-  allowed.addSubnet('203.0.113.0', 24);
+  allowed.addSubnet('203.0.113.0', 29);
 }
 
 function isAllowed(host = 'localhost') {

@@ -6,7 +6,9 @@ export const PUBLIC_RANGE = '198.51.100.0/24';
 /** The link between the machine and the router, which stands for the internet. */
 export const OPERATOR_ADDRESS = '203.0.113.1';
 export const MIRROR_ADDRESS = '203.0.113.2';
-export const ROUTER_ADDRESS = '203.0.113.254';
+export const ROUTER_ADDRESS = '203.0.113.6';
+/** No wider than it must be: the machine cannot reach any other host in this range while the lab is up. */
+export const LINK_PREFIX = 29;
 
 export const MIRROR_PORT = 8480;
 export const MIRROR_URL = `http://${MIRROR_ADDRESS}:${MIRROR_PORT}`;

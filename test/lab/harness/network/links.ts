@@ -1,5 +1,6 @@
 import ipaddr from 'ipaddr.js';
 import {
+  LINK_PREFIX,
   MIRROR_ADDRESS,
   OPERATOR_ADDRESS,
   PROBE_ADDRESS,
@@ -33,8 +34,8 @@ export async function createRouterNamespace(): Promise<void> {
   await run(inNamespace(ROUTER_NAMESPACE, 'sysctl', '--ignore', '--write', ...ROUTER_SETTINGS));
   await ip(undefined, [
     `link add ${MACHINE_LINK} type veth peer name ${INTERNET_LINK} netns ${ROUTER_NAMESPACE}`,
-    `address add ${OPERATOR_ADDRESS}/24 dev ${MACHINE_LINK}`,
-    `address add ${MIRROR_ADDRESS}/24 dev ${MACHINE_LINK}`,
+    `address add ${OPERATOR_ADDRESS}/${LINK_PREFIX} dev ${MACHINE_LINK}`,
+    `address add ${MIRROR_ADDRESS}/${LINK_PREFIX} dev ${MACHINE_LINK}`,
     `link set ${MACHINE_LINK} up`,
     `route add ${PUBLIC_RANGE} via ${ROUTER_ADDRESS} src ${OPERATOR_ADDRESS}`,
   ]);
@@ -42,7 +43,7 @@ export async function createRouterNamespace(): Promise<void> {
     'link set lo up',
     `address add ${PROBE_ADDRESS}/32 dev lo`,
     `address add ${RESOLVER_ADDRESS}/32 dev lo`,
-    `address add ${ROUTER_ADDRESS}/24 dev ${INTERNET_LINK}`,
+    `address add ${ROUTER_ADDRESS}/${LINK_PREFIX} dev ${INTERNET_LINK}`,
     `link set ${INTERNET_LINK} up`,
     // The router's own packets need some route before they can be marked. This one has no next hop.
     `route add default dev ${INTERNET_LINK} src ${PROBE_ADDRESS}`,
