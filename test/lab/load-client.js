@@ -71,6 +71,8 @@ async function main({ api, credentials, nodePort, target }) {
     );
     entries = items
       .filter((node) => masters.includes(node) === mastersDone)
+      // A node that has only just registered has no kube-proxy yet, and no balancer would send it calls.
+      .filter(({ metadata }) => metadata.annotations['slipway/stage'] === 'valid')
       .map(({ status }) => status.addresses[0].address);
   };
 
