@@ -6,9 +6,11 @@ import type { ArmRequest, Reply } from './arm/http';
 import { sameId } from './arm/ids';
 import { operationRoutes } from './arm/polling';
 import { resourceRoutes } from './arm/resource-routes';
+import { Throttles } from './arm/throttles';
 import { callerOf } from './authority';
 import { type Caller, LostReply, type Tap } from './changes';
 import { imageRoutes } from './compute/images';
+import { quotaRoutes } from './compute/quotas';
 import { sizeRoutes } from './compute/sizes';
 import { vmActionRoutes } from './compute/vm-actions';
 import { Faults } from './faults';
@@ -35,6 +37,7 @@ const ROUTES = [
   ...operationRoutes,
   ...groupRoutes,
   ...sizeRoutes,
+  ...quotaRoutes,
   ...imageRoutes,
   ...vmActionRoutes,
   ...RESOURCE_TYPES.flatMap(resourceRoutes),
@@ -43,23 +46,37 @@ const ROUTES = [
 /** Any version will do, as the simulator answers all alike. */
 const OWN_API_VERSION = '2025-04-01';
 
+const HTML_503: Reply = {
+  status: 503,
+  headers: { 'content-type': 'text/html' },
+  body: '<!DOCTYPE html><html><body><h1>Service Unavailable</h1></body></html>',
+};
+
 /** Every ARM request passes through here. Both ways in reject only with `LostReply`. */
 export class ArmApi {
+  private readonly throttles: Throttles;
+
   constructor(
     private readonly cloud: Cloud,
     private readonly tap: Tap,
     private readonly log?: LoggedRequest[],
-  ) {}
+  ) {
+    this.throttles = new Throttles(cloud.pace, cloud.faults);
+  }
 
   /** A request from the network. */
-  answer(head: Omit<ArmRequest, 'body'>, rawBody: string): Promise<Reply> {
-    return this.logged(head, (entry) => {
+  async answer(head: Omit<ArmRequest, 'body'>, rawBody: string): Promise<Reply> {
+    const remaining: Record<string, string> = {};
+    const reply = await this.logged(head, async (entry) => {
       entry.caller = callerOf(this.cloud, head.headers.authorization);
       const request = { ...head, body: parseJson(rawBody) };
       if (this.log) entry.body = parseJson(rawBody);
       const { call, dispatch } = resolve(this.cloud, request);
+      if (this.cloud.faults.strike('html-503', call.target)) return HTML_503;
+      this.throttles.charge(call, entry.caller, remaining);
       return this.tapped(call, entry.caller, dispatch);
     });
+    return { ...reply, headers: { ...reply.headers, ...remaining } };
   }
 
   /** A request from someone else, whom no fault or throttle touches. */
@@ -71,21 +88,15 @@ export class ArmApi {
     );
     if (!url.searchParams.has('api-version')) url.searchParams.set('api-version', OWN_API_VERSION);
     const request = { method, url, headers: {}, body: parseJson(JSON.stringify(body)) };
-    return this.logged(request, (entry) => {
+    return this.logged(request, async (entry) => {
       entry.body = body;
       const { call, dispatch } = resolve({ ...this.cloud, faults: new Faults() }, request);
       return this.tapped(call, 'other', dispatch);
     });
   }
 
-  private async tapped({ access, kind, target }: Call, caller: Caller, dispatch: Dispatch): Promise<Reply> {
-    try {
-      return await (access === 'read'
-        ? dispatch()
-        : this.tap({ channel: 'arm', kind, target, caller }, dispatch));
-    } catch (error) {
-      return refusal(error);
-    }
+  private tapped({ access, kind, target }: Call, caller: Caller, dispatch: Dispatch): Reply | Promise<Reply> {
+    return access === 'read' ? dispatch() : this.tap({ channel: 'arm', kind, target, caller }, dispatch);
   }
 
   private async logged(
@@ -102,7 +113,7 @@ export class ArmApi {
       status: 0,
     };
     try {
-      const reply = await (async () => answer(entry))().catch(refusal);
+      const reply = await answer(entry).catch(refusal);
       entry.status = reply.status;
       entry.retryAfter = Number(reply.headers?.['retry-after']) || undefined;
       return reply;
@@ -139,7 +150,7 @@ function resolve(cloud: Cloud, request: ArmRequest): { call: Call; dispatch: Dis
   }
   const route = ROUTES.find((each) => each.method === method && each.pattern.test(path));
   return {
-    call: callOf(request, path, route?.path),
+    call: callOf(cloud.store.state, request, path, route?.path),
     dispatch() {
       if (!route) throw ArmError.notSimulated(`${method} ${path}`);
       const names = route.pattern.exec(path)?.slice(1) ?? [];

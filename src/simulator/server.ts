@@ -2,13 +2,17 @@ import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { ArmApi, type LoggedRequest } from './api';
 import type { Cloud } from './arm/cloud';
 import { groupView } from './arm/groups';
+import { History } from './arm/history';
 import type { Reply } from './arm/http';
+import { runJob } from './arm/jobs';
 import { Operations } from './arm/operations';
-import { type Account, emptyState, type State, Store } from './arm/store';
+import { type Account, emptyState, type State } from './arm/state';
+import { Store } from './arm/store';
 import { viewOf } from './arm/view';
 import { answerAsAuthority } from './authority';
 import { selfSignedCertificate } from './certificate';
@@ -72,16 +76,23 @@ export async function startAzureSimulator(options: AzureSimulatorOptions): Promi
     : emptyState(await selfSignedCertificate(LOOPBACK));
   // Idle connections stay open: closing one races with the client's next request.
   const server = createServer({ ...state.certificate, keepAliveTimeout: 0 }).listen(port, LOOPBACK);
+  // closeAllConnections would miss one that is still in its handshake.
+  const sockets = new Set<Duplex>();
+  server.on('connection', (socket: Duplex) =>
+    sockets.add(socket.once('close', () => sockets.delete(socket))),
+  );
   await once(server, 'listening');
 
-  const store = new Store(state);
+  const history = new History(pace, faults);
+  const store = new Store(state, (replaced) => history.record(replaced));
   const requests: LoggedRequest[] = [];
   const cloud: Cloud = {
     url: `https://${LOOPBACK}:${(server.address() as AddressInfo).port}`,
     types: RESOURCE_TYPES,
-    operations: new Operations(store, 0),
+    operations: new Operations(store, (operation) => runJob(cloud, operation)),
     applyNetwork: networkApplier(store, datacenter),
     store,
+    history,
     datacenter,
     publicRange,
     pageSize,
@@ -89,6 +100,7 @@ export async function startAzureSimulator(options: AzureSimulatorOptions): Promi
     faults,
     quotas,
   };
+  cloud.operations.resume();
   const api = new ArmApi(cloud, tap, keepRequests ? requests : undefined);
 
   async function answer(incoming: IncomingMessage): Promise<Reply> {
@@ -101,8 +113,9 @@ export async function startAzureSimulator(options: AzureSimulatorOptions): Promi
   server.on('request', (incoming, outgoing) => {
     answer(incoming).then(
       ({ status, headers, body }) => {
-        if (body !== undefined) outgoing.setHeader('content-type', 'application/json; charset=utf-8');
-        outgoing.writeHead(status, headers).end(JSON.stringify(body));
+        const isJson = body !== undefined && !headers?.['content-type'];
+        if (isJson) outgoing.setHeader('content-type', 'application/json; charset=utf-8');
+        outgoing.writeHead(status, headers).end(isJson ? JSON.stringify(body) : body);
       },
       () => outgoing.destroy(),
     );
@@ -119,7 +132,7 @@ export async function startAzureSimulator(options: AzureSimulatorOptions): Promi
     async close() {
       cloud.operations.abandon();
       const closed = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
+      for (const socket of sockets) socket.destroy();
       await closed;
     },
   };

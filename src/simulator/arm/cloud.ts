@@ -1,6 +1,7 @@
 import type { Datacenter } from '../datacenter';
 import type { Faults } from '../faults';
 import type { Pace } from '../pace';
+import type { History } from './history';
 import type { Operations } from './operations';
 import type { ResourceType } from './resource-type';
 import type { Store } from './store';
@@ -9,6 +10,7 @@ import type { Store } from './store';
 export interface Cloud {
   url: string;
   store: Store;
+  history: History;
   types: ResourceType[];
   operations: Operations;
   datacenter: Datacenter;

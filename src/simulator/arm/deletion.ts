@@ -1,8 +1,9 @@
+import type { Fault } from '../faults';
 import type { Cloud } from './cloud';
 import { ArmError } from './errors';
 import { keyOf } from './ids';
 import { isNetwork, typeOf } from './resource-type';
-import type { Operation, Resource } from './store';
+import type { Operation, Resource } from './state';
 
 /** Refuses to let resources go while anything but themselves uses them. */
 export function checkUnused(cloud: Cloud, doomed: Resource[]): void {
@@ -16,10 +17,15 @@ export function checkUnused(cloud: Cloud, doomed: Resource[]): void {
 }
 
 /** Guests go first, then their network. The records go last, so that a 404 means that nothing is left. */
-export async function destroy(cloud: Cloud, operation: Operation, resources: Resource[]): Promise<void> {
+export async function destroy(
+  cloud: Cloud,
+  operation: Operation,
+  resources: Resource[],
+  fault?: Fault,
+): Promise<void> {
   const { store, operations } = cloud;
   const releases = resources.map(async (resource) => {
-    const companions = (await typeOf(cloud, resource).release?.(resource, cloud)) ?? [];
+    const companions = (await typeOf(cloud, resource).release?.(resource, cloud, fault)) ?? [];
     return [resource.id, ...companions];
   });
   const doomed = (await Promise.all(releases)).flat().flatMap((id) => store.get(id) ?? []);

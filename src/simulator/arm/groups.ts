@@ -2,17 +2,20 @@ import { z } from 'zod';
 import type { Cloud } from './cloud';
 import { checkUnused, destroy } from './deletion';
 import { ArmError, parseBody } from './errors';
+import { asListed, asListedInGroup } from './history';
 import { type ArmRequest, type Reply, route } from './http';
 import { keyOf, lastSegment } from './ids';
 import { checkNotDeleting, groupId, requireGroup } from './lookup';
 import { page, refuseFilter } from './paging';
-import { pollingUrl } from './polling';
+import { pollingUrl, retryAfterHeader } from './polling';
 import { knownRegion } from './regions';
-import type { Group, Operation } from './store';
+import type { Group, Operation } from './state';
+import { timingOf } from './step-times';
 import { tagsSchema } from './tags';
 import { summaryOf, type View } from './view';
 
 const GROUP_NAME = /^[\p{L}\d_().-]{1,90}(?<!\.)$/u;
+const GROUP_TYPE = 'Microsoft.Resources/resourceGroups';
 const groupSchema = z.object({ location: z.string().optional(), tags: tagsSchema.optional() });
 
 export const groupRoutes = [
@@ -27,12 +30,13 @@ export const groupRoutes = [
   })),
   route('GET', '/resourceGroups', (cloud, request) => {
     refuseFilter(request);
-    return page(cloud, request, Object.values(cloud.store.state.groups), groupView);
+    return page(cloud, request, Object.values(asListed(cloud).store.state.groups), groupView);
   }),
   route('GET', '/resourceGroups/*/resources', (cloud, request, name) => {
     refuseFilter(request);
-    const contents = cloud.store.topLevel(requireGroup(cloud, name).id);
-    return page(cloud, request, contents, (resource) => summaryOf(cloud, resource));
+    const { id } = requireGroup(cloud, name);
+    const listed = asListedInGroup(cloud, lastSegment(id));
+    return page(cloud, request, listed.store.topLevel(id), (resource) => summaryOf(listed, resource));
   }),
 ];
 
@@ -41,7 +45,7 @@ export function groupView({ id, location, tags, deletion }: Group): View {
   return {
     id,
     name: lastSegment(id),
-    type: 'Microsoft.Resources/resourceGroups',
+    type: GROUP_TYPE,
     location,
     tags,
     properties,
@@ -63,31 +67,46 @@ function putGroup(cloud: Cloud, request: ArmRequest, name: string): Reply {
     throw new ArmError(409, 'InvalidResourceGroupLocation', message);
   }
   const group = { id: previous?.id ?? id, location, tags: sent.tags };
-  groups[keyOf(id)] = group;
+  cloud.store.setGroup(id, group);
   return { status: previous ? 200 : 201, body: groupView(group) };
 }
 
 function deleteGroup(cloud: Cloud, request: ArmRequest, name: string): Reply {
   const group = requireGroup(cloud, name);
-  group.deletion ??= cloud.operations.start({
-    work: (operation) => destroyGroup(cloud, operation, group).finally(() => delete group.deletion),
-  }).operation.id;
-  return {
-    status: 202,
-    headers: { location: pollingUrl(cloud, request, `/operationresults/${group.deletion}`) },
-  };
+  let operation = cloud.store.state.operations[group.deletion ?? ''];
+  if (!operation) {
+    const timing = timingOf(cloud.pace, 'delete', GROUP_TYPE, lastSegment(group.id));
+    ({ operation } = cloud.operations.start(group.id, { kind: 'deleteGroup' }, timing));
+    cloud.store.setGroup(group.id, { ...group, deletion: operation.id });
+  }
+  const location = pollingUrl(cloud, request, `/operationresults/${operation.id}`);
+  return { status: 202, headers: { location, ...retryAfterHeader(operation.retryAfter) } };
 }
 
-async function destroyGroup(cloud: Cloud, operation: Operation, { id }: Group): Promise<void> {
+export async function destroyGroup(cloud: Cloud, operation: Operation): Promise<void> {
+  const { store } = cloud;
+  const id = operation.subject;
   await cloud.operations.drain(id);
   try {
-    checkUnused(cloud, cloud.store.within(id));
+    checkNotBlocked(cloud, id);
+    await destroy(cloud, operation, store.topLevel(id));
+  } catch (error) {
+    store.setGroup(id, { ...requireGroup(cloud, lastSegment(id)), deletion: undefined });
+    throw error;
+  }
+  store.setGroup(id, undefined);
+}
+
+function checkNotBlocked(cloud: Cloud, id: string): void {
+  try {
+    checkUnused(
+      cloud,
+      cloud.store.topLevel(id).flatMap((resource) => cloud.store.withChildren(resource)),
+    );
   } catch (error) {
     const message = `Deletion of resource group '${lastSegment(id)}' failed, as a resource in it is in use.`;
     throw new ArmError(409, 'ResourceGroupDeletionBlocked', message, {
       details: [ArmError.from(error).body],
     });
   }
-  await destroy(cloud, operation, cloud.store.topLevel(id));
-  delete cloud.store.state.groups[keyOf(id)];
 }

@@ -11,6 +11,7 @@ export interface ArmRequest {
 export interface Reply {
   status: number;
   headers?: Record<string, string>;
+  /** Sent as JSON, unless the headers give another content type. */
   body?: unknown;
 }
 

@@ -3,8 +3,10 @@ import { ArmError } from './errors';
 import type { ArmRequest } from './http';
 import { groupIdOf, keyOf, lastSegment, rootIdOf } from './ids';
 import { isNetwork, type ResourceType } from './resource-type';
-import type { Group, Resource } from './store';
+import type { Group, Resource } from './state';
 import { etagOf } from './view';
+
+const CONFLICT_RETRY_SECONDS = 12;
 
 export function groupId(cloud: Cloud, name: string): string {
   return `/subscriptions/${cloud.store.state.account.subscriptionId}/resourceGroups/${name}`;
@@ -57,6 +59,22 @@ export function checkNotDeleting({ store }: Cloud, id: string): void {
   throw new ArmError(409, code, `The operation is not allowed, since ${doomed.id} is marked for deletion.`);
 }
 
+/** Network takes one write at a time to a resource and its children. */
+export function checkNotBusy({ operations, pace }: Cloud, type: ResourceType, id: string): void {
+  const other = isNetwork(type.name) && operations.underWay(id);
+  if (!other) return;
+  const message = `Operation ${other.id} is updating resource ${rootIdOf(id)}.`;
+  // Only a child's refusal was recorded. That a top-level resource gets the documented 409 is unverified.
+  if (id === rootIdOf(id)) throw new ArmError(409, 'AnotherOperationInProgress', message);
+  const seconds = Math.max(1, Math.floor(CONFLICT_RETRY_SECONDS / pace.timeScale));
+  throw new ArmError(429, 'RetryableError', 'A retryable error occurred.', {
+    details: [
+      { code: 'RetryableErrorDueToAnotherOperation', message: `${message} Retry in ${seconds} seconds.` },
+    ],
+    headers: { 'retry-after': String(seconds) },
+  });
+}
+
 export function checkPreconditions({ store }: Cloud, { headers }: ArmRequest, id: string): void {
   const resource = store.get(id);
   const etag = resource && etagOf(store, resource);
@@ -64,7 +82,10 @@ export function checkPreconditions({ store }: Cloud, { headers }: ArmRequest, id
   const { 'if-match': ifMatch, 'if-none-match': ifNoneMatch } = headers;
   if (ifMatch && !matches(ifMatch)) {
     const message = `Etag provided in if-match header ${ifMatch} does not match etag ${etag} of resource ${id}.`;
-    throw new ArmError(412, 'PreconditionFailed', message);
+    if (!isNetwork(resource?.type ?? '')) throw new ArmError(412, 'PreconditionFailed', message);
+    throw new ArmError(412, 'PreconditionFailed', 'Precondition failed.', {
+      details: [{ code: 'PreconditionFailedEtagMismatch', message }],
+    });
   }
   if (ifNoneMatch && matches(ifNoneMatch)) {
     throw new ArmError(

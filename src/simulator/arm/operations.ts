@@ -1,77 +1,120 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout } from 'node:timers/promises';
 import { ArmError } from './errors';
-import { keyOf } from './ids';
-import type { Operation, ProvisioningState, Resource, Store } from './store';
+import { keyOf, rootIdOf } from './ids';
+import type { Job, Operation, ProvisioningState, Resource } from './state';
+import type { Timing } from './step-times';
+import type { Store } from './store';
 
-interface Job {
-  /** The ID of what it changes. Jobs with one subject run in turn; one without waits for nothing. */
-  subject?: string;
-  /** Skips the least duration, for a call that Azure answers at once. */
-  immediate?: boolean;
-  /** Its result is the operation's output. */
-  work(operation: Operation): Promise<unknown>;
-}
+/** Not scaled: a client that is slow in real time must still find its operation. */
+const KEPT_MS = 5 * 60_000;
 
 /** Runs long-running operations and settles the provisioning state of the resources that they claim. */
 export class Operations {
-  private readonly lastBySubject = new Map<string, Promise<void>>();
+  /** By top-level resource: the last of the operations on it, which run in turn. */
+  private readonly queues = new Map<string, { last: Operation; done: Promise<void> }>();
+  /** Oldest first. */
+  private readonly ended = new Set<Operation>();
   private abandoned = false;
 
+  /** What `work` resolves to is the operation's output. */
   constructor(
     private readonly store: Store,
-    private readonly leastMs: number,
+    private readonly work: (operation: Operation) => Promise<unknown>,
   ) {}
 
   /** `done` never rejects: the outcome is in the operation. */
-  start(job: Job): { operation: Operation; done: Promise<void> } {
+  start(subject: string, job: Job, { ms, ...hints }: Timing): { operation: Operation; done: Promise<void> } {
     const operation: Operation = {
       id: randomUUID(),
+      subject,
+      job,
       status: 'InProgress',
       startTime: new Date().toISOString(),
+      dueAt: Date.now() + ms,
+      claims: [],
+      ...hints,
     };
+    this.prune();
     this.store.state.operations[operation.id] = operation;
-    const key = keyOf(job.subject ?? operation.id);
-    const done = this.run(job, operation, this.lastBySubject.get(key)).then(() => {
-      if (this.lastBySubject.get(key) === done) this.lastBySubject.delete(key);
-    });
-    this.lastBySubject.set(key, done);
-    return { operation, done };
+    return { operation, done: this.enqueue(operation) };
+  }
+
+  /** Takes up the operations of a saved state. One that had begun its work does it again. */
+  resume(): void {
+    const operations = Object.values(this.store.state.operations);
+    for (const operation of operations.filter(({ endTime }) => !endTime)) void this.enqueue(operation);
+    const ended = operations.filter(({ endTime }) => endTime).sort((a, b) => endOf(a) - endOf(b));
+    for (const operation of ended) this.ended.add(operation);
+    this.prune();
   }
 
   claim(operation: Operation, resources: Resource[], provisioningState: ProvisioningState): void {
-    for (const { id } of resources) this.store.update(id, { provisioningState, operation: operation.id });
+    for (const { id } of resources) {
+      this.store.update(id, { provisioningState, operation: operation.id, failure: operation.failure?.body });
+    }
+    operation.claims = [...new Set([...operation.claims, ...resources.map(({ id }) => keyOf(id))])];
   }
 
-  claimedBy(operation: Operation): Resource[] {
-    return Object.values(this.store.state.resources).filter(
-      (resource) => resource.operation === operation.id,
-    );
+  /** What no later operation has taken from it. */
+  claimedBy({ id, claims }: Operation): Resource[] {
+    return claims.flatMap((key) => this.store.get(key) ?? []).filter(({ operation }) => operation === id);
+  }
+
+  /** An unfinished operation on a resource, on its parent or on any child of the two. */
+  underWay(id: string): Operation | undefined {
+    return this.queues.get(keyOf(rootIdOf(id)))?.last;
   }
 
   /** Waits for the operations now under way on the resources in a scope. */
   async drain(scopeId: string): Promise<void> {
-    const inScope = [...this.lastBySubject].filter(([key]) => key.startsWith(`${keyOf(scopeId)}/`));
-    await Promise.all(inScope.map(([, done]) => done));
+    const inScope = [...this.queues].filter(([key]) => key.startsWith(`${keyOf(scopeId)}/`));
+    await Promise.all(inScope.map(([, { done }]) => done));
   }
 
-  /** Keeps operations that have not begun their work away from the datacenter. */
+  /** Leaves unfinished operations as they are, for a restored simulator to take up. */
   abandon(): void {
     this.abandoned = true;
   }
 
-  private async run(job: Job, operation: Operation, predecessor: Promise<void> | undefined): Promise<void> {
-    await Promise.all([predecessor, setTimeout(job.immediate ? 0 : this.leastMs, undefined, { ref: false })]);
-    if (this.abandoned) return;
-    try {
-      operation.output = await job.work(operation);
-      operation.status = 'Succeeded';
-    } catch (error) {
-      const { status, body } = ArmError.from(error);
-      operation.failure = { status, body };
-      operation.status = 'Failed';
-    }
-    operation.endTime = new Date().toISOString();
-    this.claim(operation, this.claimedBy(operation), operation.status);
+  private enqueue(operation: Operation): Promise<void> {
+    // A script that hangs must not hold up its VM's deletion.
+    const key = operation.job.kind === 'command' ? operation.id : keyOf(rootIdOf(operation.subject));
+    const done = this.run(operation, key, this.queues.get(key)?.done);
+    this.queues.set(key, { last: operation, done });
+    return done;
   }
+
+  private async run(
+    operation: Operation,
+    key: string,
+    predecessor: Promise<void> | undefined,
+  ): Promise<void> {
+    await new Promise((resolve) => setTimeout(resolve, Math.max(0, operation.dueAt - Date.now())).unref());
+    await predecessor;
+    if (this.abandoned) return;
+    const outcome = await this.work(operation).then(
+      (output) => ({ status: 'Succeeded' as const, output }),
+      (error) => {
+        const { status, body } = ArmError.from(error);
+        return { status: 'Failed' as const, failure: { status, body } };
+      },
+    );
+    if (this.abandoned) return;
+    Object.assign(operation, outcome, { endTime: new Date().toISOString() });
+    this.claim(operation, this.claimedBy(operation), outcome.status);
+    this.ended.add(operation);
+    if (this.queues.get(key)?.last === operation) this.queues.delete(key);
+  }
+
+  private prune(): void {
+    for (const operation of this.ended) {
+      if (endOf(operation) > Date.now() - KEPT_MS) return;
+      this.ended.delete(operation);
+      delete this.store.state.operations[operation.id];
+    }
+  }
+}
+
+function endOf({ endTime = '' }: Operation): number {
+  return Date.parse(endTime);
 }

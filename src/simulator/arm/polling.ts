@@ -2,7 +2,7 @@ import type { Cloud } from './cloud';
 import { ArmError } from './errors';
 import { type ArmRequest, type Reply, route } from './http';
 import { isNetwork } from './resource-type';
-import type { Operation, Resource } from './store';
+import type { Operation, Resource } from './state';
 
 export const operationRoutes = [
   route('GET', '/operationresults/*', (cloud, request, id) => result(request, find(cloud, id))),
@@ -10,31 +10,31 @@ export const operationRoutes = [
     result(request, find(cloud, id)),
   ),
   route('GET', '/providers/Microsoft.Network/locations/*/operations/*', (cloud, _request, _region, id) => {
-    const { status, failure } = find(cloud, id);
-    return { status: 200, body: { status, error: failure?.body } };
-  }),
-  route('GET', '/providers/Microsoft.Compute/locations/*/operations/*', (cloud, request, _region, id) => {
     const operation = find(cloud, id);
-    if (request.url.searchParams.has('monitor')) return result(request, operation);
-    const { startTime, endTime, status, failure, output } = operation;
-    const properties = output === undefined ? undefined : { output };
-    return { status: 200, body: { startTime, endTime, status, error: failure?.body, properties, name: id } };
+    return statusReply(operation, { status: operation.status, error: operation.failure?.body });
   }),
+  route('GET', '/providers/Microsoft.Compute/locations/*/operations/*', computeStatus),
+  route('GET', '/providers/Microsoft.Compute/locations/*/DiskOperations/*', computeStatus),
 ];
 
-/** Where to follow an operation on a resource. */
+/** Where and when to follow an operation on a resource. */
 export function pollingHeaders(
   cloud: Cloud,
   request: ArmRequest,
   resource: Resource,
-  operationId: string,
+  { id, retryAfter }: Operation,
 ): { 'azure-asyncoperation': string; location: string } {
   const region = `/providers/${resource.type.split('/')[0]}/locations/${cloud.store.rootOf(resource).location}`;
-  const status = pollingUrl(cloud, request, `${region}/operations/${operationId}`);
+  const collection = resource.type.endsWith('/disks') ? 'DiskOperations' : 'operations';
+  const status = pollingUrl(cloud, request, `${region}/${collection}/${id}`);
   const location = isNetwork(resource.type)
-    ? pollingUrl(cloud, request, `${region}/operationResults/${operationId}`)
+    ? pollingUrl(cloud, request, `${region}/operationResults/${id}`)
     : `${status}&monitor=true`;
-  return { 'azure-asyncoperation': status, location };
+  return { 'azure-asyncoperation': status, location, ...retryAfterHeader(retryAfter) };
+}
+
+export function retryAfterHeader(seconds: number | undefined): Record<string, string> {
+  return seconds ? { 'retry-after': String(seconds) } : {};
 }
 
 export function pollingUrl(cloud: Cloud, request: ArmRequest, path: string): string {
@@ -49,8 +49,25 @@ function find(cloud: Cloud, id: string): Operation {
   return operation;
 }
 
+function computeStatus(cloud: Cloud, request: ArmRequest, _region: string, id: string): Reply {
+  const operation = find(cloud, id);
+  if (request.url.searchParams.has('monitor')) return result(request, operation);
+  const { startTime, endTime, status, failure, output } = operation;
+  const properties = output === undefined ? undefined : { output };
+  return statusReply(operation, { startTime, endTime, status, error: failure?.body, properties, name: id });
+}
+
+function statusReply({ status, pollRetryAfter }: Operation, body: object): Reply {
+  return {
+    status: 200,
+    headers: retryAfterHeader(status === 'InProgress' ? pollRetryAfter : undefined),
+    body,
+  };
+}
+
 /** A Location URL answers 202 while the operation runs, then as a synchronous call would have. */
-function result(request: ArmRequest, { status, failure, output }: Operation): Reply {
-  if (status === 'InProgress') return { status: 202, headers: { location: request.url.href } };
+function result(request: ArmRequest, { status, failure, output, pollRetryAfter }: Operation): Reply {
+  if (status === 'InProgress')
+    return { status: 202, headers: { location: request.url.href, ...retryAfterHeader(pollRetryAfter) } };
   return failure ? { status: failure.status, body: { error: failure.body } } : { status: 200, body: output };
 }

@@ -1,15 +1,26 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Cloud } from './cloud';
-import { checkUnused, destroy } from './deletion';
+import { checkUnused } from './deletion';
 import { ArmError, parseBody } from './errors';
+import { asListed } from './history';
 import { type ArmRequest, type Reply, type Route, route } from './http';
-import { withUpperCaseGroup } from './ids';
-import { checkNotDeleting, checkPreconditions, idOf, requireResource, scopeIdOf } from './lookup';
+import { lastSegment, withUpperCaseGroup } from './ids';
+import {
+  checkNotBusy,
+  checkNotDeleting,
+  checkPreconditions,
+  idOf,
+  requireResource,
+  scopeIdOf,
+} from './lookup';
 import { page, refuseFilter } from './paging';
 import { pollingHeaders } from './polling';
 import { isNetwork, type ResourceType } from './resource-type';
+import type { Resource } from './state';
+import { timingOf } from './step-times';
 import { tagsSchema } from './tags';
-import { etagOf, viewOf } from './view';
+import { viewOf } from './view';
 import { writeResource } from './write';
 
 type Verb = (cloud: Cloud, request: ArmRequest, type: ResourceType, id: string) => Reply | Promise<Reply>;
@@ -41,9 +52,8 @@ export function resourceRoutes(type: ResourceType): Route[] {
 }
 
 function show(cloud: Cloud, id: string, withInstanceView = false): Reply {
-  const resource = requireResource(cloud, id);
-  const headers = { etag: etagOf(cloud.store, resource) };
-  return { status: 200, headers, body: viewOf(cloud, resource, withInstanceView) };
+  const view = viewOf(cloud, requireResource(cloud, id), withInstanceView);
+  return { status: 200, headers: view.etag ? { etag: view.etag } : {}, body: view };
 }
 
 function get(cloud: Cloud, { url }: ArmRequest, _type: ResourceType, id: string): Reply {
@@ -55,47 +65,70 @@ function list(cloud: Cloud, request: ArmRequest, type: ResourceType, scopeId?: s
   refuseFilter(request);
   // Compute expands a list only together with a scale set filter.
   if (query.has('$expand')) throw ArmError.notSimulated('$expand on a list');
-  return page(cloud, request, cloud.store.list(type, scopeId), (resource) => {
-    const view = viewOf(cloud, resource, query.get('statusOnly') === 'true');
+  const listed = asListed(cloud);
+  return page(cloud, request, listed.store.list(type, scopeId), (resource) => {
+    const view = viewOf(listed, resource, query.get('statusOnly') === 'true');
     return isNetwork(type.name) ? view : { ...view, id: withUpperCaseGroup(view.id) };
   });
 }
 
-async function put(cloud: Cloud, request: ArmRequest, type: ResourceType, id: string): Promise<Reply> {
+function put(cloud: Cloud, request: ArmRequest, type: ResourceType, id: string): Reply | Promise<Reply> {
   const { store, operations } = cloud;
-  const { putReply = 'pending' } = type;
   checkNotDeleting(cloud, id);
+  checkNotBusy(cloud, type, id);
   checkPreconditions(cloud, request, id);
-  const isNew = !store.get(id);
+  const previous = store.get(id);
+  const before = previous && store.withChildren(previous);
   writeResource(cloud, type, id, request.body);
 
   const resource = requireResource(cloud, id);
-  const immediate = putReply === 'settled' || putReply === 'synchronous';
-  const { operation, done } = operations.start({
-    subject: id,
-    immediate,
-    async work() {
-      await (type.provision ? type.provision(resource, cloud) : cloud.applyNetwork());
-      if (putReply !== 'accepted') return undefined;
-      return viewOf(cloud, { ...resource, provisioningState: 'Succeeded' });
-    },
-  });
-  const creating = isNew && putReply === 'pending' && !isNetwork(type.name);
-  operations.claim(operation, store.withChildren(resource), creating ? 'Creating' : 'Updating');
-  const { location, ...statusHeader } = pollingHeaders(cloud, request, resource, operation.id);
+  const written = store.withChildren(resource);
+  const style = putStyle(type, before, written);
+  const immediate = style === 'settled' || style === 'synchronous';
+  const { operation, done } = operations.start(
+    id,
+    { kind: 'provision', fault: type.strike?.('PUT', resource, cloud) },
+    immediate
+      ? { ms: 0 }
+      : timingOf(cloud.pace, resource.provisioned ? 'update' : 'create', type.name, lastSegment(id)),
+  );
+  const creating = !previous && style === 'pending' && !isNetwork(type.name);
+  operations.claim(operation, written, creating ? 'Creating' : 'Updating');
+  const { location, ...polling } = pollingHeaders(cloud, request, resource, operation);
 
-  if (immediate) await done;
-  const { failure } = operation;
-  if (failure && putReply === 'synchronous') return { status: failure.status, body: { error: failure.body } };
-  const { headers, body } = show(cloud, id);
-  if (putReply === 'accepted') return { status: 202, headers: { ...statusHeader, location }, body };
-  const status = isNew ? 201 : 200;
-  return { status, headers: putReply === 'synchronous' ? headers : { ...headers, ...statusHeader }, body };
+  const reply = (): Reply => {
+    const { failure } = operation;
+    if (failure && style === 'synchronous') return { status: failure.status, body: { error: failure.body } };
+    const { headers, body } = show(cloud, id);
+    if (style === 'accepted') return { status: 202, headers: { ...polling, location }, body };
+    return {
+      status: previous ? 200 : 201,
+      headers: { ...(!isNetwork(type.name) && headers), ...(style !== 'synchronous' && polling) },
+      body,
+    };
+  };
+  return immediate ? done.then(reply) : reply();
 }
 
-function patchTags(cloud: Cloud, request: ArmRequest, _type: ResourceType, id: string): Reply {
+/** Network has nothing to do for a PUT that changes only tags, or nothing at all. */
+function putStyle(
+  type: ResourceType,
+  before: Resource[] | undefined,
+  after: Resource[],
+): ResourceType['putReply'] {
+  if (type.putReply) return type.putReply;
+  const essence = (resources: Resource[] = []): unknown =>
+    JSON.parse(
+      JSON.stringify(resources.map(({ id, sku, properties }) => [lastSegment(id), sku, properties])),
+    );
+  const wasReady = isNetwork(type.name) && before?.[0]?.provisioningState === 'Succeeded';
+  return wasReady && isDeepStrictEqual(essence(before), essence(after)) ? 'settled' : 'pending';
+}
+
+function patchTags(cloud: Cloud, request: ArmRequest, type: ResourceType, id: string): Reply {
   requireResource(cloud, id);
   checkNotDeleting(cloud, id);
+  checkNotBusy(cloud, type, id);
   checkPreconditions(cloud, request, id);
   const { tags, ...others } = parseBody(patchSchema, request.body);
   if (Object.keys(others).length) throw ArmError.notSimulated('a PATCH of anything but tags');
@@ -109,17 +142,19 @@ function remove(cloud: Cloud, request: ArmRequest, type: ResourceType, id: strin
   if (!resource) return { status: 204 };
   checkPreconditions(cloud, request, id);
 
-  let operationId = resource.provisioningState === 'Deleting' ? resource.operation : undefined;
-  if (!operationId) {
+  let operation =
+    resource.provisioningState === 'Deleting' && store.state.operations[resource.operation ?? ''];
+  if (!operation) {
     const doomed = store.withChildren(resource);
+    checkNotBusy(cloud, type, id);
     checkUnused(cloud, doomed);
-    const { operation } = operations.start({
-      subject: id,
-      // A PUT of its parent may have brought a child back meanwhile.
-      work: (self) => destroy(cloud, self, store.get(id)?.operation === self.id ? [resource] : []),
-    });
+    type.checkDeletable?.(resource, cloud);
+    ({ operation } = operations.start(
+      id,
+      { kind: 'delete', fault: type.strike?.('DELETE', resource, cloud) },
+      timingOf(cloud.pace, 'delete', type.name, lastSegment(id)),
+    ));
     operations.claim(operation, doomed, 'Deleting');
-    operationId = operation.id;
   }
-  return { status: type.deleteStatus ?? 202, headers: pollingHeaders(cloud, request, resource, operationId) };
+  return { status: type.deleteStatus ?? 202, headers: pollingHeaders(cloud, request, resource, operation) };
 }

@@ -1,7 +1,9 @@
 import { z } from 'zod';
+import type { Fault } from '../faults';
 import type { Cloud } from './cloud';
 import { lastSegment } from './ids';
-import type { Envelope, Resource, Store } from './store';
+import type { Action, Envelope, Resource } from './state';
+import type { Store } from './store';
 
 export const reference = z.object({ id: z.string() });
 export type Reference = z.infer<typeof reference>;
@@ -21,6 +23,8 @@ export interface ResourceType<Properties extends object = object> {
    * likewise but with 202, `settled` with an operation that has already succeeded, `synchronous` with none.
    */
   putReply?: 'pending' | 'accepted' | 'settled' | 'synchronous';
+  /** What Azure fills in. */
+  defaultSku?: Envelope['sku'];
   /** The status of an accepted DELETE. @default 202 */
   deleteStatus?: number;
   /** The error for deleting it while something uses it. */
@@ -29,14 +33,20 @@ export interface ResourceType<Properties extends object = object> {
   accept?(properties: Properties, write: Write<Properties>): Properties;
   /** Checks a top-level resource together with its children, after a write to any of them. */
   check?(resource: Resource<Properties>, store: Store): void;
+  /** Refuses a DELETE for a reason other than a user. */
+  checkDeletable?(resource: Resource<Properties>, cloud: Cloud): void;
+  /** The fault that strikes a request that was accepted. It is handed to `provision` or `release`. */
+  strike?(method: 'PUT' | 'DELETE', resource: Resource<Properties>, cloud: Cloud): Fault | undefined;
   /** Read-only properties. They hide whatever a client sent under the same names. */
   derive?(resource: Resource<Properties>, store: Store): object;
   managedBy?(resource: Resource<Properties>, store: Store): string | undefined;
   instanceView?(resource: Resource<Properties>, store: Store): object;
   /** Makes a written resource real. @default applies the network */
-  provision?(resource: Resource<Properties>, cloud: Cloud): Promise<void>;
+  provision?(resource: Resource<Properties>, cloud: Cloud, fault?: Fault): Promise<void>;
+  /** Resolves to the action's output. */
+  perform?(resource: Resource<Properties>, action: Action, cloud: Cloud): Promise<unknown>;
   /** Ends what `provision` began, and returns the IDs of the resources that are deleted with it. */
-  release?(resource: Resource<Properties>, cloud: Cloud): Promise<string[]>;
+  release?(resource: Resource<Properties>, cloud: Cloud, fault?: Fault): Promise<string[]>;
 }
 
 export interface Write<Properties> {

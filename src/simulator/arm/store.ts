@@ -1,99 +1,28 @@
-import { randomBytes, randomUUID } from 'node:crypto';
-import type { Caller } from '../changes';
-import type { ErrorBody } from './errors';
-import { keyOf, rootIdOf } from './ids';
+import { groupIdOf, keyOf, rootIdOf } from './ids';
 import type { ResourceType } from './resource-type';
+import type { Group, Resource, State } from './state';
 
-export type Tags = Record<string, string>;
-export type ProvisioningState = 'Creating' | 'Updating' | 'Deleting' | 'Succeeded' | 'Failed';
-
-export interface Account {
-  subscriptionId: string;
-  tenantId: string;
-  clientId: string;
-  /** A second service principal, with the same secret. */
-  otherClientId: string;
-  clientSecret: string;
+interface Undo {
+  key: string;
+  before?: Resource;
 }
 
-export interface Group {
-  id: string;
-  location: string;
-  tags?: Tags;
-  /** The operation that is deleting it. */
-  deletion?: string;
-}
+/** What a key held before a change. */
+export type Replaced =
+  { table: 'resources'; key: string; before?: Resource } | { table: 'groups'; key: string; before?: Group };
 
-/** What only a top-level resource has. */
-export interface Envelope {
-  location?: string;
-  tags?: Tags;
-  zones?: string[];
-  sku?: { name: string };
-  identity?: unknown;
-}
-
-/** A child, such as a subnet, is a record of its own, so writes to two children cannot undo each other. */
-export interface Resource<Properties = object> extends Envelope {
-  id: string;
-  type: string;
-  guid: string;
-  /** Counts changes, its children's included. The etag is made from it. */
-  revision: number;
-  provisioningState: ProvisioningState;
-  /** The latest operation on it. Only that one may settle its state. */
-  operation?: string;
-  properties: Properties;
-  /** The keys of the resources that it uses. */
-  uses: string[];
-}
-
-export interface Operation {
-  id: string;
-  status: 'InProgress' | 'Succeeded' | 'Failed';
-  startTime: string;
-  endTime?: string;
-  output?: unknown;
-  failure?: { status: number; body: ErrorBody };
-}
-
-export interface Guest {
-  /** Absent until the guest has first started. */
-  power?: 'starting' | 'running' | 'stopping' | 'stopped' | 'deallocating' | 'deallocated';
-  runningCommand?: boolean;
-}
-
-/** Everything that the simulator knows, as plain JSON. Groups, resources and guests go by lower-cased ID. */
-export interface State {
-  account: Account;
-  certificate: { cert: string; key: string };
-  tokens: Record<string, { caller: Caller; expiresAt: number }>;
-  groups: Record<string, Group>;
-  resources: Record<string, Resource>;
-  guests: Record<string, Guest>;
-  operations: Record<string, Operation>;
-}
-
-export function emptyState(certificate: State['certificate']): State {
-  return {
-    account: {
-      subscriptionId: randomUUID(),
-      tenantId: randomUUID(),
-      clientId: randomUUID(),
-      otherClientId: randomUUID(),
-      clientSecret: randomBytes(24).toString('hex'),
-    },
-    certificate,
-    tokens: {},
-    groups: {},
-    resources: {},
-    guests: {},
-    operations: {},
-  };
-}
-
+/** Reads and changes the state's groups and resources. Records are replaced, never edited. */
 export class Store {
-  constructor(readonly state: State) {}
+  /** The keys of the resources under each heading that `headingsOf` gives, so that no request scans them all. */
+  private readonly index = new Map<string, Set<string>>();
+  private journal?: Undo[];
+
+  constructor(
+    readonly state: State,
+    private readonly onChange?: (replaced: Replaced) => void,
+  ) {
+    for (const [key, resource] of Object.entries(state.resources)) this.reindex(key, undefined, resource);
+  }
 
   get(id: string): Resource | undefined {
     return this.state.resources[keyOf(id)];
@@ -105,22 +34,17 @@ export class Store {
   }
 
   /** The resources of a type, in a group or a parent if one is given. */
-  list<P extends object>(type: ResourceType<P>, scopeId = ''): Resource<P>[] {
-    return this.within(scopeId).filter((resource) => resource.type === type.name) as Resource<P>[];
+  list<P extends object>(type: Pick<ResourceType<P>, 'name' | 'schema'>, scopeId = ''): Resource<P>[] {
+    return this.under(`${type.name} in ${keyOf(scopeId)}`) as Resource<P>[];
   }
 
-  within(scopeId: string): Resource[] {
-    const prefix = `${keyOf(scopeId)}/`;
-    const { resources } = this.state;
-    return Object.keys(resources).flatMap((key) => (key.startsWith(prefix) && resources[key]) || []);
-  }
-
-  topLevel(scopeId = ''): Resource[] {
-    return this.within(scopeId).filter(({ id }) => id === rootIdOf(id));
+  /** The top-level resources of a group, or of all. */
+  topLevel(groupId = ''): Resource[] {
+    return this.under(`top level in ${keyOf(groupId)}`);
   }
 
   withChildren(resource: Resource): Resource[] {
-    return [resource, ...this.within(resource.id)];
+    return [resource, ...this.under(`children of ${keyOf(resource.id)}`)];
   }
 
   rootOf(resource: Resource): Resource {
@@ -128,12 +52,11 @@ export class Store {
   }
 
   usersOf(id: string): Resource[] {
-    const key = keyOf(id);
-    return Object.values(this.state.resources).filter(({ uses }) => uses.includes(key));
+    return this.under(`users of ${keyOf(id)}`);
   }
 
   save(resource: Resource): void {
-    this.state.resources[keyOf(resource.id)] = resource;
+    this.replace(keyOf(resource.id), resource);
     this.touchRoot(resource.id);
   }
 
@@ -143,24 +66,73 @@ export class Store {
   }
 
   remove(id: string): void {
-    delete this.state.resources[keyOf(id)];
+    this.replace(keyOf(id), undefined);
     delete this.state.guests[keyOf(id)];
     this.touchRoot(id);
   }
 
-  /** Undoes a change to resources that throws. Records are replaced, never edited, so a shallow copy will do. */
+  /** Without a group, removes the one of that ID. */
+  setGroup(id: string, group: Group | undefined): void {
+    const key = keyOf(id);
+    this.onChange?.({ table: 'groups', key, before: this.state.groups[key] });
+    assign(this.state.groups, key, group);
+  }
+
+  /** Undoes a change to resources that throws. Inside another such change, it is part of that one. */
   atomically(change: () => void): void {
-    const before = { ...this.state.resources };
+    if (this.journal) return change();
+    const journal: Undo[] = [];
+    this.journal = journal;
     try {
       change();
     } catch (error) {
-      this.state.resources = before;
+      for (const { key, before } of journal.toReversed()) this.replace(key, before);
       throw error;
+    } finally {
+      this.journal = undefined;
     }
+    for (const entry of journal) this.onChange?.({ table: 'resources', ...entry });
   }
 
   private touchRoot(id: string): void {
     const root = this.get(rootIdOf(id));
-    if (root) this.state.resources[keyOf(root.id)] = { ...root, revision: root.revision + 1 };
+    if (root) this.replace(keyOf(root.id), { ...root, revision: root.revision + 1 });
   }
+
+  private replace(key: string, resource: Resource | undefined): void {
+    const before = this.state.resources[key];
+    if (this.journal) this.journal.push({ key, before });
+    else this.onChange?.({ table: 'resources', key, before });
+    assign(this.state.resources, key, resource);
+    if (before?.uses !== resource?.uses) this.reindex(key, before, resource);
+  }
+
+  private reindex(key: string, before: Resource | undefined, after: Resource | undefined): void {
+    const headings = after ? headingsOf(key, after) : [];
+    for (const heading of before ? headingsOf(key, before) : []) {
+      if (headings.includes(heading)) continue;
+      this.index.get(heading)?.delete(key);
+      if (!this.index.get(heading)?.size) this.index.delete(heading);
+    }
+    for (const heading of headings)
+      this.index.set(heading, (this.index.get(heading) ?? new Set<string>()).add(key));
+  }
+
+  private under(heading: string): Resource[] {
+    return Array.from(this.index.get(heading) ?? [], (key) => this.state.resources[key] as Resource);
+  }
+}
+
+export function assign<T>(table: Record<string, T>, key: string, value: T | undefined): void {
+  if (value === undefined) delete table[key];
+  else table[key] = value;
+}
+
+function headingsOf(key: string, { type, uses }: Resource): string[] {
+  const [root, group] = [rootIdOf(key), groupIdOf(key)];
+  const place =
+    root === key
+      ? [`${type} in ${group}`, 'top level in ', `top level in ${group}`]
+      : [`${type} in ${root}`, `children of ${root}`];
+  return [`${type} in `, ...place, ...uses.map((used) => `users of ${used}`)];
 }

@@ -1,7 +1,8 @@
 import type { Cloud } from './cloud';
 import { lastSegment } from './ids';
 import { isNetwork, typeOf } from './resource-type';
-import type { Envelope, Resource, Store } from './store';
+import type { Envelope, Resource } from './state';
+import type { Store } from './store';
 
 export interface View extends Envelope {
   id: string;
@@ -36,7 +37,7 @@ export function viewOf(cloud: Cloud, resource: Resource, withInstanceView = fals
   ]);
   return {
     ...summaryOf(cloud, resource),
-    etag: etagOf(store, resource),
+    etag: resource.type.endsWith('/disks') ? undefined : etagOf(store, resource),
     properties: {
       ...resource.properties,
       ...Object.fromEntries(children),

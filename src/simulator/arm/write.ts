@@ -6,7 +6,8 @@ import { ArmError, parseBody } from './errors';
 import { keyOf, lastSegment, rootIdOf, sameId } from './ids';
 import { checkZones, knownRegion } from './regions';
 import { type Reference, type ResourceType, typeOf } from './resource-type';
-import type { Envelope, Resource, Store } from './store';
+import type { Envelope, Resource } from './state';
+import type { Store } from './store';
 import { tagsSchema } from './tags';
 
 const NAME = /^[a-z0-9]([\w.-]{0,78}\w)?$/i;
@@ -36,7 +37,7 @@ function replace(cloud: Cloud, type: ResourceType, id: string, body: unknown): R
     throw new ArmError(400, 'InvalidResourceName', `Resource name ${lastSegment(id)} is invalid.`);
   }
   const previous = store.get(id);
-  const envelope = id === rootIdOf(id) ? acceptEnvelope(body, previous) : {};
+  const envelope = id === rootIdOf(id) ? acceptEnvelope(type, body, previous) : {};
   const sent = parseBody(bodySchema, body).properties;
   const collections = (type.children ?? []).map(({ name }) => lastSegment(name));
   const own = Object.fromEntries(Object.entries(sent).filter(([key]) => !collections.includes(key)));
@@ -89,7 +90,11 @@ function replaceChildren(
   checkUnused(cloud, dropped);
 }
 
-function acceptEnvelope(body: unknown, previous: Resource | undefined): Envelope {
+function acceptEnvelope(
+  { defaultSku }: ResourceType,
+  body: unknown,
+  previous: Resource | undefined,
+): Envelope {
   const envelope = parseBody(envelopeSchema, body);
   const location = knownRegion(envelope.location, 'LocationNotAvailableForResourceType');
   if (previous && previous.location !== location) {
@@ -97,7 +102,8 @@ function acceptEnvelope(body: unknown, previous: Resource | undefined): Envelope
     throw new ArmError(409, 'InvalidResourceLocation', message);
   }
   checkZones(location, envelope.zones);
-  return { ...envelope, location };
+  const sku = envelope.sku ?? previous?.sku ?? defaultSku;
+  return { ...envelope, location, sku: sku && { tier: defaultSku?.tier, ...sku } };
 }
 
 function resolve<P extends object>(

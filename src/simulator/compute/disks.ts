@@ -8,6 +8,7 @@ export const disks = defineType({
     creationData: z.looseObject({ createOption: z.enum(['Empty', 'FromImage']) }),
     diskSizeGB: z.int().min(1).max(32767),
   }),
+  defaultSku: { name: 'Standard_LRS' },
   putReply: 'accepted',
   inUse: { code: 'OperationNotAllowed', status: 409 },
   accept(disk, { previous }) {

@@ -1,19 +1,39 @@
 import type { Cloud } from '../arm/cloud';
 import { ArmError } from '../arm/errors';
-import { keyOf } from '../arm/ids';
-import type { Guest, Resource, Store } from '../arm/store';
+import { keyOf, lastSegment } from '../arm/ids';
+import type { Guest, Resource } from '../arm/state';
+import type { Store } from '../arm/store';
+import type { Fault } from '../faults';
 import { authorizedKeys, type Vm } from './vm-schema';
 
 export function guestOf(store: Store, vmId: string): Guest {
   return store.state.guests[keyOf(vmId)] ?? {};
 }
 
-/** Starts a VM's guest unless it has started before. A PUT of a VM that failed to start tries again. */
-export async function bootGuest(
-  { id, properties }: Resource<Vm>,
-  { store, datacenter }: Cloud,
-): Promise<void> {
-  if (guestOf(store, id).power) return;
+/**
+ * Starts a VM's guest unless it has started before. A PUT of a VM that failed to start tries again.
+ * No failed create was recorded: that they fail only after being accepted is unverified.
+ */
+export async function provisionGuest(vm: Resource<Vm>, cloud: Cloud, fault?: Fault): Promise<void> {
+  if (fault?.name === 'allocation-fails') {
+    const [code, place] = vm.zones?.length
+      ? ['ZonalAllocationFailed', 'zone']
+      : ['AllocationFailed', 'region'];
+    throw new ArmError(
+      409,
+      code,
+      `Allocation failed. This ${place} lacks the capacity for the requested VM size.`,
+    );
+  }
+  if (!guestOf(cloud.store, vm.id).power) await boot(vm, cloud);
+  // Azure would wait up to 40 minutes to say so.
+  if (fault?.name === 'provisioning-times-out') {
+    const message = `OS provisioning for VM '${lastSegment(vm.id)}' did not finish in time. The VM may still finish.`;
+    throw new ArmError(409, 'OSProvisioningTimedOut', message);
+  }
+}
+
+async function boot({ id, properties }: Resource<Vm>, { store, datacenter }: Cloud): Promise<void> {
   const key = keyOf(id);
   const { computerName, adminUsername, customData } = properties.osProfile;
   try {
@@ -34,11 +54,10 @@ export async function bootGuest(
 }
 
 export function instanceView(
-  { id, properties, provisioningState, operation }: Resource<Vm>,
+  { id, properties, provisioningState, failure }: Resource<Vm>,
   store: Store,
 ): object {
   const { power } = guestOf(store, id);
-  const failure = store.state.operations[operation ?? '']?.failure?.body;
   const state = provisioningState.toLowerCase();
   const provisioning = failure
     ? { code: `ProvisioningState/failed/${failure.code}`, level: 'Error', message: failure.message }

@@ -1,6 +1,6 @@
 import { ArmError } from '../arm/errors';
 import { route } from '../arm/http';
-import { sameId } from '../arm/ids';
+import { keyOf } from '../arm/ids';
 import { page } from '../arm/paging';
 import { regionName, ZONES_BY_REGION } from '../arm/regions';
 
@@ -32,6 +32,10 @@ const SIZES = [
   size('Standard_F4s_v2', 'standardFSv2Family', 4, 8, { restricted: { eastus: 'region' } }),
 ];
 
+const SIZES_BY_KEY = new Map(SIZES.map((each) => [keyOf(each.name), each]));
+
+export const FAMILIES = [...new Set(SIZES.map(({ family }) => family))];
+
 export const sizeRoutes = [
   route('GET', '/providers/Microsoft.Compute/skus', (cloud, request) => {
     const filter = request.url.searchParams.get('$filter');
@@ -45,16 +49,24 @@ export const sizeRoutes = [
   }),
 ];
 
-export function availableSize(name: string, region: string, zone: string | undefined): Size {
-  const found = SIZES.find((each) => sameId(each.name, name));
-  if (!found)
-    throw ArmError.invalidParameter('vmSize', `The value ${name} provided for the VM size is not valid.`);
-  const restricted = found.restricted?.[region];
-  if (restricted === 'region' || (zone && restricted?.includes(zone))) {
+export function sizeNamed(name: string): Size {
+  const found = SIZES_BY_KEY.get(keyOf(name));
+  if (found) return found;
+  throw ArmError.invalidParameter('vmSize', `The value ${name} provided for the VM size is not valid.`);
+}
+
+/** `soldOut` is for a want of capacity, which the list of sizes does not show. */
+export function checkAvailable(
+  { name, restricted }: Size,
+  region: string,
+  zone: string | undefined,
+  soldOut: boolean,
+): void {
+  const barred = restricted?.[region];
+  if (soldOut || barred === 'region' || (zone && barred?.includes(zone))) {
     const place = `location '${region}'${zone ? ` zone '${zone}'` : ''}`;
     throw new ArmError(409, 'SkuNotAvailable', `The requested VM size ${name} is not available in ${place}.`);
   }
-  return found;
 }
 
 function skuOf(

@@ -2,17 +2,19 @@ import { ArmError } from '../arm/errors';
 import { keyOf, lastSegment, sameId } from '../arm/ids';
 import { defineType, type Write } from '../arm/resource-type';
 import { networkInterfaces } from '../network/network-interfaces';
-import { bootGuest, instanceView } from './guests';
-import { availableSize } from './sizes';
-import { authorizedKeys, type Vm, vmSchema } from './vm-schema';
+import { checkNotReserved, reserveNic } from '../network/nic-reservations';
+import { performAction } from './guest-actions';
+import { guestOf, instanceView, provisionGuest } from './guests';
+import { checkQuota } from './quotas';
+import { checkAvailable, sizeNamed } from './sizes';
+import { authorizedKeys, type Vm, VM_TYPE } from './vm-schema';
 import { acceptStorage } from './vm-storage';
 
 const MAX_CUSTOM_DATA_BYTES = 65_535;
 const RESERVED_USERS = ['root', 'admin', 'administrator', 'user', 'test', 'guest'];
 
-export const virtualMachines = defineType({
-  name: 'Microsoft.Compute/virtualMachines',
-  schema: vmSchema,
+export const virtualMachines = defineType<Vm>({
+  ...VM_TYPE,
   accept(sent, write) {
     const { location = '', zones = [] } = write.envelope;
     const before = write.previous?.properties;
@@ -22,7 +24,10 @@ export const virtualMachines = defineType({
     if (zones.length > 1) throw ArmError.invalidParameter('zones', 'A VM can be in only one zone.');
     checkUnchanged(vm, write);
     checkOsProfile(vm, write.id);
-    const size = availableSize(vm.hardwareProfile.vmSize, location, zones[0]);
+    const size = sizeNamed(vm.hardwareProfile.vmSize);
+    const soldOut = !before && write.cloud.faults.strike('size-unavailable', lastSegment(write.id));
+    checkAvailable(size, location, zones[0], Boolean(soldOut));
+    checkQuota(size, write);
     useNic(vm, write);
     return {
       ...vm,
@@ -35,15 +40,26 @@ export const virtualMachines = defineType({
     osProfile: { ...properties.osProfile, customData: undefined },
   }),
   instanceView,
-  provision: bootGuest,
-  async release({ id, properties: { storageProfile, networkProfile } }, { datacenter }) {
-    await datacenter.deleteVm(keyOf(id));
+  strike(method, { id }, { faults, store }) {
+    const name = lastSegment(id);
+    if (method === 'DELETE') return faults.strike('nic-reserved', name);
+    if (guestOf(store, id).power) return undefined;
+    return faults.strike('allocation-fails', name) ?? faults.strike('provisioning-times-out', name);
+  },
+  provision: provisionGuest,
+  perform: performAction,
+  async release({ id, provisioned, properties: { storageProfile, networkProfile } }, cloud, fault) {
+    await cloud.datacenter.deleteVm(keyOf(id));
+    // That a reserved NIC stays even when it is marked Delete is unverified.
+    const reserved = !provisioned || fault !== undefined;
+    for (const nic of reserved ? networkProfile.networkInterfaces : [])
+      reserveNic(cloud, nic.id, id, fault?.seconds);
     return [
       ...[storageProfile.osDisk, ...storageProfile.dataDisks]
         .filter(({ deleteOption }) => deleteOption === 'Delete')
         .flatMap(({ managedDisk }) => managedDisk.id ?? []),
       ...networkProfile.networkInterfaces
-        .filter(({ properties }) => properties?.deleteOption === 'Delete')
+        .filter(({ properties }) => !reserved && properties?.deleteOption === 'Delete')
         .map((nic) => nic.id),
     ];
   },
@@ -98,5 +114,6 @@ function useNic(vm: Vm, write: Write<Vm>): void {
   if (write.previous && !write.previous.uses.includes(keyOf(nic.id))) {
     throw ArmError.notSimulated("a change of a VM's NIC");
   }
+  checkNotReserved(write.cloud, nic.id, write.id);
   write.use(networkInterfaces, nic);
 }

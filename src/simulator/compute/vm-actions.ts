@@ -2,16 +2,16 @@ import { z } from 'zod';
 import type { Cloud } from '../arm/cloud';
 import { ArmError, parseBody } from '../arm/errors';
 import { type ArmRequest, type Handler, type Reply, route } from '../arm/http';
-import { keyOf } from '../arm/ids';
+import { lastSegment } from '../arm/ids';
 import { checkNotDeleting, idOf, requireResource } from '../arm/lookup';
 import { pollingHeaders } from '../arm/polling';
-import type { Guest, Resource } from '../arm/store';
+import type { Action, Guest, Resource, SteadyPower } from '../arm/state';
+import { timingOf } from '../arm/step-times';
 import { guestOf, instanceView } from './guests';
 import { virtualMachines } from './virtual-machines';
 import type { Vm } from './vm-schema';
 
 const VM_PATH = `/resourceGroups/*/providers/${virtualMachines.name}/*`;
-const OUTPUT_BYTES = 4096;
 
 const commandSchema = z.object({
   commandId: z.literal('RunShellScript'),
@@ -24,9 +24,9 @@ export const vmActionRoutes = [
     status: 200,
     body: instanceView(requireVm(cloud, names), cloud.store),
   })),
-  route('POST', `${VM_PATH}/powerOff`, changePower('stopping', 'stopped')),
-  route('POST', `${VM_PATH}/deallocate`, changePower('deallocating', 'deallocated')),
-  route('POST', `${VM_PATH}/start`, changePower('starting', 'running')),
+  route('POST', `${VM_PATH}/powerOff`, changePower('powerOff', 'stopping', 'stopped')),
+  route('POST', `${VM_PATH}/deallocate`, changePower('deallocate', 'deallocating', 'deallocated')),
+  route('POST', `${VM_PATH}/start`, changePower('start', 'starting', 'running')),
   route('POST', `${VM_PATH}/runCommand`, runCommand),
 ];
 
@@ -34,37 +34,23 @@ function requireVm(cloud: Cloud, names: string[]): Resource<Vm> {
   return requireResource(cloud, idOf(cloud, virtualMachines, names)) as Resource<Vm>;
 }
 
-function changePower(meanwhile: Guest['power'], goal: Guest['power']): Handler {
+function changePower(verb: string, meanwhile: Guest['power'], goal: SteadyPower): Handler {
   return (cloud, request, ...names) => {
-    const { store, operations, datacenter } = cloud;
     const vm = requireVm(cloud, names);
     checkNotDeleting(cloud, vm.id);
-    if (goal === 'stopped' && guestOf(store, vm.id).power === 'deallocated') {
+    const guest = guestOf(cloud.store, vm.id);
+    if (goal === 'stopped' && guest.power === 'deallocated') {
       throw new ArmError(
         409,
         'OperationNotAllowed',
         "Operation 'powerOff' is not allowed on a deallocated VM.",
       );
     }
-    const { operation } = operations.start({
-      subject: vm.id,
-      async work() {
-        const guest = guestOf(store, vm.id);
-        const before = guest.power;
-        if (!before) throw new ArmError(409, 'OperationNotAllowed', `${vm.id} has never been provisioned.`);
-        guest.power = meanwhile;
-        try {
-          if (goal === 'running' && before !== 'running') await datacenter.startVm(keyOf(vm.id));
-          if (goal !== 'running' && before === 'running') await datacenter.stopVm(keyOf(vm.id));
-          guest.power = goal;
-        } catch (error) {
-          guest.power = before;
-          throw ArmError.from(error, 'InternalExecutionError');
-        }
-      },
-    });
-    operations.claim(operation, [vm], 'Updating');
-    return { status: 202, headers: pollingHeaders(cloud, request, vm, operation.id) };
+    if (guest.power && guest.power !== goal) {
+      guest.leaving ??= guest.power;
+      guest.power = meanwhile;
+    }
+    return begin(cloud, request, vm, verb, { kind: 'power', goal });
   };
 }
 
@@ -82,32 +68,15 @@ function runCommand(cloud: Cloud, request: ArmRequest, ...names: string[]): Repl
     throw new ArmError(409, 'Conflict', message);
   }
   guest.runningCommand = true;
-  // It has no subject, so that a script that hangs cannot hold up the VM's deletion.
-  const { operation } = cloud.operations.start({
-    async work() {
-      try {
-        return commandResult(await cloud.datacenter.runCommand(keyOf(vm.id), script.join('\n')));
-      } catch (error) {
-        throw ArmError.from(error, 'VMAgentStatusCommunicationError');
-      } finally {
-        guest.runningCommand = false;
-      }
-    },
-  });
-  return { status: 202, headers: pollingHeaders(cloud, request, vm, operation.id) };
+  return begin(cloud, request, vm, 'runCommand', { kind: 'command', script: script.join('\n') });
 }
 
-function commandResult({ stdout, stderr }: { stdout: string; stderr: string }): object {
-  const tail = (output: string): string => Buffer.from(output).subarray(-OUTPUT_BYTES).toString();
-  const message = `Enable succeeded: \n[stdout]\n${tail(stdout)}\n[stderr]\n${tail(stderr)}`;
-  return {
-    value: [
-      {
-        code: 'ProvisioningState/succeeded',
-        level: 'Info',
-        displayStatus: 'Provisioning succeeded',
-        message,
-      },
-    ],
-  };
+function begin(cloud: Cloud, request: ArmRequest, vm: Resource, verb: string, action: Action): Reply {
+  const { operation } = cloud.operations.start(
+    vm.id,
+    action,
+    timingOf(cloud.pace, verb, vm.type, lastSegment(vm.id)),
+  );
+  if (action.kind === 'power') cloud.operations.claim(operation, [vm], 'Updating');
+  return { status: 202, headers: pollingHeaders(cloud, request, vm, operation) };
 }

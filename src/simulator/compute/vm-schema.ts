@@ -16,7 +16,9 @@ export const vmSchema = z.looseObject({
   hardwareProfile: z.looseObject({ vmSize: z.string() }),
   storageProfile: z.looseObject({
     imageReference: imageReferenceSchema,
-    osDisk: diskSchema.extend({ createOption: z.literal('FromImage') }),
+    osDisk: diskSchema
+      .extend({ createOption: z.literal('FromImage'), caching: z.string().default('ReadWrite') })
+      .prefault({ createOption: 'FromImage' }),
     dataDisks: z
       .array(diskSchema.extend({ lun: z.int(), createOption: z.enum(['Attach', 'Empty']) }))
       .default([]),
@@ -40,6 +42,9 @@ export const vmSchema = z.looseObject({
   }),
   timeCreated: z.string().optional(),
 });
+
+/** For what the full definition of the type itself depends on. */
+export const VM_TYPE = { name: 'Microsoft.Compute/virtualMachines', schema: vmSchema };
 
 export type Vm = z.infer<typeof vmSchema>;
 export type VmDisk = z.infer<typeof diskSchema>;

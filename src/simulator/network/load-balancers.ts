@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { ArmError } from '../arm/errors';
 import { rootIdOf, sameId } from '../arm/ids';
 import { backReferences, defineType, type Reference, reference } from '../arm/resource-type';
-import type { Resource, Store } from '../arm/store';
+import type { Resource } from '../arm/state';
+import type { Store } from '../arm/store';
 import { addressingSchema, assignPrivateAddress } from './private-addresses';
 import { usePublicAddress } from './public-addresses';
 
@@ -86,6 +87,7 @@ export const balancerRules = defineType({
 
 export const loadBalancers = defineType({
   name: 'Microsoft.Network/loadBalancers',
+  defaultSku: { name: 'Standard', tier: 'Regional' },
   schema: z.looseObject({}),
   children: [frontends, backendPools, probes, balancerRules],
   putReply: 'settled',

@@ -4,6 +4,7 @@ import { usePublicAddress } from './public-addresses';
 
 export const natGateways = defineType({
   name: 'Microsoft.Network/natGateways',
+  defaultSku: { name: 'Standard', tier: 'Regional' },
   schema: z.looseObject({
     publicIpAddresses: z.array(reference).optional(),
     idleTimeoutInMinutes: z.int().default(4),

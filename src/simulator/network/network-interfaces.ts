@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { ArmError } from '../arm/errors';
 import { backReferences, defineType, reference } from '../arm/resource-type';
 import { backendPools } from './load-balancers';
+import { checkNotReserved } from './nic-reservations';
 import { addressingSchema, assignPrivateAddress } from './private-addresses';
 import { usePublicAddress } from './public-addresses';
 import { securityGroups } from './security-groups';
@@ -33,6 +34,7 @@ export const networkInterfaces = defineType({
   putReply: 'synchronous',
   deleteStatus: 200,
   inUse: { code: 'NicInUse' },
+  checkDeletable: ({ id }, cloud) => checkNotReserved(cloud, id),
   accept(nic, write) {
     if (nic.networkSecurityGroup) write.use(securityGroups, nic.networkSecurityGroup);
     return nic;

@@ -1,7 +1,8 @@
 import pLimit from 'p-limit';
 import { keyOf, rootIdOf } from '../arm/ids';
 import type { Reference, ResourceType } from '../arm/resource-type';
-import type { Resource, Store } from '../arm/store';
+import type { Resource } from '../arm/state';
+import type { Store } from '../arm/store';
 import type { BalancerRulePlan, Datacenter, NicPlan, SecurityRulePlan, SubnetPlan } from '../datacenter';
 import { balancerRules, frontends, probes } from './load-balancers';
 import { natGateways } from './nat-gateways';

@@ -21,6 +21,7 @@ const schema = z.looseObject({
 
 export const publicAddresses: ResourceType<z.infer<typeof schema>> = defineType({
   name: 'Microsoft.Network/publicIPAddresses',
+  defaultSku: { name: 'Standard', tier: 'Regional' },
   schema,
   inUse: { code: 'PublicIPAddressCannotBeDeleted' },
   accept(properties, { cloud, previous }) {
@@ -33,7 +34,8 @@ export const publicAddresses: ResourceType<z.infer<typeof schema>> = defineType(
     }
     return { ...properties, ipAddress };
   },
-  derive: ({ id }, store) => ({
+  derive: ({ id, provisioned, properties }, store) => ({
+    ipAddress: provisioned ? properties.ipAddress : undefined,
     ipConfiguration: backReferences(store, id, 'ipConfigurations', 'frontendIPConfigurations')?.[0],
     natGateway: backReferences(store, id, 'natGateways')?.[0],
   }),

@@ -13,6 +13,9 @@ export const subnets = defineType({
     networkSecurityGroup: reference.optional(),
     routeTable: reference.optional(),
     natGateway: reference.optional(),
+    delegations: z.array(z.unknown()).default([]),
+    privateEndpointNetworkPolicies: z.string().default('Disabled'),
+    privateLinkServiceNetworkPolicies: z.string().default('Enabled'),
   }),
   inUse: { code: 'InUseSubnetCannotBeDeleted' },
   accept(subnet, write) {

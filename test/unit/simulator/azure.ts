@@ -38,7 +38,8 @@ export async function startAzure(options = {}) {
     NetworkManagementClient,
     ComputeManagementClient,
   ].map((Client) => new Client(credential, simulator.subscriptionId, { ...settings }));
-  const { id: groupId } = await arm.resourceGroups.createOrUpdate(GROUP, { location });
+  if (!options.saved) await arm.resourceGroups.createOrUpdate(GROUP, { location });
+  const groupId = `/subscriptions/${simulator.subscriptionId}/resourceGroups/${GROUP}`;
   const networkId = (path) => `${groupId}/providers/Microsoft.Network/${path}`;
   const subnet = { id: networkId('virtualNetworks/net/subnets/nodes') };
   const put = (kind, name, body = {}, extra = {}) =>
@@ -79,8 +80,8 @@ export async function startAzure(options = {}) {
     putVm: (body, extra = {}, name = 'vm') =>
       compute.virtualMachines.createOrUpdate(GROUP, name, body, { ...fast, ...extra }),
     /** For what the SDK hides, or would never send. */
-    async send(method, path, { body, headers, query = '?api-version=2025-05-01' } = {}) {
-      const { token } = await credential.getToken(`${simulator.url}/.default`);
+    async send(method, path, { body, headers, query = '?api-version=2025-05-01', as = credential } = {}) {
+      const { token } = await as.getToken(`${simulator.url}/.default`);
       const request = createPipelineRequest({
         method,
         url: path.startsWith('/') ? simulator.url + path + query : path,
@@ -92,7 +93,7 @@ export async function startAzure(options = {}) {
       return {
         status: response.status,
         headers: response.headers.toJSON(),
-        body: text ? JSON.parse(text) : undefined,
+        body: response.headers.get('content-type')?.includes('json') ? JSON.parse(text) : text || undefined,
       };
     },
   };

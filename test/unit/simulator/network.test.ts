@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import { all, fast, GROUP, hold, refused, startAzure, startAzureWithNic } from './azure';
+import { all, fast, GROUP, hold, location, refused, startAzure, startAzureWithNic } from './azure';
 
 const route = (n) => ({
   name: `r${n}`,
@@ -122,21 +122,47 @@ describe('routes and security rules', () => {
     expect((await put('networkSecurityGroups', 'nsg')).securityRules).toEqual([]);
   });
 
-  test('written at once all survive, and plans never overlap', async () => {
+  test('are written one at a time, and another table is not held up', async () => {
     const azure = await startWithFullSubnet();
+    const { send, put, remove, networkId, network } = azure;
+    const applying = hold(azure.datacenter.applyNetwork);
+    const first = putChild(azure, 'routes', 'table', route(1));
+    await applying.reached;
+    expect(
+      await send('PUT', networkId('routeTables/table/routes/r2'), { body: { properties: route(2) } }),
+    ).toMatchObject({
+      status: 429,
+      headers: { 'retry-after': '1' },
+      body: { error: { code: 'RetryableError', details: [{ code: 'RetryableErrorDueToAnotherOperation' }] } },
+    });
+    await refused(remove('routes', 'table', 'r0'), 429, 'RetryableError');
+    await refused(put('routeTables', 'table'), 409, 'AnotherOperationInProgress');
+    await refused(
+      network.routeTables.updateTags(GROUP, 'table', { tags: {} }),
+      409,
+      'AnotherOperationInProgress',
+    );
+    expect((await send('PUT', networkId('routeTables/other'), { body: { location } })).status).toBe(201);
+    applying.release();
+    await first;
+    await putChild(azure, 'routes', 'table', route(2));
+    expect((await all(network.routes.list(GROUP, 'table'))).map(({ name }) => name)).toEqual([
+      'r0',
+      'r1',
+      'r2',
+    ]);
+  });
+
+  test('in different tables are written at once, and plans never overlap', async () => {
+    const azure = await startAzure();
     const events = [];
     azure.datacenter.applyNetwork.mockImplementation(async () => {
       events.push('(');
       await setTimeout(10);
       events.push(')');
     });
-    await Promise.all([
-      ...[1, 2, 3, 4].map((n) => putChild(azure, 'routes', 'table', route(n))),
-      azure.remove('routes', 'table', 'r0'),
-    ]);
-    const routes = await all(azure.network.routes.list(GROUP, 'table'));
-    expect(routes.map(({ name }) => name)).toEqual(['r1', 'r2', 'r3', 'r4']);
-    expect(azure.plan().subnets[0].routes).toHaveLength(4);
+    await Promise.all([1, 2, 3, 4].map((n) => azure.put('routeTables', `t${n}`, { routes: [route(n)] })));
+    expect(azure.names()).toHaveLength(5);
     expect(events.join('')).toMatch(/^(\(\))+$/);
   });
 

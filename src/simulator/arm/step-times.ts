@@ -1,0 +1,68 @@
+import type { Pace, StepTime } from '../pace';
+
+export interface Step {
+  time: StepTime;
+  /** The Retry-After of the first reply, and of a poll that finds it unfinished. */
+  retryAfter?: number;
+  pollRetryAfter?: number;
+  /** No recording gives its time. */
+  guess?: true;
+}
+
+/**
+ * In seconds, from recordings of small, successful operations. Compute reports exact times. The others are
+ * upper bounds: the first poll that saw the end. An update that has no row takes as long as a create.
+ */
+export const STEPS: Record<string, Step> = {
+  'create virtualMachines': { time: [11.5, 37, 61], retryAfter: 10, pollRetryAfter: 35 },
+  'update virtualMachines': { time: [2.9, 9.9, 11.6] },
+  'delete virtualMachines': { time: [18.8, 30, 39.9], retryAfter: 10, pollRetryAfter: 30 },
+  'deallocate virtualMachines': { time: [15.1, 20.5, 30.3] },
+  'powerOff virtualMachines': { time: [7.9, 9, 10.1] },
+  'start virtualMachines': { time: [9.3, 14, 17.9] },
+  'runCommand virtualMachines': { time: [20.3, 20.3, 20.3] },
+  'create disks': { time: [0.1, 0.1, 0.2], retryAfter: 2 },
+  'delete disks': { time: [1, 3, 10], guess: true },
+  'create virtualNetworks': { time: [3, 4, 11], retryAfter: 3, pollRetryAfter: 10 },
+  'update virtualNetworks': { time: [3, 4, 30] },
+  'delete virtualNetworks': { time: [11, 11, 11], retryAfter: 10 },
+  'create virtualNetworks/subnets': { time: [0, 2, 11], retryAfter: 3 },
+  'update virtualNetworks/subnets': { time: [0, 0, 2], retryAfter: 3 },
+  'delete virtualNetworks/subnets': { time: [11, 11, 11], retryAfter: 10 },
+  'create networkSecurityGroups': { time: [1, 3, 4], retryAfter: 1, pollRetryAfter: 2 },
+  'delete networkSecurityGroups': { time: [1, 1, 2], retryAfter: 1 },
+  'create networkSecurityGroups/securityRules': { time: [2, 2, 3], retryAfter: 1 },
+  'update networkSecurityGroups/securityRules': { time: [1, 1, 2], retryAfter: 1 },
+  'delete networkSecurityGroups/securityRules': { time: [1, 2, 3], retryAfter: 1, guess: true },
+  'create routeTables': { time: [1, 3, 10], retryAfter: 2, guess: true },
+  'delete routeTables': { time: [1, 3, 10], retryAfter: 2, guess: true },
+  'create routeTables/routes': { time: [1, 3, 10], retryAfter: 2, guess: true },
+  'delete routeTables/routes': { time: [1, 3, 10], retryAfter: 2, guess: true },
+  'create publicIPAddresses': { time: [1, 3, 4], retryAfter: 1, pollRetryAfter: 2 },
+  'update publicIPAddresses': { time: [2, 4, 5], retryAfter: 1 },
+  'delete publicIPAddresses': { time: [10, 11, 21], retryAfter: 10, pollRetryAfter: 10 },
+  'create natGateways': { time: [12, 12, 14], retryAfter: 10, pollRetryAfter: 10 },
+  'delete natGateways': { time: [10, 10, 11], retryAfter: 10 },
+  'delete loadBalancers': { time: [11, 11, 11], retryAfter: 10 },
+  'create loadBalancers/backendAddressPools': { time: [1, 3, 10], guess: true },
+  'delete loadBalancers/backendAddressPools': { time: [5, 10, 15], retryAfter: 10, guess: true },
+  'delete networkInterfaces': { time: [5, 10, 15], guess: true },
+  'delete resourceGroups': { time: [15, 75, 459], retryAfter: 15, pollRetryAfter: 15 },
+};
+
+/** A step as it falls out for one resource, with the time scale applied. */
+export interface Timing {
+  ms: number;
+  retryAfter?: number;
+  pollRetryAfter?: number;
+}
+
+export function timingOf(pace: Pace, verb: string, typeName: string, name: string): Timing {
+  const type = typeName.slice(typeName.indexOf('/') + 1);
+  const step = STEPS[`${verb} ${type}`] ?? (verb === 'update' ? STEPS[`create ${type}`] : undefined);
+  if (!step) throw new Error(`No time is known for the step '${verb} ${type}'.`);
+  const ms = pace.step(`${verb} ${type} ${name}`, step.time);
+  const scaled = (seconds = 0): number | undefined =>
+    (ms && Math.floor(seconds / pace.timeScale)) || undefined;
+  return { ms, retryAfter: scaled(step.retryAfter), pollRetryAfter: scaled(step.pollRetryAfter) };
+}

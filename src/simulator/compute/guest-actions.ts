@@ -1,0 +1,53 @@
+import type { Cloud } from '../arm/cloud';
+import { ArmError } from '../arm/errors';
+import { keyOf } from '../arm/ids';
+import type { Action, Resource, SteadyPower } from '../arm/state';
+import { guestOf } from './guests';
+
+const OUTPUT_BYTES = 4096;
+
+/** Carries an accepted action to the datacenter. */
+export function performAction({ id }: Resource, action: Action, cloud: Cloud): Promise<unknown> {
+  return action.kind === 'power'
+    ? changePower(cloud, keyOf(id), action.goal)
+    : runScript(cloud, keyOf(id), action.script);
+}
+
+async function changePower({ store, datacenter }: Cloud, key: string, goal: SteadyPower): Promise<void> {
+  const guest = guestOf(store, key);
+  const before = guest.leaving ?? guest.power;
+  if (!before) throw new ArmError(409, 'OperationNotAllowed', `${key} has never been provisioned.`);
+  try {
+    if (goal === 'running' && before !== 'running') await datacenter.startVm(key);
+    if (goal !== 'running' && before === 'running') await datacenter.stopVm(key);
+    guest.power = goal;
+  } catch (error) {
+    guest.power = before;
+    throw ArmError.from(error, 'InternalExecutionError');
+  } finally {
+    delete guest.leaving;
+  }
+}
+
+async function runScript({ store, datacenter }: Cloud, key: string, script: string): Promise<object> {
+  const guest = guestOf(store, key);
+  const tail = (output: string): string => Buffer.from(output).subarray(-OUTPUT_BYTES).toString();
+  try {
+    const { stdout, stderr } = await datacenter.runCommand(key, script);
+    const message = `Enable succeeded: \n[stdout]\n${tail(stdout)}\n[stderr]\n${tail(stderr)}`;
+    return {
+      value: [
+        {
+          code: 'ProvisioningState/succeeded',
+          level: 'Info',
+          displayStatus: 'Provisioning succeeded',
+          message,
+        },
+      ],
+    };
+  } catch (error) {
+    throw ArmError.from(error, 'VMAgentStatusCommunicationError');
+  } finally {
+    guest.runningCommand = false;
+  }
+}

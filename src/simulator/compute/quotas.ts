@@ -1,0 +1,69 @@
+import type { Cloud } from '../arm/cloud';
+import { ArmError } from '../arm/errors';
+import { route } from '../arm/http';
+import { lastSegment } from '../arm/ids';
+import { page } from '../arm/paging';
+import { knownRegion } from '../arm/regions';
+import type { Write } from '../arm/resource-type';
+import { FAMILIES, type Size, sizeNamed } from './sizes';
+import { type Vm, VM_TYPE } from './vm-schema';
+
+const REGIONAL = 'cores';
+const DEFAULT_LIMITS = { regional: 20_000, family: 10_000 };
+
+export const quotaRoutes = [
+  route('GET', '/providers/Microsoft.Compute/locations/*/usages', (cloud, request, location) => {
+    const used = coresInUse(cloud, knownRegion(location, 'NoRegisteredProviderFound'));
+    const spent = cloud.faults.on('quota-spent', '');
+    const quotas = [REGIONAL, ...FAMILIES].map((id) => ({ id, usage: used.get(id) ?? 0 }));
+    return page(cloud, request, quotas, ({ id, usage }) => ({
+      unit: 'Count',
+      currentValue: usage,
+      limit: spent ? usage : limitOf(cloud, id),
+      name: { value: id, localizedValue: `${id === REGIONAL ? 'Total Regional' : id} vCPUs` },
+    }));
+  }),
+];
+
+/** Refuses a new or larger VM for whose cores its family or its region has no room. */
+export function checkQuota(
+  size: Size,
+  { id, cloud, envelope: { location = '' }, previous }: Write<Vm>,
+): void {
+  const before = previous && sizeNamed(previous.properties.hardwareProfile.vmSize);
+  const needs = [
+    { quota: size.family, need: size.cpus - (before?.family === size.family ? before.cpus : 0) },
+    { quota: REGIONAL, need: size.cpus - (before?.cpus ?? 0) },
+  ].filter(({ need }) => need > 0);
+  if (!needs.length) return;
+
+  const used = coresInUse(cloud, location);
+  const spent = cloud.faults.strike('quota-spent', lastSegment(id));
+  for (const { quota, need } of needs) {
+    const usage = used.get(quota) ?? 0;
+    const limit = spent ? usage : limitOf(cloud, quota);
+    if (usage + need <= limit) continue;
+    throw new ArmError(
+      409,
+      'OperationNotAllowed',
+      `The operation would exceed the approved ${quota === REGIONAL ? 'Total Regional' : quota} Cores quota. ` +
+        `Location: ${location}, Current Limit: ${limit}, Current Usage: ${usage}, Additional Required: ${need}, ` +
+        `(Minimum) New Limit Required: ${usage + need}.`,
+    );
+  }
+}
+
+function limitOf({ quotas }: Cloud, quota: string): number {
+  return quotas[quota] ?? DEFAULT_LIMITS[quota === REGIONAL ? 'regional' : 'family'];
+}
+
+/** Every VM counts: a deallocated one, and also one that failed to start, which is unverified. */
+function coresInUse({ store }: Cloud, region: string): Map<string, number> {
+  const used = new Map<string, number>();
+  for (const { location, properties } of store.list(VM_TYPE)) {
+    if (location !== region) continue;
+    const { family, cpus } = sizeNamed(properties.hardwareProfile.vmSize);
+    for (const quota of [REGIONAL, family]) used.set(quota, (used.get(quota) ?? 0) + cpus);
+  }
+  return used;
+}
