@@ -66,14 +66,14 @@ export const virtualMachines = defineType<Vm>({
 });
 
 function immutables(vm: Vm, zones: string[] = []): Record<string, string | undefined> {
-  const { publisher, offer, sku, version } = vm.storageProfile.imageReference;
+  const image = vm.storageProfile.imageReference;
   return {
     zones: zones.join(),
     customData: vm.osProfile.customData,
     computerName: vm.osProfile.computerName,
     adminUsername: vm.osProfile.adminUsername,
     'linuxConfiguration.ssh.publicKeys': authorizedKeys(vm).join('\n'),
-    imageReference: keyOf([publisher, offer, sku, version].join(':')),
+    imageReference: image && keyOf([image.publisher, image.offer, image.sku, image.version].join(':')),
     'osDisk.name': vm.storageProfile.osDisk.name,
   };
 }

@@ -15,7 +15,8 @@ const diskSchema = z.looseObject({
 export const vmSchema = z.looseObject({
   hardwareProfile: z.looseObject({ vmSize: z.string() }),
   storageProfile: z.looseObject({
-    imageReference: imageReferenceSchema,
+    /** A PUT of an existing VM may leave it out. */
+    imageReference: imageReferenceSchema.optional(),
     osDisk: diskSchema
       .extend({ createOption: z.literal('FromImage'), caching: z.string().default('ReadWrite') })
       .prefault({ createOption: 'FromImage' }),

@@ -10,9 +10,10 @@ import type { Vm, VmDisk } from './vm-schema';
 
 /** Resolves the image, makes the disks that the VM asks for, and attaches them all. */
 export function acceptStorage({ storageProfile }: Vm, size: Size, write: Write<Vm>): Vm['storageProfile'] {
-  const { imageReference, osDisk, dataDisks } = storageProfile;
   const before = write.previous?.properties.storageProfile;
-  const version = before?.imageReference.exactVersion ?? imageReference.version;
+  const { imageReference = before?.imageReference, osDisk, dataDisks } = storageProfile;
+  if (!imageReference) throw ArmError.invalidParameter('imageReference', 'A new VM needs an image.');
+  const version = before?.imageReference?.exactVersion ?? imageReference.version;
   const exactVersion = resolveImage({ ...imageReference, version }, size);
   if ((osDisk.diskSizeGB ?? IMAGE_DISK_GB) < IMAGE_DISK_GB) {
     throw ArmError.invalidParameter(

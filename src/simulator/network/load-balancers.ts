@@ -87,7 +87,7 @@ export const balancerRules = defineType({
 
 export const loadBalancers = defineType({
   name: 'Microsoft.Network/loadBalancers',
-  defaultSku: { name: 'Standard', tier: 'Regional' },
+  defaultSku: { name: 'Basic', tier: 'Regional' },
   schema: z.looseObject({}),
   children: [frontends, backendPools, probes, balancerRules],
   putReply: 'settled',

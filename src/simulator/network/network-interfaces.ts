@@ -28,6 +28,8 @@ export const networkInterfaces = defineType({
   schema: z.looseObject({
     enableIPForwarding: z.boolean().default(false),
     enableAcceleratedNetworking: z.boolean().default(false),
+    nicType: z.string().default('Standard'),
+    dnsSettings: z.looseObject({ dnsServers: z.array(z.string()).default([]) }).prefault({}),
     networkSecurityGroup: reference.optional(),
   }),
   children: [ipConfigurations],
@@ -45,5 +47,16 @@ export const networkInterfaces = defineType({
     if (!length)
       throw new ArmError(400, 'NicMustHaveAtLeastOneIpConfiguration', `${id} has no IP configuration.`);
   },
-  derive: ({ id }, store) => ({ virtualMachine: backReferences(store, id, 'virtualMachines')?.[0] }),
+  derive({ id, guid, properties: { dnsSettings } }, store) {
+    const virtualMachine = backReferences(store, id, 'virtualMachines')?.[0];
+    return {
+      virtualMachine,
+      primary: virtualMachine && true,
+      macAddress: virtualMachine && `00-0D-3A${guid.slice(0, 6).replace(/../g, '-$&').toUpperCase()}`,
+      dnsSettings: { ...dnsSettings, appliedDnsServers: dnsSettings.dnsServers },
+      vnetEncryptionSupported: false,
+      hostedWorkloads: [],
+      tapConfigurations: [],
+    };
+  },
 });

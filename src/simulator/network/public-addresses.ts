@@ -14,14 +14,14 @@ const FIRST_OFFSET = 10;
 
 const schema = z.looseObject({
   ipAddress: z.string().optional(),
-  publicIPAllocationMethod: z.enum(['Static', 'Dynamic']).default('Static'),
+  publicIPAllocationMethod: z.enum(['Static', 'Dynamic']).default('Dynamic'),
   publicIPAddressVersion: z.literal('IPv4').default('IPv4'),
   idleTimeoutInMinutes: z.int().default(4),
 });
 
 export const publicAddresses: ResourceType<z.infer<typeof schema>> = defineType({
   name: 'Microsoft.Network/publicIPAddresses',
-  defaultSku: { name: 'Standard', tier: 'Regional' },
+  defaultSku: { name: 'Basic', tier: 'Regional' },
   schema,
   inUse: { code: 'PublicIPAddressCannotBeDeleted' },
   accept(properties, { cloud, previous }) {
