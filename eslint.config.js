@@ -53,6 +53,6 @@ module.exports = defineConfig(
   layer('activities', { code: ['model'] }),
   layer('client', { code: ['model'] }),
   layer('worker', { code: ['model', 'activities'] }),
-  layer('simulator', {}),
+  layer('simulator', { types: ['activities'] }),
   layer('cli', { code: FOLDERS.filter((folder) => folder !== 'workflows') }),
 );

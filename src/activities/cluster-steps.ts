@@ -1,4 +1,3 @@
-import { milliseconds } from '../model/duration';
 import { infrastructureGraph, partName } from '../model/infrastructure';
 import { MASTER_POOL } from '../model/names';
 import type { Machine, NodeRef, NodeState, Observation } from '../model/node';
@@ -106,7 +105,10 @@ export async function validateCluster(cluster: HeldCluster, only?: string[]): Pr
       const services = await flavorOf(spec).validate(cluster);
       return services === 'open' ? services : { ...services, forcible: true };
     },
-    { pollMs: cluster.services.intervals.pollMs, timeoutMs: milliseconds(spec.masters.rollout.readyTimeout) },
+    {
+      pollMs: cluster.services.intervals.pollMs,
+      timeoutMs: cluster.milliseconds(spec.masters.rollout.readyTimeout),
+    },
   );
 }
 
@@ -124,7 +126,7 @@ export async function checkTarget(cluster: HeldCluster, requested?: string): Pro
       : apiServerVersions(nodes),
     kubelets: nodes.flatMap((node) => node.kubeletVersion ?? node.version ?? []),
   });
-  await flavorOf(spec).checkVersion(spec, version);
+  await flavorOf(spec).checkVersion(cluster, version);
   return version;
 }
 

@@ -1,3 +1,4 @@
+import { milliseconds } from '../model/duration';
 import { assertHolds } from '../model/record';
 import type { Amendment, ClusterRecord, Lease } from '../model/record';
 import type { Obstacle } from '../model/gate';
@@ -14,12 +15,17 @@ export class Cluster {
     readonly services: Services,
     public record: ClusterRecord,
   ) {
-    this.resources = new Resources(services.azure, record, services.intervals.pollMs);
-    this.hosts = new Hosts(services.ssh, this.resources);
+    this.resources = new Resources(services.azure, record, services.intervals);
+    this.hosts = new Hosts(services.ssh, services.gateways, this.resources);
   }
 
   get name(): string {
     return this.record.spec.name;
+  }
+
+  /** One of the spec's durations, at the worker's time scale. */
+  milliseconds(duration: string): number {
+    return milliseconds(duration) / this.services.intervals.timeScale;
   }
 }
 

@@ -1,4 +1,3 @@
-import { milliseconds } from '../model/duration';
 import { Blocked } from '../model/errors';
 import { closed } from '../model/gate';
 import type { Obstacle, Verdict } from '../model/gate';
@@ -66,9 +65,9 @@ export async function awaitValidNode(
   const { role, rollout } = poolNamed(cluster.record.spec, node.pool);
   const isAgent = role === 'agent';
   // The balancers send a master nothing before its first probe, and an old master may be next to go.
-  const admissionMs = role === 'master' ? (PROBE_INTERVAL_SECONDS + 1) * 1000 : 0;
-  const soakMs = Math.max(admissionMs, forced || skipSoak ? 0 : milliseconds(rollout.soak));
-  const deadline = Date.now() + milliseconds(rollout.readyTimeout);
+  const admissionMs = role === 'master' ? cluster.milliseconds(`${PROBE_INTERVAL_SECONDS + 1}s`) : 0;
+  const soakMs = Math.max(admissionMs, forced || skipSoak ? 0 : cluster.milliseconds(rollout.soak));
+  const deadline = Date.now() + cluster.milliseconds(rollout.readyTimeout);
   let healthySince: number | undefined;
 
   const check = async (): Promise<Verdict> => {
@@ -82,9 +81,11 @@ export async function awaitValidNode(
     }
     healthySince ??= Date.now();
     if (Date.now() - healthySince >= soakMs) return 'open';
-    return closed(`Node ${node.name} must stay healthy for ${soakMs / 1000}s.`, 'Wait, or send force.', {
-      forcible: soakMs > admissionMs,
-    });
+    return soakMs > admissionMs
+      ? closed(`Node ${node.name} must stay healthy for ${rollout.soak}.`, 'Wait, or send force.', {
+          forcible: true,
+        })
+      : closed(`Master ${node.name} must pass its balancers' probe.`, 'Wait.');
   };
   if (!(forced && isAgent)) await waitFor(cluster, node, Infinity, check);
   await hooks.accept?.(cluster, machine);
@@ -99,7 +100,7 @@ export async function drainNode(cluster: HeldCluster, node: NodeRef, { forced }:
   await waitFor(
     cluster,
     node,
-    milliseconds(drainTimeout),
+    cluster.milliseconds(drainTimeout),
     async () => (await hooks.drain?.(cluster, machine, forced)) ?? 'open',
   );
 }

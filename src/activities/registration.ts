@@ -20,7 +20,7 @@ export async function draftRecord(services: Services, spec: ClusterSpec, id: str
     );
   }
   const pools = await resolvePools(services.azure.in(subscriptionId), spec);
-  await flavorOf(spec).checkVersion(spec, spec.kubernetes.version);
+
   const record: ClusterRecord = {
     formatVersion: 1,
     id,
@@ -33,7 +33,9 @@ export async function draftRecord(services: Services, spec: ClusterSpec, id: str
     operations: [],
   };
 
-  const { resources } = new Cluster(services, record);
+  const cluster = new Cluster(services, record);
+  const { resources } = cluster;
+  await flavorOf(spec).checkVersion(cluster, spec.kubernetes.version);
   for (const { kind, name, mayBorrow } of infrastructureGraph(record)) {
     const found = mayBorrow ? undefined : await resources.get(kind, name);
     if (found) resources.assertOwned(kind, name, found);

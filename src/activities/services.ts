@@ -1,6 +1,6 @@
 import type { Intervals } from '../model/progress';
 import type { Azure } from './azure/clients';
-import type { SshPool } from './hosts/ssh-pool';
+import type { SshPool, SshTarget } from './hosts/ssh-pool';
 import type { KubernetesConnections } from './kubernetes/connections';
 import type { Records } from './record/records';
 
@@ -8,7 +8,11 @@ import type { Records } from './record/records';
 export interface Services {
   azure: Azure;
   ssh: SshPool;
+  /** Each cluster's gateway, as last seen. Looking it up for every call would cost four Azure lists. */
+  gateways: Map<string, SshTarget>;
   kubernetes: KubernetesConnections;
   records: Records;
   intervals: Intervals;
+  /** Where the worker looks up Kubernetes releases, if not at a spec's own mirror. */
+  releasesUrl?: string;
 }

@@ -1,12 +1,20 @@
 import { sleep } from '@temporalio/activity';
 import { Blocked } from '../model/errors';
 import type { Obstacle, Verdict } from '../model/gate';
+import type { Intervals } from '../model/progress';
+
+const LEAST_LIMIT_MS = 5000;
 
 export interface Patience {
   pollMs: number;
   timeoutMs: number;
   /** Told each new obstacle. */
   onWaiting?: (obstacle: Obstacle) => Promise<void>;
+}
+
+/** For one of Slipway's own limits. It shrinks with the time scale only so far, as the worker's overhead does not. */
+export function patience({ pollMs, timeScale }: Intervals, limitMs: number): Patience {
+  return { pollMs, timeoutMs: Math.max(limitMs / timeScale, LEAST_LIMIT_MS) };
 }
 
 /** Asks until the answer is open. An obstacle that outlasts the timeout blocks. */

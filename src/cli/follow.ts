@@ -1,8 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { OperationHandle, Progress } from '../client';
 
-const POLL_MS = 1000;
-
 /** What there is to say of an operation now, a line for each thing that can change. */
 export function progressLines({ stage, phase, nodes, waitingFor, notice, left }: Progress): string[] {
   const held = (phase === 'blocked' || phase === 'paused') && waitingFor;
@@ -21,12 +19,15 @@ export function progressLines({ stage, phase, nodes, waitingFor, notice, left }:
 export interface Following {
   show: (line: string) => void;
   stopWhen?: (progress: Progress) => boolean;
+  /** @default 1000 */
+  pollMs?: number;
+  signal?: AbortSignal;
 }
 
 /** Shows what changes until the operation ends. Resolves to its progress if it stopped following before that. */
 export async function follow(
   operation: OperationHandle,
-  { show, stopWhen }: Following,
+  { show, stopWhen, pollMs = 1000, signal }: Following,
 ): Promise<Progress | undefined> {
   const ended = operation.result().then(
     () => true,
@@ -44,6 +45,6 @@ export async function follow(
       if (stopWhen?.(progress)) return progress;
     }
     if (over) return undefined;
-    over = await Promise.race([ended, sleep(POLL_MS, false)]);
+    over = await Promise.race([ended, sleep(pollMs, false, { signal })]);
   }
 }

@@ -28,7 +28,7 @@ export function addInspectionCommands(program: Command): void {
       reportingErrors(options, () =>
         withSlipway(async (slipway) => {
           const status = await slipway.status(name);
-          print(options, status, describe(status));
+          print(options, status, describeStatus(status));
         }),
       ),
     );
@@ -44,7 +44,7 @@ export function addInspectionCommands(program: Command): void {
     );
 }
 
-function describe({
+export function describeStatus({
   name,
   state,
   kubernetesVersion,

@@ -1,9 +1,11 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../model/errors';
+import { addDevCommands } from './dev';
 import { EXIT, exitStatusOf } from './exit-status';
 import { addInspectionCommands } from './inspection';
 import { addOperationCommands } from './operations';
+import { addSimCommands } from './sim';
 import { addSteeringCommands } from './steering';
 import { addWorkerCommand } from './worker';
 
@@ -16,6 +18,8 @@ addOperationCommands(program);
 addSteeringCommands(program);
 addInspectionCommands(program);
 addWorkerCommand(program);
+addDevCommands(program);
+addSimCommands(program);
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {

@@ -1,9 +1,9 @@
 import { createInterface } from 'node:readline/promises';
-import { InvalidArgumentError } from 'commander';
 import type { Command } from 'commander';
 import type { OperationHandle, Slipway, StartOptions } from '../client';
 import { readSpecFile } from '../client/spec-file';
 import { SlipwayError } from '../model/errors';
+import { wholeNumber } from './arguments';
 import { withSlipway } from './connect';
 import { EXIT } from './exit-status';
 import { follow } from './follow';
@@ -41,7 +41,7 @@ export function addOperationCommands(program: Command): void {
 
   operation('scale <name>', 'bring a pool to a number of nodes')
     .option('--pool <pool>', 'needed when the cluster has several')
-    .requiredOption('--count <count>', 'the number of nodes', wholeNumber)
+    .requiredOption('--count <count>', 'the number of nodes', wholeNumber())
     .action((name: string, options: RunOptions & { pool?: string; count: number }) =>
       run(
         options,
@@ -86,11 +86,6 @@ function run(options: RunOptions, prepare: () => Start | Promise<Start>): Promis
       );
     });
   });
-}
-
-function wholeNumber(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
-  return Number(text);
 }
 
 async function askForName(name: string): Promise<string> {

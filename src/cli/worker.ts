@@ -5,7 +5,7 @@ export function addWorkerCommand(program: Command): void {
     .command('worker')
     .description('run the workflows and their activities; its settings are environment variables')
     .action(async () => {
-      const [{ createWorker, settingsFrom }, { NativeConnection }, { loadClientConnectConfig }] =
+      const [{ runWorker, settingsFrom }, { NativeConnection }, { loadClientConnectConfig }] =
         await Promise.all([
           import('../worker/index.js'),
           import('@temporalio/worker'),
@@ -15,9 +15,9 @@ export function addWorkerCommand(program: Command): void {
       const { connectionOptions, namespace } = loadClientConnectConfig();
       const connection = await NativeConnection.connect(connectionOptions);
       try {
-        const worker = await createWorker(settings, { connection, namespace });
-        console.error(`Slipway worker is polling task queue ${settings.taskQueue}.`);
-        await worker.run();
+        await runWorker(settings, { connection, namespace }, () =>
+          console.error(`Slipway worker is polling task queue ${settings.taskQueue}.`),
+        );
       } finally {
         await connection.close();
       }

@@ -52,4 +52,6 @@ export interface Intervals {
   retryMs: number;
   /** Silence after which an activity's worker counts as dead. */
   heartbeatTimeoutMs: number;
+  /** Divides the soaks and timeouts of specs. The intervals above are already divided. */
+  timeScale: number;
 }

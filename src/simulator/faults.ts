@@ -11,34 +11,80 @@ export const FAULTS = {
   'nic-reserved': 'A NIC stays reserved for `seconds` (180) after its VM is deleted',
   'lists-lag': "Azure's lists show what was there `seconds` (60) ago",
   'reply-lost': 'A change takes effect, and the connection is cut before the reply',
+  'run-command-fails': "A VM's agent does not answer Run Command",
   'install-fails': 'Preparing a host fails',
   'join-fails': 'kubeadm fails, after `step` (member) for a master',
   'join-stalls': 'kubeadm stands still, after `step` (member) for a master',
   'kubelet-down': "A host's kubelet stops, so that its Node turns NotReady",
   'etcd-down': "A master's etcd member stops, and its API server with it",
   'pods-crash': 'The pods on a node do not become ready',
+  'pods-hang': 'The pods on a node do not finish terminating',
   'eviction-refused': 'A budget allows no eviction',
   'token-expires': 'A join token has expired by the time it is used',
   'host-key-changes': 'A host answers with another SSH key',
-  'handshakes-limited': 'A gateway carries only 3 SSH handshakes at a time, and drops the rest',
+  'handshakes-limited': 'A host takes only 3 SSH handshakes at a time, and drops the rest',
+} as const;
+
+/** Faults that happen once, when they are injected. */
+export const EVENTS = {
+  'power-off': 'Someone stops a VM',
+  'power-on': 'Someone starts a VM',
+  'delete-vm': 'Someone deletes a VM, and leaves its NIC and its Node',
+  'cut-connections': 'The open connections to a host are cut',
 } as const;
 
 export type FaultName = keyof typeof FAULTS;
+type EventName = keyof typeof EVENTS;
 
 /** How far a master's join has come. */
 export const JOIN_STEPS = ['start', 'member', 'voter', 'node'] as const;
 
-export const faultSchema = z.strictObject({
-  name: z.enum(Object.keys(FAULTS) as FaultName[]),
-  /** Limits it to the nodes and resources whose name holds this, as whole words between hyphens. */
-  target: z.string().min(1).optional(),
-  /** It is lifted once it has struck this often. */
-  times: z.int().min(1).optional(),
-  seconds: z.number().positive().max(86_400).optional(),
-  step: z.enum(JOIN_STEPS).optional(),
-});
+/** These are states, which do not strike and so cannot be counted. */
+const CONDITIONS: FaultName[] = [
+  'quota-spent',
+  'lists-lag',
+  'join-stalls',
+  'kubelet-down',
+  'etcd-down',
+  'pods-crash',
+  'pods-hang',
+  'host-key-changes',
+];
+
+const TAKEN_BY = {
+  times: Object.keys(FAULTS).filter((name) => !CONDITIONS.includes(name as FaultName)),
+  seconds: ['throttled', 'nic-reserved', 'lists-lag'],
+  step: ['join-fails', 'join-stalls'],
+};
+
+export const lastingFault = z.enum(Object.keys(FAULTS) as FaultName[]);
+
+export const faultSchema = z
+  .strictObject({
+    name: z.enum([...lastingFault.options, ...(Object.keys(EVENTS) as EventName[])]),
+    /** Limits it to the nodes and resources whose name holds this, as whole words between hyphens. */
+    target: z.string().min(1).optional(),
+    /** It is lifted once it has struck this often. */
+    times: z.int().min(1).optional(),
+    seconds: z.number().positive().max(86_400).optional(),
+    step: z.enum(JOIN_STEPS).optional(),
+  })
+  .superRefine((fault, context) => {
+    for (const [option, names] of Object.entries(TAKEN_BY)) {
+      if (fault[option as keyof typeof TAKEN_BY] !== undefined && !names.includes(fault.name))
+        context.addIssue({ code: 'custom', path: [option], message: `${fault.name} does not take it` });
+    }
+  });
 
 export type Fault = z.infer<typeof faultSchema>;
+
+export function isEvent(name: string): name is EventName {
+  return Object.hasOwn(EVENTS, name);
+}
+
+export function isAimedAt({ target }: Fault, subject: string): boolean {
+  return target === undefined || `-${subject}-`.includes(`-${target}-`);
+}
 
 /** The faults in force. */
 export class Faults {
@@ -59,10 +105,7 @@ export class Faults {
 
   /** For a fault that is a lasting condition, such as a kubelet that is down. */
   on(name: FaultName, subject: string): Fault | undefined {
-    return this.inForce.find(
-      (fault) =>
-        fault.name === name && (fault.target === undefined || `-${subject}-`.includes(`-${fault.target}-`)),
-    );
+    return this.inForce.find((fault) => fault.name === name && isAimedAt(fault, subject));
   }
 
   /** For a fault that hits single requests or steps. This uses up one of its `times`. */

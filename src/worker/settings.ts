@@ -3,15 +3,19 @@ import { ClientSecretCredential, DefaultAzureCredential } from '@azure/identity'
 import type { TokenCredential } from '@azure/identity';
 import { z } from 'zod';
 import type { AzureSettings } from '../activities/azure/clients';
-import { duration, milliseconds } from '../model/duration';
+import { duration, MAX_TIME_SCALE, milliseconds } from '../model/duration';
 import { messageOf, SlipwayError } from '../model/errors';
 import { DEFAULT_TASK_QUEUE } from '../model/messages';
-import { parse } from '../model/parse';
+import { numeric, parse } from '../model/parse';
 import type { Intervals } from '../model/progress';
+
+const LEAST_INTERVAL_MS = 10;
 
 export interface WorkerSettings {
   taskQueue: string;
   sshPrivateKey: string;
+  proxyUrl?: string;
+  releasesUrl?: string;
   azure: AzureSettings;
   intervals: Intervals;
 }
@@ -27,7 +31,13 @@ const fileContent = z.string().transform((path, context) => {
 
 const interval = duration
   .transform(milliseconds)
-  .refine((ms) => ms >= 10 && ms <= 600_000, 'must be between 10ms and 10m');
+  .refine((ms) => ms >= LEAST_INTERVAL_MS && ms <= 600_000, 'must be between 10ms and 10m');
+
+const webAddress = (protocol: RegExp): z.ZodURL =>
+  z
+    .url({ protocol })
+    .regex(/^[^@]*$/, 'must hold no credentials')
+    .overwrite((url) => url.replace(/\/+$/, ''));
 
 const environment = z.object({
   SLIPWAY_TASK_QUEUE: z.string().default(DEFAULT_TASK_QUEUE),
@@ -36,6 +46,9 @@ const environment = z.object({
   SLIPWAY_POLL_INTERVAL: interval.prefault('5s'),
   SLIPWAY_RETRY_INTERVAL: interval.prefault('30s'),
   SLIPWAY_HEARTBEAT_TIMEOUT: interval.prefault('20s'),
+  SLIPWAY_TIME_SCALE: numeric(z.int().min(1).max(MAX_TIME_SCALE)).default(1),
+  SLIPWAY_PROXY_URL: webAddress(/^http$/).optional(),
+  SLIPWAY_RELEASES_URL: webAddress(/^https?$/).optional(),
   SLIPWAY_AZURE_ENDPOINT: z.url().default('https://management.azure.com'),
   SLIPWAY_AZURE_CA_FILE: fileContent.optional(),
   AZURE_SUBSCRIPTION_ID: z.guid().optional(),
@@ -48,9 +61,12 @@ const environment = z.object({
 export function settingsFrom(variables: NodeJS.ProcessEnv): WorkerSettings {
   const given = Object.fromEntries(Object.entries(variables).filter(([, value]) => value !== ''));
   const env = parse(environment, given, "The worker's environment");
+  const scaled = (ms: number): number => Math.max(LEAST_INTERVAL_MS, Math.round(ms / env.SLIPWAY_TIME_SCALE));
   return {
     taskQueue: env.SLIPWAY_TASK_QUEUE,
     sshPrivateKey: env.SLIPWAY_SSH_KEY_FILE,
+    proxyUrl: env.SLIPWAY_PROXY_URL,
+    releasesUrl: env.SLIPWAY_RELEASES_URL,
     azure: {
       credential: credentialFrom(env),
       subscriptionId: env.AZURE_SUBSCRIPTION_ID,
@@ -59,9 +75,10 @@ export function settingsFrom(variables: NodeJS.ProcessEnv): WorkerSettings {
       ca: env.SLIPWAY_AZURE_CA_FILE,
     },
     intervals: {
-      pollMs: env.SLIPWAY_POLL_INTERVAL,
-      retryMs: env.SLIPWAY_RETRY_INTERVAL,
+      pollMs: scaled(env.SLIPWAY_POLL_INTERVAL),
+      retryMs: scaled(env.SLIPWAY_RETRY_INTERVAL),
       heartbeatTimeoutMs: env.SLIPWAY_HEARTBEAT_TIMEOUT,
+      timeScale: env.SLIPWAY_TIME_SCALE,
     },
   };
 }

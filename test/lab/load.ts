@@ -1,25 +1,24 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import path from 'node:path';
-import { parse } from 'yaml';
+
 import { eventually } from '../support/eventually';
 import { report } from './report';
-import { budget, deployment, NODE_PORT, service } from './workloads';
+import { budget, deployment, NODE_PORT, service } from '../support/workloads';
 
 const LONGEST_ALLOWED_GAP_MS = 5000;
 
 /** Puts a cluster under the load that an upgrade to `target` must not disturb. */
-export async function startLoad(world, kubectl, target, podSpec = {}) {
+export async function startLoad(world, api, target, podSpec = {}) {
   const ledger = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'ledger' } };
-  await kubectl.apply(deployment('web', 2, podSpec), budget('web', 'web'), service('web'), ledger);
-  await kubectl('rollout', 'status', 'deployment/web', '--timeout=180s');
+  await api.create(deployment('web', 2, podSpec), budget('web', 'web'), service('web'), ledger);
+  await api.rolledOut('web');
   for (const node of world.vms().filter((name) => !name.includes('-gateway-'))) {
     const call = `curl -sf -m 2 http://$(ip -4 -o addr show eth0 | awk -F'[ /]+' '{print $4}'):${NODE_PORT}`;
     await eventually(`${node} knows the Service`, async () => (await world.lab.exec(node, call)).code === 0);
   }
 
-  const { clusters, users } = parse(kubectl.kubeconfig);
-  const balancer = world.simulator.resources().find(({ name }) => name.endsWith('-api-internal'));
+  const balancer = world.azure.resources().find(({ name }) => name.endsWith('-api-internal'));
   const gateway = world.lab.networkNamespace(world.vms().find((name) => name.includes('-gateway-')));
   const client = spawn(
     'ip',
@@ -30,11 +29,7 @@ export async function startLoad(world, kubectl, target, podSpec = {}) {
   );
   client.send({
     api: balancer.body.properties.frontendIPConfigurations[0].properties.privateIPAddress,
-    credentials: {
-      ca: atob(clusters[0].cluster['certificate-authority-data']),
-      cert: atob(users[0].user['client-certificate-data']),
-      key: atob(users[0].user['client-key-data']),
-    },
+    credentials: api.credentials,
     nodePort: NODE_PORT,
     target,
   });

@@ -1,9 +1,10 @@
-import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { stringify } from 'yaml';
+import { interrupted } from '../../src/cli/dev/interrupt';
+import { NEW } from '../scenarios/shared/world';
 import { CLI } from '../support/processes';
-import { NEW, startWorld } from './world';
+import { startWorld } from './world';
 
 const UI_PORT = 8233;
 
@@ -35,10 +36,7 @@ In another shell, in this folder:
 
 The worker logs to ${file('worker.log')}. Ctrl-C removes the lab with all its clusters.`);
 
-  const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'];
-  // A second signal must not cut the clean-up short.
-  for (const signal of signals) process.on(signal, () => undefined);
-  await Promise.race(signals.map((signal) => once(process, signal)));
+  await interrupted();
   await world.stop();
 }
 

@@ -1,14 +1,22 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { startTemporal } from '../../src/cli/dev/temporal';
+import { spawnWorker } from '../../src/cli/dev/worker-process';
 import { Slipway } from '../../src/client';
 import { startAzureSimulator } from '../../src/simulator';
-import { run, runCli, spawnWorker } from '../support/processes';
-import { azureClientsFor, settingsFor } from '../support/settings';
-import { startTemporal } from '../support/temporal';
+import { azureEnvironment } from '../../src/simulator/environment';
+import { newSshKey } from '../../src/simulator/hosts/ssh-keys';
+import { commonWorld, scenarioSpec } from '../scenarios/shared/world';
+import { guarded, run, runCli } from '../support/processes';
 import { startLab } from './harness';
+import { labHosts } from './hosts';
+import { startLoad } from './load';
+import { timed } from './report';
+import { expectWorkingNetwork } from './traffic';
 
-export const OLD = '1.32.3';
-export const NEW = '1.33.4';
+/** Where the shared scenarios run. */
+export const LAB = { startWorld, carriesTraffic: true };
 
 /** The lab, the Azure simulator in front of it, Temporal and a worker. Its files are in .cache/lab/NAME. */
 export async function startWorld(name, temporalOptions = {}) {
@@ -21,86 +29,73 @@ export async function startWorld(name, temporalOptions = {}) {
     await temporal.teardown();
     throw error;
   });
-  const simulator = await startAzureSimulator({
+  const azure = await startAzureSimulator({
     datacenter: lab.datacenter,
     publicRange: lab.publicRange,
     pageSize: 20,
   });
   const settings = {
-    ...settingsFor(folder, simulator, temporal),
+    ...azureEnvironment(folder, azure, newSshKey()),
+    TEMPORAL_ADDRESS: temporal.address,
     SLIPWAY_POLL_INTERVAL: '1s',
     SLIPWAY_RETRY_INTERVAL: '15s',
     SLIPWAY_HEARTBEAT_TIMEOUT: '10s',
   };
   const workerLog = path.join(folder, 'worker.log');
-  let worker = spawnWorker(settings, workerLog);
-  const slipway = new Slipway(temporal.client);
+  let worker = spawnWorker(guarded(settings), workerLog);
+  const common = commonWorld({ azure, settings, temporal, slipway: new Slipway(temporal.client) });
+  let load;
 
-  return {
+  const world = {
+    ...common,
+    ...labHosts(lab, common.vms),
     folder,
     lab,
-    simulator,
-    temporal,
-    settings,
-    slipway,
     workerLog,
     cli: (...args) => runCli(args, settings),
-    spec: (cluster) => labSpec(lab, cluster),
-
-    vms: () =>
-      simulator
-        .resources()
-        .filter(({ type }) => type.endsWith('/virtualMachines'))
-        .map((vm) => vm.name)
-        .sort(),
-
-    /** As an operator would, through Azure. */
-    powerOff: (group, vm) =>
-      azureClientsFor(settings).compute.virtualMachines.powerOff(group, vm, { updateIntervalInMs: 200 }),
+    spec: (cluster) => forLab(lab, scenarioSpec(cluster)),
+    timed: (title, operation) => timed(world, title, operation),
+    linger: (seconds) => sleep(seconds * 1000),
+    startLoad: async (api, target, podSpec) => (load = await startLoad(world, api, target, podSpec)),
+    expectLoadUndisturbed: () => load.expectUndisturbed(),
+    expectWorkingNetwork: (api) => expectWorkingNetwork(world, api),
 
     async killWorker() {
       await worker.kill();
-      worker = spawnWorker(settings, workerLog);
+      worker = spawnWorker(guarded(settings), workerLog);
     },
 
-    /** The machine's own kubectl, through the public balancer, with the kubeconfig that a user gets. */
-    async kubectlFor(cluster) {
-      const { code, stdout: kubeconfig, stderr } = await runCli(['kubeconfig', cluster], settings);
-      if (code !== 0) throw new Error(stderr);
-      const file = path.join(folder, `${cluster}.kubeconfig`);
+    /** The machine's own kubectl, through the public balancer. */
+    kubectlWith(kubeconfig) {
+      const file = path.join(folder, 'kubeconfig');
       writeFileSync(file, kubeconfig, { mode: 0o600 });
-      const call = async (args, input = '') => {
+      return async (...args) => {
         const options = ['--kubeconfig', file, '--cache-dir', path.join(folder, 'kubectl-cache')];
-        const result = await run(lab.kubectl, [...options, ...args], { input });
-        if (result.code !== 0) throw new Error(`kubectl ${args.join(' ')}: ${result.stderr}`);
-        return result.stdout;
+        const { code, stdout, stderr } = await run(lab.kubectl, [...options, ...args]);
+        if (code !== 0) throw new Error(`kubectl ${args.join(' ')}: ${stderr}`);
+        return stdout;
       };
-      return Object.assign((...args) => call(args), {
-        kubeconfig,
-        get: async (...args) => JSON.parse(await call(['get', ...args, '-o', 'json'])),
-        apply: (...items) =>
-          call(['apply', '-f', '-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items })),
-      });
     },
 
     async stop() {
+      load?.kill();
       // The worker goes first: without the lab, its addresses lead out of the machine.
       await worker.kill();
       await temporal.teardown();
-      await simulator.close();
+      await azure.close();
       await lab.stop();
     },
   };
+  return world;
 }
 
-function labSpec(lab, { name, masters, pools, masterRollout = {} }) {
+function forLab(lab, spec) {
   const { kubernetes, containerd, runc, cniPlugins, images } = lab.mirror;
   const { etcdImageTag, ...components } = lab.versions;
   return {
-    apiVersion: 'slipway/v1',
-    name,
+    ...spec,
     kubernetes: {
-      version: OLD,
+      ...spec.kubernetes,
       components,
       kubeadm: {
         ignorePreflightErrors: ['SystemVerification'],
@@ -119,10 +114,7 @@ function labSpec(lab, { name, masters, pools, masterRollout = {} }) {
         },
       },
     },
-    azure: { location: 'eastus' },
-    network: { allowedCidrs: [lab.operatorCidr], apiServer: 'public' },
+    network: { ...spec.network, allowedCidrs: [lab.operatorCidr] },
     mirrors: { kubernetes, containerd, runc, cniPlugins, images },
-    masters: { count: masters, rollout: { soak: '3s', ...masterRollout } },
-    pools: pools.map((pool) => ({ ...pool, rollout: { soak: '3s', ...pool.rollout } })),
   };
 }

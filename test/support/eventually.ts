@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+const POLL_MS = process.env.SLIPWAY_TEST_LAB ? 400 : 100;
+
 /** Tries until `attempt` gives something truthy, and resolves to that. The limit is only against hanging. */
 export async function eventually(what, attempt, limitMs = 300_000) {
   const deadline = Date.now() + limitMs;
@@ -11,7 +13,7 @@ export async function eventually(what, attempt, limitMs = 300_000) {
     } catch (error) {
       last = error;
     }
-    await sleep(400);
+    await sleep(POLL_MS);
   }
   throw new Error(`Gave up waiting until ${what}. The last answer: ${last}`);
 }

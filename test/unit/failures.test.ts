@@ -1,7 +1,7 @@
 import { createHttpHeaders, RestError } from '@azure/core-rest-pipeline';
 import { AzureError } from '../../src/activities/azure/errors';
 import { failureOf } from '../../src/activities/supervise';
-import { newSshKey } from '../support/settings';
+import { newSshKey } from '../../src/simulator/hosts/ssh-keys';
 
 function answered(status, code, message = 'Something.', headers = {}) {
   const response = { status, headers: createHttpHeaders(headers) };

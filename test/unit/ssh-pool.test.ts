@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { Server, utils } from 'ssh2';
 import { SshPool } from '../../src/activities/hosts/ssh-pool';
 import { eventually } from '../support/eventually';
-import { newSshKey } from '../support/settings';
+import { newSshKey } from '../../src/simulator/hosts/ssh-keys';
 
 const NEVER = new AbortController().signal;
 const workerKey = newSshKey();

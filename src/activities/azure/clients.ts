@@ -2,6 +2,8 @@ import { ComputeManagementClient } from '@azure/arm-compute';
 import { NetworkManagementClient } from '@azure/arm-network';
 import { ResourceManagementClient } from '@azure/arm-resources';
 import type { TokenCredential } from '@azure/identity';
+import pLimit from 'p-limit';
+import { sharedRetryAfter } from './throttling';
 
 export interface AzureSettings {
   credential: TokenCredential;
@@ -22,8 +24,16 @@ export interface Clients {
 /** The SDK's clients, one set for each subscription. */
 export class Azure {
   private readonly clients = new Map<string, Clients>();
+  private readonly writers = new Map<string, pLimit.Limit>();
 
   constructor(readonly settings: AzureSettings) {}
+
+  /** The queue of writes to one network object. Azure takes one at a time, and answers the others with errors. */
+  writerOf(object: string): pLimit.Limit {
+    const writer = this.writers.get(object) ?? pLimit(1);
+    this.writers.set(object, writer);
+    return writer;
+  }
 
   in(subscriptionId: string): Clients {
     const { credential, endpoint, tokenScope, ca } = this.settings;
@@ -31,6 +41,7 @@ export class Azure {
     const options = {
       endpoint,
       retryOptions: { maxRetries: 0 },
+      additionalPolicies: [{ policy: sharedRetryAfter(), position: 'perCall' as const }],
       tlsOptions: ca === undefined ? undefined : { ca },
     };
     const clients = this.clients.get(subscriptionId) ?? {

@@ -1,14 +1,15 @@
 import { AsyncResource } from 'node:async_hooks';
 import { cancellationSignal, sleep } from '@temporalio/activity';
-import pLimit from 'p-limit';
+
 import { Blocked, SlipwayError } from '../../model/errors';
 import { closed } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
 import { isOwned, walk } from '../../model/graph';
 import type { Bodies, Kind, Resource, ResourceOf } from '../../model/graph';
 import { partName } from '../../model/infrastructure';
+import type { Intervals } from '../../model/progress';
 import type { ClusterRecord } from '../../model/record';
-import { untilOpen } from '../wait';
+import { patience, untilOpen } from '../wait';
 import type { Azure, Clients } from './clients';
 import { azureCall, azureList, unlessAbsent } from './errors';
 import { kindApis } from './kinds';
@@ -18,9 +19,6 @@ const UNDER_WAY = new Set(['Creating', 'Updating', 'Deleting']);
 const OPERATION_LIMIT_MS = 15 * 60_000;
 const POLLS_FOR_LIST_LAG = 120;
 
-/** Azure takes one write at a time to a route table, and answers the others with errors. */
-const routeWriters = new Map<string, pLimit.Limit>();
-
 /** Makes and deletes one cluster's Azure resources. Every call reads first, and touches only what is the cluster's. */
 export class Resources {
   readonly clients: Clients;
@@ -28,9 +26,9 @@ export class Resources {
   private readonly apis: KindApis;
 
   constructor(
-    azure: Azure,
+    private readonly azure: Azure,
     readonly record: ClusterRecord,
-    private readonly pollMs: number,
+    private readonly intervals: Intervals,
   ) {
     this.clients = azure.in(record.subscriptionId);
     this.group = record.spec.azure.resourceGroup;
@@ -38,7 +36,7 @@ export class Resources {
   }
 
   get options(): CallOptions {
-    return { abortSignal: cancellationSignal(), updateIntervalInMs: this.pollMs };
+    return { abortSignal: cancellationSignal(), updateIntervalInMs: this.intervals.pollMs };
   }
 
   get<K extends Kind>(kind: K, name: string): Promise<Found<K> | undefined> {
@@ -55,7 +53,7 @@ export class Resources {
           ? unfinished(`finish with ${kind}/${name}`)
           : 'open';
       },
-      { pollMs: this.pollMs, timeoutMs: OPERATION_LIMIT_MS },
+      patience(this.intervals, OPERATION_LIMIT_MS),
     );
     return found;
   }
@@ -63,7 +61,7 @@ export class Resources {
   /** Runs a long-running operation. One that Azure does not finish blocks, and the next try joins it. */
   async operate<T>(attempt: string, call: (options: CallOptions) => PromiseLike<T>): Promise<T> {
     const overdue = new AbortController();
-    const timer = setTimeout(() => overdue.abort(), OPERATION_LIMIT_MS);
+    const timer = setTimeout(() => overdue.abort(), patience(this.intervals, OPERATION_LIMIT_MS).timeoutMs);
     const abortSignal = AbortSignal.any([cancellationSignal(), overdue.signal]);
     try {
       return await azureCall(attempt, () => call({ ...this.options, abortSignal }));
@@ -153,7 +151,7 @@ export class Resources {
       if (foreign.length > 0 || all.length === 0 || polls === POLLS_FOR_LIST_LAG) {
         return (foreign.length > 0 ? foreign : all).map(({ type, name }) => `${type}/${name}`);
       }
-      await sleep(this.pollMs);
+      await sleep(this.intervals.pollMs);
     }
   }
 
@@ -163,8 +161,7 @@ export class Resources {
     call: (options: CallOptions) => PromiseLike<unknown>,
   ): Promise<unknown> {
     if (kind !== 'routes') return this.operate(attempt, call);
-    const oneAtATime = routeWriters.get(this.record.id) ?? pLimit(1);
-    routeWriters.set(this.record.id, oneAtATime);
+    const oneAtATime = this.azure.writerOf(`${this.record.id}/routes`);
     return oneAtATime(AsyncResource.bind(() => this.operate(attempt, call)));
   }
 }

@@ -1,6 +1,6 @@
 import type { Verdict } from '../../model/gate';
 import type { Machine, Membership } from '../../model/node';
-import type { ClusterSpec } from '../../model/spec';
+
 import type { Cluster, HeldCluster } from '../cluster';
 
 /** What a kind of cluster does to one node, in order. Each hook may run twice. One left out does nothing. */
@@ -29,7 +29,7 @@ export interface Flavor {
   /** The cluster's own view of its nodes, by name, including those that have no VM. */
   state(cluster: Cluster, machines: Machine[]): Promise<Map<string, Membership>>;
   /** Refuses a version that cannot be had. */
-  checkVersion(spec: ClusterSpec, version: string): Promise<void>;
+  checkVersion(cluster: Cluster, version: string): Promise<void>;
   /** Runs once all nodes of a new cluster are there. */
   configure(cluster: HeldCluster): Promise<void>;
   /** Makes the cluster expect masters of the recorded version. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { connect } from 'node:net';
+
 import path from 'node:path';
 import type { Duplex } from 'node:stream';
 import { cancellationSignal } from '@temporalio/activity';
@@ -21,13 +21,11 @@ const SCRIPT = readFileSync(path.join(__dirname, '../../../host/slipway-host.sh'
 const SCRIPT_PATH = `/usr/local/lib/slipway/host-${createHash('sha256').update(SCRIPT).digest('hex').slice(0, 12)}.sh`;
 const INSTALL_SCRIPT = `sudo sh -c 'mkdir -p ${path.posix.dirname(SCRIPT_PATH)} && cat >${SCRIPT_PATH}.$$ && [ $(wc -c <${SCRIPT_PATH}.$$) = ${Buffer.byteLength(SCRIPT)} ] && chmod 700 ${SCRIPT_PATH}.$$ && mv ${SCRIPT_PATH}.$$ ${SCRIPT_PATH}'`;
 
-/** Each cluster's gateway, as last seen. Looking it up for every call would cost four Azure lists. */
-const gateways = new Map<string, SshTarget>();
-
 /** Runs the host script's verbs on one cluster's hosts, through its gateway if it has one. */
 export class Hosts {
   constructor(
     private readonly ssh: SshPool,
+    private readonly gateways: Map<string, SshTarget>,
     private readonly resources: Resources,
   ) {}
 
@@ -61,7 +59,7 @@ export class Hosts {
     if (state === 'succeeded') return;
     throw new Blocked(
       closed(
-        `${verb} failed on ${machine.name}. Its log ends:\n${Buffer.from(log, 'base64').toString().trim().slice(-2000)}`,
+        `${verb} failed on ${machine.name}. Its log ends:\n${Buffer.from(log, 'base64').toString().trim().slice(-2000)}\n`,
         'Mend what the log names. The whole of it is in /var/log/slipway on that host.',
       ),
     );
@@ -69,9 +67,7 @@ export class Hosts {
 
   /** A TCP connection to an address inside the cluster's network. */
   dial(address: string, port: number): Promise<Duplex> {
-    return this.viaGateway((via) =>
-      via ? this.ssh.forward(via, address, port) : Promise.resolve(connect(port, address)),
-    );
+    return this.viaGateway((via) => this.ssh.forward(via, address, port));
   }
 
   /** Notes the gateway among machines that were just read. */
@@ -79,22 +75,22 @@ export class Hosts {
     const gateway = machines.find(
       ({ pool, vm, hostKey }) => pool === GATEWAY_POOL && vm === 'running' && hostKey,
     );
-    if (gateway) gateways.set(this.resources.record.id, targetOf(gateway));
-    else gateways.delete(this.resources.record.id);
+    if (gateway) this.gateways.set(this.resources.record.id, targetOf(gateway));
+    else this.gateways.delete(this.resources.record.id);
     return gateway;
   }
 
   private async viaGateway<T>(use: (gateway?: SshTarget) => Promise<T>): Promise<T> {
     const { id, spec } = this.resources.record;
     if (spec.gateways.count === 0) return use();
-    if (!gateways.has(id)) this.noteGateway(await listMachines(this.resources));
-    const gateway = gateways.get(id);
+    if (!this.gateways.has(id)) this.noteGateway(await listMachines(this.resources));
+    const gateway = this.gateways.get(id);
     if (!gateway) throw new Error('The cluster has no running gateway.');
     try {
       return await use(gateway);
     } catch (error) {
       // Another worker may have replaced it.
-      gateways.delete(id);
+      this.gateways.delete(id);
       throw error;
     }
   }

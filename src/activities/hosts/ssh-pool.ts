@@ -8,8 +8,8 @@ import type { ClientChannel } from 'ssh2';
 import { Blocked, messageOf, SlipwayError } from '../../model/errors';
 import { closed } from '../../model/gate';
 import { ADMIN_USER } from '../../model/node-graph';
+import { CONNECT_TIMEOUT_MS, dial } from './dial';
 
-const CONNECT_TIMEOUT_MS = 15_000;
 const IDLE_MS = 120_000;
 /** sshd starts to drop connections at ten that have not logged in yet, and allows ten sessions on each. */
 const MAX_HANDSHAKES = 8;
@@ -43,7 +43,10 @@ export class SshPool {
   private readonly connections = new Map<string, Connection>();
   private readonly handshakes = pLimit(MAX_HANDSHAKES);
 
-  constructor(private readonly privateKey: string) {
+  constructor(
+    private readonly privateKey: string,
+    private readonly proxy?: string,
+  ) {
     const key = utils.parseKey(privateKey);
     if (key instanceof Error || !key.isPrivateKey() || !['ssh-ed25519', 'ssh-rsa'].includes(key.type)) {
       throw new SlipwayError(
@@ -78,8 +81,9 @@ export class SshPool {
     }
   }
 
-  /** A TCP connection made from the given host. */
-  async forward(from: SshTarget, address: string, port: number): Promise<Duplex> {
+  /** A TCP connection made from the given host, or else from the worker. */
+  async forward(from: SshTarget | undefined, address: string, port: number): Promise<Duplex> {
+    if (!from) return dial(address, port, this.proxy);
     const connection = this.use(from);
     try {
       const client = await connection.client;
@@ -134,13 +138,15 @@ export class SshPool {
     { name, address, port, hostKey, via }: SshTarget,
     onClose: () => void,
   ): Promise<Client> {
-    const sock = via && (await this.forward(via, address, port));
+    // Through a gateway, this may itself need a handshake, so it cannot wait for its turn.
+    let sock = via && (await this.forward(via, address, port));
     const client = new Client();
     let impostor = false;
     // An error is followed by `close`, through which those who use the connection hear of it.
     client.on('error', () => client.destroy()).on('close', onClose);
     try {
       await this.handshakes(async () => {
+        sock ??= await dial(address, port, this.proxy);
         // A host that hangs up in mid-handshake gives no error, only `close`.
         const ready = new Promise<void>((resolve, reject) => {
           client
@@ -149,8 +155,6 @@ export class SshPool {
             .once('close', () => reject(new Error('it hung up')));
         });
         client.connect({
-          host: address,
-          port,
           sock,
           username: ADMIN_USER,
           privateKey: this.privateKey,
@@ -164,7 +168,7 @@ export class SshPool {
         });
         await ready;
       });
-      return client.setNoDelay(true);
+      return client;
     } catch (error) {
       sock?.destroy();
       if (!impostor)

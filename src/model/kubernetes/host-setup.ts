@@ -1,7 +1,6 @@
 import deepmerge from 'deepmerge';
 import { kubernetesOf } from '../record';
 import type { ClusterRecord } from '../record';
-import type { ClusterSpec } from '../spec';
 
 const CNI_TEMPLATE = '/etc/containerd/pod-network.template';
 
@@ -12,8 +11,8 @@ export interface Download {
   to: string;
 }
 
-export function kubernetesDownload({ mirrors }: ClusterSpec, program: string, version: string): Download {
-  const url = `${mirrors.kubernetes}/v${version}/bin/linux/amd64/${program}`;
+export function kubernetesDownload(mirror: string, program: string, version: string): Download {
+  const url = `${mirror}/v${version}/bin/linux/amd64/${program}`;
   return { url, checksumUrl: `${url}.sha256`, to: `/usr/local/bin/${program}` };
 }
 
@@ -28,9 +27,9 @@ export function downloadsFor(record: ClusterRecord, pool: string): Download[] {
     { url: containerd, checksumUrl: `${containerd}.sha256sum`, to: '/usr/local' },
     { url: `${runc}/runc.amd64`, checksumUrl: `${runc}/runc.sha256sum`, to: '/usr/local/sbin/runc' },
     { url: cni, checksumUrl: `${cni}.sha256`, to: '/opt/cni/bin' },
-    kubernetesDownload(spec, 'kubeadm', kubernetesOf(record).version),
-    kubernetesDownload(spec, 'kubelet', version),
-    kubernetesDownload(spec, 'kubectl', version),
+    kubernetesDownload(spec.mirrors.kubernetes, 'kubeadm', kubernetesOf(record).version),
+    kubernetesDownload(spec.mirrors.kubernetes, 'kubelet', version),
+    kubernetesDownload(spec.mirrors.kubernetes, 'kubectl', version),
   ];
 }
 

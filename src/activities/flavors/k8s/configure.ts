@@ -9,8 +9,8 @@ import {
 import { clusterDocuments } from '../../../model/kubernetes/kubeadm';
 import { MASTER_POOL } from '../../../model/names';
 import type { Machine } from '../../../model/node';
-import type { ClusterSpec } from '../../../model/spec';
-import type { HeldCluster } from '../../cluster';
+
+import type { Cluster, HeldCluster } from '../../cluster';
 import { unless } from '../../kubernetes/nodes';
 import { kubernetesApi, yamlDocuments } from './control-plane';
 
@@ -49,8 +49,15 @@ export async function protectClusterDns(cluster: HeldCluster): Promise<void> {
 }
 
 /** Only a clear 404 refuses: the hosts may reach a mirror that the worker cannot. */
-export async function checkVersionExists(spec: ClusterSpec, version: string): Promise<void> {
-  const { checksumUrl } = kubernetesDownload(spec, 'kubeadm', version);
+export async function checkVersionExists(
+  { record: { spec }, services }: Cluster,
+  version: string,
+): Promise<void> {
+  const { checksumUrl } = kubernetesDownload(
+    services.releasesUrl ?? spec.mirrors.kubernetes,
+    'kubeadm',
+    version,
+  );
   const response = await fetch(checksumUrl, { method: 'HEAD', signal: AbortSignal.timeout(10_000) }).catch(
     () => undefined,
   );

@@ -14,7 +14,7 @@ import type { HeldCluster } from '../../cluster';
 import type { OwnApi } from '../../hosts/verbs';
 import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
 import { issueToken, newToken, revokeToken } from '../../kubernetes/tokens';
-import { untilOpen } from '../../wait';
+import { patience, untilOpen } from '../../wait';
 import { askJoinedMaster, kubernetesApi, yamlDocuments } from './control-plane';
 import { storeVersion } from './hop';
 import { leave } from './leave';
@@ -95,7 +95,7 @@ async function admit(cluster: HeldCluster, machine: AddressedMachine): Promise<v
         return closed(`The API does not answer through its balancer: ${messageOf(error)}`, remedy);
       }
     },
-    { pollMs: cluster.services.intervals.pollMs, timeoutMs: REGISTRATION_TIMEOUT_MS },
+    patience(cluster.services.intervals, REGISTRATION_TIMEOUT_MS),
   );
   await cluster.resources.create([podRoute(name, { podCidr, address })]);
   // A Node that registers again can get another range.

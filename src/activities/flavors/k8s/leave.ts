@@ -10,7 +10,7 @@ import { setServing } from '../../azure/provision';
 import type { HeldCluster } from '../../cluster';
 import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
 import { revokeToken } from '../../kubernetes/tokens';
-import { assertOpen, untilOpen } from '../../wait';
+import { assertOpen, patience, untilOpen } from '../../wait';
 import { etcdMembers, kubernetesApi } from './control-plane';
 import { apiServerHealth } from './health';
 
@@ -78,10 +78,12 @@ async function awaitOtherApiServers(
   members: EtcdMember[],
   leaving: EtcdMember,
 ): Promise<void> {
-  const patience = { pollMs: cluster.services.intervals.pollMs, timeoutMs: SURVIVOR_PATIENCE_MS };
   for (const member of members.filter(({ id, voting }) => voting && id !== leaving.id)) {
     const master = await masterOf(cluster, member);
-    await untilOpen(() => apiServerHealth(cluster, master), patience);
+    await untilOpen(
+      () => apiServerHealth(cluster, master),
+      patience(cluster.services.intervals, SURVIVOR_PATIENCE_MS),
+    );
   }
 }
 

@@ -56,3 +56,11 @@ export function everywhere(name) {
   });
   return { ...rest, kind: 'DaemonSet', spec };
 }
+
+/** Stands for the cluster's data. */
+export const MARKER = {
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name: 'marker' },
+  data: { kept: 'yes' },
+};

@@ -1,0 +1,34 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { quote } from 'shell-quote';
+import { interrupted } from './interrupt';
+import type { StackOptions } from './options';
+import { withStack } from './stack';
+
+export interface DevOptions extends StackOptions {
+  dir: string;
+  worker: boolean;
+}
+
+export async function runDev(options: DevOptions): Promise<void> {
+  const stop = interrupted();
+  await withStack(options.dir, options, async (stack) => {
+    const { envFile, uiUrl, workerLog } = stack;
+    if (options.worker) {
+      // Ctrl-C reaches the worker too, and by then this has nothing left to say.
+      void stack.startWorker().died.then(async () => {
+        await sleep(2000, undefined, { ref: false });
+        console.error(`The worker has stopped; its log is ${workerLog}. Start another with slipway worker.`);
+      });
+    }
+    console.log(`Slipway is ready. Azure and its hosts are simulated, at ${options.timeScale} times real speed.
+Temporal's UI is at ${uiUrl}. ${options.worker ? `The worker logs to ${workerLog}.` : 'No worker runs yet.'}
+In another shell:
+
+  set -a; . ${quote([envFile])}; set +a
+  ${options.worker ? 'slipway create -f examples/cluster.yaml' : 'slipway worker'}
+  slipway sim
+
+Ctrl-C stops it. Its clusters and operations are kept in ${options.dir}.`);
+    await stop;
+  });
+}

@@ -1,0 +1,96 @@
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import type { Client } from '@temporalio/client';
+import { quote } from 'shell-quote';
+import { startSimulator } from '../../simulator';
+import type { StackOptions } from './options';
+import { assertFree } from './ports';
+import { loadState, stateSaver } from './saved-state';
+import { startTemporal } from './temporal';
+import { spawnWorker } from './worker-process';
+import type { WorkerProcess } from './worker-process';
+
+const UI_PORT_OFFSET = 1000;
+const SAVE_EVERY_MS = 1000;
+
+/** Temporal with its UI, and the simulator. */
+export interface Stack {
+  client: Client;
+  uiUrl: string;
+  envFile: string;
+  workerLog: string;
+  /** It is killed when the stack stops. */
+  startWorker(): WorkerProcess;
+}
+
+/** Runs `use` with a stack whose state is kept in `dir`, and stops all of it afterwards. */
+export async function withStack(
+  dir: string,
+  options: StackOptions,
+  use: (stack: Stack) => Promise<void>,
+): Promise<void> {
+  const { port, uiPort = port + UI_PORT_OFFSET, timeScale, seed } = options;
+  const inDir = (name: string): string => path.resolve(dir, name);
+  const saved = loadState(inDir('simulator.json'));
+  await assertFree(port, 'Temporal', 'Stop what uses it, or choose another with --port.');
+  await assertFree(uiPort, "Temporal's UI", 'Stop what uses it, or choose another with --ui-port.');
+  for (const own of Object.values<number>({ ...saved?.ports }))
+    await assertFree(
+      own,
+      `the simulator in ${dir}`,
+      'Stop the slipway dev that uses that folder, or choose another with --dir.',
+    );
+  mkdirSync(dir, { recursive: true });
+  rmSync(inDir('env'), { force: true });
+
+  const stops: (() => unknown)[] = [];
+  try {
+    // A change is on disk before it is answered. What follows from it is saved a little later, or done again.
+    const simulator = await startSimulator({
+      timeScale,
+      seed,
+      saved: saved?.state,
+      ports: saved?.ports,
+      onChange: () => save(),
+    });
+    const save = stateSaver(inDir('simulator.json'), simulator);
+    const saving = setInterval(save, SAVE_EVERY_MS);
+    stops.push(
+      save,
+      () => clearInterval(saving),
+      () => simulator.close(),
+    );
+    save();
+
+    const temporal = await startTemporal({ port, uiPort, dbFilename: inDir('temporal.db') });
+    stops.push(() => temporal.teardown());
+    const settings = {
+      TEMPORAL_ADDRESS: `127.0.0.1:${port}`,
+      TEMPORAL_NAMESPACE: 'default',
+      SLIPWAY_TASK_QUEUE: 'slipway',
+      SLIPWAY_HEARTBEAT_TIMEOUT: '4s',
+      ...simulator.environment(dir),
+    };
+    writeFileSync(inDir('env'), Object.entries(settings).map(envLine).join(''), { mode: 0o600 });
+
+    await use({
+      client: temporal.client,
+      uiUrl: `http://127.0.0.1:${uiPort}`,
+      envFile: path.join(dir, 'env'),
+      workerLog: path.join(dir, 'worker.log'),
+      startWorker() {
+        const worker = spawnWorker(settings, inDir('worker.log'));
+        stops.push(() => worker.kill());
+        return worker;
+      },
+    });
+  } finally {
+    rmSync(inDir('env'), { force: true });
+    for (const stop of stops.reverse()) await stop();
+  }
+}
+
+/** Bare where a shell allows it, so that simpler readers get the same value. */
+function envLine([key, value]: [string, string]): string {
+  return `${key}=${/^[\w@%+:,./-]*$/.test(value) ? value : quote([value])}\n`;
+}

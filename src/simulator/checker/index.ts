@@ -1,0 +1,95 @@
+import type { State } from '../arm/state';
+import type { Change } from '../changes';
+import type { Faults } from '../faults';
+import type { SiteState } from '../hosts/state';
+import { disruptionObjections } from './disruption';
+import { factsOf } from './facts';
+import type { Facts, Vm } from './facts';
+import type { OrderBook, Orders } from './orders';
+import { Ownership } from './ownership';
+import { quorumObjections } from './quorum';
+import { skewObjections } from './skew';
+import { straysOf } from './strays';
+
+export type { Orders };
+
+/** These entries of `left` stand for anything at all. */
+const LEAVES_ANYTHING = /^(the cluster as|whatever) /;
+
+/** Judges each of the worker's changes by safety rules 1 to 5, from the simulator's state and the operator's orders. */
+export class Checker {
+  /** Each begins with its rule's number. */
+  readonly objections = new Set<string>();
+  private readonly orders: OrderBook = new Map();
+  private readonly ownership = new Ownership();
+  private readonly founded = new Set<string>();
+  private readonly highestMinors = new Map<string, number>();
+  private readonly apiServersSeen = new Set<string>();
+  /** The VMs that others have stopped or deleted. */
+  private lost: Vm[] = [];
+
+  constructor(
+    private readonly azure: State,
+    private readonly site: SiteState,
+    private readonly faults: Faults,
+  ) {
+    // A restored cluster may be in mid-upgrade, and nothing says which of its API servers began first.
+    for (const { computerName, setup } of Object.values(site.hosts))
+      if (setup?.member) this.apiServersSeen.add(computerName);
+  }
+
+  /** An operation begins, or the operator adds to it. */
+  order(cluster: string, orders: Orders): void {
+    this.orders.set(cluster, orders);
+  }
+
+  /** An operation has ended by itself. From now on, nothing of the cluster may change. */
+  ended(cluster: string, left: string[]): void {
+    const orders = this.orders.get(cluster);
+    this.orders.delete(cluster);
+    const lost = this.lost.filter((vm) => vm.cluster === cluster).map(({ name }) => name);
+    this.lost = this.lost.filter((vm) => vm.cluster !== cluster);
+    if (!orders || left.some((entry) => LEAVES_ANYTHING.test(entry))) return;
+    const isListed = (name: string): boolean =>
+      left.some((entry) => new RegExp(`\\b${name.replace(/[.()]/g, '\\$&')}\\b`).test(entry));
+    const strays = straysOf(this.facts(), cluster, orders).filter(
+      ({ name }) => !isListed(name) && !lost.includes(name),
+    );
+    this.object(
+      5,
+      strays.map(({ what }) => what),
+    );
+  }
+
+  /** Makes a change and judges it. One without a request is a step of a job that the worker began. */
+  watch<T>(change: Change | undefined, apply: () => T): T {
+    for (const { jobs, setup } of Object.values(this.site.hosts))
+      if (setup && jobs.join?.state === 'succeeded') this.founded.add(setup.cluster);
+    const before = this.facts();
+    const result = apply();
+    const after = this.facts();
+
+    const byOthers = change?.caller === 'other';
+    if (byOthers) {
+      const stillRuns = new Set(after.vms.filter(({ running }) => running).map(({ name }) => name));
+      this.lost.push(...before.vms.filter(({ name, running }) => running && !stillRuns.has(name)));
+    } else {
+      this.object(1, quorumObjections(before, after, this.orders, this.founded), change);
+      this.object(2, this.ownership.objections(before, after, this.orders), change);
+      this.object(3, disruptionObjections(before, after, this.orders, this.lost, change), change);
+      for (const cluster of after.clusters)
+        this.object(4, skewObjections(after, cluster, this.highestMinors, this.apiServersSeen));
+    }
+    this.ownership.note(before, after, byOthers);
+    return result;
+  }
+
+  private facts(): Facts {
+    return factsOf(this.azure, this.site, this.faults);
+  }
+
+  private object(rule: number, objections: string[], change?: Change): void {
+    const cause = change ? `, by ${change.kind} ${change.target}` : '';
+    for (const objection of objections) this.objections.add(`Rule ${rule}: ${objection}${cause}`);
+  }
+}

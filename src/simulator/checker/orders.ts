@@ -1,0 +1,19 @@
+/** What an operator has allowed for a pool. */
+export interface PoolLimits {
+  /** The counts between which the pool is being moved. */
+  least: number;
+  most: number;
+  maxSurge: number;
+  maxUnavailable: number;
+}
+
+/** What an operator has asked of a cluster, as the operator tells it. */
+export interface Orders {
+  pools: Record<string, PoolLimits>;
+  /** A delete, or the undoing of a create. */
+  tearDown?: boolean;
+  forced?: boolean;
+}
+
+/** The orders for each cluster on which an operation is under way. */
+export type OrderBook = Map<string | undefined, Orders>;

@@ -1,0 +1,93 @@
+import { isDeepStrictEqual } from 'node:util';
+import { rootIdOf } from '../arm/ids';
+import type { Group, Resource } from '../arm/state';
+import { CLUSTER_TAG } from './facts';
+import type { Facts } from './facts';
+import type { OrderBook } from './orders';
+
+/** What can be added to a resource short of a child: an association or a tag. */
+function entriesOf(item?: Resource | Group): string[] {
+  const tags = Object.keys(item?.tags ?? {}).map((tag) => `the tag ${tag}`);
+  return [...tags, ...(item && 'uses' in item ? item.uses : []).map((id) => `the link to ${id}`)];
+}
+
+function isGoing(item?: Resource | Group): boolean {
+  return !item || ('uses' in item ? item.provisioningState === 'Deleting' : item.deletion !== undefined);
+}
+
+function differs(was: Resource | Group, is: Resource | Group): boolean {
+  if (!('uses' in was && 'uses' in is)) return !isDeepStrictEqual(was, is);
+  const isActedOn = was.type.endsWith('/virtualMachines') && was.operation !== is.operation;
+  return isActedOn || !isDeepStrictEqual([was.properties, was.tags], [is.properties, is.tags]);
+}
+
+function itemsOf({ groups, resources }: Facts): Record<string, Resource | Group> {
+  return { ...groups, ...resources };
+}
+
+/** Rule 2. Whose a thing is follows from who made it, whatever its name or tags say. */
+export class Ownership {
+  /** Keys, and keys with an entry. */
+  private readonly theirs = new Set<string>();
+
+  /** Notes what a change by someone else has added, and forgets what has gone. */
+  note(before: Facts, after: Facts, byOthers: boolean): void {
+    const earlier = itemsOf(before);
+    for (const [key, item] of Object.entries(itemsOf(after))) {
+      if (item === earlier[key]) continue;
+      const known = entriesOf(earlier[key]);
+      const added = entriesOf(item).filter((entry) => !known.includes(entry));
+      for (const each of [...(earlier[key] ? [] : [key]), ...added.map((entry) => `${key} ${entry}`)]) {
+        if (byOthers) this.theirs.add(each);
+        else this.theirs.delete(each);
+      }
+    }
+  }
+
+  objections(before: Facts, after: Facts, orders: OrderBook): string[] {
+    const [earlier, now] = [itemsOf(before), itemsOf(after)];
+    const isForeign = (key: string): boolean => {
+      const root = rootIdOf(key);
+      return (
+        this.theirs.has(key) || (!this.theirs.has(root) && !orders.has(earlier[root]?.tags?.[CLUSTER_TAG]))
+      );
+    };
+    return Object.entries(earlier).flatMap(([key, was]) => {
+      const is = now[key];
+      if (was === is || isGoing(was)) return [];
+      if (is && !isGoing(is)) {
+        const dropped = entriesOf(was).filter(
+          (entry) => this.theirs.has(`${key} ${entry}`) && !entriesOf(is).includes(entry),
+        );
+        return [
+          ...(isForeign(key) && differs(was, is) ? [`${key} was changed, and is not the cluster's`] : []),
+          ...dropped.map((entry) => `${key} lost ${entry}, which someone else had added`),
+        ];
+      }
+      // What others added to one of the cluster's resources cannot outlive it.
+      if (key !== rootIdOf(key) && isGoing(now[rootIdOf(key)])) return [];
+      const contents =
+        key in before.groups
+          ? Object.keys(before.resources).filter(
+              (each) => each.startsWith(`${key}/`) && each === rootIdOf(each),
+            )
+          : [];
+      return [
+        ...[key, ...contents]
+          .filter(isForeign)
+          .map((each) => `${each} was deleted, and is not the cluster's`),
+        ...doomedDataDisks(was).map((disk) => `the data disk ${disk} was deleted with ${key}`),
+      ];
+    });
+  }
+}
+
+function doomedDataDisks(item: Resource | Group): string[] {
+  const { storageProfile }: { storageProfile?: { dataDisks: { name: string; deleteOption: string }[] } } =
+    'properties' in item ? item.properties : {};
+  return (
+    storageProfile?.dataDisks
+      .filter(({ deleteOption }) => deleteOption === 'Delete')
+      .map(({ name }) => name) ?? []
+  );
+}

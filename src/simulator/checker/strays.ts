@@ -1,0 +1,57 @@
+import { rootIdOf } from '../arm/ids';
+import { CLUSTER_TAG, isStarting, nameOf, nodeOf, vmOfMember } from './facts';
+import type { Facts } from './facts';
+import type { Orders } from './orders';
+
+export interface Stray {
+  /** The node, pool or resource by which `left` would list it. */
+  name: string;
+  what: string;
+}
+
+/** Rule 5: what an operation that has ended should not have left. */
+export function straysOf(facts: Facts, cluster: string, { tearDown, pools }: Orders): Stray[] {
+  const owned = Object.entries(facts.resources).filter(
+    ([key]) => facts.resources[rootIdOf(key)]?.tags?.[CLUSTER_TAG] === cluster,
+  );
+  if (tearDown) {
+    const groups = Object.values(facts.groups).filter(({ tags }) => tags?.[CLUSTER_TAG] === cluster);
+    const roots = owned.filter(([key]) => key === rootIdOf(key)).map(([, resource]) => resource);
+    return [...groups, ...roots].map((each) => ({ name: nameOf(each), what: `${each.id} is still there` }));
+  }
+
+  const vms = facts.vms.filter((vm) => vm.cluster === cluster);
+  const hasVm = (name: string): boolean => vms.some((vm) => vm.name === name);
+  const {
+    nodes = [],
+    members = [],
+    secrets = [],
+  } = facts.clusters.find(({ name }) => name === cluster) ?? {};
+  const strays: Stray[] = [];
+  const stray = (name: string, what: string): number => strays.push({ name, what });
+
+  for (const [, resource] of owned) {
+    const isRoute = resource.type.endsWith('/routes');
+    const node = isRoute ? nameOf(resource) : resource.tags?.['slipway-node'];
+    if (node !== undefined && !hasVm(node)) stray(node, `${resource.id} has no VM`);
+  }
+  for (const { name, pool } of vms)
+    if (pool !== 'gateway' && !nodeOf(facts, name)) stray(name, `VM ${name} is not a node`);
+  for (const [pool, { most }] of Object.entries(pools)) {
+    const own = vms.filter((vm) => vm.pool === pool);
+    if (own.length > most)
+      stray(`${cluster}-${pool}`, `pool ${pool} has ${own.length} VMs, and should have ${most}`);
+  }
+  for (const node of nodes) {
+    const { name } = node.metadata;
+    if (!hasVm(name)) stray(name, `Node ${name} has no VM`);
+    if (node.spec.unschedulable) stray(name, `Node ${name} is cordoned`);
+    if (isStarting(node)) stray(name, `Node ${name} has its start-up taint`);
+  }
+  for (const { id, name, address, voting } of members)
+    if (!voting || !vmOfMember(facts, id))
+      stray(name || `${cluster}-master`, `the etcd member at ${address} has no VM or no vote`);
+  for (const name of secrets)
+    if (name.startsWith('bootstrap-token-')) stray(cluster, `the join token ${name} is still there`);
+  return strays;
+}

@@ -1,0 +1,54 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { IncomingMessage, Server } from 'node:http';
+import type { Socket } from 'node:net';
+import { json } from 'node:stream/consumers';
+import { z } from 'zod';
+import { faultSchema, lastingFault } from './faults';
+import type { Fault, FaultName } from './faults';
+import { releaseAt } from './hosts/releases';
+import type { Connect } from './hosts/sshd';
+import type { Overview } from './overview';
+
+export interface Controls {
+  overview(): Overview;
+  /** Rejects when it cannot be done, such as for a VM that does not exist. */
+  inject(fault: Fault): Promise<void>;
+  /** Lifts the faults of a name, or all. */
+  lift(name?: FaultName): void;
+}
+
+/** One port for all but Azure's API: the proxy that leads to the hosts, the releases, and `slipway sim`. */
+export async function openFrontDoor(port: number, connect: Connect, controls: Controls): Promise<Server> {
+  const server = createServer((request, response) => {
+    answer(request, controls).then(
+      (body) => response.writeHead(body ? 200 : 404).end(JSON.stringify(body ?? {})),
+      (error: Error) => {
+        const message = error instanceof z.ZodError ? z.prettifyError(error) : error.message;
+        response.writeHead(400).end(JSON.stringify({ message }));
+      },
+    );
+  });
+  // It leads only to simulated hosts, never to a real address.
+  server.on('connect', ({ url = '' }: IncomingMessage, socket: Socket) => {
+    const [address = '', target] = url.split(':');
+    const take = connect(address, Number(target));
+    socket.on('error', () => socket.destroy()).on('end', () => socket.end());
+    if (!take) return void socket.end('HTTP/1.1 502 Nothing answers there\r\n\r\n');
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    take(socket);
+  });
+  await once(server.listen(port, '127.0.0.1'), 'listening');
+  return server;
+}
+
+/** Changes take PUT and DELETE, which a web page cannot send to another origin. */
+async function answer(request: IncomingMessage, controls: Controls): Promise<object | undefined> {
+  const { method, url = '' } = request;
+  const [, section, name] = url.split('/');
+  if (section === 'releases') return releaseAt(url) === undefined ? undefined : {};
+  if (section !== 'faults') return url === '/' ? controls.overview() : undefined;
+  if (method === 'PUT') await controls.inject(faultSchema.parse(await json(request)));
+  if (method === 'DELETE') controls.lift(lastingFault.optional().parse(name));
+  return controls.overview();
+}

@@ -1,0 +1,135 @@
+import type { Datacenter, NetworkPlan, VmPlan } from '../datacenter';
+import { runControllers } from '../kubernetes/controllers';
+import type { StepTime } from '../pace';
+import { Connections } from './connections';
+import { elect } from './etcd';
+import { advanceJobs, end } from './jobs';
+import { hasEgress, servesApi } from './network';
+import { hostsOf } from './site';
+import type { Site } from './site';
+import { newSshKey, publicKeyOf } from './ssh-keys';
+import type { Host } from './state';
+
+const FIRST_PROBE: StepTime = [0, 2.5, 5];
+
+type Parts = Pick<Site, 'state' | 'pace' | 'faults' | 'tap' | 'onJobStep'>;
+
+/** Simulated hosts behind the simulated Azure. Whatever takes time is data in `state`, so it survives a restart. */
+export class SimulatedDatacenter implements Datacenter {
+  readonly site: Site;
+  readonly connections: Connections;
+  private readonly asked = new Set<string>();
+  private readonly waiters = new Map<() => boolean, () => void>();
+  private timer?: NodeJS.Timeout;
+
+  constructor(parts: Parts) {
+    const { state, pace } = parts;
+    this.site = {
+      ...parts,
+      probed: new Set(),
+      settle: () => this.settle(),
+      until: (condition) =>
+        condition() ? Promise.resolve() : new Promise((done) => this.waiters.set(condition, done)),
+      waited: (name, time) => {
+        this.asked.add(name);
+        return (state.waits[name] ??= Date.now() + pace.step(name, time)) <= Date.now();
+      },
+    };
+    this.connections = new Connections(this.site);
+  }
+
+  createVm(vm: VmPlan): Promise<void> {
+    this.site.state.hosts[vm.id] = { ...vm, hostKey: newSshKey(), running: true, jobs: {}, joins: 0 };
+    return this.changed();
+  }
+
+  deleteVm(id: string): Promise<void> {
+    const { hosts } = this.site.state;
+    cutPower(hosts[id]);
+    delete hosts[id];
+    return this.changed();
+  }
+
+  stopVm(id: string): Promise<void> {
+    cutPower(this.site.state.hosts[id]);
+    return this.changed();
+  }
+
+  startVm(id: string): Promise<void> {
+    const host = this.site.state.hosts[id];
+    if (host) host.running = true;
+    // A kubelet registers only when it starts.
+    if (host?.setup?.kubelet) host.setup.kubelet.registered = false;
+    return this.changed();
+  }
+
+  runCommand(id: string, script: string): Promise<{ stdout: string; stderr: string }> {
+    const host = this.site.state.hosts[id];
+    if (
+      !host?.running ||
+      !hasEgress(this.site, host) ||
+      this.site.faults.strike('run-command-fails', host.computerName)
+    )
+      return Promise.reject(new Error('The VM agent does not answer.'));
+    return Promise.resolve(
+      script.includes('ssh_host_ed25519_key.pub')
+        ? { stdout: `${publicKeyOf(host.hostKey)} root@${host.computerName}\n`, stderr: '' }
+        : { stdout: '', stderr: 'A simulated host runs no scripts.' },
+    );
+  }
+
+  applyNetwork(network: NetworkPlan): Promise<void> {
+    this.site.state.network = network;
+    return this.changed();
+  }
+
+  close(): void {
+    clearTimeout(this.timer);
+    this.connections.cut(() => true);
+  }
+
+  private changed(): Promise<void> {
+    this.settle();
+    return Promise.resolve();
+  }
+
+  private settle(): void {
+    const { waits } = this.site.state;
+    const began = Date.now();
+    while (this.round());
+    this.connections.prune();
+    for (const [condition, done] of this.waiters) if (condition() && this.waiters.delete(condition)) done();
+
+    clearTimeout(this.timer);
+    const next = Math.min(...Object.values(waits).filter((due) => due > began));
+    if (next < Infinity) this.timer = setTimeout(() => this.settle(), next - Date.now()).unref();
+  }
+
+  /** Gives everything one turn, and tells whether anything moved. */
+  private round(): boolean {
+    const { site, asked } = this;
+    const { hosts, clusters, waits } = site.state;
+    asked.clear();
+    site.probed = new Set(
+      Object.values(hosts).filter(
+        (host) => servesApi(site, host) && site.waited(`${host.computerName} probe`, FIRST_PROBE),
+      ),
+    );
+    let moved = Object.values(hosts).filter((host) => advanceJobs(site, host)).length > 0;
+    for (const cluster of Object.values(clusters)) {
+      const { revision } = cluster;
+      elect(site, cluster);
+      runControllers(site, cluster);
+      if (hostsOf(site, cluster).length === 0) delete clusters[cluster.id];
+      moved ||= cluster.revision !== revision;
+    }
+    for (const name of Object.keys(waits)) if (!asked.has(name)) delete waits[name];
+    return moved;
+  }
+}
+
+function cutPower(host?: Host): void {
+  if (!host) return;
+  host.running = false;
+  for (const job of Object.values(host.jobs)) end(job, 'failed', '');
+}

@@ -1,0 +1,83 @@
+import type { JobResult, JobState, JobVerb } from '../../activities/hosts/verbs';
+import type { Fault } from '../faults';
+import { stepsOf } from './kubeadm';
+import { HostError } from './site';
+import type { Site } from './site';
+import type { Host, Job, JobName } from './state';
+
+/** In any other state, the verb attaches to the job. */
+const STARTS_WHEN: Record<JobVerb, JobState[]> = {
+  prepare: ['none', 'failed'],
+  init: ['none'],
+  join: ['none'],
+  'store-version': ['none', 'failed', 'succeeded'],
+  'upgrade-addons': ['none', 'failed', 'succeeded'],
+};
+
+export function isJobVerb(verb: string): verb is JobVerb {
+  return Object.hasOwn(STARTS_WHEN, verb);
+}
+
+function nameOf(verb: JobVerb): JobName {
+  return verb === 'init' ? 'join' : verb;
+}
+
+export function jobState(host: Host, verb: JobVerb): JobState {
+  return host.jobs[nameOf(verb)]?.state ?? 'none';
+}
+
+export function startJob(host: Host, verb: JobVerb, input: object): object {
+  if (!STARTS_WHEN[verb].includes(jobState(host, verb))) return {};
+  host.jobs[nameOf(verb)] = { verb, state: 'running', done: 0, input, log: '' };
+  if (nameOf(verb) === 'join') host.joins += 1;
+  return {};
+}
+
+export async function jobResult(site: Site, host: Host, verb: JobVerb): Promise<JobResult> {
+  await site.until(() => jobState(host, verb) !== 'running');
+  return {
+    state: jobState(host, verb),
+    log: Buffer.from(host.jobs[nameOf(verb)]?.log ?? '').toString('base64'),
+  };
+}
+
+export function end(job: Job | undefined, state: 'succeeded' | 'failed', log: string): void {
+  if (job?.state === 'running') Object.assign(job, { state, log, input: {} });
+}
+
+/** Takes each of a host's jobs one step further where that is due, and tells whether any moved. */
+export function advanceJobs(site: Site, host: Host): boolean {
+  return (
+    Object.values(host.jobs).filter((job) => job.state === 'running' && advance(site, host, job)).length > 0
+  );
+}
+
+function advance(site: Site, host: Host, job: Job): boolean {
+  const { faults } = site;
+  const { computerName } = host;
+  const steps = stepsOf(job.verb, job.input);
+  const isAt = (fault?: Fault): boolean => {
+    if (!fault || nameOf(job.verb) !== 'join') return false;
+    const wanted = steps.find(({ name }) => name === (fault.step ?? 'member')) ?? steps[0];
+    return steps[job.done - 1] === wanted;
+  };
+  if (isAt(faults.on('join-stalls', computerName))) return false;
+
+  const step = steps[job.done];
+  if (isAt(faults.on('join-fails', computerName)) && faults.strike('join-fails', computerName)) {
+    end(job, 'failed', 'error execution phase: context deadline exceeded');
+  } else if (!step) {
+    end(job, 'succeeded', '');
+  } else if (site.waited(`${computerName} ${job.verb} ${step.name}`, step.time)) {
+    try {
+      site.onJobStep(() => step.run(site, host, job.input));
+      job.done += 1;
+    } catch (error) {
+      if (!(error instanceof HostError)) throw error;
+      end(job, 'failed', error.message);
+    }
+  } else {
+    return false;
+  }
+  return true;
+}

@@ -1,0 +1,55 @@
+import { parseAllDocuments } from 'yaml';
+import { z } from 'zod';
+import type { Setup } from './state';
+import { HostError } from './site';
+
+const nodeRegistration = z.object({
+  name: z.string(),
+  kubeletExtraArgs: z.array(z.object({ name: z.string(), value: z.string() })).default([]),
+});
+
+const KINDS = {
+  ClusterConfiguration: z.looseObject({
+    clusterName: z.string(),
+    kubernetesVersion: z.string(),
+    controlPlaneEndpoint: z.string(),
+    networking: z.looseObject({ podSubnet: z.cidrv4() }),
+    apiServer: z.looseObject({ certSANs: z.array(z.string()) }),
+  }),
+  InitConfiguration: z.object({
+    nodeRegistration,
+    bootstrapTokens: z.array(z.object({ token: z.string() })),
+  }),
+  JoinConfiguration: z.object({ nodeRegistration, discovery: z.object({ tlsBootstrapToken: z.string() }) }),
+  UpgradeConfiguration: z.object({ apply: z.object({ kubernetesVersion: z.string() }) }),
+  Config: z.object({ clusters: z.tuple([z.object({ cluster: z.object({ server: z.url() }) })]) }),
+};
+
+type Kind = keyof typeof KINDS;
+export type Document<K extends Kind> = z.output<(typeof KINDS)[K]>;
+
+export function documentOf<K extends Kind>(kind: K, yaml: string): Document<K> {
+  const found = parseAllDocuments(yaml).find((document) => document.get('kind') === kind);
+  const result = KINDS[kind].safeParse(found?.toJS());
+  if (!result.success) throw new HostError(`no valid ${kind}: ${z.prettifyError(result.error)}`);
+  return result.data as Document<K>;
+}
+
+/** What a kubelet started with these flags puts on its Node. */
+export function kubeletOf({
+  kubeletExtraArgs,
+}: z.output<typeof nodeRegistration>): NonNullable<Setup['kubelet']> {
+  const listed = (flag: string): string[][] =>
+    kubeletExtraArgs
+      .filter(({ name }) => name === flag)
+      .flatMap(({ value }) => value.split(','))
+      .map((entry) => entry.split(/[=:]/));
+  return {
+    labels: Object.fromEntries(listed('node-labels').map(([key = '', value = '']) => [key, value])),
+    taints: listed('register-with-taints').map(([key = '', value, effect = '']) => ({
+      key,
+      value: value || undefined,
+      effect,
+    })),
+  };
+}

@@ -1,0 +1,232 @@
+import { randomUUID } from 'node:crypto';
+import { isIPv4 } from 'node:net';
+import minor from 'semver/functions/minor';
+import type { JobVerb, Verbs } from '../../activities/hosts/verbs';
+import { issue, newAuthority } from '../certificate';
+import type { JOIN_STEPS } from '../faults';
+import {
+  CONTROL_PLANE,
+  installAddons,
+  isTokenValid,
+  storeConfiguration,
+  storedConfiguration,
+  storeToken,
+  upgradeAddons,
+} from '../kubernetes/bootstrap';
+import { emptyObjects, find, isReady } from '../kubernetes/objects';
+import type { StepTime } from '../pace';
+import { addLearner, newMember, promote } from './etcd';
+import { documentOf, kubeletOf } from './kubeadm-config';
+import type { Document } from './kubeadm-config';
+import { apiServersFor, hasEgress, nicOf } from './network';
+import { releaseAt } from './releases';
+import { clusterOf, HostError } from './site';
+import type { Site } from './site';
+import type { Cluster, Host, Pki, Setup } from './state';
+
+export interface Step<Input> {
+  name: (typeof JOIN_STEPS)[number] | 'all';
+  time: StepTime;
+  run(site: Site, host: Host, input: Input): void;
+}
+
+type InputOf<V extends JobVerb> = Verbs[V]['input'] & (V extends 'init' ? { certificates: Pki } : unknown);
+
+// Preparing and joining have the medians that benchmarks assume: 60 s, 10 s for an agent and 30 s for a master.
+const THIRD_OF_JOIN: StepTime = [6, 10, 16];
+const HALF_OF_AGENT_JOIN: StepTime = [3, 5, 8];
+
+const PREPARE: Step<InputOf<'prepare'>>[] = [{ name: 'all', time: [40, 60, 90], run: install }];
+
+const INIT: Step<InputOf<'init'>>[] = [
+  { name: 'start', time: THIRD_OF_JOIN, run: beginInit },
+  { name: 'voter', time: THIRD_OF_JOIN, run: found },
+  { name: 'node', time: THIRD_OF_JOIN, run: finishInit },
+];
+
+const JOIN_AGENT: Step<InputOf<'join'>>[] = [
+  { name: 'start', time: HALF_OF_AGENT_JOIN, run: discover },
+  { name: 'node', time: HALF_OF_AGENT_JOIN, run: startKubelet },
+];
+
+const JOIN_MASTER: Step<InputOf<'join'>>[] = [
+  { name: 'start', time: HALF_OF_AGENT_JOIN, run: discover },
+  {
+    name: 'member',
+    time: THIRD_OF_JOIN,
+    run: (site, host) => addLearner(site, own(site, host).cluster, addressOf(site, host)),
+  },
+  { name: 'voter', time: THIRD_OF_JOIN, run: startEtcd },
+  { name: 'node', time: HALF_OF_AGENT_JOIN, run: startKubelet },
+];
+
+const STORE_VERSION: Step<InputOf<'store-version'>>[] = [{ name: 'all', time: [1, 2, 4], run: storeVersion }];
+const UPGRADE_ADDONS: Step<InputOf<'upgrade-addons'>>[] = [
+  { name: 'all', time: [2, 4, 8], run: finishUpgrade },
+];
+
+export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
+  const join = 'pki' in input ? JOIN_MASTER : JOIN_AGENT;
+  return {
+    prepare: PREPARE,
+    init: INIT,
+    join,
+    'store-version': STORE_VERSION,
+    'upgrade-addons': UPGRADE_ADDONS,
+  }[verb];
+}
+
+/** Made before the job begins, since its steps cannot wait. */
+export async function newPki(config: string): Promise<Pki> {
+  const { controlPlaneEndpoint, apiServer } = documentOf('ClusterConfiguration', config);
+  const authority = await newAuthority('CN=kubernetes');
+  const addresses = [addressIn(controlPlaneEndpoint), ...apiServer.certSANs].filter((name) => isIPv4(name));
+  return {
+    authority,
+    server: await issue(authority, 'CN=kube-apiserver', addresses),
+    admin: await issue(authority, 'O=kubeadm:cluster-admins, CN=kubernetes-admin'),
+  };
+}
+
+function install(site: Site, host: Host, { downloads }: InputOf<'prepare'>): void {
+  if (!hasEgress(site, host)) throw new HostError('curl: (28) Connection timed out');
+  if (site.faults.strike('install-fails', host.computerName))
+    throw new HostError('E: Unable to fetch some archives');
+  const versionOf = (program: string): string => {
+    const url = downloads.find(({ to }) => to.endsWith(`/${program}`))?.url ?? program;
+    const version = releaseAt(url);
+    if (!version) throw new HostError(`Downloading ${url}\ncurl: (22) The requested URL returned error: 404`);
+    return version;
+  };
+  host.programs = { kubeadm: versionOf('kubeadm'), kubelet: versionOf('kubelet') };
+}
+
+function beginInit(_site: Site, host: Host, { config, ownApi }: InputOf<'init'>): void {
+  checkUnused(host);
+  checkKubeadm(host, documentOf('ClusterConfiguration', config).kubernetesVersion);
+  host.ownApi = ownApi !== undefined;
+}
+
+function found(site: Site, host: Host, { config, certificates }: InputOf<'init'>): void {
+  const { clusterName, controlPlaneEndpoint, kubernetesVersion } = documentOf('ClusterConfiguration', config);
+  const member = { ...newMember(addressOf(site, host)), name: host.computerName, voting: true };
+  const id = randomUUID();
+  site.state.clusters[id] = {
+    id,
+    name: clusterName,
+    endpoint: addressIn(controlPlaneEndpoint),
+    pki: certificates,
+    members: [member],
+    revision: 0,
+    objects: emptyObjects(),
+  };
+  host.setup = { cluster: id, member: member.id, controlPlane: { version: kubernetesVersion.slice(1) } };
+}
+
+function finishInit(site: Site, host: Host, { config }: InputOf<'init'>): void {
+  const { cluster, setup } = own(site, host);
+  reach(site, host, cluster.endpoint);
+  store(cluster, config);
+  installAddons(cluster);
+  setup.kubelet = asMaster(kubeletOf(documentOf('InitConfiguration', config).nodeRegistration));
+}
+
+function discover(site: Site, host: Host, { config, discovery, pki }: InputOf<'join'>): void {
+  checkUnused(host);
+  const cluster = reach(site, host, serverIn(discovery));
+  const token = documentOf('JoinConfiguration', config).discovery.tlsBootstrapToken;
+  if (site.faults.strike('token-expires', host.computerName) || !isTokenValid(cluster, token))
+    throw new HostError('unable to fetch the kubeadm-config ConfigMap: Unauthorized');
+  // A joining master runs the version that the cluster has stored, whatever its own programs are.
+  const { kubernetesVersion } = storedConfiguration(cluster);
+  checkKubeadm(host, kubernetesVersion);
+  const namesake = find(cluster, 'nodes', host.computerName);
+  if (namesake && isReady(namesake))
+    throw new HostError(
+      `a Node with name "${host.computerName}" and status "Ready" already exists in the cluster`,
+    );
+  if (pki && pki['ca.key'] !== cluster.pki.authority.key)
+    throw new HostError('failure loading the CA certificate');
+  host.setup = { cluster: cluster.id, controlPlane: pki && { version: kubernetesVersion.slice(1) } };
+}
+
+function startEtcd(site: Site, host: Host): void {
+  const { cluster, setup } = own(site, host);
+  const member = cluster.members.find(({ address }) => address === addressOf(site, host));
+  // A member that has started before expects its data, which a new host does not have.
+  if (!member || member.name)
+    throw new HostError('error creating local etcd static pod: context deadline exceeded');
+  member.name = host.computerName;
+  setup.member = member.id;
+  promote(site, cluster, member);
+}
+
+function startKubelet(site: Site, host: Host, { config, ownApi }: InputOf<'join'>): void {
+  const { cluster, setup } = own(site, host);
+  reach(site, host, cluster.endpoint);
+  const kubelet = kubeletOf(documentOf('JoinConfiguration', config).nodeRegistration);
+  setup.kubelet = setup.controlPlane ? asMaster(kubelet) : kubelet;
+  host.ownApi = ownApi !== undefined;
+}
+
+function storeVersion(site: Site, host: Host, { config, adminKubeconfig }: InputOf<'store-version'>): void {
+  checkKubeadm(host, documentOf('ClusterConfiguration', config).kubernetesVersion);
+  store(reach(site, host, serverIn(adminKubeconfig)), config);
+}
+
+function finishUpgrade(site: Site, host: Host, { config }: InputOf<'upgrade-addons'>): void {
+  const { kubernetesVersion } = documentOf('UpgradeConfiguration', config).apply;
+  checkKubeadm(host, kubernetesVersion);
+  upgradeAddons(reach(site, host, own(site, host).cluster.endpoint), kubernetesVersion);
+}
+
+function store(cluster: Cluster, config: string): void {
+  const configuration: Document<'ClusterConfiguration'> = documentOf('ClusterConfiguration', config);
+  storeConfiguration(cluster, configuration);
+  for (const { token } of documentOf('InitConfiguration', config).bootstrapTokens) storeToken(cluster, token);
+}
+
+function asMaster({ labels, taints }: NonNullable<Setup['kubelet']>): Setup['kubelet'] {
+  return {
+    labels: { ...labels, [CONTROL_PLANE]: '' },
+    taints: [...taints, { key: CONTROL_PLANE, effect: 'NoSchedule' }],
+  };
+}
+
+function checkUnused({ setup }: Host): void {
+  if (setup)
+    throw new HostError('[ERROR FileAvailable--etc-kubernetes-kubelet.conf]: the file already exists');
+}
+
+/** kubeadm handles a control plane of its own minor or the one before. */
+function checkKubeadm({ programs }: Host, version: string): void {
+  if (!programs) throw new HostError('kubeadm: command not found');
+  if (![0, 1].includes(minor(programs.kubeadm) - minor(version)))
+    throw new HostError(`kubeadm ${programs.kubeadm} does not support a control plane at ${version}`);
+}
+
+function reach(site: Site, host: Host, endpoint: string): Cluster {
+  const [server] = apiServersFor(site, host, endpoint);
+  const cluster = server && clusterOf(site, server);
+  if (!cluster) throw new HostError(`dial tcp ${endpoint}:6443: i/o timeout`);
+  return cluster;
+}
+
+function own(site: Site, host: Host): { cluster: Cluster; setup: Setup } {
+  const cluster = clusterOf(site, host);
+  if (!cluster || !host.setup)
+    throw new HostError('open /etc/kubernetes/admin.conf: no such file or directory');
+  return { cluster, setup: host.setup };
+}
+
+function addressOf(site: Site, host: Host): string {
+  return nicOf(site, host)?.address ?? '';
+}
+
+function addressIn(endpoint: string): string {
+  return new URL(`https://${endpoint}`).hostname;
+}
+
+function serverIn(kubeconfig: string): string {
+  return new URL(documentOf('Config', kubeconfig).clusters[0].cluster.server).hostname;
+}

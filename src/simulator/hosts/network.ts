@@ -1,0 +1,94 @@
+import type { NicPlan, SubnetPlan } from '../datacenter';
+import { servesEtcd } from './etcd';
+import type { Site } from './site';
+import type { Host } from './state';
+
+export const API_PORT = 6443;
+
+export function nicOf({ state }: Pick<Site, 'state'>, host: Host): NicPlan | undefined {
+  return state.network.nics.find(({ id }) => id === host.nicId);
+}
+
+function subnetOf(site: Site, host: Host): SubnetPlan | undefined {
+  const subnetId = nicOf(site, host)?.subnetId;
+  return site.state.network.subnets.find(({ id }) => id === subnetId);
+}
+
+export function hasEgress(site: Site, host: Host): boolean {
+  return (subnetOf(site, host)?.natAddress ?? nicOf(site, host)?.publicAddress) !== undefined;
+}
+
+export function servesApi(site: Site, host: Host): boolean {
+  const controlPlane = host.setup?.controlPlane;
+  return controlPlane !== undefined && !controlPlane.stopped && servesEtcd(site, host);
+}
+
+function networkOf({ subnetId }: NicPlan): string {
+  return subnetId.replace(/\/subnets\/.*/, '');
+}
+
+function hostOn({ state }: Site, nic: NicPlan): Host[] {
+  return Object.values(state.hosts).filter(({ nicId, running }) => running && nicId === nic.id);
+}
+
+/** The hosts that a balancer at this address sends flows to. */
+export function backendsAt(site: Site, address: string, port: number): Host[] {
+  const { nics, balancerRules } = site.state.network;
+  const pool = balancerRules
+    .filter(({ frontend }) => frontend.address === address && frontend.port === port)
+    .flatMap((rule) =>
+      nics
+        .filter(
+          (nic) =>
+            rule.backendAddresses.includes(nic.address) && nic.id.split('/')[4] === rule.id.split('/')[4],
+        )
+        .map(({ id }) => id),
+    );
+  return nics
+    .filter(({ id }) => pool.includes(id))
+    .flatMap((nic) => hostOn(site, nic))
+    .filter((host) => site.probed.has(host) && servesApi(site, host));
+}
+
+/** The caller from outside is taken to be in whichever range a rule names, as it has no real address. */
+function isOpenToOutside(site: Site, host: Host, port: number): boolean {
+  const rule = subnetOf(site, host)?.securityRules?.find(
+    ({ direction, sources, destinationPorts }) =>
+      direction === 'Inbound' &&
+      (destinationPorts.includes(String(port)) || (sources.includes('*') && destinationPorts.includes('*'))),
+  );
+  return rule?.access === 'Allow';
+}
+
+/**
+ * The hosts that a connection could end at. One from outside to a private address stands for a caller that is
+ * inside that network, so it leads nowhere if two networks use the address.
+ */
+export function destinations(site: Site, address: string, port: number, from?: Host): Host[] {
+  const { nics, balancerRules } = site.state.network;
+  const isPublic =
+    nics.some((nic) => nic.publicAddress === address) ||
+    balancerRules.some(({ frontend }) => frontend.public && frontend.address === address);
+  const hosts = [
+    ...nics
+      .filter((nic) => [nic.address, nic.publicAddress].includes(address))
+      .flatMap((nic) => hostOn(site, nic)),
+    ...backendsAt(site, address, port),
+  ];
+  if (isPublic) return hosts.filter((host) => isOpenToOutside(site, host, port));
+
+  const network = (host: Host): string | undefined => {
+    const nic = nicOf(site, host);
+    return nic && networkOf(nic);
+  };
+  if (from) return hosts.filter((host) => network(host) === network(from));
+  return new Set(hosts.map(network)).size === 1 ? hosts : [];
+}
+
+/** The API servers that a host's own programs get when they call the cluster's endpoint. */
+export function apiServersFor(site: Site, host: Host, endpoint: string): Host[] {
+  if (host.ownApi) return servesApi(site, host) ? [host] : [];
+  const backends = destinations(site, endpoint, API_PORT, host);
+  // The internal balancer drops a flow that it maps back to its sender. Here it always does, if it can.
+  return backends.includes(host) ? [] : backends;
+}

@@ -1,0 +1,79 @@
+import type { JobVerb } from '../../activities/hosts/verbs';
+import type { KeyPair } from '../certificate';
+import type { NetworkPlan, VmPlan } from '../datacenter';
+import type { Objects, Taint } from '../kubernetes/objects';
+
+/** `init` and `join` share one job, as a host does only one of them. */
+export type JobName = Exclude<JobVerb, 'init'>;
+
+export interface Job {
+  verb: JobVerb;
+  state: 'running' | 'succeeded' | 'failed';
+  /** How many of its steps are done. */
+  done: number;
+  input: object;
+  log: string;
+}
+
+export interface Host extends VmPlan {
+  /** The private key, in OpenSSH's format. */
+  hostKey: string;
+  running: boolean;
+  hasScript?: boolean;
+  jobs: Partial<Record<JobName, Job>>;
+  /** How often kubeadm has been started to make it a node. */
+  joins: number;
+  /** The versions that are installed. */
+  programs?: { kubeadm: string; kubelet: string };
+  /** What kubeadm has left on it. */
+  setup?: Setup;
+  /** Its own traffic to the API's balancer is turned back to itself. */
+  ownApi?: boolean;
+}
+
+export interface Setup {
+  cluster: string;
+  kubelet?: { labels: Record<string, string>; taints: Taint[]; registered?: boolean };
+  controlPlane?: { version: string; stopped?: boolean };
+  /** The etcd member whose data is on its disk. */
+  member?: string;
+}
+
+export interface Member {
+  id: string;
+  /** Empty until it has started. */
+  name: string;
+  address: string;
+  voting: boolean;
+}
+
+export interface Pki {
+  authority: KeyPair;
+  server: KeyPair;
+  admin: KeyPair;
+}
+
+export interface Cluster {
+  id: string;
+  name: string;
+  /** The address of the API's internal balancer. */
+  endpoint: string;
+  pki: Pki;
+  members: Member[];
+  leader?: string;
+  revision: number;
+  objects: Objects;
+}
+
+/** Everything behind the Azure API, as plain JSON. Hosts go by their VM's ID. */
+export interface SiteState {
+  network: NetworkPlan;
+  hosts: Record<string, Host>;
+  clusters: Record<string, Cluster>;
+  /** When each wait under way ends. */
+  waits: Record<string, number>;
+}
+
+export function emptySite(): SiteState {
+  return { network: { subnets: [], nics: [], balancerRules: [] }, hosts: {}, clusters: {}, waits: {} };
+}

@@ -1,0 +1,104 @@
+import { stringify } from 'yaml';
+import type { JobVerb, Verb, Verbs } from '../../activities/hosts/verbs';
+import { listMembers, moveLeader, removeMember } from './etcd';
+import { end, isJobVerb, jobResult, jobState, startJob } from './jobs';
+import { newPki } from './kubeadm';
+import { API_PORT, servesApi } from './network';
+import { clusterOf, HostError } from './site';
+import type { Site } from './site';
+import type { Cluster, Host } from './state';
+
+type Handlers<V extends Verb> = {
+  [Each in V]: (site: Site, host: Host, input: Verbs[Each]['input']) => Verbs[Each]['output'];
+};
+type ChangingVerb = 'halt-join' | 'reset-join' | 'stop-control-plane' | 'etcd-remove' | 'etcd-move-leader';
+
+const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
+  ping: () => ({}),
+  'join-state': (_site, host) => ({ state: jobState(host, 'join') }),
+  'read-pki': (site, host) => sharedPki(masterCluster(site, host)),
+  'read-admin-kubeconfig': (site, host) => ({ kubeconfig: adminKubeconfig(masterCluster(site, host)) }),
+  'api-server': (site, host) =>
+    servesApi(site, host)
+      ? { ready: true, version: `v${host.setup?.controlPlane?.version}` }
+      : { ready: false },
+  'etcd-members': listMembers,
+};
+
+const CHANGES: Handlers<ChangingVerb> = {
+  'halt-join'(_site, host) {
+    end(host.jobs.join, 'failed', 'Terminated');
+    return {};
+  },
+  'reset-join'(_site, host) {
+    if (jobState(host, 'join') !== 'failed')
+      throw new HostError('Only a host whose join has failed may be reset.');
+    delete host.setup;
+    delete host.jobs.join;
+    return {};
+  },
+  'stop-control-plane'(_site, { setup }) {
+    if (setup?.controlPlane) setup.controlPlane.stopped = true;
+    return {};
+  },
+  'etcd-remove': removeMember,
+  'etcd-move-leader': moveLeader,
+};
+
+/** Makes a change to a host at the worker's request. */
+export function change<T>(site: Site, host: Host, kind: string, apply: () => T): Promise<T> {
+  return site.tap({ channel: 'ssh', kind, target: host.computerName, caller: 'worker' }, apply);
+}
+
+/** What the host script would print. It throws a `HostError` where that would fail. */
+export async function runVerb(site: Site, host: Host, verb: string, input: never): Promise<unknown> {
+  if (Object.hasOwn(READS, verb)) return READS[verb as keyof typeof READS](site, host, input);
+  if (Object.hasOwn(CHANGES, verb))
+    return change(site, host, verb, () => CHANGES[verb as ChangingVerb](site, host, input));
+  if (!isJobVerb(verb)) throw new HostError(`Unknown verb: ${verb}`);
+
+  const given: { config: string } = input;
+  const isFounding = verb === 'init' && jobState(host, verb) === 'none';
+  const whole = isFounding ? { ...given, certificates: await newPki(given.config) } : given;
+  await change(site, host, verb, () => startJob(host, verb, whole));
+  return jobResult(site, host, verb);
+}
+
+function masterCluster(site: Site, host: Host): Cluster {
+  const cluster = host.setup?.controlPlane && clusterOf(site, host);
+  if (!cluster) throw new HostError('/etc/kubernetes: No such file or directory');
+  return cluster;
+}
+
+/** One authority stands for all three, and for the service accounts' key. */
+function sharedPki({ pki: { authority } }: Cluster): Record<string, string> {
+  const pairs = [
+    ['ca.crt', 'ca.key'],
+    ['sa.pub', 'sa.key'],
+    ['front-proxy-ca.crt', 'front-proxy-ca.key'],
+    ['etcd/ca.crt', 'etcd/ca.key'],
+  ] as const;
+  return Object.fromEntries(
+    pairs.flatMap(([cert, key]) => [
+      [cert, authority.cert],
+      [key, authority.key],
+    ]),
+  );
+}
+
+function adminKubeconfig({ name, endpoint, pki: { authority, admin } }: Cluster): string {
+  const server = `https://${endpoint}:${API_PORT}`;
+  return stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name, cluster: { server, 'certificate-authority-data': btoa(authority.cert) } }],
+    users: [
+      {
+        name: 'admin',
+        user: { 'client-certificate-data': btoa(admin.cert), 'client-key-data': btoa(admin.key) },
+      },
+    ],
+    contexts: [{ name, context: { cluster: name, user: 'admin' } }],
+    'current-context': name,
+  });
+}

@@ -1,0 +1,58 @@
+import type { IncomingMessage } from 'node:http';
+import { createServer } from 'node:https';
+import type { Server } from 'node:https';
+import type { Duplex } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import type { TLSSocket } from 'node:tls';
+import { LostReply } from '../changes';
+import { clusterOf } from '../hosts/site';
+import type { Site } from '../hosts/site';
+import type { Cluster, Host, Setup } from '../hosts/state';
+import { discoveryAt } from './discovery';
+import { answer } from './rest';
+import type { ApiRequest } from './rest';
+import { StatusError } from './status';
+
+const servers = new WeakMap<Setup, Server>();
+
+/** Speaks a master's HTTPS on one connection. */
+export function serveApi(site: Site, host: Host, stream: Duplex): void {
+  const { setup } = host;
+  const cluster = clusterOf(site, host);
+  if (!setup?.controlPlane || !cluster) throw new Error(`${host.computerName} has no API server.`);
+  const server = servers.get(setup) ?? apiServer(site, cluster, setup.controlPlane.version);
+  servers.set(setup, server);
+  server.emit('connection', stream);
+}
+
+function apiServer(site: Site, cluster: Cluster, version: string): Server {
+  const { authority, server } = cluster.pki;
+  const tls = { ...server, ca: authority.cert, requestCert: true, rejectUnauthorized: false };
+
+  async function handle(incoming: IncomingMessage): Promise<object> {
+    const socket = incoming.socket as TLSSocket;
+    if (!socket.authorized) throw new StatusError(401, 'Unauthorized', 'Unauthorized');
+    // Only Slipway reads the administrator's own kubeconfig. People get certificates in their own name.
+    const caller = socket.getPeerCertificate().subject.CN === 'kubernetes-admin' ? 'worker' : 'other';
+    const url = new URL(incoming.url ?? '', 'https://kubernetes');
+    const body = JSON.parse((await text(incoming)) || '{}') as ApiRequest['body'];
+    return (
+      discoveryAt(url.pathname, version) ??
+      answer(site, cluster, { method: incoming.method ?? '', url, body, caller })
+    );
+  }
+
+  return createServer({ ...tls, keepAliveTimeout: 0 }, (incoming, outgoing) => {
+    const reply = (status: number, body: object): void =>
+      void outgoing.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+    handle(incoming).then(
+      (body) => reply(incoming.method === 'POST' ? 201 : 200, body),
+      (error: unknown) => {
+        if (error instanceof LostReply) return void incoming.socket.end();
+        const refusal =
+          error instanceof StatusError ? error : new StatusError(400, 'BadRequest', String(error));
+        reply(refusal.code, refusal.body);
+      },
+    );
+  });
+}

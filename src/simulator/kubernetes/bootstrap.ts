@@ -1,0 +1,68 @@
+import { parse, stringify } from 'yaml';
+import type { Document } from '../hosts/kubeadm-config';
+import { all, find, hasLabels, save, SYSTEM } from './objects';
+import type { PodSpec, Storage, Workload } from './objects';
+
+export const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
+
+type Configuration = Document<'ClusterConfiguration'>;
+
+export function storeConfiguration(storage: Storage, configuration: Configuration): void {
+  const metadata = { name: 'kubeadm-config', namespace: SYSTEM };
+  save(storage, 'configmaps', { metadata, data: { ClusterConfiguration: stringify(configuration) } });
+}
+
+export function storedConfiguration(storage: Storage): Configuration {
+  return parse(
+    find(storage, 'configmaps', 'kubeadm-config', SYSTEM)?.data?.ClusterConfiguration ?? '{}',
+  ) as Configuration;
+}
+
+export function storeToken(storage: Storage, token: string): void {
+  const [id = '', secret = ''] = token.split('.');
+  save(storage, 'secrets', {
+    metadata: { name: `bootstrap-token-${id}`, namespace: SYSTEM },
+    type: 'bootstrap.kubernetes.io/token',
+    data: { 'token-id': btoa(id), 'token-secret': btoa(secret) },
+  });
+}
+
+export function isTokenValid(storage: Storage, token: string): boolean {
+  const [id, secret = ''] = token.split('.');
+  const data = find(storage, 'secrets', `bootstrap-token-${id}`, SYSTEM)?.data;
+  const hasExpired = data?.expiration !== undefined && Date.parse(atob(data.expiration)) < Date.now();
+  return data?.['token-secret'] === btoa(secret) && !hasExpired;
+}
+
+function addon(
+  name: string,
+  app: string,
+  image: string,
+  tolerations: PodSpec['tolerations'],
+  replicas?: number,
+): Workload {
+  const labels = { 'k8s-app': app };
+  const spec = { tolerations, containers: [{ name, image: `registry.k8s.io/${image}` }] };
+  return {
+    metadata: { name, namespace: SYSTEM, labels },
+    spec: { replicas, selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+  };
+}
+
+function kubeProxy(version: string): Workload {
+  return addon('kube-proxy', 'kube-proxy', `kube-proxy:${version}`, [{ operator: 'Exists' }]);
+}
+
+export function installAddons(storage: Storage): void {
+  save(storage, 'daemonsets', kubeProxy(storedConfiguration(storage).kubernetesVersion));
+  const onMasters = [{ key: CONTROL_PLANE, effect: 'NoSchedule' }];
+  save(storage, 'deployments', addon('coredns', 'kube-dns', 'coredns/coredns', onMasters, 2));
+}
+
+/** While the pod of any other API server is listed, kubeadm skips the add-ons and still succeeds. */
+export function upgradeAddons(storage: Storage, version: string): void {
+  const apiServers = all(storage, 'pods').filter((pod) => hasLabels(pod, { component: 'kube-apiserver' }));
+  const areAllNew = apiServers.every(({ spec }) => spec.containers[0]?.image.endsWith(`:${version}`));
+  if (areAllNew && find(storage, 'daemonsets', 'kube-proxy', SYSTEM))
+    save(storage, 'daemonsets', kubeProxy(version));
+}

@@ -1,0 +1,91 @@
+import { servesApi } from '../hosts/network';
+import { hostsOf } from '../hosts/site';
+import type { Site } from '../hosts/site';
+import type { Cluster } from '../hosts/state';
+import { rangeOf, toAddress } from '../network/addresses';
+import type { StepTime } from '../pace';
+import { storedConfiguration } from './bootstrap';
+import { deletePod } from './eviction';
+import { reports, runKubelet } from './kubelet';
+import { all, isDaemon, isMirror, isReady, remove, save } from './objects';
+import type { Node, Pod } from './objects';
+import { runWorkloads } from './workloads';
+
+const NODE_GRACE: StepTime = [40, 45, 50];
+const TOLERATION: StepTime = [300, 300, 300];
+const ORPHAN_COLLECTION: StepTime = [40, 50, 60];
+const NODE_RANGE_SIZE = 256;
+
+const NO_SCHEDULE = 'NoSchedule';
+const MANAGED_TAINTS = /^node\.kubernetes\.io\/(not-ready|unreachable|unschedulable)$/;
+
+/** One turn of a cluster's kubelets and controllers. Without an API server, nothing moves. */
+export function runControllers(site: Site, cluster: Cluster): void {
+  const hosts = hostsOf(site, cluster);
+  if (!hosts.some((host) => servesApi(site, host))) return;
+
+  const podsByNode = new Map<string | undefined, Pod[]>();
+  for (const pod of all(cluster, 'pods'))
+    podsByNode.set(pod.spec.nodeName, [...(podsByNode.get(pod.spec.nodeName) ?? []), pod]);
+  const reporting = hosts.filter((host) => reports(site, cluster, host));
+  for (const host of reporting) runKubelet(site, cluster, host, podsByNode.get(host.computerName) ?? []);
+
+  const heard = new Set(reporting.map(({ computerName }) => computerName));
+  podsByNode.delete(undefined);
+  for (const node of all(cluster, 'nodes')) {
+    const { name } = node.metadata;
+    const isLost = !heard.has(name) && site.waited(`${name} silent`, NODE_GRACE);
+    watchNode(cluster, node, isLost);
+    if (isLost) giveUpPods(site, cluster, name, podsByNode.get(name) ?? []);
+    podsByNode.delete(name);
+  }
+  for (const [node, orphans] of podsByNode) {
+    if (site.waited(`${node} orphans`, ORPHAN_COLLECTION))
+      for (const pod of orphans) remove(cluster, 'pods', pod);
+  }
+  runWorkloads(site, cluster);
+}
+
+function watchNode(cluster: Cluster, node: Node, isLost: boolean): void {
+  const status = isLost
+    ? { ...node.status, conditions: [{ type: 'Ready', status: 'Unknown' }] }
+    : node.status;
+  const managed = [
+    ...(isLost ? ['unreachable'] : isReady(node) ? [] : ['not-ready']),
+    ...(node.spec.unschedulable ? ['unschedulable'] : []),
+  ];
+  const taints = [
+    ...(node.spec.taints ?? []).filter(({ key }) => !MANAGED_TAINTS.test(key)),
+    ...managed.map((name) => ({ key: `node.kubernetes.io/${name}`, effect: NO_SCHEDULE })),
+  ];
+  const spec = {
+    ...node.spec,
+    podCIDR: node.spec.podCIDR ?? freePodRange(cluster),
+    taints: taints.length > 0 ? taints : undefined,
+  };
+  save(cluster, 'nodes', { ...node, spec, status });
+}
+
+/** The lowest, so that a deleted Node's range is given out again at once. */
+function freePodRange(cluster: Cluster): string | undefined {
+  const taken = new Set(all(cluster, 'nodes').map(({ spec }) => spec.podCIDR));
+  const { first, last } = rangeOf(storedConfiguration(cluster).networking.podSubnet);
+  for (let start = first; start < last; start += NODE_RANGE_SIZE) {
+    const range = `${toAddress(start)}/24`;
+    if (!taken.has(range)) return range;
+  }
+  return undefined;
+}
+
+/** They are marked for deletion, and stay so: no kubelet is there to confirm it. */
+function giveUpPods(site: Site, cluster: Cluster, node: string, pods: Pod[]): void {
+  const isOverdue = site.waited(`${node} toleration`, TOLERATION);
+  for (const pod of pods) {
+    const conditions = [{ type: 'Ready', status: 'False' }];
+    const unready = save(cluster, 'pods', {
+      ...pod,
+      status: { phase: 'Pending', ...pod.status, conditions },
+    });
+    if (isOverdue && !isDaemon(pod) && !isMirror(pod)) deletePod(site, cluster, unready);
+  }
+}

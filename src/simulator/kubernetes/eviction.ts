@@ -1,0 +1,67 @@
+import type { Site } from '../hosts/site';
+import type { Cluster } from '../hosts/state';
+import { all, hasLabels, isReady, remove, save } from './objects';
+import type { Budget, Pod } from './objects';
+import { StatusError } from './status';
+
+const DEFAULT_GRACE_SECONDS = 30;
+
+/** A pod that is on a node goes only when its kubelet says so, unless its grace is zero. */
+export function deletePod({ pace }: Site, cluster: Cluster, pod: Pod, graceSeconds?: number): void {
+  const { metadata, spec } = pod;
+  const grace = graceSeconds ?? spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
+  if ((grace === 0 || !spec.nodeName) && !metadata.finalizers?.length) return remove(cluster, 'pods', pod);
+  const deletionTimestamp = metadata.deletionTimestamp ?? new Date(Date.now() + pace.ms(grace)).toISOString();
+  save(cluster, 'pods', { ...pod, metadata: { ...metadata, deletionTimestamp } });
+}
+
+export function evict(site: Site, cluster: Cluster, pod: Pod): void {
+  if (!pod.metadata.deletionTimestamp && pod.status?.phase === 'Running') {
+    if (site.faults.strike('eviction-refused', pod.spec.nodeName ?? '')) throw refusal('simulated', 1, 1);
+    const [budget, ...others] = all(cluster, 'poddisruptionbudgets').filter((each) => covers(each, pod));
+    if (others.length > 0) {
+      const message =
+        'This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.';
+      throw new StatusError(500, '', message);
+    }
+    if (budget) checkBudget(cluster, budget, pod);
+  }
+  deletePod(site, cluster, pod);
+}
+
+function covers({ metadata, spec }: Budget, pod: Pod): boolean {
+  return (
+    metadata.namespace === pod.metadata.namespace &&
+    spec.selector !== undefined &&
+    hasLabels(pod, spec.selector.matchLabels)
+  );
+}
+
+function checkBudget(cluster: Cluster, budget: Budget, pod: Pod): void {
+  const { minAvailable = 0, maxUnavailable, unhealthyPodEvictionPolicy } = budget.spec;
+  // A controller replaces a leaving pod at once, so those that stay are as many as it wants.
+  const expected = all(cluster, 'pods').filter(
+    (each) => covers(budget, each) && !each.metadata.deletionTimestamp,
+  );
+  const amount = (share: number | string): number =>
+    typeof share === 'number' ? share : Math.ceil((parseInt(share) * expected.length) / 100);
+  const needed =
+    maxUnavailable === undefined ? amount(minAvailable) : expected.length - amount(maxUnavailable);
+  const healthy = expected.filter(isReady).length;
+  const isAllowed = isReady(pod)
+    ? healthy > needed
+    : unhealthyPodEvictionPolicy === 'AlwaysAllow' || healthy >= needed;
+  if (!isAllowed) throw refusal(budget.metadata.name, needed, healthy);
+}
+
+function refusal(budget: string, needed: number, healthy: number): StatusError {
+  const message = `The disruption budget ${budget} needs ${needed} healthy pods and has ${healthy} currently`;
+  return new StatusError(
+    429,
+    'TooManyRequests',
+    "Cannot evict pod as it would violate the pod's disruption budget.",
+    {
+      causes: [{ reason: 'DisruptionBudget', message }],
+    },
+  );
+}

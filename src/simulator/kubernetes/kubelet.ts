@@ -1,0 +1,88 @@
+import { apiServersFor, nicOf, servesApi } from '../hosts/network';
+import type { Site } from '../hosts/site';
+import type { Cluster, Host } from '../hosts/state';
+import type { StepTime } from '../pace';
+import { find, isReady, MIRROR_ANNOTATION, remove, save, SYSTEM } from './objects';
+import type { Pod } from './objects';
+
+const NODE_READY: StepTime = [1, 4, 10];
+const POD_START: StepTime = [1, 3, 8];
+const POD_STOP: StepTime = [5, 15, 30];
+
+const STATIC_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+
+/** Whether a host's kubelet runs and reaches an API server. A master's uses its own. */
+export function reports(site: Site, cluster: Cluster, host: Host): boolean {
+  if (!host.running || !host.setup?.kubelet || site.faults.on('kubelet-down', host.computerName))
+    return false;
+  return host.setup.controlPlane
+    ? servesApi(site, host)
+    : apiServersFor(site, host, cluster.endpoint).length > 0;
+}
+
+export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]): void {
+  const { computerName: name, setup } = host;
+  if (!setup?.kubelet) return;
+  const { labels, taints, registered } = setup.kubelet;
+  if (!registered && !find(cluster, 'nodes', name))
+    save(cluster, 'nodes', {
+      metadata: { name, labels: { ...labels, 'kubernetes.io/hostname': name } },
+      spec: { taints },
+    });
+  setup.kubelet.registered = true;
+
+  const node = find(cluster, 'nodes', name);
+  if (!node) return;
+  // The pod network is set up from the Node's range.
+  const ready =
+    isReady(node) || (node.spec.podCIDR !== undefined && site.waited(`${name} ready`, NODE_READY));
+  const status = {
+    conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
+    addresses: [{ type: 'InternalIP', address: nicOf(site, host)?.address }],
+    nodeInfo: { kubeletVersion: `v${host.programs?.kubelet}` },
+  };
+  save(cluster, 'nodes', { ...node, status });
+
+  for (const pod of pods) runPod(site, cluster, pod);
+  for (const component of setup.controlPlane ? STATIC_PODS : []) {
+    if (find(cluster, 'pods', `${component}-${name}`, SYSTEM)) continue;
+    save(cluster, 'pods', {
+      metadata: {
+        name: `${component}-${name}`,
+        namespace: SYSTEM,
+        labels: { component },
+        annotations: { [MIRROR_ANNOTATION]: component },
+      },
+      spec: {
+        nodeName: name,
+        containers: [
+          { name: component, image: `registry.k8s.io/${component}:v${setup.controlPlane?.version}` },
+        ],
+      },
+      status: { phase: 'Pending' },
+    });
+  }
+}
+
+function runPod(site: Site, cluster: Cluster, pod: Pod): void {
+  const { name, namespace, deletionTimestamp, finalizers = [] } = pod.metadata;
+  if (deletionTimestamp) {
+    const hangs = finalizers.length > 0 || site.faults.on('pods-hang', pod.spec.nodeName ?? '');
+    if (site.waited(`${namespace}/${name} stop`, POD_STOP) && !hangs) remove(cluster, 'pods', pod);
+    return;
+  }
+  const crashes = site.faults.on('pods-crash', pod.spec.nodeName ?? '') !== undefined;
+  if (isReady(pod) ? !crashes : !site.waited(`${namespace}/${name} start`, POD_START)) return;
+  const state = crashes ? { waiting: { reason: 'CrashLoopBackOff' } } : { running: {} };
+  const status = {
+    phase: 'Running',
+    conditions: [{ type: 'Ready', status: crashes ? 'False' : 'True' }],
+    containerStatuses: pod.spec.containers.map(({ name, image }) => ({
+      name,
+      image,
+      ready: !crashes,
+      state,
+    })),
+  };
+  save(cluster, 'pods', { ...pod, status });
+}

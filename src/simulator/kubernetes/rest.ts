@@ -1,0 +1,139 @@
+import { randomBytes } from 'node:crypto';
+import { apply as mergePatch } from 'json-merge-patch';
+import { signRequest } from '../certificate';
+import type { Caller } from '../changes';
+import type { Site } from '../hosts/site';
+import type { Cluster } from '../hosts/state';
+import { deletePod, evict } from './eviction';
+import { all, find, remove, RESOURCES, save } from './objects';
+import type { Data, KubeObject, Plural, Pod, SigningRequest } from './objects';
+import { isSelected } from './selectors';
+import { StatusError } from './status';
+import { checkShape } from './validation';
+
+export interface ApiRequest {
+  method: string;
+  url: URL;
+  body: Partial<KubeObject> & DeleteOptions & { deleteOptions?: DeleteOptions };
+  caller: Caller;
+}
+
+interface DeleteOptions {
+  gracePeriodSeconds?: number;
+  preconditions?: { uid?: string };
+}
+
+const PATH = /^\/apis?\/(?:[\w.]+\/)?v1(?:\/namespaces\/([^/]+))?\/(\w+)(?:\/([^/]+))?(?:\/(\w+))?$/;
+
+/** Reads and changes a cluster's objects. A refusal is thrown as a `StatusError`. */
+export async function answer(site: Site, cluster: Cluster, request: ApiRequest): Promise<object> {
+  const { method, url, body, caller } = request;
+  const [, namespace, collection = '', name, part] = PATH.exec(url.pathname) ?? [];
+  if (!Object.hasOwn(RESOURCES, collection) || url.searchParams.has('watch')) throw notModelled(request);
+  const plural = collection as Plural;
+  const kind = `${method} ${plural}${part ? `/${part}` : ''}`;
+  const change = (target: string, apply: () => object): Promise<object> =>
+    site.tap({ channel: 'kubernetes', kind, target, caller }, apply);
+
+  if (name === undefined) {
+    if (method === 'GET') return list(cluster, plural, namespace, url.searchParams);
+    if (method !== 'POST') throw notModelled(request);
+    const named = body.metadata?.name ?? `${body.metadata?.generateName}${randomBytes(3).toString('hex')}`;
+    return change(named, () =>
+      create(cluster, plural, { ...body, metadata: { ...body.metadata, name: named, namespace } }),
+    );
+  }
+
+  const current = (): KubeObject => {
+    const found = find(cluster, plural, name, namespace);
+    if (!found) throw new StatusError(404, 'NotFound', `${plural} "${name}" not found`);
+    const { uid, resourceVersion } = found.metadata;
+    const isSame = ((body.deleteOptions ?? body).preconditions?.uid ?? uid) === uid;
+    if (isSame && (body.metadata?.resourceVersion ?? resourceVersion) === resourceVersion) return found;
+    throw new StatusError(
+      409,
+      'Conflict',
+      `Operation cannot be fulfilled on ${plural} "${name}": it has been modified`,
+    );
+  };
+  const target = (plural === 'pods' && (current() as Pod).spec.nodeName) || name;
+
+  if (kind === 'POST pods/eviction') {
+    return change(target, () => {
+      evict(site, cluster, current() as Pod);
+      return { kind: 'Status', apiVersion: 'v1', status: 'Success', code: 201 };
+    });
+  }
+  if (kind === 'PUT certificatesigningrequests/approval') {
+    const { spec } = current() as SigningRequest;
+    const certificate = btoa(
+      await signRequest(cluster.pki.authority, atob(spec.request), spec.expirationSeconds),
+    );
+    return change(target, () =>
+      save(cluster, plural, { ...current(), status: { ...body.status, certificate } }),
+    );
+  }
+  switch (part ?? method) {
+    case 'GET':
+      return current();
+    case 'PUT':
+      return change(target, () =>
+        store(cluster, plural, {
+          ...body,
+          metadata: { ...body.metadata, name: current().metadata.name, namespace },
+        }),
+      );
+    case 'PATCH':
+      return change(target, () =>
+        store(cluster, plural, mergePatch(structuredClone(current()), body) as KubeObject),
+      );
+    case 'DELETE':
+      return change(target, () => {
+        const found = current();
+        if (plural === 'pods') deletePod(site, cluster, found as Pod, body.gracePeriodSeconds);
+        else remove(cluster, plural, found);
+        return found;
+      });
+    default:
+      throw notModelled(request);
+  }
+}
+
+function notModelled({ method, url }: ApiRequest): StatusError {
+  return new StatusError(
+    404,
+    'NotFound',
+    `The simulator does not model ${method} ${url.pathname}${url.search}.`,
+  );
+}
+
+function list(
+  cluster: Cluster,
+  plural: Plural,
+  namespace: string | undefined,
+  query: URLSearchParams,
+): object {
+  const { apiVersion, kind } = RESOURCES[plural];
+  const items = all(cluster, plural).filter(
+    (each) => (namespace === undefined || each.metadata.namespace === namespace) && isSelected(query, each),
+  );
+  return { apiVersion, kind: `${kind}List`, metadata: { resourceVersion: String(cluster.revision) }, items };
+}
+
+function create(cluster: Cluster, plural: Plural, object: KubeObject): object {
+  const { name, namespace } = object.metadata;
+  if (find(cluster, plural, name, namespace))
+    throw new StatusError(409, 'AlreadyExists', `${plural} "${name}" already exists`);
+  return store(cluster, plural, object);
+}
+
+function store(cluster: Cluster, plural: Plural, sent: KubeObject): object {
+  const { stringData = {}, ...object } = sent as Data & { stringData?: Record<string, string> };
+  for (const [key, value] of Object.entries(stringData))
+    object.data = { ...object.data, [key]: Buffer.from(value).toString('base64') };
+  // The API leaves out a false.
+  if (object.spec && 'unschedulable' in object.spec && !object.spec.unschedulable)
+    delete object.spec.unschedulable;
+  checkShape(plural, object);
+  return save(cluster, plural, object);
+}

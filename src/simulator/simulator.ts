@@ -1,0 +1,147 @@
+import type { AddressInfo } from 'node:net';
+import { LostReply } from './changes';
+import type { Change, Tap } from './changes';
+import { Checker } from './checker';
+import { nameOf } from './checker/facts';
+import { azureEnvironment } from './environment';
+import { Faults, isAimedAt, isEvent } from './faults';
+import type { Fault } from './faults';
+import { openFrontDoor } from './front-door';
+import type { Controls } from './front-door';
+import { SimulatedDatacenter } from './hosts/datacenter';
+import type { Site } from './hosts/site';
+import { newSshKey } from './hosts/ssh-keys';
+import { emptySite } from './hosts/state';
+import type { SiteState } from './hosts/state';
+import { overviewOf } from './overview';
+import { Pace } from './pace';
+import type { PaceOptions } from './pace';
+import { startAzureSimulator } from './server';
+import type { AzureSimulator, AzureState } from './server';
+
+const PAGE_SIZE = 20;
+
+/** All that the simulator knows, as plain JSON. */
+export interface SimulatorState {
+  azure: AzureState;
+  site: SiteState;
+  faults: Fault[];
+  /** The private key that its hosts let the worker in with. */
+  sshKey: string;
+}
+
+export interface SimulatorOptions extends PaceOptions {
+  saved?: SimulatorState;
+  ports?: { azure: number; frontDoor: number };
+  /** Keeps a log of requests and runs the checker, which needs to be given the operator's orders. */
+  checked?: boolean;
+  /** Runs once a change has taken effect, before its reply. It can throw `LostReply`. */
+  onChange?: (change: Change) => void | Promise<void>;
+}
+
+export interface Simulator extends Controls {
+  azure: AzureSimulator;
+  site: Site;
+  checker?: Checker;
+  ports: { azure: number; frontDoor: number };
+  /** Live: copy it to keep it. */
+  state: SimulatorState;
+  /** The settings that point a worker and `slipway sim` at it. The files that they name are written to `folder`. */
+  environment(folder: string): Record<string, string>;
+  close(): Promise<void>;
+}
+
+/** Azure with simulated hosts behind it, all on loopback. */
+export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
+  const { ports, checked = false, onChange } = options;
+  const saved = options.saved && (JSON.parse(JSON.stringify(options.saved)) as SimulatorState);
+  const { site: state = emptySite(), sshKey = newSshKey() } = saved ?? {};
+  const pace = new Pace(options);
+  const faults = new Faults(saved?.faults);
+  const watch = <T>(change: Change | undefined, apply: () => T): T =>
+    checker ? checker.watch(change, apply) : apply();
+
+  const tap: Tap = async (change, apply) => {
+    const pending = watch(change, apply);
+    site.settle();
+    const result = await pending;
+    await onChange?.(change);
+    if (change.caller === 'worker' && faults.strike('reply-lost', change.target)) throw new LostReply();
+    return result;
+  };
+  const datacenter = new SimulatedDatacenter({
+    state,
+    pace,
+    faults,
+    tap,
+    onJobStep: (step) => watch(undefined, step),
+  });
+  const { site, connections } = datacenter;
+  const azure = await startAzureSimulator({
+    datacenter,
+    pace,
+    faults,
+    tap,
+    saved: saved?.azure,
+    port: ports?.azure,
+    pageSize: PAGE_SIZE,
+    keepRequests: checked,
+  });
+  const checker: Checker | undefined = checked ? new Checker(azure.state, state, faults) : undefined;
+
+  const controls: Controls = {
+    overview: () => overviewOf(azure.state, site),
+    async inject(fault) {
+      if (fault.name === 'cut-connections') connections.cut((host) => isAimedAt(fault, host.computerName));
+      else if (isEvent(fault.name)) await actOnVm(azure, fault);
+      else faults.add(fault);
+      site.settle();
+    },
+    lift(name) {
+      faults.lift(name);
+      site.settle();
+    },
+  };
+  const door = await openFrontDoor(ports?.frontDoor ?? 0, connections.connect, controls).catch(
+    async (error: unknown) => {
+      await azure.close();
+      throw error;
+    },
+  );
+  const { port } = door.address() as AddressInfo;
+  const url = `http://127.0.0.1:${port}`;
+  site.settle();
+
+  return {
+    ...controls,
+    azure,
+    site,
+    checker,
+    ports: { azure: Number(new URL(azure.url).port), frontDoor: port },
+    state: { azure: azure.state, site: state, faults: faults.inForce, sshKey },
+    environment: (folder) => ({
+      ...azureEnvironment(folder, azure, sshKey),
+      SLIPWAY_PROXY_URL: url,
+      SLIPWAY_RELEASES_URL: `${url}/releases`,
+      SLIPWAY_SIMULATOR_URL: url,
+      SLIPWAY_TIME_SCALE: String(pace.timeScale),
+    }),
+    async close() {
+      door.close().closeAllConnections();
+      await azure.close();
+      datacenter.close();
+    },
+  };
+}
+
+async function actOnVm(azure: AzureSimulator, { name, target }: Fault): Promise<void> {
+  const vm = Object.values(azure.state.resources).find(
+    (each) => each.type.endsWith('/virtualMachines') && nameOf(each) === target,
+  );
+  if (!vm) throw new Error(`${name} needs the whole name of a VM as its target. \`slipway sim\` lists them.`);
+  const action = name === 'power-on' ? 'start' : 'powerOff';
+  const { status, body } = await (name === 'delete-vm'
+    ? azure.act('DELETE', vm.id)
+    : azure.act('POST', `${vm.id}/${action}`));
+  if (status >= 400) throw new Error(`Azure refused ${name} for ${target}: ${JSON.stringify(body)}`);
+}

@@ -1,0 +1,61 @@
+import { eventually } from '../support/eventually';
+
+const ETCD =
+  'P=/etc/kubernetes/pki/etcd; curl -sSf --cacert $P/ca.crt --cert $P/healthcheck-client.crt --key $P/healthcheck-client.key';
+const IDLE_KUBELET =
+  'mkdir -p /etc/systemd/system/kubelet.service.d && printf "[Service]\\nExecStart=\\nExecStart=/bin/sleep infinity\\n" >/etc/systemd/system/kubelet.service.d/idle.conf';
+
+/** What scenarios read from real hosts and do to them, past Slipway. */
+export function labHosts(lab, vms) {
+  const succeeds = async (host, script) => (await lab.exec(host, script)).code === 0;
+  async function output(host, script) {
+    const { code, stdout, stderr } = await lab.exec(host, script);
+    if (code !== 0) throw new Error(`On ${host}: ${stderr}`);
+    return JSON.parse(stdout);
+  }
+
+  return {
+    hostLeftovers: () => lab.hostLeftovers(),
+    isJoining: (host) => succeeds(host, 'systemctl is-active slipway-join'),
+    joinsBegun: (host) => output(host, "journalctl -u slipway-join | grep -c 'Started slipway-join'"),
+    apiServerVersion: async (master) =>
+      /\d+\.\d+\.\d+/.exec((await output(master, 'curl -sSfk https://127.0.0.1:6443/version')).gitVersion)[0],
+
+    async etcdMembers(master) {
+      const { members } = await output(
+        master,
+        `${ETCD} -d '{}' https://127.0.0.1:2379/v3/cluster/member/list`,
+      );
+      const isHealthy = async (name) =>
+        (await output(name, `${ETCD} https://127.0.0.1:2379/health`)).health === 'true';
+      return Promise.all(
+        members.map(async ({ name = '', isLearner }) => ({
+          name,
+          voting: !isLearner,
+          healthy: !isLearner && (await isHealthy(name)),
+        })),
+      );
+    },
+
+    /** Real steps last long enough to be interrupted. */
+    prolong: async () => () => undefined,
+
+    /** kubeadm is killed once it has written a manifest. With an idle kubelet, its new member never starts. */
+    async failNextMasterJoin({ leavingLearner }) {
+      const before = vms();
+      const manifest = `/etc/kubernetes/manifests/${leavingLearner ? 'etcd' : 'kube-apiserver'}.yaml`;
+      const sabotage = async () => {
+        const spare = await eventually('the spare boots', async () => {
+          const name = vms().find((each) => !before.includes(each));
+          return name && (await succeeds(name, 'true')) && name;
+        });
+        if (leavingLearner) await lab.exec(spare, IDLE_KUBELET);
+        await lab.exec(
+          spare,
+          `until [ -e ${manifest} ]; do sleep 0.1; done; systemctl kill --signal KILL slipway-join`,
+        );
+      };
+      sabotage().catch((error) => console.error(error));
+    },
+  };
+}

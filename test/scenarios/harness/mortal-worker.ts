@@ -1,0 +1,78 @@
+import { Worker } from '@temporalio/worker';
+import { createActivities } from '../../../src/activities';
+import { createServices, settingsFrom, WORKER_OPTIONS } from '../../../src/worker';
+
+/**
+ * One life of a worker's activities. At its death they fail at once, as they would after a heartbeat timeout.
+ * What still runs of them can reach nothing, and all that they had cached is lost.
+ */
+function newLife(settings, connection) {
+  const services = createServices(settingsFrom(settings), { connection });
+  const death = new AbortController();
+  const whileAlive = (service) =>
+    new Proxy(service, {
+      get(target, key) {
+        death.signal.throwIfAborted();
+        return target[key];
+      },
+    });
+  for (const client of Object.values(services.azure.in(settings.AZURE_SUBSCRIPTION_ID))) {
+    client.pipeline.addPolicy(
+      {
+        name: 'mortal',
+        sendRequest: async (request, next) => (death.signal.throwIfAborted(), next(request)),
+      },
+      { afterPhase: 'Sign' },
+    );
+  }
+  const { ssh, records } = services;
+  const activities = createActivities({ ...services, ssh: whileAlive(ssh), records: whileAlive(records) });
+  const running = new Set();
+  return {
+    activities,
+    running,
+    run(name, args) {
+      return new Promise((resolve, reject) => {
+        const activity = { name, node: args[1]?.pool && args[1], reject };
+        running.add(activity);
+        activities[name](...args)
+          .then(resolve, reject)
+          .finally(() => running.delete(activity));
+      });
+    },
+    die() {
+      death.abort();
+      for (const { reject } of running) reject(new Error('The worker died.'));
+      services.kubernetes.close();
+      ssh.close();
+    },
+  };
+}
+
+/** The product's worker in this process. A new process for each of hundreds of crashes would cost seconds. */
+export async function startMortalWorker(connection) {
+  let life;
+  let settings;
+  const names = Object.keys(createActivities({} as never));
+  const worker = await Worker.create({
+    ...WORKER_OPTIONS,
+    connection,
+    taskQueue: 'slipway',
+    activities: Object.fromEntries(names.map((name) => [name, (...args) => life.run(name, args)])),
+  });
+  const stopped = worker.run();
+  const restart = (next = settings) => {
+    life?.die();
+    settings = next;
+    life = newLife(settings, connection);
+  };
+  return {
+    restart,
+    running: () => [...life.running],
+    async stop() {
+      life?.die();
+      worker.shutdown();
+      await stopped;
+    },
+  };
+}

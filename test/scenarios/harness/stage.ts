@@ -1,0 +1,50 @@
+import { appendFileSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { DefaultLogger, Runtime } from '@temporalio/worker';
+import { startTemporal } from '../../../src/cli/dev/temporal';
+import { startMortalWorker } from './mortal-worker';
+import { startWorld } from './world';
+
+/** Temporal and a worker for a test file. Its worlds share them, one after another. */
+export function useStage(temporalSettings = []) {
+  const stage = {
+    folder: mkdtempSync(path.join(tmpdir(), 'slipway-')),
+    workerLog: '',
+    temporal: undefined,
+    worker: undefined,
+    startWorld: (options = {}) => startWorld(stage, options),
+    /** Runs `use` in a world of its own, in which no safety rule may be broken. */
+    async inWorld(options, use) {
+      const world = await startWorld(stage, options);
+      const result = await use(world).catch(async (error) => {
+        await world.stop().catch((objections) => (error.message += `\n${objections.message}`));
+        throw error;
+      });
+      await world.stop();
+      return result;
+    },
+  };
+
+  beforeAll(async () => {
+    stage.workerLog = path.join(stage.folder, 'worker.log');
+    const log = ({ level, message, meta }) =>
+      appendFileSync(
+        stage.workerLog,
+        `${level} ${message} ${meta?.activityType} ${meta?.error?.stack ?? ''}\n`,
+      );
+    log({ level: 'INFO', message: 'Started', meta: {} });
+    Runtime.install({ logger: new DefaultLogger('WARN', log), shutdownSignals: [] });
+    stage.temporal = await startTemporal({
+      settings: ['history.workflowIdReuseMinimalInterval="0s"', ...temporalSettings],
+    });
+    stage.worker = await startMortalWorker(stage.temporal.nativeConnection);
+  }, 300_000);
+
+  afterAll(async () => {
+    await stage.worker?.stop();
+    await stage.temporal?.teardown();
+    rmSync(stage.folder, { recursive: true });
+  });
+  return stage;
+}

@@ -1,0 +1,145 @@
+import { writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { stringify } from 'yaml';
+import { startSimulator } from '../../../src/simulator';
+import { listMembers } from '../../../src/simulator/hosts/etcd';
+import { servesApi } from '../../../src/simulator/hosts/network';
+import { eventually } from '../../support/eventually';
+import { specInput } from '../../support/fixtures';
+import { runCli } from '../../support/processes';
+import { budget, deployment } from '../../support/workloads';
+import { commonWorld, scenarioSpec } from '../shared/world';
+import { operatorOf } from './operator';
+
+const TIME_SCALE = 100;
+
+/**
+ * The simulator, with steps that take no time, and a checker that `stop` listens to. It offers what the lab's
+ * world does. `from` is an earlier world's `snapshot()`.
+ */
+export async function startWorld(stage, { from = undefined, onChange = undefined, ...pace } = {}) {
+  const { folder, temporal, worker, workerLog } = stage;
+  const { client } = temporal;
+  const changes = [];
+  const simulator = await startSimulator({
+    timeScale: TIME_SCALE,
+    instant: true,
+    ...pace,
+    checked: true,
+    saved: from?.simulator,
+    async onChange(change) {
+      if (change.caller !== 'worker') return;
+      changes.push(change);
+      await onChange?.(change);
+    },
+  });
+  const { azure, site, checker, inject, lift } = simulator;
+  const settings = {
+    ...simulator.environment(folder),
+    TEMPORAL_ADDRESS: temporal.address,
+    SLIPWAY_HEARTBEAT_TIMEOUT: '2s',
+  };
+  worker.restart(settings);
+
+  const records = from?.records ?? [];
+  for (const record of records)
+    await client.workflow.start('clusterRecord', {
+      workflowId: `cluster/${record.spec.name}`,
+      taskQueue: 'slipway',
+      args: [record],
+    });
+  const { slipway, cli, recordOf, clusters, conclude } = operatorOf({
+    client,
+    checker,
+    changes,
+    runCli: (args) => runCli(args, settings),
+    specs: records.map(({ spec }) => spec),
+  });
+  const host = (name) => Object.values(site.state.hosts).find(({ computerName }) => computerName === name);
+  const common = commonWorld({ azure, settings, temporal, slipway });
+
+  return {
+    ...common,
+    simulator,
+    workerLog,
+    cli,
+    inject,
+    lift,
+    host,
+    /** The worker's, so far. */
+    changes,
+    record: recordOf,
+    spec: scenarioSpec,
+    killWorker: async () => worker.restart(),
+    timed: (_title, operation) => operation.result(),
+    /** Long enough for a few tries of whatever could still go on. */
+    linger: (seconds) => sleep(seconds * 50),
+    hostLeftovers: async () => Object.keys(site.state.hosts),
+
+    etcdMembers: async (master) => listMembers(site, host(master)).members,
+    apiServerVersion: async (master) =>
+      servesApi(site, host(master)) && host(master).setup.controlPlane.version,
+    isJoining: async (name) => host(name)?.jobs.join?.state === 'running',
+    joinsBegun: async (name) => host(name).joins,
+
+    /** Steps take no time here, so one that is to be interrupted is held until the function that this gives is called. */
+    async prolong(step, pool) {
+      const name = { join: 'join-stalls', drain: 'pods-hang' }[step];
+      await inject({ name, target: pool });
+      return () => lift(name);
+    },
+
+    async failNextMasterJoin({ leavingLearner }) {
+      await inject({
+        name: 'join-fails',
+        target: 'master',
+        times: 1,
+        step: leavingLearner ? 'member' : 'start',
+      });
+    },
+
+    /** The lab's workload, with no traffic: that is checked in the lab alone. */
+    async startLoad(api, _target, podSpec) {
+      await api.create(deployment('web', 2, podSpec), budget('web', 'web'));
+      await api.rolledOut('web');
+    },
+
+    specFile(name, overrides = {}) {
+      writeFileSync(path.join(folder, `${name}.yaml`), stringify(specInput({ name, ...overrides })));
+      return path.join(folder, `${name}.yaml`);
+    },
+
+    async snapshot() {
+      return structuredClone({
+        simulator: JSON.parse(JSON.stringify(simulator.state)),
+        records: await Promise.all(clusters().map(recordOf)),
+      });
+    },
+
+    /** Resolves to a new node's name once its join has come to a standstill after `done` steps. */
+    stalledJoin: (done) =>
+      eventually(
+        'a join stalls',
+        () =>
+          Object.values(site.state.hosts).find(
+            ({ jobs }) => jobs.join?.state === 'running' && jobs.join.done >= done,
+          )?.computerName,
+      ),
+
+    async stop() {
+      await conclude();
+      for (const name of clusters()) {
+        const { holder } = await recordOf(name).catch(() => ({}));
+        for (const id of [holder?.workflowId, `cluster/${name}`].filter(Boolean))
+          await client.workflow
+            .getHandle(id)
+            .terminate()
+            .catch(() => undefined);
+      }
+      worker.restart();
+      await simulator.close();
+      expect([...checker.objections]).toEqual([]);
+    },
+  };
+}

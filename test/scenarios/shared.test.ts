@@ -1,0 +1,13 @@
+import { useStage } from './harness/stage';
+import { deleteFirstScenario } from './shared/delete-first';
+import { interruptionsScenario } from './shared/interruptions';
+import { smokeScenario } from './shared/smoke';
+import { upgradeScenario } from './shared/upgrade';
+
+const stage = useStage();
+const SIMULATOR = { startWorld: () => stage.startWorld(), carriesTraffic: false };
+
+smokeScenario(SIMULATOR);
+upgradeScenario(SIMULATOR);
+deleteFirstScenario(SIMULATOR);
+interruptionsScenario(SIMULATOR);

@@ -1,0 +1,146 @@
+import { MASTER_POOL } from '../../../src/model/names';
+import { eventually } from '../../support/eventually';
+import { budget, deployment } from '../../support/workloads';
+import { OLD } from './world';
+
+/** What Slipway relies on in a host and in the Kubernetes API. `given` has a cluster of one master and one agent. */
+export function contractTests(given) {
+  describe('keeps the contract of the host script:', () => {
+    const call = (role, verb, input = {}) =>
+      given().world.asWorker(given().name, ({ hosts }, machines) =>
+        hosts.call(
+          machines.find(({ pool }) => pool === { master: MASTER_POOL, agent: 'web' }[role]),
+          verb,
+          input,
+        ),
+      );
+
+    it.each([
+      ['agent', 'ping', {}, {}],
+      ['agent', 'join-state', {}, { state: 'succeeded' }],
+      ['agent', 'join', { config: '', discovery: '' }, { state: 'succeeded', log: expect.any(String) }],
+      ['master', 'init', { config: '' }, { state: 'succeeded', log: expect.any(String) }],
+      ['agent', 'halt-join', {}, {}],
+      ['agent', 'stop-control-plane', {}, {}],
+      ['agent', 'api-server', { url: 'https://127.0.0.1:6443' }, { ready: false }],
+      [
+        'master',
+        'api-server',
+        { url: 'https://10.0.0.4:6443' },
+        { ready: true, version: expect.stringContaining(`v${OLD}`) },
+      ],
+      [
+        'master',
+        'read-admin-kubeconfig',
+        {},
+        { kubeconfig: expect.stringContaining('https://10.0.0.30:6443') },
+      ],
+      [
+        'master',
+        'etcd-members',
+        {},
+        {
+          members: [
+            {
+              id: expect.stringMatching(/^\d+$/),
+              name: expect.stringContaining('-master-'),
+              address: '10.0.0.4',
+              voting: true,
+              healthy: true,
+              leader: true,
+            },
+          ],
+        },
+      ],
+    ])('the %s answers %s', async (role, verb, input, output) => {
+      expect(await call(role, verb, input)).toEqual(output);
+    });
+
+    it('the master gives the eight files that another needs', async () => {
+      const names = ['ca', 'etcd/ca', 'front-proxy-ca'].flatMap((name) => [`${name}.crt`, `${name}.key`]);
+      expect(Object.keys(await call('master', 'read-pki')).sort()).toEqual([...names, 'sa.key', 'sa.pub']);
+    });
+
+    it.each([
+      ['agent', 'reset-join', {}, 'Only a host whose join has failed may be reset'],
+      ['agent', 'etcd-members', {}, 'etcd did not answer'],
+      ['agent', 'read-admin-kubeconfig', {}, 'No such file'],
+      ['agent', 'launch', {}, 'Unknown verb: launch'],
+      ['master', 'etcd-remove', { id: '1' }, 'member not found'],
+      ['master', 'etcd-move-leader', { id: '1' }, 'bad leader transferee'],
+    ])('the %s refuses %s', async (role, verb, input, why) => {
+      await expect(call(role, verb, input)).rejects.toThrow(why);
+    });
+  });
+
+  describe('keeps the contract of the Kubernetes API:', () => {
+    let api;
+    let pod;
+    const evict = (deleteOptions = {}) =>
+      api.request(
+        'POST',
+        'pods',
+        { name: `${pod.name}/eviction` },
+        { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: pod.name }, deleteOptions },
+      );
+    const refusal = (test) =>
+      eventually(
+        'the budgets are known',
+        async () => {
+          const reply = await evict();
+          return test(JSON.stringify(reply.body)) && reply;
+        },
+        60_000,
+      );
+
+    beforeAll(async () => {
+      ({ api } = given());
+      await api.create(deployment('guarded', 1), budget('first', 'guarded'));
+      await api.rolledOut('guarded');
+      [{ metadata: pod }] = await api.list('pods', { labels: 'app in (guarded,other)' });
+    });
+    afterAll(() => api.delete('deployments', 'guarded'));
+
+    it('a stale patch, a second create and a missing object are refused', async () => {
+      const [{ metadata }] = await api.list('nodes');
+      const replies = [
+        await api.request('PATCH', 'nodes', metadata, {
+          metadata: { resourceVersion: '1', labels: { a: 'b' } },
+        }),
+        await api.request('POST', 'poddisruptionbudgets', {}, budget('first', 'guarded')),
+        await api.request('DELETE', 'secrets', { name: 'none' }),
+      ];
+      expect(replies.map(({ status, body }) => [status, body.kind, body.reason])).toEqual([
+        [409, 'Status', 'Conflict'],
+        [409, 'Status', 'AlreadyExists'],
+        [404, 'Status', 'NotFound'],
+      ]);
+    });
+
+    it('a budget refuses an eviction with 429, and says which it is', async () => {
+      const cause = {
+        reason: 'DisruptionBudget',
+        message: 'The disruption budget first needs 1 healthy pods and has 1 currently',
+      };
+      expect(await refusal((text) => text.includes('has 1 currently'))).toMatchObject({
+        status: 429,
+        body: { details: { causes: [cause] } },
+      });
+    });
+
+    it('two budgets refuse it with 500', async () => {
+      await api.create(budget('second', 'guarded'));
+      expect(await refusal((text) => text.includes('more than one'))).toMatchObject({ status: 500 });
+    });
+
+    it('an eviction takes only the pod that was meant, and its controller makes another', async () => {
+      for (const name of ['first', 'second']) await api.delete('poddisruptionbudgets', name);
+      expect((await evict({ preconditions: { uid: 'another' } })).status).toBe(409);
+      expect((await evict({ preconditions: { uid: pod.uid } })).status).toBe(201);
+      await eventually('only its successor is left', async () => {
+        const pods = await api.list('pods', { labels: 'app=guarded' });
+        return pods.length === 1 && pods[0].metadata.name !== pod.name;
+      });
+    });
+  });
+}

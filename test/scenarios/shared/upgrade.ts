@@ -1,0 +1,170 @@
+import { progressWhere } from '../../support/eventually';
+import {
+  deleteAndExpectNothingLeft,
+  expectNoSecretKept,
+  expectNoVmMadeTwice,
+  expectWholeCluster,
+} from './checks';
+import { budget, deployment } from '../../support/workloads';
+import { NEW, OLD } from './world';
+
+export function upgradeScenario(place) {
+  describe('three masters and two pools, upgraded under load', () => {
+    let world;
+    let api;
+    let upgrade;
+    let upgraded;
+    let letDrainsEnd;
+    const writesToAzure = () => world.writes().length;
+    const inStep = ({ nodes }, pool, step) => nodes.find((node) => node.pool === pool && node.step === step);
+
+    beforeAll(async () => {
+      world = await place.startWorld('upgrade');
+    });
+    afterAll(() => world?.stop());
+
+    it('is created', async () => {
+      const pools = [
+        { name: 'web', count: 2, labels: { tier: 'web' } },
+        { name: 'batch', count: 1, labels: { tier: 'batch' }, rollout: { drainTimeout: '45s' } },
+      ];
+      await world.timed(
+        'create, 3 masters and 3 agents',
+        await world.slipway.create({ spec: world.spec({ name: 'prod', masters: 3, pools }) }),
+      );
+      api = await world.apiFor('prod');
+      await expectWholeCluster(world, api, { version: OLD, masters: 3, agents: 3 });
+    });
+
+    it.each([
+      ['1.34.3', /one minor at a time/],
+      ['1.32.0', /already run 1\.32\.3/],
+      ['1.33.99', /1\.33\.99.*does not exist/],
+    ])('refuses to go to %s, and changes nothing', async (version, why) => {
+      const record = () => world.temporal.client.workflow.getHandle('cluster/prod').query('record');
+      const [before, { spec, pools }] = [writesToAzure(), await record()];
+      expect(await world.cli('upgrade', 'prod', '--to', version)).toMatchObject({
+        code: 2,
+        stderr: expect.stringMatching(why),
+      });
+      expect(writesToAzure()).toBe(before);
+      expect(await record()).toMatchObject({ spec, pools });
+    });
+
+    it("survives the worker's death during a master's join, without a second kubeadm", async () => {
+      await api.create(
+        deployment('stubborn', 1, { nodeSelector: { tier: 'batch' } }),
+        budget('never-evict', 'stubborn'),
+      );
+      await world.startLoad(api, NEW, { nodeSelector: { tier: 'web' } });
+      const letJoinsEnd = await world.prolong('join', 'master');
+      letDrainsEnd = await world.prolong('drain', 'web');
+      upgrade = await world.slipway.upgrade({ name: 'prod', version: NEW });
+      upgraded = world.timed('upgrade, 3 masters and 3 agents, with two kills, a pause and a block', upgrade);
+      upgraded.catch(() => undefined);
+
+      const joining = await progressWhere(upgrade, 'kubeadm join runs', async (progress) => {
+        const master = inStep(progress, 'master', 'join');
+        return master && world.isJoining(master.name);
+      });
+      await world.killWorker();
+      await world.linger(5);
+      letJoinsEnd();
+
+      await progressWhere(upgrade, 'the new master has joined', ({ nodesCreated }) => nodesCreated > 0);
+      expect(await world.joinsBegun(joining.nodes[0].name)).toBe(1);
+    });
+
+    it('refuses a second operation meanwhile, and shows the first in its status', async () => {
+      const scale = await world.cli('scale', 'prod', '--pool', 'web', '--count', '3');
+      expect(scale).toMatchObject({ code: 4, stderr: expect.stringContaining(upgrade.workflowId) });
+      const status = JSON.parse((await world.cli('status', 'prod', '-o', 'json')).stdout);
+      expect(status.operation).toMatchObject({ workflowId: upgrade.workflowId, type: 'upgrade' });
+    });
+
+    it('holds while paused, and goes on when resumed', async () => {
+      expect((await world.cli('pause', 'prod')).code).toBe(0);
+      const held = await progressWhere(
+        upgrade,
+        'the steps under way have ended',
+        async ({ phase, nodes }) => {
+          // A finished create is still followed by its validation.
+          if (phase !== 'paused' || nodes.length > 0) return false;
+          await world.linger(5);
+          return (await upgrade.progress()).nodes.length === 0;
+        },
+      );
+      const before = writesToAzure();
+      await world.linger(15);
+      expect(await upgrade.progress()).toEqual(held);
+      expect(writesToAzure()).toBe(before);
+
+      expect((await world.cli('resume', 'prod')).code).toBe(0);
+      await progressWhere(
+        upgrade,
+        'work goes on',
+        ({ phase, nodes }) => phase === 'running' && nodes.length > 0,
+      );
+    });
+
+    it("survives the worker's death during a drain", async () => {
+      const progress = await progressWhere(
+        upgrade,
+        'pods are leaving a web node',
+        (now) => inStep(now, 'web', 'drain')?.waitingFor,
+        1_200_000,
+      );
+      await world.killWorker();
+      letDrainsEnd();
+      const { name } = inStep(progress, 'web', 'drain');
+      await progressWhere(upgrade, `${name} is gone`, () => !world.vms().includes(name));
+    });
+
+    it('is blocked by a budget that allows no eviction, until forced', async () => {
+      const [{ metadata, spec }] = await api.list('pods', { labels: 'app=stubborn' });
+      const { waitingFor } = await progressWhere(
+        upgrade,
+        'it is blocked',
+        ({ phase }) => phase === 'blocked',
+      );
+      expect(waitingFor.reason).toContain(`default/${metadata.name}`);
+      expect(waitingFor.reason).toContain('never-evict');
+
+      // It stays so through the next try.
+      await world.linger(20);
+      expect((await upgrade.progress()).phase).toBe('blocked');
+      expect(world.vms()).toContain(spec.nodeName);
+      expect((await api.get('pods', metadata.name)).status.containerStatuses[0].ready).toBe(true);
+
+      expect((await world.cli('force', 'prod', '--node', spec.nodeName)).stdout).toContain('force overrode');
+      expect(await upgraded).toMatchObject({ nodesCreated: 6, nodesDeleted: 6, left: [] });
+    });
+
+    if (place.carriesTraffic)
+      it('failed no call, lost no write, and never held writes up for long', () =>
+        world.expectLoadUndisturbed());
+
+    it('ends whole, at the new version', async () => {
+      await expectWholeCluster(world, api, { version: NEW, masters: 3, agents: 3 });
+      if (place.carriesTraffic) await world.expectWorkingNetwork(api);
+      expectNoVmMadeTwice(world, 13);
+      const status = await world.slipway.status('prod');
+      expect(status).toMatchObject({
+        state: 'Nominal',
+        ready: true,
+        kubernetesVersion: NEW,
+        operation: null,
+      });
+      expect(
+        status.nodes
+          .filter(({ role }) => role === 'master')
+          .map(({ zone }) => zone)
+          .sort(),
+      ).toEqual(['1', '2', '3']);
+    });
+
+    it('kept no secret in any history, log or Azure request', () => expectNoSecretKept(world, 'prod'));
+
+    it('is deleted without a trace', () => deleteAndExpectNothingLeft(world, 'prod'));
+  });
+}

@@ -1,0 +1,73 @@
+import { MockActivityEnvironment } from '@temporalio/testing';
+import { listMachines } from '../../../src/activities/azure/machines';
+import { Cluster } from '../../../src/activities/cluster';
+import { createServices, settingsFrom } from '../../../src/worker';
+import { eventually } from '../../support/eventually';
+import { specInput } from '../../support/fixtures';
+import { kubernetesApi } from '../../support/kubernetes';
+
+export const OLD = '1.32.3';
+export const NEW = '1.33.4';
+
+export function scenarioSpec({ name, masters, pools, masterRollout = {} }) {
+  return specInput({
+    name,
+    kubernetes: { version: OLD },
+    network: { allowedCidrs: ['203.0.113.0/24'], apiServer: 'public' },
+    masters: { count: masters, rollout: { soak: '3s', ...masterRollout } },
+    pools: pools.map((pool) => ({ ...pool, rollout: { soak: '3s', ...pool.rollout } })),
+  });
+}
+
+/** What is the same in the lab's world and the simulator's. */
+export function commonWorld({ azure, settings, temporal, slipway }) {
+  const ofType = (type) => azure.resources().filter((resource) => resource.type.endsWith(`/${type}`));
+
+  /** A request to Azure by someone other than Slipway. It resolves once Azure has carried it out. */
+  async function asOthers(method, id, body = undefined) {
+    const reply = await azure.act(method, id, body);
+    if (reply.status >= 400) throw new Error(JSON.stringify(reply.body));
+    const poll = reply.headers?.['azure-asyncoperation'];
+    if (poll)
+      await eventually(
+        `${method} ${id} is done`,
+        async () => (await azure.act('GET', poll)).body.status === 'Succeeded',
+      );
+    return reply.body;
+  }
+
+  return {
+    azure,
+    settings,
+    temporal,
+    slipway,
+    ofType,
+    asOthers,
+    vms: () =>
+      ofType('virtualMachines')
+        .map((vm) => vm.name)
+        .sort(),
+    writes: () =>
+      azure.requests.filter(
+        ({ method, caller }) => caller === 'worker' && method !== 'GET' && method !== 'HEAD',
+      ),
+    powerOff: (vm) =>
+      asOthers('POST', `${ofType('virtualMachines').find(({ name }) => name === vm).id}/powerOff`),
+    terminate: ({ workflowId }) => temporal.client.workflow.getHandle(workflowId).terminate(),
+    apiFor: async (cluster) => kubernetesApi(await slipway.kubeconfig(cluster), settings.SLIPWAY_PROXY_URL),
+
+    /** Runs `use` with the worker's own means: its SSH key, its Azure credential and the cluster's machines. */
+    async asWorker(name, use) {
+      const services = createServices(settingsFrom(settings), { connection: temporal.nativeConnection });
+      try {
+        return await new MockActivityEnvironment().run(async () => {
+          const cluster = new Cluster(services, await services.records.read(name));
+          return use(cluster, await listMachines(cluster.resources));
+        });
+      } finally {
+        services.kubernetes.close();
+        services.ssh.close();
+      }
+    },
+  };
+}

@@ -1,0 +1,64 @@
+import { once } from 'node:events';
+import { request as httpsRequest } from 'node:https';
+import { json } from 'node:stream/consumers';
+import { connect } from 'node:tls';
+import { parse } from 'yaml';
+import { dial } from '../../src/activities/hosts/dial';
+import { RESOURCES } from '../../src/simulator/kubernetes/objects';
+import { eventually } from './eventually';
+
+/** A user's way to a cluster's API, real or simulated. `where` is `{ name, namespace, labels }`. */
+export function kubernetesApi(kubeconfig, proxy = undefined) {
+  const { clusters, users } = parse(kubeconfig);
+  const { hostname: host, port } = new URL(clusters[0].cluster.server);
+  const credentials = {
+    ca: atob(clusters[0].cluster['certificate-authority-data']),
+    cert: atob(users[0].user['client-certificate-data']),
+    key: atob(users[0].user['client-key-data']),
+  };
+
+  async function request(
+    method,
+    plural,
+    { name = '', namespace = 'default', labels = '' } = {},
+    body = undefined,
+  ) {
+    const { apiVersion, namespaced } = RESOURCES[plural];
+    const root = `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${namespaced ? `/namespaces/${namespace}` : ''}`;
+    const socket = await dial(host, Number(port), proxy);
+    const sent = httpsRequest({
+      method,
+      path: `${root}/${plural}${name && `/${name}`}?${new URLSearchParams(labels && { labelSelector: labels })}`,
+      headers: { 'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json' },
+      createConnection: () => connect({ ...credentials, socket, host }),
+    });
+    const [response] = await once(sent.end(body && JSON.stringify(body)), 'response');
+    return { status: response.statusCode, body: await json(response) };
+  }
+
+  async function succeed(method, plural, where = {}, body = undefined) {
+    const reply = await request(method, plural, where, body);
+    if (reply.status >= 300) throw new Error(`${method} ${plural}: ${JSON.stringify(reply.body)}`);
+    return reply.body;
+  }
+
+  return {
+    kubeconfig,
+    credentials,
+    request,
+    get: (plural, name, namespace = undefined) => succeed('GET', plural, { name, namespace }),
+    list: async (plural, where = {}) => (await succeed('GET', plural, where)).items,
+    delete: (plural, name) => succeed('DELETE', plural, { name }),
+    async create(...objects) {
+      for (const object of objects) {
+        const plural = Object.keys(RESOURCES).find((each) => RESOURCES[each].kind === object.kind);
+        await succeed('POST', plural, {}, object);
+      }
+    },
+    rolledOut: (name) =>
+      eventually(`${name} is rolled out`, async () => {
+        const { spec, status } = await succeed('GET', 'deployments', { name });
+        return status?.readyReplicas === spec.replicas;
+      }),
+  };
+}
