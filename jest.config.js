@@ -6,5 +6,21 @@ module.exports = {
   transformIgnorePatterns: ['/node_modules/(?!(@kubernetes/client-node|openid-client|oauth4webapi|jose)/)'],
   globalSetup: '<rootDir>/test/support/global-setup.ts',
   setupFiles: ['<rootDir>/test/support/network-guard.js'],
-  testTimeout: 60_000,
+  // Looking up a global is slow in jest's sandbox. This saves a sixth of a scenario's time.
+  sandboxInjectedGlobals: [
+    'Object',
+    'Array',
+    'JSON',
+    'Math',
+    'Number',
+    'String',
+    'Date',
+    'Error',
+    'Uint8Array',
+    'ArrayBuffer',
+    'RegExp',
+  ],
+  testTimeout: 120_000,
+  // A scenario also waits, so it takes three to keep two cores busy.
+  maxWorkers: 3,
 };

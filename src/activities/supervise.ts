@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { diagnose } from '../model/azure-errors';
 import { BLOCKED, Blocked, messageOf, SlipwayError } from '../model/errors';
@@ -12,6 +13,8 @@ const HEARTBEATS_PER_TIMEOUT = 5;
 export async function supervise<T>(subject: string, body: () => Promise<T>): Promise<T> {
   const context = Context.current();
   const { heartbeatTimeoutMs } = context.info;
+  // Each of an activity's calls listens for its cancellation, and many run side by side.
+  setMaxListeners(0, context.cancellationSignal);
   const heartbeat = heartbeatTimeoutMs
     ? setInterval(() => context.heartbeat(), heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT)
     : undefined;

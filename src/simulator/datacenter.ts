@@ -68,6 +68,8 @@ export interface BalancerRulePlan {
   id: string;
   frontend: { address: string; port: number; public: boolean };
   backendAddresses: string[];
+  /** Two networks can use the same addresses. */
+  backendNicIds: string[];
   backendPort: number;
   probe?: {
     protocol: 'Tcp' | 'Http' | 'Https';

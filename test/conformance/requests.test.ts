@@ -1,12 +1,14 @@
-import { productRequests } from '../scenarios/product-requests';
+import { useStage } from '../scenarios/harness/stage';
 import { report, tally, typeAt } from './data';
+import { productRequests } from './product-requests';
 import { requestProblems } from './request-problems';
 
 const kindOf = ({ method, path }) => `${method} ${typeAt(path).replace(/^[^/]+\//, '')}`;
 
+const stage = useStage();
 let requests;
 beforeAll(async () => {
-  requests = (await productRequests()).filter(
+  requests = (await productRequests(stage)).filter(
     ({ caller, body }) => caller === 'worker' && body !== undefined,
   );
   report(`${requests.length} bodies that Slipway sent:`, ...tally(requests.map(kindOf)));

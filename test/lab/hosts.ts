@@ -2,8 +2,12 @@ import { eventually } from '../support/eventually';
 
 const ETCD =
   'P=/etc/kubernetes/pki/etcd; curl -sSf --cacert $P/ca.crt --cert $P/healthcheck-client.crt --key $P/healthcheck-client.key';
-const IDLE_KUBELET =
-  'mkdir -p /etc/systemd/system/kubelet.service.d && printf "[Service]\\nExecStart=\\nExecStart=/bin/sleep infinity\\n" >/etc/systemd/system/kubelet.service.d/idle.conf';
+const IDLE_KUBELET = '/etc/systemd/system/kubelet.service.d/idle.conf';
+const KILL_JOIN = `mkdir -p $(dirname ${IDLE_KUBELET})
+printf '[Service]\\nExecStart=\\nExecStart=/bin/sleep infinity\\n' >${IDLE_KUBELET}
+until [ -e /etc/kubernetes/manifests/etcd.yaml ]; do sleep 0.1; done
+systemctl kill --signal KILL slipway-join
+rm ${IDLE_KUBELET} && systemctl daemon-reload`;
 
 /** What scenarios read from real hosts and do to them, past Slipway. */
 export function labHosts(lab, vms) {
@@ -40,20 +44,15 @@ export function labHosts(lab, vms) {
     /** Real steps last long enough to be interrupted. */
     prolong: async () => () => undefined,
 
-    /** kubeadm is killed once it has written a manifest. With an idle kubelet, its new member never starts. */
-    async failNextMasterJoin({ leavingLearner }) {
+    /** kubeadm is killed once it has added its etcd member, which never starts, as the kubelet is idle. */
+    async failNextMasterJoin() {
       const before = vms();
-      const manifest = `/etc/kubernetes/manifests/${leavingLearner ? 'etcd' : 'kube-apiserver'}.yaml`;
       const sabotage = async () => {
         const spare = await eventually('the spare boots', async () => {
           const name = vms().find((each) => !before.includes(each));
           return name && (await succeeds(name, 'true')) && name;
         });
-        if (leavingLearner) await lab.exec(spare, IDLE_KUBELET);
-        await lab.exec(
-          spare,
-          `until [ -e ${manifest} ]; do sleep 0.1; done; systemctl kill --signal KILL slipway-join`,
-        );
+        await lab.exec(spare, KILL_JOIN);
       };
       sabotage().catch((error) => console.error(error));
     },

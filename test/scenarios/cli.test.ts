@@ -1,11 +1,11 @@
 import { runCli } from '../support/processes';
-import { startWorld } from './world';
+import { useStage } from './harness/stage';
 
+const stage = useStage();
 let world;
 beforeAll(async () => {
-  world = await startWorld();
-}, 300_000);
-afterAll(() => world?.stop());
+  world = await stage.startWorld();
+});
 
 async function json(...args) {
   const { code, stdout } = await world.cli(...args, '-o', 'json');
@@ -39,6 +39,7 @@ it('names the setting that a worker lacks', async () => {
 });
 
 it('starts, follows, steers and cancels an operation', async () => {
+  await world.inject({ name: 'run-command-fails' });
   const create = ['create', '-f', world.specFile('prod'), '--id', 'first', '--keep-on-failure'];
   expect(await world.cli(...create, '--detach')).toMatchObject({ code: 0, stdout: 'first\n' });
   expect(await json(...create, '--exit-if-blocked')).toMatchObject({

@@ -1,13 +1,10 @@
 import { eventually } from '../support/eventually';
-import { startWorld } from './world';
+import { useStage } from './harness/stage';
 
-let world;
-beforeAll(async () => {
-  world = await startWorld({ settings: ['limit.historyCount.suggestContinueAsNew=40'] });
-}, 300_000);
-afterAll(() => world?.stop());
+const stage = useStage(['limit.historyCount.suggestContinueAsNew=40']);
 
 it('an operation keeps its lease, its blocked node and its pause when it continues as new, and the record its content', async () => {
+  const world = await stage.startWorld();
   const create = await world.blockedCreate('long');
   const runs = new Set();
   await eventually(
@@ -27,5 +24,5 @@ it('an operation keeps its lease, its blocked node and its pause when it continu
 
   await (await world.slipway.currentOperation('long')).cancel();
   await expect(create.result()).rejects.toMatchObject({ code: 'Cancelled' });
-  expect(world.simulator.resources()).toEqual([]);
+  expect(world.azure.resources()).toEqual([]);
 });

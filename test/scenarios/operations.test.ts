@@ -1,12 +1,14 @@
 import { eventually, progressWhere } from '../support/eventually';
-import { startWorld } from './world';
+import { specInput } from '../support/fixtures';
+import { useStage } from './harness/stage';
 
+const stage = useStage();
 let world;
 beforeAll(async () => {
-  world = await startWorld();
-}, 300_000);
-afterAll(() => world?.stop());
+  world = await stage.startWorld();
+});
 
+const spec = (name, overrides) => specInput({ name, ...overrides });
 const handleOf = ({ workflowId }) => world.temporal.client.workflow.getHandle(workflowId);
 const deleteCluster = async (name) => (await world.slipway.delete({ name, confirm: name })).result();
 const names = (resources) => resources.map(({ name }) => name).sort();
@@ -21,38 +23,38 @@ describe("bad input, as Temporal's UI would send it,", () => {
   it.each([
     [
       'createCluster',
-      () => ({ spec: world.spec('bad', { masters: { count: 2 } }) }),
+      () => ({ spec: spec('bad', { masters: { count: 2 } }) }),
       'InvalidInput',
       'spec.masters.count',
     ],
     ['createCluster', () => undefined, 'InvalidInput', 'is required'],
     [
       'createCluster',
-      () => ({ spec: world.spec('bad', { masters: { size: 'Standard_Nope' } }) }),
+      () => ({ spec: spec('bad', { masters: { size: 'Standard_Nope' } }) }),
       'InvalidInput',
       'Standard_Nope of pool master',
     ],
     [
       'createCluster',
-      () => ({ spec: world.spec('bad', { masters: { size: 'Standard_F4s_v2' } }) }),
+      () => ({ spec: spec('bad', { masters: { size: 'Standard_F4s_v2' } }) }),
       'InvalidInput',
       'not available to this subscription',
     ],
     [
       'createCluster',
-      () => ({ spec: world.spec('bad', { masters: { size: 'Standard_D2_v3' } }) }),
+      () => ({ spec: spec('bad', { masters: { size: 'Standard_D2_v3' } }) }),
       'InvalidInput',
       'Premium SSD',
     ],
     [
       'createCluster',
-      () => ({ spec: world.spec('bad', { azure: { location: 'atlantis' } }) }),
+      () => ({ spec: spec('bad', { azure: { location: 'atlantis' } }) }),
       'InvalidInput',
       'not offered in atlantis',
     ],
     [
       'createCluster',
-      () => ({ spec: world.spec('bad', { kubernetes: { version: '1.32.99' } }) }),
+      () => ({ spec: spec('bad', { kubernetes: { version: '1.32.99' } }) }),
       'InvalidInput',
       '1.32.99',
     ],
@@ -159,7 +161,7 @@ describe('a create that was terminated', () => {
     ['scaled', () => world.slipway.scale({ name: 'two', count: 2 }), 'partly created'],
     [
       'created from another spec',
-      () => world.slipway.create({ spec: world.spec('two', { complexity: 'large' }) }),
+      () => world.slipway.create({ spec: spec('two', { complexity: 'large' }) }),
       'another spec',
     ],
   ])('leaves a cluster that cannot be %s', async (_how, start, why) => {
@@ -186,19 +188,8 @@ describe('a create that was terminated', () => {
 
     await cancel(await world.blockedCreate('two', {}, { keepOnFailure: true }));
     const before = world.inGroup('two');
-    const { events } = await handleOf(deletion).fetchHistory();
-    const tasks = events.filter((event) => event.workflowTaskCompletedEventAttributes);
-    for (const { eventId } of tasks.slice(0, 3)) {
-      await world.temporal.client.workflowService.resetWorkflowExecution({
-        namespace: 'default',
-        workflowExecution: {
-          workflowId: deletion.workflowId,
-          runId: events[0].workflowExecutionStartedEventAttributes.firstExecutionRunId,
-        },
-        workflowTaskFinishEventId: eventId,
-        requestId: crypto.randomUUID(),
-      });
-      await expect(handleOf(deletion).result()).rejects.toMatchObject({
+    for (const task of (await world.workflowTasksOf(deletion)).slice(0, 3)) {
+      await expect(task.reset()).rejects.toMatchObject({
         cause: { type: 'LeaseLost', message: expect.stringContaining('afresh') },
       });
     }
@@ -208,16 +199,12 @@ describe('a create that was terminated', () => {
 
 describe("what is not the cluster's", () => {
   const location = 'eastus';
+  const inNetwork = (group, path) => `/resourceGroups/${group}/providers/Microsoft.Network/${path}`;
   const addRouteTable = (group, name) =>
-    world.network.routeTables.beginCreateOrUpdateAndWait(
-      group,
-      name,
-      { location },
-      { updateIntervalInMs: 10 },
-    );
+    world.asOthers('PUT', inNetwork(group, `routeTables/${name}`), { location });
 
   it('stays as it was in a borrowed group, and so does the group', async () => {
-    await world.groups.createOrUpdate('shared', { location, tags: { owner: 'them' } });
+    await world.asOthers('PUT', '/resourceGroups/shared', { location, tags: { owner: 'them' } });
     await addRouteTable('shared', 'theirs');
     const before = world.inGroup('shared');
     await cancel(await world.blockedCreate('three', { azure: { location, resourceGroup: 'shared' } }));
@@ -232,27 +219,27 @@ describe("what is not the cluster's", () => {
   });
 
   it('is never claimed for having the right name', async () => {
-    await world.groups.createOrUpdate('five', { location });
+    await world.asOthers('PUT', '/resourceGroups/five', { location });
     await addRouteTable('five', 'five-routes');
     const before = world.writes().length;
-    const create = await world.slipway.create({ spec: world.spec('five') });
+    const create = await world.slipway.create({ spec: spec('five') });
     await expect(create.result()).rejects.toThrow(/routeTables\/five-routes exists .* does not belong/);
     expect(world.writes()).toHaveLength(before);
   });
 
   it('blocks a delete while it uses the network, and the delete goes on by itself once it is gone', async () => {
     await cancel(await world.blockedCreate('six', {}, { keepOnFailure: true }));
-    const subnet = await world.network.subnets.get('six', 'six-vnet', 'agents');
-    const nics = world.network.networkInterfaces;
-    await nics.beginCreateOrUpdateAndWait('six', 'theirs', {
+    const { id } = await world.asOthers('GET', inNetwork('six', 'virtualNetworks/six-vnet/subnets/agents'));
+    const nic = inNetwork('six', 'networkInterfaces/theirs');
+    await world.asOthers('PUT', nic, {
       location,
-      ipConfigurations: [{ name: 'main', subnet: { id: subnet.id } }],
+      properties: { ipConfigurations: [{ name: 'main', properties: { subnet: { id } } }] },
     });
 
     const deletion = await world.slipway.delete({ name: 'six', confirm: 'six' });
     const { waitingFor } = await progressWhere(deletion, 'it is blocked', ({ phase }) => phase === 'blocked');
     expect(waitingFor.reason).toContain('InUseSubnetCannotBeDeleted');
-    await nics.beginDeleteAndWait('six', 'theirs', { updateIntervalInMs: 10 });
+    await world.asOthers('DELETE', nic);
     await deletion.result();
     await eventually('the group is gone', () => world.inGroup('six').length === 0);
   });

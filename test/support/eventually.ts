@@ -33,3 +33,8 @@ export async function progressWhere(operation, what, test, limitMs = 600_000) {
   await operation.result();
   throw new Error(`The operation ended before ${what}.`);
 }
+
+/** Resolves to what blocks an operation, once something does. */
+export async function blocked(operation) {
+  return (await progressWhere(operation, 'it is blocked', ({ phase }) => phase === 'blocked')).waitingFor;
+}

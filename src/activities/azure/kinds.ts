@@ -76,3 +76,20 @@ export function kindApis(
     },
   };
 }
+
+/** Only Azure sets these. The SDK leaves out the other read-only properties by itself. */
+const READ_ONLY = new Set(['type', 'virtualMachine', 'ipConfiguration']);
+
+/** A resource as it was read, with its subnets, rules and the like, made fit to be written back. */
+export function writable<Body extends object>(body: Body): Body {
+  const isChild = (item: unknown): item is object => typeof item === 'object' && item !== null;
+  const entries = Object.entries<unknown>(body as Record<string, unknown>)
+    .filter(([key]) => !READ_ONLY.has(key))
+    .map(([key, value]) => [
+      key,
+      Array.isArray(value)
+        ? value.map((item: unknown) => (isChild(item) && 'id' in item ? writable(item) : item))
+        : value,
+    ]);
+  return Object.fromEntries(entries) as Body;
+}

@@ -12,7 +12,7 @@ import type { ClusterRecord } from '../../model/record';
 import { patience, untilOpen } from '../wait';
 import type { Azure, Clients } from './clients';
 import { azureCall, azureList, unlessAbsent } from './errors';
-import { kindApis } from './kinds';
+import { kindApis, writable } from './kinds';
 import type { CallOptions, Found, KindApis } from './kinds';
 
 const UNDER_WAY = new Set(['Creating', 'Updating', 'Deleting']);
@@ -99,7 +99,7 @@ export class Resources {
     // The network client reads the first, the compute client the second.
     const conditional = { requestOptions: { customHeaders: headers, headers } };
     await this.write(kind, `update ${kind}/${name}`, (options) =>
-      this.apis[kind].put(name, body, { ...options, ...conditional }),
+      this.apis[kind].put(name, writable(body), { ...options, ...conditional }),
     );
   }
 

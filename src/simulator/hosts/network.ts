@@ -36,14 +36,7 @@ export function backendsAt(site: Site, address: string, port: number): Host[] {
   const { nics, balancerRules } = site.state.network;
   const pool = balancerRules
     .filter(({ frontend }) => frontend.address === address && frontend.port === port)
-    .flatMap((rule) =>
-      nics
-        .filter(
-          (nic) =>
-            rule.backendAddresses.includes(nic.address) && nic.id.split('/')[4] === rule.id.split('/')[4],
-        )
-        .map(({ id }) => id),
-    );
+    .flatMap(({ backendNicIds }) => backendNicIds);
   return nics
     .filter(({ id }) => pool.includes(id))
     .flatMap((nic) => hostOn(site, nic))

@@ -92,13 +92,13 @@ function balancerRulePlans(store: Store): BalancerRulePlan[] {
     // A plan has no protocol: the datacenter balances TCP.
     if (!address || rule.protocol !== 'Tcp') return [];
     const pool = rule.backendAddressPool;
+    const backends = configurations.filter(({ uses }) => pool && uses.includes(keyOf(pool.id)));
     const probe = store.find(probes, rule.probe?.id)?.properties;
     return {
       id: keyOf(id),
       frontend: { address, port: rule.frontendPort, public: !frontend?.subnet },
-      backendAddresses: configurations
-        .filter(({ uses }) => pool && uses.includes(keyOf(pool.id)))
-        .flatMap(({ properties }) => properties.privateIPAddress ?? []),
+      backendAddresses: backends.flatMap(({ properties }) => properties.privateIPAddress ?? []),
+      backendNicIds: backends.map((backend) => keyOf(rootIdOf(backend.id))),
       backendPort: rule.backendPort,
       probe: probe && {
         protocol: probe.protocol,

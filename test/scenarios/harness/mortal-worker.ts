@@ -11,10 +11,10 @@ function newLife(settings, connection) {
   const death = new AbortController();
   const whileAlive = (service) =>
     new Proxy(service, {
-      get(target, key) {
-        death.signal.throwIfAborted();
-        return target[key];
-      },
+      get: (target, key) =>
+        typeof target[key] === 'function'
+          ? async (...args) => (death.signal.throwIfAborted(), target[key](...args))
+          : target[key],
     });
   for (const client of Object.values(services.azure.in(settings.AZURE_SUBSCRIPTION_ID))) {
     client.pipeline.addPolicy(

@@ -8,12 +8,17 @@ import { startWorld } from './world';
 
 /** Temporal and a worker for a test file. Its worlds share them, one after another. */
 export function useStage(temporalSettings = []) {
+  const made = new Map();
+  let lastWorld;
   const stage = {
     folder: mkdtempSync(path.join(tmpdir(), 'slipway-')),
     workerLog: '',
     temporal: undefined,
     worker: undefined,
-    startWorld: (options = {}) => startWorld(stage, options),
+    /** The world lasts until it is stopped, or else until the file's last test has ended. */
+    startWorld: async (options = {}) => (lastWorld = await startWorld(stage, options)),
+    /** What `make` gave the first time that this key was asked for. */
+    once: (key, make) => made.get(key) ?? made.set(key, make()).get(key),
     /** Runs `use` in a world of its own, in which no safety rule may be broken. */
     async inWorld(options, use) {
       const world = await startWorld(stage, options);
@@ -34,7 +39,13 @@ export function useStage(temporalSettings = []) {
         `${level} ${message} ${meta?.activityType} ${meta?.error?.stack ?? ''}\n`,
       );
     log({ level: 'INFO', message: 'Started', meta: {} });
-    Runtime.install({ logger: new DefaultLogger('WARN', log), shutdownSignals: [] });
+    Runtime.install({
+      logger: new DefaultLogger('WARN', log),
+      shutdownSignals: [],
+      telemetryOptions: { logging: { filter: { core: 'WARN' }, forward: {} } },
+    });
+    // Temporal's server then spends memory in place of processor time, which is what limits the tests.
+    process.env.GOGC = '400';
     stage.temporal = await startTemporal({
       settings: ['history.workflowIdReuseMinimalInterval="0s"', ...temporalSettings],
     });
@@ -42,9 +53,13 @@ export function useStage(temporalSettings = []) {
   }, 300_000);
 
   afterAll(async () => {
-    await stage.worker?.stop();
-    await stage.temporal?.teardown();
-    rmSync(stage.folder, { recursive: true });
+    try {
+      await lastWorld?.stop();
+    } finally {
+      await stage.worker?.stop();
+      await stage.temporal?.teardown();
+      rmSync(stage.folder, { recursive: true });
+    }
   });
   return stage;
 }

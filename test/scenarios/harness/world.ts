@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { startSimulator } from '../../../src/simulator';
 import { listMembers } from '../../../src/simulator/hosts/etcd';
 import { servesApi } from '../../../src/simulator/hosts/network';
-import { eventually } from '../../support/eventually';
+import { eventually, progressWhere } from '../../support/eventually';
 import { specInput } from '../../support/fixtures';
 import { runCli } from '../../support/processes';
 import { budget, deployment } from '../../support/workloads';
@@ -22,6 +22,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
   const { folder, temporal, worker, workerLog } = stage;
   const { client } = temporal;
   const changes = [];
+  let stopped = false;
   const simulator = await startSimulator({
     timeScale: TIME_SCALE,
     instant: true,
@@ -86,17 +87,14 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     /** Steps take no time here, so one that is to be interrupted is held until the function that this gives is called. */
     async prolong(step, pool) {
       const name = { join: 'join-stalls', drain: 'pods-hang' }[step];
-      await inject({ name, target: pool });
+      await inject({ name, target: pool, step: step === 'join' ? 'voter' : undefined });
       return () => lift(name);
     },
 
-    async failNextMasterJoin({ leavingLearner }) {
-      await inject({
-        name: 'join-fails',
-        target: 'master',
-        times: 1,
-        step: leavingLearner ? 'member' : 'start',
-      });
+    /** The next try comes at once here, so a test that must see the failure asks for `everyTry`. */
+    async failNextMasterJoin({ everyTry = false } = {}) {
+      lift('join-fails');
+      await inject({ name: 'join-fails', target: 'master', step: 'member', times: everyTry ? undefined : 1 });
     },
 
     /** The lab's workload, with no traffic: that is checked in the lab alone. */
@@ -108,6 +106,36 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     specFile(name, overrides = {}) {
       writeFileSync(path.join(folder, `${name}.yaml`), stringify(specInput({ name, ...overrides })));
       return path.join(folder, `${name}.yaml`);
+    },
+
+    inGroup: (group) =>
+      azure.resources().filter(({ id }) => `${id}/`.toLowerCase().includes(`/resourcegroups/${group}/`)),
+
+    /** A create that has built the network and the gateway's VM, and waits for that VM's host key. */
+    async blockedCreate(name, overrides = {}, options = {}) {
+      await inject({ name: 'run-command-fails', target: name });
+      const create = await slipway.create({ spec: specInput({ name, ...overrides }), ...options });
+      await progressWhere(create, 'it is blocked', ({ phase }) => phase === 'blocked');
+      return create;
+    },
+
+    /** Each has `reset`, which does as the UI's button does and waits for the new run's result. */
+    async workflowTasksOf({ workflowId }) {
+      const { events } = await client.workflow.getHandle(workflowId).fetchHistory();
+      const runId = events[0].workflowExecutionStartedEventAttributes.firstExecutionRunId;
+      return events
+        .filter((event) => event.workflowTaskCompletedEventAttributes)
+        .map(({ eventId }) => ({
+          async reset() {
+            await client.workflowService.resetWorkflowExecution({
+              namespace: 'default',
+              workflowExecution: { workflowId, runId },
+              workflowTaskFinishEventId: eventId,
+              requestId: crypto.randomUUID(),
+            });
+            return client.workflow.getHandle(workflowId).result();
+          },
+        }));
     },
 
     async snapshot() {
@@ -128,6 +156,8 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
       ),
 
     async stop() {
+      if (stopped) return;
+      stopped = true;
       await conclude();
       for (const name of clusters()) {
         const { holder } = await recordOf(name).catch(() => ({}));

@@ -69,7 +69,7 @@ export function interruptionsScenario(place) {
 
     it('takes the version back when cancelled after a join that failed and left a learner in etcd', async () => {
       const before = world.vms();
-      await world.failNextMasterJoin({ leavingLearner: true });
+      await world.failNextMasterJoin({ everyTry: true });
       const operation = await upgrade();
       const { waitingFor, nodes } = await progressWhere(
         operation,
@@ -78,8 +78,10 @@ export function interruptionsScenario(place) {
       );
       await operation.pause();
       expect(waitingFor.reason).toContain(`join failed on ${nodes[0].name}`);
-      expect(await world.etcdMembers(mastersIn(before)[0])).toContainEqual(
-        expect.objectContaining({ voting: false }),
+      await eventually(
+        'etcd lists a learner',
+        async () => (await world.etcdMembers(mastersIn(before)[0])).some(({ voting }) => !voting),
+        30_000,
       );
       expect(await storedVersion()).toContain(`v${NEW}`);
 
@@ -89,8 +91,8 @@ export function interruptionsScenario(place) {
       await expectWholeCluster(world, api, { version: OLD, masters: 1, agents: 1 });
     });
 
-    it('joins a master again whose first join was killed, and finishes its replacement when cancelled during the second', async () => {
-      await world.failNextMasterJoin({ leavingLearner: false });
+    it('joins a master again whose first join left a learner, and finishes its replacement when cancelled during the second', async () => {
+      await world.failNextMasterJoin();
       const letJoinsEnd = await world.prolong('join', 'master');
       const operation = await upgrade();
       const [{ name: spare }] = (

@@ -292,6 +292,7 @@ describe('load balancers', () => {
         id: created.loadBalancingRules[0].id.toLowerCase(),
         frontend: { address: '10.0.0.5', port: 443, public: false },
         backendAddresses: ['10.0.0.4'],
+        backendNicIds: [expect.stringContaining('/networkinterfaces/')],
         backendPort: 6443,
         probe: { protocol: 'Https', port: 6443, path: '/readyz', intervalSeconds: 15, threshold: 2 },
       },

@@ -1,0 +1,22 @@
+import { clusterSpec, NAME } from '../scenarios/harness/clusters';
+import { NEW } from '../scenarios/shared/world';
+
+/** The ARM requests of a cluster's whole life, and of a private cluster whose failed network is mended. */
+export function productRequests(stage) {
+  return stage.inWorld({}, async (world) => {
+    const { slipway, azure } = world;
+    const done = async (operation) => (await operation).result();
+    await done(slipway.create({ spec: clusterSpec() }));
+    await done(slipway.scale({ name: NAME, count: 2 }));
+    await done(slipway.upgrade({ name: NAME, version: NEW }));
+    await done(slipway.delete({ name: NAME, confirm: NAME }));
+
+    await world.terminate(await world.blockedCreate('hidden'));
+    const { resources } = azure.state;
+    const network = Object.keys(resources).filter((key) => /microsoft\.network\/[^/]+\/[^/]+$/.test(key));
+    for (const key of network) resources[key] = { ...resources[key], provisioningState: 'Failed' };
+    await world.blockedCreate('hidden');
+    expect(network.filter((key) => resources[key].provisioningState === 'Failed')).toEqual([]);
+    return azure.requests;
+  });
+}

@@ -1,0 +1,74 @@
+import fc from 'fast-check';
+import { JOIN_STEPS } from '../../src/simulator/faults';
+import { OPERATIONS } from './operations';
+
+const OUT_OF_REACH =
+  /cannot be reached|No master (answers|is running)|no running gateway|does not answer|SSH to .* failed|was cut off|socket|ECONNRESET/;
+const UNREADY =
+  /is not (Ready|ready|healthy|registered)|has not registered|nodes ready|is unhealthy|is still terminating|disruption budget/;
+const DEAD_ETCD = /etcd did not answer|etcdserver|has no ready API server|i\/o timeout/;
+const anyOf = (...patterns) => new RegExp(patterns.map(({ source }) => source).join('|'));
+const LOST_VM = anyOf(OUT_OF_REACH, UNREADY, DEAD_ETCD, /is off or gone|run a command/);
+
+/** What an operation may truly say that it is blocked by, after each fault. */
+export const TRUE_REASONS = {
+  'allocation-fails': /lacks the capacity/,
+  'provisioning-times-out': /did not finish in time/,
+  'size-unavailable': /SkuNotAvailable/,
+  'quota-spent': /quota/i,
+  throttled: /Too many requests/,
+  'html-503': /Service Unavailable/,
+  'nic-reserved': /is reserved for/,
+  'lists-lag': /still seems to be needed/,
+  'reply-lost': OUT_OF_REACH,
+  'run-command-fails': /run a command/,
+  'install-fails': /prepare failed .*Unable to fetch/s,
+  'join-fails': /(init|join) failed .*context deadline exceeded/s,
+  'kubelet-down': UNREADY,
+  'etcd-down': anyOf(OUT_OF_REACH, UNREADY, DEAD_ETCD),
+  'pods-crash': /CrashLoopBackOff|disruption budget/,
+  'pods-hang': /is still terminating/,
+  'eviction-refused': /disruption budget simulated/,
+  'token-expires': /join failed .*Unauthorized/s,
+  'host-key-changes': /does not have the SSH key/,
+  'power-off': LOST_VM,
+  'delete-vm': LOST_VM,
+  'cut-connections': OUT_OF_REACH,
+};
+
+const ON_ONE_VM = ['power-off', 'delete-vm', 'etcd-down'];
+/** These hit a request, and would only make a run slow if they hit every one. */
+const PASSING = ['throttled', 'reply-lost'];
+const COUNTED = /fails|times-out|unavailable|503|reserved|refused|expires/;
+
+const few = fc.integer({ min: 1, max: 3 });
+const absent = fc.constant(undefined);
+
+function faultNamed(name) {
+  return fc.record({
+    fault: fc.constant(name),
+    // A number picks one of the VMs that there are by then.
+    aim: ON_ONE_VM.includes(name) ? fc.nat(11) : fc.constantFrom(undefined, undefined, 'master', 'web'),
+    times: PASSING.includes(name) ? few : COUNTED.test(name) ? fc.oneof(absent, few) : absent,
+    step: name === 'join-fails' ? fc.constantFrom(...JOIN_STEPS) : absent,
+  });
+}
+
+const disturbance = fc.oneof(
+  { weight: 6, arbitrary: fc.constantFrom(...Object.keys(TRUE_REASONS)).chain(faultNamed) },
+  { weight: 2, arbitrary: fc.record({ signal: fc.constantFrom('pause', 'resume', 'force', 'force all') }) },
+  { weight: 1, arbitrary: fc.record({ signal: fc.constant('cancel') }) },
+  { weight: 1, arbitrary: fc.record({ crash: fc.constant(true) }) },
+);
+
+/** An operation, and what befalls it once it has made `at` percent of its changes. */
+export const scripts = fc.noBias(
+  fc.record({
+    operation: fc.constantFrom(...Object.keys(OPERATIONS)),
+    disturbances: fc.array(
+      fc.tuple(fc.nat(99), disturbance).map(([at, what]) => ({ at, ...what })),
+      { minLength: 2, maxLength: 5 },
+    ),
+    whenBlocked: fc.constantFrom('mend', 'mend', 'cancel'),
+  }),
+);

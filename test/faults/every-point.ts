@@ -1,0 +1,24 @@
+import { useStage } from '../scenarios/harness/stage';
+import { undisturbedRun } from './operations';
+import { interruptAt } from './points';
+
+const WANTED = new RegExp(process.env.SLIPWAY_TEST_POINT ?? '');
+
+/** The points are known only after a run, too late to make a test of each. */
+export function everyPointOf(operation) {
+  const stage = useStage();
+  it.each(['crash', 'abandon'])(`${operation} ends as if undisturbed, whatever the %s point`, async (how) => {
+    const points = (await undisturbedRun(stage, operation)).points.filter((point) => WANTED.test(point));
+    const failures = [];
+    for (const point of points)
+      await interruptAt(stage, operation, point, how).catch(({ message }) =>
+        failures.push(`${point}\n${message}`),
+      );
+
+    process.stderr.write(
+      `${operation}: ${points.length - failures.length} of ${points.length} ${how} points held\n`,
+    );
+    expect(points).not.toEqual([]);
+    if (failures.length > 0) throw new Error(failures.join('\n\n'));
+  });
+}

@@ -1,0 +1,75 @@
+import { clusterSnapshot, clusterSpec, NAME } from '../scenarios/harness/clusters';
+import { inventoryOf } from '../scenarios/harness/inventory';
+import { NEW } from '../scenarios/shared/world';
+import { progressWhere } from '../support/eventually';
+
+/** Only against hanging. */
+export const LIMIT_MS = 90_000;
+
+const upgrade = (slipway) => slipway.upgrade({ name: NAME, version: NEW });
+
+/** The operations that are disturbed, each with the shape of the cluster that it starts from. */
+export const OPERATIONS = {
+  create: { start: (slipway) => slipway.create({ spec: clusterSpec({ masters: 3 }) }) },
+  'scale-out': { shape: { agents: 2 }, start: (slipway) => slipway.scale({ name: NAME, count: 3 }) },
+  'scale-in': { shape: { agents: 2 }, start: (slipway) => slipway.scale({ name: NAME, count: 1 }) },
+  'upgrade-spare-first': { shape: { masters: 3 }, start: upgrade },
+  'upgrade-delete-first': { shape: { masters: 3, maxSurge: 0 }, start: upgrade },
+  'upgrade-lone-master': { shape: {}, start: upgrade },
+  delete: { shape: {}, start: (slipway) => slipway.delete({ name: NAME, confirm: NAME }) },
+};
+
+/** Runs `use` in a world that is ready for an operation. `onChange` is given that world too. */
+export async function readyFor(stage, operation, onChange, use) {
+  const { shape } = OPERATIONS[operation];
+  const from = shape && (await clusterSnapshot(stage, shape));
+  let world;
+  return stage.inWorld({ from, onChange: (change) => onChange(change, world) }, (started) =>
+    use((world = started), () => OPERATIONS[operation].start(world.slipway)),
+  );
+}
+
+/** Names a change by the activity that asks for it, the pool of that activity's node, and its own kind. */
+export function pointOf(stage, { kind, target }) {
+  const changing = stage.worker.running().filter(({ name }) => name !== 'planSteps');
+  const activity = changing.find(({ node }) => node && target.startsWith(node.name)) ?? changing.at(-1);
+  return [activity?.name, activity?.node?.pool, kind].filter(Boolean).join(' ');
+}
+
+/** How an operation goes when nothing disturbs it. */
+export function undisturbedRun(stage, operation) {
+  const points = [];
+  return stage.once(operation, () =>
+    readyFor(
+      stage,
+      operation,
+      (change) => void points.push(pointOf(stage, change)),
+      async (world, start) => {
+        await (await start()).result();
+        return {
+          points: [...new Set(points)],
+          changes: points.length,
+          vmsMade: vmsMade(world).length,
+          inventory: await inventoryOf(world, NAME),
+          inventoryInAnyZone: await inventoryOf(world, NAME, ZONES),
+        };
+      },
+    ),
+  );
+}
+
+export const ZONES = ['zones', 'topology.kubernetes.io/zone'];
+
+export function vmsMade(world) {
+  return world.changes.filter(({ kind }) => kind === 'PUT virtualMachines').map(({ target }) => target);
+}
+
+export async function succeeds(operation) {
+  await progressWhere(operation, 'it has succeeded', ({ phase }) => phase === 'succeeded', LIMIT_MS).catch(
+    async (error) => {
+      error.message += ` ${JSON.stringify(await operation.progress())}`;
+      throw error;
+    },
+  );
+  expect((await operation.result()).left).toEqual([]);
+}

@@ -1,0 +1,38 @@
+import { LostReply } from '../../src/simulator/changes';
+import { NAME } from '../scenarios/harness/clusters';
+import { inventoryOf } from '../scenarios/harness/inventory';
+import { eventually } from '../support/eventually';
+import { LIMIT_MS, pointOf, readyFor, succeeds, undisturbedRun, vmsMade } from './operations';
+
+/**
+ * The change at `point` takes effect, and the worker dies before the reply. To `abandon` is to terminate the
+ * workflow there too, and to start the operation afresh.
+ */
+export async function interruptAt(stage, operation, point, how) {
+  const undisturbed = await undisturbedRun(stage, operation);
+  let running;
+  let reached = false;
+  let struck = false;
+
+  async function strike(change, world) {
+    if (reached || pointOf(stage, change) !== point) return;
+    reached = true;
+    if (how === 'abandon') await world.terminate(await running);
+    stage.worker.restart();
+    struck = true;
+    throw new LostReply();
+  }
+
+  await readyFor(stage, operation, strike, async (world, start) => {
+    running = start();
+    await eventually('the point is reached', () => struck, LIMIT_MS);
+    await succeeds(await (how === 'abandon' ? start() : running));
+
+    expect(await inventoryOf(world, NAME)).toEqual(undisturbed.inventory);
+    const made = vmsMade(world);
+    expect(made).toEqual([...new Set(made)]);
+    expect(made).toHaveLength(undisturbed.vmsMade);
+    const hosts = Object.values(world.simulator.state.site.hosts);
+    expect(hosts.filter(({ joins }) => joins > 1)).toEqual([]);
+  });
+}

@@ -1,0 +1,3 @@
+import { randomShard } from './random-shard';
+
+randomShard(4);

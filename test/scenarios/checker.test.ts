@@ -1,0 +1,131 @@
+import { kubernetesApi } from '../../src/activities/flavors/k8s/control-plane';
+import { cordon } from '../../src/activities/kubernetes/drain';
+import { deleteMachine, joinNode, provisionNode } from '../../src/activities/node-steps';
+import { withTemplates } from '../../src/model/record';
+import { inCluster, NAME } from './harness/clusters';
+import { useStage } from './harness/stage';
+import { NEW } from './shared/world';
+
+const stage = useStage();
+const ONE = { least: 1, most: 1, maxSurge: 1, maxUnavailable: 0 };
+const NETWORK = `/resourceGroups/${NAME}/providers/Microsoft.Network`;
+const QUICKLY = { updateIntervalInMs: 10 };
+const newAgent = (number) => ({ name: `${NAME}-web-9-${number}`, pool: 'web' });
+
+/** Does with the worker's own means what no operation would, and resolves to the checker's objections. */
+function objectionsTo(misdeed) {
+  return inCluster(stage, {}, async (world, api) => {
+    const { checker } = world.simulator;
+
+    checker.order(NAME, { pools: { gateway: ONE, master: ONE, web: ONE } });
+    await world.asWorker(NAME, (cluster, machines) => {
+      const [master, agent] = ['master', 'web'].map((pool) => machines.find((each) => each.pool === pool));
+      return misdeed({ world, api, checker, cluster, master, agent, ...cluster.resources.clients });
+    });
+    const objections = [...checker.objections];
+    checker.objections.clear();
+    return objections;
+  });
+}
+
+const MISDEEDS = {
+  "deletes a lone master's VM": [
+    /^Rule 1: etcd of prod lost its quorum[^]*^Rule 1: .* lost the last copy/m,
+    ({ cluster, master }) => deleteMachine(cluster, master),
+  ],
+
+  "deletes another team's resource": [
+    /^Rule 2: .*routetables\/theirs was deleted/m,
+    async ({ world, network }) => {
+      await world.asOthers('PUT', `${NETWORK}/routeTables/theirs`, { location: 'eastus' });
+      await network.routeTables.beginDeleteAndWait(NAME, 'theirs', QUICKLY);
+    },
+  ],
+  "writes the cluster's route table without another team's route": [
+    /^Rule 2: .*routes\/theirs was deleted/m,
+    async ({ world, network }) => {
+      const table = await network.routeTables.get(NAME, 'prod-routes');
+      await world.asOthers('PUT', `${NETWORK}/routeTables/prod-routes/routes/theirs`, {
+        properties: { addressPrefix: '192.168.0.0/24', nextHopType: 'None' },
+      });
+      await network.routeTables.beginCreateOrUpdateAndWait(
+        NAME,
+        'prod-routes',
+        { ...table, etag: undefined },
+        QUICKLY,
+      );
+    },
+  ],
+
+  'deletes an agent that is not drained': [
+    /^Rule 3: prod-web-\S+ was removed while it ran /m,
+    ({ cluster, agent }) => deleteMachine(cluster, agent),
+  ],
+  'deletes a pod instead of evicting it': [
+    /^Rule 3: web-\S+ on prod-web-\S+ was deleted, not evicted/m,
+    async ({ cluster, api }) => {
+      const [{ metadata }] = await api.list('pods');
+      await (
+        await kubernetesApi(cluster)
+      ).core.deleteNamespacedPod({ name: metadata.name, namespace: 'default' });
+    },
+  ],
+  'cordons more than maxUnavailable allows': [
+    /^Rule 3: .* has 0 nodes in service, and needs 1/m,
+    async ({ cluster, agent }) => cordon(await kubernetesApi(cluster), agent.name),
+  ],
+  'makes more spares than maxSurge allows': [
+    /^Rule 3: with prod-web-9-2, its pool has 3 VMs, and may have 2/m,
+    async ({ cluster }) => {
+      for (const number of [1, 2]) await provisionNode(cluster, newAgent(number));
+    },
+  ],
+
+  'joins a kubelet that is newer than the API server': [
+    /^Rule 4: the kubelet of prod-web-9-1 is at 1\.33\.4/m,
+    async ({ cluster }) => {
+      const { record } = cluster;
+      const { template } = record.pools.web;
+      record.pools = withTemplates(record, {
+        web: { ...template, kubernetes: { ...template.kubernetes, version: NEW } },
+      });
+      await provisionNode(cluster, newAgent(1));
+      await joinNode(cluster, newAgent(1));
+    },
+  ],
+
+  'ends with a VM that never joined': [
+    /^Rule 5: VM prod-web-9-1 is not a node/m,
+    async ({ cluster, checker }) => {
+      await provisionNode(cluster, newAgent(1));
+      checker.ended(NAME, ['node prod-web-9-11']);
+    },
+  ],
+  'ends with a node cordoned': [
+    /^Rule 5: Node prod-web-\S+ is cordoned/m,
+    async ({ cluster, checker, agent }) => {
+      await cordon(await kubernetesApi(cluster), agent.name);
+      checker.ended(NAME, []);
+    },
+  ],
+};
+
+it.each(Object.keys(MISDEEDS))('the checker objects when the worker %s', async (what) => {
+  const [objection, misdeed] = MISDEEDS[what];
+  expect((await objectionsTo(misdeed)).join('\n')).toMatch(objection);
+});
+
+it('the checker does not object to a spare that is listed as left', async () => {
+  const objections = await objectionsTo(async ({ cluster, checker }) => {
+    await provisionNode(cluster, newAgent(1));
+    checker.ended(NAME, ['node prod-web-9-1']);
+  });
+  expect(objections).toEqual([]);
+});
+
+it("a world's test fails when its checker has objected", async () => {
+  const run = inCluster(stage, {}, (world) =>
+    world.asWorker(NAME, (cluster, [machine]) => deleteMachine(cluster, machine)),
+  );
+  await expect(run).rejects.toThrow('Rule 2');
+});

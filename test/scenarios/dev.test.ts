@@ -1,0 +1,104 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { parseEnv } from 'node:util';
+import { stringify } from 'yaml';
+import { eventually } from '../support/eventually';
+import { specInput } from '../support/fixtures';
+import { CLI, guarded, runCli } from '../support/processes';
+
+const folder = mkdtempSync(path.join(tmpdir(), 'slipway dev '));
+const dir = path.join(folder, 'state');
+const running = new Set();
+
+afterAll(async () => {
+  for (const dev of running) await dev.stop();
+  rmSync(folder, { recursive: true });
+});
+
+async function listening(port = 0) {
+  const server = createServer();
+  await once(server.listen(port, '127.0.0.1'), 'listening');
+  return server;
+}
+
+/** Below the range from which the system picks, so that no other test takes one during a restart. */
+async function freePort() {
+  const port = 20_000 + Math.floor(Math.random() * 10_000);
+  return listening(port).then(async (server) => (await once(server.close(), 'close'), port), freePort);
+}
+
+async function startDev(args) {
+  const child = spawn(process.execPath, [CLI, 'dev', '--dir', dir, '--time-scale', '200', ...args], {
+    env: guarded(),
+  });
+  const exited = once(child, 'exit');
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
+  await eventually('it is ready', () => output.includes('Ctrl-C') || child.exitCode !== null);
+  expect(output).toContain('Slipway is ready');
+  const settings = parseEnv(readFileSync(path.join(dir, 'env'), 'utf8'));
+  const dev = {
+    output,
+    cli: (...words) => runCli(words, settings),
+    json: async (...words) => JSON.parse((await dev.cli(...words, '-o', 'json')).stdout),
+    async stop() {
+      running.delete(dev);
+      child.kill('SIGINT');
+      return (await exited)[0];
+    },
+  };
+  running.add(dev);
+  return dev;
+}
+
+it('keeps a cluster, its faults and its blocked operation across a restart', async () => {
+  const [port, uiPort] = [await freePort(), await freePort()];
+  const ports = ['--port', String(port), '--ui-port', String(uiPort)];
+  const file = path.join(folder, 'cluster.yaml');
+  writeFileSync(file, stringify(specInput()));
+  const create = ['create', '-f', file, '--id', 'first'];
+
+  const first = await startDev(ports);
+  expect(first.output).toMatch(new RegExp(`simulated[^]*http://127.0.0.1:${uiPort}`));
+  expect((await fetch(`http://127.0.0.1:${uiPort}`)).status).toBe(200);
+  expect((await first.cli('sim', 'inject', 'install-fails', '--target', 'default')).stdout).toContain(
+    'Faults: install-fails --target default',
+  );
+  expect(await first.cli('sim', 'inject', 'power-off', '--target', 'nobody')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('the whole name of a VM'),
+  });
+  expect(await first.json(...create, '--exit-if-blocked')).toMatchObject({
+    waitingFor: { reason: expect.stringContaining('prepare failed on prod-default') },
+  });
+  expect(await first.stop()).toBe(0);
+  expect(existsSync(path.join(dir, 'env'))).toBe(false);
+  expect((await first.cli('sim')).stderr).toContain('No simulator answers');
+
+  const second = await startDev(ports);
+  expect(await second.json('sim')).toMatchObject({
+    faults: [{ name: 'install-fails' }],
+    vms: [{ name: 'prod-gateway-1-1' }, { etcd: 'leader', node: 'Ready' }, { node: null }],
+  });
+  expect((await second.json('sim', 'lift')).faults).toEqual([]);
+  expect(await second.json(...create)).toMatchObject({ type: 'create', nodesCreated: 3, left: [] });
+}, 240_000);
+
+it.each(['dev', 'demo'])(
+  '%s names a port that is taken, and the flag that chooses another',
+  async (command) => {
+    const server = await listening();
+    const { port } = server.address();
+    const where = command === 'dev' ? ['--dir', path.join(folder, 'unused')] : [];
+    const result = await runCli([command, ...where, '--port', String(port)]);
+    server.close();
+    expect(result).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(`Port ${port}, for Temporal, is taken.*--port`),
+    });
+  },
+);

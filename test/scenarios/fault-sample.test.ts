@@ -1,0 +1,52 @@
+import fc from 'fast-check';
+import { undisturbedRun } from '../faults/operations';
+import { interruptAt } from '../faults/points';
+import { randomRun } from '../faults/random';
+import { resetAfter } from '../faults/resets';
+import { useStage } from './harness/stage';
+
+// A seeded sample of what `npm run test:faults` runs in full.
+
+const stage = useStage();
+const POINTS = {
+  create: 2,
+  'scale-out': 2,
+  'scale-in': 2,
+  'upgrade-spare-first': 1,
+  'upgrade-delete-first': 1,
+  'upgrade-lone-master': 2,
+  delete: 2,
+};
+
+const draws = Object.entries(POINTS)
+  .flatMap(([operation, count]) =>
+    Array(count)
+      .fill([
+        [operation, 'crash'],
+        [operation, 'abandon'],
+      ])
+      .flat(),
+  )
+  .map((draw, seed) => [...draw, seed]);
+
+it.each(draws)('%s ends as if undisturbed, from its %s point of seed %i', async (operation, how, seed) => {
+  const { points } = await undisturbedRun(stage, operation);
+  const [point] = fc.sample(fc.noBias(fc.constantFrom(...points.toSorted())), { seed, numRuns: 1 });
+  await interruptAt(stage, operation, point, how).catch((error) => {
+    error.message = `At ${point}: ${error.message}`;
+    throw error;
+  });
+});
+
+it.each([1, 2, 3, 4, 5, 6])(
+  'random faults break no rule, and the operation converges afterwards (seed %i)',
+  async (seed) => {
+    await randomRun(stage, seed);
+  },
+);
+
+it('a Reset of a finished scale-in changes nothing', async () => {
+  expect(
+    await resetAfter(stage, 'scale-in', (tasks) => tasks.filter((_, index) => index % 3 === 0)),
+  ).toBeGreaterThan(2);
+});

@@ -1,0 +1,64 @@
+import { all } from '../../../src/simulator/kubernetes/objects';
+
+const GENERATED = [
+  [/-(gateway|master|web)-\d+-\d+/g, '-$1-N'],
+  [/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, 'UUID'],
+  [/\d{4}-\d\d-\d\dt[\d:.]+(z|\+00:00)/g, 'TIME'],
+  [/ssh-ed25519 [\w+/=]+/g, 'KEY'],
+  // The API's address and the subnets' ranges are chosen, and the others given out.
+  [/\b(?!10\.0\.0\.30\b)\d+\.\d+\.\d+\.[1-9]\d*\b/g, 'ADDRESS'],
+  [/\b10\.128\.\d+\.0\/24/g, 'POD RANGE'],
+];
+const VOLATILE = ['etag', 'macAddress', 'resourceVersion', 'generation'];
+
+/** Azure varies the case of IDs, and no list here has an order that matters. */
+function canonical(value, without) {
+  if (typeof value === 'string')
+    return GENERATED.reduce((text, [pattern, name]) => text.replace(pattern, name), value.toLowerCase());
+  if (Array.isArray(value))
+    return value
+      .map((item) => JSON.stringify(canonical(item, without)))
+      .sort()
+      .map((text) => JSON.parse(text));
+  if (typeof value !== 'object' || value === null) return value;
+  return Object.fromEntries(
+    Object.keys(value)
+      .filter((key) => !without.includes(key) && value[key] !== undefined)
+      .sort()
+      .map((key) => [key, canonical(value[key], without)]),
+  );
+}
+
+function contentOf(cluster) {
+  const named = (kind) => all(cluster, kind).map(({ metadata, data }) => ({ name: metadata.name, data }));
+  return {
+    members: cluster.members.map(({ name, voting }) => ({ name, voting })),
+    nodes: all(cluster, 'nodes'),
+    // Where a pod lands is the scheduler's choice.
+    pods: all(cluster, 'pods').map(({ metadata, spec, status }) => ({
+      images: spec.containers.map(({ image }) => image),
+      conditions: status?.conditions,
+      going: metadata.deletionTimestamp,
+    })),
+    others: ['configmaps', 'secrets', 'poddisruptionbudgets'].flatMap(named),
+  };
+}
+
+/** All that Azure, the hosts, Kubernetes and the record hold, generated names and addresses aside. */
+export async function inventoryOf(world, cluster, without = []) {
+  const { hosts, clusters } = world.simulator.state.site;
+  const { spec, lifecycle, pools, reachedVersion, holder } = await world.record(cluster);
+  const inventory = {
+    azure: world.azure.resources().map(({ body }) => body),
+    hosts: Object.values(hosts).map(({ computerName, running, programs, setup, ownApi }) => ({
+      computerName,
+      running,
+      programs,
+      ownApi,
+      controlPlane: setup?.controlPlane,
+    })),
+    kubernetes: Object.values(clusters).map(contentOf),
+    record: { spec, lifecycle, pools, reachedVersion, holder },
+  };
+  return canonical(inventory, [...VOLATILE, ...without]);
+}
