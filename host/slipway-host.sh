@@ -115,6 +115,7 @@ Before=kubelet.service
 Type=oneshot
 RemainAfterExit=yes
 ExecStart=/bin/sh -c 'iptables -w -t nat -C $rule 2>/dev/null || iptables -w -t nat -A $rule'
+ExecStop=-/bin/sh -c 'iptables -w -t nat -D $rule'
 [Install]
 WantedBy=multi-user.target
 EOF
@@ -230,6 +231,8 @@ upgrade_addons() {
 reset_join() {
   [[ $(job_state join) == failed ]] || fail "Only a host whose join has failed may be reset."
   kubeadm reset --force --skip-phases=remove-etcd-member >&2
+  # The next try must reach the other masters through the balancer.
+  if systemctl is-enabled --quiet slipway-own-api 2>/dev/null; then systemctl disable --quiet --now slipway-own-api; fi
   rm -rf /var/lib/etcd "$STATE/join.started"
 }
 

@@ -24,7 +24,7 @@ export async function upgradeCluster(
       const target = await op.step(CHECK, () => activities.checkTarget(lease, version));
       await op.step('Check the images', () => activities.checkImages(lease));
       await op.step("Set the masters' version", () => activities.retargetMasters(lease, target));
-      await converge(op, 'Replace the masters', { kind: 'converge', replace: ['master'] });
+      await converge(op, 'Replace the masters', { kind: 'converge', replace: ['master'], later: 'agent' });
       await op.step('Upgrade kube-proxy and CoreDNS', () => activities.finishHop(lease));
       await op.step("Set the agents' version", () => activities.retargetAgents(lease));
       await converge(op, 'Replace the agents', { kind: 'converge', replace: ['agent'] });

@@ -22,6 +22,12 @@ describe('agents', () => {
     ]);
   });
 
+  it("keep a half-made spare, and are not mended at the old version, during an upgrade's masters' stage", () => {
+    const nodes = [node('web', 1), node('web', 2, { vm: 'stopped' }), node('web', 100, UNJOINED)];
+    const intent = { kind: 'converge', replace: ['master'], later: 'agent' };
+    expect(planFor(web(1), nodes, { intent })).toEqual({ steps: [] });
+  });
+
   it('go first when maxSurge is 0', () => {
     const { steps } = planFor(web(4, { maxSurge: 0, maxUnavailable: 2 }), oldNodes('web', 4));
     expect(steps.map(({ action }) => action)).toEqual(['delete', 'delete']);

@@ -29,6 +29,7 @@ function planTearDown({ nodes }: Observation, { running, abandoned }: Work): Pla
 
 function planTiers({ intent, pools }: Goal, { nodes, unreachable }: Observation, work: Work): Plan {
   for (const role of TIERS) {
+    if (intent.kind === 'converge' && role === intent.later) break;
     if (unreachable && role !== 'gateway') return { steps: [], obstacle: unreachable };
     const tier = pools.filter((pool) => pool.role === role);
     const plans = tier.map((pool) => {

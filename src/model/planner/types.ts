@@ -20,8 +20,8 @@ export type NodeStepPlan = Step & { node: string };
 
 /** What an operation wants, beyond the counts and templates in the record. */
 export type Intent =
-  /** Reach the counts, and replace the stale nodes of these roles. */
-  | { kind: 'converge'; replace: Role[] }
+  /** Reach the counts, and replace the stale nodes of these roles. The `later` role is left as it is. */
+  | { kind: 'converge'; replace: Role[]; later?: Role }
   /** Finish the replacements that cannot be undone, and undo the others. */
   | { kind: 'windDown' }
   | { kind: 'tearDown' };

@@ -34,6 +34,7 @@ const CHANGES: Handlers<ChangingVerb> = {
     if (jobState(host, 'join') !== 'failed')
       throw new HostError('Only a host whose join has failed may be reset.');
     delete host.setup;
+    delete host.ownApi;
     delete host.jobs.join;
     return {};
   },

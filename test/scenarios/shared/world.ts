@@ -1,4 +1,5 @@
 import { MockActivityEnvironment } from '@temporalio/testing';
+import { DefaultLogger } from '@temporalio/worker';
 import { listMachines } from '../../../src/activities/azure/machines';
 import { Cluster } from '../../../src/activities/cluster';
 import { createServices, settingsFrom } from '../../../src/worker';
@@ -60,10 +61,12 @@ export function commonWorld({ azure, settings, temporal, slipway }) {
     async asWorker(name, use) {
       const services = createServices(settingsFrom(settings), { connection: temporal.nativeConnection });
       try {
-        return await new MockActivityEnvironment().run(async () => {
-          const cluster = new Cluster(services, await services.records.read(name));
-          return use(cluster, await listMachines(cluster.resources));
-        });
+        return await new MockActivityEnvironment(undefined, { logger: new DefaultLogger('ERROR') }).run(
+          async () => {
+            const cluster = new Cluster(services, await services.records.read(name));
+            return use(cluster, await listMachines(cluster.resources));
+          },
+        );
       } finally {
         services.kubernetes.close();
         services.ssh.close();
