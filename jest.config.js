@@ -20,6 +20,7 @@ module.exports = {
     'ArrayBuffer',
     'RegExp',
   ],
+  testSequencer: '<rootDir>/test/support/sequencer.js',
   testTimeout: 120_000,
   // A scenario also waits, so it takes three to keep two cores busy.
   maxWorkers: 3,

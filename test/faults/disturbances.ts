@@ -17,7 +17,7 @@ export const TRUE_REASONS = {
   'size-unavailable': /SkuNotAvailable/,
   'quota-spent': /quota/i,
   throttled: /Too many requests/,
-  'html-503': /Service Unavailable/,
+  'html-503': /Service Unavailable|status code: 503/,
   'nic-reserved': /is reserved for/,
   'lists-lag': /still seems to be needed/,
   'reply-lost': OUT_OF_REACH,

@@ -1,7 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { clusterSnapshot, clusterSpec, NAME } from '../scenarios/harness/clusters';
 import { inventoryOf } from '../scenarios/harness/inventory';
 import { NEW } from '../scenarios/shared/world';
-import { progressWhere } from '../support/eventually';
 
 /** Only against hanging. */
 export const LIMIT_MS = 90_000;
@@ -65,11 +65,7 @@ export function vmsMade(world) {
 }
 
 export async function succeeds(operation) {
-  await progressWhere(operation, 'it has succeeded', ({ phase }) => phase === 'succeeded', LIMIT_MS).catch(
-    async (error) => {
-      error.message += ` ${JSON.stringify(await operation.progress())}`;
-      throw error;
-    },
-  );
-  expect((await operation.result()).left).toEqual([]);
+  const result = await Promise.race([operation.result(), sleep(LIMIT_MS, undefined, { ref: false })]);
+  if (!result) throw new Error(`It has not ended: ${JSON.stringify(await operation.progress())}`);
+  expect(result.left).toEqual([]);
 }

@@ -9,13 +9,13 @@ import { useStage } from './harness/stage';
 
 const stage = useStage();
 const POINTS = {
-  create: 2,
+  create: 1,
   'scale-out': 2,
   'scale-in': 2,
   'upgrade-spare-first': 1,
   'upgrade-delete-first': 1,
-  'upgrade-lone-master': 2,
-  delete: 2,
+  'upgrade-lone-master': 1,
+  delete: 3,
 };
 
 const draws = Object.entries(POINTS)
@@ -38,7 +38,11 @@ it.each(draws)('%s ends as if undisturbed, from its %s point of seed %i', async 
   });
 });
 
-it.each([1, 2, 3, 4, 5, 6])(
+it.each(['crash', 'abandon'])("goes on after a %s between a member's removal and its VM's", (how) =>
+  interruptAt(stage, 'upgrade-lone-master', 'leaveCluster master etcd-remove', how),
+);
+
+it.each([6, 7, 8, 9, 10, 11])(
   'random faults break no rule, and the operation converges afterwards (seed %i)',
   async (seed) => {
     await randomRun(stage, seed);

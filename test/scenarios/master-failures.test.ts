@@ -1,6 +1,5 @@
 import { apiServersFor } from '../../src/simulator/hosts/network';
 import { JOIN_STEPS } from '../../src/simulator/faults';
-import { interruptAt } from '../faults/points';
 import { blocked } from '../support/eventually';
 import { inCluster, NAME } from './harness/clusters';
 import { useStage } from './harness/stage';
@@ -31,10 +30,6 @@ it('loses no second master however often a failing upgrade is run, and builds th
     expect(membershipChanges().slice(0, 6)).toEqual(Array(3).fill(['etcd-remove', 'join']).flat());
     await expectWholeCluster(world, api, { version: NEW, masters: 3, agents: 1 });
   }));
-
-it.each(['crash', 'abandon'])("goes on after a %s between a member's removal and its VM's", (how) =>
-  interruptAt(stage, 'upgrade-lone-master', 'leaveCluster master etcd-remove', how),
-);
 
 it.each(['power-off', 'delete-vm'])('takes a master out of etcd through another, after %s', (name) =>
   inCluster(stage, { masters: 3, maxSurge: 0 }, async (world, api) => {
