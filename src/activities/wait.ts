@@ -24,8 +24,12 @@ export async function untilOpen(
 ): Promise<void> {
   const deadline = Date.now() + timeoutMs;
   let told: string | undefined;
-  for (let verdict = await check(); verdict !== 'open'; verdict = await check()) {
-    if (Date.now() >= deadline) throw new Blocked(verdict);
+  for (;;) {
+    // A slow check that began in time is followed by one more.
+    const isLast = Date.now() >= deadline;
+    const verdict = await check();
+    if (verdict === 'open') return;
+    if (isLast) throw new Blocked(verdict);
     if (verdict.reason !== told) await onWaiting?.(verdict);
     told = verdict.reason;
     await sleep(pollMs);

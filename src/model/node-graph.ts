@@ -105,6 +105,14 @@ function virtualMachine(
   };
 }
 
+/** The VM with its workloads' disks set to outlive it, or nothing if they already do. */
+export function keepingDataDisks(vm: VirtualMachine): VirtualMachine | undefined {
+  const attached = vm.storageProfile?.dataDisks ?? [];
+  if (!attached.some(({ deleteOption }) => deleteOption === 'Delete')) return undefined;
+  const dataDisks = attached.map((disk) => ({ ...disk, deleteOption: 'Detach' }));
+  return { ...vm, storageProfile: { ...vm.storageProfile, dataDisks } };
+}
+
 /** The route that brings a node's pods their traffic. Without `to`, it serves to delete the route. */
 export function podRoute(node: string, to?: { podCidr: string; address: string }): Resource {
   return {

@@ -9,6 +9,7 @@ export function productRequests(stage) {
     await done(slipway.create({ spec: clusterSpec() }));
     await done(slipway.scale({ name: NAME, count: 2 }));
     await done(slipway.upgrade({ name: NAME, version: NEW }));
+    await world.attachDisk(world.vms().at(-1), 'data');
     await done(slipway.delete({ name: NAME, confirm: NAME }));
 
     await world.terminate(await world.blockedCreate('hidden'));

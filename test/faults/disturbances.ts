@@ -44,31 +44,49 @@ const COUNTED = /fails|times-out|unavailable|503|reserved|refused|expires/;
 const few = fc.integer({ min: 1, max: 3 });
 const absent = fc.constant(undefined);
 
-function faultNamed(name) {
-  return fc.record({
-    fault: fc.constant(name),
-    // A number picks one of the VMs that there are by then.
-    aim: ON_ONE_VM.includes(name) ? fc.nat(11) : fc.constantFrom(undefined, undefined, 'master', 'web'),
-    times: PASSING.includes(name) ? few : COUNTED.test(name) ? fc.oneof(absent, few) : absent,
-    step: name === 'join-fails' ? fc.constantFrom(...JOIN_STEPS) : absent,
-  });
+const ANYWHERE = ['throttled', 'html-503', 'lists-lag', 'reply-lost', 'power-off', 'delete-vm'];
+const ON_HOSTS = ['kubelet-down', 'etcd-down', 'host-key-changes', 'cut-connections'];
+const IN_DRAINS = ['pods-hang', 'eviction-refused'];
+const ALL = Object.keys(TRUE_REASONS);
+
+/** The faults that can strike an operation. An upgrade can meet any. */
+const MEETS = {
+  create: ALL.filter((name) => !IN_DRAINS.includes(name)),
+  'scale-out': ALL.filter((name) => !IN_DRAINS.includes(name)),
+  'scale-in': [...ANYWHERE, ...ON_HOSTS, ...IN_DRAINS, 'pods-crash', 'nic-reserved'],
+  delete: [...ANYWHERE, 'nic-reserved'],
+};
+
+function faultIn(operation) {
+  const pools = operation.startsWith('scale') ? ['web'] : ['master', 'web'];
+  return fc.constantFrom(...(MEETS[operation] ?? ALL)).chain((name) =>
+    fc.record({
+      fault: fc.constant(name),
+      // A number picks one of the VMs that there are by then.
+      aim: ON_ONE_VM.includes(name) ? fc.nat(11) : fc.constantFrom(undefined, undefined, ...pools),
+      times: PASSING.includes(name) ? few : COUNTED.test(name) ? fc.oneof(absent, few) : absent,
+      step: name === 'join-fails' ? fc.constantFrom(...JOIN_STEPS) : absent,
+    }),
+  );
 }
 
-const disturbance = fc.oneof(
-  { weight: 6, arbitrary: fc.constantFrom(...Object.keys(TRUE_REASONS)).chain(faultNamed) },
-  { weight: 2, arbitrary: fc.record({ signal: fc.constantFrom('pause', 'resume', 'force', 'force all') }) },
-  { weight: 1, arbitrary: fc.record({ signal: fc.constant('cancel') }) },
-  { weight: 1, arbitrary: fc.record({ crash: fc.constant(true) }) },
-);
+function disturbanceOf(operation) {
+  const what = fc.oneof(
+    { weight: 12, arbitrary: faultIn(operation) },
+    { weight: 4, arbitrary: fc.record({ signal: fc.constantFrom('pause', 'resume', 'force', 'force all') }) },
+    { weight: 3, arbitrary: fc.record({ signal: fc.constantFrom('cancel', 'terminate') }) },
+    { weight: 1, arbitrary: fc.record({ crash: fc.constant(true) }) },
+  );
+  return fc.tuple(fc.nat(79), what).map(([at, rest]) => ({ at, ...rest }));
+}
 
 /** An operation, and what befalls it once it has made `at` percent of its changes. */
 export const scripts = fc.noBias(
-  fc.record({
-    operation: fc.constantFrom(...Object.keys(OPERATIONS)),
-    disturbances: fc.array(
-      fc.tuple(fc.nat(99), disturbance).map(([at, what]) => ({ at, ...what })),
-      { minLength: 2, maxLength: 5 },
-    ),
-    whenBlocked: fc.constantFrom('mend', 'mend', 'cancel'),
-  }),
+  fc.constantFrom(...Object.keys(OPERATIONS)).chain((operation) =>
+    fc.record({
+      operation: fc.constant(operation),
+      disturbances: fc.array(disturbanceOf(operation), { minLength: 2, maxLength: 5 }),
+      whenBlocked: fc.constantFrom('mend', 'mend', 'cancel'),
+    }),
+  ),
 );

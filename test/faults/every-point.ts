@@ -5,9 +5,9 @@ import { interruptAt } from './points';
 const WANTED = new RegExp(process.env.SLIPWAY_TEST_POINT ?? '');
 
 /** The points are known only after a run, too late to make a test of each. */
-export function everyPointOf(operation) {
+export function everyPointOf(operation, ways = ['crash', 'abandon']) {
   const stage = useStage();
-  it.each(['crash', 'abandon'])(`${operation} ends as if undisturbed, whatever the %s point`, async (how) => {
+  it.each(ways)(`${operation} ends as if undisturbed, whatever the %s point`, async (how) => {
     const points = (await undisturbedRun(stage, operation)).points.filter((point) => WANTED.test(point));
     const failures = [];
     for (const point of points)

@@ -19,14 +19,28 @@ export const OPERATIONS = {
   delete: { shape: {}, start: (slipway) => slipway.delete({ name: NAME, confirm: NAME }) },
 };
 
+/** Another team's namesake of the cluster's route table, and their entries in the cluster's own resources. */
+async function addWhatIsOthers({ asOthers }, { inCluster }) {
+  const network = (group) => `/resourceGroups/${group}/providers/Microsoft.Network`;
+  await asOthers('PUT', '/resourceGroups/theirs', { location: 'eastus' });
+  await asOthers('PUT', `${network('theirs')}/routeTables/prod-routes`, { location: 'eastus' });
+  if (!inCluster) return;
+  await asOthers('PUT', `${network(NAME)}/routeTables/theirs`, { location: 'eastus' });
+  await asOthers('PUT', `${network(NAME)}/routeTables/prod-routes/routes/theirs`, {
+    properties: { addressPrefix: '192.168.0.0/24', nextHopType: 'None' },
+  });
+}
+
 /** Runs `use` in a world that is ready for an operation. `onChange` is given that world too. */
 export async function readyFor(stage, operation, onChange, use) {
   const { shape } = OPERATIONS[operation];
   const from = shape && (await clusterSnapshot(stage, shape));
   let world;
-  return stage.inWorld({ from, onChange: (change) => onChange(change, world) }, (started) =>
-    use((world = started), () => OPERATIONS[operation].start(world.slipway)),
-  );
+  return stage.inWorld({ from, onChange: (change) => onChange(change, world) }, async (started) => {
+    world = started;
+    await addWhatIsOthers(world, { inCluster: operation !== 'create' && operation !== 'delete' });
+    return use(world, () => OPERATIONS[operation].start(world.slipway));
+  });
 }
 
 /** Names a change by the activity that asks for it, the pool of that activity's node, and its own kind. */

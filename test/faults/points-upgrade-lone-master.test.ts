@@ -1,3 +1,4 @@
 import { everyPointOf } from './every-point';
 
-everyPointOf('upgrade-lone-master');
+// A lone master has the least to spare for an activity that outlives its workflow.
+everyPointOf('upgrade-lone-master', ['crash', 'abandon', 'terminate']);

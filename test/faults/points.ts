@@ -6,7 +6,7 @@ import { LIMIT_MS, pointOf, readyFor, succeeds, undisturbedRun, vmsMade } from '
 
 /**
  * The change at `point` takes effect, and the worker dies before the reply. To `abandon` is to terminate the
- * workflow there too, and to start the operation afresh.
+ * workflow there too, and to start the operation afresh. `terminate` does only that: the activity runs on.
  */
 export async function interruptAt(stage, operation, point, how) {
   const undisturbed = await undisturbedRun(stage, operation);
@@ -17,16 +17,17 @@ export async function interruptAt(stage, operation, point, how) {
   async function strike(change, world) {
     if (reached || pointOf(stage, change) !== point) return;
     reached = true;
-    if (how === 'abandon') await world.terminate(await running);
-    stage.worker.restart();
+    if (how !== 'crash') await world.terminate(await running);
     struck = true;
+    if (how === 'terminate') return;
+    stage.worker.restart();
     throw new LostReply();
   }
 
   await readyFor(stage, operation, strike, async (world, start) => {
     running = start();
     await eventually('the point is reached', () => struck, LIMIT_MS);
-    await succeeds(await (how === 'abandon' ? start() : running));
+    await succeeds(await (how === 'crash' ? running : start()));
 
     expect(await inventoryOf(world, NAME)).toEqual(undisturbed.inventory);
     const made = vmsMade(world);

@@ -17,7 +17,14 @@ export async function randomRun(stage, seed) {
 
 async function play(stage, { operation, disturbances, whenBlocked }) {
   const undisturbed = await undisturbedRun(stage, operation);
-  const run = { whenBlocked, pending: [...disturbances], injected: [], cancelled: false, handle: undefined };
+  const run = {
+    whenBlocked,
+    pending: [...disturbances],
+    injected: [],
+    cancelled: false,
+    handle: undefined,
+    start: undefined,
+  };
 
   async function onChange(_change, world) {
     const reached = (100 * world.changes.length) / undisturbed.changes;
@@ -30,6 +37,7 @@ async function play(stage, { operation, disturbances, whenBlocked }) {
   }
 
   return readyFor(stage, operation, onChange, async (world, start) => {
+    run.start = start;
     run.handle = start();
     const { phase, wasBlocked } = await attend(world, run);
     run.pending = [];
@@ -38,33 +46,44 @@ async function play(stage, { operation, disturbances, whenBlocked }) {
 
     if ((await world.record(NAME)).lifecycle === 'deleting')
       await succeeds(await world.slipway.delete({ name: NAME, confirm: NAME }));
-    if (operation !== 'delete') await succeeds(await start());
+    // A run that has succeeded must need no second one, unless a VM was taken from it that it was done with.
+    const lostVm = run.injected.some((fault) => fault === 'power-off' || fault === 'delete-vm');
+    if (operation !== 'delete' && (phase !== 'succeeded' || lostVm)) await succeeds(await start());
     expect(await inventoryOf(world, NAME, ZONES)).toEqual(undisturbed.inventoryInAnyZone);
     return wasBlocked ? `${phase}, after a block` : phase;
   });
 }
 
-async function disturb(world, run, { fault, aim, times, step, signal }) {
+async function send(world, run, signal) {
   const handle = await run.handle;
   if (signal === 'cancel') run.cancelled = true;
-  if (signal) await (signal === 'force all' ? handle.force({ all: true }) : handle[signal]());
+  if (signal !== 'terminate') return signal === 'force all' ? handle.force({ all: true }) : handle[signal]();
+  // A create that is being undone cannot be started again.
+  if (run.cancelled) return;
+  run.handle = world.terminate(handle).then(run.start);
+  await run.handle;
+}
+
+async function disturb(world, run, { fault, aim, times, step, signal }) {
+  if (signal) return send(world, run, signal);
   const vms = world.vms();
   const target = typeof aim === 'number' ? vms[aim % vms.length] : aim;
   if (!fault || (typeof aim === 'number' && !target)) return;
-  run.injected.push(fault);
-  // Azure does not stop or delete a VM that it is busy with.
-  await world
-    .inject({ name: fault, target, times, step })
-    .catch(({ message }) => expect(message).toMatch('Azure refused'));
+  await world.inject({ name: fault, target, times, step }).then(
+    () => run.injected.push(fault),
+    // Azure does not stop or delete a VM that it is busy with.
+    ({ message }) => expect(message).toMatch('Azure refused'),
+  );
 }
 
 /** Plays the operator: resumes a pause that has taken hold, and mends or cancels what is blocked. */
 async function attend(world, run) {
-  const handle = await run.handle;
   let wasBlocked = false;
   let progress;
   const isOver = async () => {
+    const handle = await run.handle;
     progress = await handle.progress();
+    if (handle !== (await run.handle)) return false;
     const { phase, nodes, waitingFor } = progress;
     if (phase === 'paused' && nodes.every(({ waitingFor }) => waitingFor)) await handle.resume();
     if (phase !== 'blocked') return phase !== 'running' && phase !== 'paused';
@@ -72,12 +91,12 @@ async function attend(world, run) {
     wasBlocked = true;
     if (!run.injected.some((fault) => TRUE_REASONS[fault].test(waitingFor.reason))) return 'untrue';
     if (run.whenBlocked === 'mend') return !(await mend(world));
-    if (!run.cancelled) await disturb(world, run, { signal: 'cancel' });
+    if (!run.cancelled) await send(world, run, 'cancel');
     return false;
   };
   const ending = await eventually('it ends', isOver, LIMIT_MS).catch(() => 'stuck');
   if (ending !== true) throw new Error(`Its progress is ${ending}: ${JSON.stringify(progress)}`);
-  if (progress.phase === 'failed') await handle.result();
+  if (progress.phase === 'failed') await (await run.handle).result();
   return { phase: progress.phase, wasBlocked };
 }
 

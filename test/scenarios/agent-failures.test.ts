@@ -150,3 +150,22 @@ it('joins each node once, though the gateway drops it in mid-join and takes only
     expect(agentsOf(world).map((name) => world.host(name).joins)).toEqual(Array(6).fill(1));
     await expectAgents(world, api, 6);
   }));
+
+it("keeps a workload's disk that was marked to go with its VM", () =>
+  inCluster(stage, {}, async (world) => {
+    await world.attachDisk(agentsOf(world)[0], 'data');
+    const { left } = await (await world.slipway.delete({ name: NAME, confirm: NAME })).result();
+    expect(left).toEqual([expect.stringContaining('disks/data')]);
+    expect(world.inGroup(NAME).map(({ name }) => name)).toEqual([NAME, 'data']);
+  }));
+
+it('replaces an agent that is lost during the last validation', () =>
+  inCluster(stage, {}, async (world, api) => {
+    const [lost] = agentsOf(world);
+    await world.inject({ name: 'kubelet-down', target: lost });
+    const operation = await scale(world, 1);
+    expect((await blocked(operation)).reason).toContain('has 0 of 1 nodes ready');
+    await world.inject({ name: 'power-off', target: lost });
+    expect(await operation.result()).toMatchObject({ nodesCreated: 1, nodesDeleted: 1 });
+    await expectAgents(world, api, 1);
+  }));

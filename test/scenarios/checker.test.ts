@@ -1,5 +1,6 @@
 import { kubernetesApi } from '../../src/activities/flavors/k8s/control-plane';
 import { cordon } from '../../src/activities/kubernetes/drain';
+import { issueToken } from '../../src/activities/kubernetes/tokens';
 import { deleteMachine, joinNode, provisionNode } from '../../src/activities/node-steps';
 import { withTemplates } from '../../src/model/record';
 import { inCluster, NAME } from './harness/clusters';
@@ -57,6 +58,14 @@ const MISDEEDS = {
     },
   ],
 
+  "deletes a VM along with a workload's disk": [
+    /^Rule 2: the data disk data was deleted with/m,
+    async ({ world, compute, agent }) => {
+      await world.attachDisk(agent.name, 'data');
+      await compute.virtualMachines.delete(NAME, agent.name, QUICKLY);
+    },
+  ],
+
   'deletes an agent that is not drained': [
     /^Rule 3: prod-web-\S+ was removed while it ran /m,
     ({ cluster, agent }) => deleteMachine(cluster, agent),
@@ -99,6 +108,13 @@ const MISDEEDS = {
     async ({ cluster, checker }) => {
       await provisionNode(cluster, newAgent(1));
       checker.ended(NAME, ['node prod-web-9-11']);
+    },
+  ],
+  'ends with a join token': [
+    /^Rule 5: the join token/m,
+    async ({ cluster, checker, agent }) => {
+      await issueToken(await kubernetesApi(cluster), agent.name);
+      checker.ended(NAME, []);
     },
   ],
   'ends with a node cordoned': [

@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { parseEnv } from 'node:util';
 import { stringify } from 'yaml';
+import { lastingPort } from '../../src/cli/dev/ports';
 import { eventually } from '../support/eventually';
 import { specInput } from '../support/fixtures';
 import { CLI, guarded, runCli } from '../support/processes';
@@ -18,18 +19,6 @@ afterAll(async () => {
   for (const dev of running) await dev.stop();
   rmSync(folder, { recursive: true });
 });
-
-async function listening(port = 0) {
-  const server = createServer();
-  await once(server.listen(port, '127.0.0.1'), 'listening');
-  return server;
-}
-
-/** Below the range from which the system picks, so that no other test takes one during a restart. */
-async function freePort() {
-  const port = 20_000 + Math.floor(Math.random() * 10_000);
-  return listening(port).then(async (server) => (await once(server.close(), 'close'), port), freePort);
-}
 
 async function startDev(args) {
   const child = spawn(process.execPath, [CLI, 'dev', '--dir', dir, '--time-scale', '200', ...args], {
@@ -56,7 +45,7 @@ async function startDev(args) {
 }
 
 it('keeps a cluster, its faults and its blocked operation across a restart', async () => {
-  const [port, uiPort] = [await freePort(), await freePort()];
+  const [port, uiPort] = [await lastingPort(), await lastingPort()];
   const ports = ['--port', String(port), '--ui-port', String(uiPort)];
   const file = path.join(folder, 'cluster.yaml');
   writeFileSync(file, stringify(specInput()));
@@ -91,7 +80,8 @@ it('keeps a cluster, its faults and its blocked operation across a restart', asy
 it.each(['dev', 'demo'])(
   '%s names a port that is taken, and the flag that chooses another',
   async (command) => {
-    const server = await listening();
+    const server = createServer();
+    await once(server.listen(0, '127.0.0.1'), 'listening');
     const { port } = server.address();
     const where = command === 'dev' ? ['--dir', path.join(folder, 'unused')] : [];
     const result = await runCli([command, ...where, '--port', String(port)]);

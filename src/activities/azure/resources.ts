@@ -7,6 +7,7 @@ import type { Obstacle } from '../../model/gate';
 import { isOwned, walk } from '../../model/graph';
 import type { Bodies, Kind, Resource, ResourceOf } from '../../model/graph';
 import { partName } from '../../model/infrastructure';
+import { keepingDataDisks } from '../../model/node-graph';
 import type { Intervals } from '../../model/progress';
 import type { ClusterRecord } from '../../model/record';
 import { patience, untilOpen } from '../wait';
@@ -132,6 +133,7 @@ export class Resources {
     const contents = kind === 'resourceGroups' ? await this.contents() : [];
     if (contents.length > 0)
       return [`resource group ${name}, which still holds ${contents.slice(0, 20).join(', ')}`];
+    if (kind === 'virtualMachines') await this.update(kind, name, keepingDataDisks);
     await unlessAbsent(
       this.write(kind, `delete ${kind}/${name}`, (options) => this.apis[kind].delete(name, options)),
     );

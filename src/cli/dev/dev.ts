@@ -25,8 +25,8 @@ Temporal's UI is at ${uiUrl}. ${options.worker ? `The worker logs to ${workerLog
 In another shell:
 
   set -a; . ${quote([envFile])}; set +a
-  ${options.worker ? 'slipway create -f examples/cluster.yaml' : 'slipway worker'}
-  slipway sim
+  npx slipway ${options.worker ? 'create -f examples/cluster.yaml' : 'worker'}
+  npx slipway sim
 
 Ctrl-C stops it. Its clusters and operations are kept in ${options.dir}.`);
     await stop;

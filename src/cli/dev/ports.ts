@@ -1,18 +1,29 @@
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { messageOf, SlipwayError } from '../../model/errors';
 
-/** Temporal would otherwise fail without a reason, or seem to start because another server answers. */
-export async function assertFree(port: number, purpose: string, remedy: string): Promise<void> {
+/** Why a port cannot be listened on, if it cannot. */
+async function problemWith(port: number): Promise<string | undefined> {
   const probe = createServer();
   try {
     await once(probe.listen(port, '127.0.0.1'), 'listening');
   } catch (error) {
-    const why =
-      (error as NodeJS.ErrnoException).code === 'EADDRINUSE'
-        ? 'is taken'
-        : `cannot be used: ${messageOf(error)}`;
-    throw new SlipwayError('Failed', `Port ${port}, for ${purpose}, ${why}. ${remedy}`);
+    const isTaken = (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
+    return isTaken ? 'is taken' : `cannot be used: ${messageOf(error)}`;
   }
   await once(probe.close(), 'close');
+  return undefined;
+}
+
+/** Temporal would otherwise fail without a reason, or seem to start because another server answers. */
+export async function assertFree(port: number, purpose: string, remedy: string): Promise<void> {
+  const problem = await problemWith(port);
+  if (problem) throw new SlipwayError('Failed', `Port ${port}, for ${purpose}, ${problem}. ${remedy}`);
+}
+
+/** A free port below those that the system hands out, so that it is still free after a restart. */
+export async function lastingPort(): Promise<number> {
+  const port = randomInt(20_000, 30_000);
+  return (await problemWith(port)) === 'is taken' ? lastingPort() : port;
 }

@@ -9,6 +9,7 @@ export interface SavedState {
   formatVersion: number;
   /** Kept, so that a worker that was started by hand goes on working after a restart. */
   ports: Simulator['ports'];
+  temporalPort: number;
   state: SimulatorState;
 }
 
@@ -28,10 +29,15 @@ export function loadState(file: string): SavedState | undefined {
 }
 
 /** Gives a function that writes the simulator's state, unless it is as last written. */
-export function stateSaver(file: string, { ports, state }: Simulator): () => void {
+export function stateSaver(file: string, { ports, state }: Simulator, temporalPort: number): () => void {
   let written = '';
   return () => {
-    const text = JSON.stringify({ formatVersion: FORMAT_VERSION, ports, state } satisfies SavedState);
+    const text = JSON.stringify({
+      formatVersion: FORMAT_VERSION,
+      ports,
+      temporalPort,
+      state,
+    } satisfies SavedState);
     if (text !== written) writeFileAtomic.sync(file, text, { mode: 0o600, fsync: false });
     written = text;
   };

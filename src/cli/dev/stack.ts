@@ -1,10 +1,10 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import type { Client } from '@temporalio/client';
 import { quote } from 'shell-quote';
 import { startSimulator } from '../../simulator';
 import type { StackOptions } from './options';
-import { assertFree } from './ports';
+import { assertFree, lastingPort } from './ports';
 import { loadState, stateSaver } from './saved-state';
 import { startTemporal } from './temporal';
 import { spawnWorker } from './worker-process';
@@ -32,14 +32,16 @@ export async function withStack(
   const { port, uiPort = port + UI_PORT_OFFSET, timeScale, seed } = options;
   const inDir = (name: string): string => path.resolve(dir, name);
   const saved = loadState(inDir('simulator.json'));
-  await assertFree(port, 'Temporal', 'Stop what uses it, or choose another with --port.');
-  await assertFree(uiPort, "Temporal's UI", 'Stop what uses it, or choose another with --ui-port.');
-  for (const own of Object.values<number>({ ...saved?.ports }))
+  // A dev that ends in good order removes its env file.
+  const earlierPorts = saved && existsSync(inDir('env')) ? [saved.temporalPort] : [];
+  for (const own of [...earlierPorts, ...Object.values<number>({ ...saved?.ports })])
     await assertFree(
       own,
-      `the simulator in ${dir}`,
-      'Stop the slipway dev that uses that folder, or choose another with --dir.',
+      `the simulated cloud in ${dir}`,
+      'Stop what uses it: another slipway dev in that folder, or the Temporal server of one that was killed. Or choose another --dir.',
     );
+  await assertFree(port, 'Temporal', 'Stop what uses it, or choose another with --port.');
+  await assertFree(uiPort, "Temporal's UI", 'Stop what uses it, or choose another with --ui-port.');
   mkdirSync(dir, { recursive: true });
   rmSync(inDir('env'), { force: true });
 
@@ -50,10 +52,10 @@ export async function withStack(
       timeScale,
       seed,
       saved: saved?.state,
-      ports: saved?.ports,
+      ports: saved?.ports ?? { azure: await lastingPort(), frontDoor: await lastingPort() },
       onChange: () => save(),
     });
-    const save = stateSaver(inDir('simulator.json'), simulator);
+    const save = stateSaver(inDir('simulator.json'), simulator, port);
     const saving = setInterval(save, SAVE_EVERY_MS);
     stops.push(
       save,

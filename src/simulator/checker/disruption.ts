@@ -42,9 +42,10 @@ export function disruptionObjections(
     .flatMap((vm) => surgeObjections(after, vm, limitsOf(vm)));
 
   const removals = before.vms.flatMap((vm) => {
-    const { tearDown, forced } = orders.get(vm.cluster) ?? {};
+    const { tearDown, forced = [] } = orders.get(vm.cluster) ?? {};
     if (tearDown || !isLive(before, vm)) return [];
-    const objections = forced ? [] : undrained(before, after, vm, change);
+    const objections =
+      forced === 'all' || forced.includes(vm.name) ? [] : undrained(before, after, vm, change);
     const limits = limitsOf(vm);
     if (!limits || !isInService(before, vm.name) || isInService(after, vm.name)) return objections;
     // Others can take a node between Slipway's look and its step, so those are not held against it.

@@ -5,6 +5,7 @@ import { all } from '../kubernetes/objects';
 import type { Node, Pod } from '../kubernetes/objects';
 
 export const CLUSTER_TAG = 'slipway-cluster';
+export const NODE_TAG = 'slipway-node';
 export const MASTERS = 'master';
 
 export interface Vm {
@@ -72,6 +73,13 @@ export function factsOf(azure: State, site: SiteState, faults: Faults): Facts {
 
 export function nodeOf({ clusters }: Facts, name: string): Node | undefined {
   return clusters.flatMap(({ nodes }) => nodes).find(({ metadata }) => metadata.name === name);
+}
+
+export function hasRemains(facts: Facts, node: string): boolean {
+  return (
+    nodeOf(facts, node) !== undefined ||
+    Object.values(facts.resources).some(({ tags }) => tags?.[NODE_TAG] === node)
+  );
 }
 
 export function isStarting({ spec }: Node): boolean {

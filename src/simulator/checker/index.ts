@@ -3,13 +3,13 @@ import type { Change } from '../changes';
 import type { Faults } from '../faults';
 import type { SiteState } from '../hosts/state';
 import { disruptionObjections } from './disruption';
-import { factsOf } from './facts';
+import { factsOf, hasRemains } from './facts';
 import type { Facts, Vm } from './facts';
 import type { OrderBook, Orders } from './orders';
 import { Ownership } from './ownership';
 import { quorumObjections } from './quorum';
 import { skewObjections } from './skew';
-import { straysOf } from './strays';
+import { straysOf, tokensOf } from './strays';
 
 export type { Orders };
 
@@ -25,7 +25,7 @@ export class Checker {
   private readonly founded = new Set<string>();
   private readonly highestMinors = new Map<string, number>();
   private readonly apiServersSeen = new Set<string>();
-  /** The VMs that others have stopped or deleted. */
+  /** The VMs that others have stopped or deleted during an operation, for as long as anything of them is left. */
   private lost: Vm[] = [];
 
   constructor(
@@ -52,13 +52,15 @@ export class Checker {
     if (!orders || left.some((entry) => LEAVES_ANYTHING.test(entry))) return;
     const isListed = (name: string): boolean =>
       left.some((entry) => new RegExp(`\\b${name.replace(/[.()]/g, '\\$&')}\\b`).test(entry));
-    const strays = straysOf(this.facts(), cluster, orders).filter(
+    const strays = straysOf(this.facts(), cluster, orders, (key) => this.ownership.isTheirs(key)).filter(
       ({ name }) => !isListed(name) && !lost.includes(name),
     );
-    this.object(
-      5,
-      strays.map(({ what }) => what),
-    );
+    // A token does not say whose it is, so each node that is left may account for one.
+    const tokens = tokensOf(this.facts(), cluster).slice(left.length + lost.length);
+    this.object(5, [
+      ...strays.map(({ what }) => what),
+      ...tokens.map((name) => `the join token ${name} is still there`),
+    ]);
   }
 
   /** Makes a change and judges it. One without a request is a step of a job that the worker began. */
@@ -72,7 +74,11 @@ export class Checker {
     const byOthers = change?.caller === 'other';
     if (byOthers) {
       const stillRuns = new Set(after.vms.filter(({ running }) => running).map(({ name }) => name));
-      this.lost.push(...before.vms.filter(({ name, running }) => running && !stillRuns.has(name)));
+      this.lost.push(
+        ...before.vms.filter(
+          ({ name, running, cluster }) => running && !stillRuns.has(name) && this.orders.has(cluster),
+        ),
+      );
     } else {
       this.object(1, quorumObjections(before, after, this.orders, this.founded), change);
       this.object(2, this.ownership.objections(before, after, this.orders), change);
@@ -81,6 +87,7 @@ export class Checker {
         this.object(4, skewObjections(after, cluster, this.highestMinors, this.apiServersSeen));
     }
     this.ownership.note(before, after, byOthers);
+    this.lost = this.lost.filter(({ name }) => hasRemains(after, name));
     return result;
   }
 

@@ -12,7 +12,8 @@ export interface Orders {
   pools: Record<string, PoolLimits>;
   /** A delete, or the undoing of a create. */
   tearDown?: boolean;
-  forced?: boolean;
+  /** The nodes whose drain the operator has forced. */
+  forced?: 'all' | string[];
 }
 
 /** The orders for each cluster on which an operation is under way. */

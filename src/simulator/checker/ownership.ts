@@ -30,6 +30,10 @@ export class Ownership {
   /** Keys, and keys with an entry. */
   private readonly theirs = new Set<string>();
 
+  isTheirs(key: string): boolean {
+    return this.theirs.has(key);
+  }
+
   /** Notes what a change by someone else has added, and forgets what has gone. */
   note(before: Facts, after: Facts, byOthers: boolean): void {
     const earlier = itemsOf(before);

@@ -1,5 +1,5 @@
 import { rootIdOf } from '../arm/ids';
-import { CLUSTER_TAG, isStarting, nameOf, nodeOf, vmOfMember } from './facts';
+import { CLUSTER_TAG, isStarting, nameOf, NODE_TAG, nodeOf, vmOfMember } from './facts';
 import type { Facts } from './facts';
 import type { Orders } from './orders';
 
@@ -10,9 +10,14 @@ export interface Stray {
 }
 
 /** Rule 5: what an operation that has ended should not have left. */
-export function straysOf(facts: Facts, cluster: string, { tearDown, pools }: Orders): Stray[] {
+export function straysOf(
+  facts: Facts,
+  cluster: string,
+  { tearDown, pools }: Orders,
+  isTheirs: (key: string) => boolean,
+): Stray[] {
   const owned = Object.entries(facts.resources).filter(
-    ([key]) => facts.resources[rootIdOf(key)]?.tags?.[CLUSTER_TAG] === cluster,
+    ([key]) => facts.resources[rootIdOf(key)]?.tags?.[CLUSTER_TAG] === cluster && !isTheirs(key),
   );
   if (tearDown) {
     const groups = Object.values(facts.groups).filter(({ tags }) => tags?.[CLUSTER_TAG] === cluster);
@@ -22,17 +27,13 @@ export function straysOf(facts: Facts, cluster: string, { tearDown, pools }: Ord
 
   const vms = facts.vms.filter((vm) => vm.cluster === cluster);
   const hasVm = (name: string): boolean => vms.some((vm) => vm.name === name);
-  const {
-    nodes = [],
-    members = [],
-    secrets = [],
-  } = facts.clusters.find(({ name }) => name === cluster) ?? {};
+  const { nodes = [], members = [] } = facts.clusters.find(({ name }) => name === cluster) ?? {};
   const strays: Stray[] = [];
   const stray = (name: string, what: string): number => strays.push({ name, what });
 
   for (const [, resource] of owned) {
     const isRoute = resource.type.endsWith('/routes');
-    const node = isRoute ? nameOf(resource) : resource.tags?.['slipway-node'];
+    const node = isRoute ? nameOf(resource) : resource.tags?.[NODE_TAG];
     if (node !== undefined && !hasVm(node)) stray(node, `${resource.id} has no VM`);
   }
   for (const { name, pool } of vms)
@@ -51,7 +52,10 @@ export function straysOf(facts: Facts, cluster: string, { tearDown, pools }: Ord
   for (const { id, name, address, voting } of members)
     if (!voting || !vmOfMember(facts, id))
       stray(name || `${cluster}-master`, `the etcd member at ${address} has no VM or no vote`);
-  for (const name of secrets)
-    if (name.startsWith('bootstrap-token-')) stray(cluster, `the join token ${name} is still there`);
   return strays;
+}
+
+export function tokensOf({ clusters }: Facts, cluster: string): string[] {
+  const { secrets = [] } = clusters.find(({ name }) => name === cluster) ?? {};
+  return secrets.filter((name) => name.startsWith('bootstrap-token-'));
 }

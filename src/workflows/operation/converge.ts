@@ -8,35 +8,41 @@ import type { Operation } from './operation';
 
 /** The loop behind every operation: observe, plan, start the steps, and again, until nothing is left to do. */
 export function converge(operation: Operation, title: string, intent: Intent): Promise<void> {
-  return operation.stage(title, async () => {
-    const { controls, state } = operation;
-    const runner = new NodeRunner(operation);
-    let obstructedSince: number | undefined;
-    try {
-      for (;;) {
-        const seen = controls.events;
-        const work = runner.work();
-        const { steps, obstacle } = await nextPlan(operation, intent, work);
-        if (!obstacle) runner.dropUnplanned(work.retrying, steps);
-        if (!obstacle && steps.length === 0 && work.running.length === 0) return;
+  operation.convergeAgain = () => loop(operation, intent);
+  return operation.stage(title, operation.convergeAgain);
+}
 
-        obstructedSince = obstacle && (obstructedSince ?? Date.now());
-        show(operation, obstacle, obstructedSince);
-        if (operation.windingDown && state.stage.blockedBy && steps.length === 0 && runner.isIdle) {
-          state.left.push(`the cluster as it stands: ${state.stage.blockedBy.reason}`);
-          return;
-        }
-
-        if (operation.historyIsLong && runner.isIdle) await operation.continueAsNew();
-        const startable = steps.filter((step) => mayStart(operation, runner, step));
-        for (const step of startable) runner.start(step);
-        if (startable.length === 0 || steps.length < MAX_STEPS)
-          await controls.nextEvent(seen, nextLookIn(operation, runner));
+async function loop(operation: Operation, intent: Intent): Promise<void> {
+  const { controls, state } = operation;
+  const runner = new NodeRunner(operation);
+  let obstructedSince: number | undefined;
+  try {
+    for (;;) {
+      const seen = controls.events;
+      const work = runner.work();
+      const { steps, obstacle } = await nextPlan(operation, intent, work);
+      if (!obstacle) runner.dropUnplanned(work.retrying, steps);
+      if (!obstacle && steps.length === 0 && work.running.length === 0) {
+        if (obstructedSince !== undefined) show(operation);
+        return;
       }
-    } finally {
-      await runner.stop();
+
+      obstructedSince = obstacle && (obstructedSince ?? (state.stage.blockedBy ? 0 : Date.now()));
+      show(operation, obstacle, obstructedSince);
+      if (operation.windingDown && state.stage.blockedBy && steps.length === 0 && runner.isIdle) {
+        state.left.push(`the cluster as it stands: ${state.stage.blockedBy.reason}`);
+        return;
+      }
+
+      if (operation.historyIsLong && runner.isIdle) await operation.continueAsNew();
+      const startable = steps.filter((step) => mayStart(operation, runner, step));
+      for (const step of startable) runner.start(step);
+      if (startable.length === 0 || steps.length < MAX_STEPS)
+        await controls.nextEvent(seen, nextLookIn(operation, runner));
     }
-  });
+  } finally {
+    await runner.stop();
+  }
 }
 
 async function nextPlan(

@@ -21,6 +21,8 @@ export class Operation {
   windingDown = false;
   /** The nodes that were being worked on when the wind-down began. Azure may not list them yet. */
   interrupted: NodeRef[] = [];
+  /** Runs the last converge once more. What blocks a later step may be a node that was lost, or listed late. */
+  convergeAgain?: () => Promise<void>;
 
   constructor(
     readonly lease: Lease,
@@ -56,7 +58,9 @@ export class Operation {
       if (this.windingDown) return run();
       // Only checks, which have no result, can be forced.
       while (!task.forced) {
+        if (task.blockedBy || Object.keys(state.nodes).length > 0) await this.convergeAgain?.();
         await condition(() => !state.paused);
+        if (task.forced) break;
         const scope = new CancellationScope();
         controls.running.set(task, scope);
         try {

@@ -44,10 +44,24 @@ function contentOf(cluster) {
   };
 }
 
+/** This is what hiding the addresses would hide. */
+function expectOwnRoutes(world, nodes) {
+  const routes = world.ofType('routeTables').flatMap(({ body }) => body.properties.routes);
+  for (const { metadata, spec, status } of nodes)
+    expect(routes.find(({ name }) => name === metadata.name)?.properties).toMatchObject({
+      addressPrefix: spec.podCIDR,
+      nextHopIpAddress: status.addresses[0].address,
+    });
+}
+
 /** All that Azure, the hosts, Kubernetes and the record hold, generated names and addresses aside. */
 export async function inventoryOf(world, cluster, without = []) {
   const { hosts, clusters } = world.simulator.state.site;
   const { spec, lifecycle, pools, reachedVersion, holder } = await world.record(cluster);
+  expectOwnRoutes(
+    world,
+    Object.values(clusters).flatMap((each) => all(each, 'nodes')),
+  );
   const inventory = {
     azure: world.azure.resources().map(({ body }) => body),
     hosts: Object.values(hosts).map(({ computerName, running, programs, setup, ownApi }) => ({

@@ -56,6 +56,8 @@ export async function startMortalWorker(connection) {
   const names = Object.keys(createActivities({} as never));
   const worker = await Worker.create({
     ...WORKER_OPTIONS,
+    // The tests' heartbeat timeout is short, and their machine busy.
+    maxHeartbeatThrottleInterval: '400ms',
     connection,
     taskQueue: 'slipway',
     activities: Object.fromEntries(names.map((name) => [name, (...args) => life.run(name, args)])),

@@ -29,12 +29,20 @@ export function operatorOf({ client, checker, runCli, changes, specs = [] }) {
   const underWay = new Map();
   const recordOf = (name) => client.workflow.getHandle(`cluster/${name}`).query('record');
 
+  const isRunning = (workflowId) =>
+    client.workflow
+      .getHandle(workflowId)
+      .describe()
+      .then(
+        ({ status }) => status.name === 'RUNNING',
+        () => false,
+      );
+
   /** Has the checker judge the last operation, if that has ended by itself. Tells whether it still runs. */
   async function conclude(name) {
     const last = underWay.get(name);
     const record = last && (await recordOf(name).catch(() => undefined));
-    if (record?.holder)
-      return (await client.workflow.getHandle(record.holder.workflowId).describe()).status.name === 'RUNNING';
+    if (record?.holder) return isRunning(record.holder.workflowId);
     const { outcome, left } = record?.operations.at(-1) ?? {};
     // One that was refused is not to blame for what it found.
     if (outcome && (outcome === 'succeeded' || changes.length > last.changesBefore))
@@ -67,15 +75,18 @@ export function operatorOf({ client, checker, runCli, changes, specs = [] }) {
       orders,
       counts,
       changesBefore: changes.length,
-      undoes: type === 'create' && !keepOnFailure,
+      undoes: type === 'create' && !keepOnFailure && !(await isRunning(`cluster/${name}`)),
     });
     checker.order(name, orders);
   }
 
-  function steer(signal, name) {
+  async function steer(signal, name, { node = undefined, all = false } = {}) {
     const { orders = {}, undoes } = underWay.get(name) ?? {};
-    if (signal === 'force') orders.forced = true;
     if (signal === 'cancel' && undoes) orders.tearDown = true;
+    if (signal !== 'force' || orders.forced === 'all') return;
+    const { nodes = [] } = (await (await slipway.currentOperation(name))?.progress()) ?? {};
+    const named = node ? [node] : nodes.map((each) => each.name);
+    orders.forced = all ? 'all' : [...(orders.forced ?? []), ...named];
   }
 
   const start = (type) => async (input) => {
@@ -83,7 +94,8 @@ export function operatorOf({ client, checker, runCli, changes, specs = [] }) {
     const operation = await slipway[type](input);
     for (const signal of ['force', 'cancel']) {
       const send = operation[signal].bind(operation);
-      operation[signal] = (...args) => (steer(signal, input.name ?? input.spec.name), send(...args));
+      operation[signal] = (scope) =>
+        steer(signal, input.name ?? input.spec.name, scope).then(() => send(scope));
     }
     return operation;
   };
@@ -108,7 +120,7 @@ export function operatorOf({ client, checker, runCli, changes, specs = [] }) {
         });
       else if (['upgrade', 'scale', 'delete'].includes(command))
         await order(command, { name, pool: flag('--pool'), count: Number(flag('--count')) });
-      else steer(command, name);
+      else await steer(command, name, { node: flag('--node'), all: args.includes('--all') });
       return runCli(args);
     },
   };

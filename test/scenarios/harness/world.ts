@@ -108,6 +108,14 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
       return path.join(folder, `${name}.yaml`);
     },
 
+    /** Someone else attaches a disk to a VM, and marks it to be deleted with it. */
+    async attachDisk(vm, name) {
+      const { id, body } = common.ofType('virtualMachines').find((each) => each.name === vm);
+      const dataDisks = [{ lun: 0, name, createOption: 'Empty', diskSizeGB: 8, deleteOption: 'Delete' }];
+      const storageProfile = { ...body.properties.storageProfile, dataDisks };
+      await common.asOthers('PUT', id, { ...body, properties: { ...body.properties, storageProfile } });
+    },
+
     inGroup: (group) =>
       azure.resources().filter(({ id }) => `${id}/`.toLowerCase().includes(`/resourcegroups/${group}/`)),
 
