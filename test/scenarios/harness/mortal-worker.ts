@@ -53,14 +53,20 @@ function newLife(settings, connection) {
 export async function startMortalWorker(connection) {
   let life;
   let settings;
+  let leasedAt = 0;
   const names = Object.keys(createActivities({} as never));
+  async function run(name, args) {
+    const result = await life.run(name, args);
+    if (name === 'acquireLease') leasedAt = performance.now();
+    return result;
+  }
   const worker = await Worker.create({
     ...WORKER_OPTIONS,
     // The tests' heartbeat timeout is short, and their machine busy.
     maxHeartbeatThrottleInterval: '400ms',
     connection,
     taskQueue: 'slipway',
-    activities: Object.fromEntries(names.map((name) => [name, (...args) => life.run(name, args)])),
+    activities: Object.fromEntries(names.map((name) => [name, (...args) => run(name, args)])),
   });
   const stopped = worker.run();
   const restart = (next = settings) => {
@@ -71,6 +77,8 @@ export async function startMortalWorker(connection) {
   return {
     restart,
     running: () => [...life.running],
+    /** When an operation last took a lease. */
+    leasedAt: () => leasedAt,
     async stop() {
       life?.die();
       worker.shutdown();

@@ -23,7 +23,7 @@ function limitsOf({ masters = {}, pools = [{ name: 'default', count: 1 }] }) {
 }
 
 /** The client and the CLI, which also tell the simulator's checker what the operator has asked for. */
-export function operatorOf({ client, checker, runCli, changes, specs = [] }) {
+export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [] }) {
   const slipway = new Slipway(client, { taskQueue: 'slipway' });
   const pools = new Map(specs.map((spec) => [spec.name, limitsOf(spec)]));
   const underWay = new Map();
@@ -44,9 +44,8 @@ export function operatorOf({ client, checker, runCli, changes, specs = [] }) {
     const record = last && (await recordOf(name).catch(() => undefined));
     if (record?.holder) return isRunning(record.holder.workflowId);
     const { outcome, left } = record?.operations.at(-1) ?? {};
-    // One that was refused is not to blame for what it found.
-    if (outcome && (outcome === 'succeeded' || changes.length > last.changesBefore))
-      checker.ended(name, left);
+    // One that was refused, or cancelled before its first change, is not to blame for what it found.
+    if (outcome && (outcome === 'succeeded' || hasChangedSince(last.orderedAt))) checker.ended(name, left);
     if (outcome === 'succeeded')
       for (const [pool, count] of Object.entries(last.counts))
         Object.assign(pools.get(name)[pool], { least: count, most: count });
@@ -74,7 +73,7 @@ export function operatorOf({ client, checker, runCli, changes, specs = [] }) {
     underWay.set(name, {
       orders,
       counts,
-      changesBefore: changes.length,
+      orderedAt: performance.now(),
       undoes: type === 'create' && !keepOnFailure && !(await isRunning(`cluster/${name}`)),
     });
     checker.order(name, orders);

@@ -31,7 +31,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     saved: from?.simulator,
     async onChange(change) {
       if (change.caller !== 'worker') return;
-      changes.push(change);
+      changes.push({ ...change, at: performance.now() });
       await onChange?.(change);
     },
   });
@@ -53,7 +53,8 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
   const { slipway, cli, recordOf, clusters, conclude } = operatorOf({
     client,
     checker,
-    changes,
+    // Until an operation has its lease, any change is a terminated one's.
+    hasChangedSince: (time) => changes.at(-1)?.at > Math.max(time, worker.leasedAt()),
     runCli: (args) => runCli(args, settings),
     specs: records.map(({ spec }) => spec),
   });
