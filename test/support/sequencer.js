@@ -2,6 +2,10 @@ const path = require('node:path');
 const { default: Sequencer } = require('@jest/test-sequencer');
 
 const LONGEST_FIRST = [
+  'points-upgrade-spare-first',
+  'points-upgrade-delete-first',
+  'points-upgrade-lone-master',
+  'points-create',
   'fault-sample',
   'shared',
   'master-failures',
