@@ -54,7 +54,8 @@ export async function startTemporal({
       ui: options.uiPort !== undefined,
       executable: await temporalCli(),
       startupTimeout: '60s',
-      log: { format: 'pretty', level: 'error' },
+      // Even a good start logs errors. Why it cannot start is printed all the same.
+      log: { format: 'pretty', level: 'never' },
       extraArgs: [
         ...[...QUICK_TIMERS, ...settings].flatMap((setting) => ['--dynamic-config-value', setting]),
         ...(options.dbFilename

@@ -34,6 +34,12 @@ function apiServer(site: Site, cluster: Cluster, version: string): Server {
     if (!socket.authorized) throw new StatusError(401, 'Unauthorized', 'Unauthorized');
     // Only Slipway reads the administrator's own kubeconfig. People get certificates in their own name.
     const caller = socket.getPeerCertificate().subject.CN === 'kubernetes-admin' ? 'worker' : 'other';
+    if (incoming.headers['content-type']?.includes('protobuf'))
+      throw new StatusError(
+        415,
+        'UnsupportedMediaType',
+        'The simulator reads only JSON. Use kubectl create --validate=false -f FILE.',
+      );
     const url = new URL(incoming.url ?? '', 'https://kubernetes');
     const body = JSON.parse((await text(incoming)) || '{}') as ApiRequest['body'];
     return (
