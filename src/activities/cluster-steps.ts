@@ -24,8 +24,8 @@ export interface Scaling {
 }
 
 /** Observes, and notes a newer API server that a terminated operation did not live to record. */
-async function observeAndNote(cluster: HeldCluster, expected?: NodeRef[]): Promise<Observation> {
-  const observation = await observe(cluster, expected);
+async function observeAndNote(cluster: HeldCluster, suspects?: NodeRef[]): Promise<Observation> {
+  const observation = await observe(cluster, suspects);
   const amendment = reaching(cluster.record, apiServerVersions(observation.nodes));
   if (amendment.reachedVersion !== cluster.record.reachedVersion) await cluster.amend(amendment);
   return observation;
@@ -56,9 +56,9 @@ export async function planSteps(
   cluster: HeldCluster,
   intent: Intent,
   work: Work,
-  expected: NodeRef[],
+  suspects: NodeRef[],
 ): Promise<Plan> {
-  const observation = await (intent.kind === 'tearDown' ? observeAzure : observeAndNote)(cluster, expected);
+  const observation = await (intent.kind === 'tearDown' ? observeAzure : observeAndNote)(cluster, suspects);
   return plan(goalOf(cluster.record, intent, templateId), observation, work);
 }
 

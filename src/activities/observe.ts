@@ -16,13 +16,13 @@ import { withoutSecrets } from './hosts/redact';
 const CONCURRENT_READS = 10;
 
 /** What Azure holds of a cluster, without asking the cluster itself. */
-export async function observeAzure(cluster: Cluster, expected: NodeRef[]): Promise<Observation> {
-  return { nodes: (await findMachines(cluster, expected)).map((machine) => ({ ...machine, ...NOT_JOINED })) };
+export async function observeAzure(cluster: Cluster, suspects: NodeRef[]): Promise<Observation> {
+  return { nodes: (await findMachines(cluster, suspects)).map((machine) => ({ ...machine, ...NOT_JOINED })) };
 }
 
 /** Reads what exists from Azure and from the cluster. Nothing is taken from memory. */
-export async function observe(cluster: Cluster, expected: NodeRef[] = []): Promise<Observation> {
-  const listed = await findMachines(cluster, expected);
+export async function observe(cluster: Cluster, suspects: NodeRef[] = []): Promise<Observation> {
+  const listed = await findMachines(cluster, suspects);
   const machines = await confirm(cluster, listed, ({ pool }) => pool === GATEWAY_POOL);
   let memberships: Map<string, Membership>;
   try {
@@ -52,18 +52,20 @@ export async function observe(cluster: Cluster, expected: NodeRef[] = []): Promi
   return { nodes: confirmed.map((machine) => withMembership(machine, memberships.get(machine.name))) };
 }
 
-/** Azure's lists, and those of the expected nodes that are too new to be in them. */
-async function findMachines(cluster: Cluster, expected: NodeRef[]): Promise<Machine[]> {
-  const listed = await listMachines(cluster.resources);
-  const names = new Set(listed.map(({ name }) => name));
-  const unlisted = expected
-    .filter(({ name }) => !names.has(name))
+/** Azure's lists, put right for the suspect nodes, which may be too new to be in them or be gone already. */
+async function findMachines(cluster: Cluster, suspects: NodeRef[]): Promise<Machine[]> {
+  const exists = ({ vm, address, publicAddress }: Machine): boolean =>
+    vm !== 'absent' || address !== undefined || publicAddress !== undefined;
+  const names = new Set(suspects.map(({ name }) => name));
+  // A node of which only the route is left comes from the route table, which does not lag.
+  const trusted = (await listMachines(cluster.resources)).filter(
+    (each) => !names.has(each.name) || !exists(each),
+  );
+  for (const { name } of trusted) names.delete(name);
+  const unread = suspects
+    .filter(({ name }) => names.delete(name))
     .map((node): Machine => ({ ...node, vm: 'absent' }));
-  const read = await confirm(cluster, unlisted, () => true);
-  return [
-    ...listed,
-    ...read.filter(({ vm, address, publicAddress }) => vm !== 'absent' || address || publicAddress),
-  ];
+  return [...trusted, ...(await confirm(cluster, unread, () => true)).filter(exists)];
 }
 
 async function askCluster(cluster: Cluster, machines: Machine[]): Promise<Map<string, Membership>> {

@@ -169,3 +169,10 @@ it('replaces an agent that is lost during the last validation', () =>
     expect(await operation.result()).toMatchObject({ nodesCreated: 1, nodesDeleted: 1 });
     await expectAgents(world, api, 1);
   }));
+
+it('is not held up by a deleted node that Azure still lists', () =>
+  inCluster(stage, {}, async (world, api) => {
+    await world.inject({ name: 'lists-lag', seconds: 86_400 });
+    expect(await (await scale(world, 0)).result()).toMatchObject({ nodesDeleted: 1, left: [] });
+    await expectAgents(world, api, 0);
+  }));

@@ -8,26 +8,22 @@ import { useStage } from './harness/stage';
 // A seeded sample of what `npm run test:faults` runs in full.
 
 const stage = useStage();
-const POINTS = {
-  create: 1,
-  'scale-out': 2,
-  'scale-in': 2,
-  'upgrade-spare-first': 1,
-  'upgrade-delete-first': 1,
-  'upgrade-lone-master': 1,
-  delete: 3,
-};
+const bothWays = (operation, times) =>
+  Array(times)
+    .fill([
+      [operation, 'crash'],
+      [operation, 'abandon'],
+    ])
+    .flat();
 
-const draws = Object.entries(POINTS)
-  .flatMap(([operation, count]) =>
-    Array(count)
-      .fill([
-        [operation, 'crash'],
-        [operation, 'abandon'],
-      ])
-      .flat(),
-  )
-  .map((draw, seed) => [...draw, seed]);
+const draws = [
+  ...bothWays('create', 1),
+  ...bothWays('scale-out', 2),
+  ...bothWays('scale-in', 3),
+  ...bothWays('delete', 3),
+  ['upgrade-spare-first', 'abandon'],
+  ['upgrade-delete-first', 'crash'],
+].map((draw, seed) => [...draw, seed]);
 
 it.each(draws)('%s ends as if undisturbed, from its %s point of seed %i', async (operation, how, seed) => {
   const { points } = await undisturbedRun(stage, operation);

@@ -1,5 +1,6 @@
 import { blockedGate, firstClosed, pauseGate } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
+import type { NodeRef } from '../../model/node';
 import { MAX_STEPS } from '../../model/planner';
 import type { Intent, Plan, Step, Work } from '../../model/planner/types';
 import { obstacleOf } from '../failures';
@@ -20,7 +21,7 @@ async function loop(operation: Operation, intent: Intent): Promise<void> {
     for (;;) {
       const seen = controls.events;
       const work = runner.work();
-      const { steps, obstacle } = await nextPlan(operation, intent, work);
+      const { steps, obstacle } = await nextPlan(operation, intent, work, runner.lingering);
       if (!obstacle) runner.dropUnplanned(work.retrying, steps);
       if (!obstacle && steps.length === 0 && work.running.length === 0) {
         if (obstructedSince !== undefined) show(operation);
@@ -49,9 +50,10 @@ async function nextPlan(
   { activities, lease, interrupted }: Operation,
   intent: Intent,
   work: Work,
+  lingering: NodeRef[],
 ): Promise<Plan> {
   try {
-    return await activities.planSteps(lease, intent, work, interrupted);
+    return await activities.planSteps(lease, intent, work, [...interrupted, ...lingering]);
   } catch (error) {
     return { steps: [], obstacle: obstacleOf(error) };
   }

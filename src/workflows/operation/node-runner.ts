@@ -8,6 +8,7 @@ import {
 import { closed } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
 import { nodeName } from '../../model/names';
+import type { NodeRef } from '../../model/node';
 import type { Action, NodeStepPlan, Step, Work } from '../../model/planner/types';
 import type { NodeStep } from '../../model/progress';
 import { obstacleOf } from '../failures';
@@ -40,6 +41,8 @@ export class NodeRunner {
   /** How often each step has succeeded. More than once means that its effect did not show. */
   private readonly successes = new Map<string, number>();
   private fatal?: { error: unknown };
+  /** Nodes that were deleted, planned for again, and deleted again: Azure's lists may still show them. */
+  readonly lingering: NodeRef[] = [];
 
   constructor(private readonly operation: Operation) {}
 
@@ -142,10 +145,12 @@ export class NodeRunner {
     if (action === 'validate' && forced === 'block') state.accepted.push(node);
     const before = this.successes.get(keyOf(plan)) ?? 0;
     this.successes.set(keyOf(plan), before + 1);
+    const isRemoval = action === 'delete' || action === 'discard';
+    if (before === 1 && isRemoval) this.lingering.push({ name: node, pool: plan.pool });
     if (before > 0) return;
     state.left.push(...left);
     if (action === 'create') state.nodesCreated += 1;
-    if (action === 'delete' || action === 'discard') state.nodesDeleted += 1;
+    if (isRemoval) state.nodesDeleted += 1;
   }
 
   private failed(task: NodeTask, error: unknown, scope: CancellationScope): void {
