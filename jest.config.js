@@ -7,6 +7,7 @@ module.exports = {
   globalSetup: '<rootDir>/test/support/global-setup.ts',
   setupFiles: ['<rootDir>/test/support/network-guard.js'],
   // Looking up a global is slow in jest's sandbox. This saves a sixth of a scenario's time.
+  // Date is not among them, as fake timers could then not replace it.
   sandboxInjectedGlobals: [
     'Object',
     'Array',
@@ -14,7 +15,6 @@ module.exports = {
     'Math',
     'Number',
     'String',
-    'Date',
     'Error',
     'Uint8Array',
     'ArrayBuffer',

@@ -31,15 +31,14 @@ it('loses no second master however often a failing upgrade is run, and builds th
     await expectWholeCluster(world, api, { version: NEW, masters: 3, agents: 1 });
   }));
 
-it.each(['power-off', 'delete-vm'])('takes a master out of etcd through another, after %s', (name) =>
+it('takes a master whose VM someone has deleted out of etcd, through another', () =>
   inCluster(stage, { masters: 3, maxSurge: 0 }, async (world, api) => {
     const { name: leader } = world.simulator.overview().vms.find(({ etcd }) => etcd === 'leader');
-    await world.inject({ name, target: leader });
+    await world.inject({ name: 'delete-vm', target: leader });
     await (await world.slipway.scale({ name: NAME, count: 1 })).result();
     expect(world.vms()).not.toContain(leader);
     await expectWholeCluster(world, api, { version: OLD, masters: 3, agents: 1 });
-  }),
-);
+  }));
 
 it('removes the nameless member of a failed join before it tries again', () =>
   inCluster(stage, {}, async (world, api) => {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const POLL_MS = process.env.SLIPWAY_TEST_LAB ? 400 : 100;
+const POLL_MS = process.env.SLIPWAY_TEST_LAB ? 400 : 200;
 
 /** Tries until `attempt` gives something truthy, and resolves to that. The limit is only against hanging. */
 export async function eventually(what, attempt, limitMs = 300_000) {
