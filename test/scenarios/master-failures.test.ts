@@ -1,7 +1,7 @@
 import { apiServersFor } from '../../src/simulator/hosts/network';
 import { JOIN_STEPS } from '../../src/simulator/faults';
 import { blocked } from '../support/eventually';
-import { inCluster, NAME } from './harness/clusters';
+import { clusterSpec, inCluster, NAME } from './harness/clusters';
 import { useStage } from './harness/stage';
 import { expectWholeCluster, mastersIn } from './shared/checks';
 import { NEW, OLD } from './shared/world';
@@ -84,3 +84,18 @@ it.each([[{}], [{ masters: 3, maxSurge: 0 }]])(
       }
     }),
 );
+
+it('finishes a create whose first master could not be put behind the balancer at first', async () => {
+  let inject;
+  const onChange = async ({ kind, target }) => {
+    if (kind === 'init') await inject?.({ name: 'html-503', target: `${target}-nic` });
+  };
+  await stage.inWorld({ onChange }, async (world) => {
+    ({ inject } = world);
+    const create = await world.slipway.create({ spec: clusterSpec({ agents: 0 }) });
+    await blocked(create);
+    inject = undefined;
+    world.lift();
+    expect(await create.result()).toMatchObject({ left: [] });
+  });
+});

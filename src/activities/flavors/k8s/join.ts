@@ -26,6 +26,8 @@ export async function join(cluster: HeldCluster, unaddressed: Machine): Promise<
   const isMaster = machine.pool === MASTER_POOL;
   const isFirst = isMaster && cluster.record.reachedVersion === undefined;
   await (isFirst ? initialise(cluster, machine) : runJoin(cluster, machine));
+  // Once the record has a version, every plan asks the cluster through its balancer, so that must lead somewhere.
+  if (isFirst) await setServing(cluster.resources, machine.name, true);
   if (isMaster) {
     await cluster.amend(reaching(cluster.record, [machine.version ?? kubernetesOf(cluster.record).version]));
     await setServing(cluster.resources, machine.name, true);
