@@ -56,16 +56,12 @@ export async function observe(cluster: Cluster, suspects: NodeRef[] = []): Promi
 async function findMachines(cluster: Cluster, suspects: NodeRef[]): Promise<Machine[]> {
   const exists = ({ vm, address, publicAddress }: Machine): boolean =>
     vm !== 'absent' || address !== undefined || publicAddress !== undefined;
-  const names = new Set(suspects.map(({ name }) => name));
+  const doubted = new Map(suspects.map((node): [string, Machine] => [node.name, { ...node, vm: 'absent' }]));
+  const listed = await listMachines(cluster.resources);
   // A node of which only the route is left comes from the route table, which does not lag.
-  const trusted = (await listMachines(cluster.resources)).filter(
-    (each) => !names.has(each.name) || !exists(each),
-  );
-  for (const { name } of trusted) names.delete(name);
-  const unread = suspects
-    .filter(({ name }) => names.delete(name))
-    .map((node): Machine => ({ ...node, vm: 'absent' }));
-  return [...trusted, ...(await confirm(cluster, unread, () => true)).filter(exists)];
+  for (const machine of listed) if (!exists(machine)) doubted.delete(machine.name);
+  const read = await confirm(cluster, [...doubted.values()], () => true);
+  return [...listed.filter(({ name }) => !doubted.has(name)), ...read.filter(exists)];
 }
 
 async function askCluster(cluster: Cluster, machines: Machine[]): Promise<Map<string, Membership>> {

@@ -88,9 +88,6 @@ export function isAimedAt({ target }: Fault, subject: string): boolean {
 
 /** The faults in force. */
 export class Faults {
-  /** How often each has struck. */
-  readonly strikes: Partial<Record<FaultName, number>> = {};
-
   constructor(readonly inForce: Fault[] = []) {}
 
   add(fault: Fault): void {
@@ -112,7 +109,7 @@ export class Faults {
   strike(name: FaultName, subject: string): Fault | undefined {
     const fault = this.on(name, subject);
     if (!fault) return undefined;
-    this.strikes[name] = (this.strikes[name] ?? 0) + 1;
+
     if (fault.times !== undefined && --fault.times === 0) this.inForce.splice(this.inForce.indexOf(fault), 1);
     return fault;
   }

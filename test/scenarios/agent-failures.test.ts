@@ -48,7 +48,7 @@ it.each(['cancelled', 'terminated'])('scales out after a scale-out whose install
   inCluster(stage, {}, async (world, api) => {
     await world.inject({ name: 'install-fails' });
     const first = await scale(world, 2);
-    expect((await blocked(first)).reason).toMatch(/prepare failed on prod-web-.*Unable to fetch/s);
+    expect((await blocked(first)).waitingFor.reason).toMatch(/prepare failed on prod-web-.*Unable to fetch/s);
     await (how === 'cancelled' ? first.cancel() : world.terminate(first));
     await expect(first.result()).rejects.toThrow();
     world.lift();
@@ -127,7 +127,7 @@ it("accepts a new VM's key at an old address, and refuses another key on the sam
       await world.inject({ name, target: 'gateway' });
     const changes = world.changes.length;
     const operation = await scale(world, 1);
-    expect((await blocked(operation)).reason).toContain(
+    expect((await blocked(operation)).waitingFor.reason).toContain(
       'does not have the SSH key that is pinned to prod-gateway',
     );
     expect(world.changes).toHaveLength(changes);
@@ -164,7 +164,7 @@ it('replaces an agent that is lost during the last validation', () =>
     const [lost] = agentsOf(world);
     await world.inject({ name: 'kubelet-down', target: lost });
     const operation = await scale(world, 1);
-    expect((await blocked(operation)).reason).toContain('has 0 of 1 nodes ready');
+    expect((await blocked(operation)).waitingFor.reason).toContain('has 0 of 1 nodes ready');
     await world.inject({ name: 'power-off', target: lost });
     expect(await operation.result()).toMatchObject({ nodesCreated: 1, nodesDeleted: 1 });
     await expectAgents(world, api, 1);

@@ -18,7 +18,7 @@ it('loses no second master however often a failing upgrade is run, and builds th
     await world.inject({ name: 'allocation-fails' });
     for (const giveUp of ['terminate', 'cancel', 'terminate']) {
       const operation = await upgrade(world);
-      expect((await blocked(operation)).reason).toContain('lacks the capacity');
+      expect((await blocked(operation)).waitingFor.reason).toContain('lacks the capacity');
       await (giveUp === 'cancel' ? operation.cancel() : world.terminate(operation));
       await expect(operation.result()).rejects.toThrow();
       expect(healthyMasters(world)).toBe(2);

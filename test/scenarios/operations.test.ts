@@ -1,4 +1,4 @@
-import { eventually, progressWhere } from '../support/eventually';
+import { blocked, eventually } from '../support/eventually';
 import { specInput } from '../support/fixtures';
 import { useStage } from './harness/stage';
 
@@ -237,7 +237,7 @@ describe("what is not the cluster's", () => {
     });
 
     const deletion = await world.slipway.delete({ name: 'six', confirm: 'six' });
-    const { waitingFor } = await progressWhere(deletion, 'it is blocked', ({ phase }) => phase === 'blocked');
+    const { waitingFor } = await blocked(deletion);
     expect(waitingFor.reason).toContain('InUseSubnetCannotBeDeleted');
     await world.asOthers('DELETE', nic);
     await deletion.result();

@@ -34,7 +34,7 @@ export async function progressWhere(operation, what, test, limitMs = 600_000) {
   throw new Error(`The operation ended before ${what}.`);
 }
 
-/** Resolves to what blocks an operation, once something does. */
-export async function blocked(operation) {
-  return (await progressWhere(operation, 'it is blocked', ({ phase }) => phase === 'blocked')).waitingFor;
+/** Resolves to an operation's progress, once it is blocked. */
+export function blocked(operation) {
+  return progressWhere(operation, 'it is blocked', ({ phase }) => phase === 'blocked');
 }

@@ -19,9 +19,9 @@ export function guarded(settings = {}) {
   };
 }
 
-export async function run(program, args, { settings = {}, input = '' } = {}) {
+export async function run(program, args, { settings = {} } = {}) {
   const child = spawn(program, args, { env: guarded(settings) });
-  child.stdin.on('error', () => undefined).end(input);
+  child.stdin.on('error', () => undefined).end();
   const [[code], stdout, stderr] = await Promise.all([
     once(child, 'close'),
     text(child.stdout),

@@ -1,27 +1,21 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { Server, utils } from 'ssh2';
+import { Server } from 'ssh2';
 import { SshPool } from '../../src/activities/hosts/ssh-pool';
 import { eventually } from '../support/eventually';
-import { newSshKey } from '../../src/simulator/hosts/ssh-keys';
+import { newSshKey, publicKeyOf } from '../../src/simulator/hosts/ssh-keys';
 
 const NEVER = new AbortController().signal;
 const workerKey = newSshKey();
 const cleanUps = [];
 afterEach(() => cleanUps.splice(0).forEach((cleanUp) => cleanUp()));
 
-function newHostKey() {
-  const pair = utils.generateKeyPairSync('ed25519');
-  // The generator drops a key's leading zero byte, and cannot read such a key back.
-  return utils.parseKey(pair.private) instanceof Error ? newHostKey() : pair;
-}
-
 /** An SSH server that echoes a command and its input, never ends `hang`, and forwards to loopback. */
 async function startHost(name, via) {
-  const key = newHostKey();
+  const key = newSshKey();
   const host = { connections: [], logins: 0, commands: [] };
-  const server = new Server({ hostKeys: [key.private] }, (connection) => {
+  const server = new Server({ hostKeys: [key] }, (connection) => {
     host.connections.push(connection);
     connection.on('error', () => undefined);
     connection.on('authentication', (attempt) =>
@@ -49,7 +43,7 @@ async function startHost(name, via) {
   cleanUps.push(drop, () => server.close());
   return Object.assign(host, {
     drop,
-    target: { name, address: '127.0.0.1', port: server.address().port, hostKey: key.public.trim(), via },
+    target: { name, address: '127.0.0.1', port: server.address().port, hostKey: publicKeyOf(key), via },
   });
 }
 
@@ -74,7 +68,7 @@ it('does not log in to a host whose key is not the pinned one, though it is alre
   const host = await startHost('node');
   const pool = newPool();
   await pool.exec(host.target, 'ping', '', NEVER);
-  const attempt = pool.exec({ ...host.target, hostKey: newHostKey().public.trim() }, 'secret', '', NEVER);
+  const attempt = pool.exec({ ...host.target, hostKey: publicKeyOf(newSshKey()) }, 'secret', '', NEVER);
   await expect(attempt).rejects.toMatchObject({
     name: 'Blocked',
     message: expect.stringContaining('pinned to node'),
@@ -111,5 +105,5 @@ it('stops waiting for a command when cancelled', async () => {
 });
 
 it('refuses a key that it cannot use, without quoting it', () => {
-  expect(() => new SshPool(newHostKey().public)).toThrow(/^The worker's SSH key must be/);
+  expect(() => new SshPool(publicKeyOf(newSshKey()))).toThrow(/^The worker's SSH key must be/);
 });

@@ -1,6 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
 import { cancellationSignal, sleep } from '@temporalio/activity';
-
 import { Blocked, SlipwayError } from '../../model/errors';
 import { closed } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
@@ -93,8 +92,16 @@ export class Resources {
     change: (found: Found<K>) => Bodies[K] | undefined,
   ): Promise<void> {
     const found = await this.settled(kind, name);
-    const body = found && change(found);
-    if (!found || !body) return;
+    if (found) await this.writeBack(kind, name, found, change(found));
+  }
+
+  private async writeBack<K extends Kind>(
+    kind: K,
+    name: string,
+    found: Found<K>,
+    body?: Bodies[K],
+  ): Promise<void> {
+    if (!body) return;
     this.assertOwned(kind, name, found);
     const headers = { 'If-Match': found.etag ?? '*' };
     // The network client reads the first, the compute client the second.
@@ -120,7 +127,7 @@ export class Resources {
     if (found) this.assertOwned(kind, name, found);
     if (found && found.provisioningState !== 'Failed') return;
     // Writing back what is there mends a failed resource and keeps what others have added to it.
-    if (found) return this.update(kind, name, (current) => current as Bodies[K]);
+    if (found) return this.writeBack(kind, name, found, found as Bodies[K]);
     await this.write(kind, `create ${kind}/${name}`, (options) => this.apis[kind].put(name, body, options));
   }
 
@@ -133,7 +140,10 @@ export class Resources {
     const contents = kind === 'resourceGroups' ? await this.contents() : [];
     if (contents.length > 0)
       return [`resource group ${name}, which still holds ${contents.slice(0, 20).join(', ')}`];
-    if (kind === 'virtualMachines') await this.update(kind, name, keepingDataDisks);
+    if (kind === 'virtualMachines') {
+      const vm = found as Found<typeof kind>;
+      await this.writeBack(kind, name, vm, keepingDataDisks(vm));
+    }
     await unlessAbsent(
       this.write(kind, `delete ${kind}/${name}`, (options) => this.apis[kind].delete(name, options)),
     );

@@ -1,6 +1,5 @@
 import type { Verdict } from '../../model/gate';
 import type { Machine, Membership } from '../../model/node';
-
 import type { Cluster, HeldCluster } from '../cluster';
 
 /** What a kind of cluster does to one node, in order. Each hook may run twice. One left out does nothing. */

@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-
 import path from 'node:path';
 import type { Duplex } from 'node:stream';
 import { cancellationSignal } from '@temporalio/activity';

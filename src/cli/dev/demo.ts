@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Slipway } from '../../client';
 import type { ClusterSpecInput, OperationHandle, Progress } from '../../client';
 import { SlipwayError } from '../../model/errors';
+import { DEFAULT_TASK_QUEUE } from '../../model/messages';
 import { follow } from '../follow';
 import { describeStatus } from '../inspection';
 import { interrupted } from './interrupt';
@@ -52,7 +53,7 @@ export async function runDemo(options: StackOptions): Promise<void> {
 }
 
 async function tour(stack: Stack, signal: AbortSignal): Promise<void> {
-  const slipway = new Slipway(stack.client, { taskQueue: 'slipway' });
+  const slipway = new Slipway(stack.client, { taskQueue: DEFAULT_TASK_QUEUE });
   const show = async (
     worker: WorkerProcess,
     operation: OperationHandle,

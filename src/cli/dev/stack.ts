@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import type { Client } from '@temporalio/client';
 import { quote } from 'shell-quote';
+import { DEFAULT_TASK_QUEUE } from '../../model/messages';
 import { startSimulator } from '../../simulator';
 import type { StackOptions } from './options';
 import { assertFree, lastingPort } from './ports';
@@ -69,7 +70,7 @@ export async function withStack(
     const settings = {
       TEMPORAL_ADDRESS: `127.0.0.1:${port}`,
       TEMPORAL_NAMESPACE: 'default',
-      SLIPWAY_TASK_QUEUE: 'slipway',
+      SLIPWAY_TASK_QUEUE: DEFAULT_TASK_QUEUE,
       SLIPWAY_HEARTBEAT_TIMEOUT: '4s',
       ...simulator.environment(dir),
     };

@@ -52,11 +52,12 @@ export class Checker {
     if (!orders || left.some((entry) => LEAVES_ANYTHING.test(entry))) return;
     const isListed = (name: string): boolean =>
       left.some((entry) => new RegExp(`\\b${name.replace(/[.()]/g, '\\$&')}\\b`).test(entry));
-    const strays = straysOf(this.facts(), cluster, orders, (key) => this.ownership.isTheirs(key)).filter(
+    const facts = this.facts();
+    const strays = straysOf(facts, cluster, orders, (key) => this.ownership.isTheirs(key)).filter(
       ({ name }) => !isListed(name) && !lost.includes(name),
     );
     // A token does not say whose it is, so each node that is left may account for one.
-    const tokens = tokensOf(this.facts(), cluster).slice(left.length + lost.length);
+    const tokens = tokensOf(facts, cluster).slice(left.length + lost.length);
     this.object(5, [
       ...strays.map(({ what }) => what),
       ...tokens.map((name) => `the join token ${name} is still there`),

@@ -29,7 +29,6 @@ function newLife(settings, connection) {
   const activities = createActivities({ ...services, ssh: whileAlive(ssh), records: whileAlive(records) });
   const running = new Set();
   return {
-    activities,
     running,
     run(name, args) {
       return new Promise((resolve, reject) => {

@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { startSimulator } from '../../../src/simulator';
 import { listMembers } from '../../../src/simulator/hosts/etcd';
 import { servesApi } from '../../../src/simulator/hosts/network';
-import { eventually, progressWhere } from '../../support/eventually';
+import { blocked, eventually } from '../../support/eventually';
 import { specInput } from '../../support/fixtures';
 import { runCli } from '../../support/processes';
 import { budget, deployment } from '../../support/workloads';
@@ -18,7 +18,7 @@ const TIME_SCALE = 100;
  * The simulator, with steps that take no time, and a checker that `stop` listens to. It offers what the lab's
  * world does. `from` is an earlier world's `snapshot()`.
  */
-export async function startWorld(stage, { from = undefined, onChange = undefined, ...pace } = {}) {
+export async function startWorld(stage, { from = undefined, onChange = undefined } = {}) {
   const { folder, temporal, worker, workerLog } = stage;
   const { client } = temporal;
   const changes = [];
@@ -26,7 +26,6 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
   const simulator = await startSimulator({
     timeScale: TIME_SCALE,
     instant: true,
-    ...pace,
     checked: true,
     saved: from?.simulator,
     async onChange(change) {
@@ -124,7 +123,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     async blockedCreate(name, overrides = {}, options = {}) {
       await inject({ name: 'run-command-fails', target: name });
       const create = await slipway.create({ spec: specInput({ name, ...overrides }), ...options });
-      await progressWhere(create, 'it is blocked', ({ phase }) => phase === 'blocked');
+      await blocked(create);
       return create;
     },
 
@@ -148,10 +147,10 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     },
 
     async snapshot() {
-      return structuredClone({
+      return {
         simulator: JSON.parse(JSON.stringify(simulator.state)),
         records: await Promise.all(clusters().map(recordOf)),
-      });
+      };
     },
 
     /** Resolves to a new node's name once its join has come to a standstill after `done` steps. */

@@ -105,10 +105,8 @@ export async function deleteAndExpectNothingLeft(world, name) {
   expect(JSON.parse(stdout).left).toEqual([]);
   expect(world.azure.resources()).toEqual([]);
   expect(await world.hostLeftovers()).toEqual([]);
-  await eventually('the record is closed', () =>
-    world.slipway.status(name).then(
-      () => false,
-      ({ code }) => code === 'ClusterNotFound',
-    ),
-  );
+  await eventually('the record is closed', async () => {
+    const status = await world.cli('status', name, '-o', 'json');
+    return status.code === 2 && JSON.parse(status.stdout).error.code === 'ClusterNotFound';
+  });
 }

@@ -1,4 +1,4 @@
-import { eventually, progressWhere } from '../../support/eventually';
+import { blocked, eventually, progressWhere } from '../../support/eventually';
 import { deleteAndExpectNothingLeft, expectNoSecretKept, expectWholeCluster, mastersIn } from './checks';
 import { budget, deployment, MARKER } from '../../support/workloads';
 import { NEW, OLD } from './world';
@@ -71,11 +71,7 @@ export function interruptionsScenario(place) {
       const before = world.vms();
       await world.failNextMasterJoin({ everyTry: true });
       const operation = await upgrade();
-      const { waitingFor, nodes } = await progressWhere(
-        operation,
-        'it is blocked',
-        ({ phase }) => phase === 'blocked',
-      );
+      const { waitingFor, nodes } = await blocked(operation);
       await operation.pause();
       expect(waitingFor.reason).toContain(`join failed on ${nodes[0].name}`);
       await eventually(
@@ -95,9 +91,7 @@ export function interruptionsScenario(place) {
       await world.failNextMasterJoin();
       const letJoinsEnd = await world.prolong('join', 'master');
       const operation = await upgrade();
-      const [{ name: spare }] = (
-        await progressWhere(operation, 'it is blocked', ({ phase }) => phase === 'blocked')
-      ).nodes;
+      const [{ name: spare }] = (await blocked(operation)).nodes;
       await operation.resume();
       expect(await joinRuns(operation)).toBe(spare);
 
@@ -111,7 +105,7 @@ export function interruptionsScenario(place) {
       await api.rolledOut('stubborn');
       const before = world.vms();
       const operation = await upgrade();
-      await progressWhere(operation, 'it is blocked', ({ phase }) => phase === 'blocked');
+      await blocked(operation);
       await cancel(operation);
 
       expect(world.vms()).toEqual(before);
@@ -124,7 +118,7 @@ export function interruptionsScenario(place) {
       await world.terminate(first);
 
       const second = await world.slipway.upgrade({ name });
-      await progressWhere(second, 'it is blocked', ({ phase }) => phase === 'blocked');
+      await blocked(second);
       await api.delete('poddisruptionbudgets', 'never-evict');
       expect(await world.timed('upgrade, taken up', second)).toMatchObject({
         nodesCreated: 0,

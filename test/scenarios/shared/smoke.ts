@@ -1,3 +1,4 @@
+import { kubernetesApi } from '../../support/kubernetes';
 import { MARKER } from '../../support/workloads';
 import {
   deleteAndExpectNothingLeft,
@@ -20,7 +21,9 @@ export function smokeScenario(place) {
     it('is created', async () => {
       const spec = world.spec({ name: 'solo', masters: 1, pools: [{ name: 'web', count: 1 }] });
       await world.timed('create, 1 master and 1 agent', await world.slipway.create({ spec }));
-      api = await world.apiFor('solo');
+      const kubeconfig = await world.cli('kubeconfig', 'solo');
+      expect(kubeconfig).toMatchObject({ code: 0 });
+      api = kubernetesApi(kubeconfig.stdout, world.settings.SLIPWAY_PROXY_URL);
       await expectWholeCluster(world, api, { version: OLD, masters: 1, agents: 1 });
     });
 

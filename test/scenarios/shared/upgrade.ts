@@ -1,4 +1,4 @@
-import { progressWhere } from '../../support/eventually';
+import { blocked, progressWhere } from '../../support/eventually';
 import {
   deleteAndExpectNothingLeft,
   expectNoSecretKept,
@@ -122,11 +122,7 @@ export function upgradeScenario(place) {
 
     it('is blocked by a budget that allows no eviction, until forced', async () => {
       const [{ metadata, spec }] = await api.list('pods', { labels: 'app=stubborn' });
-      const { waitingFor } = await progressWhere(
-        upgrade,
-        'it is blocked',
-        ({ phase }) => phase === 'blocked',
-      );
+      const { waitingFor } = await blocked(upgrade);
       expect(waitingFor.reason).toContain(`default/${metadata.name}`);
       expect(waitingFor.reason).toContain('never-evict');
 

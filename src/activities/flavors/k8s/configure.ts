@@ -9,7 +9,6 @@ import {
 import { clusterDocuments } from '../../../model/kubernetes/kubeadm';
 import { MASTER_POOL } from '../../../model/names';
 import type { Machine } from '../../../model/node';
-
 import type { Cluster, HeldCluster } from '../../cluster';
 import { unless } from '../../kubernetes/nodes';
 import { kubernetesApi, yamlDocuments } from './control-plane';

@@ -30,7 +30,7 @@ export async function join(cluster: HeldCluster, unaddressed: Machine): Promise<
   if (isFirst) await setServing(cluster.resources, machine.name, true);
   if (isMaster) {
     await cluster.amend(reaching(cluster.record, [machine.version ?? kubernetesOf(cluster.record).version]));
-    await setServing(cluster.resources, machine.name, true);
+    if (!isFirst) await setServing(cluster.resources, machine.name, true);
   }
   await admit(cluster, machine);
 }
