@@ -11,7 +11,7 @@ const workerKey = newSshKey();
 const cleanUps = [];
 afterEach(() => cleanUps.splice(0).forEach((cleanUp) => cleanUp()));
 
-/** An SSH server that echoes a command and its input, never ends `hang`, and forwards to loopback. */
+/** An SSH server that echoes a command and its input, never accepts `unanswered` or ends `hang`, and forwards to loopback. */
 async function startHost(name, via) {
   const key = newSshKey();
   const host = { connections: [], logins: 0, commands: [] };
@@ -28,9 +28,11 @@ async function startHost(name, via) {
     });
     connection.on('session', (accept) =>
       accept().on('exec', async (acceptCommand, _reject, { command }) => {
+        if (command === 'unanswered') return host.commands.push(command);
         const channel = acceptCommand();
-        host.commands.push(command);
         const input = await text(channel.iterator({ destroyOnReturn: false }));
+        host.commands.push(command);
+
         if (command === 'hang') return;
         channel.write(`${name} ran ${command} on ${input}`);
         channel.exit(0);
@@ -76,16 +78,19 @@ it('does not log in to a host whose key is not the pinned one, though it is alre
   expect(host).toMatchObject({ logins: 1, commands: ['ping'] });
 });
 
-it('reports a command that is cut off with the gateway, and connects again for the next', async () => {
-  const gateway = await startHost('gateway');
-  const node = await startHost('node', gateway.target);
-  const pool = newPool();
-  const hanging = pool.exec(node.target, 'hang', '', NEVER);
-  await eventually('the command runs', () => node.commands.length > 0);
-  gateway.drop();
-  expect((await hanging).code).toBeNull();
-  expect((await pool.exec(node.target, 'ping', '', NEVER)).code).toBe(0);
-});
+it.each(['unanswered', 'hang'])(
+  'reports the command %s as cut off with the gateway, and connects again for the next',
+  async (command) => {
+    const gateway = await startHost('gateway');
+    const node = await startHost('node', gateway.target);
+    const pool = newPool();
+    const hanging = pool.exec(node.target, command, '', NEVER);
+    await eventually('the command runs', () => node.commands.length > 0);
+    gateway.drop();
+    expect((await hanging).code).toBeNull();
+    expect((await pool.exec(node.target, 'ping', '', NEVER)).code).toBe(0);
+  },
+);
 
 it('reports a host that hangs up in the middle of the handshake', async () => {
   const server = createServer((socket) => socket.resume().end('SSH-2.0-rude\r\n'));

@@ -48,7 +48,7 @@ export class Hosts {
         : await this.viaGateway((via) => run({ ...targetOf(machine), via }));
     if (code === 0) return parseOutput(stdout, `${verb} on ${machine.name}`);
     throw new Error(
-      `${verb} on ${machine.name} ${code === null ? 'was cut off' : `failed: ${stderr.trim().slice(-1500)}`}`,
+      `${verb} on ${machine.name} ${code === null ? 'was cut off' : 'failed'}: ${stderr.trim().slice(-1500) || 'it said nothing'}`,
     );
   }
 

@@ -25,6 +25,7 @@ export interface SshTarget {
 }
 
 export interface Output {
+  /** Null if the command was cut off. */
   code: number | null;
   stdout: string;
   stderr: string;
@@ -63,7 +64,11 @@ export class SshPool {
       const client = await connection.client;
       return await connection.sessions(async () => {
         signal.throwIfAborted();
-        const channel = await promisify<string, ClientChannel>(client.exec.bind(client))(command);
+        const channel = await promisify<string, ClientChannel>(client.exec.bind(client))(command).catch(
+          messageOf,
+        );
+        // The command may have begun, though the word of that never came.
+        if (typeof channel === 'string') return { code: null, stdout: '', stderr: channel };
         try {
           channel.end(stdin);
           const [[code], stdout, stderr] = await Promise.all([
