@@ -6,7 +6,7 @@ shopt -s inherit_errexit
 umask 022
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
 
-readonly STATE=/var/lib/slipway LOGS=/var/log/slipway SECRETS=/run/slipway
+readonly STATE=/var/lib/slipway CACHE=/var/cache/slipway LOGS=/var/log/slipway SECRETS=/run/slipway
 readonly KUBE=/etc/kubernetes PKI=/etc/kubernetes/pki
 readonly SHARED_PKI=(ca.crt ca.key sa.pub sa.key front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key)
 
@@ -66,6 +66,17 @@ inside_job() {
 
 # --- Preparing a host
 
+# apt waits for dpkg's lock when told to, but never for that of its lists.
+update_package_lists() {
+  local said
+  for _ in {1..120}; do
+    said=$(apt-get -qq -o APT::Update::Error-Mode=any update 2>&1) && return
+    [[ $said == *'Could not get lock'* ]] || break
+    sleep 5
+  done
+  fail "$said"
+}
+
 install_packages() {
   local program missing=()
   # Status 2 is a boot that finished with warnings.
@@ -74,7 +85,7 @@ install_packages() {
     command -v "$program" >/dev/null || missing+=("$program")
   done
   ((${#missing[@]} > 0)) || return 0
-  apt-get -qq -o DPkg::Lock::Timeout=600 -o APT::Update::Error-Mode=any update
+  update_package_lists
   DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 --no-install-recommends install "${missing[@]}"
 }
 
@@ -220,11 +231,14 @@ store_version() {
 
 # What `kubeadm upgrade` does once every API server is new.
 upgrade_addons() {
-  local options=(--config "$SECRETS/$job.yaml")
+  local addon options=(--config "$SECRETS/$job.yaml")
   field .config | write_secret "$SECRETS/$job.yaml"
+  query .corednsPatch | write_secret "$SECRETS/patches/corednsdeployment+json.json"
   kubeadm upgrade apply phase upload-config all "${options[@]}"
   kubeadm upgrade apply phase bootstrap-token "${options[@]}"
-  kubeadm upgrade apply phase addon all "${options[@]}"
+  for addon in $(query --raw-output '.addons[]'); do
+    kubeadm upgrade apply phase addon "$addon" "${options[@]}"
+  done
   kubeadm upgrade apply phase post-upgrade "${options[@]}"
 }
 
@@ -296,6 +310,45 @@ etcd_members() {
   }]}' --args "${healthy[@]}" <<<"$members"
 }
 
+# --- Preflight
+
+master_report() {
+  local etcd
+  etcd=$(etcd_call maintenance/status '{}' | jq .version)
+  kubectl --kubeconfig "$KUBE/admin.conf" --request-timeout 30s get --raw /metrics |
+    sed -n '/^apiserver_requested_deprecated_apis{/p' |
+    jq --raw-input --null-input --argjson etcdVersion "$etcd" '{$etcdVersion, deprecatedApis: [
+      inputs | [scan("(\\w+)=\"([^\"]*)\"") | {key: .[0], value: .[1]}] | from_entries |
+      {group, version, resource, removedIn: .removed_release}
+    ]}'
+}
+
+list_release_images() {
+  local url kubeadm config=$SECRETS/inspect.yaml
+  url=$(field .kubeadm.url)
+  kubeadm=$CACHE/kubeadm-$(sha256sum <<<"$url" | cut -c -16)
+  if [[ ! -e $kubeadm ]]; then
+    download "$url" "$(field .kubeadm.checksumUrl)" "$kubeadm.new" >/dev/null
+    mv "$kubeadm.new" "$kubeadm"
+  fi
+  field .config | write_secret "$config"
+  "$kubeadm" config validate --config "$config" >/dev/null
+  "$kubeadm" config images list --config "$config"
+}
+
+# Another release's kubeadm, kept apart from the host's own, says what it makes of a configuration.
+inspect_release() {
+  local said=$SECRETS/inspect
+  exec 9>"$said.lock" && flock 9
+  # In the background, since a tested command would ignore errors inside it.
+  list_release_images >"$said.out" 2>"$said.err" &
+  if wait $!; then
+    jq --raw-input --null-input '{images: [inputs]}' "$said.out"
+  else
+    jq --null-input --rawfile said "$said.err" '{images: [], problem: ($said[-1000:] | rtrimstr("\n"))}'
+  fi
+}
+
 # --- Verbs
 
 main() {
@@ -329,6 +382,8 @@ main() {
     read-pki) read_pki ;;
     read-admin-kubeconfig) jq --null-input --rawfile kubeconfig "$KUBE/admin.conf" '{$kubeconfig}' ;;
     api-server) api_server ;;
+    master-report) master_report ;;
+    inspect-release) inspect_release ;;
     etcd-members) etcd_members ;;
     etcd-remove) etcd_call cluster/member/remove "$(query '{ID: .id}')" ;;
     etcd-move-leader) etcd_call maintenance/transfer-leadership "$(query '{targetID: .id}')" ;;

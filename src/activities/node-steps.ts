@@ -2,9 +2,10 @@ import { Blocked } from '../model/errors';
 import { closed } from '../model/gate';
 import type { Obstacle, Verdict } from '../model/gate';
 import { PROBE_INTERVAL_SECONDS } from '../model/infrastructure';
+import { roleOf } from '../model/names';
 import type { Machine, NodeRef } from '../model/node';
 import { nodeGraph } from '../model/node-graph';
-import { poolNamed } from '../model/pools';
+import { rolloutOf } from '../model/record';
 import { readMachine } from './azure/machines';
 import { provisionMachine } from './azure/provision';
 import type { HeldCluster } from './cluster';
@@ -62,7 +63,8 @@ export async function awaitValidNode(
   { forced, skipSoak }: Haste,
 ): Promise<void> {
   const { hooks, machine } = await open(cluster, node);
-  const { role, rollout } = poolNamed(cluster.record.spec, node.pool);
+  const role = roleOf(node.pool);
+  const rollout = rolloutOf(cluster.record, node.pool);
   const isAgent = role === 'agent';
   // The balancers send a master nothing before its first probe, and an old master may be next to go.
   const admissionMs = role === 'master' ? cluster.milliseconds(`${PROBE_INTERVAL_SECONDS + 1}s`) : 0;
@@ -91,18 +93,35 @@ export async function awaitValidNode(
   await hooks.accept?.(cluster, machine);
 }
 
-export async function drainNode(cluster: HeldCluster, node: NodeRef, { forced }: Haste): Promise<void> {
+/** Resolves to the volumes that it has given up waiting for, as an entry of `left`. */
+export async function drainNode(
+  cluster: HeldCluster,
+  node: NodeRef,
+  { forced }: Haste,
+  vacates: boolean,
+): Promise<string[]> {
   const { hooks, machine } = await open(cluster, node);
+  if (vacates) await hooks.bequeath?.(cluster, machine);
   await hooks.retire?.(cluster, machine);
   // Nothing runs on a VM that Azure says is off, and nothing there could confirm an eviction.
-  if (machine.vm !== 'running') return;
-  const { drainTimeout } = poolNamed(cluster.record.spec, node.pool).rollout;
+  if (machine.vm !== 'running') return [];
+  const { drainTimeout, volumeTimeout } = rolloutOf(cluster.record, node.pool);
   await waitFor(
     cluster,
     node,
     cluster.milliseconds(drainTimeout),
     async () => (await hooks.drain?.(cluster, machine, forced)) ?? 'open',
   );
+
+  const deadline = Date.now() + (forced ? 0 : cluster.milliseconds(volumeTimeout));
+  const left: string[] = [];
+  await waitFor(cluster, node, Infinity, async () => {
+    const verdict = (await hooks.detach?.(cluster, machine)) ?? 'open';
+    if (verdict === 'open' || Date.now() < deadline) return verdict;
+    left.push(`a volume that did not detach in time, and whose disk is kept: ${verdict.reason}`);
+    return 'open';
+  });
+  return left;
 }
 
 export async function uncordonNode(cluster: HeldCluster, node: NodeRef): Promise<void> {

@@ -5,11 +5,13 @@ import { closed } from '../model/gate';
 import type { Obstacle } from '../model/gate';
 import { GATEWAY_POOL, poolOf } from '../model/names';
 import { NOT_JOINED } from '../model/node';
-import type { Machine, Membership, NodeRef, NodeState, Observation } from '../model/node';
+import type { Machine, NodeRef, NodeState, Observation } from '../model/node';
+import { reaching } from '../model/record';
 import { AzureError } from './azure/errors';
 import { listMachines, readMachine } from './azure/machines';
-import type { Cluster } from './cluster';
+import type { Cluster, HeldCluster } from './cluster';
 import { flavorOf } from './flavors';
+import type { ClusterView } from './flavors/flavor';
 import { gatewayMembership, pingGateway } from './flavors/gateway';
 import { withoutSecrets } from './hosts/redact';
 
@@ -24,9 +26,9 @@ export async function observeAzure(cluster: Cluster, suspects: NodeRef[]): Promi
 export async function observe(cluster: Cluster, suspects: NodeRef[] = []): Promise<Observation> {
   const listed = await findMachines(cluster, suspects);
   const machines = await confirm(cluster, listed, ({ pool }) => pool === GATEWAY_POOL);
-  let memberships: Map<string, Membership>;
+  let view: ClusterView;
   try {
-    memberships = await askCluster(cluster, machines);
+    view = await askCluster(cluster, machines);
   } catch (error) {
     if (error instanceof AzureError || cancellationSignal().aborted) throw error;
     return {
@@ -35,6 +37,7 @@ export async function observe(cluster: Cluster, suspects: NodeRef[] = []): Promi
     };
   }
 
+  const { memberships, vacancies } = view;
   const names = new Set(machines.map(({ name }) => name));
   const unlisted = [...memberships.keys()].flatMap((name): Machine[] => {
     const pool = poolOf(cluster.name, name);
@@ -49,7 +52,25 @@ export async function observe(cluster: Cluster, suspects: NodeRef[] = []): Promi
     );
   };
   const confirmed = await confirm(cluster, [...machines, ...unlisted], isInDoubt);
-  return { nodes: confirmed.map((machine) => withMembership(machine, memberships.get(machine.name))) };
+  return {
+    nodes: confirmed.map((machine) => withMembership(machine, memberships.get(machine.name))),
+    vacancies,
+  };
+}
+
+/** Observes, and notes a newer API server that a terminated operation did not live to record. */
+export async function observeAndNote(cluster: HeldCluster, suspects?: NodeRef[]): Promise<Observation> {
+  const observation = await observe(cluster, suspects);
+  const apiServers = observation.nodes.flatMap(({ member, version }) => (member?.voting && version) || []);
+  const amendment = reaching(cluster.record, apiServers);
+  if (amendment.reachedVersion !== cluster.record.reachedVersion) await cluster.amend(amendment);
+  return observation;
+}
+
+export async function observeReachable(cluster: HeldCluster): Promise<NodeState[]> {
+  const { nodes, unreachable } = await observeAndNote(cluster);
+  if (unreachable) throw new Error(unreachable.reason);
+  return nodes;
 }
 
 /** Azure's lists, put right for the suspect nodes, which may be too new to be in them or be gone already. */
@@ -64,7 +85,7 @@ async function findMachines(cluster: Cluster, suspects: NodeRef[]): Promise<Mach
   return [...listed.filter(({ name }) => !doubted.has(name)), ...read.filter(exists)];
 }
 
-async function askCluster(cluster: Cluster, machines: Machine[]): Promise<Map<string, Membership>> {
+async function askCluster(cluster: Cluster, machines: Machine[]): Promise<ClusterView> {
   const gateway = cluster.hosts.noteGateway(machines);
   if (gateway) await pingGateway(cluster, gateway);
   return flavorOf(cluster.record.spec).state(cluster, machines);

@@ -2,16 +2,23 @@ import { isDeepStrictEqual } from 'node:util';
 import { activityInfo } from '@temporalio/activity';
 import { SlipwayError } from '../model/errors';
 import { infrastructureGraph } from '../model/infrastructure';
+import { assertNoneFinal } from '../model/preflight/checks';
+import type { SkippedChecks } from '../model/preflight/checks';
 import { leaseLost } from '../model/record';
 import type { ClusterRecord } from '../model/record';
 import type { ClusterSpec } from '../model/spec';
 import { resolvePools } from './azure/catalogue';
 import { Cluster } from './cluster';
-import { flavorOf } from './flavors';
+import { inspect } from './preflight';
 import type { Services } from './services';
 
 /** Checks a new cluster against Azure and the mirror, changing nothing, and drafts its record. */
-export async function draftRecord(services: Services, spec: ClusterSpec, id: string): Promise<ClusterRecord> {
+export async function draftRecord(
+  services: Services,
+  spec: ClusterSpec,
+  id: string,
+  skipped: SkippedChecks,
+): Promise<ClusterRecord> {
   const subscriptionId = spec.azure.subscriptionId ?? services.azure.settings.subscriptionId;
   if (subscriptionId === undefined) {
     throw new SlipwayError(
@@ -35,7 +42,7 @@ export async function draftRecord(services: Services, spec: ClusterSpec, id: str
 
   const cluster = new Cluster(services, record);
   const { resources } = cluster;
-  await flavorOf(spec).checkVersion(cluster, spec.kubernetes.version);
+  assertNoneFinal(spec.name, (await inspect(cluster, { legs: [] }, { nodes: [] })).findings, skipped);
   for (const { kind, name, mayBorrow } of infrastructureGraph(record)) {
     const found = mayBorrow ? undefined : await resources.get(kind, name);
     if (found) resources.assertOwned(kind, name, found);

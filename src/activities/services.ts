@@ -13,6 +13,6 @@ export interface Services {
   kubernetes: KubernetesConnections;
   records: Records;
   intervals: Intervals;
-  /** Where the worker looks up Kubernetes releases, if not at a spec's own mirror. */
-  releasesUrl?: string;
+  /** Where the worker finds what a spec's mirrors hold, if it cannot reach them as hosts do. */
+  mirrorsUrl?: string;
 }

@@ -1,16 +1,36 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { OperationHandle, Progress } from '../client';
+import ms from 'ms';
+import type { NodeProgress, OperationHandle, Progress } from '../client';
+import { checkLine } from './plan';
 
-/** What there is to say of an operation now, a line for each thing that can change. */
-export function progressLines({ stage, phase, nodes, waitingFor, notice, left }: Progress): string[] {
-  const held = (phase === 'blocked' || phase === 'paused') && waitingFor;
+/** How often a node that stays in one step is shown again. */
+const REMINDER_MS = 60_000;
+
+/** `elapsedMs` is its time in that step. */
+export function nodeLine({ name, step, blocked, waitingFor }: NodeProgress, elapsedMs: number): string {
+  const time = elapsedMs >= 1000 ? ` for ${ms(elapsedMs)}` : '';
+  return `  ${name}: ${step}${time}${waitingFor && !blocked ? `. ${waitingFor.reason}` : ''}`;
+}
+
+export function timeInStep({ since }: NodeProgress): number {
+  return Date.now() - Date.parse(since);
+}
+
+/** What there is to say of an operation now, a line for each thing that can change. Times go in steps of `tickMs`. */
+export function progressLines(
+  { stage, phase, nodes, checks, waitingFor, notice, left }: Progress,
+  tickMs = 1000,
+): string[] {
+  const isHeld = phase === 'blocked' || phase === 'paused';
+  const isOfANode = nodes.some((node) => node.waitingFor?.reason === waitingFor?.reason);
   return [
+    ...checks
+      .filter(({ status }) => status === 'warning' || status === 'skipped')
+      .map((check) => `Check ${checkLine(check)}`),
     stage,
-    ...nodes.map(
-      ({ name, step, blocked, waitingFor: wait }) =>
-        `  ${name}: ${step}${wait && !blocked ? `. ${wait.reason}` : ''}`,
-    ),
-    ...(held ? [`${phase.toUpperCase()}: ${waitingFor.reason} ${waitingFor.remedy}`] : []),
+    ...nodes.map((node) => nodeLine(node, Math.floor(timeInStep(node) / tickMs) * tickMs)),
+    ...(waitingFor && isHeld ? [`${phase.toUpperCase()}: ${waitingFor.reason} ${waitingFor.remedy}`] : []),
+    ...(waitingFor && !isHeld && !isOfANode ? [`  ${waitingFor.reason}`] : []),
     ...(notice ? [notice] : []),
     ...left.map((item) => `Left: ${item}`),
   ];
@@ -38,7 +58,7 @@ export async function follow(
     // With no worker up, a query fails. The operation is not lost, so keep following it.
     const progress = await operation.progress().catch(() => undefined);
     if (progress) {
-      const lines = progressLines(progress);
+      const lines = progressLines(progress, REMINDER_MS);
       const time = new Date().toTimeString().slice(0, 8);
       for (const line of lines.filter((each) => !shown.has(each))) show(`${time} ${line}`);
       shown = new Set(lines);

@@ -4,6 +4,7 @@ import { stringify } from 'yaml';
 import type { ClusterStatus } from '../client';
 import { readSpecFile } from '../client/spec-file';
 import { withSlipway } from './connect';
+import { nodeLine, timeInStep } from './follow';
 import { outputOption, print, reportingErrors } from './output';
 import type { OutputOptions } from './output';
 
@@ -67,7 +68,8 @@ export function describeStatus({
     ...new Set(conditions.map(({ message }) => message).filter(Boolean)),
     ...(operation
       ? [
-          `${operation.type} ${operation.workflowId} is ${operation.phase}. ${operation.waitingFor?.reason ?? ''}`,
+          `${operation.type} ${operation.workflowId} is ${operation.phase}: ${operation.stage}. ${operation.waitingFor?.reason ?? ''}`,
+          ...operation.nodes.map((node) => nodeLine(node, timeInStep(node))),
         ]
       : []),
     ...(rows.length > 0 ? ['', Table.print(rows).trimEnd()] : []),

@@ -9,8 +9,19 @@ import { EXIT } from './exit-status';
 import { follow } from './follow';
 import { outputOption, print, reportingErrors } from './output';
 import type { OutputOptions } from './output';
+import { describePlan } from './plan';
+import {
+  rollbackInputOf,
+  skipCheckOption,
+  skipChecksOf,
+  upgradeInputOf,
+  withRollbackOptions,
+  withUpgradeOptions,
+} from './replacement-options';
+import type { RollbackOptions, SkipOptions, UpgradeOptions } from './replacement-options';
 
-type RunOptions = OutputOptions & StartOptions & { detach?: boolean; exitIfBlocked?: boolean };
+type RunOptions = OutputOptions &
+  StartOptions & { detach?: boolean; exitIfBlocked?: boolean; dryRun?: boolean };
 type Start = (slipway: Slipway) => Promise<OperationHandle>;
 
 export function addOperationCommands(program: Command): void {
@@ -26,28 +37,38 @@ export function addOperationCommands(program: Command): void {
   operation('create', 'create a cluster, or finish creating one')
     .requiredOption('-f, --file <file>', 'the cluster spec')
     .option('--keep-on-failure', 'keep what was made if the create fails or is cancelled')
-    .action((options: RunOptions & { file: string; keepOnFailure?: boolean }) =>
+    .addOption(skipCheckOption())
+    .action((options: RunOptions & SkipOptions & { file: string; keepOnFailure?: boolean }) =>
       run(options, async () => {
         const spec = await readSpecFile(options.file);
-        return (slipway) => slipway.create({ spec, keepOnFailure: options.keepOnFailure }, options);
+        return (slipway) =>
+          slipway.create(
+            { spec, keepOnFailure: options.keepOnFailure, skipChecks: skipChecksOf(options) },
+            options,
+          );
       }),
     );
 
-  operation('upgrade <name>', 'replace the masters, then the agents, with a newer Kubernetes')
-    .option('--to <version>', 'the exact version; without it, an unfinished upgrade is finished')
-    .action((name: string, options: RunOptions & { to?: string }) =>
-      run(options, () => (slipway) => slipway.upgrade({ name, version: options.to }, options)),
-    );
+  withUpgradeOptions(
+    operation('upgrade <name>', 'replace the masters, then the agents, with a newer Kubernetes or image'),
+  ).action((name: string, options: RunOptions & UpgradeOptions) =>
+    run(options, () => (slipway) => slipway.upgrade(upgradeInputOf(name, options), options)),
+  );
+
+  withRollbackOptions(
+    operation('rollback <name>', 'return pools to what they were before the last upgrade'),
+  ).action((name: string, options: RunOptions & RollbackOptions) =>
+    run(options, () => (slipway) => slipway.rollback(rollbackInputOf(name, options), options)),
+  );
 
   operation('scale <name>', 'bring a pool to a number of nodes')
     .option('--pool <pool>', 'needed when the cluster has several')
     .requiredOption('--count <count>', 'the number of nodes', wholeNumber())
-    .action((name: string, options: RunOptions & { pool?: string; count: number }) =>
-      run(
-        options,
-        () => (slipway) => slipway.scale({ name, pool: options.pool, count: options.count }, options),
-      ),
-    );
+    .addOption(skipCheckOption())
+    .action((name: string, options: RunOptions & SkipOptions & { pool?: string; count: number }) => {
+      const input = { name, pool: options.pool, count: options.count, skipChecks: skipChecksOf(options) };
+      return run(options, () => (slipway) => slipway.scale(input, options));
+    });
 
   operation('delete <name>', 'delete a cluster and all its data')
     .option('-y, --yes', 'do not ask for confirmation')
@@ -68,9 +89,9 @@ function run(options: RunOptions, prepare: () => Start | Promise<Start>): Promis
       const { workflowId } = operation;
       if (options.detach) return print(options, { workflowId }, workflowId);
 
-      console.error(`Following ${workflowId}. Ctrl-C leaves it running.`);
+      if (!options.dryRun) console.error(`Following ${workflowId}. Ctrl-C leaves it running.`);
       const blocked = await follow(operation, {
-        show: console.error,
+        show: options.dryRun ? () => undefined : console.error,
         stopWhen: ({ phase }) => options.exitIfBlocked === true && phase === 'blocked',
       });
       if (blocked) {
@@ -78,11 +99,14 @@ function run(options: RunOptions, prepare: () => Start | Promise<Start>): Promis
         return print(options, { workflowId, ...blocked }, `${workflowId} is blocked.`);
       }
       const result = await operation.result();
-      const { type, cluster, nodesCreated, nodesDeleted } = result;
+      const { type, cluster, nodesCreated, nodesDeleted, plan } = result;
+      if (plan?.ready === false) process.exitCode = EXIT.failed;
       print(
         options,
         { workflowId, ...result },
-        `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`,
+        plan
+          ? describePlan(plan)
+          : `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`,
       );
     });
   });

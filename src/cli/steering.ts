@@ -43,7 +43,7 @@ export function addSteeringCommands(program: Command): void {
   steer('resume', 'end a pause, or try a blocked step again now', (operation) => operation.resume());
   steer(
     'force',
-    'override what holds the operation: a drain, a soak, or an agent that fails validation',
+    'override what holds the operation: a check, a health gate, a drain, a soak, or an agent that fails validation',
     (operation, { node, all }) => operation.force({ node, all }),
   )
     .option('--node <node>', 'only for this node')

@@ -15,11 +15,19 @@ import {
   DEFAULT_TASK_QUEUE,
   deleteInput,
   QUERIES,
+  rollbackInput,
   scaleInput,
   statusInput,
   upgradeInput,
 } from '../model/messages';
-import type { ClusterAccess, CreateInput, DeleteInput, ScaleInput, UpgradeInput } from '../model/messages';
+import type {
+  ClusterAccess,
+  CreateInput,
+  DeleteInput,
+  RollbackInput,
+  ScaleInput,
+  UpgradeInput,
+} from '../model/messages';
 import { recordId } from '../model/names';
 import { parse } from '../model/parse';
 import type { OperationType } from '../model/progress';
@@ -81,6 +89,10 @@ export class Slipway {
     return this.start('upgrade', parse(upgradeInput, input, 'The input').name, input, options);
   }
 
+  async rollback(input: RollbackInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.start('rollback', parse(rollbackInput, input, 'The input').name, input, options);
+  }
+
   async scale(input: ScaleInput, options?: StartOptions): Promise<OperationHandle> {
     return this.start('scale', parse(scaleInput, input, 'The input').name, input, options);
   }
@@ -129,7 +141,7 @@ export class Slipway {
     { id }: StartOptions = {},
   ): Promise<OperationHandle> {
     const workflowId = id ?? `${type}-${cluster}-${randomUUID().slice(0, 8)}`;
-    const operation = `${type} ${cluster}`;
+    const operation = `${type} ${cluster}${'dryRun' in input && input.dryRun ? ', as a dry run' : ''}`;
     try {
       const options = { workflowId, taskQueue: this.taskQueue, args: [input], memo: { operation } };
       return new OperationHandle(

@@ -39,8 +39,8 @@ export function prefixLength(cidr: string): number {
   return new Netmask(cidr).bitmask;
 }
 
-export function agentCapacity(networkCidr: string): number {
-  return new Netmask(addressPlan(networkCidr).agents).size - RESERVED_ADDRESSES;
+export function subnetCapacity(cidr: string): number {
+  return new Netmask(cidr).size - RESERVED_ADDRESSES;
 }
 
 export function podRangeCapacity(podCidr: string): number {

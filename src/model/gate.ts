@@ -19,6 +19,13 @@ export function closed(reason: string, remedy: string, { forcible = false } = {}
 
 export const PAUSED = closed('The operation is paused.', 'Send the resume signal.');
 
+export function canaryPause(pools: string[]): Obstacle {
+  return closed(
+    `The canary nodes of pool ${pools.join(', ')} are in service.`,
+    'Look at them. Then send the resume signal, or cancel and roll back.',
+  );
+}
+
 export function pauseGate(paused: boolean): Gate {
   return ({ action, urgent }) =>
     paused && !urgent && action !== 'validate' && action !== 'restore' ? PAUSED : 'open';

@@ -49,6 +49,7 @@ export const TAGS = {
   template: 'slipway-template',
   version: 'slipway-version',
   hostKey: 'slipway-host-key',
+  replaces: 'slipway-replaces',
 } as const;
 
 export interface Tagged {

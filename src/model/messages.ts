@@ -1,8 +1,10 @@
 import { z } from 'zod';
 import { duration, milliseconds } from './duration';
 import { clusterName, poolName } from './names';
+import { CHECKS } from './preflight/checks';
+import { masterSettings, poolSettings } from './rollout';
 import { clusterSpec, nodeCount } from './spec';
-import { kubernetesVersion } from './versions';
+import { exactVersion, kubernetesVersion, targetVersion } from './versions';
 
 export const DEFAULT_TASK_QUEUE = 'slipway';
 
@@ -10,9 +12,55 @@ export const SIGNALS = { pause: 'pause', resume: 'resume', force: 'force', repor
 export const QUERIES = { progress: 'progress', record: 'record' } as const;
 export const UPDATES = { claim: 'claim', amend: 'amend', release: 'release' } as const;
 
-export const createInput = z.strictObject({ spec: clusterSpec, keepOnFailure: z.boolean().default(false) });
-export const upgradeInput = z.strictObject({ name: clusterName, version: kubernetesVersion.optional() });
-export const scaleInput = z.strictObject({ name: clusterName, pool: poolName.optional(), count: nodeCount });
+const skipChecks = z
+  .union([z.literal('all'), z.array(z.enum(CHECKS))], {
+    error: `must be "all", or a list of: ${CHECKS.join(', ')}`,
+  })
+  .default([]);
+
+const replacing = {
+  name: clusterName,
+  pools: z.array(poolName).min(1).max(200).optional(),
+  dryRun: z.boolean().default(false),
+  skipChecks,
+  rollout: poolSettings.optional(),
+  masterRollout: masterSettings.optional(),
+};
+
+export const createInput = z.strictObject({
+  spec: clusterSpec,
+  keepOnFailure: z.boolean().default(false),
+  skipChecks,
+});
+export const upgradeInput = z
+  .strictObject({
+    ...replacing,
+    version: targetVersion.optional(),
+    via: z.array(kubernetesVersion).max(100).optional(),
+    image: z
+      .string()
+      .regex(/^(latest|\d+(\.\d+){2})$/, 'must be "latest" or an exact version of the image')
+      .optional(),
+    etcd: exactVersion.optional(),
+    nodes: z.array(z.string().max(63)).min(1).max(1000).optional(),
+    controlPlaneOnly: z.boolean().default(false),
+    replaceAll: z.boolean().default(false),
+    force: z.boolean().default(false),
+  })
+  .refine(
+    ({ pools, nodes, controlPlaneOnly }) => [pools, nodes, controlPlaneOnly].filter(Boolean).length < 2,
+    {
+      message: 'give only one of pools, nodes and controlPlaneOnly',
+    },
+  )
+  .transform((input) => (input.force ? { ...input, skipChecks: 'all' as const } : input));
+export const rollbackInput = z.strictObject(replacing);
+export const scaleInput = z.strictObject({
+  name: clusterName,
+  pool: poolName.optional(),
+  count: nodeCount,
+  skipChecks,
+});
 export const deleteInput = z
   .strictObject({ name: clusterName, confirm: z.string() })
   .refine(({ name, confirm }) => name === confirm, {
@@ -41,11 +89,18 @@ export const forceInput = z
 
 export type CreateInput = z.input<typeof createInput>;
 export type UpgradeInput = z.input<typeof upgradeInput>;
+export type RollbackInput = z.input<typeof rollbackInput>;
 export type ScaleInput = z.input<typeof scaleInput>;
 export type DeleteInput = z.input<typeof deleteInput>;
 export type StatusInput = z.input<typeof statusInput>;
 export type CertificateInput = z.input<typeof certificateInput>;
 export type ForceInput = z.input<typeof forceInput>;
+
+export type UpgradeRequest = z.output<typeof upgradeInput>;
+
+/** An operation that replaces nodes, with its defaults. */
+export type Replacement =
+  ({ type: 'upgrade' } & UpgradeRequest) | ({ type: 'rollback' } & z.output<typeof rollbackInput>);
 
 /** The public half of a kubeconfig. */
 export interface ClusterAccess {

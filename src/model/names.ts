@@ -41,6 +41,11 @@ export function oldestFirst(a: string, b: string): number {
   return epochA - epochB || serialA - serialB;
 }
 
+/** The epoch of the operation that made a node. */
+export function epochOf(name: string): number {
+  return Number(name.split('-').at(-2));
+}
+
 export function recordId(cluster: string): string {
   return `cluster/${cluster}`;
 }

@@ -61,7 +61,7 @@ export function nodeGraph(record: ClusterRecord, node: NodeRef, blueprint?: Blue
 
 function virtualMachine(
   record: ClusterRecord,
-  { name, zone }: NodeRef,
+  { name, zone, replaces }: NodeRef,
   tags: Record<string, string>,
   blueprint: Blueprint,
 ): VirtualMachine {
@@ -71,6 +71,7 @@ function virtualMachine(
       ...tags,
       [TAGS.template]: blueprint.templateId,
       ...(kubernetes && { [TAGS.version]: kubernetes.version }),
+      ...(replaces && { [TAGS.replaces]: replaces }),
     }),
     zones: zone === undefined ? undefined : [zone],
     hardwareProfile: { vmSize: size },

@@ -12,6 +12,8 @@ export interface NodeRef {
   name: string;
   pool: string;
   zone?: string;
+  /** The node whose place it takes. */
+  replaces?: string;
 }
 
 /** A node as Azure shows it. With `vm: 'absent'`, only something of it is left, such as its NIC. */
@@ -20,6 +22,7 @@ export interface Machine extends NodeRef {
   size?: string;
   templateId?: string;
   version?: string;
+  imageVersion?: string;
   address?: string;
   publicAddress?: string;
   hostKey?: string;
@@ -31,6 +34,8 @@ export interface Membership {
   ready: boolean;
   retirement?: Retirement;
   kubeletVersion?: string;
+  /** New pods are being steered away from it. */
+  shunned?: boolean;
   member?: { voting: boolean; healthy: boolean };
 }
 
@@ -38,8 +43,15 @@ export type NodeState = Machine & Membership;
 
 export const NOT_JOINED: Membership = { stage: 'unjoined', ready: false };
 
+/** Any other node is one that an operation mends or removes before it does anything else. */
+export function isInService({ vm, stage, retirement }: NodeState): boolean {
+  return vm === 'running' && stage === 'valid' && !retirement;
+}
+
 export interface Observation {
   nodes: NodeState[];
+  /** Retired nodes of which the cluster keeps something for their replacements. */
+  vacancies?: NodeRef[];
   /** Set when only Azure could be read. Nothing is then known of membership, and no node may be judged. */
   unreachable?: Obstacle;
 }

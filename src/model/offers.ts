@@ -3,6 +3,22 @@ import { SlipwayError } from './errors';
 import type { Pool } from './pools';
 import type { ClusterSpec, Image } from './spec';
 
+export function skuOf(skus: ResourceSku[], size: string): ResourceSku | undefined {
+  return skus.find(
+    ({ resourceType, name }) =>
+      resourceType === 'virtualMachines' && name?.toLowerCase() === size.toLowerCase(),
+  );
+}
+
+function capabilityOf(sku: ResourceSku | undefined, name: string): string | undefined {
+  return sku?.capabilities?.find((each) => each.name === name)?.value;
+}
+
+/** As quotas count them. */
+export function coresOf(sku?: ResourceSku): number {
+  return Number(capabilityOf(sku, 'vCPUs') ?? 0);
+}
+
 /** The zones in which this subscription can have a pool's size; none in a region without zones. */
 export function zonesFor(
   { name: cluster, azure: { location } }: ClusterSpec,
@@ -15,15 +31,9 @@ export function zonesFor(
       `Size ${pool.size} of pool ${pool.name} in cluster ${cluster} ${why}. Choose another size or location.`,
     );
   };
-  const sku =
-    skus.find(
-      ({ resourceType, name }) =>
-        resourceType === 'virtualMachines' && name?.toLowerCase() === pool.size.toLowerCase(),
-    ) ?? refuse(`is not offered in ${location}`);
-  const capability = (name: string): string | undefined =>
-    sku.capabilities?.find((each) => each.name === name)?.value;
-  if (capability('PremiumIO') !== 'True') refuse('does not take Premium SSD disks');
-  if (capability('CpuArchitectureType') === 'Arm64')
+  const sku = skuOf(skus, pool.size) ?? refuse(`is not offered in ${location}`);
+  if (capabilityOf(sku, 'PremiumIO') !== 'True') refuse('does not take Premium SSD disks');
+  if (capabilityOf(sku, 'CpuArchitectureType') === 'Arm64')
     refuse('has Arm processors, which Slipway does not support');
 
   const restrictions = sku.restrictions ?? [];
@@ -38,22 +48,21 @@ export function zonesFor(
   return zones;
 }
 
-/** Resolves the spec's image to an exact version. `latest` stays at `pinned` while Azure still offers it. */
+export function newestImage(offered: string[]): string | undefined {
+  return [...offered].sort(compareDotted).at(-1);
+}
+
+/** The spec's image at an exact version, if any is offered. The check `vm-image` says whether this one is. */
 export function exactImage(
   { name, azure: { image, location } }: ClusterSpec,
   offered: string[],
-  pinned?: string,
+  wanted = image.version,
 ): Image {
-  const newestFirst = [...offered].sort((a, b) => compareDotted(b, a));
-  const wanted = image.version === 'latest' ? [pinned, ...newestFirst] : [image.version];
-  const version = wanted.find((each) => each !== undefined && offered.includes(each));
-  if (version !== undefined) return { ...image, version };
+  const version = wanted === 'latest' ? newestImage(offered) : wanted;
+  if (version !== undefined && offered.length > 0) return { ...image, version };
   throw new SlipwayError(
     'InvalidInput',
-    `The image of cluster ${name}, ${image.publisher}:${image.offer}:${image.sku}:${image.version}, is not offered in ${location}. ` +
-      (newestFirst[0]
-        ? `The newest version there is ${newestFirst[0]}.`
-        : 'Check azure.image and azure.location.'),
+    `The image of cluster ${name}, ${image.publisher}:${image.offer}:${image.sku}, is not offered in ${location}. Check azure.image and azure.location.`,
   );
 }
 

@@ -24,6 +24,8 @@ export interface Template {
   diskGb: number;
   image: Image;
   kubernetes?: ClusterSpec['kubernetes'];
+  /** For masters: the etcd to run in place of kubeadm's own choice. */
+  etcdVersion?: string;
 }
 
 export function poolsOf({ gateways, masters, pools }: ClusterSpec): Pool[] {

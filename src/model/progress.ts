@@ -1,7 +1,9 @@
 import type { Obstacle } from './gate';
 import type { Action } from './planner/types';
+import type { CheckResult } from './preflight/checks';
+import type { UpgradePlan } from './upgrade/forecast';
 
-export type OperationType = 'create' | 'upgrade' | 'scale' | 'delete';
+export type OperationType = 'create' | 'upgrade' | 'rollback' | 'scale' | 'delete';
 export type Outcome = 'succeeded' | 'failed' | 'cancelled';
 export type Phase = 'running' | 'paused' | 'blocked' | Outcome;
 
@@ -12,6 +14,8 @@ export interface NodeProgress {
   pool: string;
   action: Action;
   step: NodeStep;
+  /** When that step was first begun, as an ISO time. */
+  since: string;
   blocked: boolean;
   waitingFor: Obstacle | null;
 }
@@ -29,13 +33,21 @@ export interface Progress {
   nodes: NodeProgress[];
   nodesCreated: number;
   nodesDeleted: number;
+  /** The preflight checks, once they have run. */
+  checks: CheckResult[];
   /** What the operation could not, or would not, remove. */
   left: string[];
   /** What became of the last signal, such as a `force` that found nothing to override. */
   notice: string | null;
 }
 
-export type OperationResult = Pick<Progress, 'cluster' | 'type' | 'nodesCreated' | 'nodesDeleted' | 'left'>;
+export interface OperationResult extends Pick<
+  Progress,
+  'cluster' | 'type' | 'nodesCreated' | 'nodesDeleted' | 'checks' | 'left'
+> {
+  /** Only of a dry run. */
+  plan?: UpgradePlan;
+}
 
 /** What a node's workflow or activity tells the operation. */
 export interface NodeReport {

@@ -1,7 +1,9 @@
 import { SlipwayError } from './errors';
 import { MASTER_POOL } from './names';
+import { poolNamed } from './pools';
 import type { Template } from './pools';
 import type { OperationType, Outcome } from './progress';
+import type { Rollout } from './rollout';
 import type { ClusterSpec } from './spec';
 import { newest } from './versions';
 
@@ -11,7 +13,33 @@ export interface PoolRecord {
   zones: string[];
   /** What new nodes of the pool are made from. */
   template: Template;
+  /** What a rollback returns to. */
   previousTemplate?: Template;
+  /** The `since` of the upgrade that last changed the template. */
+  changedIn?: number;
+}
+
+/** What an upgrade was asked for. */
+export interface Aim {
+  version?: string;
+  via?: string[];
+  image?: string;
+  etcd?: string;
+  pools?: string[];
+  nodes?: string[];
+  replaceAll?: boolean;
+}
+
+/** An unfinished upgrade, and what it has chosen, so that a second run neither starts over nor chooses again. */
+export interface Upgrade {
+  aim: Aim;
+  /** The epoch of its first run. */
+  since: number;
+  patches: string[];
+  imageVersion?: string;
+  /** Nodes of earlier epochs are replaced, stale or not. */
+  replaceBefore?: number;
+  cancelled?: boolean;
 }
 
 export interface Holder {
@@ -43,13 +71,19 @@ export interface ClusterRecord {
   /** The newest API server that has run. Once set, the cluster has data and is never initialised again. */
   reachedVersion?: string;
   publicApiAddress?: string;
+  upgrade?: Upgrade | null;
+  /** The holder's settings, where they are not the spec's. They go with its lease. */
+  rollouts?: Record<string, Rollout>;
   epoch: number;
   holder?: Holder;
   operations: PastOperation[];
 }
 
 export type Amendment = Partial<
-  Pick<ClusterRecord, 'spec' | 'lifecycle' | 'pools' | 'reachedVersion' | 'publicApiAddress'>
+  Pick<
+    ClusterRecord,
+    'spec' | 'lifecycle' | 'pools' | 'reachedVersion' | 'publicApiAddress' | 'upgrade' | 'rollouts'
+  >
 >;
 
 /** The right to change a cluster. A run revived by Reset has another run ID, and so does not have it. */
@@ -124,7 +158,7 @@ function ended(
   if (!holder) return record;
   const { workflowId, type, startedAt } = holder;
   const operations = [...record.operations, { workflowId, type, startedAt, endedAt, outcome, left }];
-  return { ...record, operations: operations.slice(-RECENT_OPERATIONS) };
+  return { ...record, rollouts: undefined, operations: operations.slice(-RECENT_OPERATIONS) };
 }
 
 export function amended(record: ClusterRecord, lease: Lease, amendment: Amendment): ClusterRecord {
@@ -145,19 +179,8 @@ export function kubernetesOf(record: ClusterRecord, pool = MASTER_POOL): Cluster
   return poolRecord(record, pool).template.kubernetes ?? record.spec.kubernetes;
 }
 
-/** The pools with new templates for some of them, each keeping the one it had before. */
-export function withTemplates(
-  record: ClusterRecord,
-  templates: Record<string, Template>,
-): ClusterRecord['pools'] {
-  const pools = { ...record.pools };
-  for (const [name, template] of Object.entries(templates)) {
-    const pool = poolRecord(record, name);
-    if (JSON.stringify(template) !== JSON.stringify(pool.template)) {
-      pools[name] = { ...pool, template, previousTemplate: pool.template };
-    }
-  }
-  return pools;
+export function rolloutOf({ spec, rollouts = {} }: ClusterRecord, pool: string): Rollout {
+  return (Object.hasOwn(rollouts, pool) && rollouts[pool]) || poolNamed(spec, pool).rollout;
 }
 
 /** Upgrade and scale need a cluster whose create has finished and whose delete has not begun. */

@@ -8,11 +8,58 @@ const amount = z.union([numeric(z.int().min(0)), z.string().regex(/^(100|\d{1,2}
 });
 export type Amount = z.output<typeof amount>;
 
-const waits = {
-  drainTimeout: duration.default('20m'),
-  readyTimeout: duration.default('10m'),
-  soak: duration.default('30s'),
+const masterSurge = numeric(z.literal([0, 1], 'must be 0 or 1: masters are replaced one at a time'));
+const podPolicy = z.enum(['delete', 'block']);
+
+const HEALTH_GATE =
+  /^(?:([a-z0-9-]{1,63})\/)?(deployment|statefulset|daemonset)\/([a-z0-9][a-z0-9.-]{0,252})$/;
+const healthGate = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(HEALTH_GATE, 'must be [NAMESPACE/]KIND/NAME, where KIND is deployment, statefulset or daemonset');
+
+export interface WorkloadRef {
+  namespace: string;
+  kind: 'deployment' | 'statefulset' | 'daemonset';
+  name: string;
+}
+
+export function workloadOf(gate: string): WorkloadRef {
+  const [, namespace = 'default', kind, name = ''] = HEALTH_GATE.exec(gate) ?? [];
+  return { namespace, kind: kind as WorkloadRef['kind'], name };
+}
+
+/** What masters and agents have alike. */
+const common = z.strictObject({
+  drainTimeout: duration,
+  volumeTimeout: duration,
+  readyTimeout: duration,
+  soak: duration,
+  emptyDir: podPolicy,
+  barePods: podPolicy,
+  canary: numeric(z.int().min(0)),
+  healthGates: z.array(healthGate).max(50),
+});
+
+const DEFAULTS: z.output<typeof common> & { maxSurge: 1 } = {
+  maxSurge: 1,
+  drainTimeout: '20m',
+  // Kubernetes itself gives up on a clean detach after six minutes.
+  volumeTimeout: '6m',
+  readyTimeout: '10m',
+  soak: '30s',
+  emptyDir: 'delete',
+  barePods: 'block',
+  canary: 0,
+  healthGates: [],
 };
+
+export const poolSettings = common.extend({ maxSurge: amount, maxUnavailable: amount }).partial();
+export const masterSettings = common.extend({ maxSurge: masterSurge }).partial();
+
+export type RolloutSettings = z.output<typeof poolSettings>;
+export type Rollout = Required<RolloutSettings>;
 
 /** Percentages round up, so that one above zero always allows a node. */
 export function nodesIn(share: Amount, poolSize: number): number {
@@ -23,22 +70,32 @@ function isZero(share: Amount): boolean {
   return nodesIn(share, 1) === 0;
 }
 
-export const poolRollout = z
-  .strictObject({ maxSurge: amount.default(1), maxUnavailable: amount.optional(), ...waits })
-  .transform((rollout) => ({
-    ...rollout,
-    maxUnavailable: rollout.maxUnavailable ?? (isZero(rollout.maxSurge) ? 1 : 0),
-  }))
-  .refine((rollout) => !isZero(rollout.maxSurge) || !isZero(rollout.maxUnavailable), {
-    message: 'maxSurge and maxUnavailable cannot both be 0, or no node could ever be replaced',
-  })
+function laidOver<T extends object>(base: T, settings: Partial<T>): T {
+  return {
+    ...base,
+    ...Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined)),
+  };
+}
+
+/** Without surge, a node must be allowed to be missing. */
+export function overridden(rollout: Rollout, settings: RolloutSettings): Rollout {
+  const result = laidOver(rollout, settings);
+  return settings.maxUnavailable === undefined && !canReplace(result)
+    ? { ...result, maxUnavailable: 1 }
+    : result;
+}
+
+export function canReplace({ maxSurge, maxUnavailable }: Rollout): boolean {
+  return !isZero(maxSurge) || !isZero(maxUnavailable);
+}
+
+export const BOTH_ZERO = 'maxSurge and maxUnavailable cannot both be 0, or no node could ever be replaced';
+
+export const poolRollout = poolSettings
+  .transform((settings) => overridden({ ...DEFAULTS, maxUnavailable: 0 }, settings))
+  .refine(canReplace, BOTH_ZERO)
   .prefault({});
 
-export const masterRollout = z
-  .strictObject({
-    maxSurge: numeric(z.literal([0, 1], 'must be 0 or 1: masters are replaced one at a time')).default(1),
-    ...waits,
-  })
+export const masterRollout = masterSettings
+  .transform((settings) => laidOver<Required<z.output<typeof masterSettings>>>(DEFAULTS, settings))
   .prefault({});
-
-export type Rollout = z.output<typeof poolRollout>;

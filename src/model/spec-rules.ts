@@ -1,4 +1,4 @@
-import { agentCapacity, MAX_ROUTES, overlap, podRangeCapacity } from './addresses';
+import { addressPlan, MAX_ROUTES, overlap, podRangeCapacity, subnetCapacity } from './addresses';
 import { nodesIn } from './rollout';
 import type { ClusterSpec } from './spec';
 
@@ -64,7 +64,12 @@ function capacityProblems({ network, masters, pools }: ClusterSpec): Problem[] {
       need: nodes,
       holder: network.podCidr,
     },
-    { path: ['network', 'cidr'], room: agentCapacity(network.cidr), need: agents, holder: network.cidr },
+    {
+      path: ['network', 'cidr'],
+      room: subnetCapacity(addressPlan(network.cidr).agents),
+      need: agents,
+      holder: network.cidr,
+    },
   ];
   return limits
     .filter(({ room, need }) => need > room)

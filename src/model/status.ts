@@ -1,12 +1,12 @@
 import { firstClosed, closed } from './gate';
-import type { Obstacle, Verdict } from './gate';
+import type { Verdict } from './gate';
 import { controlPlaneEndpoint } from './infrastructure';
 import { oldestFirst, roleOf } from './names';
 import type { Role } from './names';
 import type { NodeState, Observation } from './node';
 import { poolsOf } from './pools';
 import type { Pool } from './pools';
-import type { OperationType, Phase } from './progress';
+import type { Progress } from './progress';
 import type { ClusterRecord } from './record';
 
 export interface Condition {
@@ -36,7 +36,8 @@ export interface ClusterStatus {
   controlPlaneEndpoint: { host: string; port: number };
   failureDomains: string[];
   conditions: Condition[];
-  operation: { workflowId: string; type: OperationType; phase: Phase; waitingFor: Obstacle | null } | null;
+  operation:
+    ({ workflowId: string } & Pick<Progress, 'type' | 'phase' | 'waitingFor' | 'stage' | 'nodes'>) | null;
   nodes: NodeStatus[];
 }
 

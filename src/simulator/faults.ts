@@ -6,6 +6,10 @@ export const FAULTS = {
   'provisioning-times-out': 'A VM create is accepted and then fails, though the guest boots',
   'size-unavailable': 'A VM create is refused with SkuNotAvailable',
   'quota-spent': 'The core quota has no room beyond what is in use',
+  'image-withdrawn': 'Azure no longer offers the newest version of the VM image',
+  'images-missing': 'The registry tells the worker that it lacks a container image',
+  'old-apis-used':
+    'An API server has been asked for an API that the next minor removes, and for one that lasts longer',
   throttled: 'An ARM request gets 429, and so do all of its kind for `seconds` (120)',
   'html-503': "An ARM request gets the front end's HTML error page",
   'nic-reserved': 'A NIC stays reserved for `seconds` (180) after its VM is deleted',
@@ -42,6 +46,9 @@ export const JOIN_STEPS = ['start', 'member', 'voter', 'node'] as const;
 /** These are states, which do not strike and so cannot be counted. */
 const CONDITIONS: FaultName[] = [
   'quota-spent',
+  'image-withdrawn',
+  'images-missing',
+  'old-apis-used',
   'lists-lag',
   'join-stalls',
   'kubelet-down',

@@ -5,8 +5,8 @@ import type { Socket } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { z } from 'zod';
 import { faultSchema, lastingFault } from './faults';
-import type { Fault, FaultName } from './faults';
-import { releaseAt } from './hosts/releases';
+import type { Fault, FaultName, Faults } from './faults';
+import { mirrored } from './hosts/releases';
 import type { Connect } from './hosts/sshd';
 import type { Overview } from './overview';
 
@@ -18,9 +18,20 @@ export interface Controls {
   lift(name?: FaultName): void;
 }
 
-/** One port for all but Azure's API: the proxy that leads to the hosts, the releases, and `slipway sim`. */
-export async function openFrontDoor(port: number, connect: Connect, controls: Controls): Promise<Server> {
+/** One port for all but Azure's API: the proxy that leads to the hosts, the mirrors, and `slipway sim`. */
+export async function openFrontDoor(
+  port: number,
+  connect: Connect,
+  controls: Controls,
+  faults: Faults,
+): Promise<Server> {
   const server = createServer((request, response) => {
+    const [, path] = /^\/mirrors(\/.*)/.exec(request.url ?? '') ?? [];
+    if (path !== undefined) {
+      const isMissing = path.startsWith('/images/') && faults.on('images-missing', path.split('/')[3] ?? '');
+      const file = isMissing ? undefined : mirrored(path);
+      return void response.writeHead(file === undefined ? 404 : 200).end(file);
+    }
     answer(request, controls).then(
       (body) => response.writeHead(body ? 200 : 404).end(JSON.stringify(body ?? {})),
       (error: Error) => {
@@ -46,7 +57,6 @@ export async function openFrontDoor(port: number, connect: Connect, controls: Co
 async function answer(request: IncomingMessage, controls: Controls): Promise<object | undefined> {
   const { method, url = '' } = request;
   const [, section, name] = url.split('/');
-  if (section === 'releases') return releaseAt(url) === undefined ? undefined : {};
   if (section !== 'faults') return url === '/' ? controls.overview() : undefined;
   if (method === 'PUT') await controls.inject(faultSchema.parse(await json(request)));
   if (method === 'DELETE') controls.lift(lastingFault.optional().parse(name));

@@ -33,6 +33,8 @@ export interface SimulatorState {
 export interface SimulatorOptions extends PaceOptions {
   saved?: SimulatorState;
   ports?: { azure: number; frontDoor: number };
+  /** Limits in cores, by family or `cores` for the region. It can be changed later. */
+  quotas?: Record<string, number>;
   /** Keeps a log of requests and runs the checker, which needs to be given the operator's orders. */
   checked?: boolean;
   /** Runs once a change has taken effect, before its reply. It can throw `LostReply`. */
@@ -85,6 +87,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     saved: saved?.azure,
     port: ports?.azure,
     pageSize: PAGE_SIZE,
+    quotas: options.quotas,
     keepRequests: checked,
   });
   const checker: Checker | undefined = checked ? new Checker(azure.state, state, faults) : undefined;
@@ -102,7 +105,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
       site.settle();
     },
   };
-  const door = await openFrontDoor(ports?.frontDoor ?? 0, connections.connect, controls).catch(
+  const door = await openFrontDoor(ports?.frontDoor ?? 0, connections.connect, controls, faults).catch(
     async (error: unknown) => {
       await azure.close();
       throw error;
@@ -122,7 +125,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     environment: (folder) => ({
       ...azureEnvironment(folder, azure, sshKey),
       SLIPWAY_PROXY_URL: url,
-      SLIPWAY_RELEASES_URL: `${url}/releases`,
+      SLIPWAY_MIRRORS_URL: `${url}/mirrors`,
       SLIPWAY_SIMULATOR_URL: url,
       SLIPWAY_TIME_SCALE: String(pace.timeScale),
     }),

@@ -36,7 +36,7 @@ export function createServices(settings: WorkerSettings, temporal: TemporalTarge
     kubernetes: new KubernetesConnections(),
     records: new Records(new Client({ ...temporal, workflow: { queryRejectCondition: 'NOT_OPEN' } })),
     intervals: settings.intervals,
-    releasesUrl: settings.releasesUrl,
+    mirrorsUrl: settings.mirrorsUrl,
   };
 }
 

@@ -15,7 +15,7 @@ export interface WorkerSettings {
   taskQueue: string;
   sshPrivateKey: string;
   proxyUrl?: string;
-  releasesUrl?: string;
+  mirrorsUrl?: string;
   azure: AzureSettings;
   intervals: Intervals;
 }
@@ -48,7 +48,7 @@ const environment = z.object({
   SLIPWAY_HEARTBEAT_TIMEOUT: interval.prefault('20s'),
   SLIPWAY_TIME_SCALE: numeric(z.int().min(1).max(MAX_TIME_SCALE)).default(1),
   SLIPWAY_PROXY_URL: webAddress(/^http$/).optional(),
-  SLIPWAY_RELEASES_URL: webAddress(/^https?$/).optional(),
+  SLIPWAY_MIRRORS_URL: webAddress(/^https?$/).optional(),
   SLIPWAY_AZURE_ENDPOINT: z.url().default('https://management.azure.com'),
   SLIPWAY_AZURE_CA_FILE: fileContent.optional(),
   AZURE_SUBSCRIPTION_ID: z.guid().optional(),
@@ -66,7 +66,7 @@ export function settingsFrom(variables: NodeJS.ProcessEnv): WorkerSettings {
     taskQueue: env.SLIPWAY_TASK_QUEUE,
     sshPrivateKey: env.SLIPWAY_SSH_KEY_FILE,
     proxyUrl: env.SLIPWAY_PROXY_URL,
-    releasesUrl: env.SLIPWAY_RELEASES_URL,
+    mirrorsUrl: env.SLIPWAY_MIRRORS_URL,
     azure: {
       credential: credentialFrom(env),
       subscriptionId: env.AZURE_SUBSCRIPTION_ID,

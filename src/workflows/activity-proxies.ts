@@ -4,9 +4,13 @@ import type { Grant, LeasedActivities, OpenActivities } from '../activities';
 /** After these, a step that keeps failing shows as blocked. They outlast Azure's three-minute hold on a NIC. */
 const ATTEMPTS_BEFORE_BLOCKED = 10;
 
-export function leasedActivities({ taskQueue, intervals }: Grant): LeasedActivities {
+/** `label` is asked as each activity begins, for its name in the UI's timeline. */
+export function leasedActivities({ taskQueue, intervals }: Grant, label: () => string): LeasedActivities {
   return proxyActivities<LeasedActivities>({
     taskQueue,
+    get summary() {
+      return label();
+    },
     // Long waits have limits of their own, and the heartbeat is what notices a dead worker.
     startToCloseTimeout: '24h',
     heartbeatTimeout: intervals.heartbeatTimeoutMs,

@@ -1,17 +1,19 @@
 import { workflowInfo } from '@temporalio/workflow';
 import { createInput } from '../model/messages';
 import type { CreateInput } from '../model/messages';
+import { MEND } from '../model/planner/types';
 import type { OperationResult } from '../model/progress';
 import { openActivities } from './activity-proxies';
 import { tearDown } from './delete-cluster';
 import { checked } from './failures';
-import type { OperationState } from './operation/controls';
 import { converge } from './operation/converge';
 import { operate } from './operation/operate';
+import { preflight } from './operation/preflight';
+import type { OperationState } from './operation/state';
 
 /** Builds a cluster from its spec. Run again with the same spec, it finishes one that is half built. */
 export async function createCluster(input: CreateInput, carried?: OperationState): Promise<OperationResult> {
-  const { spec, keepOnFailure } = checked(createInput, input);
+  const { spec, keepOnFailure, skipChecks } = checked(createInput, input);
   const newClusterId = workflowInfo().firstExecutionRunId;
   return operate({
     type: 'create',
@@ -21,16 +23,16 @@ export async function createCluster(input: CreateInput, carried?: OperationState
     async register() {
       const { findCluster, startRecord } = openActivities();
       if (await findCluster(spec)) return;
-      await startRecord(await openActivities(spec.taskQueue).draftRecord(spec, newClusterId));
+      await startRecord(await openActivities(spec.taskQueue).draftRecord(spec, newClusterId, skipChecks));
       // Another create of this name may have been quicker, with another spec.
       await findCluster(spec);
     },
 
     async run(op) {
       const { activities, lease } = op;
-      await op.step('Check the images', () => activities.checkImages(lease));
+      await preflight(op, { legs: [] }, skipChecks);
       await op.step('Build the network', () => activities.buildInfrastructure(lease));
-      await converge(op, 'Create the nodes', { kind: 'converge', replace: [] });
+      await converge(op, 'Create the nodes', MEND);
       await op.step('Configure the cluster', () => activities.configureCluster(lease));
       await op.step('Validate the cluster', () => activities.validateCluster(lease));
       await op.step('Mark the cluster as created', () => activities.finishCreate(lease));

@@ -2,10 +2,10 @@ import { deleteInput } from '../model/messages';
 import type { DeleteInput } from '../model/messages';
 import type { OperationResult } from '../model/progress';
 import { checked } from './failures';
-import type { OperationState } from './operation/controls';
 import { converge } from './operation/converge';
 import { operate } from './operation/operate';
 import type { Operation } from './operation/operation';
+import type { OperationState } from './operation/state';
 
 /** Deletes all that is the cluster's, and nothing else. It needs nothing from the cluster itself. */
 export async function deleteCluster(input: DeleteInput, carried?: OperationState): Promise<OperationResult> {

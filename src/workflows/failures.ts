@@ -33,6 +33,10 @@ export function asFailure(error: unknown, left: string[] = []): ApplicationFailu
   return ApplicationFailure.nonRetryable(message, isErrorCode(code) ? code : 'Failed');
 }
 
+export function blockedBy(obstacle: Obstacle): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(`${obstacle.reason} ${obstacle.remedy}`, BLOCKED, obstacle);
+}
+
 /** What a failed step is waiting for. An error that waiting cannot mend is thrown on. */
 export function obstacleOf(error: unknown): Obstacle {
   if (isCancellation(error) || !(error instanceof TemporalFailure)) throw error;

@@ -1,7 +1,7 @@
 export { createCluster } from './create-cluster';
 export { deleteCluster } from './delete-cluster';
 export { scaleCluster } from './scale-cluster';
-export { upgradeCluster } from './upgrade-cluster';
+export { rollbackCluster, upgradeCluster } from './upgrade-cluster';
 export { clusterCertificate, clusterStatus } from './look-ups';
 
 // Started by the operations above, never by users.

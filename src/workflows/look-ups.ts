@@ -17,7 +17,10 @@ export async function clusterCertificate(input: CertificateInput): Promise<Clust
   return lookUp(name, ({ signCertificate }) => signCertificate(name, request, ttl));
 }
 
-async function lookUp<T>(cluster: string, ask: (activities: OpenActivities) => Promise<T>): Promise<T> {
+export async function lookUp<T>(
+  cluster: string,
+  ask: (activities: OpenActivities) => Promise<T>,
+): Promise<T> {
   try {
     return await ask(openActivities(await openActivities().taskQueueOf(cluster)));
   } catch (error) {

@@ -14,10 +14,12 @@ export interface NodeInput {
   grant: Grant;
   node: NodeRef;
   haste: Haste;
+  /** Another node is to take this one's place. */
+  vacates: boolean;
 }
 
 export async function createNode({ lease, grant, node }: NodeInput): Promise<void> {
-  const { provisionNode, joinNode } = leasedActivities(grant);
+  const { provisionNode, joinNode } = leasedActivities(grant, () => node.name);
   await provisionNode(lease, node);
   await announce(node, 'join');
   // A change to etcd's membership is carried through.
@@ -25,12 +27,12 @@ export async function createNode({ lease, grant, node }: NodeInput): Promise<voi
 }
 
 export async function validateNode({ lease, grant, node, haste }: NodeInput): Promise<void> {
-  await leasedActivities(grant).awaitValidNode(lease, node, haste);
+  await leasedActivities(grant, () => node.name).awaitValidNode(lease, node, haste);
 }
 
-export async function deleteNode({ lease, grant, node, haste }: NodeInput): Promise<string[]> {
-  const { drainNode, leaveCluster, deleteMachine, forgetNode } = leasedActivities(grant);
-  await drainNode(lease, node, haste);
+export async function deleteNode({ lease, grant, node, haste, vacates }: NodeInput): Promise<string[]> {
+  const { drainNode, leaveCluster, deleteMachine, forgetNode } = leasedActivities(grant, () => node.name);
+  const attached = await drainNode(lease, node, haste, vacates);
   await announce(node, 'leave');
   // From here on there is no way back.
   return CancellationScope.nonCancellable(async () => {
@@ -39,18 +41,18 @@ export async function deleteNode({ lease, grant, node, haste }: NodeInput): Prom
     const left = await deleteMachine(lease, node);
     // After the route, because the next Node may be given this one's pod range.
     await forgetNode(lease, node);
-    return left;
+    return [...attached, ...left];
   });
 }
 
 /** Puts a node back into service whose drain is no longer wanted. */
 export async function restoreNode({ lease, grant, node }: NodeInput): Promise<void> {
-  await leasedActivities(grant).uncordonNode(lease, node);
+  await leasedActivities(grant, () => node.name).uncordonNode(lease, node);
 }
 
 /** Deletes a node of a cluster that is itself being deleted. */
 export function discardNode({ lease, grant, node }: NodeInput): Promise<string[]> {
-  return leasedActivities(grant).deleteMachine(lease, node);
+  return leasedActivities(grant, () => node.name).deleteMachine(lease, node);
 }
 
 async function announce({ name }: NodeRef, step: NodeStep): Promise<void> {

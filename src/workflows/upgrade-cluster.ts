@@ -1,39 +1,67 @@
-import { upgradeInput } from '../model/messages';
-import type { UpgradeInput } from '../model/messages';
+import { rollbackInput, upgradeInput } from '../model/messages';
+import type { Replacement, RollbackInput, UpgradeInput } from '../model/messages';
+import { MASTER_POOL } from '../model/names';
+import { MEND } from '../model/planner/types';
 import type { OperationResult } from '../model/progress';
+import { intentOf, poolsOn } from '../model/upgrade/route';
 import { checked } from './failures';
-import type { OperationState } from './operation/controls';
+import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
 import { operate } from './operation/operate';
+import type { Runbook } from './operation/operate';
+import { hasBegun, preflight } from './operation/preflight';
+import type { OperationState } from './operation/state';
 
-const CHECK = 'Check the version';
-
-/** Replaces the masters and then the agents with nodes of a newer Kubernetes. */
+/** Replaces the masters and then the agents with nodes of a newer Kubernetes or image. */
 export async function upgradeCluster(
   input: UpgradeInput,
   carried?: OperationState,
 ): Promise<OperationResult> {
-  const { name, version } = checked(upgradeInput, input);
+  return replaceNodes({ type: 'upgrade', ...checked(upgradeInput, input) }, [input, carried]);
+}
+
+/** Returns pools to the templates that they had before the last upgrade. */
+export async function rollbackCluster(
+  input: RollbackInput,
+  carried?: OperationState,
+): Promise<OperationResult> {
+  return replaceNodes({ type: 'rollback', ...checked(rollbackInput, input) }, [input, carried]);
+}
+
+function replaceNodes(request: Replacement, args: Runbook['args']): Promise<OperationResult> {
+  const { type, name, dryRun, skipChecks } = request;
   return operate({
-    type: 'upgrade',
+    type,
     cluster: name,
-    args: [input, carried],
+    args,
+    preview: dryRun ? () => lookUp(name, ({ previewRoute }) => previewRoute(request)) : undefined,
 
     async run(op) {
       const { activities, lease } = op;
-      const target = await op.step(CHECK, () => activities.checkTarget(lease, version));
-      await op.step('Check the images', () => activities.checkImages(lease));
-      await op.step("Set the masters' version", () => activities.retargetMasters(lease, target));
-      await converge(op, 'Replace the masters', { kind: 'converge', replace: ['master'], later: 'agent' });
-      await op.step('Upgrade kube-proxy and CoreDNS', () => activities.finishHop(lease));
-      await op.step("Set the agents' version", () => activities.retargetAgents(lease));
-      await converge(op, 'Replace the agents', { kind: 'converge', replace: ['agent'] });
-      await op.step('Validate the cluster', () => activities.validateCluster(lease));
+      const planned = await op.step('Plan the route', () => activities.planRoute(lease, request));
+      const route = await preflight(op, planned, skipChecks);
+
+      for (const [index, leg] of route.legs.entries()) {
+        const { title, role } = leg;
+        await op.step(`Set the template for ${title}`, () => activities.beginLeg(lease, route, leg));
+        await converge(op, `Replace ${title}`, intentOf(route, leg));
+        if (role !== 'master') continue;
+        if (!route.nodes)
+          await op.step(`Upgrade the add-ons for ${title}`, () => activities.finishHop(lease));
+        if (route.legs[index + 1]?.role !== 'master') continue;
+        // kube-proxy must have reached every node before the next hop, and a dead agent would hold it up.
+        await converge(op, `Mend the agents after ${title}`, MEND);
+        await op.step(`Validate ${title}`, () => activities.validateCluster(lease, [MASTER_POOL]));
+      }
+
+      if (route.legs.at(-1)?.role !== 'agent') await converge(op, 'Mend the other nodes', MEND);
+      await op.step('Validate the cluster', () => activities.validateCluster(lease, poolsOn(route)));
+      await op.step(`Mark the ${type} as finished`, () => activities.finishRoute(lease));
     },
 
     async windDown(op) {
-      if (!op.resultOf(CHECK)) return;
-      await op.tryTo(() => op.step('Take back the version', () => op.activities.takeBackTarget(op.lease)));
+      if (!hasBegun(op)) return;
+      await op.tryTo(() => op.step('Take back the version', () => op.activities.leaveRoute(op.lease)));
       await converge(op, 'Finish or undo the replacements', { kind: 'windDown' });
     },
   });

@@ -65,14 +65,15 @@ export function undisturbedRun(stage, operation) {
           changes: points.length,
           vmsMade: vmsMade(world).length,
           inventory: await inventoryOf(world, NAME),
-          inventoryInAnyZone: await inventoryOf(world, NAME, ZONES),
+          inventoryInAnyPlace: await inventoryOf(world, NAME, PLACES),
         };
       },
     ),
   );
 }
 
-export const ZONES = ['zones', 'topology.kubernetes.io/zone'];
+/** These depend on which nodes were lost, and when. */
+export const PLACES = ['zones', 'topology.kubernetes.io/zone', 'slipway-replaces', 'slipway/replaces'];
 
 export function vmsMade(world) {
   return world.changes.filter(({ kind }) => kind === 'PUT virtualMachines').map(({ target }) => target);

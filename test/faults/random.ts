@@ -5,7 +5,7 @@ import { NAME } from '../scenarios/harness/clusters';
 import { inventoryOf } from '../scenarios/harness/inventory';
 import { eventually } from '../support/eventually';
 import { scripts, TRUE_REASONS } from './disturbances';
-import { LIMIT_MS, readyFor, succeeds, undisturbedRun, ZONES } from './operations';
+import { LIMIT_MS, readyFor, succeeds, undisturbedRun, PLACES } from './operations';
 
 /** Plays the script that a seed gives, and resolves to how the operation ended. A failure prints both. */
 export async function randomRun(stage, seed) {
@@ -49,7 +49,7 @@ async function play(stage, { operation, disturbances, whenBlocked }) {
     // A run that has succeeded must need no second one, unless a VM was taken from it that it was done with.
     const lostVm = run.injected.some((fault) => fault === 'power-off' || fault === 'delete-vm');
     if (operation !== 'delete' && (phase !== 'succeeded' || lostVm)) await succeeds(await start());
-    expect(await inventoryOf(world, NAME, ZONES)).toEqual(undisturbed.inventoryInAnyZone);
+    expect(await inventoryOf(world, NAME, PLACES)).toEqual(undisturbed.inventoryInAnyPlace);
     return wasBlocked ? `${phase}, after a block` : phase;
   });
 }

@@ -9,14 +9,26 @@ until [ -e /etc/kubernetes/manifests/etcd.yaml ]; do sleep 0.1; done
 systemctl kill --signal KILL slipway-join
 rm ${IDLE_KUBELET} && systemctl daemon-reload`;
 
+const OWN_ADDRESS = "ip -4 -o addr show eth0 | awk -F'[ /]+' '{print $4}'";
+
+/** The lists' lock is held for half of the time, so that both are waited for. */
+const holdLocks = (seconds) => `cloud-init status --wait >/dev/null
+hold() { systemd-run --quiet python3 -c "import fcntl, time; f = open('$1', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); time.sleep($2)"; }
+hold /var/lib/apt/lists/lock ${seconds / 2}
+hold /var/lib/dpkg/lock-frontend ${seconds}
+while dpkg --configure --pending 2>/dev/null; do sleep 0.2; done
+command -v conntrack >/dev/null || echo before the install`;
+
 /** What scenarios read from real hosts and do to them, past Slipway. */
 export function labHosts(lab, vms) {
   const succeeds = async (host, script) => (await lab.exec(host, script)).code === 0;
-  async function output(host, script) {
+  async function text(host, script) {
     const { code, stdout, stderr } = await lab.exec(host, script);
     if (code !== 0) throw new Error(`On ${host}: ${stderr}`);
-    return JSON.parse(stdout);
+    return stdout.trim();
   }
+  const output = async (host, script) => JSON.parse(await text(host, script));
+  const kubectlOn = (master, args) => text(master, `kubectl --kubeconfig /etc/kubernetes/admin.conf ${args}`);
 
   return {
     hostLeftovers: () => lab.hostLeftovers(),
@@ -24,6 +36,38 @@ export function labHosts(lab, vms) {
     joinsBegun: (host) => output(host, "journalctl -u slipway-join | grep -c 'Started slipway-join'"),
     apiServerVersion: async (master) =>
       /\d+\.\d+\.\d+/.exec((await output(master, 'curl -sSfk https://127.0.0.1:6443/version')).gitVersion)[0],
+
+    kubectlOn,
+    kubeadmVersion: async (host) => /\d+\.\d+\.\d+/.exec(await text(host, 'kubeadm version -o short'))[0],
+    usesOwnApiServer: (master) =>
+      succeeds(master, `grep -F "server: https://$(${OWN_ADDRESS}):6443" /etc/kubernetes/kubelet.conf`),
+
+    async kubeadmRbac() {
+      const master = vms().find((name) => name.includes('-master-'));
+      const { items } = JSON.parse(
+        await kubectlOn(master, 'get roles,rolebindings,clusterroles,clusterrolebindings -A -o json'),
+      );
+      return Object.fromEntries(
+        items
+          .filter(({ metadata }) => /^kubeadm:|^kube-proxy|coredns/.test(metadata.name))
+          .map(({ kind, metadata, rules, subjects, roleRef }) => [
+            `${kind} ${metadata.name}`,
+            { rules, subjects, roleRef },
+          ]),
+      );
+    },
+
+    /** From its boot on, as automatic updates would. Resolves to when it took them. */
+    holdPackageLocksOfNextVm(seconds) {
+      const { datacenter } = lab;
+      return new Promise((resolve) => {
+        datacenter.createVm = async (vm) => {
+          delete datacenter.createVm;
+          await datacenter.createVm(vm);
+          resolve(await text(vm.computerName, holdLocks(seconds)));
+        };
+      });
+    },
 
     async etcdMembers(master) {
       const { members } = await output(

@@ -21,7 +21,9 @@ it('validates a spec with no server, and prints its defaults', async () => {
 it.each([
   [['validate', '-f', 'missing.yaml'], 'missing.yaml cannot be read'],
   [['scale', 'prod', '--count', 'many'], 'whole number'],
-  [['upgrade', 'prod', '--to', 'latest'], 'version: must be an exact version'],
+  [['upgrade', 'prod', '--to', 'latest'], 'version: must be a version'],
+  [['upgrade', 'prod', '--skip-check', 'qouta'], 'any of: version, vm-image'],
+  [['upgrade', 'prod', '--pool', 'web', '--control-plane-only'], 'give only one of'],
   [['upgrade', 'prod', '--to', '1.33.4'], 'no cluster prod'],
   [['pause', 'prod'], 'no cluster prod'],
   [['kubeconfig', 'prod', '--ttl', '1m'], 'between 10m and 7d'],

@@ -62,7 +62,7 @@ describe("bad input, as Temporal's UI would send it,", () => {
       'upgradeCluster',
       () => ({ name: 'bad', version: 1.3 }),
       'InvalidInput',
-      'version: must be an exact version',
+      'version: must be a version in quotes',
     ],
     ['upgradeCluster', () => ({ name: 'bad', version: '1.33.4' }), 'ClusterNotFound', 'no cluster bad'],
     ['scaleCluster', () => ({ name: 'bad', count: -1 }), 'InvalidInput', 'count'],

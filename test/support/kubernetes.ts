@@ -48,16 +48,17 @@ export function kubernetesApi(kubeconfig, proxy = undefined) {
     request,
     get: (plural, name, namespace = undefined) => succeed('GET', plural, { name, namespace }),
     list: async (plural, where = {}) => (await succeed('GET', plural, where)).items,
-    delete: (plural, name) => succeed('DELETE', plural, { name }),
+    patch: (plural, where, change) => succeed('PATCH', plural, where, change),
+    delete: (plural, name, namespace = undefined) => succeed('DELETE', plural, { name, namespace }),
     async create(...objects) {
       for (const object of objects) {
         const plural = Object.keys(RESOURCES).find((each) => RESOURCES[each].kind === object.kind);
-        await succeed('POST', plural, {}, object);
+        await succeed('POST', plural, { namespace: object.metadata.namespace }, object);
       }
     },
-    rolledOut: (name) =>
+    rolledOut: (name, namespace = undefined) =>
       eventually(`${name} is rolled out`, async () => {
-        const { spec, status } = await succeed('GET', 'deployments', { name });
+        const { spec, status } = await succeed('GET', 'deployments', { name, namespace });
         return status?.readyReplicas === spec.replicas;
       }),
   };

@@ -5,7 +5,12 @@ const SERVE =
   'trap exit TERM; hostname > /dev/shm/index.html; echo serving; httpd -f -p 8080 -h /dev/shm & wait';
 
 /** A small web server that answers with its pod's name. */
-export function deployment(name, replicas, podSpec = {}) {
+export function deployment(
+  name,
+  replicas,
+  podSpec = {},
+  { namespace = undefined, finalizers = undefined } = {},
+) {
   const labels = { app: name };
   const container = {
     name,
@@ -17,12 +22,40 @@ export function deployment(name, replicas, podSpec = {}) {
   return {
     apiVersion: 'apps/v1',
     kind: 'Deployment',
-    metadata: { name },
+    metadata: { name, namespace },
     spec: {
       replicas,
       selector: { matchLabels: labels },
-      template: { metadata: { labels }, spec: { containers: [container], ...podSpec } },
+      template: { metadata: { labels, finalizers }, spec: { containers: [container], ...podSpec } },
     },
+  };
+}
+
+export function barePod(name, podSpec, script = SERVE) {
+  const containers = [{ name, image: IMAGE, command: ['sh', '-c', script] }];
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { name, labels: { app: name } },
+    spec: { containers, ...podSpec },
+  };
+}
+
+/** It refuses every eviction in a namespace, as nothing listens on that port of a master's own loopback. */
+export function evictionWebhook(name, namespace) {
+  const webhook = {
+    name,
+    rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods/eviction'] }],
+    namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
+    clientConfig: { url: 'https://127.0.0.1:1/' },
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+  };
+  return {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingWebhookConfiguration',
+    metadata: { name },
+    webhooks: [webhook],
   };
 }
 

@@ -1,8 +1,11 @@
 import { parseAllDocuments } from 'yaml';
 import { yamlDocuments } from '../../src/activities/flavors/k8s/control-plane';
-import { evictionRefused, mustLeave } from '../../src/model/kubernetes/drain';
+import { evictionRefused, keptByPolicy, mustLeave, stillTerminating } from '../../src/model/kubernetes/drain';
 import { initDocuments } from '../../src/model/kubernetes/kubeadm';
+import { legacyOf } from '../../src/model/kubernetes/legacy';
 import { nodeHealth } from '../../src/model/kubernetes/nodes';
+import { healthGate } from '../../src/model/kubernetes/workloads';
+import { detailsOf } from '../../src/model/progress-details';
 import { recordFor } from '../support/fixtures';
 
 const READY = [{ type: 'Ready', status: 'True' }];
@@ -55,6 +58,23 @@ describe('a drain', () => {
     expect(pods.filter(mustLeave)).toEqual([pods[0]]);
   });
 
+  it.each([
+    [{ emptyDir: 'delete', barePods: 'delete' }, []],
+    [{ emptyDir: 'block', barePods: 'delete' }, ['would lose its emptyDir data']],
+    [{ emptyDir: 'delete', barePods: 'block' }, ['has no controller']],
+  ])('follows the policies %j for a bare pod with scratch data', (policies, reasons) => {
+    const scratch = { ...pod('web'), spec: { volumes: [{ emptyDir: {} }] } };
+    expect(keptByPolicy('n1', scratch, policies).map(({ reason }) => reason)).toEqual(
+      reasons.map(expect.stringContaining),
+    );
+  });
+
+  it('blames the kubelet for a pod that stays on a node that is not ready', () => {
+    expect(stillTerminating('n1', pod('web'), { nodeIsReady: false }).reason).toContain(
+      'kubelet there does not answer',
+    );
+  });
+
   it("passes on the words of a refusal that is not a budget's", () => {
     expect(evictionRefused('n1', pod('web'), { message: 'The webhook says no.' }).reason).toBe(
       'Pod ns/web on node n1 cannot be evicted: The webhook says no.',
@@ -73,4 +93,49 @@ it("adds users' kubeadm settings to Slipway's own, and keeps their text as text"
   );
   const [, cluster] = parseAllDocuments(text, { version: '1.1' }).map((document) => document.toJS());
   expect(cluster.apiServer.extraArgs.map(({ value }) => value)).toEqual(['2s', ...awkward]);
+});
+
+it("hands on a node's keys that are its users', and none that describe the machine", () => {
+  const users = [
+    'team',
+    'example.com/rack',
+    'node-role.kubernetes.io/ingress',
+    'a.node-restriction.kubernetes.io/pci',
+  ];
+  const system = [
+    'kubernetes.io/hostname',
+    'node.kubernetes.io/unschedulable',
+    'node-role.kubernetes.io/control-plane',
+    'slipway/stale',
+    'projectcalico.org/IPv4Address',
+    'topology.disk.csi.azure.com/zone',
+    'csi.volume.kubernetes.io/nodeid',
+  ];
+  const entries = Object.fromEntries([...users, ...system].map((key) => [key, '']));
+  const taints = [...users, ...system].map((key) => ({ key, effect: 'NoSchedule' }));
+  const legacy = legacyOf({ metadata: { labels: entries, annotations: entries }, spec: { taints } });
+  expect([
+    Object.keys(legacy.labels),
+    Object.keys(legacy.annotations),
+    legacy.taints.map(({ key }) => key),
+  ]).toEqual([users, users, users]);
+});
+
+it.each([
+  [{ spec: { replicas: 3 }, status: { availableReplicas: 3 } }, 'open'],
+  [{ spec: { replicas: 3 }, status: { availableReplicas: 2 } }, '2 of its 3'],
+  [{ spec: {}, status: { desiredNumberScheduled: 4, numberAvailable: 3 } }, '3 of its 4'],
+  [{ metadata: { generation: 2 }, spec: { replicas: 0 }, status: { observedGeneration: 1 } }, 'has not seen'],
+  [undefined, 'no such workload'],
+])('a health gate on %j says "%s"', (workload, said) => {
+  const verdict = healthGate('gate', workload);
+  expect(verdict.reason ?? verdict).toContain(said);
+});
+
+it("keeps a webhook's words as text in the UI's Markdown", () => {
+  const waitingFor = { reason: 'no\n```\r[click](http://example.com)', remedy: '<b>' };
+  const details = detailsOf({ waitingFor, nodes: [], checks: [], left: [] });
+  expect(details.split('**Waiting for**\n\n')[1]).toBe(
+    '    no\n    ```\n    [click](http://example.com)\n    <b>',
+  );
 });

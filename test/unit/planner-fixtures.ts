@@ -1,8 +1,7 @@
-import { plan } from '../../src/model/planner';
+import { NO_WORK, plan } from '../../src/model/planner';
 
 export const ZONES = ['1', '2', '3'];
-export const NO_WORK = { running: [], retrying: [], abandoned: [], accepted: [] };
-export const UPGRADE = { kind: 'converge', replace: ['master', 'agent'] };
+export const UPGRADE = { kind: 'converge', replace: ['master', 'web', 'batch'] };
 export const SCALE = { kind: 'converge', replace: [] };
 export const WIND_DOWN = { kind: 'windDown' };
 
@@ -18,6 +17,7 @@ export function poolGoal(name, count, overrides = {}) {
     version: '1.33.4',
     maxSurge: 1,
     maxUnavailable: 0,
+    canary: 0,
     quorum: isMaster,
     ...overrides,
   };

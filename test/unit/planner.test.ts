@@ -10,8 +10,8 @@ describe('agents', () => {
 
   it('get as many spares as maxSurge allows, in the zones of the nodes that they replace', () => {
     expect(brief(planFor(web(2, { maxSurge: 2 }), oldNodes('web', 2)))).toEqual([
-      'create in zone 1',
       'create in zone 2',
+      'create in zone 1',
     ]);
   });
 
@@ -54,7 +54,7 @@ describe('agents', () => {
 
   it('are not all deleted when all look unready at once', () => {
     const nodes = oldNodes('web', 3).map((each) => ({ ...each, ready: false }));
-    expect(brief(planFor(web(3), nodes))).toEqual(['create in zone 1']);
+    expect(brief(planFor(web(3), nodes))).toEqual(['create in zone 3']);
   });
 
   it('stay while a new node that had passed is unready, and the plan names it', () => {

@@ -56,7 +56,7 @@ describe('a spec', () => {
     ],
     [pool({ count: 400 }), 'pools: an Azure route table has room for 400 nodes'],
     [{ kubernetes: { version: 1.3 } }, 'kubernetes.version: must be an exact version in quotes'],
-    [{ kubernetes: { version: '1.20.0' } }, 'kubernetes.version: must be a patch of a supported minor'],
+    [{ kubernetes: { version: '1.20.0' } }, 'kubernetes.version: must be of Kubernetes 1.31 or newer'],
     [{ name: 'Prod; rm -rf' }, 'name: must be lower-case'],
     [{ masters: { count: 2 } }, 'masters.count: must be 1, 3 or 5'],
     [{ masters: { count: 3 }, complexity: 'large' }, 'complexity: give either'],

@@ -64,6 +64,8 @@ function machineOf(
     size: vm?.hardwareProfile?.vmSize,
     templateId: vm && tagOf(vm, TAGS.template),
     version: vm && tagOf(vm, TAGS.version),
+    replaces: vm && tagOf(vm, TAGS.replaces),
+    imageVersion: vm?.storageProfile?.imageReference?.version,
     hostKey: vm && tagOf(vm, TAGS.hostKey),
     address: nic?.ipConfigurations?.[0]?.privateIPAddress,
     publicAddress: address?.ipAddress,

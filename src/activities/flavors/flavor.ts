@@ -1,6 +1,10 @@
 import type { Verdict } from '../../model/gate';
-import type { Machine, Membership } from '../../model/node';
+import type { Machine, Membership, NodeRef } from '../../model/node';
+import type { Chores } from '../../model/planner/types';
+import type { Survey } from '../../model/preflight/survey';
+import type { DataLoss } from '../../model/preflight/workloads';
 import type { Cluster, HeldCluster } from '../cluster';
+import type { Checks } from '../preflight/run-checks';
 
 /** What a kind of cluster does to one node, in order. Each hook may run twice. One left out does nothing. */
 export interface NodeHooks {
@@ -11,10 +15,14 @@ export interface NodeHooks {
   validate?(cluster: HeldCluster, machine: Machine): Promise<Verdict>;
   /** Records that the node has passed validation. */
   accept?(cluster: HeldCluster, machine: Machine): Promise<void>;
+  /** Passes on what users have put on the node, to the one that replaces it. */
+  bequeath?(cluster: HeldCluster, machine: Machine): Promise<void>;
   /** Stops new work from coming to the node. */
   retire?(cluster: HeldCluster, machine: Machine): Promise<void>;
   /** Asks the node's work to leave, and says whether it has. */
   drain?(cluster: HeldCluster, machine: Machine, forced: boolean): Promise<Verdict>;
+  /** Whether the volumes of that work have left too. */
+  detach?(cluster: HeldCluster, machine: Machine): Promise<Verdict>;
   /** Undoes `retire`. */
   restore?(cluster: HeldCluster, machine: Machine): Promise<void>;
   /** Takes the node out of the cluster for good, while its VM may still run. */
@@ -23,12 +31,22 @@ export interface NodeHooks {
   forget?(cluster: HeldCluster, machine: Machine): Promise<void>;
 }
 
+/** A cluster's own view of its nodes. */
+export interface ClusterView {
+  /** By name, including the nodes that have no VM. */
+  memberships: Map<string, Membership>;
+  vacancies: NodeRef[];
+}
+
 export interface Flavor {
   nodes: NodeHooks;
-  /** The cluster's own view of its nodes, by name, including those that have no VM. */
-  state(cluster: Cluster, machines: Machine[]): Promise<Map<string, Membership>>;
-  /** Refuses a version that cannot be had. */
-  checkVersion(cluster: Cluster, version: string): Promise<void>;
+  state(cluster: Cluster, machines: Machine[]): Promise<ClusterView>;
+  /** Its own preflight checks. They change nothing. */
+  checks(cluster: Cluster, survey: Survey): Checks;
+  /** The work that would lose data on that route. */
+  losses(cluster: Cluster, survey: Survey): Promise<DataLoss[]>;
+  healthGates(cluster: Cluster, gates: string[]): Promise<Verdict>;
+  doChores(cluster: HeldCluster, chores: Chores): Promise<void>;
   /** Runs once all nodes of a new cluster are there. */
   configure(cluster: HeldCluster): Promise<void>;
   /** Makes the cluster expect masters of the recorded version. */

@@ -5,7 +5,7 @@ import type { Duplex } from 'node:stream';
 import { cancellationSignal } from '@temporalio/activity';
 import { Blocked } from '../../model/errors';
 import { closed } from '../../model/gate';
-import { GATEWAY_POOL } from '../../model/names';
+import { GATEWAY_POOL, oldestFirst } from '../../model/names';
 import type { Machine } from '../../model/node';
 import { listMachines } from '../azure/machines';
 import type { Resources } from '../azure/resources';
@@ -69,11 +69,12 @@ export class Hosts {
     return this.viaGateway((via) => this.ssh.forward(via, address, port));
   }
 
-  /** Notes the gateway among machines that were just read. */
+  /** Notes the gateway among machines that were just read. Of two, the older is about to go. */
   noteGateway(machines: Machine[]): Machine | undefined {
-    const gateway = machines.find(
-      ({ pool, vm, hostKey }) => pool === GATEWAY_POOL && vm === 'running' && hostKey,
-    );
+    const gateway = machines
+      .filter(({ pool, vm, hostKey }) => pool === GATEWAY_POOL && vm === 'running' && hostKey)
+      .sort((a, b) => oldestFirst(a.name, b.name))
+      .at(-1);
     if (gateway) this.gateways.set(this.resources.record.id, targetOf(gateway));
     else this.gateways.delete(this.resources.record.id);
     return gateway;

@@ -119,7 +119,7 @@ export class SshPool {
   }
 
   private use(target: SshTarget): Connection {
-    const id = `${target.address}:${target.port} ${target.hostKey}`;
+    const id = `${target.address}:${target.port} ${target.hostKey} ${target.via?.hostKey}`;
     let connection = this.connections.get(id);
     if (!connection) {
       const forget = (): void => {

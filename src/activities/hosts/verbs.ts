@@ -1,5 +1,6 @@
 import type { EtcdMember } from '../../model/etcd';
 import type { Download } from '../../model/kubernetes/host-setup';
+import type { ApiUse, ReleaseReport } from '../../model/preflight/releases';
 
 export type JobState = 'none' | 'running' | 'succeeded' | 'failed';
 
@@ -37,11 +38,16 @@ export interface Verbs {
   'halt-join': { input: Nothing; output: Nothing };
   'reset-join': { input: Nothing; output: Nothing };
   'store-version': { input: { config: string; adminKubeconfig: string }; output: JobResult };
-  'upgrade-addons': { input: { config: string }; output: JobResult };
+  'upgrade-addons': {
+    input: { config: string; addons: string[]; corednsPatch: object[] };
+    output: JobResult;
+  };
   'stop-control-plane': { input: Nothing; output: Nothing };
   'read-pki': { input: Nothing; output: Files };
   'read-admin-kubeconfig': { input: Nothing; output: { kubeconfig: string } };
   'api-server': { input: { url: string }; output: { ready: boolean; version?: string } };
+  'master-report': { input: Nothing; output: { etcdVersion: string; deprecatedApis: ApiUse[] } };
+  'inspect-release': { input: { kubeadm: Download; config: string }; output: Omit<ReleaseReport, 'version'> };
   'etcd-members': { input: Nothing; output: { members: EtcdMember[] } };
   'etcd-remove': { input: { id: string }; output: unknown };
   'etcd-move-leader': { input: { id: string }; output: unknown };

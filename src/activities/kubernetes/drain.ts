@@ -1,10 +1,18 @@
 import type { V1Pod, V1Status } from '@kubernetes/client-node';
-import { firstClosed } from '../../model/gate';
-import type { Verdict } from '../../model/gate';
-import { evictionRefused, isOverdue, mustLeave, stillTerminating } from '../../model/kubernetes/drain';
-import { ANNOTATIONS } from '../../model/kubernetes/nodes';
+import type { Obstacle, Verdict } from '../../model/gate';
+import {
+  drainVerdict,
+  evictionRefused,
+  isOverdue,
+  keptByPolicy,
+  mustLeave,
+  stillTerminating,
+} from '../../model/kubernetes/drain';
+import { ANNOTATIONS, membershipOf } from '../../model/kubernetes/nodes';
+import type { Rollout } from '../../model/rollout';
+import { assertOpen } from '../wait';
 import type { Kubernetes } from './connections';
-import { hasStatus, patchNode, podsOn, unless } from './nodes';
+import { hasStatus, patchNode, podsOn, readNode, unless } from './nodes';
 
 export async function cordon(kubernetes: Kubernetes, name: string): Promise<void> {
   await patchNode(kubernetes, name, ({ metadata, spec }) => ({
@@ -27,13 +35,27 @@ export async function uncordon(kubernetes: Kubernetes, name: string): Promise<vo
 }
 
 /** One round of a drain: asks every pod to leave, and is open once none is left. */
-export async function evictPods(kubernetes: Kubernetes, node: string, forced: boolean): Promise<Verdict> {
+export async function evictPods(
+  kubernetes: Kubernetes,
+  node: string,
+  rollout: Rollout,
+  forced: boolean,
+): Promise<Verdict> {
   const pods = (await podsOn(kubernetes, node)).filter(
     (pod) => mustLeave(pod) && !(forced && isOverdue(pod, Date.now())),
   );
+  if (pods.length === 0) return 'open';
   const staying = pods.filter(({ metadata }) => !metadata?.deletionTimestamp);
-  const refusals = await Promise.all(staying.map((pod) => evict(kubernetes, node, pod, forced)));
-  return firstClosed([...refusals, ...pods.map((pod) => stillTerminating(node, pod))]);
+  // As with kubectl, no pod is evicted from a node that cannot be emptied.
+  if (!forced) assertOpen(drainVerdict(staying.flatMap((pod) => keptByPolicy(node, pod, rollout))));
+
+  const found = await readNode(kubernetes, node);
+  const nodeIsReady = found !== undefined && membershipOf(found).ready;
+  const obstacleOf = async (pod: V1Pod): Promise<Obstacle> => {
+    const verdict = pod.metadata?.deletionTimestamp ? 'open' : await evict(kubernetes, node, pod, forced);
+    return verdict === 'open' ? stillTerminating(node, pod, { nodeIsReady }) : verdict;
+  };
+  return drainVerdict(await Promise.all(pods.map(obstacleOf)));
 }
 
 async function evict({ core }: Kubernetes, node: string, pod: V1Pod, forced: boolean): Promise<Verdict> {
@@ -47,8 +69,8 @@ async function evict({ core }: Kubernetes, node: string, pod: V1Pod, forced: boo
     });
   } catch (error) {
     if (hasStatus(error, 404, 409)) return 'open';
-    // A budget answers 429, overlapping budgets 500, and a webhook 400 or 403.
-    if (!hasStatus(error, 429, 500, 400, 403)) throw error;
+    // A budget answers 429, overlapping budgets 500, a webhook 400, 403 or 500, and an admission policy 422.
+    if (!hasStatus(error, 429, 500, 400, 403, 422)) throw error;
     if (!forced) return evictionRefused(node, pod, statusIn(error.body));
     await unless(409, unless(404, core.deleteNamespacedPod({ ...which, body: deleteOptions })));
   }

@@ -2,7 +2,10 @@ import { ApiException, PatchStrategy, setHeaderOptions } from '@kubernetes/clien
 import type { V1Node, V1Pod, V1Taint } from '@kubernetes/client-node';
 import type { Kubernetes } from './connections';
 
+export const SYSTEM = 'kube-system';
+
 const CONFLICT_TRIES = 5;
+const PODS_PER_PAGE = 500;
 
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiException<unknown> {
   return error instanceof ApiException && statuses.includes(error.code);
@@ -25,6 +28,16 @@ export function readNode({ core }: Kubernetes, name: string): Promise<V1Node | u
 export async function podsOn({ core }: Kubernetes, node: string, namespace?: string): Promise<V1Pod[]> {
   const fieldSelector = `spec.nodeName=${node}${namespace ? `,metadata.namespace=${namespace}` : ''}`;
   return (await core.listPodForAllNamespaces({ fieldSelector })).items;
+}
+
+/** A page at a time: a large cluster's pods would not fit in memory together. */
+export async function* allPods({ core }: Kubernetes): AsyncIterable<V1Pod[]> {
+  let _continue: string | undefined;
+  do {
+    const { items, metadata } = await core.listPodForAllNamespaces({ limit: PODS_PER_PAGE, _continue });
+    yield items;
+    _continue = metadata?._continue;
+  } while (_continue);
 }
 
 /** A merge patch: `null` removes a key. */

@@ -1,10 +1,14 @@
-import type { V1Pod, V1Status } from '@kubernetes/client-node';
+import type { V1Node, V1Pod, V1Status } from '@kubernetes/client-node';
 import { closed } from '../gate';
-import type { Obstacle } from '../gate';
+import type { Obstacle, Verdict } from '../gate';
+import { someOf } from '../preflight/checks';
+import type { Rollout } from '../rollout';
 import { isDaemonPod, isFinished, isMirrorPod, podName } from './nodes';
 
 /** Time for a kubelet to report a pod gone, after its grace period. */
 const REPORTING_MS = 10_000;
+
+export type Loss = 'barePods' | 'emptyDir';
 
 /** DaemonSet and static pods belong to the node and end with it. */
 export function mustLeave(pod: V1Pod): boolean {
@@ -17,20 +21,92 @@ export function isOverdue({ metadata }: V1Pod, now: number): boolean {
   );
 }
 
-export function evictionRefused(node: string, pod: V1Pod, refusal: V1Status): Obstacle {
-  const cause = refusal.details?.causes?.find(({ reason }) => reason === 'DisruptionBudget');
+/** What a pod would lose by its eviction. Of two losses, the one that the policies do not allow. */
+export function lossOf({ metadata, spec }: V1Pod, policies: Pick<Rollout, Loss>): Loss | undefined {
+  const losses: Loss[] = [];
+  if (!metadata?.ownerReferences?.some(({ controller }) => controller)) losses.push('barePods');
+  if (spec?.volumes?.some(({ emptyDir }) => emptyDir)) losses.push('emptyDir');
+  return losses.find((loss) => policies[loss] === 'block') ?? losses[0];
+}
+
+function held(node: string, pod: V1Pod, what: string, remedy: string): Obstacle {
+  return closed(`Pod ${podName(pod)} on node ${node} ${what}.`, remedy, { forcible: true });
+}
+
+export function keptByPolicy(node: string, pod: V1Pod, policies: Pick<Rollout, Loss>): Obstacle[] {
+  const loss = lossOf(pod, policies);
+  if (!loss || policies[loss] === 'delete') return [];
+  const what =
+    loss === 'barePods'
+      ? 'has no controller, so nothing would make it again'
+      : 'would lose its emptyDir data';
+  return [held(node, pod, what, `Delete the pod yourself or send force: the rollout has ${loss}: block.`)];
+}
+
+export function evictionRefused(node: string, pod: V1Pod, { details, message = '' }: V1Status): Obstacle {
+  const refused = (why: string, remedy: string): Obstacle =>
+    held(
+      node,
+      pod,
+      `cannot be evicted: ${why.slice(0, 500).replace(/\.$/, '')}`,
+      `${remedy}, or send force to delete the pod.`,
+    );
+  const budget = details?.causes?.find(({ reason }) => reason === 'DisruptionBudget');
+  if (budget) return refused(budget.message ?? message, 'Relax the budget or add replicas');
+  if (/more than one PodDisruptionBudget/.test(message))
+    return refused('it is covered by more than one disruption budget', 'Make their selectors distinct');
+  if (/webhook|ValidatingAdmissionPolicy/.test(message))
+    return refused(message, 'Have that admission webhook or policy allow the eviction');
+  return refused(message || 'no reason given', 'Mend that');
+}
+
+export function stillTerminating(
+  node: string,
+  pod: V1Pod,
+  { nodeIsReady }: { nodeIsReady: boolean },
+): Obstacle {
+  const finalizers = pod.metadata?.finalizers ?? [];
+  const force = 'or send force to go on once its grace period is over.';
+  if (!nodeIsReady)
+    return held(
+      node,
+      pod,
+      'is still terminating, and the kubelet there does not answer',
+      `Mend the node or stop its VM, ${force}`,
+    );
+  return finalizers.length > 0
+    ? held(
+        node,
+        pod,
+        `is still terminating, held by the finalizer ${finalizers.join(', ')}`,
+        `Mend the controller that should remove it, ${force}`,
+      )
+    : held(node, pod, 'is still terminating', `Wait for it, ${force}`);
+}
+
+/** One pod for each kind of obstacle, so that an operator learns of them all at once. */
+export function drainVerdict(obstacles: Obstacle[]): Verdict {
+  const kinds = obstacles.filter(
+    ({ remedy }, index) => obstacles.findIndex((other) => other.remedy === remedy) === index,
+  );
+  if (kinds.length === 0) return 'open';
+  const more = obstacles.length - kinds.length;
   return closed(
-    `Pod ${podName(pod)} on node ${node} cannot be evicted: ${(cause?.message ?? refusal.message ?? 'no reason given').replace(/\.$/, '')}.`,
-    `${cause ? 'Relax the budget or add replicas' : 'Mend that'}, or send force to delete the pod.`,
+    [...kinds.map(({ reason }) => reason), ...(more > 0 ? [`${more} more pods wait likewise.`] : [])].join(
+      ' ',
+    ),
+    kinds.map(({ remedy }) => remedy).join(' '),
     { forcible: true },
   );
 }
 
-export function stillTerminating(node: string, pod: V1Pod): Obstacle {
-  const finalizers = pod.metadata?.finalizers ?? [];
-  return closed(
-    `Pod ${podName(pod)} on node ${node} is still terminating${finalizers.length > 0 ? `, with finalizers ${finalizers.join(', ')}` : ''}.`,
-    'Wait for it, or send force to go on once its grace period is over.',
-    { forcible: true },
-  );
+export function volumesDetached(node?: V1Node): Verdict {
+  const volumes = node?.status?.volumesAttached?.map(({ name }) => name) ?? [];
+  return volumes.length === 0
+    ? 'open'
+    : closed(
+        `Volume ${someOf(volumes)} is still attached to node ${node?.metadata?.name}.`,
+        'Wait, or send force.',
+        { forcible: true },
+      );
 }

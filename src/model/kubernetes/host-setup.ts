@@ -1,4 +1,5 @@
 import deepmerge from 'deepmerge';
+import { MASTER_POOL } from '../names';
 import { kubernetesOf } from '../record';
 import type { ClusterRecord } from '../record';
 
@@ -17,20 +18,37 @@ export function kubernetesDownload(mirror: string, program: string, version: str
 }
 
 /** The kubelet follows the node's pool, but kubeadm must match the control plane that it joins. */
-export function downloadsFor(record: ClusterRecord, pool: string): Download[] {
-  const { spec } = record;
+export function downloadsFor(record: ClusterRecord, pool: string, mirrors = record.spec.mirrors): Download[] {
   const { version, components } = kubernetesOf(record, pool);
-  const containerd = `${spec.mirrors.containerd}/v${components.containerd}/containerd-${components.containerd}-linux-amd64.tar.gz`;
-  const runc = `${spec.mirrors.runc}/v${components.runc}`;
-  const cni = `${spec.mirrors.cniPlugins}/v${components.cniPlugins}/cni-plugins-linux-amd64-v${components.cniPlugins}.tgz`;
+  const containerd = `${mirrors.containerd}/v${components.containerd}/containerd-${components.containerd}-linux-amd64.tar.gz`;
+  const runc = `${mirrors.runc}/v${components.runc}`;
+  const cni = `${mirrors.cniPlugins}/v${components.cniPlugins}/cni-plugins-linux-amd64-v${components.cniPlugins}.tgz`;
   return [
     { url: containerd, checksumUrl: `${containerd}.sha256sum`, to: '/usr/local' },
     { url: `${runc}/runc.amd64`, checksumUrl: `${runc}/runc.sha256sum`, to: '/usr/local/sbin/runc' },
     { url: cni, checksumUrl: `${cni}.sha256`, to: '/opt/cni/bin' },
-    kubernetesDownload(spec.mirrors.kubernetes, 'kubeadm', kubernetesOf(record).version),
-    kubernetesDownload(spec.mirrors.kubernetes, 'kubelet', version),
-    kubernetesDownload(spec.mirrors.kubernetes, 'kubectl', version),
+    kubernetesDownload(mirrors.kubernetes, 'kubeadm', kubernetesOf(record).version),
+    kubernetesDownload(mirrors.kubernetes, 'kubelet', version),
+    kubernetesDownload(mirrors.kubernetes, 'kubectl', version),
   ];
+}
+
+const DEFAULT_REGISTRY = 'registry.k8s.io';
+const CONTROL_PLANE_IMAGES = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+
+/** Those of a new node's images that can be named without asking kubeadm. */
+export function imagesFor(record: ClusterRecord, pool: string): string[] {
+  const { version, kubeadm } = kubernetesOf(record);
+  const { imageRepository } = kubeadm.clusterConfiguration;
+  const repository = typeof imageRepository === 'string' ? imageRepository : DEFAULT_REGISTRY;
+  const names = ['kube-proxy', ...(pool === MASTER_POOL ? CONTROL_PLANE_IMAGES : [])];
+  return names.map((name) => `${repository}/${name}:v${version}`);
+}
+
+/** Where a registry answers for an image, such as `registry.k8s.io/coredns/coredns:v1.11.3`. */
+export function manifestUrl(image: string, mirror: string): string {
+  const [, registry, name, tag] = /^([^/]+)\/(.+):([^:]+)$/.exec(image) ?? [];
+  return `${registry === DEFAULT_REGISTRY ? mirror : `https://${registry}`}/v2/${name}/manifests/${tag}`;
 }
 
 /** Version 2 is the format that containerd 1.7 and 2 both read. */

@@ -1,16 +1,18 @@
+import type { V1Deployment } from '@kubernetes/client-node';
 import deepmerge from 'deepmerge';
 import { API_PORT } from '../addresses';
 import { internalApiAddress } from '../infrastructure';
-import { roleOf } from '../names';
+import { MASTER_POOL, roleOf } from '../names';
 import type { NodeRef } from '../node';
 import { poolNamed } from '../pools';
-import { kubernetesOf } from '../record';
+import { kubernetesOf, poolRecord } from '../record';
 import type { ClusterRecord } from '../record';
-import { traitsOf } from '../versions';
+import { removedGates, traitsOf } from '../versions';
 import { LABELS, STARTUP_TAINT } from './nodes';
 
 const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
 export const DISCOVERY_FILE = '/run/slipway/discovery.conf';
+const PATCHES_FOLDER = '/run/slipway/patches';
 export const TOKEN_TTL_MINUTES = 30;
 
 export type Joiner = NodeRef & { address: string };
@@ -22,7 +24,8 @@ export function apiUrl(address: string): string {
 function clusterConfiguration(record: ClusterRecord): object {
   const { version, kubeadm } = kubernetesOf(record);
   const { name, network } = record.spec;
-  return deepmerge(
+  const { etcdVersion } = poolRecord(record, MASTER_POOL).template;
+  const { featureGates = {}, ...configuration } = deepmerge.all<{ featureGates?: object }>([
     {
       apiVersion: KUBEADM_API,
       kind: 'ClusterConfiguration',
@@ -38,7 +41,11 @@ function clusterConfiguration(record: ClusterRecord): object {
       },
     },
     kubeadm.clusterConfiguration,
-  );
+    etcdVersion ? { etcd: { local: { imageTag: `${etcdVersion}-0` } } } : {},
+  ] as object[]);
+  // A gate that the spec set for an older minor must not stop a newer kubeadm.
+  const known = Object.entries(featureGates).filter(([gate]) => !removedGates(version).includes(gate));
+  return { ...configuration, featureGates: Object.fromEntries(known) };
 }
 
 function nodeRegistration(record: ClusterRecord, node: Joiner): object {
@@ -111,8 +118,25 @@ export function upgradeDocuments(record: ClusterRecord): object[] {
       apply: {
         kubernetesVersion: `v${version}`,
         forceUpgrade: true,
+        patches: { directory: PATCHES_FOLDER },
         ignorePreflightErrors: kubeadm.ignorePreflightErrors,
       },
     },
+  ];
+}
+
+/** A JSON patch that turns kubeadm's stock CoreDNS Deployment into the cluster's own, with the stock image. */
+export function keepingTuning({ metadata, spec }: V1Deployment): object[] {
+  const own = Math.max(0, spec?.template.spec?.containers.findIndex(({ name }) => name === 'coredns') ?? 0);
+  return [
+    { op: 'add', path: '/metadata/labels', value: metadata?.labels ?? {} },
+    { op: 'add', path: '/metadata/annotations', value: metadata?.annotations ?? {} },
+    { op: 'add', path: '/own', value: spec },
+    {
+      op: 'copy',
+      from: '/spec/template/spec/containers/0/image',
+      path: `/own/template/spec/containers/${own}/image`,
+    },
+    { op: 'move', from: '/own', path: '/spec' },
   ];
 }

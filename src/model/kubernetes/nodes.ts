@@ -7,7 +7,11 @@ import type { ClusterRecord } from '../record';
 import type { Taint } from '../spec';
 import { withoutV } from '../versions';
 
-export const LABELS = { clusterId: 'slipway/cluster-id', pool: 'slipway/pool' } as const;
+export const LABELS = {
+  clusterId: 'slipway/cluster-id',
+  pool: 'slipway/pool',
+  replaces: 'slipway/replaces',
+} as const;
 
 /** What Slipway has done to a node is kept on its Node, where the next operation finds it. */
 export const ANNOTATIONS = {
@@ -17,6 +21,9 @@ export const ANNOTATIONS = {
 } as const;
 
 export const STARTUP_TAINT: Taint = { key: 'slipway/starting', effect: 'NoSchedule' };
+
+/** An evicted pod would otherwise often land on the next node to be drained. */
+export const STALE_TAINT: Taint = { key: 'slipway/stale', effect: 'PreferNoSchedule' };
 
 const CONTROL_PLANE_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
@@ -32,6 +39,7 @@ export function membershipOf(node: V1Node): Membership {
     retirement: annotations[ANNOTATIONS.retirement] as Retirement | undefined,
     ready: isReady(node),
     kubeletVersion: kubeletVersion ? releaseOf(kubeletVersion) : undefined,
+    shunned: node.spec?.taints?.some(({ key }) => key === STALE_TAINT.key),
   };
 }
 
@@ -51,6 +59,7 @@ export function labelsFor({ id, spec }: ClusterRecord, node: NodeRef): Record<st
     ...labels,
     [LABELS.clusterId]: id,
     [LABELS.pool]: node.pool,
+    ...(node.replaces && { [LABELS.replaces]: node.replaces }),
   };
 }
 

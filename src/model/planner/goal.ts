@@ -1,13 +1,14 @@
 import { PROFILES } from '../flavor';
 import { poolsOf } from '../pools';
 import type { Template } from '../pools';
-import { poolRecord } from '../record';
+import { poolRecord, rolloutOf } from '../record';
 import type { ClusterRecord } from '../record';
 import { nodesIn } from '../rollout';
 import type { Goal, Intent } from './types';
 
 export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: Template) => string): Goal {
-  const pools = poolsOf(record.spec).map(({ name, role, count, rollout }) => {
+  const pools = poolsOf(record.spec).map(({ name, role, count }) => {
+    const rollout = rolloutOf(record, name);
     const { zones, template } = poolRecord(record, name);
     return {
       name,
@@ -18,6 +19,7 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
       version: template.kubernetes?.version,
       maxSurge: nodesIn(rollout.maxSurge, count),
       maxUnavailable: nodesIn(rollout.maxUnavailable, count),
+      canary: intent.kind === 'converge' && intent.only ? 0 : rollout.canary,
       quorum: role === 'master' && PROFILES[record.spec.flavor].quorum,
     };
   });

@@ -1,13 +1,18 @@
 import type { Role } from '../names';
 import type { Observation } from '../node';
-import { stepFor, viewPool } from './pool-view';
+import { choresOf } from './chores';
+import { withGatesMarked } from './health-gates';
+import { viewPool } from './pool-view';
 import type { PoolView } from './pool-view';
 import { planQuorum } from './quorum';
 import { planRolling } from './rolling';
+import { stepFor } from './steps';
 import type { Goal, Plan, Work } from './types';
 
 /** Keeps a plan small enough for Temporal's history, whatever the size of the cluster. */
 export const MAX_STEPS = 50;
+
+export const NO_WORK: Work = { running: [], retrying: [], abandoned: [], accepted: [], canariesPassed: [] };
 
 /** Each tier needs the one before it: gateways to reach masters, masters to admit agents. */
 const TIERS: Role[] = ['gateway', 'master', 'agent'];
@@ -19,7 +24,10 @@ export function plan(goal: Goal, observation: Observation, work: Work): Plan {
   const retrying = new Set(work.retrying.map(({ node }) => node));
   const retries = next.steps.filter(({ node = '' }) => retrying.has(node));
   const others = next.steps.filter(({ node = '' }) => !retrying.has(node));
-  return { ...next, steps: [...retries, ...others].slice(0, MAX_STEPS) };
+  const steps = withGatesMarked(goal.intent, observation.nodes, [...retries, ...others].slice(0, MAX_STEPS));
+  const reached = steps.length === 0 && !next.obstacle && !next.canaries;
+  const chores = work.running.length === 0 ? choresOf(goal, observation, reached) : undefined;
+  return { ...next, steps, ...(chores && { chores }) };
 }
 
 function planTearDown({ nodes }: Observation, { running, abandoned }: Work): Plan {
@@ -27,28 +35,37 @@ function planTearDown({ nodes }: Observation, { running, abandoned }: Work): Pla
   return { steps: nodes.filter(({ name }) => !taken.has(name)).map((node) => stepFor('discard', node)) };
 }
 
-function planTiers({ intent, pools }: Goal, { nodes, unreachable }: Observation, work: Work): Plan {
+function planTiers({ intent, pools }: Goal, observation: Observation, work: Work): Plan {
+  const { unreachable } = observation;
   for (const role of TIERS) {
     if (intent.kind === 'converge' && role === intent.later) break;
     if (unreachable && role !== 'gateway') return { steps: [], obstacle: unreachable };
     const tier = pools.filter((pool) => pool.role === role);
-    const plans = tier.map((pool) => {
-      const view = viewPool(pool, intent, nodes, work);
-      if (
-        work.abandoned.some(
-          (step) => step.pool === pool.name && step.action !== 'create' && step.action !== 'validate',
-        )
-      ) {
-        return planGivingUp(view, work);
-      }
-      return pool.quorum ? planQuorum(view) : planRolling(view, work.accepted);
-    });
+    const plans = tier.map((pool) => planPool(viewPool(pool, intent, observation, work), work));
     const steps = plans.flatMap((each) => each.steps);
     const obstacle = plans.find((each) => each.obstacle)?.obstacle;
     const underWay = work.running.some(({ pool }) => tier.some(({ name }) => name === pool));
+    // One pause serves the canaries of all pools.
+    const waiting = plans.filter(({ view }) => view.heldBack.length > 0);
+    if (waiting.length > 0 && waiting.every(isSettled))
+      return { steps, obstacle, canaries: waiting.map(({ view }) => view.goal.name) };
     if (steps.length > 0 || obstacle || underWay) return { steps, obstacle };
   }
   return { steps: [] };
+}
+
+type PoolPlan = Plan & { view: PoolView };
+
+function planPool(view: PoolView, work: Work): PoolPlan {
+  const isGivenUp = work.abandoned.some(
+    ({ pool, action }) => pool === view.goal.name && action !== 'create' && action !== 'validate',
+  );
+  if (isGivenUp) return { ...planGivingUp(view, work), view };
+  return { ...(view.goal.quorum ? planQuorum(view) : planRolling(view, work.accepted)), view };
+}
+
+function isSettled({ steps, obstacle, view }: PoolPlan): boolean {
+  return steps.length === 0 && !obstacle && !view.nodes.some((node) => view.isBusy(node));
 }
 
 /** A wind-down that could not remove a node only puts the pool's nodes back into service. */

@@ -1,7 +1,7 @@
 import { closed } from '../gate';
 import type { NodeState } from '../node';
-import { mendingStep, newNodes, stepFor } from './pool-view';
 import type { PoolView } from './pool-view';
+import { mendingStep, newNodes, removal } from './steps';
 import type { Plan } from './types';
 
 /** Plans masters that vote: one step at a time, and no healthy one goes while another is in doubt. */
@@ -17,7 +17,7 @@ function nextMove(view: PoolView): Plan {
   const live = [...keep, ...surplus];
   const votes = ({ member }: NodeState): boolean => member?.voting === true;
   const isHealthy = (node: NodeState): boolean => votes(node) && node.member?.healthy === true;
-  const remove = (nodes: NodeState[]): Plan => ({ steps: nodes.map((node) => stepFor('delete', node)) });
+  const remove = (nodes: NodeState[]): Plan => ({ steps: nodes.map((node) => removal(view, node)) });
 
   // etcd takes no new member while one is dead, so the dead go first.
   const useless = [...debris, ...surplus.filter((node) => !votes(node))];

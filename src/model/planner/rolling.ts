@@ -1,27 +1,28 @@
 import { closed } from '../gate';
 import type { NodeState } from '../node';
-import { mendingStep, newNodes, stepFor } from './pool-view';
 import type { PoolView } from './pool-view';
+import { mendingStep, newNodes, removal } from './steps';
 import type { Plan, Step } from './types';
 
 /** Plans a pool whose nodes are independent, within its `maxSurge` and `maxUnavailable`. */
 export function planRolling(view: PoolView, accepted: string[]): Plan {
-  const { goal, nodes, debris, keep, surplus } = view;
-  const isStanding = (node: NodeState): boolean => node.stage === 'valid' && !node.retirement;
+  const { goal, nodes, debris, keep, surplus, heldBack } = view;
+  const isIdle = (node: NodeState): boolean => !view.isBusy(node);
+  const isStanding = (node: NodeState): boolean => node.stage === 'valid' && !node.retirement && isIdle(node);
   const isAvailable = (node: NodeState): boolean =>
     isStanding(node) && (node.ready || accepted.includes(node.name));
-  const isIdle = (node: NodeState): boolean => !view.isBusy(node);
 
   const room = goal.count + goal.maxSurge - nodes.length;
   const creates = newNodes(view, Math.min(goal.count - keep.length, room));
   const steps: Step[] = [
-    ...debris.map((node) => ({ ...stepFor('delete', node), debris: true })),
+    ...debris.map((node) => ({ ...removal(view, node), debris: true })),
     ...keep.filter(isIdle).flatMap(mendingStep),
     ...creates,
   ];
 
   const sparesComing = creates.length > 0 || keep.some((node) => !isStanding(node));
-  const awaitSpares = sparesComing && keep.filter(isStanding).length < Math.min(goal.maxSurge, goal.count);
+  const awaitSpares =
+    sparesComing && keep.filter(isStanding).length < Math.min(goal.maxSurge + heldBack.length, goal.count);
   const floor = goal.count - goal.maxUnavailable;
   // Unready nodes are counted too: when all look unready at once, they must not all be deleted at once.
   let standing = [...keep, ...surplus].filter(isStanding).length;
@@ -32,7 +33,7 @@ export function planRolling(view: PoolView, accepted: string[]): Plan {
       standing -= 1;
       available -= Number(isAvailable(node));
     }
-    steps.push(stepFor('delete', node));
+    steps.push(removal(view, node));
   }
 
   if (steps.length > 0 || !nodes.every(isIdle) || surplus.length === 0) return { steps };

@@ -10,21 +10,38 @@ export interface Step {
   /** Absent for a new node, which the workflow names. */
   node?: string;
   zone?: string;
+  replaces?: string;
+  /** Removes a node that another is to replace, and so hands on what users have put on it. */
+  vacates?: boolean;
   /** Crosses a state in which etcd tolerates no loss: no pause or soak holds it. */
   urgent?: boolean;
   /** Removes a node that is already of no use, which may be what ends a block. */
   debris?: boolean;
+  /** Waits for its pool's health gates. */
+  gated?: boolean;
 }
 
 export type NodeStepPlan = Step & { node: string };
 
 /** What an operation wants, beyond the counts and templates in the record. */
 export type Intent =
-  /** Reach the counts, and replace the stale nodes of these roles. The `later` role is left as it is. */
-  | { kind: 'converge'; replace: Role[]; later?: Role }
+  | {
+      kind: 'converge';
+      /** Every pool reaches its count. In these, stale nodes are replaced too. */
+      replace: string[];
+      /** Just these nodes are replaced, stale or not. */
+      only?: string[];
+      /** The nodes of earlier epochs are replaced, stale or not. */
+      madeBefore?: number;
+      /** This role, and those after it, are left as they are. */
+      later?: Role;
+    }
   /** Finish the replacements that cannot be undone, and undo the others. */
   | { kind: 'windDown' }
   | { kind: 'tearDown' };
+
+/** Brings every pool to its count, and replaces only what is dead. */
+export const MEND: Intent = { kind: 'converge', replace: [] };
 
 export interface PoolGoal {
   name: string;
@@ -35,6 +52,7 @@ export interface PoolGoal {
   version?: string;
   maxSurge: number;
   maxUnavailable: number;
+  canary: number;
   quorum: boolean;
 }
 
@@ -52,10 +70,29 @@ export interface Work {
   abandoned: NodeStepPlan[];
   /** Agents whose failed validation was forced: they count as available. */
   accepted: string[];
+  /** The pools whose canary has had its pause. */
+  canariesPassed: string[];
+  /** The operator has forced the health gates. */
+  gatesForced?: boolean;
+}
+
+/** Upkeep that takes no node out of service, each by the nodes' names. */
+export interface Chores {
+  /** Steer new pods away from these. */
+  shun: string[];
+  /** Stop doing so. */
+  welcome: string[];
+  /** Drop what was kept for their replacements. */
+  forget: string[];
 }
 
 export interface Plan {
   steps: Step[];
   /** Why nothing can be done although the goal is not reached. */
   obstacle?: Obstacle;
+  /** How long that obstacle may last before a person is needed, if longer than one retry. */
+  patienceMs?: number;
+  /** The pools whose first nodes are replaced, and whose others wait for the operator. */
+  canaries?: string[];
+  chores?: Chores;
 }

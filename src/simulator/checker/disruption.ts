@@ -1,5 +1,5 @@
 import type { Change } from '../changes';
-import { isDaemon, isMirror, isReady } from '../kubernetes/objects';
+import { isDaemon, isFinished, isMirror, isReady } from '../kubernetes/objects';
 import type { Pod } from '../kubernetes/objects';
 import { isStarting, MASTERS, nodeOf } from './facts';
 import type { Facts, Vm } from './facts';
@@ -24,7 +24,7 @@ function isLive(facts: Facts, { name, running, host }: Vm): boolean {
 function workOn({ clusters }: Facts, node: string): Pod[] {
   return clusters
     .flatMap(({ pods }) => pods)
-    .filter((pod) => pod.spec.nodeName === node && !isDaemon(pod) && !isMirror(pod));
+    .filter((pod) => pod.spec.nodeName === node && !isDaemon(pod) && !isMirror(pod) && !isFinished(pod));
 }
 
 /** Rule 3: a pool stays within its surge and its unavailability, and a live node goes only drained or forced. */

@@ -25,6 +25,7 @@ export interface ClusterFacts extends Pick<Cluster, 'id' | 'name' | 'members'> {
   nodes: Node[];
   pods: Pod[];
   secrets: string[];
+  configMaps: string[];
   proxyImage?: string;
 }
 
@@ -65,6 +66,7 @@ export function factsOf(azure: State, site: SiteState, faults: Faults): Facts {
     nodes: all(cluster, 'nodes'),
     pods: all(cluster, 'pods'),
     secrets: all(cluster, 'secrets').map(({ metadata }) => metadata.name),
+    configMaps: all(cluster, 'configmaps').map(({ metadata }) => metadata.name),
     proxyImage: all(cluster, 'daemonsets').find(({ metadata }) => metadata.name === 'kube-proxy')?.spec
       .template.spec.containers[0]?.image,
   }));
@@ -83,7 +85,9 @@ export function hasRemains(facts: Facts, node: string): boolean {
 }
 
 export function isStarting({ spec }: Node): boolean {
-  return spec.taints?.some(({ key }) => key.startsWith('slipway/')) ?? false;
+  return (
+    spec.taints?.some(({ key, effect }) => key.startsWith('slipway/') && effect === 'NoSchedule') ?? false
+  );
 }
 
 /** The VM that holds a member's data. */

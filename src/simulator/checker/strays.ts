@@ -1,5 +1,5 @@
 import { rootIdOf } from '../arm/ids';
-import { CLUSTER_TAG, isStarting, nameOf, NODE_TAG, nodeOf, vmOfMember } from './facts';
+import { CLUSTER_TAG, nameOf, NODE_TAG, nodeOf, vmOfMember } from './facts';
 import type { Facts } from './facts';
 import type { Orders } from './orders';
 
@@ -27,7 +27,11 @@ export function straysOf(
 
   const vms = facts.vms.filter((vm) => vm.cluster === cluster);
   const hasVm = (name: string): boolean => vms.some((vm) => vm.name === name);
-  const { nodes = [], members = [] } = facts.clusters.find(({ name }) => name === cluster) ?? {};
+  const {
+    nodes = [],
+    members = [],
+    configMaps = [],
+  } = facts.clusters.find(({ name }) => name === cluster) ?? {};
   const strays: Stray[] = [];
   const stray = (name: string, what: string): number => strays.push({ name, what });
 
@@ -47,8 +51,11 @@ export function straysOf(
     const { name } = node.metadata;
     if (!hasVm(name)) stray(name, `Node ${name} has no VM`);
     if (node.spec.unschedulable) stray(name, `Node ${name} is cordoned`);
-    if (isStarting(node)) stray(name, `Node ${name} has its start-up taint`);
+    for (const { key } of node.spec.taints ?? [])
+      if (key.startsWith('slipway/')) stray(name, `Node ${name} has the taint ${key}`);
   }
+  for (const name of configMaps.filter((each) => each.startsWith('slipway-')))
+    stray(name, `ConfigMap ${name} is still there`);
   for (const { id, name, address, voting } of members)
     if (!voting || !vmOfMember(facts, id))
       stray(name || `${cluster}-master`, `the etcd member at ${address} has no VM or no vote`);

@@ -14,6 +14,11 @@ const ARCHITECTURES = new Map<string, Size['architecture']>([
   ['canonical:ubuntu-24_04-lts:server-arm64', 'Arm64'],
 ]);
 
+/** What new VMs can have. A VM keeps a version that has been withdrawn since. */
+export function versionsIn({ faults }: Cloud): string[] {
+  return VERSIONS.filter((version) => version !== NEWEST || !faults.on('image-withdrawn', ''));
+}
+
 export const IMAGE_DISK_GB = 30;
 
 export const imageReferenceSchema = z.object({
@@ -30,7 +35,7 @@ const VERSIONS_PATH =
 export const imageRoutes = [
   route('GET', VERSIONS_PATH, (cloud, { url }, ...names) => {
     const order = url.searchParams.get('$orderby');
-    const ordered = order ? VERSIONS.toSorted() : [...VERSIONS];
+    const ordered = order ? versionsIn(cloud).sort() : versionsIn(cloud);
     if (order?.endsWith(' desc')) ordered.reverse();
     const versions = ordered.slice(0, Number(url.searchParams.get('$top') ?? Infinity));
     return { status: 200, body: versions.map((version) => describe(cloud, names, version).summary) };
@@ -42,11 +47,15 @@ export const imageRoutes = [
 ];
 
 /** The exact version that a VM of this size would boot. */
-export function resolveImage(image: z.infer<typeof imageReferenceSchema>, size: Size): string {
+export function resolveImage(
+  image: z.infer<typeof imageReferenceSchema>,
+  size: Size,
+  offered = VERSIONS,
+): string {
   const name = `${image.publisher}:${image.offer}:${image.sku}`;
   const architecture = ARCHITECTURES.get(keyOf(name));
-  const version = image.version === 'latest' ? NEWEST : image.version;
-  if (!architecture || !VERSIONS.includes(version)) {
+  const version = image.version === 'latest' ? (offered.toSorted().at(-1) ?? '') : image.version;
+  if (!architecture || !offered.includes(version)) {
     const message = `The platform image '${name}:${image.version}' is not available.`;
     throw new ArmError(404, 'PlatformImageNotFound', message, { target: 'imageReference' });
   }
@@ -61,7 +70,7 @@ function describe(cloud: Cloud, names: string[], version: string): { summary: ob
   const [region, publisher, offer, sku] = names;
   const location = knownRegion(region, 'NoRegisteredProviderFound');
   const architecture = ARCHITECTURES.get(keyOf(`${publisher}:${offer}:${sku}`));
-  if (!architecture || !VERSIONS.includes(version)) {
+  if (!architecture || !versionsIn(cloud).includes(version)) {
     throw new ArmError(404, 'NotFound', 'Artifact: VMImage was not found.');
   }
   const id =

@@ -4,7 +4,7 @@ import { groupIdOf, lastSegment, sameId, withUpperCaseGroup } from '../arm/ids';
 import type { Write } from '../arm/resource-type';
 import { writeResource } from '../arm/write';
 import { disks } from './disks';
-import { IMAGE_DISK_GB, resolveImage } from './images';
+import { IMAGE_DISK_GB, resolveImage, versionsIn } from './images';
 import type { Size } from './sizes';
 import type { Vm, VmDisk } from './vm-schema';
 
@@ -14,7 +14,11 @@ export function acceptStorage({ storageProfile }: Vm, size: Size, write: Write<V
   const { imageReference = before?.imageReference, osDisk, dataDisks } = storageProfile;
   if (!imageReference) throw ArmError.invalidParameter('imageReference', 'A new VM needs an image.');
   const version = before?.imageReference?.exactVersion ?? imageReference.version;
-  const exactVersion = resolveImage({ ...imageReference, version }, size);
+  const exactVersion = resolveImage(
+    { ...imageReference, version },
+    size,
+    before ? undefined : versionsIn(write.cloud),
+  );
   if ((osDisk.diskSizeGB ?? IMAGE_DISK_GB) < IMAGE_DISK_GB) {
     throw ArmError.invalidParameter(
       'osDisk.diskSizeGB',

@@ -1,5 +1,6 @@
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
+import { etcdOf } from './releases';
 import type { Setup } from './state';
 import { HostError } from './site';
 
@@ -15,6 +16,8 @@ const KINDS = {
     controlPlaneEndpoint: z.string(),
     networking: z.looseObject({ podSubnet: z.cidrv4() }),
     apiServer: z.looseObject({ certSANs: z.array(z.string()) }),
+    featureGates: z.record(z.string(), z.boolean()).optional(),
+    etcd: z.looseObject({ local: z.looseObject({ imageTag: z.string().optional() }).optional() }).optional(),
   }),
   InitConfiguration: z.object({
     nodeRegistration,
@@ -33,6 +36,14 @@ export function documentOf<K extends Kind>(kind: K, yaml: string): Document<K> {
   const result = KINDS[kind].safeParse(found?.toJS());
   if (!result.success) throw new HostError(`no valid ${kind}: ${z.prettifyError(result.error)}`);
   return result.data as Document<K>;
+}
+
+export function etcdIn({ etcd, kubernetesVersion }: Document<'ClusterConfiguration'>): string {
+  return etcd?.local?.imageTag?.replace(/-.*/, '') ?? etcdOf(kubernetesVersion);
+}
+
+export function controlPlaneOf(configuration: Document<'ClusterConfiguration'>): Setup['controlPlane'] {
+  return { version: configuration.kubernetesVersion.slice(1), etcd: etcdIn(configuration) };
 }
 
 /** What a kubelet started with these flags puts on its Node. */

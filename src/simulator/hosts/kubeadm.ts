@@ -16,7 +16,7 @@ import {
 import { emptyObjects, find, isReady } from '../kubernetes/objects';
 import type { StepTime } from '../pace';
 import { addLearner, newMember, promote } from './etcd';
-import { documentOf, kubeletOf } from './kubeadm-config';
+import { controlPlaneOf, documentOf, kubeletOf } from './kubeadm-config';
 import type { Document } from './kubeadm-config';
 import { apiServersFor, hasEgress, nicOf } from './network';
 import { releaseAt } from './releases';
@@ -108,7 +108,8 @@ function beginInit(_site: Site, host: Host, { config, ownApi }: InputOf<'init'>)
 }
 
 function found(site: Site, host: Host, { config, certificates }: InputOf<'init'>): void {
-  const { clusterName, controlPlaneEndpoint, kubernetesVersion } = documentOf('ClusterConfiguration', config);
+  const configuration = documentOf('ClusterConfiguration', config);
+  const { clusterName, controlPlaneEndpoint } = configuration;
   const member = { ...newMember(addressOf(site, host)), name: host.computerName, voting: true };
   const id = randomUUID();
   site.state.clusters[id] = {
@@ -120,7 +121,7 @@ function found(site: Site, host: Host, { config, certificates }: InputOf<'init'>
     revision: 0,
     objects: emptyObjects(),
   };
-  host.setup = { cluster: id, member: member.id, controlPlane: { version: kubernetesVersion.slice(1) } };
+  host.setup = { cluster: id, member: member.id, controlPlane: controlPlaneOf(configuration) };
 }
 
 function finishInit(site: Site, host: Host, { config }: InputOf<'init'>): void {
@@ -138,8 +139,8 @@ function discover(site: Site, host: Host, { config, discovery, pki }: InputOf<'j
   if (site.faults.strike('token-expires', host.computerName) || !isTokenValid(cluster, token))
     throw new HostError('unable to fetch the kubeadm-config ConfigMap: Unauthorized');
   // A joining master runs the version that the cluster has stored, whatever its own programs are.
-  const { kubernetesVersion } = storedConfiguration(cluster);
-  checkKubeadm(host, kubernetesVersion);
+  const configuration = storedConfiguration(cluster);
+  checkKubeadm(host, configuration.kubernetesVersion);
   const namesake = find(cluster, 'nodes', host.computerName);
   if (namesake && isReady(namesake))
     throw new HostError(
@@ -147,7 +148,7 @@ function discover(site: Site, host: Host, { config, discovery, pki }: InputOf<'j
     );
   if (pki && pki['ca.key'] !== cluster.pki.authority.key)
     throw new HostError('failure loading the CA certificate');
-  host.setup = { cluster: cluster.id, controlPlane: pki && { version: kubernetesVersion.slice(1) } };
+  host.setup = { cluster: cluster.id, controlPlane: pki && controlPlaneOf(configuration) };
 }
 
 function startEtcd(site: Site, host: Host): void {
@@ -174,10 +175,18 @@ function storeVersion(site: Site, host: Host, { config, adminKubeconfig }: Input
   store(reach(site, host, serverIn(adminKubeconfig)), config);
 }
 
-function finishUpgrade(site: Site, host: Host, { config }: InputOf<'upgrade-addons'>): void {
+function finishUpgrade(
+  site: Site,
+  host: Host,
+  { config, addons, corednsPatch }: InputOf<'upgrade-addons'>,
+): void {
   const { kubernetesVersion } = documentOf('UpgradeConfiguration', config).apply;
   checkKubeadm(host, kubernetesVersion);
-  upgradeAddons(reach(site, host, own(site, host).cluster.endpoint), kubernetesVersion);
+  if (minor(kubernetesVersion) < 32) throw new HostError('too many arguments. Required arguments: [version]');
+  const cluster = reach(site, host, own(site, host).cluster.endpoint);
+  // A patch is not applied here. One that is given is taken to keep the Deployment as it is.
+  const reinstalled = addons.filter((name) => name !== 'coredns' || corednsPatch.length === 0);
+  upgradeAddons(cluster, kubernetesVersion, reinstalled);
 }
 
 function store(cluster: Cluster, config: string): void {

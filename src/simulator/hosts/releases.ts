@@ -1,8 +1,34 @@
-/** The newest patch that the simulated mirror holds, for each minor of Kubernetes 1. */
-const NEWEST_PATCH: Record<string, number> = { 31: 14, 32: 11, 33: 7, 34: 3 };
+interface Minor {
+  newestPatch: number;
+  /** What its kubeadm installs. Real ones differ from patch to patch. */
+  etcd: string;
+}
 
-/** The Kubernetes version in a download's address, if there is such a release. */
+/** What the simulated mirrors hold of Kubernetes 1. The last is made up, and stands for one that Slipway does not know. */
+const MINORS: Record<string, Minor> = {
+  31: { newestPatch: 14, etcd: '3.5.15' },
+  32: { newestPatch: 11, etcd: '3.5.16' },
+  33: { newestPatch: 7, etcd: '3.5.21' },
+  34: { newestPatch: 3, etcd: '3.6.5' },
+  35: { newestPatch: 9, etcd: '3.6.6' },
+  36: { newestPatch: 6, etcd: '3.6.8' },
+  37: { newestPatch: 3, etcd: '3.7.0' },
+  38: { newestPatch: 0, etcd: '3.7.0' },
+};
+
+/** The Kubernetes version in a download's or an image's address, if there is such a release. */
 export function releaseAt(url: string): string | undefined {
-  const [, minor = '', patch = ''] = /\/v1\.(\d+)\.(\d+)\/bin\//.exec(url) ?? [];
-  return Number(patch) <= (NEWEST_PATCH[minor] ?? -1) ? `1.${minor}.${patch}` : undefined;
+  const [, minor = '', patch = ''] = /\/v1\.(\d+)\.(\d+)(\/bin\/|$)/.exec(url) ?? [];
+  return Number(patch) <= (MINORS[minor]?.newestPatch ?? -1) ? `1.${minor}.${patch}` : undefined;
+}
+
+export function etcdOf(version: string): string {
+  return MINORS[version.split('.')[1] ?? '']?.etcd ?? '';
+}
+
+/** What the mirrors answer for a path, if they hold it. Only Kubernetes' own files can be missing. */
+export function mirrored(path: string): string | undefined {
+  const [, minor] = /^\/kubernetes\/stable-1\.(\d+)\.txt$/.exec(path) ?? [];
+  if (minor !== undefined) return MINORS[minor] && `v1.${minor}.${MINORS[minor].newestPatch}`;
+  return /^\/(kubernetes\/|images\/v2\/kube-)/.test(path) ? releaseAt(path) : '';
 }

@@ -34,7 +34,7 @@ export interface Host extends VmPlan {
 export interface Setup {
   cluster: string;
   kubelet?: { labels: Record<string, string>; taints: Taint[]; registered?: boolean };
-  controlPlane?: { version: string; stopped?: boolean };
+  controlPlane?: { version: string; etcd: string; stopped?: boolean };
   /** The etcd member whose data is on its disk. */
   member?: string;
 }

@@ -4,6 +4,7 @@ import { listMembers, moveLeader, removeMember } from './etcd';
 import { end, isJobVerb, jobResult, jobState, startJob } from './jobs';
 import { newPki } from './kubeadm';
 import { API_PORT, servesApi } from './network';
+import { inspectRelease, masterReport } from './preflight';
 import { clusterOf, HostError } from './site';
 import type { Site } from './site';
 import type { Cluster, Host } from './state';
@@ -23,6 +24,8 @@ const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
       ? { ready: true, version: `v${host.setup?.controlPlane?.version}` }
       : { ready: false },
   'etcd-members': listMembers,
+  'master-report': masterReport,
+  'inspect-release': inspectRelease,
 };
 
 const CHANGES: Handlers<ChangingVerb> = {

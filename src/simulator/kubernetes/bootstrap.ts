@@ -53,16 +53,17 @@ function kubeProxy(version: string): Workload {
   return addon('kube-proxy', 'kube-proxy', `kube-proxy:${version}`, [{ operator: 'Exists' }]);
 }
 
-export function installAddons(storage: Storage): void {
-  save(storage, 'daemonsets', kubeProxy(storedConfiguration(storage).kubernetesVersion));
+export function installAddons(storage: Storage, names = ['kube-proxy', 'coredns']): void {
   const onMasters = [{ key: CONTROL_PLANE, effect: 'NoSchedule' }];
-  save(storage, 'deployments', addon('coredns', 'kube-dns', 'coredns/coredns', onMasters, 2));
+  if (names.includes('kube-proxy'))
+    save(storage, 'daemonsets', kubeProxy(storedConfiguration(storage).kubernetesVersion));
+  if (names.includes('coredns'))
+    save(storage, 'deployments', addon('coredns', 'kube-dns', 'coredns/coredns', onMasters, 2));
 }
 
 /** While the pod of any other API server is listed, kubeadm skips the add-ons and still succeeds. */
-export function upgradeAddons(storage: Storage, version: string): void {
+export function upgradeAddons(storage: Storage, version: string, names: string[]): void {
   const apiServers = all(storage, 'pods').filter((pod) => hasLabels(pod, { component: 'kube-apiserver' }));
-  const areAllNew = apiServers.every(({ spec }) => spec.containers[0]?.image.endsWith(`:${version}`));
-  if (areAllNew && find(storage, 'daemonsets', 'kube-proxy', SYSTEM))
-    save(storage, 'daemonsets', kubeProxy(version));
+  if (apiServers.every(({ spec }) => spec.containers[0]?.image.endsWith(`:${version}`)))
+    installAddons(storage, names);
 }

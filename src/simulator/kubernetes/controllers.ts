@@ -5,7 +5,7 @@ import type { Cluster } from '../hosts/state';
 import { rangeOf, toAddress } from '../network/addresses';
 import type { StepTime } from '../pace';
 import { storedConfiguration } from './bootstrap';
-import { deletePod } from './eviction';
+import { deletePod, runBudgets } from './eviction';
 import { reports, runKubelet } from './kubelet';
 import { all, isDaemon, isMirror, isReady, remove, save } from './objects';
 import type { Node, Pod } from './objects';
@@ -44,6 +44,7 @@ export function runControllers(site: Site, cluster: Cluster): void {
       for (const pod of orphans) remove(cluster, 'pods', pod);
   }
   runWorkloads(site, cluster);
+  runBudgets(cluster);
 }
 
 function watchNode(cluster: Cluster, node: Node, isLost: boolean): void {

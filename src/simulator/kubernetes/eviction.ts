@@ -16,6 +16,7 @@ export function deletePod({ pace }: Site, cluster: Cluster, pod: Pod, graceSecon
 }
 
 export function evict(site: Site, cluster: Cluster, pod: Pod): void {
+  callWebhooks(cluster, pod);
   if (!pod.metadata.deletionTimestamp && pod.status?.phase === 'Running') {
     if (site.faults.strike('eviction-refused', pod.spec.nodeName ?? '')) throw refusal('simulated', 1, 1);
     const [budget, ...others] = all(cluster, 'poddisruptionbudgets').filter((each) => covers(each, pod));
@@ -29,6 +30,23 @@ export function evict(site: Site, cluster: Cluster, pod: Pod): void {
   deletePod(site, cluster, pod);
 }
 
+/** Nothing here can answer a webhook, so each one that applies refuses. */
+function callWebhooks(cluster: Cluster, { metadata: { namespace } }: Pod): void {
+  const webhook = all(cluster, 'validatingwebhookconfigurations')
+    .flatMap(({ webhooks = [] }) => webhooks)
+    .find(
+      ({ rules = [], namespaceSelector }) =>
+        rules.some(({ resources }) => resources?.includes('pods/eviction')) &&
+        (namespaceSelector?.matchLabels?.['kubernetes.io/metadata.name'] ?? namespace) === namespace,
+    );
+  if (webhook)
+    throw new StatusError(
+      500,
+      'InternalError',
+      `Internal error occurred: failed calling webhook "${webhook.name}": connection refused`,
+    );
+}
+
 function covers({ metadata, spec }: Budget, pod: Pod): boolean {
   return (
     metadata.namespace === pod.metadata.namespace &&
@@ -37,20 +55,39 @@ function covers({ metadata, spec }: Budget, pod: Pod): boolean {
   );
 }
 
-function checkBudget(cluster: Cluster, budget: Budget, pod: Pod): void {
-  const { minAvailable = 0, maxUnavailable, unhealthyPodEvictionPolicy } = budget.spec;
+/** The disruption controller. */
+export function runBudgets(cluster: Cluster): void {
+  for (const budget of all(cluster, 'poddisruptionbudgets'))
+    save(cluster, 'poddisruptionbudgets', { ...budget, status: statusOf(cluster, budget) });
+}
+
+function statusOf(
+  cluster: Cluster,
+  budget: Budget,
+): Record<'expectedPods' | 'desiredHealthy' | 'currentHealthy' | 'disruptionsAllowed', number> {
+  const { minAvailable = 0, maxUnavailable } = budget.spec;
   // A controller replaces a leaving pod at once, so those that stay are as many as it wants.
   const expected = all(cluster, 'pods').filter(
     (each) => covers(budget, each) && !each.metadata.deletionTimestamp,
   );
   const amount = (share: number | string): number =>
     typeof share === 'number' ? share : Math.ceil((parseInt(share) * expected.length) / 100);
-  const needed =
+  const desiredHealthy =
     maxUnavailable === undefined ? amount(minAvailable) : expected.length - amount(maxUnavailable);
-  const healthy = expected.filter(isReady).length;
+  const currentHealthy = expected.filter(isReady).length;
+  return {
+    expectedPods: expected.length,
+    desiredHealthy,
+    currentHealthy,
+    disruptionsAllowed: Math.max(0, currentHealthy - desiredHealthy),
+  };
+}
+
+function checkBudget(cluster: Cluster, budget: Budget, pod: Pod): void {
+  const { desiredHealthy: needed, currentHealthy: healthy } = statusOf(cluster, budget);
   const isAllowed = isReady(pod)
     ? healthy > needed
-    : unhealthyPodEvictionPolicy === 'AlwaysAllow' || healthy >= needed;
+    : budget.spec.unhealthyPodEvictionPolicy === 'AlwaysAllow' || healthy >= needed;
   if (!isAllowed) throw refusal(budget.metadata.name, needed, healthy);
 }
 

@@ -37,6 +37,7 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
   const ready =
     isReady(node) || (node.spec.podCIDR !== undefined && site.waited(`${name} ready`, NODE_READY));
   const status = {
+    ...node.status,
     conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
     addresses: [{ type: 'InternalIP', address: nicOf(site, host)?.address }],
     nodeInfo: { kubeletVersion: `v${host.programs?.kubelet}` },
@@ -71,6 +72,9 @@ function runPod(site: Site, cluster: Cluster, pod: Pod): void {
     if (site.waited(`${namespace}/${name} stop`, POD_STOP) && !hangs) remove(cluster, 'pods', pod);
     return;
   }
+  // Its containers are taken to end at once.
+  if (pod.spec.restartPolicy === 'Never')
+    return void save(cluster, 'pods', { ...pod, status: { phase: 'Succeeded' } });
   const crashes = site.faults.on('pods-crash', pod.spec.nodeName ?? '') !== undefined;
   if (isReady(pod) ? !crashes : !site.waited(`${namespace}/${name} start`, POD_START)) return;
   const state = crashes ? { waiting: { reason: 'CrashLoopBackOff' } } : { running: {} };

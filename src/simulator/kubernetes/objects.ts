@@ -45,6 +45,7 @@ export interface PodSpec {
   nodeSelector?: Labels;
   tolerations?: { key?: string; operator?: string; value?: string; effect?: string }[];
   terminationGracePeriodSeconds?: number;
+  restartPolicy?: string;
   containers: { name: string; image: string }[];
 }
 
@@ -71,6 +72,14 @@ export interface Budget extends KubeObject {
   };
 }
 
+export interface Webhooks extends KubeObject {
+  webhooks?: {
+    name: string;
+    rules?: { resources?: string[] }[];
+    namespaceSelector?: { matchLabels?: Labels };
+  }[];
+}
+
 /** A ConfigMap or a Secret. */
 export interface Data extends KubeObject {
   type?: string;
@@ -92,6 +101,7 @@ export interface Types {
   daemonsets: Workload;
   poddisruptionbudgets: Budget;
   certificatesigningrequests: SigningRequest;
+  validatingwebhookconfigurations: Webhooks;
 }
 export type Plural = keyof Types;
 
@@ -107,6 +117,11 @@ export const RESOURCES: Record<Plural, { apiVersion: string; kind: string; names
   certificatesigningrequests: {
     apiVersion: 'certificates.k8s.io/v1',
     kind: 'CertificateSigningRequest',
+    namespaced: false,
+  },
+  validatingwebhookconfigurations: {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingWebhookConfiguration',
     namespaced: false,
   },
 };
@@ -175,6 +190,10 @@ export function isReady({ status }: Node | Pod): boolean {
 
 export function hasLabels({ metadata }: KubeObject, wanted: Labels = {}): boolean {
   return Object.entries(wanted).every(([key, value]) => metadata.labels?.[key] === value);
+}
+
+export function isFinished({ status }: Pod): boolean {
+  return status?.phase === 'Succeeded';
 }
 
 export function isMirror({ metadata }: Pod): boolean {

@@ -73,7 +73,7 @@ export async function answer(site: Site, cluster: Cluster, request: ApiRequest):
       save(cluster, plural, { ...current(), status: { ...body.status, certificate } }),
     );
   }
-  switch (part ?? method) {
+  switch (part === undefined || part === 'status' ? method : part) {
     case 'GET':
       return current();
     case 'PUT':

@@ -107,16 +107,19 @@ function fits({ nodeSelector, tolerations = [] }: PodSpec, node: Node): boolean 
   );
 }
 
-/** Onto the node with the fewest pods of the same owner, and then the fewest pods. */
+/** Onto a node that does not prefer otherwise; then the one with the fewest pods of the same owner; then the emptiest. */
 function schedule(cluster: Cluster, pod: Pod): void {
   const load = new Map<string | undefined, number>();
   for (const other of all(cluster, 'pods')) {
     const weight = ownerOf(other) === ownerOf(pod) ? 1000 : 1;
     load.set(other.spec.nodeName, (load.get(other.spec.nodeName) ?? 0) + weight);
   }
+  const reluctance = ({ spec }: Node): number =>
+    spec.taints?.filter(({ effect }) => effect === 'PreferNoSchedule').length ?? 0;
+  const loadOn = ({ metadata }: Node): number => load.get(metadata.name) ?? 0;
   const [nodeName] = all(cluster, 'nodes')
     .filter((node) => fits(pod.spec, node))
-    .map(({ metadata }) => metadata.name)
-    .sort((a, b) => (load.get(a) ?? 0) - (load.get(b) ?? 0));
+    .sort((a, b) => reluctance(a) - reluctance(b) || loadOn(a) - loadOn(b))
+    .map(({ metadata }) => metadata.name);
   if (nodeName) save(cluster, 'pods', { ...pod, spec: { ...pod.spec, nodeName } });
 }

@@ -1,59 +1,12 @@
-import { condition, setHandler } from '@temporalio/workflow';
-import type { CancellationScope } from '@temporalio/workflow';
+import { CancellationScope, condition, setCurrentDetails, setHandler } from '@temporalio/workflow';
 import { firstClosed, PAUSED } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
 import { forceInput } from '../../model/messages';
-import type { NodeStepPlan } from '../../model/planner/types';
-import type { NodeReport, NodeStep, OperationType, Outcome, Progress } from '../../model/progress';
+import type { NodeReport, OperationResult, OperationType, Outcome, Progress } from '../../model/progress';
+import { detailsOf } from '../../model/progress-details';
 import { forceSignal, pauseSignal, progressQuery, reportSignal, resumeSignal } from '../definitions';
-
-/** Something that can hold the run: a stage of the runbook, or a step on a node. */
-export interface Task {
-  /** Set while a person is needed. */
-  blockedBy?: Obstacle;
-  waitingFor?: Obstacle;
-  /** What the operator's force has overridden. */
-  forced?: 'wait' | 'block';
-  retryAt?: number;
-}
-
-export interface NodeTask extends Task {
-  plan: NodeStepPlan;
-  step: NodeStep;
-  blockedIn?: NodeStep;
-}
-
-/** An operation's state. It is plain data, so that it survives continue-as-new. */
-export interface OperationState {
-  startedAt: string;
-  paused: boolean;
-  forceAll: boolean;
-  stage: Task & { title: string };
-  /** The results of finished stages, by title. */
-  finished: Record<string, { result?: unknown }>;
-  nodes: Record<string, NodeTask>;
-  accepted: string[];
-  nodesNamed: number;
-  nodesCreated: number;
-  nodesDeleted: number;
-  left: string[];
-}
-
-export function initialState(): OperationState {
-  return {
-    startedAt: new Date().toISOString(),
-    paused: false,
-    forceAll: false,
-    stage: { title: 'Take the lease' },
-    finished: {},
-    nodes: {},
-    accepted: [],
-    nodesNamed: 0,
-    nodesCreated: 0,
-    nodesDeleted: 0,
-    left: [],
-  };
-}
+import { enter } from './state';
+import type { OperationState, Task } from './state';
 
 /** The operator's side of an operation: its signals and its progress. */
 export class Controls {
@@ -72,10 +25,10 @@ export class Controls {
     setHandler(progressQuery, () => this.progress(), {
       description: 'The phase, the nodes being worked on, and what holds the run.',
     });
-    setHandler(pauseSignal, () => this.setPaused(true), {
+    setHandler(pauseSignal, () => this.pause(PAUSED), {
       description: 'Begin no new create, drain or delete. Steps under way finish.',
     });
-    setHandler(resumeSignal, () => this.setPaused(false), {
+    setHandler(resumeSignal, () => this.resume(), {
       description: 'End a pause. When blocked, try again now.',
     });
     setHandler(forceSignal, (input) => this.force(input), {
@@ -85,6 +38,24 @@ export class Controls {
     setHandler(reportSignal, (report) => this.note(report), {
       description: "For Slipway's node workflows only.",
     });
+    // A condition is asked again after every change of state, which is when the UI's details must follow.
+    void CancellationScope.nonCancellable(() =>
+      condition(() => {
+        setCurrentDetails(detailsOf(this.progress()));
+        return false;
+      }),
+    );
+  }
+
+  pause(why: Obstacle): void {
+    this.state.paused = why;
+    this.notice = null;
+  }
+
+  succeed(): OperationResult {
+    this.outcome = 'succeeded';
+    const { cluster, type, nodesCreated, nodesDeleted, checks, left } = this.progress();
+    return { cluster, type, nodesCreated, nodesDeleted, checks, left };
   }
 
   /** Waits for an event after the `seen`th, or until the time is up. */
@@ -99,12 +70,12 @@ export class Controls {
   }
 
   progress(): Progress {
-    const { stage, nodes, paused, nodesCreated, nodesDeleted, left } = this.state;
+    const { stage, nodes, paused, nodesCreated, nodesDeleted, checks, left } = this.state;
     const tasks = this.outcome ? [] : this.tasks();
     const blocks = tasks.flatMap(({ blockedBy }) => blockedBy ?? []);
     const hold = firstClosed([
       ...blocks,
-      paused && !this.outcome ? PAUSED : 'open',
+      paused && !this.outcome ? paused : 'open',
       ...tasks.flatMap(({ waitingFor }) => waitingFor ?? []),
     ]);
     return {
@@ -113,16 +84,18 @@ export class Controls {
       phase: this.outcome ?? (paused ? 'paused' : blocks.length > 0 ? 'blocked' : 'running'),
       stage: stage.title,
       waitingFor: hold === 'open' ? null : hold,
-      nodes: Object.values(nodes).map(({ plan, step, blockedBy, waitingFor }) => ({
+      nodes: Object.values(nodes).map(({ plan, step, began, blockedBy, waitingFor }) => ({
         name: plan.node,
         pool: plan.pool,
         action: plan.action,
         step,
+        since: began[step] ?? this.state.startedAt,
         blocked: blockedBy !== undefined,
         waitingFor: blockedBy ?? waitingFor ?? null,
       })),
       nodesCreated,
       nodesDeleted,
+      checks,
       left,
       notice: this.notice,
     };
@@ -132,10 +105,9 @@ export class Controls {
     return [this.state.stage, ...Object.values(this.state.nodes)];
   }
 
-  private setPaused(paused: boolean): void {
-    this.state.paused = paused;
+  private resume(): void {
+    this.state.paused = undefined;
     this.notice = null;
-    if (paused) return;
     for (const task of this.tasks()) task.retryAt = undefined;
     this.events += 1;
   }
@@ -182,6 +154,6 @@ export class Controls {
       task.blockedBy = undefined;
       this.events += 1;
     }
-    task.step = report.step;
+    enter(task, report.step);
   }
 }

@@ -1,5 +1,4 @@
-import { blockedGate, firstClosed, pauseGate } from '../../model/gate';
-import type { Obstacle } from '../../model/gate';
+import { blockedGate, canaryPause, firstClosed, pauseGate } from '../../model/gate';
 import type { NodeRef } from '../../model/node';
 import { MAX_STEPS } from '../../model/planner';
 import type { Intent, Plan, Step, Work } from '../../model/planner/types';
@@ -9,11 +8,12 @@ import type { Operation } from './operation';
 
 /** The loop behind every operation: observe, plan, start the steps, and again, until nothing is left to do. */
 export function converge(operation: Operation, title: string, intent: Intent): Promise<void> {
-  operation.convergeAgain = () => loop(operation, intent);
+  operation.convergeAgain = () => convergeOn(operation, intent);
   return operation.stage(title, operation.convergeAgain);
 }
 
-async function loop(operation: Operation, intent: Intent): Promise<void> {
+/** The same, as part of the stage under way. */
+export async function convergeOn(operation: Operation, intent: Intent): Promise<void> {
   const { controls, state } = operation;
   const runner = new NodeRunner(operation);
   let obstructedSince: number | undefined;
@@ -21,15 +21,21 @@ async function loop(operation: Operation, intent: Intent): Promise<void> {
     for (;;) {
       const seen = controls.events;
       const work = runner.work();
-      const { steps, obstacle } = await nextPlan(operation, intent, work, runner.lingering);
+      const next = await nextPlan(operation, intent, work, runner.lingering);
+      const { steps, obstacle, canaries } = next;
+      if (canaries) {
+        state.stage.canariesPassed = [...work.canariesPassed, ...canaries];
+        controls.pause(canaryPause(canaries));
+        continue;
+      }
       if (!obstacle) runner.dropUnplanned(work.retrying, steps);
       if (!obstacle && steps.length === 0 && work.running.length === 0) {
-        if (obstructedSince !== undefined) show(operation);
+        if (obstructedSince !== undefined) show(operation, next);
         return;
       }
 
       obstructedSince = obstacle && (obstructedSince ?? (state.stage.blockedBy ? 0 : Date.now()));
-      show(operation, obstacle, obstructedSince);
+      show(operation, next, obstructedSince);
       if (operation.windingDown && state.stage.blockedBy && steps.length === 0 && runner.isIdle) {
         state.left.push(`the cluster as it stands: ${state.stage.blockedBy.reason}`);
         return;
@@ -38,6 +44,8 @@ async function loop(operation: Operation, intent: Intent): Promise<void> {
       if (operation.historyIsLong && runner.isIdle) await operation.continueAsNew();
       const startable = steps.filter((step) => mayStart(operation, runner, step));
       for (const step of startable) runner.start(step);
+      // A force gets one round of steps past the health gates.
+      if (work.gatesForced && startable.some(({ gated }) => gated)) state.stage.forced = undefined;
       if (startable.length === 0 || steps.length < MAX_STEPS)
         await controls.nextEvent(seen, nextLookIn(operation, runner));
     }
@@ -53,15 +61,17 @@ async function nextPlan(
   lingering: NodeRef[],
 ): Promise<Plan> {
   try {
-    return await activities.planSteps(lease, intent, work, [...interrupted, ...lingering]);
+    const next = await activities.planSteps(lease, intent, work, [...interrupted, ...lingering]);
+    if (next.chores) await activities.doChores(lease, next.chores);
+    return next;
   } catch (error) {
     return { steps: [], obstacle: obstacleOf(error) };
   }
 }
 
 /** A node can be unready for a moment. Only an obstacle that lasts calls for a person. */
-function show({ state, grant }: Operation, obstacle?: Obstacle, since = Date.now()): void {
-  const lasting = Date.now() - since >= grant.intervals.retryMs;
+function show({ state, grant }: Operation, { obstacle, patienceMs = 0 }: Plan, since = Date.now()): void {
+  const lasting = Date.now() - since >= Math.max(patienceMs, grant.intervals.retryMs);
   Object.assign(state.stage, { waitingFor: obstacle, blockedBy: lasting ? obstacle : undefined });
 }
 
@@ -74,7 +84,7 @@ function mayStart({ state, historyIsLong }: Operation, runner: NodeRunner, step:
   if (historyIsLong && !step.urgent) return false;
   const blocked = runner.tasks.filter(({ blockedBy }) => blockedBy);
   const gates = [
-    pauseGate(state.paused),
+    pauseGate(state.paused !== undefined),
     blockedGate(
       state.stage.blockedBy ?? blocked[0]?.blockedBy,
       blocked.map(({ plan }) => plan.node),

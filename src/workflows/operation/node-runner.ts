@@ -14,8 +14,9 @@ import type { NodeStep } from '../../model/progress';
 import { obstacleOf } from '../failures';
 import { createNode, deleteNode, discardNode, restoreNode, validateNode } from '../nodes';
 import type { NodeInput } from '../nodes';
-import type { NodeTask } from './controls';
 import type { Operation } from './operation';
+import { enter } from './state';
+import type { NodeTask } from './state';
 
 const ACTIONS: Record<
   Action,
@@ -62,11 +63,14 @@ export class NodeRunner {
   /** Throws the error of a step that cannot succeed. */
   work(): Work {
     if (this.fatal) throw this.fatal.error;
+    const { accepted, stage, forceAll } = this.operation.state;
     return {
       running: this.tasks.filter((task) => this.isRunning(task)).map(({ plan }) => plan),
       retrying: this.waiting.map(({ plan }) => plan),
       abandoned: [...this.abandoned],
-      accepted: this.operation.state.accepted,
+      accepted,
+      canariesPassed: stage.canariesPassed ?? [],
+      gatesForced: forceAll || stage.forced !== undefined,
     };
   }
 
@@ -90,7 +94,9 @@ export class NodeRunner {
       node: step.node ?? nodeName(lease.cluster, step.pool, lease.epoch, ++state.nodesNamed),
     };
     const earlier = this.taskFor(step);
-    const task = { ...earlier, plan, step: ACTIONS[step.action].firstStep, retryAt: undefined };
+    const { firstStep } = ACTIONS[step.action];
+    const task = { began: {}, ...earlier, plan, step: firstStep, retryAt: undefined };
+    enter(task, firstStep);
     state.nodes[plan.node] = task;
     if (!earlier && (this.successes.get(keyOf(plan)) ?? 0) >= MAX_QUICK_REPEATS) {
       this.obstruct(task, withoutEffect(plan));
@@ -124,7 +130,7 @@ export class NodeRunner {
 
   private execute({ plan, forced }: NodeTask): Promise<string[] | void> {
     const { lease, grant, state } = this.operation;
-    const { action, node: name, pool, zone, urgent = false } = plan;
+    const { action, node: name, pool, zone, replaces, vacates = false, urgent = false } = plan;
     const hurried = forced !== undefined || state.forceAll;
     // Forcing a soak only ends the soak. Skipping a validation takes one that has failed.
     const haste = {
@@ -133,8 +139,8 @@ export class NodeRunner {
     };
     return executeChild(ACTIONS[action].workflow, {
       workflowId: `${workflowInfo().workflowId}/${name}/${action}`,
-      staticSummary: `${action} ${name}`,
-      args: [{ lease, grant, node: { name, pool, zone }, haste }],
+      staticSummary: `${action} ${name}${action === 'create' && replaces ? `, in place of ${replaces}` : ''}`,
+      args: [{ lease, grant, node: { name, pool, zone, replaces }, haste, vacates }],
     });
   }
 

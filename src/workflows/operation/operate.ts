@@ -7,11 +7,13 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { OperationResult, OperationType, Outcome } from '../../model/progress';
+import type { UpgradePlan } from '../../model/upgrade/forecast';
 import { openActivities } from '../activity-proxies';
 import { asFailure } from '../failures';
-import { Controls, initialState } from './controls';
-import type { OperationState } from './controls';
+import { Controls } from './controls';
 import { Operation } from './operation';
+import { initialState } from './state';
+import type { OperationState } from './state';
 
 export interface Runbook {
   type: OperationType;
@@ -20,6 +22,8 @@ export interface Runbook {
   args: [input: unknown, carried?: OperationState];
   /** Runs before the lease is taken. */
   register?(): Promise<void>;
+  /** Makes it a dry run, which is all that happens. It needs no lease. */
+  preview?: () => Promise<UpgradePlan>;
   run(operation: Operation): Promise<void>;
   /** Runs after a cancellation or a failure. */
   windDown(operation: Operation): Promise<void>;
@@ -32,6 +36,12 @@ export async function operate(runbook: Runbook): Promise<OperationResult> {
   const { state } = controls;
   let operation: Operation | undefined;
   try {
+    if (runbook.preview) {
+      state.stage = { title: 'Work out the plan' };
+      const plan = await runbook.preview();
+      state.checks = plan.checks;
+      return { ...controls.succeed(), plan };
+    }
     // Were this cancelled half-way, a record or a lease could be left that nobody knows of.
     operation = await CancellationScope.nonCancellable(() => begin(runbook, controls));
     await runbook.run(operation);
@@ -51,14 +61,7 @@ export async function operate(runbook: Runbook): Promise<OperationResult> {
   }
   const finished = operation;
   await CancellationScope.nonCancellable(() => release(finished, 'succeeded'));
-  controls.outcome = 'succeeded';
-  return {
-    cluster,
-    type,
-    nodesCreated: state.nodesCreated,
-    nodesDeleted: state.nodesDeleted,
-    left: state.left,
-  };
+  return controls.succeed();
 }
 
 async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
@@ -87,7 +90,7 @@ async function windDown(runbook: Runbook, operation: Operation): Promise<void> {
     name: plan.node,
     pool: plan.pool,
   }));
-  Object.assign(operation.state, { paused: false, nodes: {} });
+  Object.assign(operation.state, { paused: undefined, nodes: {} });
   await operation.tryTo(() => runbook.windDown(operation));
 }
 

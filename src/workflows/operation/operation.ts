@@ -11,7 +11,8 @@ import type { NodeRef } from '../../model/node';
 import type { Lease } from '../../model/record';
 import { leasedActivities } from '../activity-proxies';
 import { asFailure, obstacleOf } from '../failures';
-import type { Controls, OperationState } from './controls';
+import type { Controls } from './controls';
+import type { OperationState } from './state';
 
 /** What a runbook works with: the lease, the activities, and stages that obey the operator. */
 export class Operation {
@@ -30,8 +31,8 @@ export class Operation {
     readonly controls: Controls,
     private readonly input: unknown,
   ) {
-    this.activities = leasedActivities(grant);
     this.state = controls.state;
+    this.activities = leasedActivities(grant, () => this.state.stage.title);
   }
 
   /** Runs a part of the runbook, once, however often the operation continues as new. */
@@ -50,34 +51,35 @@ export class Operation {
     return this.state.finished[title]?.result as T | undefined;
   }
 
-  /** A stage that is one activity. It waits out a pause, and blocks until the activity gets through. */
+  /** A stage that is one activity. Only checks, which have no result, can be forced. */
   step<T>(title: string, run: () => Promise<T>): Promise<T> {
-    return this.stage(title, async () => {
-      const { controls, state } = this;
-      const task = state.stage;
-      if (this.windingDown) return run();
-      // Only checks, which have no result, can be forced.
-      while (!task.forced) {
-        if (task.blockedBy || Object.keys(state.nodes).length > 0) await this.convergeAgain?.();
-        await condition(() => !state.paused);
-        if (task.forced) break;
-        const scope = new CancellationScope();
-        controls.running.set(task, scope);
-        try {
-          return await scope.run(run);
-        } catch (error) {
-          if (CancellationScope.current().consideredCancelled) throw error;
-          if (!(task.forced && isCancellation(error)))
-            controls.block(task, obstacleOf(error), this.grant.intervals.retryMs);
-        } finally {
-          controls.running.delete(task);
-        }
-        if (task.forced) break;
-        await controls.nextEvent(controls.events, this.grant.intervals.retryMs);
-        if (this.historyIsLong) await this.continueAsNew();
+    return this.stage(title, () => (this.windingDown ? run() : (this.persist(run) as Promise<T>)));
+  }
+
+  /** Waits out a pause, and blocks the stage until `run` gets through. Resolves to nothing if it is forced instead. */
+  async persist<T>(run: () => Promise<T>): Promise<T | undefined> {
+    const { controls, state } = this;
+    const task = state.stage;
+    while (!task.forced) {
+      if (task.blockedBy || Object.keys(state.nodes).length > 0) await this.convergeAgain?.();
+      await condition(() => !state.paused);
+      if (task.forced) break;
+      const scope = new CancellationScope();
+      controls.running.set(task, scope);
+      try {
+        return await scope.run(run);
+      } catch (error) {
+        if (CancellationScope.current().consideredCancelled) throw error;
+        if (!(task.forced && isCancellation(error)))
+          controls.block(task, obstacleOf(error), this.grant.intervals.retryMs);
+      } finally {
+        controls.running.delete(task);
       }
-      return undefined as T;
-    });
+      if (task.forced) break;
+      await controls.nextEvent(controls.events, this.grant.intervals.retryMs);
+      if (this.historyIsLong) await this.continueAsNew();
+    }
+    return undefined;
   }
 
   /** Runs a part of the wind-down. If that fails, what it was for is listed as left. */

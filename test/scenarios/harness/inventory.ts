@@ -9,7 +9,7 @@ const GENERATED = [
   [/\b(?!10\.0\.0\.30\b)\d+\.\d+\.\d+\.[1-9]\d*\b/g, 'ADDRESS'],
   [/\b10\.128\.\d+\.0\/24/g, 'POD RANGE'],
 ];
-const VOLATILE = ['etag', 'macAddress', 'resourceVersion', 'generation'];
+const VOLATILE = ['etag', 'macAddress', 'resourceVersion', 'generation', 'changedIn'];
 
 /** Azure varies the case of IDs, and no list here has an order that matters. */
 function canonical(value, without) {
@@ -57,7 +57,7 @@ function expectOwnRoutes(world, nodes) {
 /** All that Azure, the hosts, Kubernetes and the record hold, generated names and addresses aside. */
 export async function inventoryOf(world, cluster, without = []) {
   const { hosts, clusters } = world.simulator.state.site;
-  const { spec, lifecycle, pools, reachedVersion, holder } = await world.record(cluster);
+  const { spec, lifecycle, pools, reachedVersion, holder, upgrade } = await world.record(cluster);
   expectOwnRoutes(
     world,
     Object.values(clusters).flatMap((each) => all(each, 'nodes')),
@@ -72,7 +72,7 @@ export async function inventoryOf(world, cluster, without = []) {
       controlPlane: setup?.controlPlane,
     })),
     kubernetes: Object.values(clusters).map(contentOf),
-    record: { spec, lifecycle, pools, reachedVersion, holder },
+    record: { spec, lifecycle, pools, reachedVersion, holder, upgrade: upgrade ?? undefined },
   };
   return canonical(inventory, [...VOLATILE, ...without]);
 }

@@ -22,6 +22,22 @@ function limitsOf({ masters = {}, pools = [{ name: 'default', count: 1 }] }) {
   };
 }
 
+/** A run's own surge, in place of the spec's. */
+function overridden(limits, { maxSurge = undefined } = {}) {
+  if (maxSurge === undefined) return limits;
+  const forAgents = (own) => ({
+    ...own,
+    maxSurge,
+    maxUnavailable: own.maxUnavailable || Number(maxSurge === 0),
+  });
+  return Object.fromEntries(
+    Object.entries(limits).map(([pool, own]) => [
+      pool,
+      pool === 'master' || pool === 'gateway' ? own : forAgents(own),
+    ]),
+  );
+}
+
 /** The client and the CLI, which also tell the simulator's checker what the operator has asked for. */
 export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [] }) {
   const slipway = new Slipway(client, { taskQueue: 'slipway' });
@@ -53,8 +69,8 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     return false;
   }
 
-  async function order(type, { spec, name = spec.name, pool, count, keepOnFailure }) {
-    if (await conclude(name)) return;
+  async function order(type, { spec, name = spec.name, pool, count, keepOnFailure, rollout, dryRun }) {
+    if (dryRun || (await conclude(name))) return;
     if (spec) pools.set(name, limitsOf(spec));
     const limits = pools.get(name) ?? {};
     const counts = spec
@@ -69,7 +85,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
         most: Math.max(count, limits[scaled].most),
       });
     }
-    const orders = { pools: limits, tearDown: type === 'delete' };
+    const orders = { pools: overridden(limits, rollout), tearDown: type === 'delete' };
     underWay.set(name, {
       orders,
       counts,
@@ -104,7 +120,9 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     clusters: () => [...pools.keys()],
     conclude: () => Promise.all([...underWay.keys()].map(conclude)),
     slipway: {
-      ...Object.fromEntries(['create', 'upgrade', 'scale', 'delete'].map((type) => [type, start(type)])),
+      ...Object.fromEntries(
+        ['create', 'upgrade', 'rollback', 'scale', 'delete'].map((type) => [type, start(type)]),
+      ),
       status: (name) => slipway.status(name),
       kubeconfig: (name) => slipway.kubeconfig(name),
       currentOperation: (name) => slipway.currentOperation(name),
@@ -117,8 +135,13 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
           spec: await readSpecFile(flag('-f')),
           keepOnFailure: args.includes('--keep-on-failure'),
         });
-      else if (['upgrade', 'scale', 'delete'].includes(command))
-        await order(command, { name, pool: flag('--pool'), count: Number(flag('--count')) });
+      else if (['upgrade', 'rollback', 'scale', 'delete'].includes(command))
+        await order(command, {
+          name,
+          pool: flag('--pool'),
+          count: Number(flag('--count')),
+          dryRun: args.includes('--dry-run'),
+        });
       else await steer(command, name, { node: flag('--node'), all: args.includes('--all') });
       return runCli(args);
     },

@@ -7,6 +7,7 @@ import { listMembers } from '../../../src/simulator/hosts/etcd';
 import { servesApi } from '../../../src/simulator/hosts/network';
 import { blocked, eventually } from '../../support/eventually';
 import { specInput } from '../../support/fixtures';
+import { historyOf } from '../../support/histories';
 import { runCli } from '../../support/processes';
 import { budget, deployment } from '../../support/workloads';
 import { commonWorld, scenarioSpec } from '../shared/world';
@@ -22,11 +23,13 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
   const { folder, temporal, worker, workerLog } = stage;
   const { client } = temporal;
   const changes = [];
+  const quotas = {};
   let stopped = false;
   const simulator = await startSimulator({
     timeScale: TIME_SCALE,
     instant: true,
     checked: true,
+    quotas,
     saved: from?.simulator,
     async onChange(change) {
       if (change.caller !== 'worker') return;
@@ -70,8 +73,17 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     host,
     /** The worker's, so far. */
     changes,
-    record: recordOf,
-    spec: scenarioSpec,
+    /** Limits in cores, which can be changed at any time. */
+    quotas,
+    /** As in the lab, etcd stays at one version. */
+    spec(cluster) {
+      const spec = scenarioSpec(cluster);
+      const clusterConfiguration = { etcd: { local: { imageTag: '3.5.16-0' } } };
+      return { ...spec, kubernetes: { ...spec.kubernetes, kubeadm: { clusterConfiguration } } };
+    },
+    historyOf: (operation) => historyOf(client, operation),
+    detailsOf: async ({ workflowId }) =>
+      (await client.workflow.getHandle(workflowId).query('__temporal_workflow_metadata')).currentDetails,
     killWorker: async () => worker.restart(),
     timed: (_title, operation) => operation.result(),
     /** Long enough for a few tries of whatever could still go on. */
@@ -81,6 +93,8 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     etcdMembers: async (master) => listMembers(site, host(master)).members,
     apiServerVersion: async (master) =>
       servesApi(site, host(master)) && host(master).setup.controlPlane.version,
+    kubeadmVersion: async (name) => host(name).programs.kubeadm,
+    usesOwnApiServer: async (master) => host(master).ownApi,
     isJoining: async (name) => host(name)?.jobs.join?.state === 'running',
     joinsBegun: async (name) => host(name).joins,
 

@@ -1,7 +1,10 @@
+import { yamlDocuments } from '../../../src/activities/flavors/k8s/control-plane';
+import { kubernetesDownload } from '../../../src/model/kubernetes/host-setup';
+import { clusterDocuments } from '../../../src/model/kubernetes/kubeadm';
 import { MASTER_POOL } from '../../../src/model/names';
 import { eventually } from '../../support/eventually';
 import { budget, deployment } from '../../support/workloads';
-import { OLD } from './world';
+import { NEW, NEWEST, OLD } from './world';
 
 /** What Slipway relies on in a host and in the Kubernetes API. `given` has a cluster of one master and one agent. */
 export function contractTests(given) {
@@ -20,6 +23,7 @@ export function contractTests(given) {
       ['agent', 'join-state', {}, { state: 'succeeded' }],
       ['agent', 'join', { config: '', discovery: '' }, { state: 'succeeded', log: expect.any(String) }],
       ['master', 'init', { config: '' }, { state: 'succeeded', log: expect.any(String) }],
+      ['master', 'master-report', {}, { etcdVersion: '3.5.16', deprecatedApis: expect.any(Array) }],
       ['agent', 'halt-join', {}, {}],
       ['agent', 'stop-control-plane', {}, {}],
       ['agent', 'api-server', { url: 'https://127.0.0.1:6443' }, { ready: false }],
@@ -54,6 +58,39 @@ export function contractTests(given) {
       ],
     ])('the %s answers %s', async (role, verb, input, output) => {
       expect(await call(role, verb, input)).toEqual(output);
+    });
+
+    async function inspect(version, featureGates) {
+      const record = await given().world.record(given().name);
+      const { kubernetes } = record.pools.master.template;
+      kubernetes.version = version;
+      kubernetes.kubeadm.clusterConfiguration.featureGates = featureGates;
+      return call('master', 'inspect-release', {
+        kubeadm: kubernetesDownload(record.spec.mirrors.kubernetes, 'kubeadm', version),
+        config: yamlDocuments(clusterDocuments(record)),
+      });
+    }
+
+    it.each([OLD, NEW, NEWEST])(
+      'kubeadm %s takes its configuration, also from a spec with a gate of 1.32',
+      async (version) => {
+        expect(await inspect(version, { EtcdLearnerMode: true })).toEqual({
+          images: expect.arrayContaining([
+            `registry.k8s.io/kube-proxy:v${version}`,
+            'registry.k8s.io/etcd:3.5.16-0',
+          ]),
+        });
+      },
+    );
+
+    it.each([
+      [NEW, { Nonsense: true }, 'Nonsense is not a valid feature name'],
+      ['1.33.99', {}, 'error: 404'],
+    ])('kubeadm %s with the gates %j has a problem', async (version, gates, problem) => {
+      expect(await inspect(version, gates)).toEqual({
+        images: [],
+        problem: expect.stringContaining(problem),
+      });
     });
 
     it('the master gives the eight files that another needs', async () => {

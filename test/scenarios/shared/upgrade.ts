@@ -37,11 +37,11 @@ export function upgradeScenario(place) {
     });
 
     it.each([
-      ['1.34.3', /one minor at a time/],
+      ['1.31.4', /cannot go back to 1\.31\.4/],
       ['1.32.0', /already run 1\.32\.3/],
       ['1.33.99', /1\.33\.99.*does not exist/],
     ])('refuses to go to %s, and changes nothing', async (version, why) => {
-      const record = () => world.temporal.client.workflow.getHandle('cluster/prod').query('record');
+      const record = () => world.record('prod');
       const [before, { spec, pools }] = [writesToAzure(), await record()];
       expect(await world.cli('upgrade', 'prod', '--to', version)).toMatchObject({
         code: 2,

@@ -9,11 +9,12 @@ import { kubernetesApi } from '../../support/kubernetes';
 
 export const OLD = '1.32.3';
 export const NEW = '1.33.4';
+export const NEWEST = '1.34.3';
 
-export function scenarioSpec({ name, masters, pools, masterRollout = {} }) {
+export function scenarioSpec({ name, masters, pools, masterRollout = {}, version = OLD }) {
   return specInput({
     name,
-    kubernetes: { version: OLD },
+    kubernetes: { version },
     network: { allowedCidrs: ['203.0.113.0/24'], apiServer: 'public' },
     masters: { count: masters, rollout: { soak: '3s', ...masterRollout } },
     pools: pools.map((pool) => ({ ...pool, rollout: { soak: '3s', ...pool.rollout } })),
@@ -54,6 +55,7 @@ export function commonWorld({ azure, settings, temporal, slipway }) {
       ),
     powerOff: (vm) =>
       asOthers('POST', `${ofType('virtualMachines').find(({ name }) => name === vm).id}/powerOff`),
+    record: (name) => temporal.client.workflow.getHandle(`cluster/${name}`).query('record'),
     terminate: ({ workflowId }) => temporal.client.workflow.getHandle(workflowId).terminate(),
     apiFor: async (cluster) => kubernetesApi(await slipway.kubeconfig(cluster), settings.SLIPWAY_PROXY_URL),
 

@@ -1,16 +1,10 @@
 import { stringify as toml } from 'smol-toml';
-import { SlipwayError } from '../../../model/errors';
-import {
-  containerdConfiguration,
-  downloadsFor,
-  kubernetesDownload,
-  POD_NETWORK,
-} from '../../../model/kubernetes/host-setup';
+import { containerdConfiguration, downloadsFor, POD_NETWORK } from '../../../model/kubernetes/host-setup';
 import { clusterDocuments } from '../../../model/kubernetes/kubeadm';
 import { MASTER_POOL } from '../../../model/names';
 import type { Machine } from '../../../model/node';
-import type { Cluster, HeldCluster } from '../../cluster';
-import { unless } from '../../kubernetes/nodes';
+import type { HeldCluster } from '../../cluster';
+import { SYSTEM, unless } from '../../kubernetes/nodes';
 import { kubernetesApi, yamlDocuments } from './control-plane';
 
 export async function prepareHost({ hosts, record }: HeldCluster, machine: Machine): Promise<void> {
@@ -41,28 +35,8 @@ export async function protectClusterDns(cluster: HeldCluster): Promise<void> {
   await unless(
     409,
     policy.createNamespacedPodDisruptionBudget({
-      namespace: 'kube-system',
+      namespace: SYSTEM,
       body: { metadata: { name: 'coredns' }, spec },
     }),
-  );
-}
-
-/** Only a clear 404 refuses: the hosts may reach a mirror that the worker cannot. */
-export async function checkVersionExists(
-  { record: { spec }, services }: Cluster,
-  version: string,
-): Promise<void> {
-  const { checksumUrl } = kubernetesDownload(
-    services.releasesUrl ?? spec.mirrors.kubernetes,
-    'kubeadm',
-    version,
-  );
-  const response = await fetch(checksumUrl, { method: 'HEAD', signal: AbortSignal.timeout(10_000) }).catch(
-    () => undefined,
-  );
-  if (response?.status !== 404) return;
-  throw new SlipwayError(
-    'InvalidInput',
-    `Cluster ${spec.name} cannot run Kubernetes ${version}: ${checksumUrl} does not exist. Choose a released version that the mirror holds.`,
   );
 }

@@ -10,20 +10,24 @@ import {
   releaseOf,
   rolledOut,
 } from '../../../model/kubernetes/nodes';
+import { healthGate } from '../../../model/kubernetes/workloads';
+import type { Workload } from '../../../model/kubernetes/workloads';
 import { MASTER_POOL } from '../../../model/names';
 import { NOT_JOINED, withAddress } from '../../../model/node';
-import type { Machine, Membership } from '../../../model/node';
+import type { Machine } from '../../../model/node';
+import { workloadOf } from '../../../model/rollout';
 import type { Cluster } from '../../cluster';
-import { podsOn, readNode } from '../../kubernetes/nodes';
+import { listVacancies } from '../../kubernetes/legacies';
+import { podsOn, readNode, SYSTEM, unless } from '../../kubernetes/nodes';
+import type { ClusterView } from '../flavor';
 import { etcdMembers, kubernetesApi } from './control-plane';
 
-const SYSTEM = 'kube-system';
-
-export async function state(cluster: Cluster, machines: Machine[]): Promise<Map<string, Membership>> {
-  const { core } = await kubernetesApi(cluster);
-  const [members, nodes] = await Promise.all([
+export async function state(cluster: Cluster, machines: Machine[]): Promise<ClusterView> {
+  const kubernetes = await kubernetesApi(cluster);
+  const [members, nodes, vacancies] = await Promise.all([
     etcdMembers(cluster, machines),
-    core.listNode({ labelSelector: `${LABELS.clusterId}=${cluster.record.id}` }),
+    kubernetes.core.listNode({ labelSelector: `${LABELS.clusterId}=${cluster.record.id}` }),
+    listVacancies(kubernetes),
   ]);
   const memberships = new Map(nodes.items.map((node) => [node.metadata?.name ?? '', membershipOf(node)]));
   const masters = machines.filter(({ pool }) => pool === MASTER_POOL);
@@ -36,7 +40,7 @@ export async function state(cluster: Cluster, machines: Machine[]): Promise<Map<
       member: { voting: member.voting, healthy: member.healthy },
     });
   }
-  return memberships;
+  return { memberships, vacancies };
 }
 
 export async function validateNode(cluster: Cluster, machine: Machine): Promise<Verdict> {
@@ -82,4 +86,18 @@ export async function validateServices(cluster: Cluster): Promise<Verdict> {
     apps.listNamespacedDaemonSet(selector),
   ]);
   return firstClosed([podsReady(pods.items), ...daemonSets.items.map(rolledOut)]);
+}
+
+export async function healthGates(cluster: Cluster, gates: string[]): Promise<Verdict> {
+  const ask = async (gate: string): Promise<Verdict> => {
+    const { apps } = await kubernetesApi(cluster);
+    const { kind, ...which } = workloadOf(gate);
+    const read = {
+      deployment: () => apps.readNamespacedDeployment(which),
+      statefulset: () => apps.readNamespacedStatefulSet(which),
+      daemonset: () => apps.readNamespacedDaemonSet(which),
+    }[kind];
+    return healthGate(gate, await unless<Workload>(404, read()));
+  };
+  return firstClosed(await Promise.all(gates.map(ask)));
 }

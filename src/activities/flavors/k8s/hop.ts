@@ -1,11 +1,16 @@
-import { initDocuments, upgradeDocuments } from '../../../model/kubernetes/kubeadm';
+import type { V1Container, V1DaemonSet } from '@kubernetes/client-node';
+import { initDocuments, keepingTuning, upgradeDocuments } from '../../../model/kubernetes/kubeadm';
 import { withAddress } from '../../../model/node';
 import type { Machine } from '../../../model/node';
 import { kubernetesOf } from '../../../model/record';
+import { traitsOf } from '../../../model/versions';
 import type { HeldCluster } from '../../cluster';
-import { unless } from '../../kubernetes/nodes';
+import { SYSTEM, unless } from '../../kubernetes/nodes';
 import { newToken, revokeToken } from '../../kubernetes/tokens';
 import { kubernetesApi, yamlDocuments } from './control-plane';
+
+const PROXY = { namespace: SYSTEM, name: 'kube-proxy' };
+const DNS = { namespace: SYSTEM, name: 'coredns' };
 
 /**
  * A joining master takes its version and settings from the cluster, and needs its release's RBAC.
@@ -21,19 +26,33 @@ export async function storeVersion(cluster: HeldCluster, machine: Machine): Prom
   await revokeToken(kubernetes, machine.name);
 }
 
+/** An add-on that the cluster does without stays away, and CoreDNS keeps its tuning. */
 export async function upgradeAddons(cluster: HeldCluster, master: Machine): Promise<void> {
-  await cluster.hosts.runJob(master, 'upgrade-addons', {
-    config: yamlDocuments(upgradeDocuments(cluster.record)),
-  });
-
-  // While any old API server's pod is listed, kubeadm skips the add-ons and still succeeds.
   const { version } = kubernetesOf(cluster.record);
   const { apps } = await kubernetesApi(cluster);
-  const proxy = await unless(
-    404,
-    apps.readNamespacedDaemonSet({ namespace: 'kube-system', name: 'kube-proxy' }),
-  );
-  const image = proxy?.spec?.template.spec?.containers[0]?.image;
+  const readProxy = (): Promise<V1DaemonSet | undefined> => unless(404, apps.readNamespacedDaemonSet(PROXY));
+  const [proxy, dns] = await Promise.all([readProxy(), unless(404, apps.readNamespacedDeployment(DNS))]);
+
+  if (traitsOf(version).lacksUpgradePhases) {
+    // It is the oldest minor, so only patches lead to it, and those need no more than this.
+    const container = containerOf(proxy);
+    if (!proxy || !container?.image) return;
+    container.image = container.image.replace(/[^:]+$/, `v${version}`);
+    await apps.replaceNamespacedDaemonSet({ ...PROXY, body: proxy });
+    return;
+  }
+
+  await cluster.hosts.runJob(master, 'upgrade-addons', {
+    config: yamlDocuments(upgradeDocuments(cluster.record)),
+    addons: [...(dns ? [DNS.name] : []), ...(proxy ? [PROXY.name] : [])],
+    corednsPatch: dns ? keepingTuning(dns) : [],
+  });
+  // While any old API server's pod is listed, kubeadm skips the add-ons and still succeeds.
+  const image = containerOf(await readProxy())?.image;
   if (image !== undefined && !image.endsWith(`:v${version}`))
     throw new Error(`kubeadm left kube-proxy at ${image}.`);
+}
+
+function containerOf(proxy?: V1DaemonSet): V1Container | undefined {
+  return proxy?.spec?.template.spec?.containers[0];
 }

@@ -1,14 +1,18 @@
-import { ANNOTATIONS } from '../../../model/kubernetes/nodes';
+import { volumesDetached } from '../../../model/kubernetes/drain';
 import type { Machine } from '../../../model/node';
+import { rolloutOf } from '../../../model/record';
 import type { HeldCluster } from '../../cluster';
+import { doChores } from '../../kubernetes/chores';
 import { cordon, evictPods, uncordon } from '../../kubernetes/drain';
-import { patchNode } from '../../kubernetes/nodes';
+import { bequeath } from '../../kubernetes/legacies';
+import { readNode } from '../../kubernetes/nodes';
 import type { Flavor } from '../flavor';
-import { checkVersionExists, prepareHost, protectClusterDns } from './configure';
+import { checks, losses } from './checks';
+import { prepareHost, protectClusterDns } from './configure';
 import { kubernetesApi } from './control-plane';
-import { state, validateNode, validateServices } from './health';
+import { healthGates, state, validateNode, validateServices } from './health';
 import { storeVersion, upgradeAddons } from './hop';
-import { join } from './join';
+import { accept, join } from './join';
 import { forget, leave } from './leave';
 
 /** Until the first master is up there is no cluster to ask, and nothing to take a node out of. */
@@ -26,16 +30,19 @@ export const k8s: Flavor = {
     configure: prepareHost,
     join,
     validate: validateNode,
-    accept: async (cluster, { name }) =>
-      patchNode(await kubernetesApi(cluster), name, () => ({
-        metadata: { annotations: { [ANNOTATIONS.stage]: 'valid' } },
-      })),
+    accept,
+    bequeath: async (cluster, machine) => bequeath(await kubernetesApi(cluster), machine),
     retire: onceInitialised(
       async (cluster, { name }) => cordon(await kubernetesApi(cluster), name),
       undefined,
     ),
     drain: onceInitialised(
-      async (cluster, { name }, forced: boolean) => evictPods(await kubernetesApi(cluster), name, forced),
+      async (cluster, { name, pool }, forced: boolean) =>
+        evictPods(await kubernetesApi(cluster), name, rolloutOf(cluster.record, pool), forced),
+      'open',
+    ),
+    detach: onceInitialised(
+      async (cluster, { name }) => volumesDetached(await readNode(await kubernetesApi(cluster), name)),
       'open',
     ),
     restore: async (cluster, { name }) => uncordon(await kubernetesApi(cluster), name),
@@ -43,8 +50,13 @@ export const k8s: Flavor = {
     forget: onceInitialised(forget, undefined),
   },
   state: (cluster, machines) =>
-    cluster.record.reachedVersion === undefined ? Promise.resolve(new Map()) : state(cluster, machines),
-  checkVersion: checkVersionExists,
+    cluster.record.reachedVersion === undefined
+      ? Promise.resolve({ memberships: new Map(), vacancies: [] })
+      : state(cluster, machines),
+  checks,
+  losses,
+  healthGates,
+  doChores: async (cluster, chores) => doChores(await kubernetesApi(cluster), chores),
   configure: protectClusterDns,
   beforeHop: storeVersion,
   afterHop: upgradeAddons,

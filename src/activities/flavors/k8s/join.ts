@@ -3,6 +3,7 @@ import { messageOf } from '../../../model/errors';
 import { closed } from '../../../model/gate';
 import { internalApiAddress } from '../../../model/infrastructure';
 import { apiUrl, initDocuments, joinDocuments } from '../../../model/kubernetes/kubeadm';
+import { inheriting } from '../../../model/kubernetes/legacy';
 import { ANNOTATIONS, labelsFor, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
 import { MASTER_POOL } from '../../../model/names';
 import { withAddress } from '../../../model/node';
@@ -12,6 +13,7 @@ import { kubernetesOf, reaching } from '../../../model/record';
 import { setServing } from '../../azure/provision';
 import type { HeldCluster } from '../../cluster';
 import type { OwnApi } from '../../hosts/verbs';
+import { dropLegacy, legacyFrom } from '../../kubernetes/legacies';
 import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
 import { issueToken, newToken, revokeToken } from '../../kubernetes/tokens';
 import { patience, untilOpen } from '../../wait';
@@ -81,9 +83,9 @@ async function runJoin(cluster: HeldCluster, machine: AddressedMachine): Promise
   });
 }
 
-/** Gives a registered node its route and labels, and only then lets pods onto it. */
+/** Gives a registered node its route, its labels and what its predecessor had, and only then lets pods onto it. */
 async function admit(cluster: HeldCluster, machine: AddressedMachine): Promise<void> {
-  const { name, address } = machine;
+  const { name, address, replaces } = machine;
   const kubernetes = await kubernetesApi(cluster);
   let podCidr = '';
   await untilOpen(
@@ -105,11 +107,21 @@ async function admit(cluster: HeldCluster, machine: AddressedMachine): Promise<v
     route.addressPrefix === podCidr ? undefined : { ...route, addressPrefix: podCidr },
   );
   await revokeToken(kubernetes, name);
-  await patchNode(kubernetes, name, ({ metadata, spec }) => ({
-    metadata: {
-      labels: labelsFor(cluster.record, machine),
-      annotations: { [ANNOTATIONS.stage]: metadata?.annotations?.[ANNOTATIONS.stage] ?? 'joined' },
-    },
-    spec: { taints: (spec?.taints ?? []).filter(({ key }) => key !== STARTUP_TAINT.key) },
-  }));
+  const legacy = replaces === undefined ? undefined : await legacyFrom(kubernetes, replaces);
+  await patchNode(kubernetes, name, (node) => {
+    const { labels, annotations, taints } = inheriting(node, legacy);
+    return {
+      metadata: {
+        labels: { ...labels, ...labelsFor(cluster.record, machine) },
+        annotations: { [ANNOTATIONS.stage]: 'joined', ...annotations },
+      },
+      spec: { taints: taints.filter(({ key }) => key !== STARTUP_TAINT.key) },
+    };
+  });
+}
+
+export async function accept(cluster: HeldCluster, { name, replaces }: Machine): Promise<void> {
+  const kubernetes = await kubernetesApi(cluster);
+  await patchNode(kubernetes, name, () => ({ metadata: { annotations: { [ANNOTATIONS.stage]: 'valid' } } }));
+  if (replaces !== undefined) await dropLegacy(kubernetes, replaces);
 }

@@ -25,6 +25,7 @@ for version in $KUBERNETES_VERSIONS; do
     install "$WORK/kubernetes-$version/bin/$program" .
     printf %s "$(sha256sum "$program" | cut -c -64)" >"$program.sha256"
   done
+  echo "v$version" >"$MIRROR/kubernetes/stable-${version%.*}.txt"
 done
 
 containerd_version=$(version_of "$WORK/forky/usr/bin/containerd")

@@ -1,0 +1,152 @@
+import {
+  downloadsFor,
+  imagesFor,
+  kubernetesDownload,
+  manifestUrl,
+} from '../../../model/kubernetes/host-setup';
+import { clusterDocuments } from '../../../model/kubernetes/kubeadm';
+import { GATEWAY_POOL } from '../../../model/names';
+import { isInService } from '../../../model/node';
+import type { NodeState } from '../../../model/node';
+import { failed, passed, refused, worstOf } from '../../../model/preflight/checks';
+import { etcdHealth } from '../../../model/preflight/health';
+import {
+  availability,
+  etcdPath,
+  knownReleases,
+  kubeadmConfiguration,
+  removedApis,
+} from '../../../model/preflight/releases';
+import type { ReleaseReport } from '../../../model/preflight/releases';
+import type { Survey } from '../../../model/preflight/survey';
+import { budgets, dataLosses, podData } from '../../../model/preflight/workloads';
+import type { DataLoss } from '../../../model/preflight/workloads';
+import { kubernetesOf, poolRecord } from '../../../model/record';
+import type { ClusterRecord } from '../../../model/record';
+import { hopsOf } from '../../../model/upgrade/route';
+import type { Cluster } from '../../cluster';
+import { allPods } from '../../kubernetes/nodes';
+import { mirrorsOf, probe } from '../../mirrors';
+import type { Checks } from '../../preflight/run-checks';
+import { kubernetesApi, yamlDocuments } from './control-plane';
+
+/** A registry answers 404 for a manifest of a type that was not asked for. */
+const MANIFEST_TYPES = [
+  'application/vnd.oci.image.index.v1+json',
+  'application/vnd.oci.image.manifest.v1+json',
+  'application/vnd.docker.distribution.manifest.list.v2+json',
+  'application/vnd.docker.distribution.manifest.v2+json',
+];
+
+export function checks(cluster: Cluster, survey: Survey): Checks {
+  const { route, nodes, unreachable, hops, drained } = survey;
+  const masters = unreachable ? [] : nodes.filter((node) => isInService(node) && node.member?.healthy);
+  const [master] = masters;
+  const releases = master && hops.length > 0 ? inspectReleases(cluster, master, hops) : undefined;
+  return {
+    ...releaseChecks(cluster, survey, releases),
+    ...(route.legs.length > 0 && { 'etcd-health': etcdHealth(survey) }),
+    ...(releases && hopChecks(cluster, survey, masters, releases)),
+    ...(master &&
+      drained.size > 0 && {
+        budgets: kubernetesApi(cluster)
+          .then(({ policy }) => policy.listPodDisruptionBudgetForAllNamespaces())
+          .then(({ items }) => budgets(items)),
+        'pod-data': losses(cluster, survey).then(podData),
+      }),
+  };
+}
+
+export async function losses(cluster: Cluster, { drained }: Survey): Promise<DataLoss[]> {
+  const found: DataLoss[] = [];
+  for await (const pods of allPods(await kubernetesApi(cluster))) found.push(...dataLosses(pods, drained));
+  return found;
+}
+
+function releaseChecks(
+  cluster: Cluster,
+  { route, ...survey }: Survey,
+  releases?: Promise<ReleaseReport[]>,
+): Checks {
+  const builds = survey.builds.filter(({ pool }) => pool !== GATEWAY_POOL);
+  const templates = builds.map(({ record, pool }) => poolRecord(record, pool).template);
+  // A scale takes the pool's version as it is, known or not.
+  const choosesVersion = route.legs.length > 0 || cluster.record.lifecycle === 'creating';
+  const version = worstOf(
+    [...(route.remarks ?? []), ...knownReleases(templates)],
+    passed('Slipway knows every release on the way, and each step is within the skew policy.'),
+  );
+  if (builds.length === 0) return choosesVersion ? { version } : {};
+
+  const mirrors = mirrorsOf(cluster);
+  const downloads = builds.flatMap(({ record, pool }) => downloadsFor(record, pool, mirrors));
+  const probeImages = (reports: ReleaseReport[] = []): ReturnType<typeof probe> =>
+    probe(
+      [
+        ...builds.flatMap(({ record, pool }) => imagesFor(record, pool)),
+        ...reports.flatMap(({ images }) => images),
+      ].map((image) => manifestUrl(image, mirrors.images)),
+      { accept: MANIFEST_TYPES.join() },
+    );
+  return {
+    ...(choosesVersion && { version }),
+    binaries: probe(downloads.map(({ url }) => url)).then((probes) =>
+      availability(probes, (urls) =>
+        refused(`${urls} does not exist.`, 'Choose a released version that the mirror holds.'),
+      ),
+    ),
+    'container-images': Promise.resolve(releases)
+      .then(probeImages, () => probeImages())
+      .then((probes) =>
+        availability(probes, (urls) => failed(`${urls} does not exist.`, 'Add that image to the registry.')),
+      ),
+  };
+}
+
+function hopChecks(
+  { hosts, record }: Cluster,
+  { route }: Survey,
+  masters: NodeState[],
+  releases: Promise<ReleaseReport[]>,
+): Checks {
+  const reports = Promise.all(
+    masters.map(async (master) => ({
+      master: master.name,
+      ...(await hosts.call(master, 'master-report', {})),
+    })),
+  );
+  const target = hopsOf(route).at(-1) ?? kubernetesOf(record).version;
+  return {
+    'kubeadm-config': releases.then(kubeadmConfiguration),
+    'etcd-version': Promise.all([reports, releases]).then(([running, coming]) =>
+      etcdPath(
+        running.map(({ etcdVersion }) => etcdVersion),
+        coming,
+      ),
+    ),
+    'removed-apis': reports.then((all) =>
+      removedApis(
+        all.flatMap(({ master, deprecatedApis }) => deprecatedApis.map((use) => ({ ...use, master }))),
+        target,
+      ),
+    ),
+  };
+}
+
+/** Only a release's own kubeadm knows which settings it takes, and which images it installs. */
+async function inspectReleases(
+  { hosts }: Cluster,
+  master: NodeState,
+  hops: ClusterRecord[],
+): Promise<ReleaseReport[]> {
+  const reports: ReleaseReport[] = [];
+  for (const hop of hops) {
+    const { version } = kubernetesOf(hop);
+    const { images, problem } = await hosts.call(master, 'inspect-release', {
+      kubeadm: kubernetesDownload(hop.spec.mirrors.kubernetes, 'kubeadm', version),
+      config: yamlDocuments(clusterDocuments(hop)),
+    });
+    reports.push({ version, images, problem });
+  }
+  return reports;
+}

@@ -1,0 +1,38 @@
+import type { CheckResult, PlannedStage, PlannedStep, UpgradePlan } from '../client';
+
+export function checkLine({ name, status, evidence, remedy }: CheckResult): string {
+  return `${name}, ${status}: ${evidence}${remedy === null ? '' : ` ${remedy}`}`;
+}
+
+/** A dry run, for people. */
+export function describePlan({ hops, stages, peak, dataLoss, checks, ready }: UpgradePlan): string {
+  const losses = dataLoss.map(
+    ({ pod, node, kind, policy }) =>
+      `${pod} on ${node} ${kind === 'emptyDir' ? 'has emptyDir data' : 'has no controller'}, and would ${policy === 'block' ? 'block the drain' : 'be evicted'}`,
+  );
+  return [
+    ...(hops.length > 0 ? [`Hops: ${hops.join(', ')}`] : []),
+    ...stages.map(describeStage),
+    `At the peak: ${peak.vms} more VMs and ${peak.cores} more cores than now.`,
+    section('Pods that would lose data', losses),
+    section('Checks', checks.map(checkLine)),
+    `Nothing was changed. ${ready ? 'No check stands in the way.' : 'A failed check would stop this run.'}`,
+  ].join('\n\n');
+}
+
+function describeStage({ title, stale, waves, canaries }: PlannedStage): string {
+  return section(title, [
+    ...stale.map(({ node, reasons }) => `${node}: ${reasons.join('; ')}`),
+    ...waves.map((steps, index) => `${index + 1}. ${steps.map(describeStep).join(', ')}`),
+    ...(canaries.length > 0 ? [`It pauses after the canaries of pool ${canaries.join(', ')}.`] : []),
+  ]);
+}
+
+function describeStep({ action, node, zone, replaces }: PlannedStep): string {
+  const made = [zone && `in zone ${zone}`, replaces && `for ${replaces}`];
+  return [action, node, ...(action === 'create' ? made : [])].filter(Boolean).join(' ');
+}
+
+function section(title: string, lines: string[]): string {
+  return lines.length === 0 ? `${title}: none.` : [`${title}:`, ...lines].join('\n  ');
+}

@@ -1,0 +1,29 @@
+import { epochOf } from '../names';
+import type { NodeState } from '../node';
+import type { Template } from '../pools';
+import type { Intent, PoolGoal } from './types';
+
+export function isStale({ templateId, kubeletVersion }: NodeState, goal: PoolGoal): boolean {
+  return templateId !== goal.templateId || (kubeletVersion !== undefined && kubeletVersion !== goal.version);
+}
+
+/** Whether this operation is to replace a node. */
+export function isOutdated(node: NodeState, goal: PoolGoal, intent: Intent): boolean {
+  if (intent.kind !== 'converge' || !intent.replace.includes(goal.name)) return false;
+  return (
+    intent.only?.includes(node.name) ?? (isStale(node, goal) || epochOf(node.name) < (intent.madeBefore ?? 0))
+  );
+}
+
+export function whyStale(node: NodeState, goal: PoolGoal, intent: Intent, template: Template): string[] {
+  if (!isOutdated(node, goal, intent)) return [];
+  if (node.vm === 'absent') return ['its VM is gone'];
+  const differences = [
+    ['Kubernetes', node.kubeletVersion ?? node.version, goal.version],
+    ['image', node.imageVersion, template.image.version],
+    ['size', node.size?.toLowerCase(), template.size.toLowerCase()],
+  ].flatMap(([what, has, wanted]) => (has && has !== wanted ? `${what} ${has}, not ${wanted}` : []));
+  if (differences.length > 0) return differences;
+  if (isStale(node, goal)) return ['another configuration'];
+  return [intent.kind === 'converge' && intent.only ? 'named' : 'all are replaced'];
+}

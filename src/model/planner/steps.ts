@@ -1,0 +1,39 @@
+import type { NodeRef, NodeState } from '../node';
+import { zoneCounts } from './pool-view';
+import type { PoolView } from './pool-view';
+import type { Action, Step } from './types';
+
+export function stepFor(action: Action, { name, pool, zone, replaces }: NodeState): Step {
+  return { action, node: name, pool, zone, replaces };
+}
+
+/** Steps for new nodes. Each takes the place and zone of one that is gone or is to go, or else the emptiest zone. */
+export function newNodes(view: PoolView, howMany: number): Step[] {
+  const { goal, keep, surplus, vacancies, givenUp } = view;
+  if (givenUp.size > 0 || howMany <= 0) return [];
+  const due = surplus.filter((node) => !view.heirOf(node));
+  const unclaimed = Math.max(0, goal.count - keep.length - vacancies.length - due.length);
+  const places: (NodeRef | undefined)[] = [...vacancies, ...Array<undefined>(unclaimed), ...due];
+  const taken = zoneCounts([...keep, ...vacancies, ...due]);
+  return Array.from({ length: howMany }, (_, index) => {
+    const { name: replaces, zone: inherited } = places[index] ?? {};
+    if (inherited !== undefined && goal.zones.includes(inherited))
+      return { action: 'create', pool: goal.name, zone: inherited, replaces };
+    const [zone] = [...goal.zones].sort((a, b) => (taken.get(a) ?? 0) - (taken.get(b) ?? 0));
+    taken.set(zone, (taken.get(zone) ?? 0) + 1);
+    return { action: 'create', pool: goal.name, zone, replaces };
+  });
+}
+
+export function removal(view: PoolView, node: NodeState): Step {
+  const isFollowed = view.heirOf(node) !== undefined || view.keep.length < view.goal.count;
+  const vacates = node.stage === 'valid' && !view.isSpare(node) && isFollowed;
+  return { ...stepFor('delete', node), ...(vacates && { vacates }) };
+}
+
+/** What a node that stays still needs, if anything. */
+export function mendingStep(node: NodeState): Step[] {
+  if (node.retirement) return [stepFor('restore', node)];
+  if (node.stage === 'valid') return [];
+  return [stepFor(node.stage === 'unjoined' ? 'create' : 'validate', node)];
+}

@@ -1,0 +1,53 @@
+import type { Template } from '../pools';
+import { rolloutOf } from '../record';
+import type { ClusterRecord } from '../record';
+import { legOf } from '../upgrade/route';
+import type { Route } from '../upgrade/route';
+import { withOfferedImage } from './offers';
+import { extraVms, momentsOf } from './room';
+import type { Allotment } from './room';
+
+/** The route, with each leg kept within what it has been allotted. */
+export function withinRoom(record: ClusterRecord, route: Route, allotments: Allotment[]): Route {
+  const rollouts = { ...route.rollouts };
+  const narrowed = allotments.flatMap(({ narrowed }) => narrowed).sort((a, b) => b.surge - a.surge);
+  for (const { pool, surge } of narrowed)
+    rollouts[pool] = { ...rolloutOf({ ...record, rollouts }, pool), maxSurge: surge };
+  const legs = route.legs.flatMap((leg, index) =>
+    allotments[index]?.inTurn
+      ? Object.entries(leg.templates).flatMap(([pool, template]) =>
+          legOf(leg.role, { [pool]: template }, `pool ${pool}`),
+        )
+      : leg,
+  );
+  return { ...route, legs, rollouts };
+}
+
+function mapValues<T>(entries: Record<string, T>, change: (value: T) => T): Record<string, T> {
+  return Object.fromEntries(Object.entries(entries).map(([key, value]) => [key, change(value)]));
+}
+
+/** The route and the record's pools, with no image version that Azure has retired. */
+export function withOfferedImages(
+  { pools }: ClusterRecord,
+  route: Route,
+  offered: string[],
+): { pools: ClusterRecord['pools']; route: Route } {
+  const refreshed = (template: Template): Template => withOfferedImage(template, offered);
+  return {
+    pools: mapValues(pools, (pool) => ({ ...pool, template: refreshed(pool.template) })),
+    route: {
+      ...route,
+      legs: route.legs.map((leg) => ({ ...leg, templates: mapValues(leg.templates, refreshed) })),
+    },
+  };
+}
+
+/** The most that is needed at one time, where each of a pool's VMs takes `costOf`. */
+export function peakOf(allotments: Allotment[], costOf: (pool: string) => number): number {
+  const moments = allotments.flatMap(({ demands, inTurn }) => momentsOf(demands, inTurn));
+  return Math.max(
+    0,
+    ...moments.map((demands) => demands.reduce((sum, each) => sum + extraVms(each) * costOf(each.pool), 0)),
+  );
+}

@@ -1,0 +1,44 @@
+import { isInService } from '../node';
+import type { NodeState, Observation } from '../node';
+import { failed, passed, someOf, warning, worstOf } from './checks';
+import type { Finding } from './checks';
+
+const names = (nodes: NodeState[]): string => someOf(nodes.map(({ name }) => name));
+
+export function etcdHealth({ nodes, unreachable }: Observation): Finding {
+  if (unreachable) return failed(unreachable.reason, unreachable.remedy);
+  const members = nodes.filter(({ member }) => member);
+  const unhealthy = members.filter(({ member }) => !member?.healthy);
+  const sick = unhealthy.filter(isInService);
+  if (sick.length > 0) {
+    return failed(
+      `The etcd member of ${names(sick)} is not healthy.`,
+      'Mend it or, if the other masters hold a majority without it, stop its VM so that it is replaced.',
+    );
+  }
+  return unhealthy.length > 0
+    ? warning(`The etcd member of ${names(unhealthy)} is dead or has not joined.`, 'That is mended first.')
+    : passed(`etcd has ${members.length} members, all healthy.`);
+}
+
+/** `tolerated` are nodes whose ill health may be the very reason for the operation. */
+export function nodeHealth(
+  { nodes, unreachable }: Observation,
+  tolerated: (node: NodeState) => boolean,
+): Finding {
+  if (unreachable) return warning('The nodes cannot be asked.', 'See the check etcd-health.');
+  const unready = nodes.filter((node) => isInService(node) && !node.ready);
+  const unfinished = nodes.filter((node) => !isInService(node));
+  const blocking = unready.filter((node) => !tolerated(node));
+  const remedy = 'Mend it, or stop its VM so that it is replaced.';
+  return worstOf(
+    [
+      ...(blocking.length > 0 ? [failed(`Node ${names(blocking)} is not Ready.`, remedy)] : []),
+      ...(unready.length > 0 ? [warning(`Node ${names(unready)} is not Ready.`, remedy)] : []),
+      ...(unfinished.length > 0
+        ? [warning(`Node ${names(unfinished)} is off, half made or half removed.`, 'That is mended first.')]
+        : []),
+    ],
+    passed(`All ${nodes.length} nodes that this concerns are ready.`),
+  );
+}

@@ -1,0 +1,111 @@
+import lt from 'semver/functions/lt';
+import type { Template } from '../pools';
+import { etcdNeededFor, minorOf, NEWEST_MINOR, oldest, seriesOf, traitsOf } from '../versions';
+import { failed, passed, refused, someOf, warning, worstOf } from './checks';
+import type { Finding } from './checks';
+
+/** Whether Slipway knows the releases that these templates run. */
+export function knownReleases(templates: Template[]): Finding[] {
+  return templates.flatMap(({ kubernetes }) => {
+    if (!kubernetes) return [];
+    const { version, components } = kubernetes;
+    const { containerd } = traitsOf(version);
+    if (minorOf(version) > NEWEST_MINOR)
+      return refused(
+        `Kubernetes ${seriesOf(version)} is newer than 1.${NEWEST_MINOR}, the newest that this Slipway knows.`,
+        'Upgrade Slipway first.',
+      );
+    return lt(components.containerd, containerd)
+      ? warning(
+          `containerd ${components.containerd} is older than the ${containerd} that is recommended for Kubernetes ${seriesOf(version)}.`,
+          'Try it on a test cluster first.',
+        )
+      : [];
+  });
+}
+
+/** What a mirror said of something that hosts will fetch. Without a status, it did not answer. */
+export interface Probe {
+  url: string;
+  status?: number;
+}
+
+/** Only a clear 404 fails: the hosts may reach a mirror that the worker cannot. */
+export function availability(probes: Probe[], missing: (urls: string) => Finding): Finding {
+  const urls = (test: (status?: number) => boolean): string[] =>
+    probes.filter(({ status }) => test(status)).map(({ url }) => url);
+  const absent = urls((status) => status === 404);
+  const unknown = urls((status) => status !== 200);
+  if (absent.length > 0) return missing(someOf(absent));
+  return unknown.length > 0
+    ? warning(
+        `The worker got no clear answer for ${someOf(unknown)}.`,
+        'Make sure that hosts can fetch them.',
+      )
+    : passed(`The mirrors hold all ${probes.length}.`);
+}
+
+/** What a release's own kubeadm says of the configuration that Slipway would give it. */
+export interface ReleaseReport {
+  version: string;
+  images: string[];
+  problem?: string;
+}
+
+export function kubeadmConfiguration(releases: ReleaseReport[]): Finding {
+  return worstOf(
+    releases.flatMap(({ version, problem }) =>
+      problem === undefined
+        ? []
+        : failed(
+            `kubeadm ${version} could not be run, or refuses its configuration: ${problem}`,
+            'Mend what it names.',
+          ),
+    ),
+    passed(`kubeadm ${releases.map(({ version }) => version).join(' and ')} accepts its configuration.`),
+  );
+}
+
+/** Follows etcd from what its members run now through each hop. */
+export function etcdPath(running: string[], releases: ReleaseReport[]): Finding {
+  let current = oldest(running);
+  const path = new Set(running);
+  for (const { version, images } of releases) {
+    const next = images.map((image) => /\/etcd:v?(\d+\.\d+\.\d+)/.exec(image)?.[1]).find(Boolean);
+    if (next === undefined || current === undefined)
+      return warning(`The etcd of Kubernetes ${version} is not known.`, 'See the check kubeadm-config.');
+    const needed = seriesOf(next) === seriesOf(current) ? undefined : etcdNeededFor(seriesOf(next));
+    if (needed !== undefined && lt(current, needed)) {
+      return refused(
+        `Kubernetes ${version} brings etcd ${next}, which may only join members at ${needed} or newer. They would run ${current}.`,
+        `Add --etcd ${needed}, or a newer patch, so that the masters move to that first.`,
+      );
+    }
+    current = next;
+    path.add(next);
+  }
+  return passed(path.size > 1 ? `etcd goes from ${[...path].join(' to ')}.` : `etcd stays at ${current}.`);
+}
+
+/** A deprecated API that a master's API server has been asked for since it started. */
+export interface ApiUse {
+  group: string;
+  version: string;
+  resource: string;
+  /** Empty if no removal is planned. */
+  removedIn: string;
+}
+
+export function removedApis(uses: (ApiUse & { master: string })[], target: string): Finding {
+  return worstOf(
+    uses
+      .filter(({ removedIn }) => removedIn !== '')
+      .map(({ group, version, resource, removedIn, master }) =>
+        (minorOf(removedIn) <= minorOf(target) ? failed : warning)(
+          `${resource} in ${[group, version].filter(Boolean).join('/')} is removed in ${removedIn}, and was requested from ${master} (metric apiserver_requested_deprecated_apis).`,
+          'Move its callers to a newer API; audit events annotated k8s.io/deprecated name them. The metric stays until that API server restarts.',
+        ),
+      ),
+    passed('No API server has been asked for an API that is to be removed.'),
+  );
+}

@@ -1,0 +1,63 @@
+import { MASTER_POOL } from '../names';
+import type { NodeState, Observation } from '../node';
+import { goalOf } from '../planner/goal';
+import { isOutdated } from '../planner/staleness';
+import { MEND } from '../planner/types';
+import type { Intent } from '../planner/types';
+import type { Template } from '../pools';
+import { rolloutOf } from '../record';
+import type { ClusterRecord } from '../record';
+import type { Rollout } from '../rollout';
+import { retargeted } from '../upgrade/amendments';
+import { intentOf } from '../upgrade/route';
+import type { Route } from '../upgrade/route';
+import type { Demand } from './room';
+
+/** What a route would ask of Azure, the mirrors and the cluster. */
+export interface Survey extends Observation {
+  route: Route;
+  /** For each leg; or for the whole of a route that has none. */
+  demands: Demand[][];
+  /** Each pool that gets new VMs, with the record as it will stand then. */
+  builds: { pool: string; record: ClusterRecord }[];
+  /** The record as it will stand in each hop that still has masters to replace. */
+  hops: ClusterRecord[];
+  /** The nodes to be replaced, with their pools' settings. */
+  drained: Map<string, Rollout>;
+}
+
+export function surveyOf(
+  record: ClusterRecord,
+  route: Route,
+  observation: Observation,
+  idOf: (template: Template) => string,
+): Survey {
+  const survey: Survey = { ...observation, route, demands: [], builds: [], hops: [], drained: new Map() };
+  const add = (ahead: ClusterRecord, intent: Intent): void => {
+    const demands = goalOf(ahead, intent, idOf).pools.map((goal): Demand => {
+      const { name: pool } = goal;
+      const count = route.counts?.[pool] ?? goal.count;
+      const vms = observation.nodes.filter((node) => node.pool === pool && node.vm !== 'absent');
+      const outdated = vms.filter((node) => isOutdated(node, goal, intent));
+      const makesVms = outdated.length > 0 || vms.filter(isAlive).length < count;
+      for (const { name } of outdated) survey.drained.set(name, rolloutOf(ahead, pool));
+      if (makesVms) survey.builds.push({ pool, record: ahead });
+      if (pool === MASTER_POOL && outdated.length > 0) survey.hops.push(ahead);
+      const spares = goal.quorum && count === 1 ? 1 : goal.maxSurge;
+      return { pool, count, vms: vms.length, surge: Math.min(spares, outdated.length), makesVms };
+    });
+    survey.demands.push(demands);
+  };
+
+  let ahead = record;
+  for (const leg of route.legs) {
+    ahead = { ...ahead, ...retargeted(ahead, route, leg) };
+    add(ahead, intentOf(route, leg));
+  }
+  if (route.legs.length === 0) add(record, MEND);
+  return survey;
+}
+
+function isAlive({ vm }: NodeState): boolean {
+  return vm === 'running' || vm === 'creating';
+}

@@ -1,0 +1,43 @@
+import stableJson from 'fast-json-stable-stringify';
+import gt from 'semver/functions/gt';
+import { MASTER_POOL } from '../names';
+import { kubernetesOf, poolRecord } from '../record';
+import type { Amendment, ClusterRecord, PoolRecord } from '../record';
+import type { Leg, Route } from './route';
+
+/**
+ * Gives a leg's pools their templates. An upgrade keeps the ones they had. A rollback uses those up, so that
+ * running it again does not undo it.
+ */
+export function retargeted(
+  record: ClusterRecord,
+  { upgrade, rollouts }: Route,
+  { templates }: Leg,
+): Amendment {
+  const changed = Object.entries(templates).map(([name, template]): [string, PoolRecord] => {
+    const pool = poolRecord(record, name);
+    if (!upgrade) return [name, { ...pool, template, previousTemplate: undefined }];
+    return stableJson(template) === stableJson(pool.template)
+      ? [name, pool]
+      : [name, { ...pool, template, previousTemplate: pool.template, changedIn: upgrade.since }];
+  });
+  return { upgrade: upgrade ?? null, rollouts, pools: { ...record.pools, ...Object.fromEntries(changed) } };
+}
+
+/** Every master runs its template's version now, which after a rollback is an older patch than has run. */
+export function hopFinished(record: ClusterRecord): Amendment {
+  const { spec } = record;
+  const { version } = kubernetesOf(record);
+  const { image } = poolRecord(record, MASTER_POOL).template;
+  const azure = spec.azure.image.version === 'latest' ? spec.azure : { ...spec.azure, image };
+  return { reachedVersion: version, spec: { ...spec, azure, kubernetes: { ...spec.kubernetes, version } } };
+}
+
+/** Takes back a target that no API server has run. Once one has, there is no way back. */
+export function mastersTakenBack(record: ClusterRecord): Amendment | undefined {
+  const { reachedVersion: version } = record;
+  if (version === undefined || !gt(kubernetesOf(record).version, version)) return undefined;
+  const { zones, template, previousTemplate = template } = poolRecord(record, MASTER_POOL);
+  const restored = { ...previousTemplate, kubernetes: { ...kubernetesOf(record), version } };
+  return { pools: { ...record.pools, [MASTER_POOL]: { zones, template: restored } } };
+}

@@ -1,0 +1,64 @@
+import stableJson from 'fast-json-stable-stringify';
+import type { UpgradeRequest } from '../messages';
+import { GATEWAY_POOL, MASTER_POOL, poolOf } from '../names';
+import type { NodeState } from '../node';
+import type { Aim, ClusterRecord, Upgrade } from '../record';
+import { assertPoolsExist, refusal } from './route';
+
+/** What a request is about, as against how it is to be carried out. */
+function aimOf({
+  version,
+  via,
+  image,
+  etcd,
+  pools,
+  controlPlaneOnly,
+  nodes,
+  replaceAll,
+  force,
+}: UpgradeRequest): Aim {
+  return {
+    version,
+    via,
+    image,
+    etcd,
+    pools: controlPlaneOnly ? [MASTER_POOL] : pools?.toSorted(),
+    nodes: nodes?.toSorted(),
+    replaceAll: replaceAll || force || undefined,
+  };
+}
+
+/**
+ * The unfinished upgrade that a request repeats, with what it had chosen; or else a new one. A request with no
+ * aim of its own takes up any that was not cancelled.
+ */
+export function upgradeFor(record: ClusterRecord, request: UpgradeRequest, epoch: number): Upgrade {
+  const { upgrade: unfinished } = record;
+  const aim = aimOf(request);
+  const isBare = stableJson(aim) === '{}';
+  if (unfinished && (isBare ? !unfinished.cancelled : stableJson(aim) === stableJson(unfinished.aim)))
+    return { ...unfinished, cancelled: undefined };
+  const replaceBefore = aim.replaceAll ? (unfinished?.replaceBefore ?? epoch) : undefined;
+  return { aim, since: epoch, replaceBefore, patches: [] };
+}
+
+/** The pools that an upgrade concerns. Gateways run no Kubernetes, so only an image or their name brings them in. */
+export function scopeOf(record: ClusterRecord, { aim }: Upgrade, observed: NodeState[]): string[] {
+  const { name: cluster } = record.spec;
+  const known = new Set([...observed.map(({ name }) => name), ...(record.upgrade?.aim.nodes ?? [])]);
+  const unknown = aim.nodes?.find((node) => !known.has(node));
+  if (unknown) throw refusal(record, `it has no node ${unknown}. slipway status lists its nodes.`);
+  const pools =
+    aim.pools ??
+    aim.nodes?.flatMap((node) => poolOf(cluster, node) ?? []) ??
+    Object.keys(record.pools).filter(
+      (pool) => pool !== GATEWAY_POOL || (aim.image !== undefined && record.spec.gateways.count > 0),
+    );
+  assertPoolsExist(record, pools);
+  if (aim.nodes && pools.includes(MASTER_POOL) && aim.version !== undefined)
+    throw refusal(
+      record,
+      'masters change their version together. Name the pool master, not one of its nodes.',
+    );
+  return [...new Set(pools)];
+}

@@ -1,0 +1,50 @@
+import { GATEWAY_POOL, MASTER_POOL, roleOf } from '../names';
+import type { Role } from '../names';
+import type { Template } from '../pools';
+import { warning } from '../preflight/checks';
+import { poolRecord } from '../record';
+import type { ClusterRecord } from '../record';
+import { minorOf } from '../versions';
+import { assertPoolsExist, legOf, refusal } from './route';
+import type { Leg, Route } from './route';
+import { assertWithinSkew } from './skew';
+import type { Running } from './skew';
+
+/** Agents go back before masters, so that none is ever the newer. */
+const ORDER: Role[] = ['gateway', 'agent', 'master'];
+
+/** Without `named`, the pools that the last upgrade changed: any other's previous template is an older one's. */
+export function rollbackRoute(record: ClusterRecord, running: Running, named?: string[]): Route {
+  const latest = Math.max(0, ...Object.values(record.pools).map(({ changedIn = 0 }) => changedIn));
+  const asked =
+    named ?? Object.keys(record.pools).filter((pool) => poolRecord(record, pool).changedIn === latest);
+  assertPoolsExist(record, asked);
+  const unchanged = asked.find((pool) => poolRecord(record, pool).changedIn === undefined);
+  if (asked.length === 0 || unchanged)
+    throw refusal(
+      record,
+      `no upgrade has changed ${unchanged ? `pool ${unchanged}` : 'it'}, so there is nothing to roll back.`,
+    );
+
+  // A pool without a previous template has been set back already, and may still have nodes to replace.
+  const templateOf = (pool: string): Template => {
+    const { template, previousTemplate = template } = poolRecord(record, pool);
+    return previousTemplate;
+  };
+  const { version = running.reached } = templateOf(MASTER_POOL).kubernetes ?? {};
+  const mastersStay = !named && asked.includes(MASTER_POOL) && minorOf(version) < minorOf(running.reached);
+  const pools = asked.filter((pool) => pool !== MASTER_POOL || !mastersStay);
+  const legs = ORDER.flatMap((role): Leg[] =>
+    legOf(
+      role,
+      Object.fromEntries(
+        pools.filter((pool) => roleOf(pool) === role).map((pool) => [pool, templateOf(pool)]),
+      ),
+    ),
+  );
+  const why = `The masters cannot go back to ${version}: they have run ${running.reached}, and an older minor may not read what a newer one has stored in etcd.`;
+  if (mastersStay && pools.every((pool) => pool === GATEWAY_POOL))
+    throw refusal(record, `its last upgrade changed no agents. ${why}`);
+  assertWithinSkew(record, running, legs);
+  return { legs, isRollback: true, remarks: mastersStay ? [warning(why, 'They stay as they are.')] : [] };
+}

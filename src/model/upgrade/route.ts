@@ -1,0 +1,98 @@
+import { SlipwayError } from '../errors';
+import { MASTER_POOL } from '../names';
+import type { Role } from '../names';
+import type { Intent } from '../planner/types';
+import { poolsOf } from '../pools';
+import type { Template } from '../pools';
+import type { Finding } from '../preflight/checks';
+import type { ClusterRecord, Upgrade } from '../record';
+import { BOTH_ZERO, canReplace, overridden } from '../rollout';
+import type { Rollout, RolloutSettings } from '../rollout';
+
+/** Pools of one role, which move to new templates side by side. */
+export interface Leg {
+  /** Such as "the masters at 1.33.4". No two legs of a route have the same. */
+  title: string;
+  role: Role;
+  templates: Record<string, Template>;
+}
+
+/** All that an operation is going to do to nodes. Create and scale have no legs. */
+export interface Route {
+  legs: Leg[];
+  /** The counts that it is about to set. */
+  counts?: Record<string, number>;
+  /** Only these nodes are replaced, and they are whether or not they are stale. */
+  nodes?: string[];
+  /** The pools' settings for this run, where they are not the spec's. */
+  rollouts?: Record<string, Rollout>;
+  /** What the record is to remember, for a run that takes this one up. */
+  upgrade?: Upgrade;
+  isRollback?: boolean;
+  /** What its planning adds to the check `version`. */
+  remarks?: Finding[];
+}
+
+export function legOf(role: Role, templates: Record<string, Template>, pools = `the ${role}s`): Leg[] {
+  const versions = [...new Set(Object.values(templates).map(({ kubernetes }) => kubernetes?.version))];
+  const { etcdVersion } = templates[MASTER_POOL] ?? {};
+  const title = [
+    pools,
+    versions.length === 1 && versions[0] && `at ${versions[0]}`,
+    etcdVersion && `with etcd ${etcdVersion}`,
+  ];
+  return versions.length > 0 ? [{ title: title.filter(Boolean).join(' '), role, templates }] : [];
+}
+
+const LATER: Partial<Record<Role, Role>> = { gateway: 'master', master: 'agent' };
+
+export function intentOf({ nodes, upgrade }: Route, { role, templates }: Leg): Intent {
+  return {
+    kind: 'converge',
+    replace: Object.keys(templates),
+    only: nodes,
+    madeBefore: upgrade?.replaceBefore,
+    later: LATER[role],
+  };
+}
+
+export function poolsOn({ legs }: Route): string[] {
+  return [...new Set(legs.flatMap(({ templates }) => Object.keys(templates)))];
+}
+
+/** The masters' versions, one for each hop. */
+export function hopsOf({ legs }: Route): string[] {
+  return legs.flatMap(({ templates }) => templates[MASTER_POOL]?.kubernetes?.version ?? []);
+}
+
+export function refusal({ spec }: ClusterRecord, why: string): SlipwayError {
+  return new SlipwayError('InvalidInput', `Cluster ${spec.name} cannot be changed that way: ${why}`);
+}
+
+export function assertPoolsExist(record: ClusterRecord, pools: string[]): void {
+  const known = Object.keys(record.pools);
+  const unknown = pools.find((pool) => !known.includes(pool));
+  if (unknown) throw refusal(record, `it has no pool ${unknown}. Its pools: ${known.join(', ')}.`);
+}
+
+export interface Overrides {
+  rollout?: RolloutSettings;
+  masterRollout?: RolloutSettings;
+}
+
+/** A run's surge and canary are for agents. Masters follow only their own, as deleting first is riskier for them. */
+export function rolloutsFor(
+  record: ClusterRecord,
+  { rollout = {}, masterRollout = {} }: Overrides,
+  defaults: RolloutSettings = {},
+): Record<string, Rollout> {
+  const shared = { ...rollout, maxSurge: undefined, maxUnavailable: undefined, canary: undefined };
+  const layers = { gateway: [], master: [defaults, shared, masterRollout], agent: [defaults, rollout] };
+  return Object.fromEntries(
+    poolsOf(record.spec).map(({ name, role, rollout: own }) => {
+      const result = layers[role].reduce<Rollout>(overridden, own);
+      if (role === 'agent' && !canReplace(result)) throw refusal(record, `in pool ${name}, ${BOTH_ZERO}.`);
+      return [name, result];
+    }),
+  );
+}

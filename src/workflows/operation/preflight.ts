@@ -1,0 +1,51 @@
+import type { Clearance } from '../../activities';
+import type { Intent } from '../../model/planner/types';
+import { checkObstacle } from '../../model/preflight/checks';
+import type { CheckResult, SkippedChecks } from '../../model/preflight/checks';
+import type { Route } from '../../model/upgrade/route';
+import { blockedBy } from '../failures';
+import { convergeOn } from './converge';
+import type { Operation } from './operation';
+
+const TITLE = 'Run the preflight checks';
+const MEND_GATEWAYS: Intent = { kind: 'converge', replace: [], later: 'master' };
+
+/** Blocks until no check fails, and resolves to the route as it fits. A force skips the one check that holds it. */
+export function preflight(op: Operation, route: Route, skipChecks: SkippedChecks): Promise<Route> {
+  const { activities, lease, state } = op;
+  const failing = (): CheckResult | undefined => state.checks.find(({ status }) => status === 'failed');
+  const check = (): Promise<Clearance> =>
+    activities.runPreflight(
+      lease,
+      route,
+      skipChecks === 'all' ? skipChecks : [...skipChecks, ...state.forcedChecks],
+    );
+
+  async function attempt(): Promise<Route> {
+    let clearance = await check();
+    if (clearance.unreachable && route.legs.length > 0) {
+      // The cluster's health cannot be checked through a dead gateway.
+      await convergeOn(op, MEND_GATEWAYS);
+      clearance = await check();
+    }
+    state.checks = clearance.checks;
+    const failed = failing();
+    if (failed) throw blockedBy(checkObstacle(lease.cluster, failed));
+    return clearance.route;
+  }
+
+  return op.stage(TITLE, async () => {
+    for (;;) {
+      const cleared = await op.persist(attempt);
+      if (cleared) return cleared;
+      const forced = failing();
+      if (forced) state.forcedChecks.push(forced.name);
+      state.stage.forced = undefined;
+    }
+  });
+}
+
+/** An operation that ends before this has nothing to undo, and must change nothing. */
+export function hasBegun(op: Operation): boolean {
+  return op.resultOf(TITLE) !== undefined || op.state.nodesNamed > 0;
+}

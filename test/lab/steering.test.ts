@@ -1,0 +1,4 @@
+import { steeringScenario } from '../scenarios/shared/steering';
+import { LAB } from './world';
+
+steeringScenario(LAB);

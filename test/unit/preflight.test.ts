@@ -1,0 +1,141 @@
+import { templateId } from '../../src/activities/template-id';
+import { clusterDocuments } from '../../src/model/kubernetes/kubeadm';
+import { peakOf, withinRoom } from '../../src/model/preflight/fitting';
+import { etcdHealth, nodeHealth } from '../../src/model/preflight/health';
+import { sizesOffered } from '../../src/model/preflight/offers';
+import { availability, etcdPath } from '../../src/model/preflight/releases';
+import { allot, roomFinding } from '../../src/model/preflight/room';
+import { addressSupplies } from '../../src/model/preflight/supplies';
+import { surveyOf } from '../../src/model/preflight/survey';
+import { recordFor } from '../support/fixtures';
+import { node } from './planner-fixtures';
+import { clusterAt, nodesOf, routeOf } from './route-fixtures';
+
+describe('room for spares', () => {
+  const pools = ['web', 'batch'].map((name) => ({ name, count: 6, rollout: { maxSurge: 3 } }));
+  const record = clusterAt('1.32.3', pools);
+
+  function fitted(supplies, input = {}) {
+    const route = routeOf(record, { version: '1.33.4', ...input });
+    const { demands } = surveyOf(record, route, { nodes: nodesOf(record) }, templateId);
+    const allotments = demands.map((each) => allot(supplies, each));
+    const { legs, rollouts } = withinRoom(record, route, allotments);
+    return {
+      ...roomFinding(supplies[0].check, supplies, allotments),
+      legs: legs.length,
+      surges: [rollouts.web.maxSurge, rollouts.batch.maxSurge],
+      peak: peakOf(allotments, () => 1),
+    };
+  }
+  const cores = (free) => [
+    { check: 'quota', name: 'cores', limit: 60 + free, used: 60, cost: { master: 4, web: 4, batch: 4 } },
+  ];
+
+  it.each([
+    [24, { status: 'passed', legs: 2, surges: [3, 3], peak: 6 }],
+    [
+      15,
+      {
+        status: 'warning',
+        legs: 2,
+        surges: [2, 1],
+        peak: 3,
+        evidence: expect.stringContaining('batch is narrowed from 3 to 1'),
+      },
+    ],
+    [
+      4,
+      {
+        status: 'warning',
+        legs: 3,
+        surges: [1, 1],
+        peak: 1,
+        evidence: expect.stringContaining('take turns'),
+      },
+    ],
+    [
+      3,
+      {
+        status: 'failed',
+        evidence: expect.stringContaining('limit is 63, 60 are in use, and 4 more are needed'),
+      },
+    ],
+  ])('with %i cores free', (free, outcome) => {
+    expect(fitted(cores(free))).toMatchObject(outcome);
+  });
+
+  it('needs none for deleting first, unless the usage is above the limit already', () => {
+    const lean = { rollout: { maxSurge: 0 }, masterRollout: { maxSurge: 0 } };
+    expect([0, -4].map((free) => fitted(cores(free), lean).status)).toEqual(['passed', 'failed']);
+  });
+
+  it('counts the routes that others have added', () => {
+    const supplies = addressSupplies(record.spec, { table: { routes: Array(400).fill({}) }, nodes: 15 });
+    expect(fitted(supplies)).toMatchObject({
+      status: 'failed',
+      evidence: expect.stringContaining("route table's routes"),
+    });
+  });
+
+  it("counts a subnet's addresses", () => {
+    const network = { subnets: [{ name: 'masters', ipConfigurations: Array(27).fill({}) }] };
+    expect(fitted(addressSupplies(record.spec, { network, nodes: 15 }))).toMatchObject({
+      status: 'failed',
+      evidence: expect.stringContaining('subnet masters'),
+    });
+  });
+});
+
+it('notices a size that a zone no longer offers', () => {
+  const sku = {
+    resourceType: 'virtualMachines',
+    name: 'Standard_D4s_v3',
+    capabilities: [{ name: 'PremiumIO', value: 'True' }],
+    locationInfo: [{ zones: ['1', '2', '3'] }],
+    restrictions: [{ type: 'Zone', restrictionInfo: { zones: ['2'] } }],
+  };
+  expect(sizesOffered(clusterAt('1.32.3'), ['web'], [sku])).toMatchObject({
+    status: 'failed',
+    evidence: 'Size Standard_D4s_v3 of pool web is no longer offered in zone 2.',
+  });
+});
+
+it.each([
+  [['3.5.16'], ['3.5.21'], 'passed'],
+  [['3.5.26', '3.5.21'], ['3.6.5'], 'failed'],
+  [['3.5.26'], ['3.5.21', '3.6.5'], 'failed'],
+  [['3.5.16'], ['3.5.26', '3.6.5'], 'passed'],
+  [['3.6.8'], ['3.7.0'], 'failed'],
+])("etcd's way from %j through %j has %s", (running, coming, status) => {
+  const releases = coming.map((etcd) => ({ version: '1.34.3', images: [`registry.k8s.io/etcd:${etcd}-0`] }));
+  expect(etcdPath(running, releases).status).toBe(status);
+});
+
+it.each([
+  [{}, 'passed'],
+  [{ ready: false, member: { voting: true, healthy: false } }, 'failed'],
+  [{ ready: false, member: { voting: true, healthy: false }, vm: 'stopped' }, 'warning'],
+])('a master that is %j has health checks that end %s', (state, status) => {
+  const observation = { nodes: [node('master', 1), node('master', 2), node('master', 3, state)] };
+  expect([etcdHealth(observation).status, nodeHealth(observation, () => false).status]).toEqual([
+    status,
+    status,
+  ]);
+});
+
+it('only warns of a mirror that the worker cannot reach, as the hosts may', () => {
+  const statusFor = (status) => availability([{ url: 'u', status }], () => ({ status: 'failed' })).status;
+  expect([200, 404, 403, undefined].map(statusFor)).toEqual(['passed', 'failed', 'warning', 'warning']);
+});
+
+it.each([
+  ['1.31.4', ['ControlPlaneKubeletLocalMode', 'EtcdLearnerMode']],
+  ['1.33.4', ['ControlPlaneKubeletLocalMode']],
+  ['1.36.1', []],
+])('gives kubeadm %s only the feature gates that it still knows', (version, gates) => {
+  const featureGates = { ControlPlaneKubeletLocalMode: true, EtcdLearnerMode: true };
+  const [configuration] = clusterDocuments(
+    recordFor({ kubernetes: { version, kubeadm: { clusterConfiguration: { featureGates } } } }),
+  );
+  expect(Object.keys(configuration.featureGates)).toEqual(gates);
+});

@@ -1,0 +1,66 @@
+import { templateId } from '../../src/activities/template-id';
+import { upgradeInput } from '../../src/model/messages';
+import { poolsOf } from '../../src/model/pools';
+import { hopFinished, retargeted } from '../../src/model/upgrade/amendments';
+import { upgradeRoute, versionsOnTheWay } from '../../src/model/upgrade/forward';
+import { scopeOf, upgradeFor } from '../../src/model/upgrade/request';
+import { rolloutsFor } from '../../src/model/upgrade/route';
+import { runningIn } from '../../src/model/upgrade/skew';
+import { isExact } from '../../src/model/versions';
+import { recordFor } from '../support/fixtures';
+import { node } from './planner-fixtures';
+
+export const NEW_IMAGE = '24.04.202612010';
+
+/** A record whose masters run `version`. A pool may have a `version` of its own. */
+export function clusterAt(version, pools = [{ name: 'web', count: 2 }], masters = { count: 3 }) {
+  const record = recordFor(
+    { name: 'c', kubernetes: { version }, masters, pools: pools.map(({ version: _own, ...pool }) => pool) },
+    { epoch: 1 },
+  );
+  for (const pool of pools.filter((each) => each.version)) {
+    const { template } = record.pools[pool.name];
+    template.kubernetes = { ...template.kubernetes, version: pool.version };
+  }
+  return record;
+}
+
+/** The nodes of a cluster that is just as its record says. */
+export function nodesOf(record) {
+  return poolsOf(record.spec).flatMap(({ name, count }) => {
+    const { template } = record.pools[name];
+    const { version } = template.kubernetes ?? {};
+    const built = {
+      templateId: templateId(template),
+      version,
+      kubeletVersion: version,
+      imageVersion: template.image.version,
+    };
+    return Array.from({ length: count }, (_, index) => node(name, index + 1, built));
+  });
+}
+
+/** The route for an input, with a mirror whose newest patch is always 9. */
+export function routeOf(record, input, nodes = nodesOf(record)) {
+  const request = upgradeInput.parse({ name: 'c', ...input });
+  const upgrade = upgradeFor(record, request, record.epoch + 1);
+  const scope = scopeOf(record, upgrade, nodes);
+  const running = runningIn(record, { nodes });
+  const versions = versionsOnTheWay(record, upgrade, scope, running).map((each) =>
+    isExact(each) ? each : `${each}.9`,
+  );
+  const image = { ...record.spec.azure.image, version: NEW_IMAGE };
+  return {
+    ...upgradeRoute(record, upgrade, running, { scope, versions, image }),
+    rollouts: rolloutsFor(record, request),
+  };
+}
+
+/** The record once a route has been travelled. */
+export function after(record, route) {
+  const end = route.legs.reduce((now, leg) => {
+    const begun = { ...now, ...retargeted(now, route, leg) };
+    return leg.role === 'master' ? { ...begun, ...hopFinished(begun) } : begun;
+  }, record);
+  return { ...end, upgrade: null, epoch: record.epoch + 1 };
+}

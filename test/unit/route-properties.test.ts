@@ -1,0 +1,132 @@
+import fc from 'fast-check';
+import { templateId } from '../../src/activities/template-id';
+import { goalOf } from '../../src/model/planner/goal';
+import { MEND } from '../../src/model/planner/types';
+import { reaching } from '../../src/model/record';
+import { hopFinished, retargeted } from '../../src/model/upgrade/amendments';
+import { rollbackRoute } from '../../src/model/upgrade/rollback';
+import { intentOf, rolloutsFor } from '../../src/model/upgrade/route';
+import { runningIn } from '../../src/model/upgrade/skew';
+import { checkDisruption, orders, plannerRun } from './planner-run';
+import { clusterAt, nodesOf, routeOf } from './route-fixtures';
+
+const optional = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
+const amount = fc.oneof(fc.nat(3), fc.constantFrom('1%', '50%', '100%'));
+const rollout = fc
+  .record({ maxSurge: amount, maxUnavailable: amount, canary: fc.nat(2) })
+  .filter(({ maxSurge, maxUnavailable }) => maxSurge !== 0 || maxUnavailable !== 0);
+const masterRollout = fc.record({ maxSurge: fc.nat(1), canary: fc.nat(1) });
+const minors = fc.integer({ min: 31, max: 37 });
+
+const clusters = fc
+  .tuple(
+    minors,
+    fc.constantFrom(1, 3, 5),
+    masterRollout,
+    fc.array(fc.tuple(fc.nat(4), fc.nat(3), rollout), { minLength: 2, maxLength: 2 }),
+  )
+  .map(([minor, count, ofMasters, pools]) =>
+    clusterAt(
+      `1.${minor}.3`,
+      pools.map(([agents, lag, own], index) => ({
+        name: ['web', 'batch'][index],
+        count: agents,
+        version: `1.${Math.max(31, minor - lag)}.3`,
+        rollout: own,
+      })),
+      { count, rollout: ofMasters },
+    ),
+  );
+
+const requests = fc.record({
+  isRollback: fc.constantFrom(false, false, true),
+  version: optional(
+    fc.tuple(minors, fc.constantFrom('', '.1', '.5')).map(([minor, patch]) => `1.${minor}${patch}`),
+  ),
+  pools: optional(fc.subarray(['master', 'web', 'batch'], { minLength: 1 })),
+  force: fc.boolean(),
+  image: fc.constantFrom(undefined, undefined, 'latest'),
+  // The run is terminated after so many effects.
+  lasts: optional(fc.nat(150)),
+});
+
+/** Rule 4, written out apart from the route's own check. */
+function skewChecker() {
+  const minorOf = (version) => Number(version.split('.')[1]);
+  const seen = new Set();
+  let highest = 0;
+  return (nodes) => {
+    const running = nodes.filter(({ vm }) => vm === 'running');
+    for (const { name, version } of running.filter(({ member }) => member?.voting)) {
+      const server = minorOf(version);
+      if (!seen.has(name) && server < highest)
+        throw new Error(`${name} takes the control plane down a minor`);
+      seen.add(name);
+      highest = Math.max(highest, server);
+      if (server < highest - 1) throw new Error(`${name} is two minors behind another API server`);
+      for (const agent of running.filter(({ pool, kubeletVersion }) => pool !== 'master' && kubeletVersion)) {
+        const lag = server - minorOf(agent.kubeletVersion);
+        if (lag < 0 || lag > 3)
+          throw new Error(`${agent.name} at ${agent.kubeletVersion} meets ${name} at ${version}`);
+      }
+    }
+  };
+}
+
+it('breaks neither rule 3 nor rule 4, whatever the cluster, the settings and the runs that follow each other', () => {
+  const ends = { refused: 0, terminated: 0, finished: 0, rolledBack: 0, withSeveralHops: 0 };
+  const overrides = fc.record({ rollout: optional(rollout), masterRollout: optional(masterRollout) });
+
+  function play(initial, settings, asked, choices) {
+    let record = initial;
+    const limits = goalOf({ ...record, rollouts: rolloutsFor(record, settings) }, MEND, templateId).pools;
+    const checkSkew = skewChecker();
+    const run = plannerRun(nodesOf(record), choices, (nodes) => {
+      checkDisruption(limits, nodes);
+      checkSkew(nodes);
+    });
+
+    for (const { isRollback, lasts = Infinity, ...input } of asked) {
+      const voters = run.nodes().flatMap(({ member, version }) => (member?.voting ? version : []));
+      record = { ...record, ...reaching(record, voters) };
+      let route;
+      try {
+        route = isRollback
+          ? {
+              ...rollbackRoute(record, runningIn(record, { nodes: run.nodes() }), input.pools),
+              rollouts: rolloutsFor(record, settings),
+            }
+          : routeOf(record, { ...input, ...settings }, run.nodes());
+      } catch (error) {
+        expect(error.code).toBe('InvalidInput');
+        ends.refused += 1;
+        continue;
+      }
+      // A title names a stage, and a stage runs only once.
+      expect(new Set(route.legs.map(({ title }) => title)).size).toBe(route.legs.length);
+
+      record = { ...record, epoch: record.epoch + 1 };
+      const span = { stopAt: run.tick + lasts, epoch: record.epoch };
+      const isFinished =
+        route.legs.every((leg) => {
+          record = { ...record, ...retargeted(record, route, leg) };
+          if (!run.converge(goalOf(record, intentOf(route, leg), templateId), span)) return false;
+          if (leg.role === 'master') record = { ...record, ...hopFinished(record) };
+          return true;
+        }) && run.converge(goalOf(record, MEND, templateId), span);
+      if (isFinished) record = { ...record, upgrade: null };
+      ends[isFinished ? (isRollback ? 'rolledBack' : 'finished') : 'terminated'] += 1;
+      if (route.legs.filter(({ role }) => role === 'master').length > 1) ends.withSeveralHops += 1;
+    }
+  }
+
+  fc.assert(
+    fc.property(clusters, overrides, fc.array(requests, { minLength: 2, maxLength: 5 }), orders, play),
+    {
+      seed: 20261226,
+      numRuns: Number(process.env.SLIPWAY_TEST_RUNS ?? 200),
+    },
+  );
+  // Each kind of run was met, so that the rules were not kept by doing nothing.
+  expect(Math.min(...Object.values(ends))).toBeGreaterThan(5);
+});
