@@ -1,8 +1,10 @@
+import { SlipwayError } from '../model/errors';
 import type { NodeRef } from '../model/node';
 import { plan } from '../model/planner';
 import { goalOf } from '../model/planner/goal';
 import type { Chores, Intent, Plan, Work } from '../model/planner/types';
 import { rolloutOf } from '../model/record';
+import { mastersCaughtUp } from '../model/upgrade/amendments';
 import type { HeldCluster } from './cluster';
 import { flavorOf } from './flavors';
 import { observeAndNote, observeAzure } from './observe';
@@ -16,8 +18,20 @@ export async function planSteps(
   suspects: NodeRef[],
 ): Promise<Plan> {
   const observation = await (intent.kind === 'tearDown' ? observeAzure : observeAndNote)(cluster, suspects);
+  if (intent.kind !== 'tearDown') await keepUpWithMasters(cluster, intent);
   const next = plan(goalOf(cluster.record, intent, templateId), observation, work);
   return work.gatesForced ? next : behindHealthGates(cluster, next);
+}
+
+async function keepUpWithMasters(cluster: HeldCluster, intent: Intent): Promise<void> {
+  const amendment = mastersCaughtUp(cluster.record);
+  if (!amendment) return;
+  await cluster.amend(amendment);
+  if (intent.kind === 'windDown') return;
+  throw new SlipwayError(
+    'Failed',
+    `A master of cluster ${cluster.name} has meanwhile joined at ${cluster.record.reachedVersion}, from an earlier run, and masters cannot go back a minor. Run upgrade to finish that hop.`,
+  );
 }
 
 async function behindHealthGates(cluster: HeldCluster, next: Plan): Promise<Plan> {

@@ -2,6 +2,7 @@ import type { Replacement } from '../model/messages';
 import { MASTER_POOL } from '../model/names';
 import type { Machine, NodeState } from '../model/node';
 import { kubernetesOf } from '../model/record';
+import type { Upgrade } from '../model/record';
 import { hopFinished, mastersTakenBack, retargeted } from '../model/upgrade/amendments';
 import type { Leg, Route } from '../model/upgrade/route';
 import type { HeldCluster } from './cluster';
@@ -28,8 +29,8 @@ export async function finishHop(cluster: HeldCluster): Promise<void> {
   await cluster.amend(hopFinished(cluster.record));
 }
 
-export async function finishRoute(cluster: HeldCluster): Promise<void> {
-  await cluster.amend({ upgrade: null });
+export async function finishRoute(cluster: HeldCluster, setAside: Upgrade | null): Promise<void> {
+  await cluster.amend({ upgrade: setAside });
 }
 
 /** Takes back the masters' version, and what a failed join stored, unless a newer API server has run. */

@@ -16,15 +16,16 @@ export function describePlan({ hops, stages, peak, dataLoss, checks, ready }: Up
     `At the peak: ${peak.vms} more VMs and ${peak.cores} more cores than now.`,
     section('Pods that would lose data', losses),
     section('Checks', checks.map(checkLine)),
-    `Nothing was changed. ${ready ? 'No check stands in the way.' : 'A failed check would stop this run.'}`,
+    `Nothing was changed. ${ready ? 'Nothing stands in the way.' : 'This run would be stopped as shown above.'}`,
   ].join('\n\n');
 }
 
-function describeStage({ title, stale, waves, canaries }: PlannedStage): string {
+function describeStage({ title, stale, waves, canaries, obstacle }: PlannedStage): string {
   return section(title, [
     ...stale.map(({ node, reasons }) => `${node}: ${reasons.join('; ')}`),
     ...waves.map((steps, index) => `${index + 1}. ${steps.map(describeStep).join(', ')}`),
     ...(canaries.length > 0 ? [`It pauses after the canaries of pool ${canaries.join(', ')}.`] : []),
+    ...(obstacle ? [`It would block: ${obstacle.reason} ${obstacle.remedy}`] : []),
   ]);
 }
 

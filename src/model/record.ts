@@ -72,6 +72,8 @@ export interface ClusterRecord {
   reachedVersion?: string;
   publicApiAddress?: string;
   upgrade?: Upgrade | null;
+  /** The `since` of the last upgrade that began. */
+  lastUpgrade?: number;
   /** The holder's settings, where they are not the spec's. They go with its lease. */
   rollouts?: Record<string, Rollout>;
   epoch: number;
@@ -82,7 +84,14 @@ export interface ClusterRecord {
 export type Amendment = Partial<
   Pick<
     ClusterRecord,
-    'spec' | 'lifecycle' | 'pools' | 'reachedVersion' | 'publicApiAddress' | 'upgrade' | 'rollouts'
+    | 'spec'
+    | 'lifecycle'
+    | 'pools'
+    | 'reachedVersion'
+    | 'publicApiAddress'
+    | 'upgrade'
+    | 'lastUpgrade'
+    | 'rollouts'
   >
 >;
 

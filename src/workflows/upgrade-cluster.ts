@@ -56,7 +56,9 @@ function replaceNodes(request: Replacement, args: Runbook['args']): Promise<Oper
 
       if (route.legs.at(-1)?.role !== 'agent') await converge(op, 'Mend the other nodes', MEND);
       await op.step('Validate the cluster', () => activities.validateCluster(lease, poolsOn(route)));
-      await op.step(`Mark the ${type} as finished`, () => activities.finishRoute(lease));
+      await op.step(`Mark the ${type} as finished`, () =>
+        activities.finishRoute(lease, route.setAside ?? null),
+      );
     },
 
     async windDown(op) {

@@ -54,11 +54,23 @@ const MEETS = {
   create: ALL.filter((name) => !IN_DRAINS.includes(name)),
   'scale-out': ALL.filter((name) => !IN_DRAINS.includes(name)),
   'scale-in': [...ANYWHERE, ...ON_HOSTS, ...IN_DRAINS, 'pods-crash', 'nic-reserved'],
+  'upgrade-gateway': [
+    ...ANYWHERE,
+    'allocation-fails',
+    'run-command-fails',
+    'nic-reserved',
+    'quota-spent',
+    'cut-connections',
+  ],
   delete: [...ANYWHERE, 'nic-reserved'],
 };
 
 function faultIn(operation) {
-  const pools = operation.startsWith('scale') ? ['web'] : ['master', 'web'];
+  const pools = /^scale|rollback/.test(operation)
+    ? ['web']
+    : operation.endsWith('gateway')
+      ? ['gateway']
+      : ['master', 'web'];
   return fc.constantFrom(...(MEETS[operation] ?? ALL)).chain((name) =>
     fc.record({
       fault: fc.constant(name),

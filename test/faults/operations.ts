@@ -8,7 +8,13 @@ export const LIMIT_MS = 90_000;
 
 const upgrade = (slipway) => slipway.upgrade({ name: NAME, version: NEW });
 
-/** The operations that are disturbed, each with the shape of the cluster that it starts from. */
+const reimage = (pool) => (slipway) =>
+  slipway.upgrade({ name: NAME, pools: [pool], image: '24.04.202605120' });
+
+/**
+ * The operations that are disturbed, each with the shape of the cluster that it starts from, and any operation that
+ * must come `before` it. One with `inEachHop` has only the points that match, in every hop.
+ */
 export const OPERATIONS = {
   create: { start: (slipway) => slipway.create({ spec: clusterSpec({ masters: 3 }) }) },
   'scale-out': { shape: { agents: 2 }, start: (slipway) => slipway.scale({ name: NAME, count: 3 }) },
@@ -16,6 +22,17 @@ export const OPERATIONS = {
   'upgrade-spare-first': { shape: { masters: 3 }, start: upgrade },
   'upgrade-delete-first': { shape: { masters: 3, maxSurge: 0 }, start: upgrade },
   'upgrade-lone-master': { shape: {}, start: upgrade },
+  'upgrade-gateway': { shape: {}, start: reimage('gateway') },
+  'upgrade-two-minors': {
+    shape: {},
+    inEachHop: /store-version|master join|etcd-remove|master DELETE virtualMachines|upgrade-addons/,
+    start: (slipway) => slipway.upgrade({ name: NAME, version: '1.34', etcd: '3.5.26' }),
+  },
+  rollback: {
+    shape: { maxSurge: 0 },
+    before: reimage('web'),
+    start: (slipway) => slipway.rollback({ name: NAME }),
+  },
   delete: { shape: {}, start: (slipway) => slipway.delete({ name: NAME, confirm: NAME }) },
 };
 
@@ -31,10 +48,21 @@ async function addWhatIsOthers({ asOthers }, { inCluster }) {
   });
 }
 
+async function snapshotFor(stage, operation) {
+  const { shape, before } = OPERATIONS[operation];
+  const from = shape && (await clusterSnapshot(stage, shape));
+  if (!before) return from;
+  return stage.once(`before ${operation}`, () =>
+    stage.inWorld({ from }, async (world) => {
+      await (await before(world.slipway)).result();
+      return world.snapshot();
+    }),
+  );
+}
+
 /** Runs `use` in a world that is ready for an operation. `onChange` is given that world too. */
 export async function readyFor(stage, operation, onChange, use) {
-  const { shape } = OPERATIONS[operation];
-  const from = shape && (await clusterSnapshot(stage, shape));
+  const from = await snapshotFor(stage, operation);
   let world;
   return stage.inWorld({ from, onChange: (change) => onChange(change, world) }, async (started) => {
     world = started;
@@ -43,11 +71,16 @@ export async function readyFor(stage, operation, onChange, use) {
   });
 }
 
-/** Names a change by the activity that asks for it, the pool of that activity's node, and its own kind. */
-export function pointOf(stage, { kind, target }) {
+/** Names a world's latest change by the activity that asks for it, the pool of that activity's node, and its own kind. */
+export function pointOf(stage, operation, { changes }) {
+  const { kind, target } = changes.at(-1);
   const changing = stage.worker.running().filter(({ name }) => name !== 'planSteps');
   const activity = changing.find(({ node }) => node && target.startsWith(node.name)) ?? changing.at(-1);
-  return [activity?.name, activity?.node?.pool, kind].filter(Boolean).join(' ');
+  const point = [activity?.name, activity?.node?.pool, kind].filter(Boolean).join(' ');
+  const { inEachHop } = OPERATIONS[operation];
+  if (!inEachHop) return point;
+  const hopsDone = changes.slice(0, -1).filter((each) => each.kind === 'upgrade-addons').length;
+  return inEachHop.test(point) ? `${point} in hop ${hopsDone + 1}` : undefined;
 }
 
 /** How an operation goes when nothing disturbs it. */
@@ -57,11 +90,11 @@ export function undisturbedRun(stage, operation) {
     readyFor(
       stage,
       operation,
-      (change) => void points.push(pointOf(stage, change)),
+      (_change, world) => void points.push(pointOf(stage, operation, world)),
       async (world, start) => {
         await (await start()).result();
         return {
-          points: [...new Set(points)],
+          points: [...new Set(points.filter(Boolean))],
           changes: points.length,
           vmsMade: vmsMade(world).length,
           inventory: await inventoryOf(world, NAME),

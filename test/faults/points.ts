@@ -14,8 +14,8 @@ export async function interruptAt(stage, operation, point, how) {
   let reached = false;
   let struck = false;
 
-  async function strike(change, world) {
-    if (reached || pointOf(stage, change) !== point) return;
+  async function strike(_change, world) {
+    if (reached || pointOf(stage, operation, world) !== point) return;
     reached = true;
     if (how !== 'crash') await world.terminate(await running);
     struck = true;

@@ -37,7 +37,7 @@ it.each(['crash', 'abandon'])("goes on after a %s between a member's removal and
   interruptAt(stage, 'upgrade-lone-master', 'leaveCluster master etcd-remove', how),
 );
 
-it.each([6, 8, 10, 12, 13, 15, 24, 27])(
+it.each([1, 4, 5, 8, 12, 14, 16, 27])(
   'random faults break no rule, and the operation converges afterwards (seed %i)',
   async (seed) => {
     await randomRun(stage, seed);

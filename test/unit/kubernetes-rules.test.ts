@@ -48,14 +48,15 @@ describe("a node's validation", () => {
 });
 
 describe('a drain', () => {
-  it('leaves DaemonSet, static and finished pods alone', () => {
+  it('leaves DaemonSet, static and finished pods alone, but for one that is being deleted', () => {
     const pods = [
       pod('bare'),
       pod('daemon', OF_DAEMON_SET),
       pod('static', { annotations: { 'kubernetes.io/config.mirror': 'x' } }),
       pod('done', {}, { phase: 'Succeeded' }),
+      pod('held', { deletionTimestamp: new Date() }, { phase: 'Succeeded' }),
     ];
-    expect(pods.filter(mustLeave)).toEqual([pods[0]]);
+    expect(pods.filter(mustLeave)).toEqual([pods[0], pods[4]]);
   });
 
   it.each([

@@ -238,3 +238,14 @@ describe('winding down', () => {
 it('plans a bounded batch, whatever the size of the pool', () => {
   expect(planFor([poolGoal('web', 1000)], []).steps).toHaveLength(50);
 });
+
+it.each([1, 3])(
+  'removes an outdated spare that was never valid, and not one of the %i good masters',
+  (count) => {
+    const old = oldNodes('master', count);
+    const spare = node('master', 50, { stage: 'joined', replaces: old[0].name });
+    expect(planFor([poolGoal('master', count)], [...old, spare]).steps).toMatchObject([
+      { action: 'delete', node: spare.name },
+    ]);
+  },
+);

@@ -106,6 +106,7 @@ it.each([
   [['3.5.26'], ['3.5.21', '3.6.5'], 'failed'],
   [['3.5.16'], ['3.5.26', '3.6.5'], 'passed'],
   [['3.6.8'], ['3.7.0'], 'failed'],
+  [['3.5.21'], ['unknown'], 'failed'],
 ])("etcd's way from %j through %j has %s", (running, coming, status) => {
   const releases = coming.map((etcd) => ({ version: '1.34.3', images: [`registry.k8s.io/etcd:${etcd}-0`] }));
   expect(etcdPath(running, releases).status).toBe(status);

@@ -1,6 +1,6 @@
 import { templateId } from '../../src/activities/template-id';
 import { downloadsFor } from '../../src/model/kubernetes/host-setup';
-import { mastersTakenBack, retargeted } from '../../src/model/upgrade/amendments';
+import { mastersCaughtUp, mastersTakenBack, retargeted } from '../../src/model/upgrade/amendments';
 import { forecast } from '../../src/model/upgrade/forecast';
 import { rollbackRoute } from '../../src/model/upgrade/rollback';
 import { runningIn } from '../../src/model/upgrade/skew';
@@ -107,6 +107,48 @@ describe('a route', () => {
       expect(titles(routeOf(interrupted, input, nodesOf(record))).at(-1)).toBe('agents at 1.34.2');
   });
 
+  it('picks again after a cancellation', () => {
+    const record = clusterAt('1.32.3');
+    const upgrade = { ...routeOf(record, { version: '1.33' }).upgrade, patches: ['1.33.2'], cancelled: true };
+    expect(titles(routeOf({ ...record, upgrade }, { version: '1.33' }))[0]).toBe('masters at 1.33.9');
+  });
+
+  it("keeps an interrupted run's target through a bare force, and through the replacement of one node", () => {
+    const record = clusterAt('1.32.3');
+    const interrupted = begun(record, routeOf(record, { version: '1.34.3' }));
+    const mending = begun(interrupted, routeOf(interrupted, { nodes: ['c-web-1-1'] }, nodesOf(record)));
+    expect(titles(routeOf(mending, { force: true }, nodesOf(record))).at(-1)).toBe('agents at 1.34.3');
+  });
+
+  it("does not spare one pool's nodes for a forced run on another", () => {
+    const record = clusterAt('1.32.3');
+    const interrupted = begun(record, routeOf(record, { force: true, pools: ['master'] }));
+    const replacedBefore = (pools) => routeOf(interrupted, { force: true, pools }).upgrade.replaceBefore;
+    expect([replacedBefore(['master']), replacedBefore(['web'])]).toEqual([2, 3]);
+  });
+
+  it('goes through a hop again whose masters are done, but not its add-ons', () => {
+    const record = clusterAt('1.32.3');
+    const interrupted = begun(record, routeOf(record, { version: '1.34.3' }));
+    const nodes = nodesOf(interrupted);
+    expect(titles(routeOf(interrupted, {}, nodes))).toEqual([
+      'masters at 1.33.9',
+      'masters at 1.34.3',
+      'agents at 1.34.3',
+    ]);
+  });
+
+  it("does not go back to etcd's own hop once the next has begun", () => {
+    const record = clusterAt('1.33.4');
+    const route = routeOf(record, { version: '1.34.3', etcd: '3.5.26' });
+    const patched = after(record, { ...route, legs: route.legs.slice(0, 1) });
+    const interrupted = begun(patched, { ...route, legs: route.legs.slice(1) });
+    expect(titles(routeOf(interrupted, {}, nodesOf(patched)))).toEqual([
+      'masters at 1.34.3',
+      'agents at 1.34.3',
+    ]);
+  });
+
   it("leaves the masters' surge and canary alone when a run overrides the agents'", () => {
     const { rollouts } = routeOf(clusterAt('1.32.3'), { rollout: { maxSurge: 0, canary: 1, soak: '1m' } });
     expect(rollouts.web).toMatchObject({ maxSurge: 0, maxUnavailable: 1, canary: 1, soak: '1m' });
@@ -122,6 +164,13 @@ describe('the record during a hop', () => {
     const urls = downloadsFor(during, 'web').map(({ url }) => url);
     expect(urls).toContain('https://dl.k8s.io/release/v1.33.4/bin/linux/amd64/kubeadm');
     expect(urls).toContain('https://dl.k8s.io/release/v1.32.3/bin/linux/amd64/kubelet');
+  });
+
+  it('moves on by itself when a newer minor turns out to have joined', () => {
+    expect(mastersCaughtUp({ ...before, reachedVersion: '1.32.9' })).toBeUndefined();
+    expect(
+      mastersCaughtUp({ ...before, reachedVersion: '1.33.4' }).pools.master.template.kubernetes.version,
+    ).toBe('1.33.4');
   });
 
   it('takes the target back only while no newer API server has run', () => {
@@ -152,6 +201,20 @@ describe('a rollback', () => {
     ]);
   });
 
+  it('takes the masters back too when their upgrade was cancelled, and finished by another run', () => {
+    const first = begun(before, routeOf(before, { version: '1.32.7' }));
+    const cancelled = { ...first, upgrade: { ...first.upgrade, cancelled: true } };
+    expect(titles(back(upgraded({}, cancelled)))).toEqual(['agents at 1.32.3', 'masters at 1.32.3']);
+  });
+
+  it('does not reach past an upgrade that was cancelled and taken back', () => {
+    const settled = upgraded({ version: '1.33.4' });
+    const next = begun(settled, routeOf(settled, { version: '1.34.3' }));
+    expect(() => back({ ...next, ...mastersTakenBack(next) })).toThrow(
+      /nothing to roll back.*name the pools/,
+    );
+  });
+
   it('undoes the last upgrade alone', () => {
     expect(
       titles(back(upgraded({ image: 'latest', pools: ['gateway'] }, upgraded({ version: '1.32.7' })))),
@@ -168,16 +231,26 @@ describe('a rollback', () => {
   });
 });
 
-it('forecasts why each node is stale, and the order in which they go', () => {
+const forecastOf = (record, observation) =>
+  forecast(record, routeOf(record, { version: '1.33.4' }), observation, templateId, async () => undefined);
+
+it.each([
+  ['cannot be reached', (nodes) => ({ nodes, unreachable: { reason: 'It cannot be reached.' } })],
+  [
+    'is not healthy',
+    (nodes) => ({ nodes: nodes.map((node) => ({ ...node, member: { voting: true, healthy: false } })) }),
+  ],
+])('forecasts no step, but the block, where a master %s', async (reason, observe) => {
+  const record = clusterAt('1.32.3');
+  const [masters] = await forecastOf(record, observe(nodesOf(record)));
+  expect(masters).toMatchObject({ waves: [], obstacle: { reason: expect.stringContaining(reason) } });
+});
+
+it('forecasts why each node is stale, and the order in which they go', async () => {
   const record = clusterAt('1.32.3', [{ name: 'web', count: 3, rollout: { maxSurge: 2, canary: 1 } }], {
     count: 1,
   });
-  const [, agents] = forecast(
-    record,
-    routeOf(record, { version: '1.33.4' }),
-    { nodes: nodesOf(record) },
-    templateId,
-  );
+  const [, agents] = await forecastOf(record, { nodes: nodesOf(record) });
   expect(agents.stale[0]).toEqual({
     node: 'c-web-1-1',
     pool: 'web',

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Replacement } from '../../model/messages';
 import { MASTER_POOL } from '../../model/names';
@@ -22,6 +23,9 @@ import { askAzure } from './azure-checks';
 import type { Offers } from './azure-checks';
 import { findingsOf } from './run-checks';
 import type { Checks } from './run-checks';
+
+/** Temporal limits the size of a result. */
+const MAX_LISTED_LOSSES = 1000;
 
 const NOTHING_ASKED: Offers = { images: [], allotments: [], peak: { vms: 0, cores: 0 } };
 
@@ -54,7 +58,12 @@ export async function inspect(cluster: Cluster, route: Route, observation: Obser
     findings,
     peak,
     survey,
-    ...withOfferedImages(record, withinRoom(record, route, allotments), images),
+    ...withOfferedImages(
+      record,
+      withinRoom(record, route, allotments),
+      survey.builds.map(({ pool }) => pool),
+      images,
+    ),
   };
 }
 
@@ -80,8 +89,12 @@ export async function runPreflight(
   const observation = await observe(cluster);
   const { findings, route, pools } = await inspect(cluster, planned, observation);
   assertNoneFinal(cluster.name, findings, skipped);
-  if (!isDeepStrictEqual(pools, cluster.record.pools)) await cluster.amend({ pools });
-  return { checks: resultsOf(findings, skipped), route, unreachable: observation.unreachable !== undefined };
+  const checks = resultsOf(findings, skipped);
+  const unreachable = observation.unreachable !== undefined;
+  // An unreachable cluster may be given a new gateway although checks fail.
+  const goesOn = unreachable || checks.every(({ status }) => status !== 'failed');
+  if (goesOn && !isDeepStrictEqual(pools, cluster.record.pools)) await cluster.amend({ pools });
+  return { checks, route, unreachable };
 }
 
 /** A dry run. */
@@ -91,12 +104,14 @@ export async function previewRoute(cluster: Cluster, request: Replacement): Prom
   const planned = await routeFor(cluster, request, observation, record.epoch + 1);
   const { findings, route, pools, peak, survey } = await inspect(cluster, planned, observation);
   const checks = resultsOf(findings, request.skipChecks);
+  const stages = await forecast({ ...record, pools }, route, observation, templateId, setImmediate);
+  const losses = observation.unreachable ? [] : await flavorOf(record.spec).losses(cluster, survey);
   return {
     hops: hopsOf(route),
-    stages: forecast({ ...record, pools }, route, observation, templateId),
+    stages,
     peak,
-    dataLoss: observation.unreachable ? [] : await flavorOf(record.spec).losses(cluster, survey),
+    dataLoss: losses.slice(0, MAX_LISTED_LOSSES),
     checks,
-    ready: checks.every(({ status }) => status !== 'failed'),
+    ready: checks.every(({ status }) => status !== 'failed') && stages.every(({ obstacle }) => !obstacle),
   };
 }

@@ -10,9 +10,16 @@ const REPORTING_MS = 10_000;
 
 export type Loss = 'barePods' | 'emptyDir';
 
-/** DaemonSet and static pods belong to the node and end with it. */
+/**
+ * DaemonSet and static pods belong to the node and end with it. An evicted pod shows as finished while a finalizer
+ * still holds it.
+ */
 export function mustLeave(pod: V1Pod): boolean {
-  return !isDaemonPod(pod) && !isMirrorPod(pod) && !isFinished(pod);
+  return (
+    !isDaemonPod(pod) &&
+    !isMirrorPod(pod) &&
+    (!isFinished(pod) || pod.metadata?.deletionTimestamp !== undefined)
+  );
 }
 
 export function isOverdue({ metadata }: V1Pod, now: number): boolean {

@@ -20,7 +20,9 @@ function nextMove(view: PoolView): Plan {
   const remove = (nodes: NodeState[]): Plan => ({ steps: nodes.map((node) => removal(view, node)) });
 
   // etcd takes no new member while one is dead, so the dead go first.
-  const useless = [...debris, ...surplus.filter((node) => !votes(node))];
+  // A spare that was never valid, and is outdated already, must not outlive the master that it was to replace.
+  const isFailedSpare = (node: NodeState): boolean => node.stage !== 'valid' && view.isSpare(node);
+  const useless = [...debris, ...surplus.filter((node) => !votes(node) || isFailedSpare(node))];
   if (useless.length > 0) return remove(useless.sort((a, b) => Number(isHealthy(a)) - Number(isHealthy(b))));
 
   const expelled = keep.filter((node) => node.stage === 'valid' && !node.member);
@@ -46,5 +48,7 @@ function nextMove(view: PoolView): Plan {
   const spareFirst =
     (goal.maxSurge > 0 || goal.count === 1) &&
     surplus.every(({ retirement }) => !retirement || goal.count === 1);
-  return live.length === goal.count && spareFirst ? { steps: newNodes(view, 1) } : remove(surplus);
+  return live.length === goal.count && spareFirst
+    ? { steps: newNodes(view, 1) }
+    : remove(surplus.toSorted((a, b) => Number(a.stage === 'valid') - Number(b.stage === 'valid')));
 }

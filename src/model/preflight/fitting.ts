@@ -23,19 +23,21 @@ export function withinRoom(record: ClusterRecord, route: Route, allotments: Allo
   return { ...route, legs, rollouts };
 }
 
-function mapValues<T>(entries: Record<string, T>, change: (value: T) => T): Record<string, T> {
-  return Object.fromEntries(Object.entries(entries).map(([key, value]) => [key, change(value)]));
+function mapValues<T>(entries: Record<string, T>, change: (value: T, key: string) => T): Record<string, T> {
+  return Object.fromEntries(Object.entries(entries).map(([key, value]) => [key, change(value, key)]));
 }
 
-/** The route and the record's pools, with no image version that Azure has retired. */
+/** The route and the record's pools, with no retired image in a pool that is `growing` new VMs. */
 export function withOfferedImages(
   { pools }: ClusterRecord,
   route: Route,
+  growing: string[],
   offered: string[],
 ): { pools: ClusterRecord['pools']; route: Route } {
-  const refreshed = (template: Template): Template => withOfferedImage(template, offered);
+  const refreshed = (template: Template, pool: string): Template =>
+    growing.includes(pool) ? withOfferedImage(template, offered) : template;
   return {
-    pools: mapValues(pools, (pool) => ({ ...pool, template: refreshed(pool.template) })),
+    pools: mapValues(pools, (pool, name) => ({ ...pool, template: refreshed(pool.template, name) })),
     route: {
       ...route,
       legs: route.legs.map((leg) => ({ ...leg, templates: mapValues(leg.templates, refreshed) })),

@@ -73,12 +73,16 @@ export function etcdPath(running: string[], releases: ReleaseReport[]): Finding 
   for (const { version, images } of releases) {
     const next = images.map((image) => /\/etcd:v?(\d+\.\d+\.\d+)/.exec(image)?.[1]).find(Boolean);
     if (next === undefined || current === undefined)
-      return warning(`The etcd of Kubernetes ${version} is not known.`, 'See the check kubeadm-config.');
-    const needed = seriesOf(next) === seriesOf(current) ? undefined : etcdNeededFor(seriesOf(next));
+      return failed(
+        `It is not known which etcd Kubernetes ${version} brings.`,
+        'Mend what the check kubeadm-config names.',
+      );
+    const series = seriesOf(current);
+    const needed = seriesOf(next) === series ? undefined : etcdNeededFor(seriesOf(next));
     if (needed !== undefined && lt(current, needed)) {
       return refused(
         `Kubernetes ${version} brings etcd ${next}, which may only join members at ${needed} or newer. They would run ${current}.`,
-        `Add --etcd ${needed}, or a newer patch, so that the masters move to that first.`,
+        `${running.some((each) => seriesOf(each) === series) ? 'Add' : `Upgrade to 1.${minorOf(version) - 1} first. Then add`} --etcd ${needed}, or a newer patch, so that the masters move to that first.`,
       );
     }
     current = next;

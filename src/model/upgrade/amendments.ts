@@ -3,6 +3,7 @@ import gt from 'semver/functions/gt';
 import { MASTER_POOL } from '../names';
 import { kubernetesOf, poolRecord } from '../record';
 import type { Amendment, ClusterRecord, PoolRecord } from '../record';
+import { minorOf } from '../versions';
 import type { Leg, Route } from './route';
 
 /**
@@ -11,7 +12,7 @@ import type { Leg, Route } from './route';
  */
 export function retargeted(
   record: ClusterRecord,
-  { upgrade, rollouts }: Route,
+  { upgrade, setAside, rollouts }: Route,
   { templates }: Leg,
 ): Amendment {
   const changed = Object.entries(templates).map(([name, template]): [string, PoolRecord] => {
@@ -21,7 +22,13 @@ export function retargeted(
       ? [name, pool]
       : [name, { ...pool, template, previousTemplate: pool.template, changedIn: upgrade.since }];
   });
-  return { upgrade: upgrade ?? null, rollouts, pools: { ...record.pools, ...Object.fromEntries(changed) } };
+  const current = setAside ?? upgrade;
+  return {
+    upgrade: current ?? null,
+    lastUpgrade: current?.since ?? record.lastUpgrade,
+    rollouts,
+    pools: { ...record.pools, ...Object.fromEntries(changed) },
+  };
 }
 
 /** Every master runs its template's version now, which after a rollback is an older patch than has run. */
@@ -40,4 +47,14 @@ export function mastersTakenBack(record: ClusterRecord): Amendment | undefined {
   const { zones, template, previousTemplate = template } = poolRecord(record, MASTER_POOL);
   const restored = { ...previousTemplate, kubernetes: { ...kubernetesOf(record), version } };
   return { pools: { ...record.pools, [MASTER_POOL]: { zones, template: restored } } };
+}
+
+/** A join that outlives its operation can begin a minor after the next operation has turned away from that. */
+export function mastersCaughtUp(record: ClusterRecord): Amendment | undefined {
+  const { reachedVersion: version } = record;
+  const kubernetes = kubernetesOf(record);
+  if (version === undefined || minorOf(version) <= minorOf(kubernetes.version)) return undefined;
+  const pool = poolRecord(record, MASTER_POOL);
+  const template = { ...pool.template, kubernetes: { ...kubernetes, version }, etcdVersion: undefined };
+  return { pools: { ...record.pools, [MASTER_POOL]: { ...pool, template } } };
 }

@@ -1,3 +1,4 @@
+import type { Obstacle } from '../gate';
 import { nodeName, roleOf } from '../names';
 import type { NodeState, Observation } from '../node';
 import { NO_WORK, plan } from '../planner';
@@ -10,7 +11,7 @@ import type { DataLoss } from '../preflight/workloads';
 import type { ClusterRecord } from '../record';
 import { retargeted } from './amendments';
 import { intentOf } from './route';
-import type { Route } from './route';
+import type { Leg, Route } from './route';
 
 export interface PlannedStep {
   action: Extract<Action, 'create' | 'delete'>;
@@ -28,6 +29,8 @@ export interface PlannedStage {
   waves: PlannedStep[][];
   /** The pools whose canary pauses this stage. */
   canaries: string[];
+  /** What would block it after those waves. */
+  obstacle: Obstacle | null;
 }
 
 /** What a dry run finds. */
@@ -37,25 +40,27 @@ export interface UpgradePlan {
   stages: PlannedStage[];
   /** The most that the cluster would have beyond what it has now. */
   peak: { vms: number; cores: number };
+  /** At most 1000. The check `pod-data` counts them all. */
   dataLoss: DataLoss[];
   checks: CheckResult[];
-  /** No check has failed. */
+  /** No check has failed, and no stage would block. */
   ready: boolean;
 }
 
-/** Folds the planner over what its steps would do if each succeeded. */
-export function forecast(
+/** Folds the planner over what its steps would do if each succeeded. That takes seconds for a large cluster, so it calls `rest` between waves. */
+export async function forecast(
   record: ClusterRecord,
   route: Route,
   observation: Observation,
   idOf: (template: Template) => string,
-): PlannedStage[] {
+  rest: () => Promise<void>,
+): Promise<PlannedStage[]> {
   const nodes = new Map(observation.nodes.map((node) => [node.name, node]));
   let { vacancies = [] } = observation;
   let ahead = record;
   let serial = 0;
 
-  return route.legs.map((leg) => {
+  async function stageOf(leg: Leg): Promise<PlannedStage> {
     ahead = { ...ahead, ...retargeted(ahead, route, leg) };
     const goal = goalOf(ahead, intentOf(route, leg), idOf);
     const stale = [...nodes.values()].flatMap((node) => {
@@ -64,16 +69,23 @@ export function forecast(
       const reasons = template && pool ? whyStale(node, pool, goal.intent, template) : [];
       return reasons.length > 0 ? [{ node: node.name, pool: node.pool, reasons }] : [];
     });
-    const stage: PlannedStage = { title: `Replace ${leg.title}`, stale, waves: [], canaries: [] };
+    const stage: PlannedStage = {
+      title: `Replace ${leg.title}`,
+      stale,
+      waves: [],
+      canaries: [],
+      obstacle: null,
+    };
 
-    for (;;) {
+    for (; ; await rest()) {
       const next = plan(
         goal,
-        { nodes: [...nodes.values()], vacancies },
+        { nodes: [...nodes.values()], vacancies, unreachable: observation.unreachable },
         { ...NO_WORK, canariesPassed: stage.canaries },
       );
       stage.canaries.push(...(next.canaries ?? []));
-      if (next.steps.length === 0 && !next.canaries?.length) return stage;
+      if (next.steps.length === 0 && !next.canaries?.length)
+        return { ...stage, obstacle: next.obstacle ?? null };
       const steps = next.steps.map((step) => ({
         ...step,
         node: step.node ?? nodeName(record.spec.name, step.pool, record.epoch + 1, ++serial),
@@ -91,7 +103,11 @@ export function forecast(
       );
       if (wave.length > 0) stage.waves.push(wave);
     }
-  });
+  }
+
+  const stages: PlannedStage[] = [];
+  for (const leg of route.legs) stages.push(await stageOf(leg));
+  return stages;
 }
 
 function inService(

@@ -26,12 +26,14 @@ export function versionsOnTheWay(
     [...via, ...patches, ...known].find((version) => seriesOf(version) === series) ?? series;
   if (!scope.includes(MASTER_POOL)) return [patchOf(target, [oldestApiServer])];
 
+  // The spec's version moves when a hop is finished, add-ons and all.
+  const first = Math.max(minorOf(oldestApiServer), minorOf(record.spec.kubernetes.version) + 1);
   const between = Array.from(
-    { length: Math.max(0, minorOf(target) - minorOf(oldestApiServer) - 1) },
-    (_, index) => `1.${minorOf(oldestApiServer) + 1 + index}`,
+    { length: Math.max(0, minorOf(target) - first) },
+    (_, index) => `1.${first + index}`,
   );
   return [
-    ...between.map((series) => patchOf(series, [masters])),
+    ...between.map((series) => patchOf(series, [masters, oldestApiServer])),
     isExact(target) ? target : patchOf(target, []),
   ];
 }
@@ -100,6 +102,7 @@ export function upgradeRoute(
   return {
     legs,
     nodes: aim.nodes,
+    setAside: aim.nodes && record.upgrade && !record.upgrade.aim.nodes ? record.upgrade : undefined,
     upgrade: { ...upgrade, patches: versions, imageVersion: image.version },
     remarks: ahead
       ? [refused(`It has already run ${ahead}, and ${target} is older.`, 'To undo an upgrade, use rollback.')]
@@ -116,8 +119,8 @@ function withEtcdHop(
 ): string[] {
   const fits = (version: string): boolean => etcd === undefined || traitsOf(version).etcd === seriesOf(etcd);
   if (versions.some(fits)) return versions;
-  if (fits(running.reached)) return [running.reached, ...versions];
   // A run that is taken up may be past it already.
-  if (record.upgrade?.aim.etcd === etcd) return versions;
+  if (record.upgrade?.aim.etcd === etcd && !fits(kubernetesOf(record).version)) return versions;
+  if (fits(running.reached)) return [running.reached, ...versions];
   throw refusal(record, `etcd ${etcd} is not of a series that its Kubernetes runs on the way.`);
 }

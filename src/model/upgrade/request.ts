@@ -29,17 +29,31 @@ function aimOf({
 }
 
 /**
- * The unfinished upgrade that a request repeats, with what it had chosen; or else a new one. A request with no
- * aim of its own takes up any that was not cancelled.
+ * The unfinished upgrade that a request repeats, with what it had chosen; or else a new one. A request that names no
+ * target and no scope takes up any that was not cancelled.
  */
-export function upgradeFor(record: ClusterRecord, request: UpgradeRequest, epoch: number): Upgrade {
-  const { upgrade: unfinished } = record;
-  const aim = aimOf(request);
-  const isBare = stableJson(aim) === '{}';
-  if (unfinished && (isBare ? !unfinished.cancelled : stableJson(aim) === stableJson(unfinished.aim)))
-    return { ...unfinished, cancelled: undefined };
-  const replaceBefore = aim.replaceAll ? (unfinished?.replaceBefore ?? epoch) : undefined;
-  return { aim, since: epoch, replaceBefore, patches: [] };
+export function upgradeFor(
+  { upgrade: earlier }: ClusterRecord,
+  request: UpgradeRequest,
+  epoch: number,
+): Upgrade {
+  const asked = aimOf(request);
+  const isBare = stableJson({ ...asked, replaceAll: undefined }) === '{}';
+  const isTakenUp = isBare && earlier && !earlier.cancelled && !earlier.aim.nodes;
+  const aim = isTakenUp ? { ...earlier.aim, replaceAll: earlier.aim.replaceAll ?? asked.replaceAll } : asked;
+  const hasSame = (...keys: (keyof Aim)[]): boolean =>
+    keys.every((key) => stableJson(earlier?.aim[key]) === stableJson(aim[key]));
+
+  const continued = hasSame('pools', 'nodes') ? earlier : undefined;
+  // What a cancelled run had picked may be why it was cancelled.
+  const picked = !continued?.cancelled && hasSame('version', 'via', 'image') ? continued : undefined;
+  return {
+    aim,
+    since: continued && (isBare || hasSame('version', 'image')) ? continued.since : epoch,
+    replaceBefore: aim.replaceAll ? (continued?.replaceBefore ?? epoch) : undefined,
+    patches: picked?.patches ?? [],
+    imageVersion: picked?.imageVersion,
+  };
 }
 
 /** The pools that an upgrade concerns. Gateways run no Kubernetes, so only an image or their name brings them in. */

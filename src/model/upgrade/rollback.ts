@@ -15,15 +15,17 @@ const ORDER: Role[] = ['gateway', 'agent', 'master'];
 
 /** Without `named`, the pools that the last upgrade changed: any other's previous template is an older one's. */
 export function rollbackRoute(record: ClusterRecord, running: Running, named?: string[]): Route {
-  const latest = Math.max(0, ...Object.values(record.pools).map(({ changedIn = 0 }) => changedIn));
+  const { lastUpgrade = 0 } = record;
   const asked =
-    named ?? Object.keys(record.pools).filter((pool) => poolRecord(record, pool).changedIn === latest);
+    named ?? Object.keys(record.pools).filter((pool) => poolRecord(record, pool).changedIn === lastUpgrade);
   assertPoolsExist(record, asked);
   const unchanged = asked.find((pool) => poolRecord(record, pool).changedIn === undefined);
-  if (asked.length === 0 || unchanged)
+  if (unchanged)
+    throw refusal(record, `no upgrade has changed pool ${unchanged}, so there is nothing to roll back.`);
+  if (asked.length === 0)
     throw refusal(
       record,
-      `no upgrade has changed ${unchanged ? `pool ${unchanged}` : 'it'}, so there is nothing to roll back.`,
+      'its last upgrade, if any, left nothing to roll back. To undo an earlier one, name the pools.',
     );
 
   // A pool without a previous template has been set back already, and may still have nodes to replace.

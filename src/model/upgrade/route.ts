@@ -28,6 +28,8 @@ export interface Route {
   rollouts?: Record<string, Rollout>;
   /** What the record is to remember, for a run that takes this one up. */
   upgrade?: Upgrade;
+  /** An unfinished upgrade that stays the one to take up, as this route only replaces named nodes. */
+  setAside?: Upgrade;
   isRollback?: boolean;
   /** What its planning adds to the check `version`. */
   remarks?: Finding[];

@@ -68,8 +68,10 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
 function runPod(site: Site, cluster: Cluster, pod: Pod): void {
   const { name, namespace, deletionTimestamp, finalizers = [] } = pod.metadata;
   if (deletionTimestamp) {
-    const hangs = finalizers.length > 0 || site.faults.on('pods-hang', pod.spec.nodeName ?? '');
-    if (site.waited(`${namespace}/${name} stop`, POD_STOP) && !hangs) remove(cluster, 'pods', pod);
+    const hangs = site.faults.on('pods-hang', pod.spec.nodeName ?? '');
+    if (!site.waited(`${namespace}/${name} stop`, POD_STOP) || hangs) return;
+    if (finalizers.length > 0) save(cluster, 'pods', { ...pod, status: { phase: 'Succeeded' } });
+    else remove(cluster, 'pods', pod);
     return;
   }
   // Its containers are taken to end at once.

@@ -59,7 +59,7 @@ export interface Workload extends KubeObject {
   spec: {
     replicas?: number;
     selector: { matchLabels: Labels };
-    template: { metadata: { labels: Labels }; spec: PodSpec };
+    template: { metadata: { labels: Labels; finalizers?: string[] }; spec: PodSpec };
   };
 }
 

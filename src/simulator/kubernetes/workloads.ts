@@ -46,6 +46,7 @@ function addPod(cluster: Cluster, workload: Workload, kind: string, nodeName?: s
       name: `${name}-${digest(cluster.revision)}`,
       namespace,
       labels: { ...metadata.labels, [HASH_LABEL]: digest(workload.spec.template) },
+      finalizers: metadata.finalizers,
       ownerReferences: [{ apiVersion: 'apps/v1', kind, name, uid, controller: true }],
     },
     spec: { ...spec, nodeName },

@@ -38,6 +38,9 @@ const MANIFEST_TYPES = [
   'application/vnd.docker.distribution.manifest.v2+json',
 ];
 
+const NO_MASTER = failed('There is no healthy master to ask.', 'Mend what the check etcd-health names.');
+const UNASKED: Checks = { 'kubeadm-config': NO_MASTER, 'etcd-version': NO_MASTER, 'removed-apis': NO_MASTER };
+
 export function checks(cluster: Cluster, survey: Survey): Checks {
   const { route, nodes, unreachable, hops, drained } = survey;
   const masters = unreachable ? [] : nodes.filter((node) => isInService(node) && node.member?.healthy);
@@ -46,7 +49,7 @@ export function checks(cluster: Cluster, survey: Survey): Checks {
   return {
     ...releaseChecks(cluster, survey, releases),
     ...(route.legs.length > 0 && { 'etcd-health': etcdHealth(survey) }),
-    ...(releases && hopChecks(cluster, survey, masters, releases)),
+    ...(hops.length > 0 && (releases ? hopChecks(cluster, survey, masters, releases) : UNASKED)),
     ...(master &&
       drained.size > 0 && {
         budgets: kubernetesApi(cluster)
