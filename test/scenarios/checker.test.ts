@@ -2,7 +2,6 @@ import { kubernetesApi } from '../../src/activities/flavors/k8s/control-plane';
 import { cordon } from '../../src/activities/kubernetes/drain';
 import { issueToken } from '../../src/activities/kubernetes/tokens';
 import { deleteMachine, joinNode, provisionNode } from '../../src/activities/node-steps';
-import { withTemplates } from '../../src/model/record';
 import { inCluster, NAME } from './harness/clusters';
 import { useStage } from './harness/stage';
 import { NEW } from './shared/world';
@@ -95,9 +94,7 @@ const MISDEEDS = {
     async ({ cluster }) => {
       const { record } = cluster;
       const { template } = record.pools.web;
-      record.pools = withTemplates(record, {
-        web: { ...template, kubernetes: { ...template.kubernetes, version: NEW } },
-      });
+      template.kubernetes = { ...template.kubernetes, version: NEW };
       await provisionNode(cluster, newAgent(1));
       await joinNode(cluster, newAgent(1));
     },

@@ -21,7 +21,7 @@ const draws = [
   ...bothWays('scale-out', 2),
   ...bothWays('scale-in', 3),
   ...bothWays('delete', 3),
-  ['upgrade-spare-first', 'abandon'],
+  ['rollback', 'abandon'],
 ].map((draw, seed) => [...draw, seed]);
 
 it.each(draws)('%s ends as if undisturbed, from its %s point of seed %i', async (operation, how, seed) => {
@@ -37,7 +37,7 @@ it.each(['crash', 'abandon'])("goes on after a %s between a member's removal and
   interruptAt(stage, 'upgrade-lone-master', 'leaveCluster master etcd-remove', how),
 );
 
-it.each([1, 4, 5, 8, 12, 14, 16, 27])(
+it.each([1, 4, 5, 8, 12, 16, 23, 27])(
   'random faults break no rule, and the operation converges afterwards (seed %i)',
   async (seed) => {
     await randomRun(stage, seed);

@@ -1,4 +1,4 @@
-import { blocked, progressWhere } from '../../support/eventually';
+import { blocked, eventually, progressWhere } from '../../support/eventually';
 import {
   deleteAndExpectNothingLeft,
   expectNoSecretKept,
@@ -14,6 +14,7 @@ export function upgradeScenario(place) {
     let api;
     let upgrade;
     let upgraded;
+    let letJoinsEnd;
     let letDrainsEnd;
     const writesToAzure = () => world.writes().length;
     const inStep = ({ nodes }, pool, step) => nodes.find((node) => node.pool === pool && node.step === step);
@@ -57,7 +58,7 @@ export function upgradeScenario(place) {
         budget('never-evict', 'stubborn'),
       );
       await world.startLoad(api, NEW, { nodeSelector: { tier: 'web' } });
-      const letJoinsEnd = await world.prolong('join', 'master');
+      letJoinsEnd = await world.prolong('join', 'master');
       letDrainsEnd = await world.prolong('drain', 'web');
       upgrade = await world.slipway.upgrade({ name: 'prod', version: NEW });
       upgraded = world.timed('upgrade, 3 masters and 3 agents, with two kills, a pause and a block', upgrade);
@@ -70,6 +71,8 @@ export function upgradeScenario(place) {
       await world.killWorker();
       await world.linger(5);
       letJoinsEnd();
+      // The next master's join waits for the pause. Serials tell a run's nodes apart.
+      letJoinsEnd = await world.prolong('join', joining.nodes[0].name.replace(/1$/, '2'));
 
       await progressWhere(upgrade, 'the new master has joined', ({ nodesCreated }) => nodesCreated > 0);
       expect(await world.joinsBegun(joining.nodes[0].name)).toBe(1);
@@ -84,16 +87,17 @@ export function upgradeScenario(place) {
 
     it('holds while paused, and goes on when resumed', async () => {
       expect((await world.cli('pause', 'prod')).code).toBe(0);
-      const held = await progressWhere(
-        upgrade,
-        'the steps under way have ended',
-        async ({ phase, nodes }) => {
-          // A finished create is still followed by its validation.
-          if (phase !== 'paused' || nodes.length > 0) return false;
-          await world.linger(5);
-          return (await upgrade.progress()).nodes.length === 0;
-        },
-      );
+      letJoinsEnd();
+      // A finished create is still followed by its validation.
+      const areAllValid = async () =>
+        (await api.list('nodes')).filter(
+          ({ metadata }) => metadata.annotations?.['slipway/stage'] === 'valid',
+        ).length ===
+        world.vms().length - 1;
+      const isAtRest = async () => (await areAllValid()) && (await upgrade.progress()).nodes.length === 0;
+      await eventually('the steps under way have ended', isAtRest);
+      const held = await upgrade.progress();
+      expect(held.phase).toBe('paused');
       const before = writesToAzure();
       await world.linger(15);
       expect(await upgrade.progress()).toEqual(held);
