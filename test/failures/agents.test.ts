@@ -28,14 +28,13 @@ it('makes a new token for a join whose own had expired, and keeps neither', () =
 it('finishes a half-upgraded pool from which someone has taken a node, and replaces nothing twice', () =>
   inCluster(stage, { agents: 4 }, async (world, api) => {
     const old = agentsOf(world);
-    await world.inject({ name: 'pods-hang', target: old[1] });
-    await world.inject({ name: 'pods-hang', target: old[2] });
+    for (const target of old.slice(0, 3)) await world.inject({ name: 'pods-hang', target });
     const first = await world.slipway.upgrade({ name: NAME, version: NEW });
     await blocked(first);
     const remaining = old.filter((name) => world.vms().includes(name));
     expect(remaining).toEqual(old.slice(0, 3));
-    await world.inject({ name: 'delete-vm', target: old[0] });
-    await api.delete('nodes', old[0]);
+    await world.inject({ name: 'delete-vm', target: old[1] });
+    await api.delete('nodes', old[1]);
     await world.terminate(first);
     world.lift();
 

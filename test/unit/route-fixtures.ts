@@ -15,7 +15,12 @@ export const NEW_IMAGE = '24.04.202612010';
 /** A record whose masters run `version`. A pool may have a `version` of its own. */
 export function clusterAt(version, pools = [{ name: 'web', count: 2 }], masters = { count: 3 }) {
   const record = recordFor(
-    { name: 'c', kubernetes: { version }, masters, pools: pools.map(({ version: _own, ...pool }) => pool) },
+    {
+      name: 'c',
+      kubernetes: { version },
+      masters,
+      pools: pools.map(({ name, count, rollout }) => ({ name, count, rollout })),
+    },
     { epoch: 1 },
   );
   for (const pool of pools.filter((each) => each.version)) {

@@ -70,8 +70,9 @@ export class Operation {
         return await scope.run(run);
       } catch (error) {
         if (CancellationScope.current().consideredCancelled) throw error;
-        if (!(task.forced && isCancellation(error)))
-          controls.block(task, obstacleOf(error), this.grant.intervals.retryMs);
+        // A try that was under way when the force came may still end in the obstacle.
+        const obstacle = task.forced && isCancellation(error) ? undefined : obstacleOf(error);
+        if (obstacle && !task.forced) controls.block(task, obstacle, this.grant.intervals.retryMs);
       } finally {
         controls.running.delete(task);
       }

@@ -21,13 +21,15 @@ export function preflight(op: Operation, route: Route, skipChecks: SkippedChecks
       skipChecks === 'all' ? skipChecks : [...skipChecks, ...state.forcedChecks],
     );
 
-  async function attempt(): Promise<Route> {
+  async function attempt(): Promise<Route | undefined> {
     let clearance = await check();
     if (clearance.unreachable && route.legs.length > 0) {
       // The cluster's health cannot be checked through a dead gateway.
       await convergeOn(op, MEND_GATEWAYS);
       clearance = await check();
     }
+    // A force is for the check that the operator saw.
+    if (state.stage.forced) return undefined;
     state.checks = clearance.checks;
     const failed = failing();
     if (failed) throw blockedBy(checkObstacle(lease.cluster, failed));
