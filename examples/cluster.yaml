@@ -18,4 +18,4 @@ pools:
     count: 2
     size: Standard_D8s_v3
     taints: [{ key: dedicated, value: batch, effect: NoSchedule }]
-    rollout: { maxSurge: 0 }
+    rollout: { maxSurge: 0, emptyDir: block, healthGates: [kube-system/deployment/coredns] }
