@@ -148,6 +148,15 @@ it('takes up a forced run where it was terminated, and never drops what others h
     expect((await api.get('configmaps', 'marker')).data).toEqual({ kept: 'yes' });
   }));
 
+it('makes one new gateway, though Azure does not list it yet', () =>
+  inCluster(stage, SHAPE, async (world) => {
+    await world.inject({ name: 'lists-lag', target: 'gateway', seconds: 86_400 });
+    const operation = await world.slipway.upgrade({ name: NAME, pools: ['gateway'], replaceAll: true });
+    await progressWhere(operation, 'the old one is gone', ({ nodesDeleted }) => nodesDeleted > 0);
+    world.lift();
+    expect(await operation.result()).toMatchObject({ nodesCreated: 1, nodesDeleted: 1 });
+  }));
+
 it('patches the oldest minor, and rolls the control plane back too', () =>
   stage.inWorld({}, async (world) => {
     const expectAt = async (version) =>

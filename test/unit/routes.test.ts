@@ -25,6 +25,7 @@ describe('a route', () => {
     ],
     ['1.32.3', { version: '1.33.4', controlPlaneOnly: true }, ['masters at 1.33.4']],
     ['1.32.3', { image: 'latest' }, ['gateways', 'masters at 1.32.3', 'agents at 1.32.3']],
+    ['1.34.3', { version: '1.34.3', etcd: '3.5.26' }, ['masters at 1.34.3', 'agents at 1.34.3']],
     ['1.32.3', { nodes: ['c-web-1-2'] }, ['agents at 1.32.3']],
     [
       '1.33.4',

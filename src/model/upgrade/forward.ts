@@ -122,5 +122,7 @@ function withEtcdHop(
   // A run that is taken up may be past it already.
   if (record.upgrade?.aim.etcd === etcd && !fits(kubernetesOf(record).version)) return versions;
   if (fits(running.reached)) return [running.reached, ...versions];
+  // And so is one that has finished, and is repeated.
+  if (etcd !== undefined && lt(etcd, `${traitsOf(running.reached).etcd}.0`)) return versions;
   throw refusal(record, `etcd ${etcd} is not of a series that its Kubernetes runs on the way.`);
 }

@@ -55,13 +55,14 @@ export async function convergeOn(operation: Operation, intent: Intent): Promise<
 }
 
 async function nextPlan(
-  { activities, lease, interrupted }: Operation,
+  { activities, lease, interrupted, state }: Operation,
   intent: Intent,
   work: Work,
   lingering: NodeRef[],
 ): Promise<Plan> {
   try {
-    const next = await activities.planSteps(lease, intent, work, [...interrupted, ...lingering]);
+    const suspects = [...interrupted, ...lingering, ...state.gateways];
+    const next = await activities.planSteps(lease, intent, work, suspects);
     if (next.chores) await activities.doChores(lease, next.chores);
     return next;
   } catch (error) {

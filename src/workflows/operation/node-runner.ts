@@ -7,7 +7,7 @@ import {
 } from '@temporalio/workflow';
 import { closed } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
-import { nodeName } from '../../model/names';
+import { GATEWAY_POOL, nodeName } from '../../model/names';
 import type { NodeRef } from '../../model/node';
 import type { Action, NodeStepPlan, Step, Work } from '../../model/planner/types';
 import type { NodeStep } from '../../model/progress';
@@ -156,6 +156,8 @@ export class NodeRunner {
     if (before > 0) return;
     state.left.push(...left);
     if (action === 'create') state.nodesCreated += 1;
+    if (action === 'create' && plan.pool === GATEWAY_POOL)
+      state.gateways.push({ name: node, pool: plan.pool });
     if (isRemoval) state.nodesDeleted += 1;
   }
 

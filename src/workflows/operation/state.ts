@@ -1,4 +1,5 @@
 import type { Obstacle } from '../../model/gate';
+import type { NodeRef } from '../../model/node';
 import type { NodeStepPlan } from '../../model/planner/types';
 import type { CheckName, CheckResult } from '../../model/preflight/checks';
 import type { NodeStep } from '../../model/progress';
@@ -34,6 +35,8 @@ export interface OperationState {
   checks: CheckResult[];
   forcedChecks: CheckName[];
   accepted: string[];
+  /** The gateways that it has made. Only Azure knows of a gateway, and its lists lag. */
+  gateways: NodeRef[];
   nodesNamed: number;
   nodesCreated: number;
   nodesDeleted: number;
@@ -50,6 +53,7 @@ export function initialState(): OperationState {
     checks: [],
     forcedChecks: [],
     accepted: [],
+    gateways: [],
     nodesNamed: 0,
     nodesCreated: 0,
     nodesDeleted: 0,
