@@ -96,7 +96,8 @@ export class Hosts {
   }
 }
 
-function targetOf({ name, pool, address: privateAddress, publicAddress, hostKey }: Machine): SshTarget {
+function targetOf({ name, pool, vm, address: privateAddress, publicAddress, hostKey }: Machine): SshTarget {
+  if (vm === 'absent') throw new Error(`The VM of ${name} is off or gone.`);
   const address = pool === GATEWAY_POOL ? publicAddress : privateAddress;
   if (address === undefined || hostKey === undefined)
     throw new Error(`${name} has no address or no pinned host key.`);
