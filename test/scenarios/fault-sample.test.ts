@@ -21,6 +21,7 @@ const draws = [
   ...bothWays('scale-out', 2),
   ...bothWays('scale-in', 3),
   ...bothWays('delete', 3),
+  ['upgrade-spare-first', 'abandon'],
   ['rollback', 'abandon'],
 ].map((draw, seed) => [...draw, seed]);
 

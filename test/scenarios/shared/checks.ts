@@ -100,13 +100,13 @@ export async function expectNoSecretKept(world, cluster) {
 }
 
 export async function deleteAndExpectNothingLeft(world, name) {
-  expect((await (await world.slipway.delete({ name, confirm: name })).result()).left).toEqual([]);
+  const { code, stdout, stderr } = await world.cli('delete', name, '--yes', '-o', 'json');
+  expect({ code, stderr }).toMatchObject({ code: 0 });
+  expect(JSON.parse(stdout).left).toEqual([]);
   expect(world.azure.resources()).toEqual([]);
   expect(await world.hostLeftovers()).toEqual([]);
-  await eventually('the record is closed', () =>
-    world.slipway.status(name).then(
-      () => false,
-      ({ code }) => code === 'ClusterNotFound',
-    ),
-  );
+  await eventually('the record is closed', async () => {
+    const status = await world.cli('status', name, '-o', 'json');
+    return status.code === 2 && JSON.parse(status.stdout).error.code === 'ClusterNotFound';
+  });
 }
