@@ -25,7 +25,12 @@ export async function observeAzure(cluster: Cluster, suspects: NodeRef[]): Promi
 /** Reads what exists from Azure and from the cluster. Nothing is taken from memory. */
 export async function observe(cluster: Cluster, suspects: NodeRef[] = []): Promise<Observation> {
   const listed = await findMachines(cluster, suspects);
-  const machines = await confirm(cluster, listed, ({ pool }) => pool === GATEWAY_POOL);
+  const read = new Set(suspects.map(({ name }) => name));
+  const machines = await confirm(
+    cluster,
+    listed,
+    ({ name, pool }) => pool === GATEWAY_POOL && !read.has(name),
+  );
   let view: ClusterView;
   try {
     view = await askCluster(cluster, machines);

@@ -35,10 +35,8 @@ export function poolOf(cluster: string, name: string): string | undefined {
 }
 
 export function oldestFirst(a: string, b: string): number {
-  const numbers = (name: string): number[] => name.split('-').slice(-2).map(Number);
-  const [epochA = 0, serialA = 0] = numbers(a);
-  const [epochB = 0, serialB = 0] = numbers(b);
-  return epochA - epochB || serialA - serialB;
+  const serialOf = (name: string): number => Number(name.split('-').at(-1));
+  return epochOf(a) - epochOf(b) || serialOf(a) - serialOf(b);
 }
 
 /** The epoch of the operation that made a node. */

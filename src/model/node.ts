@@ -43,6 +43,10 @@ export type NodeState = Machine & Membership;
 
 export const NOT_JOINED: Membership = { stage: 'unjoined', ready: false };
 
+export function isAlive({ vm }: Machine): boolean {
+  return vm === 'running' || vm === 'creating';
+}
+
 /** Any other node is one that an operation mends or removes before it does anything else. */
 export function isInService({ vm, stage, retirement }: NodeState): boolean {
   return vm === 'running' && stage === 'valid' && !retirement;

@@ -1,6 +1,7 @@
 import { firstClosed, closed } from './gate';
 import type { Verdict } from './gate';
 import { controlPlaneEndpoint } from './infrastructure';
+import { someOf } from './lists';
 import { oldestFirst, roleOf } from './names';
 import type { Role } from './names';
 import type { NodeState, Observation } from './node';
@@ -60,7 +61,7 @@ export function poolsReady(pools: Pool[], nodes: NodeState[]): Verdict {
       if (serving >= count) return 'open';
       const unready = own.filter((node) => !isServing(node)).map((node) => node.name);
       return closed(
-        `Pool ${name} has ${serving} of ${count} nodes ready${unready.length > 0 ? `; not ready: ${unready.slice(0, 5).join(', ')}` : ''}.`,
+        `Pool ${name} has ${serving} of ${count} nodes ready${unready.length > 0 ? `; not ready: ${someOf(unready)}` : ''}.`,
         'Look at them with kubectl describe node.',
         { forcible: role === 'agent' },
       );

@@ -1,4 +1,3 @@
-import minor from 'semver/functions/minor';
 import sort from 'semver/functions/sort';
 import { z } from 'zod';
 
@@ -87,11 +86,11 @@ export function isExact(version: string): boolean {
 
 /** A minor newer than the table is taken to be like the table's last. */
 export function traitsOf(version: string): MinorTraits {
-  return MINORS.get(Math.max(OLDEST_MINOR, Math.min(minor(version), NEWEST_MINOR))) as MinorTraits;
+  return MINORS.get(Math.max(OLDEST_MINOR, Math.min(minorOf(version), NEWEST_MINOR))) as MinorTraits;
 }
 
 export function removedGates(version: string): string[] {
-  return [...MINORS].flatMap(([number, traits]) => (number <= minor(version) && traits.removedGates) || []);
+  return [...MINORS].flatMap(([number, traits]) => (number <= minorOf(version) && traits.removedGates) || []);
 }
 
 /** What etcd's members must run before one of this series joins them. */

@@ -1,5 +1,5 @@
 import { CancellationScope, getExternalWorkflowHandle, workflowInfo } from '@temporalio/workflow';
-import type { Grant, Haste } from '../activities';
+import type { Grant, Haste, LeasedActivities } from '../activities';
 import type { NodeRef } from '../model/node';
 import type { NodeStep } from '../model/progress';
 import type { Lease } from '../model/record';
@@ -19,7 +19,7 @@ export interface NodeInput {
 }
 
 export async function createNode({ lease, grant, node }: NodeInput): Promise<void> {
-  const { provisionNode, joinNode } = leasedActivities(grant, () => node.name);
+  const { provisionNode, joinNode } = activitiesFor(node, grant);
   await provisionNode(lease, node);
   await announce(node, 'join');
   // A change to etcd's membership is carried through.
@@ -27,11 +27,11 @@ export async function createNode({ lease, grant, node }: NodeInput): Promise<voi
 }
 
 export async function validateNode({ lease, grant, node, haste }: NodeInput): Promise<void> {
-  await leasedActivities(grant, () => node.name).awaitValidNode(lease, node, haste);
+  await activitiesFor(node, grant).awaitValidNode(lease, node, haste);
 }
 
 export async function deleteNode({ lease, grant, node, haste, vacates }: NodeInput): Promise<string[]> {
-  const { drainNode, leaveCluster, deleteMachine, forgetNode } = leasedActivities(grant, () => node.name);
+  const { drainNode, leaveCluster, deleteMachine, forgetNode } = activitiesFor(node, grant);
   const attached = await drainNode(lease, node, haste, vacates);
   await announce(node, 'leave');
   // From here on there is no way back.
@@ -47,12 +47,17 @@ export async function deleteNode({ lease, grant, node, haste, vacates }: NodeInp
 
 /** Puts a node back into service whose drain is no longer wanted. */
 export async function restoreNode({ lease, grant, node }: NodeInput): Promise<void> {
-  await leasedActivities(grant, () => node.name).uncordonNode(lease, node);
+  await activitiesFor(node, grant).uncordonNode(lease, node);
 }
 
 /** Deletes a node of a cluster that is itself being deleted. */
 export function discardNode({ lease, grant, node }: NodeInput): Promise<string[]> {
-  return leasedActivities(grant, () => node.name).deleteMachine(lease, node);
+  return activitiesFor(node, grant).deleteMachine(lease, node);
+}
+
+/** The UI's timeline labels each with the node's name. */
+function activitiesFor({ name }: NodeRef, grant: Grant): LeasedActivities {
+  return leasedActivities(grant, () => name);
 }
 
 async function announce({ name }: NodeRef, step: NodeStep): Promise<void> {

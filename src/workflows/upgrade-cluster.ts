@@ -3,7 +3,7 @@ import type { Replacement, RollbackInput, UpgradeInput } from '../model/messages
 import { MASTER_POOL } from '../model/names';
 import { MEND } from '../model/planner/types';
 import type { OperationResult } from '../model/progress';
-import { intentOf, poolsOn } from '../model/upgrade/route';
+import { intentOf, namedNodes, poolsOn } from '../model/upgrade/route';
 import { checked } from './failures';
 import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
@@ -46,7 +46,7 @@ function replaceNodes(request: Replacement, args: Runbook['args']): Promise<Oper
         await op.step(`Set the template for ${title}`, () => activities.beginLeg(lease, route, leg));
         await converge(op, `Replace ${title}`, intentOf(route, leg));
         if (role !== 'master') continue;
-        if (!route.nodes)
+        if (!namedNodes(route))
           await op.step(`Upgrade the add-ons for ${title}`, () => activities.finishHop(lease));
         if (route.legs[index + 1]?.role !== 'master') continue;
         // kube-proxy must have reached every node before the next hop, and a dead agent would hold it up.

@@ -1,10 +1,10 @@
 import { templateId } from '../../src/activities/template-id';
 import { clusterDocuments } from '../../src/model/kubernetes/kubeadm';
-import { peakOf, withinRoom } from '../../src/model/preflight/fitting';
+import { withinRoom } from '../../src/model/preflight/fitting';
 import { etcdHealth, nodeHealth } from '../../src/model/preflight/health';
 import { sizesOffered } from '../../src/model/preflight/offers';
 import { availability, etcdPath } from '../../src/model/preflight/releases';
-import { allot, roomFinding } from '../../src/model/preflight/room';
+import { allot, peakOf, roomFinding } from '../../src/model/preflight/room';
 import { addressSupplies } from '../../src/model/preflight/supplies';
 import { surveyOf } from '../../src/model/preflight/survey';
 import { recordFor } from '../support/fixtures';

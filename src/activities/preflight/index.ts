@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Replacement } from '../../model/messages';
 import { MASTER_POOL } from '../../model/names';
 import type { NodeState, Observation } from '../../model/node';
-import { assertNoneFinal, resultsOf } from '../../model/preflight/checks';
+import { assertNoneFinal, firstFailed, resultsOf } from '../../model/preflight/checks';
 import type { CheckResult, NamedFinding, SkippedChecks } from '../../model/preflight/checks';
 import { withinRoom, withOfferedImages } from '../../model/preflight/fitting';
 import { nodeHealth } from '../../model/preflight/health';
@@ -12,7 +12,7 @@ import type { Survey } from '../../model/preflight/survey';
 import type { ClusterRecord } from '../../model/record';
 import { forecast } from '../../model/upgrade/forecast';
 import type { UpgradePlan } from '../../model/upgrade/forecast';
-import { hopsOf, poolsOn } from '../../model/upgrade/route';
+import { hopsOf, namedNodes, poolsOn } from '../../model/upgrade/route';
 import type { Route } from '../../model/upgrade/route';
 import type { Cluster, HeldCluster } from '../cluster';
 import { flavorOf } from '../flavors';
@@ -71,7 +71,7 @@ function healthChecks({ route, nodes, unreachable }: Survey): Checks {
   if (route.legs.length === 0) return {};
   const pools = [MASTER_POOL, ...poolsOn(route)];
   const isTolerated = ({ name }: NodeState): boolean =>
-    route.isRollback ?? route.nodes?.includes(name) ?? false;
+    route.isRollback ?? namedNodes(route)?.includes(name) ?? false;
   return {
     'node-health': nodeHealth(
       { nodes: nodes.filter(({ pool }) => pools.includes(pool)), unreachable },
@@ -92,7 +92,7 @@ export async function runPreflight(
   const checks = resultsOf(findings, skipped);
   const unreachable = observation.unreachable !== undefined;
   // An unreachable cluster may be given a new gateway although checks fail.
-  const goesOn = unreachable || checks.every(({ status }) => status !== 'failed');
+  const goesOn = unreachable || !firstFailed(checks);
   if (goesOn && !isDeepStrictEqual(pools, cluster.record.pools)) await cluster.amend({ pools });
   return { checks, route, unreachable };
 }
@@ -112,6 +112,6 @@ export async function previewRoute(cluster: Cluster, request: Replacement): Prom
     peak,
     dataLoss: losses.slice(0, MAX_LISTED_LOSSES),
     checks,
-    ready: checks.every(({ status }) => status !== 'failed') && stages.every(({ obstacle }) => !obstacle),
+    ready: !firstFailed(checks) && stages.every(({ obstacle }) => !obstacle),
   };
 }

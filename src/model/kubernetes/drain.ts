@@ -1,7 +1,7 @@
 import type { V1Node, V1Pod, V1Status } from '@kubernetes/client-node';
 import { closed } from '../gate';
 import type { Obstacle, Verdict } from '../gate';
-import { someOf } from '../preflight/checks';
+import { someOf } from '../lists';
 import type { Rollout } from '../rollout';
 import { isDaemonPod, isFinished, isMirrorPod, podName } from './nodes';
 

@@ -4,7 +4,7 @@ import type { Template } from '../pools';
 import { poolRecord, rolloutOf } from '../record';
 import type { ClusterRecord } from '../record';
 import { nodesIn } from '../rollout';
-import type { Goal, Intent } from './types';
+import type { Goal, Intent, PoolGoal } from './types';
 
 export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: Template) => string): Goal {
   const pools = poolsOf(record.spec).map(({ name, role, count }) => {
@@ -24,4 +24,9 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
     };
   });
   return { intent, pools };
+}
+
+/** Deleting first would take the only copy of a lone master's data. */
+export function sparesOf({ quorum, count, maxSurge }: PoolGoal): number {
+  return quorum && count === 1 ? 1 : maxSurge;
 }

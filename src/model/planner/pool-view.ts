@@ -1,5 +1,5 @@
 import { oldestFirst } from '../names';
-import { NOT_JOINED } from '../node';
+import { isAlive, NOT_JOINED } from '../node';
 import type { NodeRef, NodeState, Observation } from '../node';
 import { isOutdated, isStale } from './staleness';
 import type { Action, Intent, PoolGoal, Work } from './types';
@@ -51,7 +51,7 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
     if (node.stage !== 'unjoined' || node.member?.voting)
       return node.vm === 'absent' || node.vm === 'deleting';
     if (beingCreated.has(node.name)) return false;
-    return (node.vm !== 'running' && node.vm !== 'creating') || isStale(node, goal);
+    return !isAlive(node) || isStale(node, goal);
   };
 
   const remaining = nodes.filter(({ name }) => !beingDeleted.has(name));

@@ -1,5 +1,6 @@
 import { closed } from '../gate';
 import type { NodeState } from '../node';
+import { sparesOf } from './goal';
 import type { PoolView } from './pool-view';
 import { mendingStep, newNodes, removal } from './steps';
 import type { Plan } from './types';
@@ -44,10 +45,7 @@ function nextMove(view: PoolView): Plan {
   if (mending.length > 0) return { steps: mending };
   if (live.length < goal.count) return { steps: newNodes(view, 1) };
   if (surplus.length === 0) return { steps: [] };
-  // Deleting first would take the only copy of a lone master's data.
-  const spareFirst =
-    (goal.maxSurge > 0 || goal.count === 1) &&
-    surplus.every(({ retirement }) => !retirement || goal.count === 1);
+  const spareFirst = sparesOf(goal) > 0 && surplus.every(({ retirement }) => !retirement || goal.count === 1);
   return live.length === goal.count && spareFirst
     ? { steps: newNodes(view, 1) }
     : remove(surplus.toSorted((a, b) => Number(a.stage === 'valid') - Number(b.stage === 'valid')));

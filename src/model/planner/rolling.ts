@@ -1,4 +1,5 @@
 import { closed } from '../gate';
+import { someOf } from '../lists';
 import type { NodeState } from '../node';
 import type { PoolView } from './pool-view';
 import { mendingStep, newNodes, removal } from './steps';
@@ -41,7 +42,7 @@ export function planRolling(view: PoolView, accepted: string[]): Plan {
   return {
     steps,
     obstacle: closed(
-      `Pool ${goal.name} has no node to spare while ${unready.slice(0, 5).join(', ') || 'its replacement'} is not ready.`,
+      `Pool ${goal.name} has no node to spare while ${someOf(unready) || 'its replacement'} is not ready.`,
       'Mend that node, or stop its VM so that it is replaced.',
     ),
   };

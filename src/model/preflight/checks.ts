@@ -1,6 +1,7 @@
 import { SlipwayError } from '../errors';
 import { closed } from '../gate';
 import type { Obstacle } from '../gate';
+import { LISTED, someOf } from '../lists';
 
 export const CHECKS = [
   'version',
@@ -68,15 +69,7 @@ export function worstOf(findings: Finding[], otherwise: Finding): Finding {
   };
 }
 
-const LISTED = 5;
-
-/** A list for a message, which must stay short whatever the size of the cluster. */
-export function someOf(items: string[], separator = ', '): string {
-  const more = items.length > LISTED ? ` (and ${items.length - LISTED} more)` : '';
-  return `${items.slice(0, LISTED).join(separator)}${more}`;
-}
-
-export function isSkipped(skipped: SkippedChecks, name: CheckName): boolean {
+function isSkipped(skipped: SkippedChecks, name: CheckName): boolean {
   return skipped === 'all' || skipped.includes(name);
 }
 
@@ -89,6 +82,10 @@ export function resultsOf(findings: NamedFinding[], skipped: SkippedChecks): Che
       remedy,
     }),
   );
+}
+
+export function firstFailed(checks: CheckResult[]): CheckResult | undefined {
+  return checks.find(({ status }) => status === 'failed');
 }
 
 export function checkObstacle(cluster: string, { name, evidence, remedy }: CheckResult): Obstacle {

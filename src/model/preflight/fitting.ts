@@ -4,7 +4,6 @@ import type { ClusterRecord } from '../record';
 import { legOf } from '../upgrade/route';
 import type { Route } from '../upgrade/route';
 import { withOfferedImage } from './offers';
-import { extraVms, momentsOf } from './room';
 import type { Allotment } from './room';
 
 /** The route, with each leg kept within what it has been allotted. */
@@ -43,13 +42,4 @@ export function withOfferedImages(
       legs: route.legs.map((leg) => ({ ...leg, templates: mapValues(leg.templates, refreshed) })),
     },
   };
-}
-
-/** The most that is needed at one time, where each of a pool's VMs takes `costOf`. */
-export function peakOf(allotments: Allotment[], costOf: (pool: string) => number): number {
-  const moments = allotments.flatMap(({ demands, inTurn }) => momentsOf(demands, inTurn));
-  return Math.max(
-    0,
-    ...moments.map((demands) => demands.reduce((sum, each) => sum + extraVms(each) * costOf(each.pool), 0)),
-  );
 }

@@ -1,6 +1,7 @@
+import { someOf } from '../lists';
 import { isInService } from '../node';
 import type { NodeState, Observation } from '../node';
-import { failed, passed, someOf, warning, worstOf } from './checks';
+import { failed, passed, warning, worstOf } from './checks';
 import type { Finding } from './checks';
 
 const names = (nodes: NodeState[]): string => someOf(nodes.map(({ name }) => name));

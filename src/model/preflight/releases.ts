@@ -1,7 +1,8 @@
 import lt from 'semver/functions/lt';
 import type { Template } from '../pools';
+import { someOf } from '../lists';
 import { etcdNeededFor, minorOf, NEWEST_MINOR, oldest, seriesOf, traitsOf } from '../versions';
-import { failed, passed, refused, someOf, warning, worstOf } from './checks';
+import { failed, passed, refused, warning, worstOf } from './checks';
 import type { Finding } from './checks';
 
 /** Whether Slipway knows the releases that these templates run. */

@@ -38,16 +38,19 @@ const REMEDIES: Record<Supply['check'], string> = {
   addresses: 'Free some, or scale a pool in.',
 };
 
-export function extraVms({ count, surge, vms }: Demand): number {
-  return Math.max(0, count + surge - vms);
-}
-
-function needOf({ cost }: Supply, demands: Demand[]): number {
-  return demands.reduce((sum, demand) => sum + extraVms(demand) * (cost[demand.pool] ?? 0), 0);
+/** The most that is needed at one time, where each of a pool's extra VMs takes `costOf`. */
+export function peakOf(
+  allotments: Pick<Allotment, 'demands' | 'inTurn'>[],
+  costOf: (pool: string) => number,
+): number {
+  const needOf = ({ pool, count, surge, vms }: Demand): number =>
+    Math.max(0, count + surge - vms) * costOf(pool);
+  const moments = allotments.flatMap(({ demands, inTurn }) => momentsOf(demands, inTurn));
+  return Math.max(0, ...moments.map((demands) => demands.reduce((sum, each) => sum + needOf(each), 0)));
 }
 
 /** The demands that are there at the same time: all of them, or one pool's surge at a time. */
-export function momentsOf(demands: Demand[], inTurn: boolean): Demand[][] {
+function momentsOf(demands: Demand[], inTurn: boolean): Demand[][] {
   return inTurn
     ? demands.map((own) => demands.map((each) => (each === own ? each : { ...each, surge: 0 })))
     : [demands];
@@ -60,10 +63,7 @@ function shortages(
 ): { supply: Supply; need: number }[] {
   return supplies
     .filter(({ cost }) => demands.some(({ pool, makesVms }) => makesVms && cost[pool]))
-    .map((supply) => ({
-      supply,
-      need: Math.max(...momentsOf(demands, inTurn).map((moment) => needOf(supply, moment))),
-    }))
+    .map((supply) => ({ supply, need: peakOf([{ demands, inTurn }], (pool) => supply.cost[pool] ?? 0) }))
     .filter(({ supply, need }) => supply.used + need > supply.limit);
 }
 

@@ -1,6 +1,7 @@
 import { MASTER_POOL } from '../names';
-import type { NodeState, Observation } from '../node';
-import { goalOf } from '../planner/goal';
+import { isAlive } from '../node';
+import type { Observation } from '../node';
+import { goalOf, sparesOf } from '../planner/goal';
 import { isOutdated } from '../planner/staleness';
 import { MEND } from '../planner/types';
 import type { Intent } from '../planner/types';
@@ -8,7 +9,7 @@ import type { Template } from '../pools';
 import { rolloutOf } from '../record';
 import type { ClusterRecord } from '../record';
 import type { Rollout } from '../rollout';
-import { retargeted } from '../upgrade/amendments';
+import { legsAhead } from '../upgrade/amendments';
 import { intentOf } from '../upgrade/route';
 import type { Route } from '../upgrade/route';
 import type { Demand } from './room';
@@ -43,21 +44,12 @@ export function surveyOf(
       for (const { name } of outdated) survey.drained.set(name, rolloutOf(ahead, pool));
       if (makesVms) survey.builds.push({ pool, record: ahead });
       if (pool === MASTER_POOL && outdated.length > 0) survey.hops.push(ahead);
-      const spares = goal.quorum && count === 1 ? 1 : goal.maxSurge;
-      return { pool, count, vms: vms.length, surge: Math.min(spares, outdated.length), makesVms };
+      return { pool, count, vms: vms.length, surge: Math.min(sparesOf(goal), outdated.length), makesVms };
     });
     survey.demands.push(demands);
   };
 
-  let ahead = record;
-  for (const leg of route.legs) {
-    ahead = { ...ahead, ...retargeted(ahead, route, leg) };
-    add(ahead, intentOf(route, leg));
-  }
+  for (const { leg, ahead } of legsAhead(record, route)) add(ahead, intentOf(route, leg));
   if (route.legs.length === 0) add(record, MEND);
   return survey;
-}
-
-function isAlive({ vm }: NodeState): boolean {
-  return vm === 'running' || vm === 'creating';
 }

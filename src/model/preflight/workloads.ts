@@ -3,7 +3,8 @@ import { lossOf, mustLeave } from '../kubernetes/drain';
 import type { Loss } from '../kubernetes/drain';
 import { podName } from '../kubernetes/nodes';
 import type { Rollout } from '../rollout';
-import { passed, someOf, warning } from './checks';
+import { someOf } from '../lists';
+import { passed, warning } from './checks';
 import type { Finding } from './checks';
 
 /** A pod that would lose data when its node is drained. */

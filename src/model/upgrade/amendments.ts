@@ -31,6 +31,15 @@ export function retargeted(
   };
 }
 
+/** Each leg, with the record as it will stand in it. */
+export function legsAhead(record: ClusterRecord, route: Route): { leg: Leg; ahead: ClusterRecord }[] {
+  let ahead = record;
+  return route.legs.map((leg) => {
+    ahead = { ...ahead, ...retargeted(ahead, route, leg) };
+    return { leg, ahead };
+  });
+}
+
 /** Every master runs its template's version now, which after a rollback is an older patch than has run. */
 export function hopFinished(record: ClusterRecord): Amendment {
   const { spec } = record;

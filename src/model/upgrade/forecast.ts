@@ -9,7 +9,7 @@ import type { Template } from '../pools';
 import type { CheckResult } from '../preflight/checks';
 import type { DataLoss } from '../preflight/workloads';
 import type { ClusterRecord } from '../record';
-import { retargeted } from './amendments';
+import { legsAhead } from './amendments';
 import { intentOf } from './route';
 import type { Leg, Route } from './route';
 
@@ -57,11 +57,9 @@ export async function forecast(
 ): Promise<PlannedStage[]> {
   const nodes = new Map(observation.nodes.map((node) => [node.name, node]));
   let { vacancies = [] } = observation;
-  let ahead = record;
   let serial = 0;
 
-  async function stageOf(leg: Leg): Promise<PlannedStage> {
-    ahead = { ...ahead, ...retargeted(ahead, route, leg) };
+  async function stageOf(leg: Leg, ahead: ClusterRecord): Promise<PlannedStage> {
     const goal = goalOf(ahead, intentOf(route, leg), idOf);
     const stale = [...nodes.values()].flatMap((node) => {
       const template = leg.templates[node.pool];
@@ -106,7 +104,7 @@ export async function forecast(
   }
 
   const stages: PlannedStage[] = [];
-  for (const leg of route.legs) stages.push(await stageOf(leg));
+  for (const { leg, ahead } of legsAhead(record, route)) stages.push(await stageOf(leg, ahead));
   return stages;
 }
 

@@ -101,7 +101,6 @@ export function upgradeRoute(
   const ahead = aim.version === undefined ? undefined : current.find((version) => lt(target, version));
   return {
     legs,
-    nodes: aim.nodes,
     setAside: aim.nodes && record.upgrade && !record.upgrade.aim.nodes ? record.upgrade : undefined,
     upgrade: { ...upgrade, patches: versions, imageVersion: image.version },
     remarks: ahead

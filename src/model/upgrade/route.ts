@@ -22,8 +22,6 @@ export interface Route {
   legs: Leg[];
   /** The counts that it is about to set. */
   counts?: Record<string, number>;
-  /** Only these nodes are replaced, and they are whether or not they are stale. */
-  nodes?: string[];
   /** The pools' settings for this run, where they are not the spec's. */
   rollouts?: Record<string, Rollout>;
   /** What the record is to remember, for a run that takes this one up. */
@@ -48,12 +46,17 @@ export function legOf(role: Role, templates: Record<string, Template>, pools = `
 
 const LATER: Partial<Record<Role, Role>> = { gateway: 'master', master: 'agent' };
 
-export function intentOf({ nodes, upgrade }: Route, { role, templates }: Leg): Intent {
+/** If there are any, only these nodes are replaced, and they are whether or not they are stale. */
+export function namedNodes({ upgrade }: Route): string[] | undefined {
+  return upgrade?.aim.nodes;
+}
+
+export function intentOf(route: Route, { role, templates }: Leg): Intent {
   return {
     kind: 'converge',
     replace: Object.keys(templates),
-    only: nodes,
-    madeBefore: upgrade?.replaceBefore,
+    only: namedNodes(route),
+    madeBefore: route.upgrade?.replaceBefore,
     later: LATER[role],
   };
 }

@@ -1,5 +1,4 @@
 import { blockedGate, canaryPause, firstClosed, pauseGate } from '../../model/gate';
-import type { NodeRef } from '../../model/node';
 import { MAX_STEPS } from '../../model/planner';
 import type { Intent, Plan, Step, Work } from '../../model/planner/types';
 import { obstacleOf } from '../failures';
@@ -21,7 +20,7 @@ export async function convergeOn(operation: Operation, intent: Intent): Promise<
     for (;;) {
       const seen = controls.events;
       const work = runner.work();
-      const next = await nextPlan(operation, intent, work, runner.lingering);
+      const next = await nextPlan(operation, intent, work);
       const { steps, obstacle, canaries } = next;
       if (canaries) {
         state.stage.canariesPassed = [...work.canariesPassed, ...canaries];
@@ -54,15 +53,9 @@ export async function convergeOn(operation: Operation, intent: Intent): Promise<
   }
 }
 
-async function nextPlan(
-  { activities, lease, interrupted, state }: Operation,
-  intent: Intent,
-  work: Work,
-  lingering: NodeRef[],
-): Promise<Plan> {
+async function nextPlan({ activities, lease, state }: Operation, intent: Intent, work: Work): Promise<Plan> {
   try {
-    const suspects = [...interrupted, ...lingering, ...state.gateways];
-    const next = await activities.planSteps(lease, intent, work, suspects);
+    const next = await activities.planSteps(lease, intent, work, state.suspects);
     if (next.chores) await activities.doChores(lease, next.chores);
     return next;
   } catch (error) {

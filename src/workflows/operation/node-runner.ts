@@ -8,7 +8,6 @@ import {
 import { closed } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
 import { GATEWAY_POOL, nodeName } from '../../model/names';
-import type { NodeRef } from '../../model/node';
 import type { Action, NodeStepPlan, Step, Work } from '../../model/planner/types';
 import type { NodeStep } from '../../model/progress';
 import { obstacleOf } from '../failures';
@@ -42,8 +41,6 @@ export class NodeRunner {
   /** How often each step has succeeded. More than once means that its effect did not show. */
   private readonly successes = new Map<string, number>();
   private fatal?: { error: unknown };
-  /** Nodes that were deleted, planned for again, and deleted again: Azure's lists may still show them. */
-  readonly lingering: NodeRef[] = [];
 
   constructor(private readonly operation: Operation) {}
 
@@ -146,18 +143,18 @@ export class NodeRunner {
 
   private succeeded({ plan, forced }: NodeTask, left: string[]): void {
     const { state } = this.operation;
-    const { action, node } = plan;
+    const { action, node, pool } = plan;
     delete state.nodes[node];
     if (action === 'validate' && forced === 'block') state.accepted.push(node);
     const before = this.successes.get(keyOf(plan)) ?? 0;
     this.successes.set(keyOf(plan), before + 1);
     const isRemoval = action === 'delete' || action === 'discard';
-    if (before === 1 && isRemoval) this.lingering.push({ name: node, pool: plan.pool });
+    // A node that had to be deleted twice lingers in Azure's lists, and only Azure knows of a new gateway.
+    const isSuspect = isRemoval ? before === 1 : before === 0 && action === 'create' && pool === GATEWAY_POOL;
+    if (isSuspect) state.suspects.push({ name: node, pool });
     if (before > 0) return;
     state.left.push(...left);
     if (action === 'create') state.nodesCreated += 1;
-    if (action === 'create' && plan.pool === GATEWAY_POOL)
-      state.gateways.push({ name: node, pool: plan.pool });
     if (isRemoval) state.nodesDeleted += 1;
   }
 

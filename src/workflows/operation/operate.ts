@@ -86,10 +86,8 @@ async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
 
 async function windDown(runbook: Runbook, operation: Operation): Promise<void> {
   operation.windingDown = true;
-  operation.interrupted = Object.values(operation.state.nodes).map(({ plan }) => ({
-    name: plan.node,
-    pool: plan.pool,
-  }));
+  for (const { plan } of Object.values(operation.state.nodes))
+    operation.state.suspects.push({ name: plan.node, pool: plan.pool });
   Object.assign(operation.state, { paused: undefined, nodes: {} });
   await operation.tryTo(() => runbook.windDown(operation));
 }

@@ -7,7 +7,6 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Grant, LeasedActivities } from '../../activities';
-import type { NodeRef } from '../../model/node';
 import type { Lease } from '../../model/record';
 import { leasedActivities } from '../activity-proxies';
 import { asFailure, obstacleOf } from '../failures';
@@ -20,8 +19,6 @@ export class Operation {
   readonly state: OperationState;
   /** After a cancellation or a failure, nothing waits for a person: what is in the way is listed as left. */
   windingDown = false;
-  /** The nodes that were being worked on when the wind-down began. Azure may not list them yet. */
-  interrupted: NodeRef[] = [];
   /** Runs the last converge once more. What blocks a later step may be a node that was lost, or listed late. */
   convergeAgain?: () => Promise<void>;
 

@@ -1,7 +1,7 @@
 import type { Clearance } from '../../activities';
 import type { Intent } from '../../model/planner/types';
-import { checkObstacle } from '../../model/preflight/checks';
-import type { CheckResult, SkippedChecks } from '../../model/preflight/checks';
+import { checkObstacle, firstFailed } from '../../model/preflight/checks';
+import type { SkippedChecks } from '../../model/preflight/checks';
 import type { Route } from '../../model/upgrade/route';
 import { blockedBy } from '../failures';
 import { convergeOn } from './converge';
@@ -13,7 +13,6 @@ const MEND_GATEWAYS: Intent = { kind: 'converge', replace: [], later: 'master' }
 /** Blocks until no check fails, and resolves to the route as it fits. A force skips the one check that holds it. */
 export function preflight(op: Operation, route: Route, skipChecks: SkippedChecks): Promise<Route> {
   const { activities, lease, state } = op;
-  const failing = (): CheckResult | undefined => state.checks.find(({ status }) => status === 'failed');
   const check = (): Promise<Clearance> =>
     activities.runPreflight(
       lease,
@@ -31,7 +30,7 @@ export function preflight(op: Operation, route: Route, skipChecks: SkippedChecks
     // A force is for the check that the operator saw.
     if (state.stage.forced) return undefined;
     state.checks = clearance.checks;
-    const failed = failing();
+    const failed = firstFailed(state.checks);
     if (failed) throw blockedBy(checkObstacle(lease.cluster, failed));
     return clearance.route;
   }
@@ -40,7 +39,7 @@ export function preflight(op: Operation, route: Route, skipChecks: SkippedChecks
     for (;;) {
       const cleared = await op.persist(attempt);
       if (cleared) return cleared;
-      const forced = failing();
+      const forced = firstFailed(state.checks);
       if (forced) state.forcedChecks.push(forced.name);
       state.stage.forced = undefined;
     }

@@ -35,8 +35,8 @@ export interface OperationState {
   checks: CheckResult[];
   forcedChecks: CheckName[];
   accepted: string[];
-  /** The gateways that it has made. Only Azure knows of a gateway, and its lists lag. */
-  gateways: NodeRef[];
+  /** Nodes that are read one by one, as Azure's lists may not show them yet, or may show them still. */
+  suspects: NodeRef[];
   nodesNamed: number;
   nodesCreated: number;
   nodesDeleted: number;
@@ -53,7 +53,7 @@ export function initialState(): OperationState {
     checks: [],
     forcedChecks: [],
     accepted: [],
-    gateways: [],
+    suspects: [],
     nodesNamed: 0,
     nodesCreated: 0,
     nodesDeleted: 0,
