@@ -6,7 +6,7 @@ export interface MinorTraits {
   etcd: string;
   /** What every member must run before that series is entered. */
   etcdNeeds?: string;
-  /** The oldest containerd that containerd's makers recommend for it. */
+  /** The oldest containerd, from 1.7 on, that containerd's makers recommend for it. */
   containerd: string;
   /** kubeadm feature gates that Slipway needs and that are not yet on by default. */
   featureGates?: Record<string, boolean>;

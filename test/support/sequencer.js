@@ -9,7 +9,9 @@ const LONGEST_FIRST = [
   'shared',
   'fault-sample',
   'masters',
+  'agents',
   'cli',
+  'rollouts',
   'operations',
   'dev',
 ];

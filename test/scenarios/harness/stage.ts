@@ -44,8 +44,8 @@ export function useStage(temporalSettings = []) {
       shutdownSignals: [],
       telemetryOptions: { logging: { filter: { core: 'WARN' }, forward: {} } },
     });
-    // Temporal's server then spends memory in place of processor time, which is what limits the tests.
-    process.env.GOGC = '400';
+    // Processor time limits the tests. So Temporal's server spends memory in its place, and spins no idle threads.
+    Object.assign(process.env, { GOGC: '400', GOMAXPROCS: '1' });
     stage.temporal = await startTemporal({
       settings: ['history.workflowIdReuseMinimalInterval="0s"', ...temporalSettings],
     });

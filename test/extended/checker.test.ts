@@ -2,9 +2,9 @@ import { kubernetesApi } from '../../src/activities/flavors/k8s/control-plane';
 import { cordon } from '../../src/activities/kubernetes/drain';
 import { issueToken } from '../../src/activities/kubernetes/tokens';
 import { deleteMachine, joinNode, provisionNode } from '../../src/activities/node-steps';
-import { inCluster, NAME } from './harness/clusters';
-import { useStage } from './harness/stage';
-import { NEW } from './shared/world';
+import { inCluster, NAME } from '../scenarios/harness/clusters';
+import { useStage } from '../scenarios/harness/stage';
+import { NEW } from '../scenarios/shared/world';
 
 const stage = useStage();
 const ONE = { least: 1, most: 1, maxSurge: 1, maxUnavailable: 0 };

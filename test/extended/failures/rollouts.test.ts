@@ -1,7 +1,7 @@
-import { blocked, progressWhere } from '../support/eventually';
-import { clusterSpec, inCluster, NAME } from '../scenarios/harness/clusters';
-import { useStage } from '../scenarios/harness/stage';
-import { expectNoVmMadeTwice, expectWholeCluster } from '../scenarios/shared/checks';
+import { blocked, progressWhere } from '../../support/eventually';
+import { clusterSpec, inCluster, NAME } from '../../scenarios/harness/clusters';
+import { useStage } from '../../scenarios/harness/stage';
+import { expectNoVmMadeTwice, expectWholeCluster } from '../../scenarios/shared/checks';
 
 const stage = useStage();
 const SHAPE = { agents: 2 };

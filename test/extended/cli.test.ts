@@ -1,5 +1,5 @@
 import { runCli } from '../support/processes';
-import { useStage } from './harness/stage';
+import { useStage } from '../scenarios/harness/stage';
 
 const stage = useStage();
 let world;

@@ -1,6 +1,6 @@
 import { blocked, eventually } from '../support/eventually';
 import { specInput } from '../support/fixtures';
-import { useStage } from './harness/stage';
+import { useStage } from '../scenarios/harness/stage';
 
 const stage = useStage();
 let world;

@@ -1,5 +1,5 @@
 import { eventually } from '../support/eventually';
-import { useStage } from './harness/stage';
+import { useStage } from '../scenarios/harness/stage';
 
 const stage = useStage(['limit.historyCount.suggestContinueAsNew=40']);
 
