@@ -1,5 +1,8 @@
+import type { Verdict } from '../model/gate';
 import { infrastructureGraph, partName } from '../model/infrastructure';
 import { MASTER_POOL } from '../model/names';
+import { holdsUpAddons } from '../model/node';
+import type { NodeState } from '../model/node';
 import { chooseAgentPool, poolsOf, withPoolCount } from '../model/pools';
 import { assertCreated, rolloutOf } from '../model/record';
 import { poolsReady } from '../model/status';
@@ -32,22 +35,39 @@ export async function finishCreate(cluster: HeldCluster): Promise<void> {
 }
 
 /** Waits until the gateways, the masters and the given pools, or all, are healthy. With the masters named, the cluster's own services too. */
-export async function validateCluster(cluster: HeldCluster, only?: string[]): Promise<void> {
-  const { spec } = cluster.record;
-  const pools = poolsOf(spec).filter(({ name, role }) => role !== 'agent' || (only?.includes(name) ?? true));
-  await untilOpen(
+export function validateCluster(cluster: HeldCluster, only?: string[]): Promise<void> {
+  const pools = poolsOf(cluster.record.spec).filter(
+    ({ name, role }) => role !== 'agent' || (only?.includes(name) ?? true),
+  );
+  return untilHealthy(cluster, async (nodes) => {
+    const verdict = poolsReady(pools, nodes);
+    return verdict !== 'open' || only?.includes(MASTER_POOL) === false ? verdict : servicesHealth(cluster);
+  });
+}
+
+/** Waits until new add-ons run on every node, unless a node that is down holds them up until it is replaced. */
+export function awaitAddons(cluster: HeldCluster): Promise<void> {
+  return untilHealthy(cluster, async (nodes) =>
+    nodes.some(holdsUpAddons) ? 'open' : servicesHealth(cluster),
+  );
+}
+
+function untilHealthy(cluster: HeldCluster, judge: (nodes: NodeState[]) => Promise<Verdict>): Promise<void> {
+  return untilOpen(
     async () => {
       const { nodes, unreachable } = await observe(cluster);
-      const verdict = unreachable ?? poolsReady(pools, nodes);
-      if (verdict !== 'open' || only?.includes(MASTER_POOL) === false) return verdict;
-      const services = await flavorOf(spec).validate(cluster);
-      return services === 'open' ? services : { ...services, forcible: true };
+      return unreachable ?? judge(nodes);
     },
     {
       pollMs: cluster.services.intervals.pollMs,
       timeoutMs: cluster.milliseconds(rolloutOf(cluster.record, MASTER_POOL).readyTimeout),
     },
   );
+}
+
+async function servicesHealth(cluster: HeldCluster): Promise<Verdict> {
+  const verdict = await flavorOf(cluster.record.spec).validate(cluster);
+  return verdict === 'open' ? verdict : { ...verdict, forcible: true };
 }
 
 export function checkScaling(

@@ -52,6 +52,11 @@ export function isInService({ vm, stage, retirement }: NodeState): boolean {
   return vm === 'running' && stage === 'valid' && !retirement;
 }
 
+/** A DaemonSet's update stops at a node that cannot start its pod, and one that never became valid may be such a node. */
+export function holdsUpAddons({ stage, ready }: Membership): boolean {
+  return stage === 'joined' || (stage === 'valid' && !ready);
+}
+
 export interface Observation {
   nodes: NodeState[];
   /** Retired nodes of which the cluster keeps something for their replacements. */

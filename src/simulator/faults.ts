@@ -22,7 +22,7 @@ export const FAULTS = {
   'kubelet-down': "A host's kubelet stops, so that its Node turns NotReady",
   'etcd-down': "A master's etcd member stops, and its API server with it",
   'pods-crash': 'The pods on a node do not become ready',
-  'pods-hang': 'The pods on a node do not finish terminating',
+  'pods-hang': "The pods on a node, but for DaemonSets', do not finish terminating",
   'eviction-refused': 'A budget allows no eviction',
   'token-expires': 'A join token has expired by the time it is used',
   'host-key-changes': 'A host answers with another SSH key',

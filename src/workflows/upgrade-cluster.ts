@@ -46,8 +46,11 @@ function replaceNodes(request: Replacement, args: Runbook['args']): Promise<Oper
         await op.step(`Set the template for ${title}`, () => activities.beginLeg(lease, route, leg));
         await converge(op, `Replace ${title}`, intentOf(route, leg));
         if (role !== 'master') continue;
-        if (!namedNodes(route))
+        if (!namedNodes(route)) {
           await op.step(`Upgrade the add-ons for ${title}`, () => activities.finishHop(lease));
+          // While a node's kube-proxy restarts, it would go on sending calls to pods that a drain has ended.
+          await op.step(`Wait for the add-ons of ${title}`, () => activities.awaitAddons(lease));
+        }
         if (route.legs[index + 1]?.role !== 'master') continue;
         // kube-proxy must have reached every node before the next hop, and a dead agent would hold it up.
         await converge(op, `Mend the agents after ${title}`, MEND);

@@ -2,7 +2,7 @@ import { apiServersFor, nicOf, servesApi } from '../hosts/network';
 import type { Site } from '../hosts/site';
 import type { Cluster, Host } from '../hosts/state';
 import type { StepTime } from '../pace';
-import { find, isReady, MIRROR_ANNOTATION, remove, save, SYSTEM } from './objects';
+import { find, isDaemon, isReady, MIRROR_ANNOTATION, remove, save, SYSTEM } from './objects';
 import type { Pod } from './objects';
 
 const NODE_READY: StepTime = [1, 4, 10];
@@ -68,7 +68,7 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
 function runPod(site: Site, cluster: Cluster, pod: Pod): void {
   const { name, namespace, deletionTimestamp, finalizers = [] } = pod.metadata;
   if (deletionTimestamp) {
-    const hangs = site.faults.on('pods-hang', pod.spec.nodeName ?? '');
+    const hangs = !isDaemon(pod) && site.faults.on('pods-hang', pod.spec.nodeName ?? '');
     if (!site.waited(`${namespace}/${name} stop`, POD_STOP) || hangs) return;
     if (finalizers.length > 0) save(cluster, 'pods', { ...pod, status: { phase: 'Succeeded' } });
     else remove(cluster, 'pods', pod);

@@ -1,7 +1,8 @@
 import { blocked, progressWhere } from '../../support/eventually';
-import { clusterSpec, inCluster, NAME } from '../../scenarios/harness/clusters';
+import { clusterSnapshot, clusterSpec, inCluster, NAME } from '../../scenarios/harness/clusters';
 import { useStage } from '../../scenarios/harness/stage';
 import { expectNoVmMadeTwice, expectWholeCluster } from '../../scenarios/shared/checks';
+import { NEW } from '../../scenarios/shared/world';
 
 const stage = useStage();
 const SHAPE = { agents: 2 };
@@ -35,6 +36,30 @@ it('touches no node while a new one has a failing system pod, and shows that in 
       ]),
     );
   }));
+
+it.each([
+  ['it is forced', (_world, operation) => operation.force()],
+  ['the node that holds it up is off', (world) => world.powerOff(agentsOf(world)[0])],
+])('drains no agent while kube-proxy is being updated, until %s', async (_until, letGoOn) => {
+  let breakAgent;
+  const from = await clusterSnapshot(stage, { maxSurge: 0 });
+  const onChange = ({ kind }) => kind === 'upgrade-addons' && breakAgent();
+  await stage.inWorld({ from, onChange }, async (world) => {
+    const api = await world.apiFor(NAME);
+    const [agent] = agentsOf(world);
+    breakAgent = () => world.inject({ name: 'pods-crash', target: agent });
+    const operation = await world.slipway.upgrade({ name: NAME, version: NEW });
+    expect(await blocked(operation)).toMatchObject({
+      stage: `Wait for the add-ons of the masters at ${NEW}`,
+      waitingFor: { reason: expect.stringContaining('CrashLoopBackOff'), forcible: true },
+    });
+    expect((await api.get('nodes', agent)).spec.unschedulable).toBeUndefined();
+
+    await letGoOn(world, operation);
+    await operation.result();
+    await expectWholeCluster(world, api, { version: NEW, masters: 1, agents: 1 });
+  });
+});
 
 it('touches the next node only while its health gates hold, or for one force', () =>
   inCluster(stage, SHAPE, async (world, api) => {
