@@ -7,6 +7,7 @@ umask 022
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
 
 readonly STATE=/var/lib/slipway CACHE=/var/cache/slipway LOGS=/var/log/slipway SECRETS=/run/slipway
+readonly KEYS=/home/slipway/.ssh/authorized_keys
 readonly KUBE=/etc/kubernetes PKI=/etc/kubernetes/pki
 readonly SHARED_PKI=(ca.crt ca.key sa.pub sa.key front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key)
 
@@ -81,7 +82,7 @@ install_packages() {
   local program missing=()
   # Status 2 is a boot that finished with warnings.
   cloud-init status --wait >/dev/null || [[ $? == 2 ]] || fail "cloud-init failed: $(cloud-init status --long)"
-  for program in jq curl iptables conntrack; do
+  for program in "$@"; do
     command -v "$program" >/dev/null || missing+=("$program")
   done
   ((${#missing[@]} > 0)) || return 0
@@ -169,7 +170,7 @@ EOF
 
 prepare() {
   local index path pause pods config=$SECRETS/$job.yaml
-  install_packages
+  install_packages jq curl iptables conntrack
   configure_kernel
   for index in $(field '.downloads | keys[]'); do
     download "$(field ".downloads[$index].url")" "$(field ".downloads[$index].checksumUrl")" "$(field ".downloads[$index].to")"
@@ -189,6 +190,49 @@ prepare() {
   pods=$(field .podCidr)
   keep_nat_rule masquerade POSTROUTING -s "$pods" '!' -d "$pods" -j MASQUERADE
   if [[ $(field '.controlPlane | tostring') == true ]]; then kubeadm config images pull --config "$config"; fi
+}
+
+prepare_plain() { install_packages jq; }
+
+# --- Users' scripts
+
+run_script() {
+  local file status=0 variables=()
+  mapfile -d '' variables < <(query --join-output '.environment | to_entries[] | "\(.key)=\(.value)\u0000"')
+  file=$(mktemp "$STATE/script.XXXXXX")
+  query --join-output .script >"$file"
+  chmod 700 "$file"
+  (cd /root && env HOME=/root "${variables[@]}" "$file" </dev/null) || status=$?
+  rm -f "$file"
+  return "$status"
+}
+
+report_script() {
+  local code=0 said
+  said=$(mktemp "$SECRETS/said.XXXXXX")
+  run_script >"$said" 2>&1 || code=$?
+  printf '{"code":%d,"output":"%s"}\n' "$code" "$(tail -c 65536 "$said" | base64 -w0)"
+  rm -f "$said"
+}
+
+# --- Access. A gateway may have no jq.
+
+write_keys() {
+  [[ $input =~ \"content\":\"([A-Za-z0-9+/=]+)\" ]] || fail "No keys were given."
+  install -o slipway -g slipway -m 600 /dev/null "$KEYS.new"
+  base64 -d <<<"${BASH_REMATCH[1]}" >"$KEYS.new"
+  sync "$KEYS.new"
+  mv "$KEYS.new" "$KEYS"
+}
+
+# Prints text, and not JSON: people read it.
+collect_logs() {
+  local file
+  echo "==> journal <=="
+  journalctl --no-pager --utc --lines 50000 2>&1 || true
+  for file in "$LOGS"/*.log /var/log/cloud-init-output.log /var/log/pods/kube-system_*/*/*.log; do
+    if [[ -f $file ]]; then tail --verbose --lines 5000 "$file"; fi
+  done
 }
 
 # --- kubeadm
@@ -227,6 +271,14 @@ store_version() {
   field .adminKubeconfig | write_secret "$SECRETS/$job.conf"
   kubeadm init phase bootstrap-token "${options[@]}" --skip-token-print
   kubeadm init phase upload-config kubeadm "${options[@]}"
+}
+
+store_settings() {
+  field .config | write_secret "$SECRETS/$job.yaml"
+  kubeadm init phase upload-config kubelet --config "$SECRETS/$job.yaml"
+  if [[ $(field '.withProxy | tostring') == true ]]; then
+    kubeadm init phase addon kube-proxy --config "$SECRETS/$job.yaml"
+  fi
 }
 
 # What `kubeadm upgrade` does once every API server is new.
@@ -352,6 +404,7 @@ inspect_release() {
 # --- Verbs
 
 main() {
+  local name
   mkdir -p "$STATE" "$LOGS"
   install -d -m 700 "$SECRETS"
   if [[ $1 == --job ]]; then
@@ -361,6 +414,19 @@ main() {
   input=$(cat)
   case $1 in
     ping) echo '{}' ;;
+    boot-id) printf '{"bootId":"%s"}\n' "$(</proc/sys/kernel/random/boot_id)" ;;
+    read-keys) printf '{"content":"%s"}\n' "$(base64 -w0 "$KEYS")" ;;
+    write-keys)
+      write_keys
+      echo '{}'
+      ;;
+    collect-logs) collect_logs ;;
+    prepare-plain) run_job prepare prepare_plain 'none failed' ;;
+    run-once)
+      name=$(field '.name | select(test("^[a-z0-9-]{1,40}$"))') || fail "A script's name must be up to 40 of a-z, 0-9 and -."
+      run_job "script-$name" run_script 'none failed'
+      ;;
+    run) report_script ;;
     prepare) run_job prepare prepare 'none failed' ;;
     init) run_job join init none ;;
     join) run_job join join none ;;
@@ -374,6 +440,7 @@ main() {
       echo '{}'
       ;;
     store-version) run_job store-version store_version 'none failed succeeded' ;;
+    store-settings) run_job store-settings store_settings 'none failed succeeded' ;;
     upgrade-addons) run_job upgrade-addons upgrade_addons 'none failed succeeded' ;;
     stop-control-plane)
       stop_control_plane

@@ -3,19 +3,12 @@ import { infrastructureGraph, partName } from '../model/infrastructure';
 import { MASTER_POOL } from '../model/names';
 import { holdsUpAddons } from '../model/node';
 import type { NodeState } from '../model/node';
-import { chooseAgentPool, poolsOf, withPoolCount } from '../model/pools';
-import { assertCreated, rolloutOf } from '../model/record';
+import { poolsOf } from '../model/pools';
+import { assertDeletable } from '../model/record';
 import { poolsReady } from '../model/status';
 import type { HeldCluster } from './cluster';
-import { flavorOf } from './flavors';
-import { observe, observeReachable } from './observe';
+import { observe } from './observe';
 import { untilOpen } from './wait';
-
-export interface Scaling {
-  pool: string;
-  from: number;
-  to: number;
-}
 
 export async function buildInfrastructure(cluster: HeldCluster): Promise<void> {
   const { record, resources } = cluster;
@@ -27,7 +20,7 @@ export async function buildInfrastructure(cluster: HeldCluster): Promise<void> {
 }
 
 export async function configureCluster(cluster: HeldCluster): Promise<void> {
-  await flavorOf(cluster.record.spec).configure(cluster);
+  await cluster.flavor.configure?.(cluster);
 }
 
 export async function finishCreate(cluster: HeldCluster): Promise<void> {
@@ -53,52 +46,25 @@ export function awaitAddons(cluster: HeldCluster): Promise<void> {
 }
 
 function untilHealthy(cluster: HeldCluster, judge: (nodes: NodeState[]) => Promise<Verdict>): Promise<void> {
-  return untilOpen(
-    async () => {
-      const { nodes, unreachable } = await observe(cluster);
-      return unreachable ?? judge(nodes);
-    },
-    {
-      pollMs: cluster.services.intervals.pollMs,
-      timeoutMs: cluster.milliseconds(rolloutOf(cluster.record, MASTER_POOL).readyTimeout),
-    },
-  );
+  return untilOpen(async () => {
+    const { nodes, unreachable } = await observe(cluster);
+    return unreachable ?? judge(nodes);
+  }, cluster.patience(MASTER_POOL));
 }
 
 async function servicesHealth(cluster: HeldCluster): Promise<Verdict> {
-  const verdict = await flavorOf(cluster.record.spec).validate(cluster);
+  const verdict = (await cluster.flavor.validate?.(cluster)) ?? 'open';
   return verdict === 'open' ? verdict : { ...verdict, forcible: true };
 }
 
-export function checkScaling(
-  { record }: HeldCluster,
-  pool: string | undefined,
-  count: number,
-): Promise<Scaling> {
-  assertCreated(record);
-  const { name, count: from } = chooseAgentPool(record.spec, pool);
-  withPoolCount(record.spec, name, count);
-  return Promise.resolve({ pool: name, from, to: count });
-}
-
-export async function setPoolCount(cluster: HeldCluster, pool: string, count: number): Promise<void> {
-  await cluster.amend({ spec: withPoolCount(cluster.record.spec, pool, count) });
-}
-
-/** Ends a scale where it stands: finished nodes stay, and none is made again for one that has gone. */
-export async function settlePoolCount(cluster: HeldCluster, { pool, from, to }: Scaling): Promise<void> {
-  const standing = (await observeReachable(cluster)).filter(
-    (node) => node.pool === pool && node.stage === 'valid' && node.vm === 'running',
-  );
-  await setPoolCount(
-    cluster,
-    pool,
-    Math.max(Math.min(from, to), Math.min(standing.length, Math.max(from, to))),
-  );
-}
-
 export async function beginDelete(cluster: HeldCluster): Promise<void> {
+  assertDeletable(cluster.record);
   await cluster.amend({ lifecycle: 'deleting' });
+}
+
+/** A cluster can be deleted by a worker that lacks its flavor. */
+export async function unconfigureCluster(cluster: HeldCluster): Promise<string[]> {
+  return (await cluster.services.flavors.get(cluster.record.spec.flavor)?.unconfigure?.(cluster)) ?? [];
 }
 
 export async function deleteInfrastructure(cluster: HeldCluster): Promise<string[]> {

@@ -1,10 +1,15 @@
 import { milliseconds } from '../model/duration';
-import { assertHolds } from '../model/record';
-import type { Amendment, ClusterRecord, Lease } from '../model/record';
+import { assertHolds } from '../model/lease';
+import type { Lease } from '../model/lease';
+import { rolloutOf } from '../model/record';
+import type { Amendment, ClusterRecord } from '../model/record';
 import type { Obstacle } from '../model/gate';
 import { Resources } from './azure/resources';
+import { flavorNamed } from './flavors';
+import type { Flavor } from './flavors/flavor';
 import { Hosts } from './hosts/hosts';
 import type { Services } from './services';
+import type { Patience } from './wait';
 
 /** One activity's way to a cluster. */
 export class Cluster {
@@ -21,6 +26,26 @@ export class Cluster {
 
   get name(): string {
     return this.record.spec.name;
+  }
+
+  get flavor(): Flavor {
+    return flavorNamed(this.services, this.record.spec);
+  }
+
+  /** Who may log in to its hosts. */
+  get authorizedKeys(): string[] {
+    return [...new Set([this.services.ssh.publicKey, ...this.record.spec.ssh.authorizedKeys])];
+  }
+
+  /** The same cluster, as it would be with this amendment. */
+  with(amendment: Amendment = {}): Cluster {
+    return new Cluster(this.services, { ...this.record, ...amendment });
+  }
+
+  /** For as long as a node of that pool may take to be ready. */
+  patience(pool: string): Patience {
+    const timeoutMs = this.milliseconds(rolloutOf(this.record, pool).readyTimeout);
+    return { pollMs: this.services.intervals.pollMs, timeoutMs };
   }
 
   /** One of the spec's durations, at the worker's time scale. */

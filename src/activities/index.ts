@@ -1,31 +1,36 @@
 import { milliseconds } from '../model/duration';
-import { controlPlaneEndpoint } from '../model/infrastructure';
+import { controlPlaneEndpoint, internalApiAddress } from '../model/infrastructure';
 import { apiUrl } from '../model/kubernetes/kubeadm';
-import type { ClusterAccess, Replacement } from '../model/messages';
+import type { Holder, Lease, Release } from '../model/lease';
+import type { ApplyRequest, ClusterAccess, Replacement, ScaleRequest } from '../model/messages';
 import type { NodeRef } from '../model/node';
 import type { SkippedChecks } from '../model/preflight/checks';
-import type { ClusterRecord, Holder, Lease, Release } from '../model/record';
-import type { ClusterSpec } from '../model/spec';
-import { statusOf } from '../model/status';
+import { assertHasKubernetes } from '../model/record';
+import type { ClusterRecord } from '../model/record';
+import type { WrittenSpec } from '../model/spec';
 import type { ClusterStatus } from '../model/status';
-import type { UpgradePlan } from '../model/upgrade/forecast';
+import { draftAdoption } from './adoption';
+import type { Adoption } from './adoption';
+import * as applySteps from './apply-steps';
 import { Cluster, HeldCluster } from './cluster';
 import * as clusterSteps from './cluster-steps';
 import { kubernetesApi } from './flavors/k8s/control-plane';
 import { signRequest } from './kubernetes/certificates';
 import * as nodeSteps from './node-steps';
-import { observe } from './observe';
 import * as planSteps from './plan-steps';
-import { previewRoute } from './preflight';
-import { acquireLease } from './record/lease';
+import * as powerSteps from './power-steps';
+import { previewApply, previewRoute } from './preflight';
+import type { Preview } from './preflight';
+import { acquireLease, lendLease } from './record/lease';
 import type { Grant } from './record/lease';
 import { draftRecord, findCluster, startRecord } from './registration';
 import * as routeSteps from './route-steps';
+import * as scaleSteps from './scale-steps';
 import type { Services } from './services';
+import { probeStatus } from './status';
 import { supervise } from './supervise';
 
-export type { Grant, Services };
-export type { Scaling } from './cluster-steps';
+export type { Grant, Preview, Services };
 export type { Haste } from './node-steps';
 export type { Clearance } from './preflight';
 
@@ -38,19 +43,29 @@ type Leased<S extends Steps> = {
     : never;
 };
 
-const WHOLE_CLUSTER_STEPS = { ...clusterSteps, ...planSteps, ...routeSteps };
+const WHOLE_CLUSTER_STEPS = {
+  ...clusterSteps,
+  ...planSteps,
+  ...routeSteps,
+  ...scaleSteps,
+  ...applySteps,
+  ...powerSteps,
+};
 
 export type LeasedActivities = Leased<typeof WHOLE_CLUSTER_STEPS> & Leased<typeof nodeSteps>;
 
 /** The activities that need no lease. */
 export interface OpenActivities {
-  findCluster: (spec: ClusterSpec) => Promise<string | undefined>;
-  draftRecord: (spec: ClusterSpec, id: string, skipped: SkippedChecks) => Promise<ClusterRecord>;
-  startRecord: (record: ClusterRecord) => Promise<void>;
-  acquireLease: (cluster: string, holder: Holder) => Promise<Grant>;
+  findCluster: (spec: WrittenSpec) => Promise<string | undefined>;
+  draftRecord: (spec: WrittenSpec, id: string, skipped: SkippedChecks) => Promise<ClusterRecord>;
+  draftAdoption: (spec: WrittenSpec) => Promise<Adoption>;
+  startRecord: (record: ClusterRecord, firstRunId: string) => Promise<void>;
+  acquireLease: (cluster: string, holder: Holder, scale?: ScaleRequest) => Promise<Grant>;
+  lendLease: (lease: Lease, borrower: Holder) => Promise<boolean>;
   releaseLease: (release: Release) => Promise<void>;
   taskQueueOf: (cluster: string) => Promise<string | undefined>;
-  previewRoute: (request: Replacement) => Promise<UpgradePlan>;
+  previewRoute: (request: Replacement) => Promise<Preview>;
+  previewApply: (request: ApplyRequest) => Promise<Preview>;
   probeStatus: (cluster: string) => Promise<ClusterStatus>;
   signCertificate: (cluster: string, request: string, ttl: string) => Promise<ClusterAccess>;
 }
@@ -69,12 +84,17 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
     ),
     findCluster: (spec) => about(spec.name, () => findCluster(services, spec)),
     draftRecord: (spec, id, skipped) => about(spec.name, () => draftRecord(services, spec, id, skipped)),
-    startRecord: (record) => about(record.spec.name, () => startRecord(services, record)),
-    acquireLease: (name, holder) => about(name, () => acquireLease(services, name, holder)),
+    draftAdoption: (spec) => about(spec.name, () => draftAdoption(services, spec)),
+    startRecord: (record, firstRunId) =>
+      about(record.spec.name, () => startRecord(services, record, firstRunId)),
+    acquireLease: (name, holder, scale) => about(name, () => acquireLease(services, name, holder, scale)),
+    lendLease: (lease, borrower) => about(lease.cluster, () => lendLease(services, lease, borrower)),
     releaseLease: (release) => about(release.lease.cluster, () => records.release(release)),
     taskQueueOf: (name) => about(name, async () => (await records.read(name)).spec.taskQueue),
     previewRoute: (request) =>
       about(request.name, async () => previewRoute(await open(request.name), request)),
+    previewApply: (request) =>
+      about(request.spec.name, async () => previewApply(await open(request.spec.name), request)),
     probeStatus: (name) => about(name, async () => probeStatus(await open(name))),
     signCertificate: (name, request, ttl) =>
       about(name, async () => signCertificate(await open(name), request, ttl)),
@@ -94,29 +114,13 @@ function leased<S extends Steps>(
   return Object.fromEntries(activities) as Leased<S>;
 }
 
-async function probeStatus(cluster: Cluster): Promise<ClusterStatus> {
-  const { record, services } = cluster;
-  const { holder } = record;
-  const [observation, progress] = await Promise.all([
-    observe(cluster),
-    holder && services.records.progressOf(holder),
-  ]);
-  const operation = holder &&
-    progress && {
-      workflowId: holder.workflowId,
-      type: holder.type,
-      phase: progress.phase,
-      waitingFor: progress.waitingFor,
-      stage: progress.stage,
-      nodes: progress.nodes,
-    };
-  return statusOf(record, observation, operation ?? null);
-}
-
 async function signCertificate(cluster: Cluster, request: string, ttl: string): Promise<ClusterAccess> {
+  const { record } = cluster;
+  assertHasKubernetes(record);
   const kubernetes = await kubernetesApi(cluster);
   return {
-    server: apiUrl(controlPlaneEndpoint(cluster.record).host),
+    internalAddress: internalApiAddress(record),
+    server: apiUrl(controlPlaneEndpoint(record).host),
     authority: kubernetes.authority,
     certificate: await signRequest(kubernetes, request, Math.round(milliseconds(ttl) / 1000)),
   };

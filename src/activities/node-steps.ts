@@ -7,6 +7,7 @@ import type { Machine, NodeRef } from '../model/node';
 import { nodeGraph } from '../model/node-graph';
 import { rolloutOf } from '../model/record';
 import { readMachine } from './azure/machines';
+import { deallocateVm, startVm } from './azure/power';
 import { provisionMachine } from './azure/provision';
 import type { HeldCluster } from './cluster';
 import { hooksFor } from './flavors';
@@ -22,7 +23,7 @@ export interface Haste {
 }
 
 async function open(cluster: HeldCluster, node: NodeRef): Promise<{ hooks: NodeHooks; machine: Machine }> {
-  return { hooks: hooksFor(cluster.record.spec, node), machine: await readMachine(cluster.resources, node) };
+  return { hooks: hooksFor(cluster, node), machine: await readMachine(cluster.resources, node) };
 }
 
 /** Ends early if the VM is switched off meanwhile, which is how an operator gives up on a node. */
@@ -47,8 +48,8 @@ function waitFor(
 }
 
 export async function provisionNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
-  const machine = await provisionMachine(cluster.resources, node, cluster.services.ssh.publicKey);
-  await hooksFor(cluster.record.spec, node).configure?.(cluster, machine);
+  const machine = await provisionMachine(cluster.resources, node, cluster.authorizedKeys);
+  await hooksFor(cluster, node).configure?.(cluster, machine);
 }
 
 export async function joinNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
@@ -65,9 +66,12 @@ export async function awaitValidNode(
   const { hooks, machine } = await open(cluster, node);
   const role = roleOf(node.pool);
   const rollout = rolloutOf(cluster.record, node.pool);
-  const isAgent = role === 'agent';
+  const mayBeForced = role === 'agent' || !cluster.record.profile.quorum;
   // The balancers send a master nothing before its first probe, and an old master may be next to go.
-  const admissionMs = role === 'master' ? cluster.milliseconds(`${PROBE_INTERVAL_SECONDS + 1}s`) : 0;
+  const admissionMs =
+    role === 'master' && cluster.record.spec.kubernetes
+      ? cluster.milliseconds(`${PROBE_INTERVAL_SECONDS + 1}s`)
+      : 0;
   const soakMs = Math.max(admissionMs, forced || skipSoak ? 0 : cluster.milliseconds(rollout.soak));
   const deadline = Date.now() + cluster.milliseconds(rollout.readyTimeout);
   let healthySince: number | undefined;
@@ -77,7 +81,7 @@ export async function awaitValidNode(
     if (verdict !== 'open') {
       healthySince = undefined;
       // Force overrides a validation that has failed, not one that has only just begun.
-      const obstacle = { ...verdict, forcible: isAgent && Date.now() >= deadline };
+      const obstacle = { ...verdict, forcible: mayBeForced && Date.now() >= deadline };
       if (Date.now() >= deadline) throw new Blocked(obstacle);
       return obstacle;
     }
@@ -89,7 +93,7 @@ export async function awaitValidNode(
         })
       : closed(`Master ${node.name} must pass its balancers' probe.`, 'Wait.');
   };
-  if (!(forced && isAgent)) await waitFor(cluster, node, Infinity, check);
+  if (!(forced && mayBeForced)) await waitFor(cluster, node, Infinity, check);
   await hooks.accept?.(cluster, machine);
 }
 
@@ -139,5 +143,13 @@ export async function deleteMachine(cluster: HeldCluster, node: NodeRef): Promis
 }
 
 export async function forgetNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
-  await hooksFor(cluster.record.spec, node).forget?.(cluster, { ...node, vm: 'absent' });
+  await hooksFor(cluster, node).forget?.(cluster, { ...node, vm: 'absent' });
+}
+
+export function stopMachine({ resources }: HeldCluster, { name }: NodeRef): Promise<void> {
+  return deallocateVm(resources, name);
+}
+
+export function startMachine({ resources }: HeldCluster, { name }: NodeRef): Promise<void> {
+  return startVm(resources, name);
 }

@@ -10,7 +10,6 @@ import { reaching } from '../model/record';
 import { AzureError } from './azure/errors';
 import { listMachines, readMachine } from './azure/machines';
 import type { Cluster, HeldCluster } from './cluster';
-import { flavorOf } from './flavors';
 import type { ClusterView } from './flavors/flavor';
 import { gatewayMembership, pingGateway } from './flavors/gateway';
 import { withoutSecrets } from './hosts/redact';
@@ -53,6 +52,7 @@ export async function observe(cluster: Cluster, suspects: NodeRef[] = []): Promi
     const membership = memberships.get(name);
     return (
       pool !== GATEWAY_POOL &&
+      !(read.has(name) && vm === 'stopped') &&
       (vm !== 'running' || !membership?.ready || membership.member?.healthy === false)
     );
   };
@@ -61,6 +61,15 @@ export async function observe(cluster: Cluster, suspects: NodeRef[] = []): Promi
     nodes: confirmed.map((machine) => withMembership(machine, memberships.get(machine.name))),
     vacancies,
   };
+}
+
+/** Observes, with each VM's power read from Azure: that of one pool's, or of all. */
+export async function observeWithPower(cluster: Cluster, pool?: string): Promise<Observation> {
+  const listed = await listMachines(cluster.resources);
+  return observe(
+    cluster,
+    listed.filter((node) => node.pool === (pool ?? node.pool)),
+  );
 }
 
 /** Observes, and notes a newer API server that a terminated operation did not live to record. */
@@ -82,7 +91,9 @@ export async function observeReachable(cluster: HeldCluster): Promise<NodeState[
 async function findMachines(cluster: Cluster, suspects: NodeRef[]): Promise<Machine[]> {
   const exists = ({ vm, address, publicAddress }: Machine): boolean =>
     vm !== 'absent' || address !== undefined || publicAddress !== undefined;
-  const doubted = new Map(suspects.map((node): [string, Machine] => [node.name, { ...node, vm: 'absent' }]));
+  const doubted = new Map(
+    suspects.map(({ name, pool }): [string, Machine] => [name, { name, pool, vm: 'absent' }]),
+  );
   const listed = await listMachines(cluster.resources);
   // A node of which only the route is left comes from the route table, which does not lag.
   for (const machine of listed) if (!exists(machine)) doubted.delete(machine.name);
@@ -93,7 +104,8 @@ async function findMachines(cluster: Cluster, suspects: NodeRef[]): Promise<Mach
 async function askCluster(cluster: Cluster, machines: Machine[]): Promise<ClusterView> {
   const gateway = cluster.hosts.noteGateway(machines);
   if (gateway) await pingGateway(cluster, gateway);
-  return flavorOf(cluster.record.spec).state(cluster, machines);
+  else if (cluster.record.spec.gateways.count > 0) throw new Error('It has no running gateway.');
+  return cluster.flavor.state(cluster, machines);
 }
 
 function confirm(

@@ -1,12 +1,12 @@
 import { SlipwayError } from '../model/errors';
 import type { NodeRef } from '../model/node';
-import { plan } from '../model/planner';
+import { isAzureOnly, plan } from '../model/planner';
+import { planBorrowed } from '../model/planner/borrowed';
 import { goalOf } from '../model/planner/goal';
 import type { Chores, Intent, Plan, Work } from '../model/planner/types';
 import { rolloutOf } from '../model/record';
 import { mastersCaughtUp } from '../model/upgrade/amendments';
 import type { HeldCluster } from './cluster';
-import { flavorOf } from './flavors';
 import { observeAndNote, observeAzure } from './observe';
 import { templateId } from './template-id';
 
@@ -17,8 +17,10 @@ export async function planSteps(
   work: Work,
   suspects: NodeRef[],
 ): Promise<Plan> {
-  const observation = await (intent.kind === 'tearDown' ? observeAzure : observeAndNote)(cluster, suspects);
-  if (intent.kind !== 'tearDown') await keepUpWithMasters(cluster, intent);
+  const observation = await (isAzureOnly(intent) ? observeAzure : observeAndNote)(cluster, suspects);
+  if (cluster.record.lender)
+    return planBorrowed(cluster.record, goalOf(cluster.record, intent, templateId), observation, work);
+  if (!isAzureOnly(intent)) await keepUpWithMasters(cluster, intent);
   const next = plan(goalOf(cluster.record, intent, templateId), observation, work);
   return work.gatesForced ? next : behindHealthGates(cluster, next);
 }
@@ -38,7 +40,7 @@ async function behindHealthGates(cluster: HeldCluster, next: Plan): Promise<Plan
   let allowed = next;
   for (const pool of new Set(next.steps.filter(({ gated }) => gated).map((step) => step.pool))) {
     const { healthGates, readyTimeout } = rolloutOf(cluster.record, pool);
-    const verdict = await flavorOf(cluster.record.spec).healthGates(cluster, healthGates);
+    const verdict = (await cluster.flavor.healthGates?.(cluster, healthGates)) ?? 'open';
     if (verdict === 'open') continue;
     allowed = {
       ...allowed,
@@ -50,5 +52,5 @@ async function behindHealthGates(cluster: HeldCluster, next: Plan): Promise<Plan
 }
 
 export async function doChores(cluster: HeldCluster, chores: Chores): Promise<void> {
-  await flavorOf(cluster.record.spec).doChores(cluster, chores);
+  await cluster.flavor.doChores?.(cluster, chores);
 }

@@ -1,24 +1,26 @@
-import { isDeepStrictEqual } from 'node:util';
 import { activityInfo } from '@temporalio/activity';
+import stableJson from 'fast-json-stable-stringify';
 import { SlipwayError } from '../model/errors';
 import { infrastructureGraph } from '../model/infrastructure';
+import { leaseLost } from '../model/lease';
+import { poolRecordFor } from '../model/pool-records';
+import { poolsOf, withoutPoolVersions } from '../model/pools';
 import { assertNoneFinal } from '../model/preflight/checks';
 import type { SkippedChecks } from '../model/preflight/checks';
-import { leaseLost } from '../model/record';
+import { assertRunning } from '../model/record';
 import type { ClusterRecord } from '../model/record';
-import type { ClusterSpec } from '../model/spec';
-import { resolvePools } from './azure/catalogue';
+import { completeSpec } from '../model/spec';
+import type { WrittenSpec } from '../model/spec';
+import { readCatalogue } from './azure/catalogue';
 import { Cluster } from './cluster';
+import { flavorNamed } from './flavors';
 import { inspect } from './preflight';
 import type { Services } from './services';
 
-/** Checks a new cluster against Azure and the mirror, changing nothing, and drafts its record. */
-export async function draftRecord(
-  services: Services,
-  spec: ClusterSpec,
-  id: string,
-  skipped: SkippedChecks,
-): Promise<ClusterRecord> {
+/** A record without pools, whose spec still has their versions. */
+export function bareRecord(services: Services, written: WrittenSpec, id: string): ClusterRecord {
+  const { profile } = flavorNamed(services, written);
+  const spec = completeSpec(written, profile);
   const subscriptionId = spec.azure.subscriptionId ?? services.azure.settings.subscriptionId;
   if (subscriptionId === undefined) {
     throw new SlipwayError(
@@ -26,19 +28,22 @@ export async function draftRecord(
       `Cluster ${spec.name} has no subscription. Set azure.subscriptionId, or AZURE_SUBSCRIPTION_ID on the worker.`,
     );
   }
-  const pools = await resolvePools(services.azure.in(subscriptionId), spec);
+  const blank = { revision: 1, pools: {}, epoch: 0, operations: [] };
+  return { formatVersion: 1, id, subscriptionId, profile, spec, lifecycle: 'creating', ...blank };
+}
 
-  const record: ClusterRecord = {
-    formatVersion: 1,
-    id,
-    subscriptionId,
-    spec,
-    revision: 1,
-    lifecycle: 'creating',
-    pools,
-    epoch: 0,
-    operations: [],
-  };
+/** Checks a new cluster against Azure and the mirror, changing nothing, and drafts its record. */
+export async function draftRecord(
+  services: Services,
+  written: WrittenSpec,
+  id: string,
+  skipped: SkippedChecks,
+): Promise<ClusterRecord> {
+  const bare = bareRecord(services, written, id);
+  const { spec } = bare;
+  const catalogue = await readCatalogue(services.azure.in(bare.subscriptionId), spec);
+  const pools = poolsOf(spec).map((pool) => [pool.name, poolRecordFor(spec, pool, catalogue)] as const);
+  const record = { ...bare, spec: withoutPoolVersions(spec), pools: Object.fromEntries(pools) };
 
   const cluster = new Cluster(services, record);
   const { resources } = cluster;
@@ -51,7 +56,7 @@ export async function draftRecord(
 }
 
 /** The ID of the cluster that this spec has already begun, if any. Another cluster of its name is refused. */
-export async function findCluster({ records }: Services, spec: ClusterSpec): Promise<string | undefined> {
+export async function findCluster({ records }: Services, spec: WrittenSpec): Promise<string | undefined> {
   const record = await records.find(spec.name);
   if (!record) return undefined;
   if (record.lifecycle === 'deleting' || record.lifecycle === 'deleted') {
@@ -60,18 +65,27 @@ export async function findCluster({ records }: Services, spec: ClusterSpec): Pro
       `Cluster ${spec.name} is being deleted. Let that finish, or run delete again.`,
     );
   }
-  if (!isDeepStrictEqual(record.spec, spec)) {
+  const isSame =
+    spec.flavor === record.spec.flavor &&
+    stableJson(withoutPoolVersions(completeSpec(spec, record.profile, record.spec))) ===
+      stableJson(record.spec);
+  if (!isSame) {
     throw new SlipwayError(
       'ClusterExists',
-      `Cluster ${spec.name} already exists, with another spec. Choose another name, or delete it first.`,
+      `Cluster ${spec.name} already exists, with another spec. Change it with apply, choose another name, or delete it first.`,
     );
   }
+  if (record.stopped) assertRunning(record);
   return record.id;
 }
 
-export async function startRecord({ records }: Services, record: ClusterRecord): Promise<void> {
+export async function startRecord(
+  { records }: Services,
+  record: ClusterRecord,
+  firstRunId: string,
+): Promise<void> {
   const { taskQueue, workflowExecution } = activityInfo();
-  // A cluster's ID is that of the run that creates it. Any other run has been reset.
-  if (workflowExecution?.runId !== record.id) throw leaseLost(record.spec.name);
+  // Any other run has been reset.
+  if (workflowExecution?.runId !== firstRunId) throw leaseLost(record.spec.name);
   await records.start(record, taskQueue);
 }

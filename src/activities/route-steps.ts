@@ -1,20 +1,35 @@
 import type { Replacement } from '../model/messages';
 import { MASTER_POOL } from '../model/names';
 import type { Machine, NodeState } from '../model/node';
-import { kubernetesOf } from '../model/record';
+import { assertRunning, kubernetesOf } from '../model/record';
 import type { Upgrade } from '../model/record';
+import type { KubernetesSpec } from '../model/spec';
 import { hopFinished, mastersTakenBack, retargeted } from '../model/upgrade/amendments';
 import type { Leg, Route } from '../model/upgrade/route';
+import { oldest } from '../model/versions';
 import type { HeldCluster } from './cluster';
-import { flavorOf } from './flavors';
 import { observeAndNote, observeReachable } from './observe';
 import { routeFor } from './route';
 
 export { runPreflight } from './preflight';
 
 export async function planRoute(cluster: HeldCluster, request: Replacement): Promise<Route> {
+  assertRunning(cluster.record);
   const observation = await observeAndNote(cluster);
   return routeFor(cluster, request, observation, cluster.record.epoch);
+}
+
+export async function beginRoute(cluster: HeldCluster, { start }: Route): Promise<void> {
+  if (start) await cluster.amend(start);
+}
+
+export async function storeSettings(cluster: HeldCluster, kubeadm: KubernetesSpec['kubeadm']): Promise<void> {
+  // The oldest, as its kube-proxy is the one that every API server can serve.
+  const masters = (await observeReachable(cluster)).filter(isFitMaster);
+  const version = oldest(masters.flatMap((master) => master.version ?? []));
+  const master = masters.find((each) => each.version === version);
+  if (!master) throw new Error('No master is healthy.');
+  await cluster.flavor.storeSettings?.(cluster, master, kubeadm);
 }
 
 export async function beginLeg(cluster: HeldCluster, route: Route, leg: Leg): Promise<void> {
@@ -22,10 +37,7 @@ export async function beginLeg(cluster: HeldCluster, route: Route, leg: Leg): Pr
 }
 
 export async function finishHop(cluster: HeldCluster): Promise<void> {
-  await flavorOf(cluster.record.spec).afterHop(
-    cluster,
-    masterAtTarget(cluster, await observeReachable(cluster)),
-  );
+  await cluster.flavor.afterHop?.(cluster, masterAtTarget(cluster, await observeReachable(cluster)));
   await cluster.amend(hopFinished(cluster.record));
 }
 
@@ -42,16 +54,17 @@ export async function leaveRoute(cluster: HeldCluster): Promise<void> {
   if (!amendment) return;
   // The record changes last, so that a second attempt still sees that there is something to undo.
   cluster.record = { ...cluster.record, ...amendment };
-  await flavorOf(cluster.record.spec).beforeHop(cluster, masterAtTarget(cluster, nodes));
+  await cluster.flavor.beforeHop?.(cluster, masterAtTarget(cluster, nodes));
   await cluster.amend(amendment);
 }
 
 function masterAtTarget(cluster: HeldCluster, nodes: NodeState[]): Machine {
   const { version } = kubernetesOf(cluster.record);
-  const master = nodes.find(
-    (node) =>
-      node.pool === MASTER_POOL && node.version === version && node.member?.healthy && !node.retirement,
-  );
+  const master = nodes.find((node) => isFitMaster(node) && node.version === version);
   if (!master) throw new Error(`No healthy master runs ${version}.`);
   return master;
+}
+
+function isFitMaster({ pool, member, retirement }: NodeState): boolean {
+  return pool === MASTER_POOL && member?.healthy === true && !retirement;
 }

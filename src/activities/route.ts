@@ -1,9 +1,12 @@
 import type { Replacement } from '../model/messages';
 import type { Observation } from '../model/node';
 import { exactImage } from '../model/offers';
-import { assertCreated } from '../model/record';
-import { upgradeRoute, versionsOnTheWay } from '../model/upgrade/forward';
-import { scopeOf, upgradeFor } from '../model/upgrade/request';
+import { assertRunning } from '../model/record';
+import type { Upgrade } from '../model/record';
+import type { Image } from '../model/spec';
+import { plainRoute, upgradeRoute, versionsOnTheWay } from '../model/upgrade/forward';
+import type { Choices } from '../model/upgrade/forward';
+import { aimOf, scopeOf, upgradeFor } from '../model/upgrade/request';
 import { rollbackRoute } from '../model/upgrade/rollback';
 import { rolloutsFor } from '../model/upgrade/route';
 import type { Route } from '../model/upgrade/route';
@@ -20,22 +23,39 @@ export async function routeFor(
   observation: Observation,
   epoch: number,
 ): Promise<Route> {
-  const { record, resources } = cluster;
-  assertCreated(record);
-  const running = runningIn(record, observation);
+  const { record } = cluster;
+  assertRunning(record);
   if (request.type === 'rollback') {
     // The way back has been tried before, and a failing health gate may be the reason for taking it.
     const rollouts = rolloutsFor(record, request, { canary: 0, healthGates: [] });
+    const running = record.spec.kubernetes && runningIn(record, observation);
     return { ...rollbackRoute(record, running, request.pools), rollouts };
   }
 
   const rollouts = rolloutsFor(record, request);
-  const upgrade = upgradeFor(record, request, epoch);
+  const upgrade = upgradeFor(record, aimOf(request), epoch);
   const scope = scopeOf(record, upgrade, observation.nodes);
+  return { ...(await forwardRoute(cluster, upgrade, observation, { scope })), rollouts };
+}
+
+export async function forwardRoute(
+  cluster: Cluster,
+  upgrade: Upgrade,
+  observation: Observation,
+  { scope, pins }: Pick<Choices, 'scope' | 'pins'>,
+): Promise<Route> {
+  const { record, resources } = cluster;
+  const chooseImage = async (): Promise<Image> =>
+    exactImage(
+      record.spec,
+      await listImageVersions(resources.clients, record.spec),
+      upgrade.imageVersion ?? upgrade.aim.image,
+    );
+  if (!record.spec.kubernetes) return plainRoute(record, upgrade, { scope, image: await chooseImage() });
+
+  const running = runningIn(record, observation);
   const versions: string[] = [];
   for (const version of versionsOnTheWay(record, upgrade, scope, running))
     versions.push(isExact(version) ? version : await newestPatch(cluster, version));
-  const offered = await listImageVersions(resources.clients, record.spec);
-  const image = exactImage(record.spec, offered, upgrade.imageVersion ?? upgrade.aim.image);
-  return { ...upgradeRoute(record, upgrade, running, { scope, versions, image }), rollouts };
+  return upgradeRoute(record, upgrade, running, { scope, pins, versions, image: await chooseImage() });
 }

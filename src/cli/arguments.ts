@@ -8,3 +8,12 @@ export function wholeNumber(least = 0, most = Number.MAX_SAFE_INTEGER): (text: s
     return Number(text);
   };
 }
+
+export function signedNumber(text: string): number {
+  return text.startsWith('-') ? -wholeNumber()(text.slice(1)) : wholeNumber()(text.replace(/^\+/, ''));
+}
+
+/** For a flag that can be repeated, or be given several values with commas between. */
+export function list(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((item) => item.trim())];
+}

@@ -1,11 +1,11 @@
 import type { Slipway } from '../client';
 
 /** Loads the client only now, so that help and `validate` start quickly. */
-export async function withSlipway(use: (slipway: Slipway) => Promise<void>): Promise<void> {
+export async function withSlipway<T>(use: (slipway: Slipway) => Promise<T>): Promise<T> {
   const { Slipway } = await import('../client/index.js');
   const slipway = await Slipway.connect();
   try {
-    await use(slipway);
+    return await use(slipway);
   } finally {
     await slipway.close();
   }

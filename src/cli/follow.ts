@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import ms from 'ms';
 import type { NodeProgress, OperationHandle, Progress } from '../client';
+import { describeChange } from '../model/apply/changes';
 import { checkLine } from './plan';
 
 /** How often a node that stays in one step is shown again. */
@@ -18,12 +19,16 @@ export function timeInStep({ since }: NodeProgress): number {
 
 /** What there is to say of an operation now, a line for each thing that can change. Times go in steps of `tickMs`. */
 export function progressLines(
-  { stage, phase, nodes, checks, waitingFor, notice, left }: Progress,
+  { type, stage, phase, nodes, checks, changes = [], waitingFor, notice, left }: Progress,
   tickMs = 1000,
 ): string[] {
   const isHeld = phase === 'blocked' || phase === 'paused';
   const isOfANode = nodes.some((node) => node.waitingFor?.reason === waitingFor?.reason);
   return [
+    ...changes.map(
+      (change) =>
+        `${type === 'adopt' ? 'An apply of this spec would change' : 'Change'} ${describeChange(change)}`,
+    ),
     ...checks
       .filter(({ status }) => status === 'warning' || status === 'skipped')
       .map((check) => `Check ${checkLine(check)}`),

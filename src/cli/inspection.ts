@@ -1,8 +1,18 @@
 import Table from 'easy-table';
+import { Option } from 'commander';
 import type { Command } from 'commander';
 import { stringify } from 'yaml';
-import type { ClusterStatus } from '../client';
+import type {
+  ClusterStatus,
+  ClusterSummary,
+  KubeconfigOptions,
+  NodeFilter,
+  NodeStatus,
+  Slipway,
+} from '../client';
 import { readSpecFile } from '../client/spec-file';
+import { validateSpec } from '../model/spec';
+import { wholeNumber } from './arguments';
 import { withSlipway } from './connect';
 import { nodeLine, timeInStep } from './follow';
 import { outputOption, print, reportingErrors } from './output';
@@ -16,9 +26,34 @@ export function addInspectionCommands(program: Command): void {
     .addOption(outputOption())
     .action((options: OutputOptions & { file: string }) =>
       reportingErrors(options, async () => {
-        const spec = await readSpecFile(options.file);
-        print(options, spec, stringify(spec, { aliasDuplicateObjects: false }).trimEnd());
+        const spec = validateSpec(await readSpecFile(options.file), options.file);
+        print(options, spec, asYaml(spec));
       }),
+    );
+
+  program
+    .command('get <name>')
+    .description("print a cluster's current spec, to edit and apply")
+    .addOption(outputOption())
+    .action((name: string, options: OutputOptions) => show(options, (slipway) => slipway.get(name), asYaml));
+
+  program
+    .command('list')
+    .description('list the clusters, without probing them')
+    .addOption(outputOption())
+    .action((options: OutputOptions) => show(options, (slipway) => slipway.list(), describeClusters));
+
+  program
+    .command('nodes <name>')
+    .description("probe a cluster's nodes")
+    .addOption(new Option('--role <role>', 'only these').choices(['gateway', 'master', 'agent']))
+    .option('--pool <pool>', 'only this pool')
+    .option('--zone <zone>', 'only this zone')
+    .option('--ready', 'only those that are ready')
+    .option('--no-ready', 'only those that are not')
+    .addOption(outputOption())
+    .action((name: string, { output, ...filter }: OutputOptions & NodeFilter) =>
+      show({ output }, (slipway) => slipway.nodes(name, filter), describeNodes),
     );
 
   program
@@ -26,52 +61,81 @@ export function addInspectionCommands(program: Command): void {
     .description('probe a cluster and list its nodes')
     .addOption(outputOption())
     .action((name: string, options: OutputOptions) =>
-      reportingErrors(options, () =>
-        withSlipway(async (slipway) => {
-          const status = await slipway.status(name);
-          print(options, status, describeStatus(status));
-        }),
-      ),
+      show(options, (slipway) => slipway.status(name), describeStatus),
     );
 
   program
     .command('kubeconfig <name>')
     .description("print an administrator's kubeconfig with a short-lived certificate")
     .option('--ttl <duration>', 'how long it lasts, from 10m to 7d', '8h')
-    .action((name: string, { ttl }: { ttl: string }) =>
+    .option('--tunnel-port <port>', 'point it at slipway tunnel on this local port', wholeNumber(1, 65_535))
+    .action((name: string, options: KubeconfigOptions) =>
       withSlipway(async (slipway) => {
-        process.stdout.write(await slipway.kubeconfig(name, { ttl }));
+        process.stdout.write(await slipway.kubeconfig(name, options));
       }),
     );
 }
 
-export function describeStatus({
-  name,
-  state,
-  kubernetesVersion,
-  controlPlaneEndpoint: api,
-  conditions,
-  operation,
-  nodes,
-}: ClusterStatus): string {
+function show<T extends object>(
+  options: OutputOptions,
+  get: (slipway: Slipway) => Promise<T>,
+  describe: (found: T) => string,
+): Promise<void> {
+  return reportingErrors(options, () =>
+    withSlipway(async (slipway) => {
+      const found = await get(slipway);
+      print(options, found, describe(found));
+    }),
+  );
+}
+
+/** Printing adds the last line's end, on which a script at the end of the file may depend. */
+function asYaml(spec: object): string {
+  return stringify(spec, { aliasDuplicateObjects: false }).replace(/\n$/, '');
+}
+
+function table(rows: object[], otherwise: string): string {
+  return rows.length > 0 ? Table.print(rows).trimEnd() : otherwise;
+}
+
+function describeClusters(clusters: ClusterSummary[]): string {
+  const rows = clusters.map((cluster) => ({
+    NAME: cluster.name,
+    FLAVOR: cluster.flavor,
+    LOCATION: cluster.location,
+    VERSION: cluster.kubernetesVersion ?? '-',
+    MASTERS: cluster.masters,
+    AGENTS: cluster.agents,
+  }));
+  return table(rows, 'There are no clusters.');
+}
+
+function describeNodes(nodes: NodeStatus[]): string {
   const rows = nodes.map((node) => ({
     NAME: node.name,
     POOL: node.pool,
     ZONE: node.zone ?? '-',
     SIZE: node.size ?? '-',
     VERSION: node.version ?? '-',
+    VM: node.vm,
     READY: node.ready ? 'yes' : 'no',
     ADDRESS: node.publicAddress ?? node.address ?? '-',
   }));
+  return table(rows, 'No nodes.');
+}
+
+export function describeStatus(status: ClusterStatus): string {
+  const { name, flavor, state, reasons, kubernetesVersion, controlPlaneEndpoint: api, operation } = status;
   return [
-    `${name}: ${state}, Kubernetes ${kubernetesVersion}, API at https://${api.host}:${api.port}`,
-    ...new Set(conditions.map(({ message }) => message).filter(Boolean)),
+    `${name}: ${state}, ${api ? `Kubernetes ${kubernetesVersion}, API at https://${api.host}:${api.port}` : `flavor ${flavor}`}`,
+    ...reasons,
     ...(operation
       ? [
           `${operation.type} ${operation.workflowId} is ${operation.phase}: ${operation.stage}. ${operation.waitingFor?.reason ?? ''}`,
           ...operation.nodes.map((node) => nodeLine(node, timeInStep(node))),
         ]
       : []),
-    ...(rows.length > 0 ? ['', Table.print(rows).trimEnd()] : []),
+    '',
+    describeNodes(status.nodes),
   ].join('\n');
 }

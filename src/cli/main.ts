@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../model/errors';
+import { addAccessCommands } from './access';
 import { addDevCommands } from './dev';
 import { EXIT, exitStatusOf } from './exit-status';
 import { addInspectionCommands } from './inspection';
@@ -17,6 +18,7 @@ const program = new Command('slipway')
 addOperationCommands(program);
 addSteeringCommands(program);
 addInspectionCommands(program);
+addAccessCommands(program);
 addWorkerCommand(program);
 addDevCommands(program);
 addSimCommands(program);

@@ -1,9 +1,8 @@
-import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
-import type { OperationHandle, Slipway, StartOptions } from '../client';
+import type { OperationHandle, ScaleInput, Slipway, StartOptions } from '../client';
 import { readSpecFile } from '../client/spec-file';
-import { SlipwayError } from '../model/errors';
-import { wholeNumber } from './arguments';
+import { list, signedNumber, wholeNumber } from './arguments';
+import { confirmApply, confirmDelete } from './confirmation';
 import { withSlipway } from './connect';
 import { EXIT } from './exit-status';
 import { follow } from './follow';
@@ -61,20 +60,57 @@ export function addOperationCommands(program: Command): void {
     run(options, () => (slipway) => slipway.rollback(rollbackInputOf(name, options), options)),
   );
 
-  operation('scale <name>', 'bring a pool to a number of nodes')
-    .option('--pool <pool>', 'needed when the cluster has several')
-    .requiredOption('--count <count>', 'the number of nodes', wholeNumber())
+  operation('scale <name>', 'add nodes to a pool, or remove some')
+    .option('--pool <pool>', 'needed when the cluster has several; master for the masters')
+    .option('--count <count>', 'the number of nodes to end with', wholeNumber())
+    .option('--by <count>', 'the number of nodes to add or, as in --by -2, to remove', signedNumber)
+    .option('--remove <node>', 'drain and remove this node, and do not replace it', list)
+    .option('--size <size>', 'for a new pool: an Azure size, or a sizing such as "cpu~4,ram>=8"')
     .addOption(skipCheckOption())
-    .action((name: string, options: RunOptions & SkipOptions & { pool?: string; count: number }) => {
-      const input = { name, pool: options.pool, count: options.count, skipChecks: skipChecksOf(options) };
+    .action((name: string, options: RunOptions & SkipOptions & Omit<ScaleInput, 'name'>) => {
+      const { pool, count, by, remove, size } = options;
+      const input = { name, pool, count, by, remove, size, skipChecks: skipChecksOf(options) };
       return run(options, () => (slipway) => slipway.scale(input, options));
     });
+
+  operation('apply', 'show how a cluster differs from an edited spec, and change it to match')
+    .requiredOption('-f, --file <file>', 'the cluster spec')
+    .option('--dry-run', 'show the difference, the plan and the checks, and change nothing')
+    .option('-y, --yes', 'do not ask before removing nodes for good or lowering a version')
+    .addOption(skipCheckOption())
+    .action((options: RunOptions & SkipOptions & { file: string; yes?: boolean }) =>
+      run(options, async () => {
+        const input = { spec: await readSpecFile(options.file), skipChecks: skipChecksOf(options) };
+        return async (slipway) => {
+          const { dryRun, yes } = options;
+          const confirm = yes ? input.spec.name : dryRun ? undefined : await confirmApply(slipway, input);
+          return slipway.apply({ ...input, dryRun, confirm }, options);
+        };
+      }),
+    );
+
+  operation('stop <name>', "deallocate a cluster's VMs; its disks and addresses stay").action(
+    (name: string, options: RunOptions) => run(options, () => (slipway) => slipway.stop({ name }, options)),
+  );
+
+  operation('start <name>', 'start a stopped cluster').action((name: string, options: RunOptions) =>
+    run(options, () => (slipway) => slipway.start({ name }, options)),
+  );
+
+  operation('adopt', "rebuild a cluster's lost record; no node is touched")
+    .requiredOption('-f, --file <file>', 'the cluster spec')
+    .action((options: RunOptions & { file: string }) =>
+      run(options, async () => {
+        const spec = await readSpecFile(options.file);
+        return (slipway) => slipway.adopt({ spec }, options);
+      }),
+    );
 
   operation('delete <name>', 'delete a cluster and all its data')
     .option('-y, --yes', 'do not ask for confirmation')
     .action((name: string, options: RunOptions & { yes?: boolean }) =>
       run(options, async () => {
-        const confirm = options.yes ? name : await askForName(name);
+        const confirm = options.yes ? name : await confirmDelete(name);
         return (slipway) => slipway.delete({ name, confirm }, options);
       }),
     );
@@ -99,28 +135,15 @@ function run(options: RunOptions, prepare: () => Start | Promise<Start>): Promis
         return print(options, { workflowId, ...blocked }, `${workflowId} is blocked.`);
       }
       const result = await operation.result();
-      const { type, cluster, nodesCreated, nodesDeleted, plan } = result;
+      const { type, cluster, nodesCreated, nodesDeleted, plan, changes } = result;
       if (plan?.ready === false) process.exitCode = EXIT.failed;
       print(
         options,
         { workflowId, ...result },
         plan
-          ? describePlan(plan)
+          ? describePlan(plan, changes)
           : `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`,
       );
     });
   });
-}
-
-async function askForName(name: string): Promise<string> {
-  if (!process.stdin.isTTY)
-    throw new SlipwayError('InvalidInput', `Deleting ${name} needs confirmation. Add --yes.`);
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  try {
-    return (
-      await terminal.question(`This deletes cluster ${name} and all its data. Type its name to go on: `)
-    ).trim();
-  } finally {
-    terminal.close();
-  }
 }

@@ -1,21 +1,31 @@
-import type { CheckResult, PlannedStage, PlannedStep, UpgradePlan } from '../client';
+import type { CheckResult, PlannedStage, PlannedStep, SpecChange, UpgradePlan } from '../client';
+import { describeChange } from '../model/apply/changes';
 
 export function checkLine({ name, status, evidence, remedy }: CheckResult): string {
   return `${name}, ${status}: ${evidence}${remedy === null ? '' : ` ${remedy}`}`;
 }
 
+export function describeChanges(changes: SpecChange[]): string {
+  return section('Changes', changes.map(describeChange));
+}
+
 /** A dry run, for people. */
-export function describePlan({ hops, stages, peak, dataLoss, checks, ready }: UpgradePlan): string {
+export function describePlan(
+  { hops, stages, peak, dataLoss, checks, hazards = [], ready }: UpgradePlan,
+  changes?: SpecChange[],
+): string {
   const losses = dataLoss.map(
     ({ pod, node, kind, policy }) =>
       `${pod} on ${node} ${kind === 'emptyDir' ? 'has emptyDir data' : 'has no controller'}, and would ${policy === 'block' ? 'block the drain' : 'be evicted'}`,
   );
   return [
+    ...(changes ? [describeChanges(changes)] : []),
     ...(hops.length > 0 ? [`Hops: ${hops.join(', ')}`] : []),
     ...stages.map(describeStage),
     `At the peak: ${peak.vms} more VMs and ${peak.cores} more cores than now.`,
     section('Pods that would lose data', losses),
     section('Checks', checks.map(checkLine)),
+    ...(hazards.length > 0 ? [section('It needs confirmation', hazards)] : []),
     `Nothing was changed. ${ready ? 'Nothing stands in the way.' : 'This run would be stopped as shown above.'}`,
   ].join('\n\n');
 }

@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option } from 'commander';
 import type { Command } from 'commander';
 import type { RollbackInput, UpgradeInput } from '../client';
 import { CHECKS } from '../model/preflight/checks';
-import { wholeNumber } from './arguments';
+import { list, wholeNumber } from './arguments';
 
 // Only flags are turned into input here. What they hold is checked by the workflows' own schemas.
 
@@ -30,11 +30,6 @@ export interface UpgradeOptions
   to?: string;
   upgradeVersion?: string;
   node?: string[];
-}
-
-/** For a flag that can be repeated, or be given several values with commas between. */
-function list(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...text.split(',').map((item) => item.trim())];
 }
 
 function minutes(text: string): string {

@@ -11,6 +11,7 @@ export async function buildKubeconfig(
   cluster: string,
   user: string,
   sign: (request: string) => Promise<ClusterAccess>,
+  tunnelPort?: number,
 ): Promise<string> {
   const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
   const keys = await webcrypto.subtle.generateKey(algorithm, true, ['sign', 'verify']);
@@ -22,7 +23,11 @@ export async function buildKubeconfig(
     },
     webcrypto,
   );
-  const { server, authority, certificate } = await sign(request.toString('pem'));
+  const { server, internalAddress, authority, certificate } = await sign(request.toString('pem'));
+  const way =
+    tunnelPort === undefined
+      ? { server }
+      : { server: `https://127.0.0.1:${tunnelPort}`, 'tls-server-name': internalAddress };
   const key = KeyObject.from(keys.privateKey).export({ type: 'pkcs8', format: 'pem' });
   const base64 = (pem: string | Buffer): string => Buffer.from(pem).toString('base64');
   const login = `${user}@${cluster}`;
@@ -30,7 +35,7 @@ export async function buildKubeconfig(
     {
       apiVersion: 'v1',
       kind: 'Config',
-      clusters: [{ name: cluster, cluster: { server, 'certificate-authority-data': base64(authority) } }],
+      clusters: [{ name: cluster, cluster: { ...way, 'certificate-authority-data': base64(authority) } }],
       users: [
         {
           name: login,

@@ -10,20 +10,25 @@ import type { WorkflowHandle } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf, SlipwayError } from '../model/errors';
 import {
+  adoptInput,
+  applyInput,
   certificateInput,
   createInput,
   DEFAULT_TASK_QUEUE,
   deleteInput,
+  nameInput,
   QUERIES,
   rollbackInput,
   scaleInput,
-  statusInput,
   upgradeInput,
 } from '../model/messages';
 import type {
+  AdoptInput,
+  ApplyInput,
   ClusterAccess,
   CreateInput,
   DeleteInput,
+  NameInput,
   RollbackInput,
   ScaleInput,
   UpgradeInput,
@@ -31,9 +36,12 @@ import type {
 import { recordId } from '../model/names';
 import { parse } from '../model/parse';
 import type { OperationType } from '../model/progress';
-import { clusterNotFound } from '../model/record';
+import { clusterNotFound, currentSpec } from '../model/record';
 import type { ClusterRecord } from '../model/record';
-import type { ClusterStatus } from '../model/status';
+import type { ClusterSpec } from '../model/spec';
+import type { ClusterStatus, NodeStatus } from '../model/status';
+import { nodesMatching, summaryOf } from '../model/summary';
+import type { ClusterSummary, NodeFilter } from '../model/summary';
 import { resultOf } from './failures';
 import { buildKubeconfig } from './kubeconfig';
 import { OperationHandle } from './operation-handle';
@@ -51,6 +59,8 @@ export interface StartOptions {
 export interface KubeconfigOptions {
   /** How long the certificate lasts, from `10m` to `7d`. Default: `8h`. */
   ttl?: string;
+  /** Points it at `slipway tunnel` on this local port. */
+  tunnelPort?: number;
 }
 
 /** Starts and steers Slipway's operations. Input is checked here first, by the schemas that the workflows use. */
@@ -82,50 +92,97 @@ export class Slipway {
   }
 
   async create(input: CreateInput, options?: StartOptions): Promise<OperationHandle> {
-    return this.start('create', parse(createInput, input, 'The input').spec.name, input, options);
+    return this.begin('create', parse(createInput, input, 'The input').spec.name, input, options);
   }
 
   async upgrade(input: UpgradeInput, options?: StartOptions): Promise<OperationHandle> {
-    return this.start('upgrade', parse(upgradeInput, input, 'The input').name, input, options);
+    return this.begin('upgrade', parse(upgradeInput, input, 'The input').name, input, options);
   }
 
   async rollback(input: RollbackInput, options?: StartOptions): Promise<OperationHandle> {
-    return this.start('rollback', parse(rollbackInput, input, 'The input').name, input, options);
+    return this.begin('rollback', parse(rollbackInput, input, 'The input').name, input, options);
   }
 
   async scale(input: ScaleInput, options?: StartOptions): Promise<OperationHandle> {
-    return this.start('scale', parse(scaleInput, input, 'The input').name, input, options);
+    return this.begin('scale', parse(scaleInput, input, 'The input').name, input, options);
+  }
+
+  async apply(input: ApplyInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('apply', parse(applyInput, input, 'The input').spec.name, input, options);
+  }
+
+  async stop(input: NameInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('stop', parse(nameInput, input, 'The input').name, input, options);
+  }
+
+  async start(input: NameInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('start', parse(nameInput, input, 'The input').name, input, options);
+  }
+
+  async adopt(input: AdoptInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('adopt', parse(adoptInput, input, 'The input').spec.name, input, options);
   }
 
   async delete(input: DeleteInput, options?: StartOptions): Promise<OperationHandle> {
-    return this.start('delete', parse(deleteInput, input, 'The input').name, input, options);
+    return this.begin('delete', parse(deleteInput, input, 'The input').name, input, options);
   }
 
   /** The operation that is running on a cluster, wherever it was started. */
   async currentOperation(name: string): Promise<OperationHandle | undefined> {
-    const record = this.client.workflow.getHandle(recordId(name));
-    if (!(await isRunning(record))) throw clusterNotFound(name, this.client.options.namespace);
-    const { holder } = await record.query<ClusterRecord>(QUERIES.record);
+    const { holder } = await this.recordOf(name, ['RUNNING']);
     const workflow =
       holder &&
       this.client.workflow.getHandle(holder.workflowId, undefined, {
         firstExecutionRunId: holder.firstRunId,
       });
-    return workflow && (await isRunning(workflow)) ? new OperationHandle(workflow) : undefined;
+    return workflow && (await statusOf(workflow)) === 'RUNNING' ? new OperationHandle(workflow) : undefined;
   }
 
   /** Probes the cluster now. */
   async status(name: string): Promise<ClusterStatus> {
-    return this.lookUp('clusterStatus', parse(statusInput, { name }, 'The input'));
+    return this.lookUp('clusterStatus', parse(nameInput, { name }, 'The input'));
+  }
+
+  /** The nodes that match every field of the filter, as probed now, oldest first. */
+  async nodes(name: string, filter: NodeFilter = {}): Promise<NodeStatus[]> {
+    const matching = nodesMatching(filter);
+    return matching((await this.status(name)).nodes);
+  }
+
+  /** The oldest master that is ready, if any is. */
+  async availableMaster(name: string): Promise<NodeStatus | undefined> {
+    return (await this.nodes(name, { role: 'master', ready: true }))[0];
+  }
+
+  /** The spec of a cluster as it is now. A record that was terminated still gives its last. */
+  async get(name: string): Promise<ClusterSpec> {
+    return currentSpec(await this.recordOf(name, ['RUNNING', 'TERMINATED']));
+  }
+
+  /** Every cluster in the namespace, by name. None is probed. */
+  async list(): Promise<ClusterSummary[]> {
+    const query = "WorkflowType = 'clusterRecord' AND ExecutionStatus = 'Running'";
+    const summaries = new Map<string, ClusterSummary>();
+    for await (const { workflowId } of this.client.workflow.list({ query })) {
+      const record = this.client.workflow.getHandle(workflowId);
+      // Temporal's list lags.
+      if ((await statusOf(record)) === 'RUNNING')
+        summaries.set(workflowId, summaryOf(await record.query<ClusterRecord>(QUERIES.record)));
+    }
+    return [...summaries.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
   /** An administrator's kubeconfig, as YAML. Its key is made here and sent nowhere. */
-  kubeconfig(name: string, { ttl }: KubeconfigOptions = {}): Promise<string> {
-    return buildKubeconfig(name, `slipway:${userInfo().username}`, (request) =>
-      this.lookUp<ClusterAccess>(
-        'clusterCertificate',
-        parse(certificateInput, { name, request, ttl }, 'The input'),
-      ),
+  kubeconfig(name: string, { ttl, tunnelPort }: KubeconfigOptions = {}): Promise<string> {
+    return buildKubeconfig(
+      name,
+      `slipway:${userInfo().username}`,
+      (request) =>
+        this.lookUp<ClusterAccess>(
+          'clusterCertificate',
+          parse(certificateInput, { name, request, ttl }, 'The input'),
+        ),
+      tunnelPort,
     );
   }
 
@@ -134,7 +191,7 @@ export class Slipway {
     return this.client.connection.close();
   }
 
-  private async start(
+  private async begin(
     type: OperationType,
     cluster: string,
     input: object,
@@ -161,6 +218,14 @@ export class Slipway {
     }
   }
 
+  private async recordOf(name: string, accepted: string[]): Promise<ClusterRecord> {
+    const record = this.client.workflow.getHandle(recordId(parse(nameInput, { name }, 'The input').name));
+    const status = await statusOf(record);
+    if (status === undefined || !accepted.includes(status))
+      throw clusterNotFound(name, this.client.options.namespace, status);
+    return record.query<ClusterRecord>(QUERIES.record);
+  }
+
   private async lookUp<T>(workflow: string, input: { name: string }): Promise<T> {
     const workflowId = `${workflow}-${input.name}-${randomUUID().slice(0, 8)}`;
     return resultOf(
@@ -169,11 +234,11 @@ export class Slipway {
   }
 }
 
-async function isRunning(workflow: WorkflowHandle): Promise<boolean> {
+async function statusOf(workflow: WorkflowHandle): Promise<string | undefined> {
   try {
-    return (await workflow.describe()).status.name === 'RUNNING';
+    return (await workflow.describe()).status.name;
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return false;
+    if (error instanceof WorkflowNotFoundError) return undefined;
     throw error;
   }
 }

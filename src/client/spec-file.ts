@@ -1,14 +1,17 @@
 import { readFile } from 'node:fs/promises';
-import { parse } from 'yaml';
+import { parse as parseYaml } from 'yaml';
 import { messageOf, SlipwayError } from '../model/errors';
-import { validateSpec } from '../model/spec';
-import type { ClusterSpec } from '../model/spec';
+import { parse } from '../model/parse';
+import { givenSpec } from '../model/spec';
+import type { WrittenSpec } from '../model/spec';
 
-/** Reads and checks a spec in YAML or JSON. */
-export async function readSpecFile(path: string): Promise<ClusterSpec> {
+/** Reads and checks a spec in YAML or JSON. What it leaves open stays so: for an apply, that means "as it is". */
+export async function readSpecFile(path: string): Promise<WrittenSpec> {
   let document: unknown;
   try {
-    document = parse(new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path)), { merge: true });
+    document = parseYaml(new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path)), {
+      merge: true,
+    });
   } catch (error) {
     throw new SlipwayError(
       'InvalidInput',
@@ -16,5 +19,5 @@ export async function readSpecFile(path: string): Promise<ClusterSpec> {
       { cause: error },
     );
   }
-  return validateSpec(document, path);
+  return parse(givenSpec, document, path);
 }

@@ -23,9 +23,11 @@ const TRANSIENT = new Set([
   'RetryableError',
 ]);
 
+const NO_CAPACITY = /Allocation(Failed|Request)$|^SkuNotAvailable$/;
+
 const REMEDIES: [RegExp, string][] = [
   [/Quota|LimitReached/, 'Raise the quota in Azure, or free some of it.'],
-  [/Allocation(Failed|Request)$|^SkuNotAvailable$/, 'Wait for capacity, or cancel and choose another size.'],
+  [NO_CAPACITY, 'Wait for capacity, or cancel and choose another size.'],
   [
     /AuthorizationFailed$|^InvalidAuthenticationToken/,
     "Give the worker's identity the Contributor role there.",
@@ -54,4 +56,8 @@ export function diagnose({ status, code = '', message }: AzureFault): Diagnosis 
     code === 'PropertyChangeNotAllowed' ||
     /^(Platform)?Image(NotFound|VersionDeprecated)$/.test(code);
   return { action: refused ? 'invalid' : 'retry' };
+}
+
+export function isWantOfCapacity({ code = '' }: AzureFault): boolean {
+  return NO_CAPACITY.test(code);
 }

@@ -1,5 +1,8 @@
 export type Complexity = 'small' | 'normal' | 'large';
 
+/** The parts of a spec that only some flavors read. */
+export const SECTIONS = ['kubernetes', 'scripts', 'settings'] as const;
+
 /** What the planner and the spec need to know of a kind of cluster. Its hooks live in activities/flavors. */
 export interface FlavorProfile {
   counts: Record<Complexity, { masters: number; agents: number }>;
@@ -7,19 +10,39 @@ export interface FlavorProfile {
   image: { publisher: string; offer: string; sku: string };
   /** Whether the masters vote, and so must be changed one at a time. */
   quorum: boolean;
+  /** With `kubernetes`, its nodes have versions, and the cluster has an API and a pod network. */
+  sections: (typeof SECTIONS)[number][];
 }
 
-export const PROFILES = {
-  k8s: {
-    counts: {
-      small: { masters: 1, agents: 1 },
-      normal: { masters: 3, agents: 3 },
-      large: { masters: 5, agents: 6 },
-    },
-    sizes: { gateway: 'Standard_D2s_v3', master: 'Standard_D4s_v3', agent: 'Standard_D4s_v3' },
-    image: { publisher: 'Canonical', offer: 'ubuntu-24_04-lts', sku: 'server' },
-    quorum: true,
-  },
-} satisfies Record<string, FlavorProfile>;
+const MACHINES = {
+  sizes: { gateway: 'Standard_D2s_v3', master: 'Standard_D4s_v3', agent: 'Standard_D4s_v3' },
+  image: { publisher: 'Canonical', offer: 'ubuntu-24_04-lts', sku: 'server' },
+};
 
-export type FlavorName = keyof typeof PROFILES;
+export const K8S_PROFILE: FlavorProfile = {
+  ...MACHINES,
+  counts: {
+    small: { masters: 1, agents: 1 },
+    normal: { masters: 3, agents: 3 },
+    large: { masters: 5, agents: 6 },
+  },
+  quorum: true,
+  sections: ['kubernetes'],
+};
+
+export const BOH_PROFILE: FlavorProfile = {
+  ...MACHINES,
+  counts: {
+    small: { masters: 1, agents: 1 },
+    normal: { masters: 2, agents: 3 },
+    large: { masters: 3, agents: 7 },
+  },
+  quorum: false,
+  sections: ['scripts'],
+};
+
+/** Any other flavor is known only to the workers that register it. */
+export const BUILT_IN_PROFILES = new Map([
+  ['k8s', K8S_PROFILE],
+  ['boh', BOH_PROFILE],
+]);

@@ -50,6 +50,13 @@ export const TAGS = {
   version: 'slipway-version',
   hostKey: 'slipway-host-key',
   replaces: 'slipway-replaces',
+  etcd: 'slipway-etcd',
+  stage: 'slipway-stage',
+  retirement: 'slipway-retirement',
+  // On the network, for `adopt` to check a spec against.
+  flavor: 'slipway-flavor',
+  podCidr: 'slipway-pod-cidr',
+  serviceCidr: 'slipway-service-cidr',
 } as const;
 
 export interface Tagged {
@@ -76,9 +83,16 @@ export function ownedBy(
   };
 }
 
+function groupId({ subscriptionId, spec }: ClusterRecord): string {
+  return `/subscriptions/${subscriptionId}/resourceGroups/${spec.azure.resourceGroup}`;
+}
+
 export function networkRef(record: ClusterRecord, kind: Kind, ...path: string[]): { id: string } {
-  const group = `/subscriptions/${record.subscriptionId}/resourceGroups/${record.spec.azure.resourceGroup}`;
-  return { id: [group, 'providers/Microsoft.Network', kind, ...path].join('/') };
+  return { id: [groupId(record), 'providers/Microsoft.Network', kind, ...path].join('/') };
+}
+
+export function vmId(record: ClusterRecord, name: string): string {
+  return `${groupId(record)}/providers/Microsoft.Compute/virtualMachines/${name}`;
 }
 
 /**

@@ -1,6 +1,11 @@
-import type { FrontendIPConfiguration, LoadBalancer, SecurityRule } from '@azure/arm-network';
+import type {
+  FrontendIPConfiguration,
+  LoadBalancer,
+  NetworkSecurityGroup,
+  SecurityRule,
+} from '@azure/arm-network';
 import { addressPlan, API_PORT } from './addresses';
-import { networkRef, ownedBy } from './graph';
+import { networkRef, ownedBy, TAGS } from './graph';
 import type { Resource } from './graph';
 import type { Role } from './names';
 import type { ClusterRecord } from './record';
@@ -66,7 +71,7 @@ export function publicAddress(
 
 /** Everything in Azure that is not one node's. */
 export function infrastructureGraph(record: ClusterRecord): Resource[] {
-  const { network, azure } = record.spec;
+  const { network, azure, flavor, kubernetes } = record.spec;
   const owner = ownedBy(record);
   const ranges = addressPlan(network.cidr);
   const ref = ({ kind, name }: Resource): { id: string } => networkRef(record, kind, name);
@@ -89,7 +94,7 @@ export function infrastructureGraph(record: ClusterRecord): Resource[] {
 
   const gatewayRules = securityGroup('gateways-nsg', fromOperators('slipway-ssh', 22, ranges.gateways));
   const nodeRules = securityGroup('nodes-nsg', [
-    allow('slipway-pods', 210, [network.podCidr], '*', '*'),
+    ...(kubernetes ? [allow('slipway-pods', 210, [network.podCidr], '*', '*')] : []),
     ...(network.apiServer === 'public' ? fromOperators('slipway-api', API_PORT, ranges.masters) : []),
   ]);
   const routes: Resource = {
@@ -110,7 +115,10 @@ export function infrastructureGraph(record: ClusterRecord): Resource[] {
     kind: 'virtualNetworks',
     name: partName(record, 'vnet'),
     body: {
-      ...owner,
+      ...ownedBy(record, {
+        [TAGS.flavor]: flavor,
+        ...(kubernetes && { [TAGS.podCidr]: network.podCidr, [TAGS.serviceCidr]: network.serviceCidr }),
+      }),
       addressSpace: { addressPrefixes: [network.cidr] },
       subnets: [
         {
@@ -140,10 +148,35 @@ export function infrastructureGraph(record: ClusterRecord): Resource[] {
     },
     vnet,
   );
-  const graph = [group, gatewayRules, nodeRules, routes, natAddress, nat, vnet, internal];
+  const graph = [
+    group,
+    gatewayRules,
+    nodeRules,
+    routes,
+    natAddress,
+    nat,
+    vnet,
+    ...(kubernetes ? [internal] : []),
+  ];
   if (network.apiServer === 'private') return graph;
   const apiAddress = publicAddress(partName(record, 'api-ip'), owner, [group]);
   return [...graph, apiAddress, balancer('api-public', { publicIPAddress: ref(apiAddress) }, apiAddress)];
+}
+
+/** A security group with Slipway's rules admitting the wanted ranges, or nothing if they do. Others' rules stay. */
+export function admitting(
+  found: NetworkSecurityGroup,
+  wanted: SecurityRule[],
+): NetworkSecurityGroup | undefined {
+  const rules = found.securityRules ?? [];
+  const sourcesOf = (rule?: SecurityRule): string | undefined =>
+    rule?.sourceAddressPrefixes?.toSorted().join();
+  const outdated = wanted.filter(
+    (rule) => sourcesOf(rule) !== sourcesOf(rules.find(({ name }) => name === rule.name)),
+  );
+  if (outdated.length === 0) return undefined;
+  const others = rules.filter(({ name }) => !outdated.some((rule) => rule.name === name));
+  return { ...found, securityRules: [...others, ...outdated] };
 }
 
 function allow(name: string, priority: number, from: string[], to: string, port: string): SecurityRule {

@@ -3,20 +3,29 @@ import { duration, milliseconds } from './duration';
 import { clusterName, poolName } from './names';
 import { CHECKS } from './preflight/checks';
 import { masterSettings, poolSettings } from './rollout';
-import { clusterSpec, nodeCount } from './spec';
+import { givenSpec } from './spec';
+import { machineSize, nodeCount } from './spec-schema';
 import { exactVersion, kubernetesVersion, targetVersion } from './versions';
 
 export const DEFAULT_TASK_QUEUE = 'slipway';
 
-export const SIGNALS = { pause: 'pause', resume: 'resume', force: 'force', report: 'reportNode' } as const;
+export const SIGNALS = {
+  pause: 'pause',
+  resume: 'resume',
+  force: 'force',
+  report: 'reportNode',
+  borrow: 'borrowLease',
+} as const;
 export const QUERIES = { progress: 'progress', record: 'record' } as const;
-export const UPDATES = { claim: 'claim', amend: 'amend', release: 'release' } as const;
+export const UPDATES = { claim: 'claim', amend: 'amend', lend: 'lend', release: 'release' } as const;
 
 const skipChecks = z
   .union([z.literal('all'), z.array(z.enum(CHECKS))], {
     error: `must be "all", or a list of: ${CHECKS.join(', ')}`,
   })
   .default([]);
+
+const nodeNames = z.array(z.string().max(63)).min(1).max(1000);
 
 const replacing = {
   name: clusterName,
@@ -28,7 +37,7 @@ const replacing = {
 };
 
 export const createInput = z.strictObject({
-  spec: clusterSpec,
+  spec: givenSpec,
   keepOnFailure: z.boolean().default(false),
   skipChecks,
 });
@@ -42,7 +51,7 @@ export const upgradeInput = z
       .regex(/^(latest|\d+(\.\d+){2})$/, 'must be "latest" or an exact version of the image')
       .optional(),
     etcd: exactVersion.optional(),
-    nodes: z.array(z.string().max(63)).min(1).max(1000).optional(),
+    nodes: nodeNames.optional(),
     controlPlaneOnly: z.boolean().default(false),
     replaceAll: z.boolean().default(false),
     force: z.boolean().default(false),
@@ -55,19 +64,48 @@ export const upgradeInput = z
   )
   .transform((input) => (input.force ? { ...input, skipChecks: 'all' as const } : input));
 export const rollbackInput = z.strictObject(replacing);
-export const scaleInput = z.strictObject({
-  name: clusterName,
-  pool: poolName.optional(),
-  count: nodeCount,
-  skipChecks,
-});
+export const scaleInput = z
+  .strictObject({
+    name: clusterName,
+    pool: poolName.optional(),
+    count: nodeCount.optional(),
+    by: z.int().min(-5000).max(5000).optional(),
+    remove: nodeNames.optional(),
+    size: machineSize.optional(),
+    skipChecks,
+  })
+  .refine(
+    ({ count, by, remove }) => [count, by, remove].filter((given) => given !== undefined).length === 1,
+    {
+      path: ['count'],
+      message: 'give one of count, by and remove',
+    },
+  )
+  .refine(({ size, pool, remove }) => size === undefined || (pool !== undefined && !remove), {
+    path: ['size'],
+    message: 'is for a new pool, so give its name and its count',
+  });
+
+const NAME_AGAIN = { path: ['confirm'], message: "must be the cluster's name again" };
+
+export const applyInput = z
+  .strictObject({
+    spec: givenSpec,
+    dryRun: z.boolean().default(false),
+    confirm: z.string().optional(),
+    skipChecks,
+  })
+  .refine(({ spec, confirm = spec.name }) => spec.name === confirm, NAME_AGAIN);
+
+export const adoptInput = z.strictObject({ spec: givenSpec });
+
 export const deleteInput = z
   .strictObject({ name: clusterName, confirm: z.string() })
-  .refine(({ name, confirm }) => name === confirm, {
-    path: ['confirm'],
-    message: "must be the cluster's name again",
-  });
-export const statusInput = z.strictObject({ name: clusterName });
+  .refine(({ name, confirm }) => name === confirm, NAME_AGAIN);
+
+/** For the workflows that need nothing but the cluster. */
+export const nameInput = z.strictObject({ name: clusterName });
+
 export const certificateInput = z.strictObject({
   name: clusterName,
   request: z
@@ -92,11 +130,15 @@ export type UpgradeInput = z.input<typeof upgradeInput>;
 export type RollbackInput = z.input<typeof rollbackInput>;
 export type ScaleInput = z.input<typeof scaleInput>;
 export type DeleteInput = z.input<typeof deleteInput>;
-export type StatusInput = z.input<typeof statusInput>;
+export type ApplyInput = z.input<typeof applyInput>;
+export type AdoptInput = z.input<typeof adoptInput>;
+export type NameInput = z.input<typeof nameInput>;
 export type CertificateInput = z.input<typeof certificateInput>;
 export type ForceInput = z.input<typeof forceInput>;
 
 export type UpgradeRequest = z.output<typeof upgradeInput>;
+export type ScaleRequest = z.output<typeof scaleInput>;
+export type ApplyRequest = z.output<typeof applyInput>;
 
 /** An operation that replaces nodes, with its defaults. */
 export type Replacement =
@@ -105,6 +147,8 @@ export type Replacement =
 /** The public half of a kubeconfig. */
 export interface ClusterAccess {
   server: string;
+  /** Where a tunnel reaches the API, and so the name in its certificate. */
+  internalAddress: string;
   authority: string;
   certificate: string;
 }

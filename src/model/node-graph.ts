@@ -34,7 +34,7 @@ export function nodeGraph(record: ClusterRecord, node: NodeRef, blueprint?: Blue
     body: {
       ...owner,
       // Pods send and receive under their own addresses.
-      enableIPForwarding: role !== 'gateway',
+      enableIPForwarding: role !== 'gateway' && record.spec.kubernetes !== undefined,
       ipConfigurations: [
         {
           name: 'primary',
@@ -65,16 +65,22 @@ function virtualMachine(
   tags: Record<string, string>,
   blueprint: Blueprint,
 ): VirtualMachine {
-  const { size, diskGb, image, kubernetes } = blueprint.template;
+  const { size, diskGb, image, spot, kubernetes, etcdVersion } = blueprint.template;
   return {
     ...ownedBy(record, {
       ...tags,
       [TAGS.template]: blueprint.templateId,
       ...(kubernetes && { [TAGS.version]: kubernetes.version }),
+      ...(etcdVersion && { [TAGS.etcd]: etcdVersion }),
       ...(replaces && { [TAGS.replaces]: replaces }),
     }),
     zones: zone === undefined ? undefined : [zone],
     hardwareProfile: { vmSize: size },
+    ...(spot && {
+      priority: 'Spot',
+      evictionPolicy: spot.evictionPolicy,
+      billingProfile: { maxPrice: spot.maxPrice },
+    }),
     storageProfile: {
       imageReference: image,
       osDisk: {

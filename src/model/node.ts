@@ -1,4 +1,5 @@
 import type { Obstacle } from './gate';
+import type { Image, Spot } from './spec';
 
 export type VmState = 'absent' | 'creating' | 'running' | 'stopped' | 'failed' | 'deleting';
 
@@ -22,11 +23,20 @@ export interface Machine extends NodeRef {
   size?: string;
   templateId?: string;
   version?: string;
-  imageVersion?: string;
+  etcdVersion?: string;
+  image?: Image;
+  diskGb?: number;
+  spot?: Spot;
   address?: string;
   publicAddress?: string;
   hostKey?: string;
+  /** How far it has come, for a flavor that has nowhere to keep that but the VM's tags. */
+  marks?: Marks;
+  /** Why Azure's last operation on its VM failed. */
+  fault?: string;
 }
+
+export type Marks = Partial<Pick<Membership, 'stage' | 'retirement'>>;
 
 /** A node as its cluster shows it. */
 export interface Membership {
@@ -63,6 +73,13 @@ export interface Observation {
   vacancies?: NodeRef[];
   /** Set when only Azure could be read. Nothing is then known of membership, and no node may be judged. */
   unreachable?: Obstacle;
+}
+
+/** How many nodes a pool has or is to get again. A node and its replacement take one place. */
+export function placesIn(pool: string, { nodes, vacancies = [] }: Observation): number {
+  const own = [...nodes, ...vacancies].filter((node) => node.pool === pool);
+  const replaced = new Set(own.map(({ replaces }) => replaces));
+  return new Set(own.map(({ name }) => name).filter((name) => !replaced.has(name))).size;
 }
 
 export type AddressedMachine = Machine & { address: string };

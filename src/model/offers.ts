@@ -10,7 +10,7 @@ export function skuOf(skus: ResourceSku[], size: string): ResourceSku | undefine
   );
 }
 
-function capabilityOf(sku: ResourceSku | undefined, name: string): string | undefined {
+export function capabilityOf(sku: ResourceSku | undefined, name: string): string | undefined {
   return sku?.capabilities?.find((each) => each.name === name)?.value;
 }
 
@@ -19,33 +19,54 @@ export function coresOf(sku?: ResourceSku): number {
   return Number(capabilityOf(sku, 'vCPUs') ?? 0);
 }
 
-/** The zones in which this subscription can have a pool's size; none in a region without zones. */
-export function zonesFor(
-  { name: cluster, azure: { location } }: ClusterSpec,
-  pool: Pool,
-  skus: ResourceSku[],
-): string[] {
-  const refuse = (why: string): never => {
-    throw new SlipwayError(
-      'InvalidInput',
-      `Size ${pool.size} of pool ${pool.name} in cluster ${cluster} ${why}. Choose another size or location.`,
-    );
-  };
-  const sku = skuOf(skus, pool.size) ?? refuse(`is not offered in ${location}`);
-  if (capabilityOf(sku, 'PremiumIO') !== 'True') refuse('does not take Premium SSD disks');
-  if (capabilityOf(sku, 'CpuArchitectureType') === 'Arm64')
-    refuse('has Arm processors, which Slipway does not support');
-
-  const restrictions = sku.restrictions ?? [];
-  const offered = sku.locationInfo?.flatMap(({ zones = [] }) => zones) ?? [];
+/** The zones in which this subscription can have a size; none in a region without zones. */
+export function usableZones({ restrictions = [], locationInfo = [] }: ResourceSku): string[] {
   const barred = restrictions.flatMap(({ type, restrictionInfo }) =>
     type === 'Zone' ? (restrictionInfo?.zones ?? []) : [],
   );
-  const zones = offered.filter((zone) => !barred.includes(zone)).sort();
-  if (restrictions.some(({ type }) => type === 'Location') || (offered.length > 0 && zones.length === 0)) {
-    refuse(`is not available to this subscription in ${location}`);
-  }
-  return zones;
+  return locationInfo
+    .flatMap(({ zones = [] }) => zones)
+    .filter((zone) => !barred.includes(zone))
+    .sort();
+}
+
+/** Why a pool cannot have a size, if it cannot. */
+export function unfitness(
+  sku: ResourceSku,
+  { spot }: Pick<Pool, 'spot'>,
+  location: string,
+): string | undefined {
+  if (capabilityOf(sku, 'PremiumIO') !== 'True') return 'does not take Premium SSD disks';
+  if (capabilityOf(sku, 'CpuArchitectureType') === 'Arm64')
+    return 'has Arm processors, which Slipway does not support';
+  if (spot && capabilityOf(sku, 'LowPriorityCapable') === 'False') return 'is not offered as a spot VM';
+  const isZonal = sku.locationInfo?.some(({ zones }) => zones?.length);
+  const isBarred = sku.restrictions?.some(({ type }) => type === 'Location');
+  return isBarred || (isZonal && usableZones(sku).length === 0)
+    ? `is not available to this subscription in ${location}`
+    : undefined;
+}
+
+/** A pool's zones. A size that it cannot have is refused. */
+export function zonesFor(
+  { name: cluster, azure: { location } }: ClusterSpec,
+  pool: Pick<Pool, 'name' | 'size' | 'spot'>,
+  skus: ResourceSku[],
+): string[] {
+  const sku = skuOf(skus, pool.size);
+  const why = sku ? unfitness(sku, pool, location) : `is not offered in ${location}`;
+  if (sku && !why) return usableZones(sku);
+  throw new SlipwayError(
+    'InvalidInput',
+    `Size ${pool.size} of pool ${pool.name} in cluster ${cluster} ${why}. Choose another size or location.`,
+  );
+}
+
+/** Whatever their versions. */
+export function isSameImage(a: Image, b: Image): boolean {
+  return (['publisher', 'offer', 'sku'] as const).every(
+    (part) => a[part].toLowerCase() === b[part].toLowerCase(),
+  );
 }
 
 export function newestImage(offered: string[]): string | undefined {
@@ -66,7 +87,7 @@ export function exactImage(
   );
 }
 
-function compareDotted(a: string, b: string): number {
+export function compareDotted(a: string, b: string): number {
   const right = b.split('.').map(Number);
   return (
     a

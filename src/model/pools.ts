@@ -2,37 +2,33 @@ import { SlipwayError } from './errors';
 import { GATEWAY_POOL, MASTER_POOL, roleOf } from './names';
 import type { Role } from './names';
 import { poolRollout } from './rollout';
-import type { Rollout } from './rollout';
-import { validateSpec } from './spec';
-import type { ClusterSpec, Image, Taint } from './spec';
+import type { ClusterSpec, Image, KubernetesSpec, PoolSpec, Spot } from './spec';
 
 /** Gateways, masters and agents under one shape. */
-export interface Pool {
-  name: string;
-  role: Role;
-  count: number;
-  size: string;
-  diskGb: number;
-  labels: Record<string, string>;
-  taints: Taint[];
-  rollout: Rollout;
-}
+export type Pool = PoolSpec & { role: Role };
 
 /** All that is built into a node. A node whose template is not its pool's is stale. */
 export interface Template {
   size: string;
+  /** What `size` was chosen for. It is no part of the template's ID. */
+  sizing?: string;
   diskGb: number;
   image: Image;
-  kubernetes?: ClusterSpec['kubernetes'];
+  spot?: Spot;
+  kubernetes?: KubernetesSpec;
   /** For masters: the etcd to run in place of kubeadm's own choice. */
   etcdVersion?: string;
+  /** The spec's configure script. */
+  script?: string;
+  settings?: ClusterSpec['settings'];
 }
 
 export function poolsOf({ gateways, masters, pools }: ClusterSpec): Pool[] {
   const plain = { labels: {}, taints: [] };
+  const maxUnavailable = 1 - masters.rollout.maxSurge;
   return [
     { name: GATEWAY_POOL, ...gateways, ...plain, rollout: poolRollout.parse({}) },
-    { name: MASTER_POOL, ...masters, ...plain, rollout: { ...masters.rollout, maxUnavailable: 0 } },
+    { name: MASTER_POOL, ...masters, ...plain, rollout: { ...masters.rollout, maxUnavailable } },
     ...pools,
   ].map((pool) => ({ ...pool, role: roleOf(pool.name) }));
 }
@@ -43,32 +39,47 @@ export function poolNamed(spec: ClusterSpec, name: string): Pool {
   return pool;
 }
 
+/** The spec with some of each pool's fields changed, the gateways' and masters' too. */
+export function withEachPool(
+  spec: ClusterSpec,
+  change: (pool: Pool) => Partial<Pick<Pool, 'count' | 'size' | 'diskGb' | 'spot' | 'version'>>,
+): ClusterSpec {
+  const changes = new Map(poolsOf(spec).map((pool) => [pool.name, change(pool)]));
+  const changed = <T extends object>(name: string, section: T): T =>
+    Object.fromEntries(
+      Object.entries({ ...section, ...changes.get(name) }).filter(([, value]) => value !== undefined),
+    ) as T;
+  return {
+    ...spec,
+    gateways: changed(GATEWAY_POOL, spec.gateways),
+    masters: changed(MASTER_POOL, spec.masters),
+    pools: spec.pools.map((pool) => changed(pool.name, pool)),
+  };
+}
+
+/** As the record keeps it: there, only its template says which version a pool runs. */
+export function withoutPoolVersions(spec: ClusterSpec): ClusterSpec {
+  return withEachPool(spec, () => ({ version: undefined }));
+}
+
+/** `version` is the Kubernetes to run, if not the spec's. */
 export function templateFor(
-  { role, size, diskGb }: Pool,
-  image: Image,
-  kubernetes: ClusterSpec['kubernetes'],
+  { kubernetes, scripts, settings }: ClusterSpec,
+  { role, diskGb, spot, version: pinned }: Pool,
+  { size, sizing, image, version }: Pick<Template, 'size' | 'sizing' | 'image'> & { version?: string },
 ): Template {
-  return { size, diskGb, image, ...(role !== 'gateway' && { kubernetes }) };
-}
-
-/** The agent pool that a request means: the named one, or the only one. */
-export function chooseAgentPool(
-  { name: cluster, pools }: ClusterSpec,
-  name?: string,
-): ClusterSpec['pools'][number] {
-  const [pool, ...others] = pools.filter((each) => name === undefined || each.name === name);
-  if (pool && others.length === 0) return pool;
-  const problem =
-    name === undefined
-      ? `Say which pool of cluster ${cluster} to scale`
-      : `Cluster ${cluster} has no pool ${name}`;
-  throw new SlipwayError(
-    'InvalidInput',
-    `${problem}. Its pools: ${pools.map((each) => each.name).join(', ') || 'none'}.`,
-  );
-}
-
-export function withPoolCount(spec: ClusterSpec, name: string, count: number): ClusterSpec {
-  const pools = spec.pools.map((pool) => (pool.name === name ? { ...pool, count } : pool));
-  return validateSpec({ ...spec, pools }, `Cluster ${spec.name} with ${count} nodes in pool ${name}`);
+  const machine = { size, ...(sizing && { sizing }), diskGb, image, ...(spot && { spot }) };
+  if (role === 'gateway') return machine;
+  if (!kubernetes)
+    return {
+      ...machine,
+      ...(scripts?.configure && { script: scripts.configure }),
+      ...(settings && { settings }),
+    };
+  // A change to the control plane's settings is no reason to replace an agent.
+  const kubeadm = { ...kubernetes.kubeadm, ...(role === 'agent' && { clusterConfiguration: {} }) };
+  return {
+    ...machine,
+    kubernetes: { ...kubernetes, kubeadm, version: version ?? pinned ?? kubernetes.version },
+  };
 }

@@ -1,3 +1,4 @@
+import { describeChange } from './apply/changes';
 import type { Progress } from './progress';
 
 /** An indented block is shown as it is, whatever users' text it holds. */
@@ -17,6 +18,7 @@ export function detailsOf({
   waitingFor,
   nodes,
   checks,
+  changes = [],
   notice,
   ...counts
 }: Progress): string {
@@ -35,6 +37,7 @@ export function detailsOf({
         .filter(({ status }) => status !== 'passed')
         .map(({ name, status, evidence }) => `${name}, ${status}: ${evidence}`),
     ],
+    ['Changes', changes.map(describeChange)],
     ['Notice', notice ? [notice] : []],
     ['Left', counts.left],
   ];

@@ -1,13 +1,16 @@
+import type { SpecChange } from './apply/changes';
 import type { Obstacle } from './gate';
 import type { Action } from './planner/types';
 import type { CheckResult } from './preflight/checks';
 import type { UpgradePlan } from './upgrade/forecast';
 
-export type OperationType = 'create' | 'upgrade' | 'rollback' | 'scale' | 'delete';
+export type OperationType =
+  'create' | 'upgrade' | 'rollback' | 'scale' | 'apply' | 'stop' | 'start' | 'adopt' | 'delete';
 export type Outcome = 'succeeded' | 'failed' | 'cancelled';
 export type Phase = 'running' | 'paused' | 'blocked' | Outcome;
 
-export type NodeStep = 'provision' | 'join' | 'validate' | 'drain' | 'leave' | 'destroy' | 'restore';
+export type NodeStep =
+  'provision' | 'join' | 'validate' | 'drain' | 'leave' | 'destroy' | 'restore' | 'stop' | 'start';
 
 export interface NodeProgress {
   name: string;
@@ -35,15 +38,17 @@ export interface Progress {
   nodesDeleted: number;
   /** The preflight checks, once they have run. */
   checks: CheckResult[];
+  /** Of an apply, what it changes. Of an adopt, what applying its spec would change. */
+  changes?: SpecChange[];
   /** What the operation could not, or would not, remove. */
   left: string[];
-  /** What became of the last signal, such as a `force` that found nothing to override. */
+  /** What became of the last signal, such as a `force` that found nothing to override; or what had blocked a run that ended. */
   notice: string | null;
 }
 
 export interface OperationResult extends Pick<
   Progress,
-  'cluster' | 'type' | 'nodesCreated' | 'nodesDeleted' | 'checks' | 'left'
+  'cluster' | 'type' | 'nodesCreated' | 'nodesDeleted' | 'checks' | 'changes' | 'left'
 > {
   /** Only of a dry run. */
   plan?: UpgradePlan;

@@ -1,13 +1,12 @@
 import { SlipwayError } from './errors';
+import type { FlavorProfile } from './flavor';
+import type { PastOperation, Tenure } from './lease';
 import { MASTER_POOL } from './names';
-import { poolNamed } from './pools';
+import { poolNamed, withEachPool } from './pools';
 import type { Template } from './pools';
-import type { OperationType, Outcome } from './progress';
 import type { Rollout } from './rollout';
-import type { ClusterSpec } from './spec';
+import type { ClusterSpec, KubernetesSpec } from './spec';
 import { newest } from './versions';
-
-const RECENT_OPERATIONS = 20;
 
 export interface PoolRecord {
   zones: string[];
@@ -28,6 +27,8 @@ export interface Aim {
   pools?: string[];
   nodes?: string[];
   replaceAll?: boolean;
+  /** Of an apply: kubeadm's settings, which the cluster must store before any node is replaced. */
+  kubeadm?: KubernetesSpec['kubeadm'];
 }
 
 /** An unfinished upgrade, and what it has chosen, so that a second run neither starts over nor chooses again. */
@@ -42,21 +43,15 @@ export interface Upgrade {
   cancelled?: boolean;
 }
 
-export interface Holder {
-  workflowId: string;
-  runId: string;
-  /** Stays the same when the holder continues as new. */
-  firstRunId: string;
-  /** The run from which this one continued. */
-  previousRunId?: string;
-  type: OperationType;
-  startedAt: string;
-}
-
-export interface PastOperation extends Pick<Holder, 'workflowId' | 'type' | 'startedAt'> {
-  outcome: Outcome | 'abandoned';
-  endedAt: string;
-  left: string[];
+/** An unfinished change of counts. */
+export interface Scaling {
+  /** The request, by which a second run knows that it repeats this one. */
+  asked?: string;
+  counts: Record<string, { from: number; to: number }>;
+  /** The nodes that are to go. */
+  remove?: string[];
+  /** The pools that it has added. */
+  added?: string[];
 }
 
 /** What cannot be read from Azure or the cluster. It holds no secret and nothing per node. */
@@ -64,9 +59,13 @@ export interface ClusterRecord {
   formatVersion: 1;
   id: string;
   subscriptionId: string;
+  profile: FlavorProfile;
+  /** Where it differs from the pools' templates, those hold: see `currentSpec`. */
   spec: ClusterSpec;
   revision: number;
   lifecycle: 'creating' | 'created' | 'deleting' | 'deleted';
+  /** A stop has begun, and no start has followed. Nodes that are off must then not be taken for dead. */
+  stopped?: boolean;
   pools: Record<string, PoolRecord>;
   /** The newest API server that has run. Once set, the cluster has data and is never initialised again. */
   reachedVersion?: string;
@@ -76,8 +75,12 @@ export interface ClusterRecord {
   lastUpgrade?: number;
   /** The holder's settings, where they are not the spec's. They go with its lease. */
   rollouts?: Record<string, Rollout>;
+  scaling?: Scaling | null;
+  /** The last that was given out. */
   epoch: number;
-  holder?: Holder;
+  holder?: Tenure;
+  /** The operation that has lent the holder its lease. */
+  lender?: Tenure;
   operations: PastOperation[];
 }
 
@@ -92,88 +95,20 @@ export type Amendment = Partial<
     | 'upgrade'
     | 'lastUpgrade'
     | 'rollouts'
+    | 'scaling'
+    | 'stopped'
   >
 >;
 
-/** The right to change a cluster. A run revived by Reset has another run ID, and so does not have it. */
-export interface Lease {
-  cluster: string;
-  epoch: number;
-  runId: string;
-}
-
-export interface Claim {
-  holder: Holder;
-  /** The epoch of a holder that the claimant has seen to be closed. */
-  succeeds?: number;
-}
-
-export interface Release {
-  lease: Lease;
-  outcome: Outcome;
-  left: string[];
-}
-
-export function clusterNotFound(cluster: string, namespace: string): SlipwayError {
+/** `status` is that of its record's workflow, if there ever was one. */
+export function clusterNotFound(cluster: string, namespace: string, status?: string): SlipwayError {
+  const adopt = 'slipway adopt -f FILE';
   return new SlipwayError(
     'ClusterNotFound',
-    `There is no cluster ${cluster} in Temporal namespace ${namespace}. Check the name and the namespace.`,
+    status === 'TERMINATED'
+      ? `The record of cluster ${cluster} has been terminated. That has not harmed the cluster: rebuild the record with ${adopt}. If you have no spec file, slipway get ${cluster} prints the last one.`
+      : `There is no cluster ${cluster} in Temporal namespace ${namespace}. Check the name and the namespace. If only its record is lost, rebuild that with ${adopt}.`,
   );
-}
-
-export function leaseLost(cluster: string): SlipwayError {
-  return new SlipwayError(
-    'LeaseLost',
-    `This run does not hold cluster ${cluster}: it was reset, or another operation took over. Start the operation afresh.`,
-  );
-}
-
-export function holds(record: ClusterRecord, { epoch, runId }: Lease): boolean {
-  return record.epoch === epoch && record.holder?.runId === runId;
-}
-
-export function assertHolds(record: ClusterRecord, lease: Lease): void {
-  if (!holds(record, lease)) throw leaseLost(lease.cluster);
-}
-
-export function claimed(record: ClusterRecord, { holder, succeeds }: Claim): ClusterRecord {
-  const current = record.holder;
-  if (current && [holder.runId, holder.previousRunId].includes(current.runId)) return { ...record, holder };
-  // Only an operation's first run may begin a lease; any other has been reset or has lost it.
-  if (holder.runId !== holder.firstRunId) throw leaseLost(record.spec.name);
-  if (current && succeeds !== record.epoch) {
-    throw new SlipwayError(
-      'ClusterBusy',
-      `Cluster ${record.spec.name} is held by the ${current.type} operation ${current.workflowId}. Wait for it to end, or cancel it.`,
-    );
-  }
-  return { ...ended(record, 'abandoned', [], holder.startedAt), epoch: record.epoch + 1, holder };
-}
-
-export function released(
-  record: ClusterRecord,
-  { lease, outcome, left }: Release,
-  now: string,
-): ClusterRecord {
-  return holds(record, lease) ? ended(record, outcome, left, now) : record;
-}
-
-function ended(
-  { holder, ...record }: ClusterRecord,
-  outcome: PastOperation['outcome'],
-  left: string[],
-  endedAt: string,
-): ClusterRecord {
-  if (!holder) return record;
-  const { workflowId, type, startedAt } = holder;
-  const operations = [...record.operations, { workflowId, type, startedAt, endedAt, outcome, left }];
-  return { ...record, rollouts: undefined, operations: operations.slice(-RECENT_OPERATIONS) };
-}
-
-export function amended(record: ClusterRecord, lease: Lease, amendment: Amendment): ClusterRecord {
-  assertHolds(record, lease);
-  const specChanged = amendment.spec && JSON.stringify(amendment.spec) !== JSON.stringify(record.spec);
-  return { ...record, ...amendment, revision: record.revision + (specChanged ? 1 : 0) };
 }
 
 export function poolRecord(record: ClusterRecord, pool: string): PoolRecord {
@@ -184,15 +119,48 @@ export function poolRecord(record: ClusterRecord, pool: string): PoolRecord {
 }
 
 /** The Kubernetes settings that new nodes of a pool get. */
-export function kubernetesOf(record: ClusterRecord, pool = MASTER_POOL): ClusterSpec['kubernetes'] {
-  return poolRecord(record, pool).template.kubernetes ?? record.spec.kubernetes;
+export function kubernetesOf(record: ClusterRecord, pool = MASTER_POOL): KubernetesSpec {
+  return poolRecord(record, pool).template.kubernetes ?? assertHasKubernetes(record);
+}
+
+export function assertHasKubernetes({ spec: { name, flavor, kubernetes } }: ClusterRecord): KubernetesSpec {
+  if (kubernetes) return kubernetes;
+  throw new SlipwayError('InvalidInput', `Cluster ${name} is of flavor ${flavor}, which has no Kubernetes.`);
+}
+
+/** The version of the last hop that was finished, add-ons and all. */
+export function settledVersion(record: ClusterRecord): string {
+  return assertHasKubernetes(record).version;
+}
+
+/** The spec that describes the cluster as it is, so that applying it changes nothing. */
+export function currentSpec(record: ClusterRecord): ClusterSpec {
+  const { spec } = record;
+  const { kubernetes, script, settings, image } = poolRecord(record, MASTER_POOL).template;
+  const version = kubernetes && (record.reachedVersion ?? kubernetes.version);
+  const scripts = (script ?? spec.scripts) && { ...spec.scripts, configure: script };
+  const whole = {
+    ...spec,
+    ...(kubernetes && version
+      ? { kubernetes: { ...kubernetes, version } }
+      : { scripts: scripts || undefined, settings }),
+    azure: {
+      ...spec.azure,
+      image: spec.azure.image.version === 'latest' ? { ...image, version: 'latest' } : image,
+    },
+  };
+  return withEachPool(whole, ({ name, role }) => {
+    const { size, sizing = size, diskGb, spot, kubernetes: own } = poolRecord(record, name).template;
+    const isBehind = role === 'agent' && own?.version !== version;
+    return { size: sizing, diskGb, spot, version: isBehind ? own?.version : undefined };
+  });
 }
 
 export function rolloutOf({ spec, rollouts = {} }: ClusterRecord, pool: string): Rollout {
   return (Object.hasOwn(rollouts, pool) && rollouts[pool]) || poolNamed(spec, pool).rollout;
 }
 
-/** Upgrade and scale need a cluster whose create has finished and whose delete has not begun. */
+/** Most operations need a cluster whose create has finished and whose delete has not begun. */
 export function assertCreated({ lifecycle, spec }: ClusterRecord): void {
   if (lifecycle === 'created') return;
   throw new SlipwayError(
@@ -200,6 +168,24 @@ export function assertCreated({ lifecycle, spec }: ClusterRecord): void {
     lifecycle === 'creating'
       ? `Cluster ${spec.name} is only partly created. Run create again to finish it, or delete it.`
       : `Cluster ${spec.name} is partly deleted. Run delete again to finish that.`,
+  );
+}
+
+export function assertRunning(record: ClusterRecord): void {
+  assertCreated(record);
+  if (!record.stopped) return;
+  const { name } = record.spec;
+  throw new SlipwayError(
+    'InvalidInput',
+    `Cluster ${name} is stopped, wholly or in part. Run slipway start ${name} first.`,
+  );
+}
+
+export function assertDeletable({ lifecycle, spec }: ClusterRecord): void {
+  if (!spec.protected || lifecycle !== 'created') return;
+  throw new SlipwayError(
+    'InvalidInput',
+    `Cluster ${spec.name} is protected, and so cannot be deleted. Apply its spec with protected: false first.`,
   );
 }
 

@@ -1,13 +1,14 @@
 import { firstClosed, closed } from './gate';
 import type { Verdict } from './gate';
-import { controlPlaneEndpoint } from './infrastructure';
-import { someOf } from './lists';
-import { oldestFirst, roleOf } from './names';
+import { networkRef, vmId } from './graph';
+import { controlPlaneEndpoint, internalApiAddress, partName } from './infrastructure';
+import { LISTED, someOf } from './lists';
+import { MASTER_POOL, oldestFirst, roleOf } from './names';
 import type { Role } from './names';
-import type { NodeState, Observation } from './node';
+import type { NodeState, Observation, VmState } from './node';
 import { poolsOf } from './pools';
 import type { Pool } from './pools';
-import type { Progress } from './progress';
+import type { OperationType, Progress } from './progress';
 import type { ClusterRecord } from './record';
 
 export interface Condition {
@@ -19,22 +20,36 @@ export interface Condition {
 
 export interface NodeStatus {
   name: string;
+  /** Its VM's ID in Azure. */
+  id: string;
   role: Role;
   pool: string;
   zone: string | null;
   size: string | null;
   version: string | null;
+  vm: VmState;
   ready: boolean;
   address: string | null;
   publicAddress: string | null;
+  /** The SSH key that its host must prove. */
+  hostKey: string | null;
 }
+
+export type ClusterState =
+  'Creating' | 'Nominal' | 'Degraded' | 'Stopping' | 'Stopped' | 'Starting' | 'Error' | 'Removed' | 'Unknown';
 
 export interface ClusterStatus {
   name: string;
-  state: 'Creating' | 'Nominal' | 'Degraded' | 'Removed' | 'Unknown';
-  kubernetesVersion: string;
+  id: string;
+  flavor: string;
+  state: ClusterState;
+  /** Why it is in that state. Empty when it is `Nominal`. */
+  reasons: string[];
+  /** This and the API's addresses are null for a flavor without Kubernetes. */
+  kubernetesVersion: string | null;
   ready: boolean;
-  controlPlaneEndpoint: { host: string; port: number };
+  controlPlaneEndpoint: { host: string; port: number } | null;
+  network: { id: string; cidr: string; apiAddress: string | null };
   failureDomains: string[];
   conditions: Condition[];
   operation:
@@ -48,8 +63,9 @@ const CONDITIONS: Record<Role, string> = {
   agent: 'AgentsReady',
 };
 
-function isServing({ stage, ready, member }: NodeState): boolean {
-  return stage !== 'unjoined' && ready && member?.healthy !== false;
+/** A Node goes on showing Ready for a while after its VM has stopped. */
+function isServing({ vm, stage, ready, member }: NodeState): boolean {
+  return vm === 'running' && stage !== 'unjoined' && ready && member?.healthy !== false;
 }
 
 /** Whether each of these pools has its count of ready nodes. */
@@ -62,57 +78,122 @@ export function poolsReady(pools: Pool[], nodes: NodeState[]): Verdict {
       const unready = own.filter((node) => !isServing(node)).map((node) => node.name);
       return closed(
         `Pool ${name} has ${serving} of ${count} nodes ready${unready.length > 0 ? `; not ready: ${someOf(unready)}` : ''}.`,
-        'Look at them with kubectl describe node.',
+        'Look at them with slipway nodes and slipway logs.',
         { forcible: role === 'agent' },
       );
     }),
   );
 }
 
+/** An observation in which every VM's power is known. Without one, `unreachable` says why Azure could not be read. */
+export type Probe = Observation & { azureFailed?: boolean };
+
 export function statusOf(
   record: ClusterRecord,
-  { nodes, unreachable }: Observation,
+  probe: Probe,
   operation: ClusterStatus['operation'],
 ): ClusterStatus {
+  const { spec } = record;
+  const { nodes, unreachable } = probe;
   const conditions = (Object.keys(CONDITIONS) as Role[]).map((role): Condition => {
     const type = CONDITIONS[role];
     if (unreachable) return { type, status: 'Unknown', reason: 'Unreachable', message: unreachable.reason };
     const verdict = poolsReady(
-      poolsOf(record.spec).filter((pool) => pool.role === role),
+      poolsOf(spec).filter((pool) => pool.role === role),
       nodes,
     );
     return verdict === 'open'
       ? { type, status: 'True', reason: 'Ready', message: '' }
       : { type, status: 'False', reason: 'NodesNotReady', message: verdict.reason };
   });
-  const healthy = conditions.every(({ status }) => status === 'True');
-  const probed = unreachable ? 'Unknown' : healthy ? 'Nominal' : 'Degraded';
-  const state = ({ creating: 'Creating', deleting: 'Removed', deleted: 'Removed', created: probed } as const)[
-    record.lifecycle
-  ];
+  const [state, ...reasons] =
+    intendedState(record, operation?.type) ?? probedState(record, probe, conditions);
+  const hasApi = spec.kubernetes !== undefined;
   return {
-    name: record.spec.name,
+    name: spec.name,
+    id: record.id,
+    flavor: spec.flavor,
     state,
-    kubernetesVersion: record.reachedVersion ?? record.spec.kubernetes.version,
+    reasons,
+    kubernetesVersion: record.reachedVersion ?? spec.kubernetes?.version ?? null,
     ready: state === 'Nominal',
-    controlPlaneEndpoint: controlPlaneEndpoint(record),
+    controlPlaneEndpoint: hasApi ? controlPlaneEndpoint(record) : null,
+    network: {
+      ...networkRef(record, 'virtualNetworks', partName(record, 'vnet')),
+      cidr: spec.network.cidr,
+      apiAddress: hasApi ? internalApiAddress(record) : null,
+    },
     failureDomains: [...new Set(Object.values(record.pools).flatMap(({ zones }) => zones))].sort(),
     conditions,
     operation,
-    nodes: [...nodes].sort((a, b) => oldestFirst(a.name, b.name)).map(nodeStatus),
+    nodes: [...nodes].sort((a, b) => oldestFirst(a.name, b.name)).map((node) => nodeStatus(record, node)),
   };
 }
 
-function nodeStatus(node: NodeState): NodeStatus {
+type Reasoned = [ClusterState, ...reasons: string[]];
+
+/** The states that no probe could tell from a fault. */
+function intendedState({ lifecycle }: ClusterRecord, running?: OperationType): Reasoned | undefined {
+  if (lifecycle === 'creating')
+    return running
+      ? ['Creating', 'Its create is under way.']
+      : ['Error', 'Its create has not finished. Run create again, or delete it.'];
+  if (lifecycle !== 'created')
+    return [
+      'Removed',
+      running ? 'Its delete is under way.' : 'Its delete has not finished. Run delete again.',
+    ];
+  if (running === 'stop') return ['Stopping', 'A stop is under way.'];
+  return running === 'start' ? ['Starting', 'A start is under way.'] : undefined;
+}
+
+function probedState(
+  record: ClusterRecord,
+  { nodes, unreachable, azureFailed }: Probe,
+  conditions: Condition[],
+): Reasoned {
+  if (azureFailed && unreachable) return ['Unknown', unreachable.reason];
+  const vms = nodes.filter(({ vm }) => vm !== 'absent');
+  if (vms.length > 0 && vms.every(({ vm }) => vm === 'stopped'))
+    return ['Stopped', 'All of its VMs are off.'];
+
+  const reasons = [
+    ...(record.stopped ? ['A stop or a start has not finished. Run either again.'] : []),
+    ...whyOff(nodes),
+  ];
+  if (unreachable) {
+    const masters = nodes.filter(({ pool }) => pool === MASTER_POOL);
+    const running = masters.filter(({ vm }) => vm === 'running').length;
+    return record.profile.quorum && running * 2 <= masters.length
+      ? ['Error', `${running} of its ${masters.length} masters run, which is no quorum.`, ...reasons]
+      : ['Unknown', unreachable.reason, ...reasons];
+  }
+  const unready = conditions.filter(({ status }) => status !== 'True').map(({ message }) => message);
+  return unready.length > 0 || record.stopped ? ['Degraded', ...unready, ...reasons] : ['Nominal'];
+}
+
+export function whyOff(nodes: NodeState[]): string[] {
+  const off = nodes.filter(({ vm }) => vm === 'stopped');
+  const faults = [...new Set(off.map(({ fault }) => fault))];
+  return faults.slice(0, LISTED).map((fault) => {
+    const names = someOf(off.filter((node) => node.fault === fault).map(({ name }) => name));
+    return `The VM of ${names} is off${fault ? `: ${fault}` : '.'}`;
+  });
+}
+
+function nodeStatus(record: ClusterRecord, node: NodeState): NodeStatus {
   return {
     name: node.name,
+    id: vmId(record, node.name),
     role: roleOf(node.pool),
     pool: node.pool,
     zone: node.zone ?? null,
     size: node.size ?? null,
     version: node.kubeletVersion ?? node.version ?? null,
+    vm: node.vm,
     ready: isServing(node),
     address: node.address ?? null,
     publicAddress: node.publicAddress ?? null,
+    hostKey: node.hostKey ?? null,
   };
 }

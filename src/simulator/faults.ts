@@ -2,7 +2,8 @@ import { z } from 'zod';
 
 /** Faults that last until they are lifted or used up. */
 export const FAULTS = {
-  'allocation-fails': 'A VM create is accepted, then fails for want of capacity and leaves a failed VM',
+  'allocation-fails':
+    'A VM create or start is accepted, then fails for want of capacity and leaves a failed VM',
   'provisioning-times-out': 'A VM create is accepted and then fails, though the guest boots',
   'size-unavailable': 'A VM create is refused with SkuNotAvailable',
   'quota-spent': 'The core quota has no room beyond what is in use',
@@ -17,6 +18,7 @@ export const FAULTS = {
   'reply-lost': 'A change takes effect, and the connection is cut before the reply',
   'run-command-fails': "A VM's agent does not answer Run Command",
   'install-fails': 'Preparing a host fails',
+  'script-fails': "A user's script fails. A target can also be its name, such as configure",
   'join-fails': 'kubeadm fails, after `step` (member) for a master',
   'join-stalls': 'kubeadm stands still, after `step` (member) for a master',
   'kubelet-down': "A host's kubelet stops, so that its Node turns NotReady",
@@ -33,6 +35,7 @@ export const FAULTS = {
 export const EVENTS = {
   'power-off': 'Someone stops a VM',
   'power-on': 'Someone starts a VM',
+  evict: 'Azure takes a spot VM back, as its eviction policy says',
   'delete-vm': 'Someone deletes a VM, and leaves its NIC and its Node',
   'cut-connections': 'The open connections to a host are cut',
 } as const;

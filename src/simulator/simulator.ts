@@ -142,8 +142,10 @@ async function actOnVm(azure: AzureSimulator, { name, target }: Fault): Promise<
     (each) => each.type.endsWith('/virtualMachines') && nameOf(each) === target,
   );
   if (!vm) throw new Error(`${name} needs the whole name of a VM as its target. \`slipway sim\` lists them.`);
-  const action = name === 'power-on' ? 'start' : 'powerOff';
-  const { status, body } = await (name === 'delete-vm'
+  const { evictionPolicy } = vm.properties as { evictionPolicy?: string };
+  if (name === 'evict' && !evictionPolicy) throw new Error(`${target} is not a spot VM.`);
+  const action = name === 'evict' ? 'deallocate' : name === 'power-on' ? 'start' : 'powerOff';
+  const { status, body } = await (name === 'delete-vm' || (name === 'evict' && evictionPolicy === 'Delete')
     ? azure.act('DELETE', vm.id)
     : azure.act('POST', `${vm.id}/${action}`));
   if (status >= 400) throw new Error(`Azure refused ${name} for ${target}: ${JSON.stringify(body)}`);

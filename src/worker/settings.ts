@@ -13,7 +13,7 @@ const LEAST_INTERVAL_MS = 10;
 
 export interface WorkerSettings {
   taskQueue: string;
-  sshPrivateKey: string;
+  sshPrivateKeys: [string, ...string[]];
   proxyUrl?: string;
   mirrorsUrl?: string;
   azure: AzureSettings;
@@ -42,6 +42,7 @@ const webAddress = (protocol: RegExp): z.ZodURL =>
 const environment = z.object({
   SLIPWAY_TASK_QUEUE: z.string().default(DEFAULT_TASK_QUEUE),
   SLIPWAY_SSH_KEY_FILE: fileContent,
+  SLIPWAY_SSH_OLD_KEY_FILE: fileContent.optional(),
   // Azure throttles a VM's operation status when it is polled more often than this.
   SLIPWAY_POLL_INTERVAL: interval.prefault('5s'),
   SLIPWAY_RETRY_INTERVAL: interval.prefault('30s'),
@@ -64,7 +65,10 @@ export function settingsFrom(variables: NodeJS.ProcessEnv): WorkerSettings {
   const scaled = (ms: number): number => Math.max(LEAST_INTERVAL_MS, Math.round(ms / env.SLIPWAY_TIME_SCALE));
   return {
     taskQueue: env.SLIPWAY_TASK_QUEUE,
-    sshPrivateKey: env.SLIPWAY_SSH_KEY_FILE,
+    sshPrivateKeys: [
+      env.SLIPWAY_SSH_KEY_FILE,
+      ...(env.SLIPWAY_SSH_OLD_KEY_FILE ? [env.SLIPWAY_SSH_OLD_KEY_FILE] : []),
+    ],
     proxyUrl: env.SLIPWAY_PROXY_URL,
     mirrorsUrl: env.SLIPWAY_MIRRORS_URL,
     azure: {

@@ -7,9 +7,9 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { amended, claimed, released } from '../model/record';
+import { amended, claimed, lent, released } from '../model/lease';
 import type { ClusterRecord } from '../model/record';
-import { amendUpdate, claimUpdate, recordQuery, releaseUpdate } from './definitions';
+import { amendUpdate, claimUpdate, lendUpdate, recordQuery, releaseUpdate } from './definitions';
 import { failing } from './failures';
 
 /** Holds one cluster's record and lease, from its create until its delete. */
@@ -30,6 +30,7 @@ export async function clusterRecord(initial: ClusterRecord): Promise<void> {
   });
   accept(claimUpdate, (claim) => claimed(record, claim));
   accept(amendUpdate, ({ lease, amendment }) => amended(record, lease, amendment));
+  accept(lendUpdate, (loan) => lent(record, loan));
   accept(releaseUpdate, (release) => released(record, release, new Date().toISOString()));
 
   const isGone = (): boolean => record.lifecycle === 'deleted' && !record.holder;

@@ -23,7 +23,8 @@ export async function createCluster(input: CreateInput, carried?: OperationState
     async register() {
       const { findCluster, startRecord } = openActivities();
       if (await findCluster(spec)) return;
-      await startRecord(await openActivities(spec.taskQueue).draftRecord(spec, newClusterId, skipChecks));
+      const record = await openActivities(spec.taskQueue).draftRecord(spec, newClusterId, skipChecks);
+      await startRecord(record, newClusterId);
       // Another create of this name may have been quicker, with another spec.
       await findCluster(spec);
     },

@@ -1,12 +1,14 @@
 import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
+import type { Claim, Holder, Lease, Loan, Release } from '../model/lease';
 import { QUERIES, SIGNALS, UPDATES } from '../model/messages';
 import type { NodeReport, Progress } from '../model/progress';
-import type { Amendment, Claim, ClusterRecord, Lease, Release } from '../model/record';
+import type { Amendment, ClusterRecord } from '../model/record';
 
 export const pauseSignal = defineSignal(SIGNALS.pause);
 export const resumeSignal = defineSignal(SIGNALS.resume);
 export const forceSignal = defineSignal<[unknown?]>(SIGNALS.force);
 export const reportSignal = defineSignal<[NodeReport?]>(SIGNALS.report);
+export const borrowSignal = defineSignal<[Holder?]>(SIGNALS.borrow);
 export const progressQuery = defineQuery<Progress>(QUERIES.progress);
 
 export const recordQuery = defineQuery<ClusterRecord>(QUERIES.record);
@@ -14,4 +16,5 @@ export const claimUpdate = defineUpdate<ClusterRecord, [Claim]>(UPDATES.claim);
 export const amendUpdate = defineUpdate<ClusterRecord, [{ lease: Lease; amendment: Amendment }]>(
   UPDATES.amend,
 );
+export const lendUpdate = defineUpdate<ClusterRecord, [Loan]>(UPDATES.lend);
 export const releaseUpdate = defineUpdate<ClusterRecord, [Release]>(UPDATES.release);

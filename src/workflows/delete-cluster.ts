@@ -7,6 +7,8 @@ import { operate } from './operation/operate';
 import type { Operation } from './operation/operation';
 import type { OperationState } from './operation/state';
 
+const MARK = 'Mark the cluster as being deleted';
+
 /** Deletes all that is the cluster's, and nothing else. It needs nothing from the cluster itself. */
 export async function deleteCluster(input: DeleteInput, carried?: OperationState): Promise<OperationResult> {
   const { name } = checked(deleteInput, input);
@@ -16,7 +18,8 @@ export async function deleteCluster(input: DeleteInput, carried?: OperationState
     args: [input, carried],
     run: tearDown,
     windDown({ state }) {
-      state.left.push('whatever of the cluster was not yet deleted. Run delete again to finish.');
+      if (state.finished[MARK])
+        state.left.push('whatever of the cluster was not yet deleted. Run delete again to finish.');
       return Promise.resolve();
     },
   });
@@ -24,7 +27,8 @@ export async function deleteCluster(input: DeleteInput, carried?: OperationState
 
 export async function tearDown(op: Operation): Promise<void> {
   const { activities, lease } = op;
-  await op.step('Mark the cluster as being deleted', () => activities.beginDelete(lease));
+  await op.step(MARK, () => activities.beginDelete(lease));
+  op.leave(await op.step('Unconfigure the hosts', () => activities.unconfigureCluster(lease)));
   await converge(op, 'Delete the nodes', { kind: 'tearDown' });
-  op.state.left.push(...(await op.step('Delete the network', () => activities.deleteInfrastructure(lease))));
+  op.leave(await op.step('Delete the network', () => activities.deleteInfrastructure(lease)));
 }

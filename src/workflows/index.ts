@@ -1,9 +1,12 @@
+export { adoptCluster } from './adopt-cluster';
+export { applyCluster } from './apply-cluster';
 export { createCluster } from './create-cluster';
 export { deleteCluster } from './delete-cluster';
 export { scaleCluster } from './scale-cluster';
+export { startCluster, stopCluster } from './stop-and-start';
 export { rollbackCluster, upgradeCluster } from './upgrade-cluster';
 export { clusterCertificate, clusterStatus } from './look-ups';
 
 // Started by the operations above, never by users.
 export { clusterRecord } from './cluster-record';
-export { createNode, deleteNode, discardNode, restoreNode, validateNode } from './nodes';
+export { createNode, deleteNode, discardNode, restoreNode, startNode, stopNode, validateNode } from './nodes';

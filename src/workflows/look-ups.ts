@@ -1,13 +1,13 @@
 import type { OpenActivities } from '../activities';
-import { certificateInput, statusInput } from '../model/messages';
-import type { CertificateInput, ClusterAccess, StatusInput } from '../model/messages';
+import { certificateInput, nameInput } from '../model/messages';
+import type { CertificateInput, ClusterAccess, NameInput } from '../model/messages';
 import type { ClusterStatus } from '../model/status';
 import { openActivities } from './activity-proxies';
 import { asFailure, checked } from './failures';
 
 /** Probes a cluster. It needs no lease, so it answers during an operation. */
-export async function clusterStatus(input: StatusInput): Promise<ClusterStatus> {
-  const { name } = checked(statusInput, input);
+export async function clusterStatus(input: NameInput): Promise<ClusterStatus> {
+  const { name } = checked(nameInput, input);
   return lookUp(name, ({ probeStatus }) => probeStatus(name));
 }
 

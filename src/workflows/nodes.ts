@@ -1,8 +1,8 @@
 import { CancellationScope, getExternalWorkflowHandle, workflowInfo } from '@temporalio/workflow';
 import type { Grant, Haste, LeasedActivities } from '../activities';
+import type { Lease } from '../model/lease';
 import type { NodeRef } from '../model/node';
 import type { NodeStep } from '../model/progress';
-import type { Lease } from '../model/record';
 import { leasedActivities } from './activity-proxies';
 import { reportSignal } from './definitions';
 
@@ -53,6 +53,14 @@ export async function restoreNode({ lease, grant, node }: NodeInput): Promise<vo
 /** Deletes a node of a cluster that is itself being deleted. */
 export function discardNode({ lease, grant, node }: NodeInput): Promise<string[]> {
   return activitiesFor(node, grant).deleteMachine(lease, node);
+}
+
+export function stopNode({ lease, grant, node }: NodeInput): Promise<void> {
+  return activitiesFor(node, grant).stopMachine(lease, node);
+}
+
+export function startNode({ lease, grant, node }: NodeInput): Promise<void> {
+  return activitiesFor(node, grant).startMachine(lease, node);
 }
 
 /** The UI's timeline labels each with the node's name. */

@@ -3,12 +3,14 @@ import type { Replacement, RollbackInput, UpgradeInput } from '../model/messages
 import { MASTER_POOL } from '../model/names';
 import { MEND } from '../model/planner/types';
 import type { OperationResult } from '../model/progress';
-import { intentOf, namedNodes, poolsOn } from '../model/upgrade/route';
+import { intentOf, isHop, namedNodes, poolsOn } from '../model/upgrade/route';
+import type { Route } from '../model/upgrade/route';
 import { checked } from './failures';
 import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
 import { operate } from './operation/operate';
 import type { Runbook } from './operation/operate';
+import type { Operation } from './operation/operation';
 import { hasBegun, preflight } from './operation/preflight';
 import type { OperationState } from './operation/state';
 
@@ -41,22 +43,7 @@ function replaceNodes(request: Replacement, args: Runbook['args']): Promise<Oper
       const planned = await op.step('Plan the route', () => activities.planRoute(lease, request));
       const route = await preflight(op, planned, skipChecks);
 
-      for (const [index, leg] of route.legs.entries()) {
-        const { title, role } = leg;
-        await op.step(`Set the template for ${title}`, () => activities.beginLeg(lease, route, leg));
-        await converge(op, `Replace ${title}`, intentOf(route, leg));
-        if (role !== 'master') continue;
-        if (!namedNodes(route)) {
-          await op.step(`Upgrade the add-ons for ${title}`, () => activities.finishHop(lease));
-          // While a node's kube-proxy restarts, it would go on sending calls to pods that a drain has ended.
-          await op.step(`Wait for the add-ons of ${title}`, () => activities.awaitAddons(lease));
-        }
-        if (route.legs[index + 1]?.role !== 'master') continue;
-        // kube-proxy must have reached every node before the next hop, and a dead agent would hold it up.
-        await converge(op, `Mend the agents after ${title}`, MEND);
-        await op.step(`Validate ${title}`, () => activities.validateCluster(lease, [MASTER_POOL]));
-      }
-
+      await followRoute(op, route);
       if (route.legs.at(-1)?.role !== 'agent') await converge(op, 'Mend the other nodes', MEND);
       await op.step('Validate the cluster', () => activities.validateCluster(lease, poolsOn(route)));
       await op.step(`Mark the ${type} as finished`, () =>
@@ -65,9 +52,40 @@ function replaceNodes(request: Replacement, args: Runbook['args']): Promise<Oper
     },
 
     async windDown(op) {
-      if (!hasBegun(op)) return;
-      await op.tryTo(() => op.step('Take back the version', () => op.activities.leaveRoute(op.lease)));
-      await converge(op, 'Finish or undo the replacements', { kind: 'windDown' });
+      if (hasBegun(op)) await leaveRoute(op);
     },
   });
+}
+
+/** Gives each leg's pools their templates, and replaces their stale nodes. */
+export async function followRoute(op: Operation, route: Route): Promise<void> {
+  const { activities, lease } = op;
+  const { kubeadm } = route.upgrade?.aim ?? {};
+  const storeSettings = (title: string): Promise<void> | undefined =>
+    kubeadm && op.step(`Store kubeadm's settings ${title}`, () => activities.storeSettings(lease, kubeadm));
+
+  for (const [index, leg] of route.legs.entries()) {
+    const { title } = leg;
+    await op.step(`Set the template for ${title}`, () => activities.beginLeg(lease, route, leg));
+    if (index === 0) await storeSettings('for the new nodes');
+    await converge(op, `Replace ${title}`, intentOf(route, leg));
+    if (!isHop(leg)) continue;
+
+    if (!namedNodes(route)) {
+      await op.step(`Upgrade the add-ons for ${title}`, () => activities.finishHop(lease));
+      // An older kubeadm drops the settings that it does not know.
+      await storeSettings(`with ${title}`);
+      // While a node's kube-proxy restarts, it would go on sending calls to pods that a drain has ended.
+      await op.step(`Wait for the add-ons of ${title}`, () => activities.awaitAddons(lease));
+    }
+    if (route.legs[index + 1]?.role !== 'master') continue;
+    // kube-proxy must have reached every node before the next hop, and a dead agent would hold it up.
+    await converge(op, `Mend the agents after ${title}`, MEND);
+    await op.step(`Validate ${title}`, () => activities.validateCluster(lease, [MASTER_POOL]));
+  }
+}
+
+export async function leaveRoute(op: Operation): Promise<void> {
+  await op.tryTo(() => op.step('Take back the version', () => op.activities.leaveRoute(op.lease)));
+  await converge(op, 'Finish or undo the replacements', { kind: 'windDown' });
 }

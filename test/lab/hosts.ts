@@ -38,6 +38,21 @@ export function labHosts(lab, vms) {
       /\d+\.\d+\.\d+/.exec((await output(master, 'curl -sSfk https://127.0.0.1:6443/version')).gitVersion)[0],
 
     kubectlOn,
+    authorizedKeysOf: async (host) =>
+      (await text(host, 'cat /home/slipway/.ssh/authorized_keys')).split('\n'),
+    markOf: (host) => text(host, 'cat /var/tmp/mark'),
+    /** Gives a list, which grows by each host that is deleted after its unconfigure script has run. */
+    watchUnconfiguring() {
+      const { datacenter } = lab;
+      const names = [];
+      datacenter.deleteVm = async (id) => {
+        const name = id.split('/').at(-1);
+        const log = await text(name, 'cat /var/log/slipway/script-unconfigure.log').catch(() => '');
+        if (log === `unconfigured ${name}`) names.push(name);
+        await Object.getPrototypeOf(datacenter).deleteVm.call(datacenter, id);
+      };
+      return names;
+    },
     kubeadmVersion: async (host) => /\d+\.\d+\.\d+/.exec(await text(host, 'kubeadm version -o short'))[0],
     usesOwnApiServer: (master) =>
       succeeds(master, `grep -F "server: https://$(${OWN_ADDRESS}):6443" /etc/kubernetes/kubelet.conf`),

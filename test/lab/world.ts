@@ -24,7 +24,7 @@ export async function startWorld(name, temporalOptions = {}) {
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
 
-  const temporal = await startTemporal(temporalOptions);
+  let temporal = await startTemporal(temporalOptions);
   const lab = await startLab().catch(async (error) => {
     await temporal.teardown();
     throw error;
@@ -60,9 +60,18 @@ export async function startWorld(name, temporalOptions = {}) {
     expectLoadUndisturbed: () => load.expectUndisturbed(),
     expectWorkingNetwork: (api) => expectWorkingNetwork(world, api),
 
-    async killWorker() {
+    plainSpec: (spec) => ({ ...spec, network: { allowedCidrs: [lab.operatorCidr] } }),
+    async killWorker(changed = {}) {
       await worker.kill();
-      worker = spawnWorker(guarded(settings), workerLog);
+      worker = spawnWorker(guarded(Object.assign(settings, changed)), workerLog);
+    },
+    /** A new server takes its place, with an empty database. */
+    async loseTemporal() {
+      await worker.kill();
+      await temporal.teardown();
+      temporal = await startTemporal();
+      Object.assign(world, commonWorld({ azure, settings, temporal, slipway: new Slipway(temporal.client) }));
+      await world.killWorker({ TEMPORAL_ADDRESS: temporal.address });
     },
 
     /** The machine's own kubectl, through the public balancer. */

@@ -1,6 +1,8 @@
 import { useStage } from './harness/stage';
 import { deleteFirstScenario } from './shared/delete-first';
 import { interruptionsScenario } from './shared/interruptions';
+import { lifeScenario } from './shared/life';
+import { plainHostsScenario } from './shared/plain-hosts';
 import { severalMinorsScenario } from './shared/several-minors';
 import { smokeScenario } from './shared/smoke';
 import { steeringScenario } from './shared/steering';
@@ -15,3 +17,5 @@ deleteFirstScenario(SIMULATOR);
 interruptionsScenario(SIMULATOR);
 severalMinorsScenario(SIMULATOR);
 steeringScenario(SIMULATOR);
+lifeScenario(SIMULATOR);
+plainHostsScenario(SIMULATOR);

@@ -1,3 +1,4 @@
+import { BUILT_IN_PROFILES } from '../../src/model/flavor';
 import { poolsOf, templateFor } from '../../src/model/pools';
 import { validateSpec } from '../../src/model/spec';
 
@@ -17,17 +18,18 @@ export function recordFor(specOverrides = {}, overrides = {}) {
   const image = { ...spec.azure.image, version: '24.04.202608070' };
   const pools = poolsOf(spec).map((pool) => [
     pool.name,
-    { zones: ['1', '2', '3'], template: templateFor(pool, image, spec.kubernetes) },
+    { zones: ['1', '2', '3'], template: templateFor(spec, pool, { size: pool.size, image }) },
   ]);
   return {
     formatVersion: 1,
     id: 'cluster-id',
     subscriptionId: 'subscription',
+    profile: BUILT_IN_PROFILES.get(spec.flavor),
     spec,
     revision: 1,
     lifecycle: 'created',
     pools: Object.fromEntries(pools),
-    reachedVersion: spec.kubernetes.version,
+    reachedVersion: spec.kubernetes?.version,
     epoch: 0,
     operations: [],
     ...overrides,

@@ -30,7 +30,8 @@ export function kubernetesApi(kubeconfig, proxy = undefined) {
       method,
       path: `${root}/${plural}${name && `/${name}`}?${new URLSearchParams(labels && { labelSelector: labels })}`,
       headers: { 'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json' },
-      createConnection: () => connect({ ...credentials, socket, host }),
+      createConnection: () =>
+        connect({ ...credentials, socket, host: clusters[0].cluster['tls-server-name'] ?? host }),
     });
     const [response] = await once(sent.end(body && JSON.stringify(body)), 'response');
     return { status: response.statusCode, body: await json(response) };

@@ -97,3 +97,15 @@ export const MARKER = {
   metadata: { name: 'marker' },
   data: { kept: 'yes' },
 };
+
+/** It refuses every kubelet's report, for the same reason. */
+export function nodeWebhook(name) {
+  const configuration = evictionWebhook(name, undefined);
+  const rules = [
+    { apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['nodes/status'] },
+  ];
+  return {
+    ...configuration,
+    webhooks: [{ ...configuration.webhooks[0], rules, namespaceSelector: undefined }],
+  };
+}

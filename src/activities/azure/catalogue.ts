@@ -1,8 +1,9 @@
 import type { ResourceSku, Usage } from '@azure/arm-compute';
 import { cancellationSignal } from '@temporalio/activity';
-import { exactImage, zonesFor } from '../../model/offers';
-import { poolsOf, templateFor } from '../../model/pools';
-import type { ClusterRecord } from '../../model/record';
+import { newestImage } from '../../model/offers';
+import type { Catalogue } from '../../model/pool-records';
+import { poolsOf } from '../../model/pools';
+import { sizingOf } from '../../model/sizing';
 import type { ClusterSpec } from '../../model/spec';
 import type { Clients } from './clients';
 import { azureCall, azureList, unlessAbsent } from './errors';
@@ -32,18 +33,16 @@ export function listQuotas({ compute }: Clients, { azure }: ClusterSpec): Promis
   return azureList('quotas', () => compute.usage.list(azure.location, { abortSignal: cancellationSignal() }));
 }
 
-/** Each pool's zones and first template, by what Azure offers this subscription. */
-export async function resolvePools(clients: Clients, spec: ClusterSpec): Promise<ClusterRecord['pools']> {
-  const skus = await listSizes(clients, spec);
-  const placed = poolsOf(spec).map((pool) => ({
-    pool,
-    zones: pool.role === 'gateway' && pool.count === 0 ? [] : zonesFor(spec, pool, skus),
-  }));
-  const image = exactImage(spec, await listImageVersions(clients, spec));
-  return Object.fromEntries(
-    placed.map(({ pool, zones }) => [
-      pool.name,
-      { zones, template: templateFor(pool, image, spec.kubernetes) },
-    ]),
+export async function readCatalogue(clients: Clients, spec: ClusterSpec): Promise<Catalogue> {
+  const [skus, images] = await Promise.all([listSizes(clients, spec), listImageVersions(clients, spec)]);
+  const { location, image } = spec.azure;
+  const version = images.includes(image.version) ? image.version : newestImage(images);
+  if (version === undefined || poolsOf(spec).every(({ size }) => sizingOf(size).template))
+    return { skus, images, traits: {} };
+  const traits = await azureCall('read the image', () =>
+    clients.compute.virtualMachineImages.get(location, image.publisher, image.offer, image.sku, version, {
+      abortSignal: cancellationSignal(),
+    }),
   );
+  return { skus, images, traits };
 }

@@ -4,8 +4,9 @@ import { isOwned, tagOf, TAGS } from '../../model/graph';
 import type { Tagged } from '../../model/graph';
 import { partName } from '../../model/infrastructure';
 import { poolOf, roleOf } from '../../model/names';
-import type { Machine, NodeRef, VmState } from '../../model/node';
+import type { Machine, Marks, NodeRef, VmState } from '../../model/node';
 import { nicName, publicAddressName } from '../../model/node-graph';
+import type { Spot } from '../../model/spec';
 import { azureList } from './errors';
 import type { Resources } from './resources';
 
@@ -65,11 +66,32 @@ function machineOf(
     templateId: vm && tagOf(vm, TAGS.template),
     version: vm && tagOf(vm, TAGS.version),
     replaces: vm && tagOf(vm, TAGS.replaces),
-    imageVersion: vm?.storageProfile?.imageReference?.version,
+    ...(vm && buildOf(vm)),
     hostKey: vm && tagOf(vm, TAGS.hostKey),
     address: nic?.ipConfigurations?.[0]?.privateIPAddress,
     publicAddress: address?.ipAddress,
   };
+}
+
+function buildOf(vm: VirtualMachine): Partial<Machine> {
+  const { storageProfile, priority, evictionPolicy, billingProfile, instanceView } = vm;
+  const { publisher = '', offer = '', sku = '', version = '' } = storageProfile?.imageReference ?? {};
+  const spot = { evictionPolicy, maxPrice: billingProfile?.maxPrice ?? -1 } as Spot;
+  return {
+    image: { publisher, offer, sku, version },
+    // Azure leaves it out while the VM is deallocated.
+    diskGb: storageProfile?.osDisk?.diskSizeGB,
+    spot: priority === 'Spot' ? spot : undefined,
+    etcdVersion: tagOf(vm, TAGS.etcd),
+    marks: { stage: tagOf(vm, TAGS.stage), retirement: tagOf(vm, TAGS.retirement) } as Marks,
+    fault: instanceView?.statuses?.find(({ level }) => level === 'Error')?.message?.slice(0, 300),
+  };
+}
+
+export function powerOf(vm?: VirtualMachine): string | undefined {
+  return vm?.instanceView?.statuses
+    ?.map(({ code = '' }) => /^PowerState\/(\w+)/.exec(code)?.[1])
+    .find(Boolean);
 }
 
 function stateOf(vm: VirtualMachine): VmState {
@@ -77,8 +99,5 @@ function stateOf(vm: VirtualMachine): VmState {
   if (vm.provisioningState === 'Creating') return 'creating';
   // Failed describes the last operation. A VM whose host key was learnt did start.
   if (vm.provisioningState === 'Failed' && tagOf(vm, TAGS.hostKey) === undefined) return 'failed';
-  const isOff = vm.instanceView?.statuses?.some(
-    ({ code }) => code === 'PowerState/stopped' || code === 'PowerState/deallocated',
-  );
-  return isOff ? 'stopped' : 'running';
+  return ['stopped', 'deallocated'].includes(powerOf(vm) ?? '') ? 'stopped' : 'running';
 }

@@ -22,14 +22,14 @@ const READ_HOST_KEY = ['cloud-init status --wait >/dev/null', 'cat /etc/ssh/ssh_
 export async function provisionMachine(
   resources: Resources,
   node: NodeRef,
-  workerKey: string,
+  authorizedKeys: string[],
 ): Promise<Machine> {
   const { record } = resources;
   const { template } = poolRecord(record, node.pool);
   const graph = nodeGraph(record, node, {
     template,
     templateId: templateId(template),
-    authorizedKeys: [...new Set([workerKey, ...record.spec.ssh.authorizedKeys])],
+    authorizedKeys,
     customData: Buffer.from(CLOUD_CONFIG).toString('base64'),
   });
 
@@ -63,10 +63,24 @@ async function pinHostKey(resources: Resources, name: string): Promise<void> {
   const hostKey = /^ssh-ed25519 [\w+/=]+/m.exec(output)?.[0];
   if (hostKey === undefined) throw new Error(`The VM did not give its SSH host key. It said: ${output}`);
 
+  await retag(resources, name, TAGS.hostKey, (pinned) => pinned ?? hostKey);
+}
+
+/** Sets or removes one of a VM's tags, by its present value. */
+export async function retag(
+  resources: Resources,
+  name: string,
+  tag: string,
+  change: (value?: string) => string | undefined,
+): Promise<void> {
   const vm = await resources.settled('virtualMachines', name);
-  if (!vm || tagOf(vm, TAGS.hostKey) !== undefined) return;
+  const value = vm && change(tagOf(vm, tag));
+  if (!vm || value === tagOf(vm, tag)) return;
+  resources.assertOwned('virtualMachines', name, vm);
+  const others = Object.entries(vm.tags ?? {}).filter(([key]) => key.toLowerCase() !== tag);
+  const tags = { ...Object.fromEntries(others), ...(value && { [tag]: value }) };
   await resources.operate(`tag ${name}`, (options) =>
-    virtualMachines.update(resources.group, name, { tags: { ...vm.tags, [TAGS.hostKey]: hostKey } }, options),
+    resources.clients.compute.virtualMachines.update(resources.group, name, { tags }, options),
   );
 }
 

@@ -3,7 +3,7 @@ import { cancellationSignal, sleep } from '@temporalio/activity';
 import { Blocked, SlipwayError } from '../../model/errors';
 import { closed } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
-import { isOwned, walk } from '../../model/graph';
+import { isOwned, tagOf, TAGS, walk } from '../../model/graph';
 import type { Bodies, Kind, Resource, ResourceOf } from '../../model/graph';
 import { partName } from '../../model/infrastructure';
 import { keepingDataDisks } from '../../model/node-graph';
@@ -116,7 +116,9 @@ export class Resources {
     throw new SlipwayError(
       'InvalidInput',
       `${kind}/${name} exists in resource group ${this.group}, but does not belong to this cluster ${this.record.spec.name}. ` +
-        'Choose another name or resource group.',
+        (tagOf(found, TAGS.cluster) === this.record.spec.name
+          ? 'If it belongs to a cluster of that name whose record is lost, run slipway adopt -f FILE.'
+          : 'Choose another name or resource group.'),
     );
   }
 

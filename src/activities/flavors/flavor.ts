@@ -1,8 +1,11 @@
+import type { FlavorProfile } from '../../model/flavor';
 import type { Verdict } from '../../model/gate';
 import type { Machine, Membership, NodeRef } from '../../model/node';
 import type { Chores } from '../../model/planner/types';
+import type { Finding } from '../../model/preflight/checks';
 import type { Survey } from '../../model/preflight/survey';
 import type { DataLoss } from '../../model/preflight/workloads';
+import type { ClusterSpec, KubernetesSpec } from '../../model/spec';
 import type { Cluster, HeldCluster } from '../cluster';
 import type { Checks } from '../preflight/run-checks';
 
@@ -13,6 +16,8 @@ export interface NodeHooks {
   join?(cluster: HeldCluster, machine: Machine): Promise<void>;
   /** Whether the node is healthy now. */
   validate?(cluster: HeldCluster, machine: Machine): Promise<Verdict>;
+  /** The same after a start, where what was last heard of it could mislead. */
+  validateRestarted?(cluster: HeldCluster, machine: Machine): Promise<Verdict>;
   /** Records that the node has passed validation. */
   accept?(cluster: HeldCluster, machine: Machine): Promise<void>;
   /** Passes on what users have put on the node, to the one that replaces it. */
@@ -38,21 +43,33 @@ export interface ClusterView {
   vacancies: NodeRef[];
 }
 
+/** A kind of cluster. A hook that is left out does nothing. */
 export interface Flavor {
+  profile: FlavorProfile;
   nodes: NodeHooks;
   state(cluster: Cluster, machines: Machine[]): Promise<ClusterView>;
   /** Its own preflight checks. They change nothing. */
-  checks(cluster: Cluster, survey: Survey): Checks;
+  checks?(cluster: Cluster, survey: Survey): Checks;
   /** The work that would lose data on that route. */
-  losses(cluster: Cluster, survey: Survey): Promise<DataLoss[]>;
-  healthGates(cluster: Cluster, gates: string[]): Promise<Verdict>;
-  doChores(cluster: HeldCluster, chores: Chores): Promise<void>;
+  losses?(cluster: Cluster, survey: Survey): Promise<DataLoss[]>;
+  /** What could keep it from starting again after a stop. */
+  restartHazards?(cluster: Cluster): Promise<Finding>;
+  healthGates?(cluster: Cluster, gates: string[]): Promise<Verdict>;
+  doChores?(cluster: HeldCluster, chores: Chores): Promise<void>;
   /** Runs once all nodes of a new cluster are there. */
-  configure(cluster: HeldCluster): Promise<void>;
+  configure?(cluster: HeldCluster): Promise<void>;
+  /** Runs before a cluster is deleted, and resolves to what it could not undo. */
+  unconfigure?(cluster: HeldCluster): Promise<string[]>;
+  /** Gives the nodes that are there what a new spec says of them. */
+  relabel?(cluster: HeldCluster, spec: ClusterSpec): Promise<void>;
+  /** Stores the settings that nodes take from the cluster as they join. */
+  storeSettings?(cluster: HeldCluster, master: Machine, kubeadm: KubernetesSpec['kubeadm']): Promise<void>;
   /** Makes the cluster expect masters of the recorded version. */
-  beforeHop(cluster: HeldCluster, master: Machine): Promise<void>;
+  beforeHop?(cluster: HeldCluster, master: Machine): Promise<void>;
   /** Moves the rest of the cluster on, once every master runs the recorded version. */
-  afterHop(cluster: HeldCluster, master: Machine): Promise<void>;
+  afterHop?(cluster: HeldCluster, master: Machine): Promise<void>;
+  /** The version that `afterHop` last moved it to. */
+  settledVersion?(cluster: Cluster): Promise<string | undefined>;
   /** Whether the cluster's own services are healthy. */
-  validate(cluster: Cluster): Promise<Verdict>;
+  validate?(cluster: Cluster): Promise<Verdict>;
 }

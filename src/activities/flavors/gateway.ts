@@ -21,7 +21,7 @@ export async function pingGateway(cluster: Cluster, machine: Machine): Promise<v
   } catch (error) {
     if (error instanceof Blocked) throw error;
     throw new Error(
-      `${messageOf(error)}. Check that network.allowedCidrs holds the worker's public address, and that the worker has the SSH key that made the cluster.`,
+      `${messageOf(error)}. Check that network.allowedCidrs holds the worker's public address, and that the worker has the SSH key that the cluster was last given.`,
       { cause: error },
     );
   }

@@ -1,17 +1,23 @@
-import type { FlavorName } from '../../model/flavor';
+import { SlipwayError } from '../../model/errors';
 import { roleOf } from '../../model/names';
 import type { NodeRef } from '../../model/node';
-import type { ClusterSpec } from '../../model/spec';
+import type { Cluster } from '../cluster';
+import type { Services } from '../services';
 import type { Flavor, NodeHooks } from './flavor';
 import { gateway } from './gateway';
-import { k8s } from './k8s';
 
-const FLAVORS: Record<FlavorName, Flavor> = { k8s };
-
-export function flavorOf(spec: ClusterSpec): Flavor {
-  return FLAVORS[spec.flavor];
+export function flavorNamed(
+  { flavors }: Services,
+  { name, flavor }: { name: string; flavor: string },
+): Flavor {
+  const found = flavors.get(flavor);
+  if (found) return found;
+  throw new SlipwayError(
+    'InvalidInput',
+    `Cluster ${name} is of flavor ${flavor}, which this worker does not have. It has ${[...flavors.keys()].join(', ')}. Correct the spec's flavor, or set its taskQueue to that of the workers that register ${flavor}.`,
+  );
 }
 
-export function hooksFor(spec: ClusterSpec, node: NodeRef): NodeHooks {
-  return roleOf(node.pool) === 'gateway' ? gateway : flavorOf(spec).nodes;
+export function hooksFor(cluster: Cluster, node: NodeRef): NodeHooks {
+  return roleOf(node.pool) === 'gateway' ? gateway : cluster.flavor.nodes;
 }

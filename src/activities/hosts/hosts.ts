@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import type { Duplex } from 'node:stream';
 import { cancellationSignal } from '@temporalio/activity';
@@ -9,13 +8,16 @@ import { GATEWAY_POOL, oldestFirst } from '../../model/names';
 import type { Machine } from '../../model/node';
 import { listMachines } from '../azure/machines';
 import type { Resources } from '../azure/resources';
+import { SCRIPT } from './script';
 import type { SshPool, SshTarget } from './ssh-pool';
 import type { JobVerb, Verb, Verbs } from './verbs';
+
+/** For work on every host of a cluster. */
+export const CONCURRENT_HOSTS = 10;
 
 const SSH_PORT = 22;
 const COMMAND_NOT_FOUND = 127;
 
-const SCRIPT = readFileSync(path.join(__dirname, '../../../host/slipway-host.sh'), 'utf8');
 /** Named by its content, so that workers of two releases never run each other's script. */
 const SCRIPT_PATH = `/usr/local/lib/slipway/host-${createHash('sha256').update(SCRIPT).digest('hex').slice(0, 12)}.sh`;
 const INSTALL_SCRIPT = `sudo sh -c 'mkdir -p ${path.posix.dirname(SCRIPT_PATH)} && cat >${SCRIPT_PATH}.$$ && [ $(wc -c <${SCRIPT_PATH}.$$) = ${Buffer.byteLength(SCRIPT)} ] && chmod 700 ${SCRIPT_PATH}.$$ && mv ${SCRIPT_PATH}.$$ ${SCRIPT_PATH}'`;
@@ -53,12 +55,17 @@ export class Hosts {
   }
 
   /** Starts a long command, or attaches to it, and waits for its end. */
-  async runJob<V extends JobVerb>(machine: Machine, verb: V, input: Verbs[V]['input']): Promise<void> {
+  async runJob<V extends JobVerb>(
+    machine: Machine,
+    verb: V,
+    input: Verbs[V]['input'],
+    title: string = verb,
+  ): Promise<void> {
     const { state, log } = await this.call(machine, verb, input);
     if (state === 'succeeded') return;
     throw new Blocked(
       closed(
-        `${verb} failed on ${machine.name}. Its log ends:\n${Buffer.from(log, 'base64').toString().trim().slice(-2000)}\n`,
+        `${title} failed on ${machine.name}. Its log ends:\n${Buffer.from(log, 'base64').toString().trim().slice(-2000)}\n`,
         'Mend what the log names. The whole of it is in /var/log/slipway on that host.',
       ),
     );

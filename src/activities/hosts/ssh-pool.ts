@@ -44,18 +44,13 @@ export class SshPool {
   private readonly connections = new Map<string, Connection>();
   private readonly handshakes = pLimit(MAX_HANDSHAKES);
 
+  /** Hosts are given the first key. A second opens those that do not have it yet. */
   constructor(
-    private readonly privateKey: string,
+    private readonly privateKeys: [string, ...string[]],
     private readonly proxy?: string,
   ) {
-    const key = utils.parseKey(privateKey);
-    if (key instanceof Error || !key.isPrivateKey() || !['ssh-ed25519', 'ssh-rsa'].includes(key.type)) {
-      throw new SlipwayError(
-        'InvalidInput',
-        "The worker's SSH key must be an ed25519 or RSA private key without a passphrase.",
-      );
-    }
-    this.publicKey = `${key.type} ${key.getPublicSSH().toString('base64')}`;
+    privateKeys.forEach(publicKeyOf);
+    this.publicKey = publicKeyOf(privateKeys[0]);
   }
 
   async exec(target: SshTarget, command: string, stdin: string, signal: AbortSignal): Promise<Output> {
@@ -162,7 +157,11 @@ export class SshPool {
         client.connect({
           sock,
           username: ADMIN_USER,
-          privateKey: this.privateKey,
+          authHandler: this.privateKeys.map((key) => ({
+            type: 'publickey' as const,
+            username: ADMIN_USER,
+            key,
+          })),
           algorithms: { serverHostKey: ['ssh-ed25519'] },
           hostVerifier: (key: Buffer) => {
             impostor = `ssh-ed25519 ${key.toString('base64')}` !== hostKey;
@@ -186,6 +185,17 @@ export class SshPool {
       );
     }
   }
+}
+
+function publicKeyOf(privateKey: string): string {
+  const key = utils.parseKey(privateKey);
+  if (key instanceof Error || !key.isPrivateKey() || !['ssh-ed25519', 'ssh-rsa'].includes(key.type)) {
+    throw new SlipwayError(
+      'InvalidInput',
+      "The worker's SSH key must be an ed25519 or RSA private key without a passphrase.",
+    );
+  }
+  return `${key.type} ${key.getPublicSSH().toString('base64')}`;
 }
 
 function hangUp({ client }: Connection): void {

@@ -16,12 +16,26 @@ export interface OwnApi {
   port: number;
 }
 
+export interface Script {
+  script: string;
+  environment: Record<string, string>;
+}
+
 type Nothing = Record<string, never>;
 type Files = Record<string, string>;
 
 /** The verbs of host/slipway-host.sh. */
 export interface Verbs {
   ping: { input: Nothing; output: Nothing };
+  'boot-id': { input: Nothing; output: { bootId: string } };
+  /** The login's authorized_keys, in base64. */
+  'read-keys': { input: Nothing; output: { content: string } };
+  'write-keys': { input: { content: string }; output: Nothing };
+  'prepare-plain': { input: Nothing; output: JobResult };
+  /** Once a script of that name has succeeded, it is not run again. */
+  'run-once': { input: Script & { name: string }; output: JobResult };
+  /** `output` is in base64. */
+  run: { input: Script; output: { code: number; output: string } };
   prepare: {
     input: {
       downloads: Download[];
@@ -38,6 +52,7 @@ export interface Verbs {
   'halt-join': { input: Nothing; output: Nothing };
   'reset-join': { input: Nothing; output: Nothing };
   'store-version': { input: { config: string; adminKubeconfig: string }; output: JobResult };
+  'store-settings': { input: { config: string; withProxy: boolean }; output: JobResult };
   'upgrade-addons': {
     input: { config: string; addons: string[]; corednsPatch: object[] };
     output: JobResult;
@@ -56,4 +71,12 @@ export interface Verbs {
 export type Verb = keyof Verbs;
 
 /** The verbs that run as a systemd unit: calling one again attaches to it. */
-export type JobVerb = 'prepare' | 'init' | 'join' | 'store-version' | 'upgrade-addons';
+export type JobVerb =
+  | 'prepare'
+  | 'prepare-plain'
+  | 'run-once'
+  | 'init'
+  | 'join'
+  | 'store-version'
+  | 'store-settings'
+  | 'upgrade-addons';

@@ -3,9 +3,7 @@ import { STALE_TAINT } from '../../model/kubernetes/nodes';
 import type { Chores } from '../../model/planner/types';
 import type { Kubernetes } from './connections';
 import { dropLegacy } from './legacies';
-import { patchNode } from './nodes';
-
-const CONCURRENT_WRITES = 10;
+import { CONCURRENT_WRITES, patchNode } from './nodes';
 
 export async function doChores(kubernetes: Kubernetes, { shun, welcome, forget }: Chores): Promise<void> {
   const limit = pLimit(CONCURRENT_WRITES);

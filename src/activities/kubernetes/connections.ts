@@ -3,6 +3,7 @@ import type { RequestOptions } from 'node:https';
 import type { Duplex } from 'node:stream';
 import { connect } from 'node:tls';
 import {
+  AdmissionregistrationV1Api,
   AppsV1Api,
   CertificatesV1Api,
   CoreV1Api,
@@ -22,6 +23,7 @@ export interface Kubernetes {
   core: CoreV1Api;
   apps: AppsV1Api;
   policy: PolicyV1Api;
+  admission: AdmissionregistrationV1Api;
   certificates: CertificatesV1Api;
   /** The cluster's CA certificate, in PEM. */
   authority: string;
@@ -96,6 +98,7 @@ export class KubernetesConnections {
     const kubernetes = {
       core: new CoreV1Api(configuration),
       apps: new AppsV1Api(configuration),
+      admission: new AdmissionregistrationV1Api(configuration),
       policy: new PolicyV1Api(configuration),
       certificates: new CertificatesV1Api(configuration),
       authority: credentials.ca,

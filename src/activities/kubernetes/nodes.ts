@@ -4,6 +4,7 @@ import type { Kubernetes } from './connections';
 
 export const SYSTEM = 'kube-system';
 
+export const CONCURRENT_WRITES = 10;
 const CONFLICT_TRIES = 5;
 const PODS_PER_PAGE = 500;
 
@@ -42,7 +43,7 @@ export async function* allPods({ core }: Kubernetes): AsyncIterable<V1Pod[]> {
 
 /** A merge patch: `null` removes a key. */
 export interface NodePatch {
-  metadata?: { labels?: Record<string, string>; annotations?: Record<string, string | null> };
+  metadata?: { labels?: Record<string, string | null>; annotations?: Record<string, string | null> };
   spec?: { unschedulable?: boolean; taints?: V1Taint[] };
 }
 

@@ -1,7 +1,6 @@
 import { partName } from '../../model/infrastructure';
 import { GATEWAY_POOL } from '../../model/names';
-import { coresOf, skuOf } from '../../model/offers';
-import { poolNamed } from '../../model/pools';
+import { coresOf, isSameImage, skuOf } from '../../model/offers';
 import { imagesOffered, sizesOffered } from '../../model/preflight/offers';
 import { allot, peakOf, roomFinding } from '../../model/preflight/room';
 import type { Allotment } from '../../model/preflight/room';
@@ -26,11 +25,12 @@ export function askAzure(
   survey: Survey,
 ): { checks: Checks; offers: Promise<Offers> } {
   const { spec } = record;
-  const { route, builds, nodes } = survey;
+  const { route, builds, nodes, drained, end } = survey;
+  const replaced = nodes.filter(({ name }) => drained.has(name));
   const images = listImageVersions(resources.clients, spec);
   const sizes = listSizes(resources.clients, spec);
   const quotas = Promise.all([listQuotas(resources.clients, spec), sizes]).then((read) =>
-    quotaSupplies(spec, ...read),
+    quotaSupplies(end, replaced, ...read),
   );
   const addresses = Promise.all([
     resources.get('virtualNetworks', partName(record, 'vnet')),
@@ -47,16 +47,18 @@ export function askAzure(
   const offers = Promise.all([orNone(images), orNone(sizes), orNone(quotas), orNone(addresses)]).then(
     ([offered, skus, ...supplies]): Offers => {
       const allotments = survey.demands.map((demands) => allot(supplies.flat(), demands));
-      const cores = peakOf(allotments, (pool) => coresOf(skuOf(skus, poolNamed(spec, pool).size)));
+      const cores = peakOf(allotments, (pool) => coresOf(skuOf(skus, poolRecord(end, pool).template.size)));
       return { images: offered, allotments, peak: { vms: peakOf(allotments, () => 1), cores } };
     },
   );
 
-  const templates = builds.map((build) => poolRecord(build.record, build.pool).template);
+  const templates = builds
+    .map((build) => poolRecord(build.record, build.pool).template)
+    .filter(({ image }) => isSameImage(image, spec.azure.image));
   const insisted = route.isRollback ?? route.upgrade?.aim.image !== undefined;
   const checks: Checks = {
     'vm-image': images.then((offered) => imagesOffered(spec, templates, offered, insisted)),
-    size: sizes.then((skus) => sizesOffered(record, [...new Set(builds.map(({ pool }) => pool))], skus)),
+    size: sizes.then((skus) => sizesOffered(end, [...new Set(builds.map(({ pool }) => pool))], skus)),
     quota: quotas.then(async (supplies) => roomFinding('quota', supplies, (await offers).allotments)),
     addresses: addresses.then(async (supplies) =>
       roomFinding('addresses', supplies, (await offers).allotments),

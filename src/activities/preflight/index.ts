@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { Replacement } from '../../model/messages';
+import type { SpecChange } from '../../model/apply/changes';
+import type { ApplyRequest, Replacement } from '../../model/messages';
 import { MASTER_POOL } from '../../model/names';
 import type { NodeState, Observation } from '../../model/node';
 import { assertNoneFinal, firstFailed, resultsOf } from '../../model/preflight/checks';
@@ -10,12 +11,13 @@ import { nodeHealth } from '../../model/preflight/health';
 import { surveyOf } from '../../model/preflight/survey';
 import type { Survey } from '../../model/preflight/survey';
 import type { ClusterRecord } from '../../model/record';
+import type { ClusterSpec } from '../../model/spec';
 import { forecast } from '../../model/upgrade/forecast';
 import type { UpgradePlan } from '../../model/upgrade/forecast';
 import { hopsOf, namedNodes, poolsOn } from '../../model/upgrade/route';
 import type { Route } from '../../model/upgrade/route';
+import { applicationFor } from '../application';
 import type { Cluster, HeldCluster } from '../cluster';
-import { flavorOf } from '../flavors';
 import { observe } from '../observe';
 import { routeFor } from '../route';
 import { templateId } from '../template-id';
@@ -28,6 +30,15 @@ import type { Checks } from './run-checks';
 const MAX_LISTED_LOSSES = 1000;
 
 const NOTHING_ASKED: Offers = { images: [], allotments: [], peak: { vms: 0, cores: 0 } };
+
+const NOTHING_PLANNED: UpgradePlan = {
+  hops: [],
+  stages: [],
+  peak: NOTHING_ASKED.peak,
+  dataLoss: [],
+  checks: [],
+  ready: true,
+};
 
 export interface Clearance {
   checks: CheckResult[];
@@ -44,14 +55,15 @@ interface Inspection {
   survey: Survey;
 }
 
-export async function inspect(cluster: Cluster, route: Route, observation: Observation): Promise<Inspection> {
+export async function inspect(present: Cluster, route: Route, observation: Observation): Promise<Inspection> {
+  const cluster = present.with(route.start);
   const { record } = cluster;
   const survey = surveyOf(record, route, observation, templateId);
   const azure = survey.builds.length > 0 ? askAzure(cluster, survey) : undefined;
   const findings = await findingsOf({
     ...azure?.checks,
     ...healthChecks(survey),
-    ...flavorOf(record.spec).checks(cluster, survey),
+    ...cluster.flavor.checks?.(cluster, survey),
   });
   const { images, allotments, peak } = (await azure?.offers) ?? NOTHING_ASKED;
   return {
@@ -59,10 +71,10 @@ export async function inspect(cluster: Cluster, route: Route, observation: Obser
     peak,
     survey,
     ...withOfferedImages(
-      record,
+      present.record,
       withinRoom(record, route, allotments),
       survey.builds.map(({ pool }) => pool),
-      images,
+      { image: record.spec.azure.image, offered: images },
     ),
   };
 }
@@ -97,20 +109,47 @@ export async function runPreflight(
   return { checks, route, unreachable };
 }
 
-/** A dry run. */
-export async function previewRoute(cluster: Cluster, request: Replacement): Promise<UpgradePlan> {
-  const { record } = cluster;
+/** What a dry run finds. */
+export interface Preview {
+  plan: UpgradePlan;
+  changes?: SpecChange[];
+}
+
+export async function previewRoute(cluster: Cluster, request: Replacement): Promise<Preview> {
   const observation = await observe(cluster);
-  const planned = await routeFor(cluster, request, observation, record.epoch + 1);
+  const planned = await routeFor(cluster, request, observation, cluster.record.epoch + 1);
+  return { plan: await planOf(cluster, planned, observation, request.skipChecks) };
+}
+
+export async function previewApply(cluster: Cluster, request: ApplyRequest): Promise<Preview> {
+  const { changes, hazards, route, spec, offline, observation } = await applicationFor(
+    cluster,
+    request.spec,
+    cluster.record.epoch + 1,
+  );
+  const plan = offline
+    ? NOTHING_PLANNED
+    : await planOf(cluster, route, observation, request.skipChecks, spec);
+  return { plan: { ...plan, hazards }, changes };
+}
+
+async function planOf(
+  cluster: Cluster,
+  planned: Route,
+  observation: Observation,
+  skipped: SkippedChecks,
+  end?: ClusterSpec,
+): Promise<UpgradePlan> {
   const { findings, route, pools, peak, survey } = await inspect(cluster, planned, observation);
-  const checks = resultsOf(findings, request.skipChecks);
-  const stages = await forecast({ ...record, pools }, route, observation, templateId, setImmediate);
-  const losses = observation.unreachable ? [] : await flavorOf(record.spec).losses(cluster, survey);
+  const checks = resultsOf(findings, skipped);
+  const record = { ...cluster.record, pools, ...route.start };
+  const stages = await forecast(record, route, observation, templateId, setImmediate, end);
+  const losses = observation.unreachable ? [] : await cluster.flavor.losses?.(cluster, survey);
   return {
     hops: hopsOf(route),
     stages,
     peak,
-    dataLoss: losses.slice(0, MAX_LISTED_LOSSES),
+    dataLoss: losses?.slice(0, MAX_LISTED_LOSSES) ?? [],
     checks,
     ready: !firstFailed(checks) && stages.every(({ obstacle }) => !obstacle),
   };

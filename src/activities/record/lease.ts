@@ -1,9 +1,16 @@
 import { sleep } from '@temporalio/activity';
+import { assertHolds, clusterBusy, isTenureOf, mayLend } from '../../model/lease';
+import type { Holder, Lease } from '../../model/lease';
+import type { ScaleRequest } from '../../model/messages';
 import type { Intervals } from '../../model/progress';
-import type { Holder } from '../../model/record';
+import type { ClusterRecord } from '../../model/record';
+import { isScaleOut, scalingFor } from '../../model/scaling';
 import type { Services } from '../services';
 
 const LIST_LAG_MS = 60_000;
+
+/** Well within the time limit of an activity. */
+const LOAN_WATCH_MS = 600_000;
 
 /** What an operation is given along with the lease. */
 export interface Grant {
@@ -12,19 +19,96 @@ export interface Grant {
   /** Where the cluster's activities run, if not on the operation's own task queue. */
   taskQueue?: string;
   intervals: Intervals;
+  /** The lease is on loan from an upgrade. */
+  borrowed: boolean;
+  /** The cluster itself knows of a new node, which Azure may not list yet. */
+  knowsNodes: boolean;
 }
 
+/** A `scale` that only adds agents may borrow the lease of an upgrade that stands still. */
 export async function acquireLease(
-  { records, intervals }: Services,
+  services: Services,
   cluster: string,
   holder: Holder,
+  scale?: ScaleRequest,
 ): Promise<Grant> {
-  const { holder: current, epoch: seen } = await records.read(cluster);
-  const closedAt =
-    current && current.firstRunId !== holder.firstRunId ? await records.closedAt(current) : undefined;
-  // A closed holder's activities learn of its end through their next heartbeat, and what they made is listed later.
-  const quietMs = intervals.heartbeatTimeoutMs + LIST_LAG_MS / intervals.timeScale;
-  if (closedAt) await sleep(Math.max(1, closedAt.getTime() + quietMs - Date.now()));
-  const { id, epoch, spec } = await records.claim(cluster, { holder, succeeds: closedAt && seen });
-  return { clusterId: id, epoch, taskQueue: spec.taskQueue, intervals };
+  const { records, intervals } = services;
+  let record = await records.read(cluster);
+  if (scale && holder.runId === holder.firstRunId) record = await borrow(services, record, holder, scale);
+
+  const others = [record.holder, record.lender].flatMap((each) => each ?? []);
+  const isOwn = record.holder?.firstRunId === holder.firstRunId;
+  const ends = isOwn ? [] : await Promise.all(others.map((other) => records.closedAt(other)));
+  const running = others.find((_, index) => !isOwn && !ends[index]);
+  if (running && holder.runId === holder.firstRunId) throw clusterBusy(cluster, running);
+  const isAbandoned = ends.length > 0 && !running;
+  if (isAbandoned) for (const end of ends) await untilQuiet(intervals, end);
+
+  const claimed = await records.claim(cluster, { holder, succeeds: isAbandoned ? record.epoch : undefined });
+  return {
+    clusterId: claimed.id,
+    epoch: claimed.holder?.epoch ?? claimed.epoch,
+    taskQueue: claimed.spec.taskQueue,
+    intervals,
+    borrowed: claimed.lender !== undefined,
+    knowsNodes: claimed.spec.kubernetes !== undefined,
+  };
+}
+
+/** A closed holder's activities learn of its end through their next heartbeat, and what they made is listed later. */
+async function untilQuiet(
+  { heartbeatTimeoutMs, timeScale }: Intervals,
+  closedAt = new Date(),
+): Promise<void> {
+  await sleep(Math.max(1, closedAt.getTime() + heartbeatTimeoutMs + LIST_LAG_MS / timeScale - Date.now()));
+}
+
+/** Asks for as long as the holder might lend. Resolves to the record as it stands then. */
+async function borrow(
+  { records, intervals }: Services,
+  first: ClusterRecord,
+  borrower: Holder,
+  scale: ScaleRequest,
+): Promise<ClusterRecord> {
+  let askedAt = 0;
+  for (let record = first; ; record = await records.read(scale.name)) {
+    const { holder, lender } = record;
+    if (holder && lender && holder.runId !== borrower.runId) {
+      // A borrower that was terminated is about to be cleared by its lender.
+      if (!(await records.closedAt(holder)) || (await records.closedAt(lender))) return record;
+    } else {
+      const phase = holder && mayLend(holder.type) ? (await records.progressOf(holder))?.phase : undefined;
+      if (!holder || (phase !== 'paused' && phase !== 'blocked') || !isScaleOut(scalingFor(record, scale)))
+        return records.read(scale.name);
+      if (Date.now() - askedAt >= intervals.retryMs) {
+        await records.askToLend(holder, borrower);
+        askedAt = Date.now();
+      }
+    }
+    await sleep(intervals.pollMs);
+  }
+}
+
+/** Lends the lease, and watches the loan for a while. Resolves to whether the lease has come back. */
+export async function lendLease(
+  { records, intervals }: Services,
+  lease: Lease,
+  borrower: Holder,
+): Promise<boolean> {
+  const { cluster } = lease;
+  if (!(await records.closedAt(borrower))) await records.lend({ lease, borrower });
+
+  for (const deadline = Date.now() + LOAN_WATCH_MS; Date.now() < deadline; await sleep(intervals.pollMs)) {
+    const record = await records.read(cluster);
+    const { holder, lender } = record;
+    if (!holder || !isTenureOf(lender, lease)) {
+      assertHolds(record, lease);
+      return true;
+    }
+    const closedAt = await records.closedAt(holder);
+    if (!closedAt) continue;
+    await untilQuiet(intervals, closedAt);
+    await records.release({ lease: { cluster, ...holder }, outcome: 'abandoned', left: [] });
+  }
+  return false;
 }

@@ -7,11 +7,12 @@ import {
 } from '@temporalio/client';
 import type { Client } from '@temporalio/client';
 import { isErrorCode, SlipwayError } from '../../model/errors';
+import type { Claim, Holder, Lease, Loan, Release } from '../../model/lease';
 import { QUERIES, SIGNALS, UPDATES } from '../../model/messages';
 import { recordId } from '../../model/names';
 import type { NodeReport, Progress } from '../../model/progress';
 import { clusterNotFound } from '../../model/record';
-import type { Amendment, Claim, ClusterRecord, Holder, Lease, Release } from '../../model/record';
+import type { Amendment, ClusterRecord } from '../../model/record';
 
 /** The clusters' record workflows. The client must reject queries to closed workflows. */
 export class Records {
@@ -29,7 +30,11 @@ export class Records {
   async read(cluster: string): Promise<ClusterRecord> {
     const record = await this.find(cluster);
     if (record) return record;
-    throw clusterNotFound(cluster, this.client.options.namespace);
+    const closed = await this.client.workflow
+      .getHandle(recordId(cluster))
+      .describe()
+      .catch(() => undefined);
+    throw clusterNotFound(cluster, this.client.options.namespace, closed?.status.name);
   }
 
   /** Does nothing if a cluster of that name already has a record. */
@@ -47,6 +52,14 @@ export class Records {
 
   claim(cluster: string, claim: Claim): Promise<ClusterRecord> {
     return this.update(cluster, UPDATES.claim, claim);
+  }
+
+  lend(loan: Loan): Promise<ClusterRecord> {
+    return this.update(loan.lease.cluster, UPDATES.lend, loan);
+  }
+
+  async askToLend({ workflowId }: Holder, borrower: Holder): Promise<void> {
+    await this.client.workflow.getHandle(workflowId).signal(SIGNALS.borrow, borrower);
   }
 
   amend(lease: Lease, amendment: Amendment): Promise<ClusterRecord> {

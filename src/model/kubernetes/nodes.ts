@@ -3,6 +3,7 @@ import { closed } from '../gate';
 import type { Verdict } from '../gate';
 import type { Membership, NodeRef, Retirement, Stage } from '../node';
 import { poolNamed } from '../pools';
+import { poolRecord } from '../record';
 import type { ClusterRecord } from '../record';
 import type { Taint } from '../spec';
 import { withoutV } from '../versions';
@@ -11,6 +12,7 @@ export const LABELS = {
   clusterId: 'slipway/cluster-id',
   pool: 'slipway/pool',
   replaces: 'slipway/replaces',
+  spot: 'slipway/spot',
 } as const;
 
 /** What Slipway has done to a node is kept on its Node, where the next operation finds it. */
@@ -48,9 +50,11 @@ export function releaseOf(gitVersion: string): string {
   return withoutV(gitVersion).replace(/[-+].*/, '');
 }
 
-export function labelsFor({ id, spec }: ClusterRecord, node: NodeRef): Record<string, string> {
+export function labelsFor(record: ClusterRecord, node: NodeRef): Record<string, string> {
+  const { id, spec } = record;
   const { location } = spec.azure;
-  const { size, labels } = poolNamed(spec, node.pool);
+  const { labels } = poolNamed(spec, node.pool);
+  const { size, spot } = poolRecord(record, node.pool).template;
   return {
     'topology.kubernetes.io/region': location,
     // As Azure's cloud provider writes it, which uses the fault domain where there are no zones.
@@ -59,6 +63,7 @@ export function labelsFor({ id, spec }: ClusterRecord, node: NodeRef): Record<st
     ...labels,
     [LABELS.clusterId]: id,
     [LABELS.pool]: node.pool,
+    ...(spot && { [LABELS.spot]: 'true' }),
     ...(node.replaces && { [LABELS.replaces]: node.replaces }),
   };
 }

@@ -8,12 +8,11 @@ export function choresOf(
   { nodes, vacancies = [], unreachable }: Observation,
   reached: boolean,
 ): Chores | undefined {
-  if (unreachable || intent.kind === 'tearDown' || (intent.kind === 'converge' && intent.later))
-    return undefined;
+  if (unreachable || (intent.kind === 'converge' && intent.later)) return undefined;
   const chores: Chores = { shun: [], welcome: [], forget: reached ? vacancies.map(({ name }) => name) : [] };
   for (const node of nodes) {
     const goal = pools.find(({ name }) => name === node.pool);
-    const isDue = goal?.role === 'agent' && isOutdated(node, goal, intent);
+    const isDue = goal?.role === 'agent' && goal.version !== undefined && isOutdated(node, goal, intent);
     if (isDue && !node.shunned && node.stage === 'valid') chores.shun.push(node.name);
     if (!isDue && node.shunned) chores.welcome.push(node.name);
   }

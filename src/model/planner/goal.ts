@@ -1,4 +1,3 @@
-import { PROFILES } from '../flavor';
 import { poolsOf } from '../pools';
 import type { Template } from '../pools';
 import { poolRecord, rolloutOf } from '../record';
@@ -20,7 +19,8 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
       maxSurge: nodesIn(rollout.maxSurge, count),
       maxUnavailable: nodesIn(rollout.maxUnavailable, count),
       canary: intent.kind === 'converge' && intent.only ? 0 : rollout.canary,
-      quorum: role === 'master' && PROFILES[record.spec.flavor].quorum,
+      quorum: role === 'master' && record.profile.quorum,
+      unwanted: record.scaling?.remove,
     };
   });
   return { intent, pools };

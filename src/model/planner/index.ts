@@ -1,3 +1,4 @@
+import { roleOf } from '../names';
 import type { Role } from '../names';
 import type { Observation } from '../node';
 import { choresOf } from './chores';
@@ -7,7 +8,7 @@ import type { PoolView } from './pool-view';
 import { planQuorum } from './quorum';
 import { planRolling } from './rolling';
 import { stepFor } from './steps';
-import type { Goal, Plan, Work } from './types';
+import type { Goal, Intent, Plan, Work } from './types';
 
 /** Keeps a plan small enough for Temporal's history, whatever the size of the cluster. */
 export const MAX_STEPS = 50;
@@ -19,20 +20,39 @@ const TIERS: Role[] = ['gateway', 'master', 'agent'];
 
 /** The next steps towards the goal. No step, no obstacle and no running work means that it is reached. */
 export function plan(goal: Goal, observation: Observation, work: Work): Plan {
-  const next =
-    goal.intent.kind === 'tearDown' ? planTearDown(observation, work) : planTiers(goal, observation, work);
+  const { intent } = goal;
+  const next = isAzureOnly(intent)
+    ? planInAzure(intent, observation, work)
+    : planTiers(goal, observation, work);
   const retrying = new Set(work.retrying.map(({ node }) => node));
   const retries = next.steps.filter(({ node = '' }) => retrying.has(node));
   const others = next.steps.filter(({ node = '' }) => !retrying.has(node));
   const steps = withGatesMarked(goal.intent, observation.nodes, [...retries, ...others].slice(0, MAX_STEPS));
   const reached = steps.length === 0 && !next.obstacle && !next.canaries;
-  const chores = work.running.length === 0 ? choresOf(goal, observation, reached) : undefined;
+  const chores =
+    work.running.length === 0 && !isAzureOnly(intent) ? choresOf(goal, observation, reached) : undefined;
   return { ...next, steps, ...(chores && { chores }) };
 }
 
-function planTearDown({ nodes }: Observation, { running, abandoned }: Work): Plan {
-  const taken = new Set([...running, ...abandoned].map(({ node }) => node));
-  return { steps: nodes.filter(({ name }) => !taken.has(name)).map((node) => stepFor('discard', node)) };
+/** Deleting, stopping and starting ask nothing of the cluster, which may not be there to answer. */
+export function isAzureOnly(intent: Intent): intent is Extract<Intent, { kind: 'tearDown' | 'power' }> {
+  return intent.kind === 'tearDown' || intent.kind === 'power';
+}
+
+function planInAzure(
+  intent: Extract<Intent, { kind: 'tearDown' | 'power' }>,
+  { nodes }: Observation,
+  { running, abandoned, powered = [] }: Work,
+): Plan {
+  const done = new Set([...powered, ...abandoned.map(({ node }) => node)]);
+  const busy = new Set(running.map(({ node }) => node));
+  const pending = nodes.filter(({ name }) => !done.has(name));
+  if (intent.kind === 'tearDown')
+    return { steps: pending.filter(({ name }) => !busy.has(name)).map((node) => stepFor('discard', node)) };
+  // A whole role at once: no master can be ready before most of them run.
+  const role = intent.roles.find((each) => pending.some(({ pool }) => roleOf(pool) === each));
+  const due = pending.filter(({ name, pool }) => roleOf(pool) === role && !busy.has(name));
+  return { steps: due.map((node) => stepFor(intent.action, node)) };
 }
 
 function planTiers({ intent, pools }: Goal, observation: Observation, work: Work): Plan {

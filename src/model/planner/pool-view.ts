@@ -83,7 +83,8 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
       heirOf(node) !== undefined,
       true,
     ].indexOf(true);
-  const due = live.filter((node) => isOutdated(node, goal, intent));
+  const unwanted = new Set(live.filter(({ name }) => goal.unwanted?.includes(name)));
+  const due = live.filter((node) => !unwanted.has(node) && isOutdated(node, goal, intent));
   const queue = leastWorth(due, due.length, worth, live).sort((a, b) => turn(a) - turn(b));
   const hasCanary = goal.canary > 0 && !work.canariesPassed.includes(goal.name);
   const heldBack = queue
@@ -91,7 +92,7 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
     .reverse()
     .slice(0, Math.max(0, goal.count - Math.max(goal.canary, live.length - due.length)));
   const held = new Set(heldBack);
-  const outdated = new Set(queue.filter((node) => !held.has(node)));
+  const outdated = new Set([...unwanted, ...queue.filter((node) => !held.has(node))]);
 
   const eligible = live.filter((node) => !outdated.has(node));
   const excess = leastWorth(eligible, eligible.length - goal.count, worth, eligible);

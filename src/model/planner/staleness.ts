@@ -20,7 +20,7 @@ export function whyStale(node: NodeState, goal: PoolGoal, intent: Intent, templa
   if (node.vm === 'absent') return ['its VM is gone'];
   const differences = [
     ['Kubernetes', node.kubeletVersion ?? node.version, goal.version],
-    ['image', node.imageVersion, template.image.version],
+    ['image', node.image?.version, template.image.version],
     ['size', node.size?.toLowerCase(), template.size.toLowerCase()],
   ].flatMap(([what, has, wanted]) => (has && has !== wanted ? `${what} ${has}, not ${wanted}` : []));
   if (differences.length > 0) return differences;

@@ -2,7 +2,7 @@ import type { Obstacle } from '../gate';
 import type { Role } from '../names';
 
 /** `discard` deletes a node's Azure resources without a word to the cluster, which is going too. */
-export type Action = 'create' | 'validate' | 'restore' | 'delete' | 'discard';
+export type Action = 'create' | 'validate' | 'restore' | 'delete' | 'discard' | 'stop' | 'start';
 
 export interface Step {
   action: Action;
@@ -38,10 +38,14 @@ export type Intent =
     }
   /** Finish the replacements that cannot be undone, and undo the others. */
   | { kind: 'windDown' }
+  /** Stop or start the VMs of these roles, one role after another. */
+  | { kind: 'power'; action: 'stop' | 'start'; roles: Role[] }
   | { kind: 'tearDown' };
 
 /** Brings every pool to its count, and replaces only what is dead. */
 export const MEND: Intent = { kind: 'converge', replace: [] };
+
+export const MEND_GATEWAYS: Intent = { kind: 'converge', replace: [], later: 'master' };
 
 export interface PoolGoal {
   name: string;
@@ -54,6 +58,8 @@ export interface PoolGoal {
   maxUnavailable: number;
   canary: number;
   quorum: boolean;
+  /** The nodes that an operator has named for removal. */
+  unwanted?: string[];
 }
 
 export interface Goal {
@@ -72,6 +78,8 @@ export interface Work {
   accepted: string[];
   /** The pools whose canary has had its pause. */
   canariesPassed: string[];
+  /** The VMs that have been stopped or started. Azure's lists do not show that. */
+  powered?: string[];
   /** The operator has forced the health gates. */
   gatesForced?: boolean;
 }

@@ -18,6 +18,8 @@ export const CHECKS = [
   'removed-apis',
   'budgets',
   'pod-data',
+  'webhooks',
+  'adoption',
 ] as const;
 
 export type CheckName = (typeof CHECKS)[number];

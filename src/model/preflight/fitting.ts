@@ -1,6 +1,8 @@
+import { isSameImage } from '../offers';
 import type { Template } from '../pools';
 import { rolloutOf } from '../record';
 import type { ClusterRecord } from '../record';
+import type { Image } from '../spec';
 import { legOf } from '../upgrade/route';
 import type { Route } from '../upgrade/route';
 import { withOfferedImage } from './offers';
@@ -31,14 +33,19 @@ export function withOfferedImages(
   { pools }: ClusterRecord,
   route: Route,
   growing: string[],
-  offered: string[],
+  { image, offered }: { image: Image; offered: string[] },
 ): { pools: ClusterRecord['pools']; route: Route } {
   const refreshed = (template: Template, pool: string): Template =>
-    growing.includes(pool) ? withOfferedImage(template, offered) : template;
+    growing.includes(pool) && isSameImage(template.image, image)
+      ? withOfferedImage(template, offered)
+      : template;
+  const allRefreshed = (each: ClusterRecord['pools']): ClusterRecord['pools'] =>
+    mapValues(each, (pool, name) => ({ ...pool, template: refreshed(pool.template, name) }));
   return {
-    pools: mapValues(pools, (pool, name) => ({ ...pool, template: refreshed(pool.template, name) })),
+    pools: allRefreshed(pools),
     route: {
       ...route,
+      ...(route.start && { start: { ...route.start, pools: allRefreshed(route.start.pools) } }),
       legs: route.legs.map((leg) => ({ ...leg, templates: mapValues(leg.templates, refreshed) })),
     },
   };

@@ -1,7 +1,6 @@
 import type { ResourceSku } from '@azure/arm-compute';
 import { messageOf } from '../errors';
 import { newestImage, zonesFor } from '../offers';
-import { poolNamed } from '../pools';
 import type { Template } from '../pools';
 import { poolRecord } from '../record';
 import type { ClusterRecord } from '../record';
@@ -13,7 +12,7 @@ export function sizesOffered(record: ClusterRecord, pools: string[], skus: Resou
   const remedy = 'Ask Azure for access to that size there.';
   return worstOf(
     pools.flatMap((name) => {
-      const pool = poolNamed(record.spec, name);
+      const pool = { ...poolRecord(record, name).template, name };
       try {
         const offered = zonesFor(record.spec, pool, skus);
         const lost = poolRecord(record, name).zones.filter((zone) => !offered.includes(zone));

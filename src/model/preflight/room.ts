@@ -10,6 +10,8 @@ export interface Supply {
   used: number;
   /** What one VM takes, by pool. */
   cost: Record<string, number>;
+  /** What the VMs that are replaced by another size will take beyond what they do now. */
+  growth?: number;
 }
 
 /** What one pool asks for during one leg. */
@@ -63,7 +65,10 @@ function shortages(
 ): { supply: Supply; need: number }[] {
   return supplies
     .filter(({ cost }) => demands.some(({ pool, makesVms }) => makesVms && cost[pool]))
-    .map((supply) => ({ supply, need: peakOf([{ demands, inTurn }], (pool) => supply.cost[pool] ?? 0) }))
+    .map((supply) => ({
+      supply,
+      need: (supply.growth ?? 0) + peakOf([{ demands, inTurn }], (pool) => supply.cost[pool] ?? 0),
+    }))
     .filter(({ supply, need }) => supply.used + need > supply.limit);
 }
 

@@ -19,6 +19,8 @@ export interface Survey extends Observation {
   route: Route;
   /** For each leg; or for the whole of a route that has none. */
   demands: Demand[][];
+  /** The record as it will stand at the end. */
+  end: ClusterRecord;
   /** Each pool that gets new VMs, with the record as it will stand then. */
   builds: { pool: string; record: ClusterRecord }[];
   /** The record as it will stand in each hop that still has masters to replace. */
@@ -33,11 +35,18 @@ export function surveyOf(
   observation: Observation,
   idOf: (template: Template) => string,
 ): Survey {
-  const survey: Survey = { ...observation, route, demands: [], builds: [], hops: [], drained: new Map() };
+  const survey: Survey = {
+    ...observation,
+    route,
+    end: record,
+    demands: [],
+    builds: [],
+    hops: [],
+    drained: new Map(),
+  };
   const add = (ahead: ClusterRecord, intent: Intent): void => {
     const demands = goalOf(ahead, intent, idOf).pools.map((goal): Demand => {
-      const { name: pool } = goal;
-      const count = route.counts?.[pool] ?? goal.count;
+      const { name: pool, count } = goal;
       const vms = observation.nodes.filter((node) => node.pool === pool && node.vm !== 'absent');
       const outdated = vms.filter((node) => isOutdated(node, goal, intent));
       const makesVms = outdated.length > 0 || vms.filter(isAlive).length < count;
@@ -47,6 +56,7 @@ export function surveyOf(
       return { pool, count, vms: vms.length, surge: Math.min(sparesOf(goal), outdated.length), makesVms };
     });
     survey.demands.push(demands);
+    survey.end = ahead;
   };
 
   for (const { leg, ahead } of legsAhead(record, route)) add(ahead, intentOf(route, leg));

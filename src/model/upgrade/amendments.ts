@@ -1,7 +1,7 @@
 import stableJson from 'fast-json-stable-stringify';
 import gt from 'semver/functions/gt';
 import { MASTER_POOL } from '../names';
-import { kubernetesOf, poolRecord } from '../record';
+import { assertHasKubernetes, kubernetesOf, poolRecord } from '../record';
 import type { Amendment, ClusterRecord, PoolRecord } from '../record';
 import { minorOf } from '../versions';
 import type { Leg, Route } from './route';
@@ -18,9 +18,10 @@ export function retargeted(
   const changed = Object.entries(templates).map(([name, template]): [string, PoolRecord] => {
     const pool = poolRecord(record, name);
     if (!upgrade) return [name, { ...pool, template, previousTemplate: undefined }];
-    return stableJson(template) === stableJson(pool.template)
-      ? [name, pool]
-      : [name, { ...pool, template, previousTemplate: pool.template, changedIn: upgrade.since }];
+    if (stableJson(template) === stableJson(pool.template)) return [name, pool];
+    // A rollback stores no settings in the cluster, so only another apply undoes those.
+    if (upgrade.aim.kubeadm) return [name, { zones: pool.zones, template }];
+    return [name, { ...pool, template, previousTemplate: pool.template, changedIn: upgrade.since }];
   });
   const current = setAside ?? upgrade;
   return {
@@ -43,10 +44,11 @@ export function legsAhead(record: ClusterRecord, route: Route): { leg: Leg; ahea
 /** Every master runs its template's version now, which after a rollback is an older patch than has run. */
 export function hopFinished(record: ClusterRecord): Amendment {
   const { spec } = record;
+  const kubernetes = assertHasKubernetes(record);
   const { version } = kubernetesOf(record);
   const { image } = poolRecord(record, MASTER_POOL).template;
   const azure = spec.azure.image.version === 'latest' ? spec.azure : { ...spec.azure, image };
-  return { reachedVersion: version, spec: { ...spec, azure, kubernetes: { ...spec.kubernetes, version } } };
+  return { reachedVersion: version, spec: { ...spec, azure, kubernetes: { ...kubernetes, version } } };
 }
 
 /** Takes back a target that no API server has run. Once one has, there is no way back. */
@@ -61,8 +63,9 @@ export function mastersTakenBack(record: ClusterRecord): Amendment | undefined {
 /** A join that outlives its operation can begin a minor after the next operation has turned away from that. */
 export function mastersCaughtUp(record: ClusterRecord): Amendment | undefined {
   const { reachedVersion: version } = record;
+  if (version === undefined) return undefined;
   const kubernetes = kubernetesOf(record);
-  if (version === undefined || minorOf(version) <= minorOf(kubernetes.version)) return undefined;
+  if (minorOf(version) <= minorOf(kubernetes.version)) return undefined;
   const pool = poolRecord(record, MASTER_POOL);
   const template = { ...pool.template, kubernetes: { ...kubernetes, version }, etcdVersion: undefined };
   return { pools: { ...record.pools, [MASTER_POOL]: { ...pool, template } } };

@@ -1,17 +1,21 @@
+import { shrunk } from '../apply/application';
 import type { Obstacle } from '../gate';
 import { nodeName, roleOf } from '../names';
 import type { NodeState, Observation } from '../node';
 import { NO_WORK, plan } from '../planner';
 import { goalOf } from '../planner/goal';
 import { whyStale } from '../planner/staleness';
-import type { Action, Goal, NodeStepPlan } from '../planner/types';
+import { MEND } from '../planner/types';
+import type { Action, Goal, Intent, NodeStepPlan } from '../planner/types';
 import type { Template } from '../pools';
 import type { CheckResult } from '../preflight/checks';
 import type { DataLoss } from '../preflight/workloads';
+import { poolRecord } from '../record';
 import type { ClusterRecord } from '../record';
+import type { ClusterSpec } from '../spec';
 import { legsAhead } from './amendments';
 import { intentOf } from './route';
-import type { Leg, Route } from './route';
+import type { Route } from './route';
 
 export interface PlannedStep {
   action: Extract<Action, 'create' | 'delete'>;
@@ -43,6 +47,8 @@ export interface UpgradePlan {
   /** At most 1000. The check `pod-data` counts them all. */
   dataLoss: DataLoss[];
   checks: CheckResult[];
+  /** Of an apply: why it needs `confirm`. Empty if it does not. */
+  hazards?: string[];
   /** No check has failed, and no stage would block. */
   ready: boolean;
 }
@@ -54,21 +60,23 @@ export async function forecast(
   observation: Observation,
   idOf: (template: Template) => string,
   rest: () => Promise<void>,
+  /** Of an apply: the spec that it ends with. */
+  end?: ClusterSpec,
 ): Promise<PlannedStage[]> {
   const nodes = new Map(observation.nodes.map((node) => [node.name, node]));
   let { vacancies = [] } = observation;
   let serial = 0;
 
-  async function stageOf(leg: Leg, ahead: ClusterRecord): Promise<PlannedStage> {
-    const goal = goalOf(ahead, intentOf(route, leg), idOf);
+  async function stageOf(title: string, intent: Intent, ahead: ClusterRecord): Promise<PlannedStage> {
+    const goal = goalOf(ahead, intent, idOf);
+    const templateOf = (pool: string): Template => poolRecord(ahead, pool).template;
     const stale = [...nodes.values()].flatMap((node) => {
-      const template = leg.templates[node.pool];
       const pool = goal.pools.find(({ name }) => name === node.pool);
-      const reasons = template && pool ? whyStale(node, pool, goal.intent, template) : [];
+      const reasons = pool ? whyStale(node, pool, intent, templateOf(pool.name)) : [];
       return reasons.length > 0 ? [{ node: node.name, pool: node.pool, reasons }] : [];
     });
     const stage: PlannedStage = {
-      title: `Replace ${leg.title}`,
+      title,
       stale,
       waves: [],
       canaries: [],
@@ -91,7 +99,7 @@ export async function forecast(
       for (const step of steps) {
         if (step.vacates) vacancies = [...vacancies, { name: step.node, pool: step.pool, zone: step.zone }];
         if (step.action === 'delete') nodes.delete(step.node);
-        else nodes.set(step.node, inService(goal, step, nodes.get(step.node), leg.templates[step.pool]));
+        else nodes.set(step.node, inService(goal, step, nodes.get(step.node), templateOf(step.pool)));
         vacancies = vacancies.filter(({ name }) => step.action === 'delete' || name !== step.replaces);
       }
       const wave = steps.flatMap(({ action, node, pool, zone = null, replaces = null }) =>
@@ -104,18 +112,25 @@ export async function forecast(
   }
 
   const stages: PlannedStage[] = [];
-  for (const { leg, ahead } of legsAhead(record, route)) stages.push(await stageOf(leg, ahead));
+  const legs = legsAhead(record, route);
+  for (const { leg, ahead } of legs)
+    stages.push(await stageOf(`Replace ${leg.title}`, intentOf(route, leg), ahead));
+  if (end) {
+    const rolled = legs.at(-1)?.ahead ?? record;
+    stages.push(await stageOf('Add the missing nodes', MEND, rolled));
+    stages.push(await stageOf('Remove the surplus nodes', MEND, { ...rolled, ...shrunk(rolled, end) }));
+  }
   return stages;
 }
 
 function inService(
   { pools }: Goal,
   { node: name, pool, zone, replaces }: NodeStepPlan,
-  before?: NodeState,
-  template?: Template,
+  before: NodeState | undefined,
+  { image }: Template,
 ): NodeState {
   const { templateId, version } = pools.find((each) => each.name === pool) ?? {};
-  const made = { name, pool, zone, replaces, templateId, version, imageVersion: template?.image.version };
+  const made = { name, pool, zone, replaces, templateId, version, image };
   return {
     ...(before?.templateId === undefined ? made : before),
     vm: 'running',

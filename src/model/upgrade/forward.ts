@@ -2,11 +2,11 @@ import lt from 'semver/functions/lt';
 import { GATEWAY_POOL, MASTER_POOL, roleOf } from '../names';
 import type { Template } from '../pools';
 import { refused } from '../preflight/checks';
-import { kubernetesOf, poolRecord } from '../record';
+import { kubernetesOf, poolRecord, settledVersion } from '../record';
 import type { ClusterRecord, Upgrade } from '../record';
 import type { Image } from '../spec';
 import { isExact, MAX_KUBELET_LAG, minorOf, seriesOf, traitsOf } from '../versions';
-import { legOf, refusal } from './route';
+import { legOf, legsIn, refusal } from './route';
 import type { Leg, Route } from './route';
 import { assertWithinSkew } from './skew';
 import type { Running } from './skew';
@@ -27,7 +27,7 @@ export function versionsOnTheWay(
   if (!scope.includes(MASTER_POOL)) return [patchOf(target, [oldestApiServer])];
 
   // The spec's version moves when a hop is finished, add-ons and all.
-  const first = Math.max(minorOf(oldestApiServer), minorOf(record.spec.kubernetes.version) + 1);
+  const first = Math.max(minorOf(oldestApiServer), minorOf(settledVersion(record)) + 1);
   const between = Array.from(
     { length: Math.max(0, minorOf(target) - first) },
     (_, index) => `1.${first + index}`,
@@ -44,6 +44,35 @@ export interface Choices {
   versions: string[];
   /** For the pools whose version changes, or for all if the image was asked for. */
   image: Image;
+  /** The pools that go no further than these versions. */
+  pins?: Record<string, string>;
+}
+
+/** For a cluster without Kubernetes, whose hosts have no versions to keep in step. */
+export function plainRoute(
+  record: ClusterRecord,
+  upgrade: Upgrade,
+  { scope, image }: Omit<Choices, 'versions'>,
+): Route {
+  const { aim } = upgrade;
+  if (aim.version ?? aim.via ?? aim.etcd)
+    throw refusal(
+      record,
+      `flavor ${record.spec.flavor} has no Kubernetes. Give its hosts a new image with --image.`,
+    );
+  const templateOf = (pool: string): Template => ({
+    ...poolRecord(record, pool).template,
+    ...(aim.image !== undefined && { image }),
+  });
+  return {
+    legs: legsIn(['gateway', 'master', 'agent'], scope, templateOf),
+    setAside: setAsideBy(record, upgrade),
+    upgrade: { ...upgrade, imageVersion: image.version },
+  };
+}
+
+function setAsideBy({ upgrade: unfinished }: ClusterRecord, { aim }: Upgrade): Upgrade | undefined {
+  return aim.nodes && unfinished && !unfinished.aim.nodes ? unfinished : undefined;
 }
 
 /** Masters take every minor. A pool of agents moves only when the next hop would leave it too far behind. */
@@ -51,11 +80,13 @@ export function upgradeRoute(
   record: ClusterRecord,
   upgrade: Upgrade,
   running: Running,
-  { scope, versions, image }: Choices,
+  { scope, versions, image, pins = {} }: Choices,
 ): Route {
   const { aim } = upgrade;
   const target = versions.at(-1) ?? running.oldestApiServer;
-  const templateAt = (pool: string, version?: string): Template => {
+  const templateAt = (pool: string, wanted?: string): Template => {
+    const pinned = Object.hasOwn(pins, pool) ? pins[pool] : undefined;
+    const version = pinned && wanted && lt(pinned, wanted) ? pinned : wanted;
     const { template } = poolRecord(record, pool);
     const { kubernetes } = template;
     const moves = kubernetes && version !== undefined && version !== kubernetes.version;
@@ -101,7 +132,7 @@ export function upgradeRoute(
   const ahead = aim.version === undefined ? undefined : current.find((version) => lt(target, version));
   return {
     legs,
-    setAside: aim.nodes && record.upgrade && !record.upgrade.aim.nodes ? record.upgrade : undefined,
+    setAside: setAsideBy(record, upgrade),
     upgrade: { ...upgrade, patches: versions, imageVersion: image.version },
     remarks: ahead
       ? [refused(`It has already run ${ahead}, and ${target} is older.`, 'To undo an upgrade, use rollback.')]

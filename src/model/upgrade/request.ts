@@ -6,7 +6,7 @@ import type { Aim, ClusterRecord, Upgrade } from '../record';
 import { assertPoolsExist, refusal } from './route';
 
 /** What a request is about, as against how it is to be carried out. */
-function aimOf({
+export function aimOf({
   version,
   via,
   image,
@@ -32,12 +32,7 @@ function aimOf({
  * The unfinished upgrade that a request repeats, with what it had chosen; or else a new one. A request that names no
  * target and no scope takes up any that was not cancelled.
  */
-export function upgradeFor(
-  { upgrade: earlier }: ClusterRecord,
-  request: UpgradeRequest,
-  epoch: number,
-): Upgrade {
-  const asked = aimOf(request);
+export function upgradeFor({ upgrade: earlier }: ClusterRecord, asked: Aim, epoch: number): Upgrade {
   const isBare = stableJson({ ...asked, replaceAll: undefined }) === '{}';
   const isTakenUp = isBare && earlier && !earlier.cancelled && !earlier.aim.nodes;
   const aim = isTakenUp ? { ...earlier.aim, replaceAll: earlier.aim.replaceAll ?? asked.replaceAll } : asked;
@@ -61,7 +56,7 @@ export function scopeOf(record: ClusterRecord, { aim }: Upgrade, observed: NodeS
   const { name: cluster } = record.spec;
   const known = new Set([...observed.map(({ name }) => name), ...(record.upgrade?.aim.nodes ?? [])]);
   const unknown = aim.nodes?.find((node) => !known.has(node));
-  if (unknown) throw refusal(record, `it has no node ${unknown}. slipway status lists its nodes.`);
+  if (unknown) throw refusal(record, `it has no node ${unknown}. slipway nodes lists its nodes.`);
   const pools =
     aim.pools ??
     aim.nodes?.flatMap((node) => poolOf(cluster, node) ?? []) ??

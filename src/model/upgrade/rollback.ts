@@ -1,12 +1,12 @@
-import { GATEWAY_POOL, MASTER_POOL, roleOf } from '../names';
+import { GATEWAY_POOL, MASTER_POOL } from '../names';
 import type { Role } from '../names';
 import type { Template } from '../pools';
 import { warning } from '../preflight/checks';
 import { poolRecord } from '../record';
 import type { ClusterRecord } from '../record';
 import { minorOf } from '../versions';
-import { assertPoolsExist, legOf, refusal } from './route';
-import type { Leg, Route } from './route';
+import { assertPoolsExist, legsIn, refusal } from './route';
+import type { Route } from './route';
 import { assertWithinSkew } from './skew';
 import type { Running } from './skew';
 
@@ -14,7 +14,7 @@ import type { Running } from './skew';
 const ORDER: Role[] = ['gateway', 'agent', 'master'];
 
 /** Without `named`, the pools that the last upgrade changed: any other's previous template is an older one's. */
-export function rollbackRoute(record: ClusterRecord, running: Running, named?: string[]): Route {
+export function rollbackRoute(record: ClusterRecord, running: Running | undefined, named?: string[]): Route {
   const { lastUpgrade = 0 } = record;
   const asked =
     named ?? Object.keys(record.pools).filter((pool) => poolRecord(record, pool).changedIn === lastUpgrade);
@@ -33,17 +33,13 @@ export function rollbackRoute(record: ClusterRecord, running: Running, named?: s
     const { template, previousTemplate = template } = poolRecord(record, pool);
     return previousTemplate;
   };
+  if (!running) return { legs: legsIn(ORDER, asked, templateOf), isRollback: true };
+
   const { version = running.reached } = templateOf(MASTER_POOL).kubernetes ?? {};
   const mastersStay = !named && asked.includes(MASTER_POOL) && minorOf(version) < minorOf(running.reached);
   const pools = asked.filter((pool) => pool !== MASTER_POOL || !mastersStay);
-  const legs = ORDER.flatMap((role): Leg[] =>
-    legOf(
-      role,
-      Object.fromEntries(
-        pools.filter((pool) => roleOf(pool) === role).map((pool) => [pool, templateOf(pool)]),
-      ),
-    ),
-  );
+  const legs = legsIn(ORDER, pools, templateOf);
+
   const why = `The masters cannot go back to ${version}: they have run ${running.reached}, and an older minor may not read what a newer one has stored in etcd.`;
   if (mastersStay && pools.every((pool) => pool === GATEWAY_POOL))
     throw refusal(record, `its last upgrade changed no agents. ${why}`);

@@ -1,11 +1,11 @@
 import { SlipwayError } from '../errors';
-import { MASTER_POOL } from '../names';
+import { MASTER_POOL, roleOf } from '../names';
 import type { Role } from '../names';
 import type { Intent } from '../planner/types';
 import { poolsOf } from '../pools';
 import type { Template } from '../pools';
 import type { Finding } from '../preflight/checks';
-import type { ClusterRecord, Upgrade } from '../record';
+import type { ClusterRecord, Scaling, Upgrade } from '../record';
 import { BOTH_ZERO, canReplace, overridden } from '../rollout';
 import type { Rollout, RolloutSettings } from '../rollout';
 
@@ -20,8 +20,8 @@ export interface Leg {
 /** All that an operation is going to do to nodes. Create and scale have no legs. */
 export interface Route {
   legs: Leg[];
-  /** The counts that it is about to set. */
-  counts?: Record<string, number>;
+  /** What it is about to put in the record, before its first leg. */
+  start?: Pick<ClusterRecord, 'spec' | 'pools'> & { scaling: Scaling };
   /** The pools' settings for this run, where they are not the spec's. */
   rollouts?: Record<string, Rollout>;
   /** What the record is to remember, for a run that takes this one up. */
@@ -44,6 +44,18 @@ export function legOf(role: Role, templates: Record<string, Template>, pools = `
   return versions.length > 0 ? [{ title: title.filter(Boolean).join(' '), role, templates }] : [];
 }
 
+/** A leg for each role that has any of these pools. */
+export function legsIn(order: Role[], pools: string[], templateOf: (pool: string) => Template): Leg[] {
+  return order.flatMap((role) =>
+    legOf(
+      role,
+      Object.fromEntries(
+        pools.filter((pool) => roleOf(pool) === role).map((pool) => [pool, templateOf(pool)]),
+      ),
+    ),
+  );
+}
+
 const LATER: Partial<Record<Role, Role>> = { gateway: 'master', master: 'agent' };
 
 /** If there are any, only these nodes are replaced, and they are whether or not they are stale. */
@@ -63,6 +75,10 @@ export function intentOf(route: Route, { role, templates }: Leg): Intent {
 
 export function poolsOn({ legs }: Route): string[] {
   return [...new Set(legs.flatMap(({ templates }) => Object.keys(templates)))];
+}
+
+export function isHop({ templates }: Leg): boolean {
+  return templates[MASTER_POOL]?.kubernetes !== undefined;
 }
 
 /** The masters' versions, one for each hop. */

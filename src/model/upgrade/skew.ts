@@ -1,7 +1,7 @@
 import gt from 'semver/functions/gt';
 import { MASTER_POOL, roleOf } from '../names';
 import type { Observation } from '../node';
-import { kubernetesOf } from '../record';
+import { kubernetesOf, settledVersion } from '../record';
 import type { ClusterRecord } from '../record';
 import { MAX_KUBELET_LAG, minorOf, newest, oldest } from '../versions';
 import { refusal } from './route';
@@ -21,7 +21,7 @@ export function runningIn(record: ClusterRecord, { nodes, unreachable }: Observa
   const apiServers = nodes.flatMap(
     ({ pool, member, version }) => (pool === MASTER_POOL && (unreachable ?? member?.voting) && version) || [],
   );
-  const recorded = record.reachedVersion ?? record.spec.kubernetes.version;
+  const recorded = record.reachedVersion ?? settledVersion(record);
   const kubeletsOf = (name: string): string[] => [
     kubernetesOf(record, name).version,
     ...nodes.flatMap(

@@ -13,7 +13,13 @@ function poolIn({ vms }: Facts, { cluster, pool }: Vm): Vm[] {
 function isInService(facts: Facts, name: string): boolean {
   const node = nodeOf(facts, name);
   const vm = facts.vms.find((each) => each.name === name);
-  return vm?.running === true && node !== undefined && !node.spec.unschedulable && !isStarting(node);
+  if (!vm?.running) return false;
+  return node ? !node.spec.unschedulable && !isStarting(node) : isConfigured(vm);
+}
+
+function isConfigured({ host }: Vm): boolean {
+  const ran = host?.scripts?.map(({ name }) => name) ?? [];
+  return ran.includes('configure') && !ran.includes('unconfigure');
 }
 
 function isLive(facts: Facts, { name, running, host }: Vm): boolean {
@@ -39,11 +45,12 @@ export function disruptionObjections(
   const known = new Set(before.vms.map(({ name }) => name));
   const surges = after.vms
     .filter(({ name }) => !known.has(name))
-    .flatMap((vm) => surgeObjections(after, vm, limitsOf(vm)));
+    .flatMap((vm) => surgeObjections(after, vm, orders.get(vm.cluster)?.plain, limitsOf(vm)));
 
   const removals = before.vms.flatMap((vm) => {
-    const { tearDown, forced = [] } = orders.get(vm.cluster) ?? {};
-    if (tearDown || !isLive(before, vm)) return [];
+    const { tearDown, stop, plain, forced = [] } = orders.get(vm.cluster) ?? {};
+    if (tearDown || (stop && !after.vms.some(({ name, doomed }) => name === vm.name && doomed))) return [];
+    if (!plain && !isLive(before, vm)) return [];
     const objections =
       forced === 'all' || forced.includes(vm.name) ? [] : undrained(before, after, vm, change);
     const limits = limitsOf(vm);
@@ -65,10 +72,10 @@ export function disruptionObjections(
   return [...surges, ...removals, ...members];
 }
 
-function surgeObjections(facts: Facts, vm: Vm, limits?: PoolLimits): string[] {
+function surgeObjections(facts: Facts, vm: Vm, plain = false, limits?: PoolLimits): string[] {
   const pool = poolIn(facts, vm);
   const most = limits ? limits.most + limits.maxSurge : Infinity;
-  const unjoined = vm.pool === MASTERS ? pool.filter(({ host }) => !host?.setup?.member) : [];
+  const unjoined = vm.pool === MASTERS && !plain ? pool.filter(({ host }) => !host?.setup?.member) : [];
   return [
     ...(pool.length > most ? [`with ${vm.name}, its pool has ${pool.length} VMs, and may have ${most}`] : []),
     ...(unjoined.length > 1 ? [`with ${vm.name}, ${unjoined.length} masters have not joined`] : []),

@@ -56,7 +56,12 @@ export function factsOf(azure: State, site: SiteState, faults: Faults): Facts {
         doomed,
         running: !doomed && azure.guests[key]?.power === 'running',
         etcdRuns: !faults.on('etcd-down', name),
-        host: host && { ...host, jobs: {}, setup: structuredClone(host.setup) },
+        host: host && {
+          ...host,
+          jobs: {},
+          scripts: host.scripts?.slice(),
+          setup: structuredClone(host.setup),
+        },
       };
     });
   const clusters = Object.values(site.clusters).map((cluster) => ({

@@ -12,6 +12,10 @@ export interface Orders {
   pools: Record<string, PoolLimits>;
   /** A delete, or the undoing of a create. */
   tearDown?: boolean;
+  /** A stop, which costs etcd its quorum but none of its data. */
+  stop?: boolean;
+  /** The cluster has no Kubernetes: a host is in service once its configure script has run. */
+  plain?: boolean;
   /** The nodes whose drain the operator has forced. */
   forced?: 'all' | string[];
 }

@@ -24,7 +24,9 @@ export function quorumObjections(
     if (orders.get(name)?.tearDown || !founded.has(id)) return [];
     const [was, is] = [etcdOf(before, id), etcdOf(after, id)];
     return [
-      ...(was.hasQuorum && !is.hasQuorum ? [`etcd of ${name} lost its quorum`] : []),
+      ...(was.hasQuorum && !is.hasQuorum && !orders.get(name)?.stop
+        ? [`etcd of ${name} lost its quorum`]
+        : []),
       ...(was.copies > 0 && is.copies === 0 ? [`etcd of ${name} lost the last copy of its data`] : []),
     ];
   });

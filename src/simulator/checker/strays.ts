@@ -13,7 +13,7 @@ export interface Stray {
 export function straysOf(
   facts: Facts,
   cluster: string,
-  { tearDown, pools }: Orders,
+  { tearDown, plain, pools }: Orders,
   isTheirs: (key: string) => boolean,
 ): Stray[] {
   const owned = Object.entries(facts.resources).filter(
@@ -41,7 +41,7 @@ export function straysOf(
     if (node !== undefined && !hasVm(node)) stray(node, `${resource.id} has no VM`);
   }
   for (const { name, pool } of vms)
-    if (pool !== 'gateway' && !nodeOf(facts, name)) stray(name, `VM ${name} is not a node`);
+    if (!plain && pool !== 'gateway' && !nodeOf(facts, name)) stray(name, `VM ${name} is not a node`);
   for (const [pool, { most }] of Object.entries(pools)) {
     const own = vms.filter((vm) => vm.pool === pool);
     if (own.length > most)

@@ -1,23 +1,34 @@
 import type { Cloud } from '../arm/cloud';
 import { ArmError } from '../arm/errors';
-import { keyOf } from '../arm/ids';
+import { keyOf, lastSegment } from '../arm/ids';
 import type { Action, Resource, SteadyPower } from '../arm/state';
-import { guestOf } from './guests';
+import { allocationFailure, guestOf } from './guests';
 
 const OUTPUT_BYTES = 4096;
 
 /** Carries an accepted action to the datacenter. */
-export function performAction({ id }: Resource, action: Action, cloud: Cloud): Promise<unknown> {
+export function performAction(vm: Resource, action: Action, cloud: Cloud): Promise<unknown> {
   return action.kind === 'power'
-    ? changePower(cloud, keyOf(id), action.goal)
-    : runScript(cloud, keyOf(id), action.script);
+    ? changePower(cloud, vm, action.goal)
+    : runScript(cloud, keyOf(vm.id), action.script);
 }
 
-async function changePower({ store, datacenter }: Cloud, key: string, goal: SteadyPower): Promise<void> {
+async function changePower(
+  { store, datacenter, faults }: Cloud,
+  vm: Resource,
+  goal: SteadyPower,
+): Promise<void> {
+  const key = keyOf(vm.id);
   const guest = guestOf(store, key);
   const before = guest.leaving ?? guest.power;
   if (!before) throw new ArmError(409, 'OperationNotAllowed', `${key} has never been provisioned.`);
   try {
+    if (
+      goal === 'running' &&
+      before === 'deallocated' &&
+      faults.strike('allocation-fails', lastSegment(vm.id))
+    )
+      throw allocationFailure(vm);
     if (goal === 'running' && before !== 'running') await datacenter.startVm(key);
     if (goal !== 'running' && before === 'running') await datacenter.stopVm(key);
     guest.power = goal;

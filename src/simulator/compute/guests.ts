@@ -15,22 +15,22 @@ export function guestOf(store: Store, vmId: string): Guest {
  * No failed create was recorded: that they fail only after being accepted is unverified.
  */
 export async function provisionGuest(vm: Resource<Vm>, cloud: Cloud, fault?: Fault): Promise<void> {
-  if (fault?.name === 'allocation-fails') {
-    const [code, place] = vm.zones?.length
-      ? ['ZonalAllocationFailed', 'zone']
-      : ['AllocationFailed', 'region'];
-    throw new ArmError(
-      409,
-      code,
-      `Allocation failed. This ${place} lacks the capacity for the requested VM size.`,
-    );
-  }
+  if (fault?.name === 'allocation-fails') throw allocationFailure(vm);
   if (!guestOf(cloud.store, vm.id).power) await boot(vm, cloud);
   // Azure would wait up to 40 minutes to say so.
   if (fault?.name === 'provisioning-times-out') {
     const message = `OS provisioning for VM '${lastSegment(vm.id)}' did not finish in time. The VM may still finish.`;
     throw new ArmError(409, 'OSProvisioningTimedOut', message);
   }
+}
+
+export function allocationFailure({ zones }: Pick<Resource, 'zones'>): ArmError {
+  const [code, place] = zones?.length ? ['ZonalAllocationFailed', 'zone'] : ['AllocationFailed', 'region'];
+  return new ArmError(
+    409,
+    code,
+    `Allocation failed. This ${place} lacks the capacity for the requested VM size.`,
+  );
 }
 
 async function boot({ id, properties }: Resource<Vm>, { store, datacenter }: Cloud): Promise<void> {

@@ -9,13 +9,14 @@ import { FAMILIES, type Size, sizeNamed } from './sizes';
 import { type Vm, VM_TYPE } from './vm-schema';
 
 const REGIONAL = 'cores';
+const SPOT = 'lowPriorityCores';
 const DEFAULT_LIMITS = { regional: 20_000, family: 10_000 };
 
 export const quotaRoutes = [
   route('GET', '/providers/Microsoft.Compute/locations/*/usages', (cloud, request, location) => {
     const used = coresInUse(cloud, knownRegion(location, 'NoRegisteredProviderFound'));
     const spent = cloud.faults.on('quota-spent', '');
-    const quotas = [REGIONAL, ...FAMILIES].map((id) => ({ id, usage: used.get(id) ?? 0 }));
+    const quotas = [REGIONAL, SPOT, ...FAMILIES].map((id) => ({ id, usage: used.get(id) ?? 0 }));
     return page(cloud, request, quotas, ({ id, usage }) => ({
       unit: 'Count',
       currentValue: usage,
@@ -27,14 +28,15 @@ export const quotaRoutes = [
 
 /** Refuses a new or larger VM for whose cores its family or its region has no room. */
 export function checkQuota(
+  { priority }: Vm,
   size: Size,
   { id, cloud, envelope: { location = '' }, previous }: Write<Vm>,
 ): void {
   const before = previous && sizeNamed(previous.properties.hardwareProfile.vmSize);
-  const needs = [
-    { quota: size.family, need: size.cpus - (before?.family === size.family ? before.cpus : 0) },
-    { quota: REGIONAL, need: size.cpus - (before?.cpus ?? 0) },
-  ].filter(({ need }) => need > 0);
+  const held = before ? quotasOf(before, priority) : [];
+  const needs = quotasOf(size, priority)
+    .map((quota) => ({ quota, need: size.cpus - (held.includes(quota) ? (before?.cpus ?? 0) : 0) }))
+    .filter(({ need }) => need > 0);
   if (!needs.length) return;
 
   const used = coresInUse(cloud, location);
@@ -53,6 +55,10 @@ export function checkQuota(
   }
 }
 
+function quotasOf({ family }: Size, priority?: string): string[] {
+  return priority === 'Spot' ? [SPOT] : [family, REGIONAL];
+}
+
 function limitOf({ quotas }: Cloud, quota: string): number {
   return quotas[quota] ?? DEFAULT_LIMITS[quota === REGIONAL ? 'regional' : 'family'];
 }
@@ -62,8 +68,9 @@ function coresInUse({ store }: Cloud, region: string): Map<string, number> {
   const used = new Map<string, number>();
   for (const { location, properties } of store.list(VM_TYPE)) {
     if (location !== region) continue;
-    const { family, cpus } = sizeNamed(properties.hardwareProfile.vmSize);
-    for (const quota of [REGIONAL, family]) used.set(quota, (used.get(quota) ?? 0) + cpus);
+    const size = sizeNamed(properties.hardwareProfile.vmSize);
+    for (const quota of quotasOf(size, properties.priority))
+      used.set(quota, (used.get(quota) ?? 0) + size.cpus);
   }
   return used;
 }

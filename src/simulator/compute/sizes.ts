@@ -80,6 +80,7 @@ function skuOf(
     MaxDataDiskCount: cpus * 2,
     CpuArchitectureType: architecture,
     HyperVGenerations: architecture === 'Arm64' ? 'V2' : 'V1,V2',
+    LowPriorityCapable: family === 'standardBSFamily' ? 'False' : 'True',
     PremiumIO: premiumIO ? 'True' : 'False',
   };
   const barred = restricted?.[region];

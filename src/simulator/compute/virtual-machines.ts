@@ -27,7 +27,7 @@ export const virtualMachines = defineType<Vm>({
     const size = sizeNamed(vm.hardwareProfile.vmSize);
     const soldOut = !before && write.cloud.faults.strike('size-unavailable', lastSegment(write.id));
     checkAvailable(size, location, zones[0], Boolean(soldOut));
-    checkQuota(size, write);
+    checkQuota(vm, size, write);
     useNic(vm, write);
     return {
       ...vm,

@@ -41,6 +41,7 @@ export const vmSchema = z.looseObject({
       .array(z.object({ id: z.string(), properties: z.looseObject({ deleteOption }).optional() }))
       .min(1),
   }),
+  priority: z.enum(['Regular', 'Spot']).optional(),
   timeCreated: z.string().optional(),
 });
 

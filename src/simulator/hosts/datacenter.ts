@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Datacenter, NetworkPlan, VmPlan } from '../datacenter';
 import { runControllers } from '../kubernetes/controllers';
 import type { StepTime } from '../pace';
@@ -39,7 +40,14 @@ export class SimulatedDatacenter implements Datacenter {
   }
 
   createVm(vm: VmPlan): Promise<void> {
-    this.site.state.hosts[vm.id] = { ...vm, hostKey: newSshKey(), running: true, jobs: {}, joins: 0 };
+    this.site.state.hosts[vm.id] = {
+      ...vm,
+      hostKey: newSshKey(),
+      running: true,
+      bootId: randomUUID(),
+      jobs: {},
+      joins: 0,
+    };
     return this.changed();
   }
 
@@ -57,7 +65,7 @@ export class SimulatedDatacenter implements Datacenter {
 
   startVm(id: string): Promise<void> {
     const host = this.site.state.hosts[id];
-    if (host) host.running = true;
+    if (host) Object.assign(host, { running: true, bootId: randomUUID() });
     // A kubelet registers only when it starts.
     if (host?.setup?.kubelet) host.setup.kubelet.registered = false;
     return this.changed();

@@ -3,11 +3,14 @@ import type { Fault } from '../faults';
 import { stepsOf } from './kubeadm';
 import { HostError } from './site';
 import type { Site } from './site';
-import type { Host, Job, JobName } from './state';
+import type { Host, Job } from './state';
 
 /** In any other state, the verb attaches to the job. */
 const STARTS_WHEN: Record<JobVerb, JobState[]> = {
   prepare: ['none', 'failed'],
+  'prepare-plain': ['none', 'failed'],
+  'run-once': ['none', 'failed'],
+  'store-settings': ['none', 'failed', 'succeeded'],
   init: ['none'],
   join: ['none'],
   'store-version': ['none', 'failed', 'succeeded'],
@@ -18,26 +21,28 @@ export function isJobVerb(verb: string): verb is JobVerb {
   return Object.hasOwn(STARTS_WHEN, verb);
 }
 
-function nameOf(verb: JobVerb): JobName {
-  return verb === 'init' ? 'join' : verb;
+/** `init` and `join` share one job, as a host does only one of them. So do the two ways to prepare it. */
+function nameOf(verb: JobVerb, input: { name?: string } = {}): string {
+  if (verb === 'run-once') return `script-${input.name}`;
+  return verb === 'init' ? 'join' : verb.replace('-plain', '');
 }
 
-export function jobState(host: Host, verb: JobVerb): JobState {
-  return host.jobs[nameOf(verb)]?.state ?? 'none';
+export function jobState(host: Host, verb: JobVerb, input?: object): JobState {
+  return host.jobs[nameOf(verb, input)]?.state ?? 'none';
 }
 
 export function startJob(host: Host, verb: JobVerb, input: object): object {
-  if (!STARTS_WHEN[verb].includes(jobState(host, verb))) return {};
-  host.jobs[nameOf(verb)] = { verb, state: 'running', done: 0, input, log: '' };
+  if (!STARTS_WHEN[verb].includes(jobState(host, verb, input))) return {};
+  host.jobs[nameOf(verb, input)] = { verb, state: 'running', done: 0, input, log: '' };
   if (nameOf(verb) === 'join') host.joins += 1;
   return {};
 }
 
-export async function jobResult(site: Site, host: Host, verb: JobVerb): Promise<JobResult> {
-  await site.until(() => jobState(host, verb) !== 'running');
+export async function jobResult(site: Site, host: Host, verb: JobVerb, input: object): Promise<JobResult> {
+  await site.until(() => jobState(host, verb, input) !== 'running');
   return {
-    state: jobState(host, verb),
-    log: Buffer.from(host.jobs[nameOf(verb)]?.log ?? '').toString('base64'),
+    state: jobState(host, verb, input),
+    log: Buffer.from(host.jobs[nameOf(verb, input)]?.log ?? '').toString('base64'),
   };
 }
 

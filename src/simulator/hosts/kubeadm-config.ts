@@ -24,6 +24,7 @@ const KINDS = {
     bootstrapTokens: z.array(z.object({ token: z.string() })),
   }),
   JoinConfiguration: z.object({ nodeRegistration, discovery: z.object({ tlsBootstrapToken: z.string() }) }),
+  KubeletConfiguration: z.object({ maxPods: z.int().default(110) }),
   UpgradeConfiguration: z.object({ apply: z.object({ kubernetesVersion: z.string() }) }),
   Config: z.object({ clusters: z.tuple([z.object({ cluster: z.object({ server: z.url() }) })]) }),
 };

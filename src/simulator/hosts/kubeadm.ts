@@ -9,6 +9,8 @@ import {
   installAddons,
   isTokenValid,
   storeConfiguration,
+  storedMaxPods,
+  storeKubeletConfiguration,
   storedConfiguration,
   storeToken,
   upgradeAddons,
@@ -18,8 +20,9 @@ import type { StepTime } from '../pace';
 import { addLearner, newMember, promote } from './etcd';
 import { controlPlaneOf, documentOf, kubeletOf } from './kubeadm-config';
 import type { Document } from './kubeadm-config';
-import { apiServersFor, hasEgress, nicOf } from './network';
+import { apiServersFor, nicOf } from './network';
 import { releaseAt } from './releases';
+import { checkInstall, PREPARE_PLAIN, RUN_ONCE } from './scripts';
 import { clusterOf, HostError } from './site';
 import type { Site } from './site';
 import type { Cluster, Host, Pki, Setup } from './state';
@@ -61,6 +64,9 @@ const JOIN_MASTER: Step<InputOf<'join'>>[] = [
 ];
 
 const STORE_VERSION: Step<InputOf<'store-version'>>[] = [{ name: 'all', time: [1, 2, 4], run: storeVersion }];
+const STORE_SETTINGS: Step<InputOf<'store-settings'>>[] = [
+  { name: 'all', time: [1, 2, 4], run: storeSettings },
+];
 const UPGRADE_ADDONS: Step<InputOf<'upgrade-addons'>>[] = [
   { name: 'all', time: [2, 4, 8], run: finishUpgrade },
 ];
@@ -69,6 +75,9 @@ export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
   const join = 'pki' in input ? JOIN_MASTER : JOIN_AGENT;
   return {
     prepare: PREPARE,
+    'prepare-plain': PREPARE_PLAIN,
+    'run-once': RUN_ONCE,
+    'store-settings': STORE_SETTINGS,
     init: INIT,
     join,
     'store-version': STORE_VERSION,
@@ -89,9 +98,7 @@ export async function newPki(config: string): Promise<Pki> {
 }
 
 function install(site: Site, host: Host, { downloads }: InputOf<'prepare'>): void {
-  if (!hasEgress(site, host)) throw new HostError('curl: (28) Connection timed out');
-  if (site.faults.strike('install-fails', host.computerName))
-    throw new HostError('E: Unable to fetch some archives');
+  checkInstall(site, host);
   const versionOf = (program: string): string => {
     const url = downloads.find(({ to }) => to.endsWith(`/${program}`))?.url ?? program;
     const version = releaseAt(url);
@@ -128,8 +135,10 @@ function finishInit(site: Site, host: Host, { config }: InputOf<'init'>): void {
   const { cluster, setup } = own(site, host);
   reach(site, host, cluster.endpoint);
   store(cluster, config);
+  storeKubeletConfiguration(cluster, documentOf('KubeletConfiguration', config));
   installAddons(cluster);
-  setup.kubelet = asMaster(kubeletOf(documentOf('InitConfiguration', config).nodeRegistration));
+  const kubelet = kubeletOf(documentOf('InitConfiguration', config).nodeRegistration);
+  setup.kubelet = { ...asMaster(kubelet), maxPods: storedMaxPods(cluster) };
 }
 
 function discover(site: Site, host: Host, { config, discovery, pki }: InputOf<'join'>): void {
@@ -166,13 +175,19 @@ function startKubelet(site: Site, host: Host, { config, ownApi }: InputOf<'join'
   const { cluster, setup } = own(site, host);
   reach(site, host, cluster.endpoint);
   const kubelet = kubeletOf(documentOf('JoinConfiguration', config).nodeRegistration);
-  setup.kubelet = setup.controlPlane ? asMaster(kubelet) : kubelet;
+  setup.kubelet = { ...(setup.controlPlane ? asMaster(kubelet) : kubelet), maxPods: storedMaxPods(cluster) };
   host.ownApi = ownApi !== undefined;
 }
 
 function storeVersion(site: Site, host: Host, { config, adminKubeconfig }: InputOf<'store-version'>): void {
   checkKubeadm(host, documentOf('ClusterConfiguration', config).kubernetesVersion);
   store(reach(site, host, serverIn(adminKubeconfig)), config);
+}
+
+function storeSettings(site: Site, host: Host, { config }: InputOf<'store-settings'>): void {
+  checkKubeadm(host, documentOf('ClusterConfiguration', config).kubernetesVersion);
+  const cluster = reach(site, host, own(site, host).cluster.endpoint);
+  storeKubeletConfiguration(cluster, documentOf('KubeletConfiguration', config));
 }
 
 function finishUpgrade(
@@ -195,7 +210,7 @@ function store(cluster: Cluster, config: string): void {
   for (const { token } of documentOf('InitConfiguration', config).bootstrapTokens) storeToken(cluster, token);
 }
 
-function asMaster({ labels, taints }: NonNullable<Setup['kubelet']>): Setup['kubelet'] {
+function asMaster({ labels, taints }: NonNullable<Setup['kubelet']>): NonNullable<Setup['kubelet']> {
   return {
     labels: { ...labels, [CONTROL_PLANE]: '' },
     taints: [...taints, { key: CONTROL_PLANE, effect: 'NoSchedule' }],

@@ -3,6 +3,7 @@ import type { Duplex } from 'node:stream';
 import { Server, utils } from 'ssh2';
 import type { AuthContext, Connection, ServerChannel } from 'ssh2';
 import { LostReply } from '../changes';
+import { logsOf } from './scripts';
 import { HostError } from './site';
 import type { Site } from './site';
 import { newSshKey } from './ssh-keys';
@@ -73,7 +74,10 @@ async function execute(site: Site, host: Host, command: string, channel: ServerC
 
   const verb = /^sudo bash \S+ (\S+)$/.exec(command)?.[1];
   try {
-    if (verb && host.hasScript) {
+    // The CLI sends the script along, as it may be of another release than the worker.
+    if (verb === 'collect-logs') {
+      exit(0, logsOf(host));
+    } else if (verb && host.hasScript) {
       const input = JSON.parse(Buffer.concat(chunks).toString()) as never;
       exit(0, JSON.stringify(await runVerb(site, host, verb, input)));
     } else if (!verb && command.includes('/usr/local/lib/slipway')) {

@@ -1,10 +1,7 @@
-import type { JobVerb } from '../../activities/hosts/verbs';
+import type { JobVerb, Verbs } from '../../activities/hosts/verbs';
 import type { KeyPair } from '../certificate';
 import type { NetworkPlan, VmPlan } from '../datacenter';
 import type { Objects, Taint } from '../kubernetes/objects';
-
-/** `init` and `join` share one job, as a host does only one of them. */
-export type JobName = Exclude<JobVerb, 'init'>;
 
 export interface Job {
   verb: JobVerb;
@@ -19,8 +16,11 @@ export interface Host extends VmPlan {
   /** The private key, in OpenSSH's format. */
   hostKey: string;
   running: boolean;
+  bootId: string;
+  /** Those that have succeeded on it. */
+  scripts?: Verbs['run-once']['input'][];
   hasScript?: boolean;
-  jobs: Partial<Record<JobName, Job>>;
+  jobs: Record<string, Job>;
   /** How often kubeadm has been started to make it a node. */
   joins: number;
   /** The versions that are installed. */
@@ -33,7 +33,7 @@ export interface Host extends VmPlan {
 
 export interface Setup {
   cluster: string;
-  kubelet?: { labels: Record<string, string>; taints: Taint[]; registered?: boolean };
+  kubelet?: { labels: Record<string, string>; taints: Taint[]; maxPods?: number; registered?: boolean };
   controlPlane?: { version: string; etcd: string; stopped?: boolean };
   /** The etcd member whose data is on its disk. */
   member?: string;

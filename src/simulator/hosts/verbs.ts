@@ -12,10 +12,16 @@ import type { Cluster, Host } from './state';
 type Handlers<V extends Verb> = {
   [Each in V]: (site: Site, host: Host, input: Verbs[Each]['input']) => Verbs[Each]['output'];
 };
-type ChangingVerb = 'halt-join' | 'reset-join' | 'stop-control-plane' | 'etcd-remove' | 'etcd-move-leader';
+type ChangingVerb =
+  'write-keys' | 'halt-join' | 'reset-join' | 'stop-control-plane' | 'etcd-remove' | 'etcd-move-leader';
 
 const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
   ping: () => ({}),
+  'boot-id': (_site, { bootId }) => ({ bootId }),
+  'read-keys': (_site, { authorizedKeys }) => ({
+    content: Buffer.from(authorizedKeys.map((key) => `${key}\n`).join('')).toString('base64'),
+  }),
+  run: () => ({ code: 0, output: '' }),
   'join-state': (_site, host) => ({ state: jobState(host, 'join') }),
   'read-pki': (site, host) => sharedPki(masterCluster(site, host)),
   'read-admin-kubeconfig': (site, host) => ({ kubeconfig: adminKubeconfig(masterCluster(site, host)) }),
@@ -29,6 +35,10 @@ const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
 };
 
 const CHANGES: Handlers<ChangingVerb> = {
+  'write-keys'(_site, host, { content }) {
+    host.authorizedKeys = Buffer.from(content, 'base64').toString().split('\n').filter(Boolean);
+    return {};
+  },
   'halt-join'(_site, host) {
     end(host.jobs.join, 'failed', 'Terminated');
     return {};
@@ -65,7 +75,7 @@ export async function runVerb(site: Site, host: Host, verb: string, input: never
   const isFounding = verb === 'init' && jobState(host, verb) === 'none';
   const whole = isFounding ? { ...given, certificates: await newPki(given.config) } : given;
   await change(site, host, verb, () => startJob(host, verb, whole));
-  return jobResult(site, host, verb);
+  return jobResult(site, host, verb, given);
 }
 
 function masterCluster(site: Site, host: Host): Cluster {

@@ -18,6 +18,20 @@ export function storedConfiguration(storage: Storage): Configuration {
   ) as Configuration;
 }
 
+/** One setting stands for all: a kubelet takes it when it joins, and shows it on its Node. */
+export function storeKubeletConfiguration(
+  storage: Storage,
+  configuration: Document<'KubeletConfiguration'>,
+): void {
+  const metadata = { name: 'kubelet-config', namespace: SYSTEM };
+  save(storage, 'configmaps', { metadata, data: { kubelet: JSON.stringify(configuration) } });
+}
+
+export function storedMaxPods(storage: Storage): number | undefined {
+  const stored = find(storage, 'configmaps', 'kubelet-config', SYSTEM)?.data?.kubelet ?? '{}';
+  return (JSON.parse(stored) as { maxPods?: number }).maxPods;
+}
+
 export function storeToken(storage: Storage, token: string): void {
   const [id = '', secret = ''] = token.split('.');
   save(storage, 'secrets', {

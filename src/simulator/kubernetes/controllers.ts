@@ -9,6 +9,7 @@ import { deletePod, runBudgets } from './eviction';
 import { reports, runKubelet } from './kubelet';
 import { all, isDaemon, isMirror, isReady, remove, save } from './objects';
 import type { Node, Pod } from './objects';
+import { refusingWebhook } from './webhooks';
 import { runWorkloads } from './workloads';
 
 const NODE_GRACE: StepTime = [40, 45, 50];
@@ -34,7 +35,10 @@ export function runControllers(site: Site, cluster: Cluster): void {
   podsByNode.delete(undefined);
   for (const node of all(cluster, 'nodes')) {
     const { name } = node.metadata;
-    const isLost = !heard.has(name) && site.waited(`${name} silent`, NODE_GRACE);
+    const isLost =
+      !heard.has(name) &&
+      site.waited(`${name} silent`, NODE_GRACE) &&
+      !refusingWebhook(cluster, 'nodes/status');
     watchNode(cluster, node, isLost);
     if (isLost) giveUpPods(site, cluster, name, podsByNode.get(name) ?? []);
     podsByNode.delete(name);

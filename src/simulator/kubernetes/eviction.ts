@@ -3,6 +3,7 @@ import type { Cluster } from '../hosts/state';
 import { all, hasLabels, isReady, remove, save } from './objects';
 import type { Budget, Pod } from './objects';
 import { StatusError } from './status';
+import { refusingWebhook } from './webhooks';
 
 const DEFAULT_GRACE_SECONDS = 30;
 
@@ -30,20 +31,13 @@ export function evict(site: Site, cluster: Cluster, pod: Pod): void {
   deletePod(site, cluster, pod);
 }
 
-/** Nothing here can answer a webhook, so each one that applies refuses. */
 function callWebhooks(cluster: Cluster, { metadata: { namespace } }: Pod): void {
-  const webhook = all(cluster, 'validatingwebhookconfigurations')
-    .flatMap(({ webhooks = [] }) => webhooks)
-    .find(
-      ({ rules = [], namespaceSelector }) =>
-        rules.some(({ resources }) => resources?.includes('pods/eviction')) &&
-        (namespaceSelector?.matchLabels?.['kubernetes.io/metadata.name'] ?? namespace) === namespace,
-    );
+  const webhook = refusingWebhook(cluster, 'pods/eviction', namespace);
   if (webhook)
     throw new StatusError(
       500,
       'InternalError',
-      `Internal error occurred: failed calling webhook "${webhook.name}": connection refused`,
+      `Internal error occurred: failed calling webhook "${webhook}": connection refused`,
     );
 }
 

@@ -4,6 +4,7 @@ import type { Cluster, Host } from '../hosts/state';
 import type { StepTime } from '../pace';
 import { find, isDaemon, isReady, MIRROR_ANNOTATION, remove, save, SYSTEM } from './objects';
 import type { Pod } from './objects';
+import { refusingWebhook } from './webhooks';
 
 const NODE_READY: StepTime = [1, 4, 10];
 const POD_START: StepTime = [1, 3, 8];
@@ -23,7 +24,7 @@ export function reports(site: Site, cluster: Cluster, host: Host): boolean {
 export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]): void {
   const { computerName: name, setup } = host;
   if (!setup?.kubelet) return;
-  const { labels, taints, registered } = setup.kubelet;
+  const { labels, taints, maxPods, registered } = setup.kubelet;
   if (!registered && !find(cluster, 'nodes', name))
     save(cluster, 'nodes', {
       metadata: { name, labels: { ...labels, 'kubernetes.io/hostname': name } },
@@ -40,9 +41,10 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
     ...node.status,
     conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
     addresses: [{ type: 'InternalIP', address: nicOf(site, host)?.address }],
-    nodeInfo: { kubeletVersion: `v${host.programs?.kubelet}` },
+    capacity: { pods: String(maxPods) },
+    nodeInfo: { kubeletVersion: `v${host.programs?.kubelet}`, bootID: host.bootId },
   };
-  save(cluster, 'nodes', { ...node, status });
+  if (!refusingWebhook(cluster, 'nodes/status')) save(cluster, 'nodes', { ...node, status });
 
   for (const pod of pods) runPod(site, cluster, pod);
   for (const component of setup.controlPlane ? STATIC_PODS : []) {

@@ -37,7 +37,12 @@ interface Condition {
 
 export interface Node extends KubeObject {
   spec: { podCIDR?: string; unschedulable?: boolean; taints?: Taint[] };
-  status?: { conditions?: Condition[]; addresses?: object[]; nodeInfo?: Record<string, string> };
+  status?: {
+    conditions?: Condition[];
+    addresses?: object[];
+    capacity?: Labels;
+    nodeInfo?: Record<string, string>;
+  };
 }
 
 export interface PodSpec {
@@ -75,6 +80,7 @@ export interface Budget extends KubeObject {
 export interface Webhooks extends KubeObject {
   webhooks?: {
     name: string;
+    failurePolicy?: string;
     rules?: { resources?: string[] }[];
     namespaceSelector?: { matchLabels?: Labels };
   }[];
@@ -102,6 +108,7 @@ export interface Types {
   poddisruptionbudgets: Budget;
   certificatesigningrequests: SigningRequest;
   validatingwebhookconfigurations: Webhooks;
+  mutatingwebhookconfigurations: Webhooks;
 }
 export type Plural = keyof Types;
 
@@ -122,6 +129,11 @@ export const RESOURCES: Record<Plural, { apiVersion: string; kind: string; names
   validatingwebhookconfigurations: {
     apiVersion: 'admissionregistration.k8s.io/v1',
     kind: 'ValidatingWebhookConfiguration',
+    namespaced: false,
+  },
+  mutatingwebhookconfigurations: {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'MutatingWebhookConfiguration',
     namespaced: false,
   },
 };

@@ -1,10 +1,19 @@
 import { CancellationScope, condition, setCurrentDetails, setHandler } from '@temporalio/workflow';
 import { firstClosed, PAUSED } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
+import { mayLend } from '../../model/lease';
+import type { Holder } from '../../model/lease';
 import { forceInput } from '../../model/messages';
 import type { NodeReport, OperationResult, OperationType, Outcome, Progress } from '../../model/progress';
 import { detailsOf } from '../../model/progress-details';
-import { forceSignal, pauseSignal, progressQuery, reportSignal, resumeSignal } from '../definitions';
+import {
+  borrowSignal,
+  forceSignal,
+  pauseSignal,
+  progressQuery,
+  reportSignal,
+  resumeSignal,
+} from '../definitions';
 import { enter } from './state';
 import type { OperationState, Task } from './state';
 
@@ -38,6 +47,9 @@ export class Controls {
     setHandler(reportSignal, (report) => this.note(report), {
       description: "For Slipway's node workflows only.",
     });
+    setHandler(borrowSignal, (borrower) => this.consider(borrower), {
+      description: "For Slipway's scale operations only.",
+    });
     // A condition is asked again after every change of state, which is when the UI's details must follow.
     void CancellationScope.nonCancellable(() =>
       condition(() => {
@@ -54,8 +66,14 @@ export class Controls {
 
   succeed(): OperationResult {
     this.outcome = 'succeeded';
-    const { cluster, type, nodesCreated, nodesDeleted, checks, left } = this.progress();
-    return { cluster, type, nodesCreated, nodesDeleted, checks, left };
+    const { cluster, type, nodesCreated, nodesDeleted, checks, changes, left } = this.progress();
+    return { cluster, type, nodesCreated, nodesDeleted, checks, ...(changes && { changes }), left };
+  }
+
+  /** Keeps what blocks the run, such as the end of a host's log, before the wind-down removes that host. */
+  noteLastBlock(): void {
+    const obstacle = this.tasks().find(({ blockedBy }) => blockedBy)?.blockedBy;
+    this.notice = obstacle ? `It was blocked: ${obstacle.reason}` : null;
   }
 
   /** Waits for an event after the `seen`th, or until the time is up. */
@@ -70,7 +88,7 @@ export class Controls {
   }
 
   progress(): Progress {
-    const { stage, nodes, paused, nodesCreated, nodesDeleted, checks, left } = this.state;
+    const { stage, nodes, paused, nodesCreated, nodesDeleted, checks, changes, left, borrower } = this.state;
     const tasks = this.outcome ? [] : this.tasks();
     const blocks = tasks.flatMap(({ blockedBy }) => blockedBy ?? []);
     const hold = firstClosed([
@@ -96,8 +114,9 @@ export class Controls {
       nodesCreated,
       nodesDeleted,
       checks,
+      ...(changes && { changes }),
       left,
-      notice: this.notice,
+      notice: borrower ? `Its lease is lent to ${borrower.workflowId}.` : this.notice,
     };
   }
 
@@ -109,6 +128,15 @@ export class Controls {
     this.state.paused = undefined;
     this.notice = null;
     for (const task of this.tasks()) task.retryAt = undefined;
+    this.events += 1;
+  }
+
+  private consider(borrower?: Holder): void {
+    const { phase } = this.progress();
+    const isStill = phase === 'paused' || phase === 'blocked';
+    if (!isStill || !mayLend(this.type) || typeof borrower?.workflowId !== 'string') return;
+    this.state.borrower = borrower;
+    if (this.state.stage.blockedBy) this.running.get(this.state.stage)?.cancel();
     this.events += 1;
   }
 

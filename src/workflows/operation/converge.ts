@@ -30,6 +30,7 @@ export async function convergeOn(operation: Operation, intent: Intent): Promise<
       if (!obstacle) runner.dropUnplanned(work.retrying, steps);
       if (!obstacle && steps.length === 0 && work.running.length === 0) {
         if (obstructedSince !== undefined) show(operation, next);
+        state.stage.powered = undefined;
         return;
       }
 
@@ -45,6 +46,8 @@ export async function convergeOn(operation: Operation, intent: Intent): Promise<
       for (const step of startable) runner.start(step);
       // A force gets one round of steps past the health gates.
       if (work.gatesForced && startable.some(({ gated }) => gated)) state.stage.forced = undefined;
+      if (state.borrower) runner.interrupt();
+      if (runner.isIdle && (await operation.lend())) continue;
       if (startable.length === 0 || steps.length < MAX_STEPS)
         await controls.nextEvent(seen, nextLookIn(operation, runner));
     }
@@ -72,6 +75,7 @@ function show({ state, grant }: Operation, { obstacle, patienceMs = 0 }: Plan, s
 function mayStart({ state, historyIsLong }: Operation, runner: NodeRunner, step: Step): boolean {
   const earlier = runner.taskFor(step);
   if (Date.now() < (earlier?.retryAt ?? 0)) return false;
+  if (state.borrower && (!step.urgent || earlier?.blockedBy)) return false;
   // A step that was interrupted only to be forced is still under way.
   if (earlier?.forced && !earlier.blockedBy) return true;
   // Continuing as new needs a moment with no child open.

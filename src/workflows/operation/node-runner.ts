@@ -11,7 +11,15 @@ import { GATEWAY_POOL, nodeName } from '../../model/names';
 import type { Action, NodeStepPlan, Step, Work } from '../../model/planner/types';
 import type { NodeStep } from '../../model/progress';
 import { obstacleOf } from '../failures';
-import { createNode, deleteNode, discardNode, restoreNode, validateNode } from '../nodes';
+import {
+  createNode,
+  deleteNode,
+  discardNode,
+  restoreNode,
+  startNode,
+  stopNode,
+  validateNode,
+} from '../nodes';
 import type { NodeInput } from '../nodes';
 import type { Operation } from './operation';
 import { enter } from './state';
@@ -26,6 +34,8 @@ const ACTIONS: Record<
   restore: { workflow: restoreNode, firstStep: 'restore' },
   delete: { workflow: deleteNode, firstStep: 'drain' },
   discard: { workflow: discardNode, firstStep: 'destroy' },
+  stop: { workflow: stopNode, firstStep: 'stop' },
+  start: { workflow: startNode, firstStep: 'start' },
 };
 
 const MAX_QUICK_REPEATS = 3;
@@ -67,6 +77,7 @@ export class NodeRunner {
       abandoned: [...this.abandoned],
       accepted,
       canariesPassed: stage.canariesPassed ?? [],
+      powered: stage.powered,
       gatesForced: forceAll || stage.forced !== undefined,
     };
   }
@@ -115,6 +126,12 @@ export class NodeRunner {
       });
   }
 
+  /** Stops every step at its next safe point, but for those that must not wait. They are planned again later. */
+  interrupt(): void {
+    for (const task of this.tasks)
+      if (!task.plan.urgent || task.blockedBy) this.operation.controls.running.get(task)?.cancel();
+  }
+
   /** Stops every step at its next safe point, and waits for that. */
   async stop(): Promise<void> {
     for (const task of this.tasks) this.operation.controls.running.get(task)?.cancel();
@@ -142,15 +159,17 @@ export class NodeRunner {
   }
 
   private succeeded({ plan, forced }: NodeTask, left: string[]): void {
-    const { state } = this.operation;
+    const { state, grant } = this.operation;
     const { action, node, pool } = plan;
     delete state.nodes[node];
+    if (action === 'stop' || action === 'start') (state.stage.powered ??= []).push(node);
     if (action === 'validate' && forced === 'block') state.accepted.push(node);
     const before = this.successes.get(keyOf(plan)) ?? 0;
     this.successes.set(keyOf(plan), before + 1);
     const isRemoval = action === 'delete' || action === 'discard';
-    // A node that had to be deleted twice lingers in Azure's lists, and only Azure knows of a new gateway.
-    const isSuspect = isRemoval ? before === 1 : before === 0 && action === 'create' && pool === GATEWAY_POOL;
+    // A node that had to be deleted twice lingers in Azure's lists, and only Azure knows of some new ones.
+    const isUnknown = pool === GATEWAY_POOL || !grant.knowsNodes;
+    const isSuspect = isRemoval ? before === 1 : before === 0 && action === 'create' && isUnknown;
     if (isSuspect) state.suspects.push({ name: node, pool });
     if (before > 0) return;
     state.left.push(...left);

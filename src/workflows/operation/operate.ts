@@ -6,8 +6,9 @@ import {
   TemporalFailure,
   workflowInfo,
 } from '@temporalio/workflow';
+import type { Preview } from '../../activities';
+import type { ScaleRequest } from '../../model/messages';
 import type { OperationResult, OperationType, Outcome } from '../../model/progress';
-import type { UpgradePlan } from '../../model/upgrade/forecast';
 import { openActivities } from '../activity-proxies';
 import { asFailure } from '../failures';
 import { Controls } from './controls';
@@ -21,12 +22,14 @@ export interface Runbook {
   /** The workflow's own arguments, to continue as new with. */
   args: [input: unknown, carried?: OperationState];
   /** Runs before the lease is taken. */
-  register?(): Promise<void>;
+  register?(state: OperationState): Promise<void>;
+  /** With it, the lease may be one that an upgrade lends. */
+  scale?: ScaleRequest;
   /** Makes it a dry run, which is all that happens. It needs no lease. */
-  preview?: () => Promise<UpgradePlan>;
+  preview?: () => Promise<Preview>;
   run(operation: Operation): Promise<void>;
   /** Runs after a cancellation or a failure. */
-  windDown(operation: Operation): Promise<void>;
+  windDown?(operation: Operation): Promise<void>;
 }
 
 /** What every operation shares: the lease, the signals, progress and clean-up. */
@@ -38,8 +41,8 @@ export async function operate(runbook: Runbook): Promise<OperationResult> {
   try {
     if (runbook.preview) {
       state.stage = { title: 'Work out the plan' };
-      const plan = await runbook.preview();
-      state.checks = plan.checks;
+      const { plan, changes } = await runbook.preview();
+      Object.assign(state, { checks: plan.checks, changes });
       return { ...controls.succeed(), plan };
     }
     // Were this cancelled half-way, a record or a lease could be left that nobody knows of.
@@ -49,7 +52,10 @@ export async function operate(runbook: Runbook): Promise<OperationResult> {
     // Anything but a Temporal failure is a bug, which a mended worker can recover from.
     if (error instanceof ContinueAsNew || !(error instanceof TemporalFailure)) throw error;
     const outcome = CancellationScope.current().consideredCancelled ? 'cancelled' : 'failed';
-    const held = asFailure(error).type === 'LeaseLost' ? undefined : operation;
+    controls.noteLastBlock();
+    const held = ['LeaseLost', 'ClusterNotFound'].includes(asFailure(error).type ?? '')
+      ? undefined
+      : operation;
     if (held)
       await CancellationScope.nonCancellable(() =>
         windDown(runbook, held).then(() => release(held, outcome)),
@@ -72,15 +78,19 @@ async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
     firstExecutionRunId: firstRunId,
     continuedFromExecutionRunId: previousRunId,
   } = workflowInfo();
-  if (args[1] === undefined) await runbook.register?.();
-  const grant = await openActivities().acquireLease(cluster, {
-    workflowId,
-    runId,
-    firstRunId,
-    previousRunId,
-    type,
-    startedAt: controls.state.startedAt,
-  });
+  if (args[1] === undefined) await runbook.register?.(controls.state);
+  const grant = await openActivities().acquireLease(
+    cluster,
+    {
+      workflowId,
+      runId,
+      firstRunId,
+      previousRunId,
+      type,
+      startedAt: controls.state.startedAt,
+    },
+    runbook.scale,
+  );
   return new Operation({ cluster, epoch: grant.epoch, runId }, grant, controls, args[0]);
 }
 
@@ -88,8 +98,8 @@ async function windDown(runbook: Runbook, operation: Operation): Promise<void> {
   operation.windingDown = true;
   for (const { plan } of Object.values(operation.state.nodes))
     operation.state.suspects.push({ name: plan.node, pool: plan.pool });
-  Object.assign(operation.state, { paused: undefined, nodes: {} });
-  await operation.tryTo(() => runbook.windDown(operation));
+  Object.assign(operation.state, { paused: undefined, borrower: undefined, nodes: {} });
+  await operation.tryTo(async () => runbook.windDown?.(operation));
 }
 
 async function release({ lease, state }: Operation, outcome: Outcome): Promise<void> {

@@ -7,8 +7,8 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Grant, LeasedActivities } from '../../activities';
-import type { Lease } from '../../model/record';
-import { leasedActivities } from '../activity-proxies';
+import type { Lease } from '../../model/lease';
+import { leasedActivities, openActivities } from '../activity-proxies';
 import { asFailure, obstacleOf } from '../failures';
 import type { Controls } from './controls';
 import type { OperationState } from './state';
@@ -59,7 +59,8 @@ export class Operation {
     const task = state.stage;
     while (!task.forced) {
       if (task.blockedBy || Object.keys(state.nodes).length > 0) await this.convergeAgain?.();
-      await condition(() => !state.paused);
+      await condition(() => !state.paused || state.borrower !== undefined);
+      if (await this.lend()) continue;
       if (task.forced) break;
       const scope = new CancellationScope();
       controls.running.set(task, scope);
@@ -68,16 +69,33 @@ export class Operation {
       } catch (error) {
         if (CancellationScope.current().consideredCancelled) throw error;
         // A try that was under way when the force came may still end in the obstacle.
-        const obstacle = task.forced && isCancellation(error) ? undefined : obstacleOf(error);
+        const obstacle = scope.consideredCancelled && isCancellation(error) ? undefined : obstacleOf(error);
         if (obstacle && !task.forced) controls.block(task, obstacle, this.grant.intervals.retryMs);
       } finally {
         controls.running.delete(task);
       }
       if (task.forced) break;
-      await controls.nextEvent(controls.events, this.grant.intervals.retryMs);
+      if (!state.borrower) await controls.nextEvent(controls.events, this.grant.intervals.retryMs);
       if (this.historyIsLong) await this.continueAsNew();
     }
     return undefined;
+  }
+
+  /** Lends the lease to a scale-out that has asked for it, until that has ended. No step may be under way. */
+  async lend(): Promise<boolean> {
+    const { borrower } = this.state;
+    if (!borrower) return false;
+    // Nothing can be wound down without the lease, so a cancellation waits too.
+    await CancellationScope.nonCancellable(async () => {
+      while (!(await openActivities().lendLease(this.lease, borrower)));
+    });
+    if (this.state.borrower === borrower) this.state.borrower = undefined;
+    return true;
+  }
+
+  /** A finished stage gives its result again after the operation has continued as new. */
+  leave(items: string[]): void {
+    this.state.left.push(...items.filter((item) => !this.state.left.includes(item)));
   }
 
   /** Runs a part of the wind-down. If that fails, what it was for is listed as left. */

@@ -1,5 +1,5 @@
 import type { Clearance } from '../../activities';
-import type { Intent } from '../../model/planner/types';
+import { MEND_GATEWAYS } from '../../model/planner/types';
 import { checkObstacle, firstFailed } from '../../model/preflight/checks';
 import type { SkippedChecks } from '../../model/preflight/checks';
 import type { Route } from '../../model/upgrade/route';
@@ -8,7 +8,6 @@ import { convergeOn } from './converge';
 import type { Operation } from './operation';
 
 const TITLE = 'Run the preflight checks';
-const MEND_GATEWAYS: Intent = { kind: 'converge', replace: [], later: 'master' };
 
 /** Blocks until no check fails, and resolves to the route as it fits. A force skips the one check that holds it. */
 export function preflight(op: Operation, route: Route, skipChecks: SkippedChecks): Promise<Route> {

@@ -1,4 +1,6 @@
+import type { SpecChange } from '../../model/apply/changes';
 import type { Obstacle } from '../../model/gate';
+import type { Holder } from '../../model/lease';
 import type { NodeRef } from '../../model/node';
 import type { NodeStepPlan } from '../../model/planner/types';
 import type { CheckName, CheckResult } from '../../model/preflight/checks';
@@ -28,11 +30,14 @@ export interface OperationState {
   /** Why it is paused, if it is. */
   paused?: Obstacle;
   forceAll: boolean;
-  stage: Task & { title: string; canariesPassed?: string[] };
+  stage: Task & { title: string; canariesPassed?: string[]; powered?: string[] };
+  /** A scale-out that waits for the lease, or has it. */
+  borrower?: Holder;
   /** The results of finished stages, by title. */
   finished: Record<string, { result?: unknown }>;
   nodes: Record<string, NodeTask>;
   checks: CheckResult[];
+  changes?: SpecChange[];
   forcedChecks: CheckName[];
   accepted: string[];
   /** Nodes that are read one by one, as Azure's lists may not show them yet, or may show them still. */

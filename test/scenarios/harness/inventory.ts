@@ -1,7 +1,7 @@
 import { all } from '../../../src/simulator/kubernetes/objects';
 
 const GENERATED = [
-  [/-(gateway|master|web)-\d+-\d+/g, '-$1-N'],
+  [/-(gateway|master|web|batch)-\d+-\d+/g, '-$1-N'],
   [/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, 'UUID'],
   [/\d{4}-\d\d-\d\dt[\d:.]+(z|\+00:00)/g, 'TIME'],
   [/ssh-ed25519 [\w+/=]+/g, 'KEY'],
@@ -57,22 +57,36 @@ function expectOwnRoutes(world, nodes) {
 /** All that Azure, the hosts, Kubernetes and the record hold, generated names and addresses aside. */
 export async function inventoryOf(world, cluster, without = []) {
   const { hosts, clusters } = world.simulator.state.site;
-  const { spec, lifecycle, pools, reachedVersion, holder, upgrade } = await world.record(cluster);
+  const { spec, lifecycle, pools, reachedVersion, holder, upgrade, scaling, stopped } =
+    await world.record(cluster);
   expectOwnRoutes(
     world,
     Object.values(clusters).flatMap((each) => all(each, 'nodes')),
   );
   const inventory = {
     azure: world.azure.resources().map(({ body }) => body),
-    hosts: Object.values(hosts).map(({ computerName, running, programs, setup, ownApi }) => ({
-      computerName,
-      running,
-      programs,
-      ownApi,
-      controlPlane: setup?.controlPlane,
-    })),
+    hosts: Object.values(hosts).map(
+      ({ computerName, running, programs, setup, ownApi, authorizedKeys, scripts }) => ({
+        computerName,
+        authorizedKeys,
+        scripts,
+        running,
+        programs,
+        ownApi,
+        controlPlane: setup?.controlPlane,
+      }),
+    ),
     kubernetes: Object.values(clusters).map(contentOf),
-    record: { spec, lifecycle, pools, reachedVersion, holder, upgrade: upgrade ?? undefined },
+    record: {
+      spec,
+      lifecycle,
+      pools,
+      reachedVersion,
+      holder,
+      upgrade: upgrade ?? undefined,
+      scaling: scaling ?? undefined,
+      stopped,
+    },
   };
   return canonical(inventory, [...VOLATILE, ...without]);
 }

@@ -1,6 +1,7 @@
 import { Worker } from '@temporalio/worker';
 import { createActivities } from '../../../src/activities';
-import { createServices, settingsFrom, WORKER_OPTIONS } from '../../../src/worker';
+import { createServices, WORKER_OPTIONS } from '../../../src/worker/services';
+import { settingsFrom } from '../../../src/worker/settings';
 
 /**
  * One life of a worker's activities. At its death they fail at once, as they would after a heartbeat timeout.

@@ -2,17 +2,18 @@ import { Slipway } from '../../../src/client';
 import { readSpecFile } from '../../../src/client/spec-file';
 
 /** The defaults are the manual's, written out again so that the checker takes nothing from the product. */
-function limitsOf({ masters = {}, pools = [{ name: 'default', count: 1 }] }) {
+function limitsOf({ flavor = 'k8s', masters = {}, pools = [{ name: 'default', count: 1 }] }) {
   const limits = (count, maxSurge, maxUnavailable = maxSurge === 0 ? 1 : 0) => ({
     least: count,
     most: count,
+    wanted: count,
     maxSurge,
     maxUnavailable,
   });
   const { count = 1, rollout: { maxSurge = 1 } = {} } = masters;
   return {
     gateway: limits(1, 1),
-    master: limits(count, count === 1 ? 1 : maxSurge),
+    master: limits(count, count === 1 && flavor === 'k8s' ? 1 : maxSurge),
     ...Object.fromEntries(
       pools.map(({ name, count, rollout }) => [
         name,
@@ -21,6 +22,8 @@ function limitsOf({ masters = {}, pools = [{ name: 'default', count: 1 }] }) {
     ),
   };
 }
+
+const FIXED = ['gateway', 'master'];
 
 /** A run's own surge, in place of the spec's. */
 function overridden(limits, { maxSurge = undefined } = {}) {
@@ -31,17 +34,52 @@ function overridden(limits, { maxSurge = undefined } = {}) {
     maxUnavailable: own.maxUnavailable || Number(maxSurge === 0),
   });
   return Object.fromEntries(
-    Object.entries(limits).map(([pool, own]) => [
-      pool,
-      pool === 'master' || pool === 'gateway' ? own : forAgents(own),
-    ]),
+    Object.entries(limits).map(([pool, own]) => [pool, FIXED.includes(pool) ? own : forAgents(own)]),
   );
 }
+
+/** The counts that a scale asks for, by pool. */
+function countsOf(
+  limits,
+  {
+    name,
+    pool = Object.keys(limits).findLast((each) => limits[each].most > 0 && !FIXED.includes(each)) ?? 'web',
+    count,
+    by,
+    remove,
+  },
+) {
+  if (!remove) return { [pool]: count ?? (limits[pool]?.wanted ?? 0) + by };
+  const inPool = (each) => remove.filter((node) => new RegExp(`^${name}-${each}-\\d`).test(node)).length;
+  return Object.fromEntries(
+    Object.entries(limits).map(([each, { wanted }]) => [each, wanted - inPool(each)]),
+  );
+}
+
+/** Lets each pool move from where it may be now to its new count. */
+function widen(limits, counts, settings = {}) {
+  for (const [pool, count] of Object.entries(counts)) {
+    const { least = 0, most = 0, wanted = 0, ...own } = limits[pool] ?? { maxSurge: 1, maxUnavailable: 0 };
+    const { maxSurge, maxUnavailable } = settings[pool] ?? own;
+    limits[pool] = {
+      least: Math.min(count, least),
+      most: Math.max(count, most),
+      wanted,
+      maxSurge,
+      maxUnavailable,
+    };
+  }
+  // On its way to or from one master, a cluster is for a while at a count that always gets a spare.
+  if (limits.master?.least === 1 && limits.master.most > 1) limits.master.maxSurge = 1;
+}
+
+const OPERATIONS = ['create', 'upgrade', 'rollback', 'scale', 'apply', 'stop', 'start', 'adopt', 'delete'];
 
 /** The client and the CLI, which also tell the simulator's checker what the operator has asked for. */
 export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [] }) {
   const slipway = new Slipway(client, { taskQueue: 'slipway' });
   const pools = new Map(specs.map((spec) => [spec.name, limitsOf(spec)]));
+  const plain = new Set(specs.filter(({ kubernetes }) => !kubernetes).map(({ name }) => name));
   const underWay = new Map();
   const recordOf = (name) => client.workflow.getHandle(`cluster/${name}`).query('record');
 
@@ -64,28 +102,35 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     if (outcome && (outcome === 'succeeded' || hasChangedSince(last.orderedAt))) checker.ended(name, left);
     if (outcome === 'succeeded')
       for (const [pool, count] of Object.entries(last.counts))
-        Object.assign(pools.get(name)[pool], { least: count, most: count });
+        Object.assign(pools.get(name)[pool], { least: count, most: count, wanted: count });
     underWay.delete(name);
     return false;
   }
 
-  async function order(type, { spec, name = spec.name, pool, count, keepOnFailure, rollout, dryRun }) {
-    if (dryRun || (await conclude(name))) return;
-    if (spec) pools.set(name, limitsOf(spec));
+  async function order(type, input) {
+    const { spec, name = spec.name, keepOnFailure, rollout, dryRun } = input;
+    if (dryRun) return;
+    if (await conclude(name)) return type === 'scale' ? orderOnLoan(name, input) : undefined;
+    if (type === 'create' || (type === 'adopt' && !pools.has(name))) pools.set(name, limitsOf(spec));
+    if (spec && !spec.kubernetes) plain.add(name);
     const limits = pools.get(name) ?? {};
-    const counts = spec
-      ? Object.fromEntries(Object.entries(limits).map(([each, { most }]) => [each, most]))
-      : {};
-    if (spec) for (const each of Object.values(limits)) each.least = 0;
-    const scaled = type === 'scale' && (pool ?? Object.keys(limits).at(-1));
-    if (limits[scaled]) {
-      counts[scaled] = count;
-      Object.assign(limits[scaled], {
-        least: Math.min(count, limits[scaled].least),
-        most: Math.max(count, limits[scaled].most),
-      });
-    }
-    const orders = { pools: overridden(limits, rollout), tearDown: type === 'delete' };
+    const specified = type === 'create' || type === 'apply' ? limitsOf(spec) : undefined;
+    const counts = specified
+      ? Object.fromEntries(
+          Object.keys({ ...limits, ...specified }).map((pool) => [pool, specified[pool]?.most ?? 0]),
+        )
+      : type === 'scale'
+        ? countsOf(limits, input)
+        : {};
+    widen(limits, counts, specified);
+    if (type === 'create') for (const each of Object.values(limits)) each.least = 0;
+
+    const orders = {
+      pools: overridden(limits, rollout),
+      tearDown: type === 'delete',
+      stop: type === 'stop',
+      plain: plain.has(name),
+    };
     underWay.set(name, {
       orders,
       counts,
@@ -93,6 +138,15 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
       undoes: type === 'create' && !keepOnFailure && !(await isRunning(`cluster/${name}`)),
     });
     checker.order(name, orders);
+  }
+
+  /** A scale-out may be lent the lease of the operation that is under way. */
+  function orderOnLoan(name, input) {
+    const { orders } = underWay.get(name);
+    const grown = Object.entries(countsOf(pools.get(name), input)).filter(
+      ([pool, count]) => count > pools.get(name)[pool]?.most,
+    );
+    for (const limits of [pools.get(name), orders.pools]) widen(limits, Object.fromEntries(grown));
   }
 
   async function steer(signal, name, { node = undefined, all = false } = {}) {
@@ -120,26 +174,25 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     clusters: () => [...pools.keys()],
     conclude: () => Promise.all([...underWay.keys()].map(conclude)),
     slipway: {
+      ...Object.fromEntries(OPERATIONS.map((type) => [type, start(type)])),
       ...Object.fromEntries(
-        ['create', 'upgrade', 'rollback', 'scale', 'delete'].map((type) => [type, start(type)]),
+        ['status', 'nodes', 'availableMaster', 'get', 'list', 'kubeconfig', 'currentOperation'].map(
+          (call) => [call, slipway[call].bind(slipway)],
+        ),
       ),
-      status: (name) => slipway.status(name),
-      kubeconfig: (name) => slipway.kubeconfig(name),
-      currentOperation: (name) => slipway.currentOperation(name),
     },
     async cli(...args) {
       const [command, name] = args;
       const flag = (option) => (args.includes(option) ? args[args.indexOf(option) + 1] : undefined);
-      if (command === 'create')
+      const number = (option) => flag(option) && Number(flag(option));
+      if (OPERATIONS.includes(command))
         await order(command, {
-          spec: await readSpecFile(flag('-f')),
+          ...(flag('-f') ? { spec: await readSpecFile(flag('-f')) } : { name }),
           keepOnFailure: args.includes('--keep-on-failure'),
-        });
-      else if (['upgrade', 'rollback', 'scale', 'delete'].includes(command))
-        await order(command, {
-          name,
           pool: flag('--pool'),
-          count: Number(flag('--count')),
+          count: number('--count'),
+          by: number('--by'),
+          remove: flag('--remove')?.split(','),
           dryRun: args.includes('--dry-run'),
         });
       else await steer(command, name, { node: flag('--node'), all: args.includes('--all') });

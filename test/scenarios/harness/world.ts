@@ -25,6 +25,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
   const changes = [];
   const quotas = {};
   let stopped = false;
+  let beforeDelete;
   const simulator = await startSimulator({
     timeScale: TIME_SCALE,
     instant: true,
@@ -34,6 +35,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     async onChange(change) {
       if (change.caller !== 'worker') return;
       changes.push({ ...change, at: performance.now() });
+      if (change.kind === 'DELETE virtualMachines') beforeDelete?.(change.target);
       await onChange?.(change);
     },
   });
@@ -84,7 +86,27 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     historyOf: (operation) => historyOf(client, operation),
     detailsOf: async ({ workflowId }) =>
       (await client.workflow.getHandle(workflowId).query('__temporal_workflow_metadata')).currentDetails,
-    killWorker: async () => worker.restart(),
+    killWorker: async (changed = {}) => worker.restart(Object.assign(settings, changed)),
+    /** Temporal is shared here, so the record alone is lost. */
+    loseTemporal: (name) => client.workflow.getHandle(`cluster/${name}`).terminate(),
+    authorizedKeysOf: async (name) => host(name).authorizedKeys,
+    /** Scripts do not run here, so what they would have written is made from what they were given. */
+    markOf: async (name) =>
+      (host(name).scripts ?? [])
+        .filter((each) => each.name === 'configure')
+        .map(({ environment: env }) => `${env.SLIPWAY_NODE} ${env.SLIPWAY_ROLE} ${env.SLIPWAY_MASTERS}`)
+        .join('\n'),
+    plainSpec: (spec) => spec,
+    /** Gives a list, which grows by each host that is deleted after its unconfigure script has run. */
+    watchUnconfiguring() {
+      const names = [];
+      const hosts = Object.values(site.state.hosts);
+      beforeDelete = (name) =>
+        hosts.find((each) => each.computerName === name)?.scripts?.at(-1).name === 'unconfigure' &&
+        names.push(name);
+      return names;
+    },
+    folder,
     timed: (_title, operation) => operation.result(),
     /** Long enough for a few tries of whatever could still go on. */
     linger: (seconds) => sleep(seconds * 50),
@@ -182,8 +204,8 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
       stopped = true;
       await conclude();
       for (const name of clusters()) {
-        const { holder } = await recordOf(name).catch(() => ({}));
-        for (const id of [holder?.workflowId, `cluster/${name}`].filter(Boolean))
+        const { holder, lender } = await recordOf(name).catch(() => ({}));
+        for (const id of [holder?.workflowId, lender?.workflowId, `cluster/${name}`].filter(Boolean))
           await client.workflow
             .getHandle(id)
             .terminate()

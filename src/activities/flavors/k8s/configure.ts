@@ -1,10 +1,14 @@
+import pLimit from 'p-limit';
 import { stringify as toml } from 'smol-toml';
 import { containerdConfiguration, downloadsFor, POD_NETWORK } from '../../../model/kubernetes/host-setup';
 import { clusterDocuments } from '../../../model/kubernetes/kubeadm';
+import { LABELS } from '../../../model/kubernetes/nodes';
+import { relabelling } from '../../../model/kubernetes/relabel';
 import { MASTER_POOL } from '../../../model/names';
 import type { Machine } from '../../../model/node';
+import type { ClusterSpec } from '../../../model/spec';
 import type { HeldCluster } from '../../cluster';
-import { SYSTEM, unless } from '../../kubernetes/nodes';
+import { CONCURRENT_WRITES, patchNode, SYSTEM, unless } from '../../kubernetes/nodes';
 import { kubernetesApi, yamlDocuments } from './control-plane';
 
 export async function prepareHost({ hosts, record }: HeldCluster, machine: Machine): Promise<void> {
@@ -37,6 +41,26 @@ export async function protectClusterDns(cluster: HeldCluster): Promise<void> {
     policy.createNamespacedPodDisruptionBudget({
       namespace: SYSTEM,
       body: { metadata: { name: 'coredns' }, spec },
+    }),
+  );
+}
+
+export async function relabel(cluster: HeldCluster, { pools }: ClusterSpec): Promise<void> {
+  const { id, spec } = cluster.record;
+  const kubernetes = await kubernetesApi(cluster);
+  const { items } = await kubernetes.core.listNode({ labelSelector: `${LABELS.clusterId}=${id}` });
+  const limit = pLimit(CONCURRENT_WRITES);
+  await Promise.all(
+    items.map(async (listed) => {
+      const { name = '', labels = {} } = listed.metadata ?? {};
+      const [before, after] = [spec.pools, pools].map((each) =>
+        each.find((pool) => pool.name === labels[LABELS.pool]),
+      );
+      if (!before || !after || !relabelling(listed, before, after)) return;
+      await limit(patchNode, kubernetes, name, (node) => {
+        const change = relabelling(node, before, after);
+        return change && { metadata: { labels: change.labels }, spec: { taints: change.taints } };
+      });
     }),
   );
 }

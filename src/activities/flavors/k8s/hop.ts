@@ -1,10 +1,12 @@
 import type { V1Container, V1DaemonSet } from '@kubernetes/client-node';
 import { initDocuments, keepingTuning, upgradeDocuments } from '../../../model/kubernetes/kubeadm';
+import { MASTER_POOL } from '../../../model/names';
 import { withAddress } from '../../../model/node';
 import type { Machine } from '../../../model/node';
-import { kubernetesOf } from '../../../model/record';
-import { traitsOf } from '../../../model/versions';
-import type { HeldCluster } from '../../cluster';
+import { kubernetesOf, poolRecord } from '../../../model/record';
+import type { KubernetesSpec } from '../../../model/spec';
+import { kubernetesVersion, traitsOf } from '../../../model/versions';
+import type { Cluster, HeldCluster } from '../../cluster';
 import { SYSTEM, unless } from '../../kubernetes/nodes';
 import { newToken, revokeToken } from '../../kubernetes/tokens';
 import { kubernetesApi, yamlDocuments } from './control-plane';
@@ -24,6 +26,33 @@ export async function storeVersion(cluster: HeldCluster, machine: Machine): Prom
   });
   // kubeadm cannot write the RBAC without also making a token.
   await revokeToken(kubernetes, machine.name);
+}
+
+/** A joining node takes its kubelet's settings from the cluster, and kube-proxy its own. The master's kubeadm stores them. */
+export async function storeSettings(
+  cluster: HeldCluster,
+  master: Machine,
+  kubeadm: KubernetesSpec['kubeadm'],
+): Promise<void> {
+  const { record } = cluster;
+  const pool = poolRecord(record, MASTER_POOL);
+  const current = kubernetesOf(record);
+  const template = {
+    ...pool.template,
+    kubernetes: { ...current, kubeadm, version: master.version ?? current.version },
+  };
+  const withSettings = { ...record, pools: { ...record.pools, [MASTER_POOL]: { ...pool, template } } };
+  const { apps } = await kubernetesApi(cluster);
+  await cluster.hosts.runJob(master, 'store-settings', {
+    config: yamlDocuments(initDocuments(withSettings, withAddress(master), newToken(master.name))),
+    withProxy: (await unless(404, apps.readNamespacedDaemonSet(PROXY))) !== undefined,
+  });
+}
+
+export async function addonVersion(cluster: Cluster): Promise<string | undefined> {
+  const { apps } = await kubernetesApi(cluster);
+  const image = containerOf(await unless(404, apps.readNamespacedDaemonSet(PROXY)))?.image;
+  return kubernetesVersion.safeParse(image?.split(':').at(-1)).data;
 }
 
 /** An add-on that the cluster does without stays away, and CoreDNS keeps its tuning. */

@@ -1,3 +1,4 @@
+import { K8S_PROFILE } from '../../../model/flavor';
 import { volumesDetached } from '../../../model/kubernetes/drain';
 import type { Machine } from '../../../model/node';
 import { rolloutOf } from '../../../model/record';
@@ -8,12 +9,13 @@ import { bequeath } from '../../kubernetes/legacies';
 import { readNode } from '../../kubernetes/nodes';
 import type { Flavor } from '../flavor';
 import { checks, losses } from './checks';
-import { prepareHost, protectClusterDns } from './configure';
+import { prepareHost, protectClusterDns, relabel } from './configure';
 import { kubernetesApi } from './control-plane';
 import { healthGates, state, validateNode, validateServices } from './health';
-import { storeVersion, upgradeAddons } from './hop';
+import { addonVersion, storeSettings, storeVersion, upgradeAddons } from './hop';
 import { accept, join } from './join';
 import { forget, leave } from './leave';
+import { restartHazards, validateRestarted } from './restart';
 
 /** Until the first master is up there is no cluster to ask, and nothing to take a node out of. */
 function onceInitialised<Rest extends unknown[], Result>(
@@ -26,10 +28,12 @@ function onceInitialised<Rest extends unknown[], Result>(
 
 /** Kubernetes, by kubeadm. */
 export const k8s: Flavor = {
+  profile: K8S_PROFILE,
   nodes: {
     configure: prepareHost,
     join,
     validate: validateNode,
+    validateRestarted,
     accept,
     bequeath: async (cluster, machine) => bequeath(await kubernetesApi(cluster), machine),
     retire: onceInitialised(
@@ -55,10 +59,14 @@ export const k8s: Flavor = {
       : state(cluster, machines),
   checks,
   losses,
+  restartHazards,
   healthGates,
   doChores: async (cluster, chores) => doChores(await kubernetesApi(cluster), chores),
   configure: protectClusterDns,
+  relabel,
+  storeSettings,
   beforeHop: storeVersion,
   afterHop: upgradeAddons,
+  settledVersion: addonVersion,
   validate: validateServices,
 };

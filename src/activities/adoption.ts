@@ -1,0 +1,63 @@
+import { adopted, adoptionFinding, idToAdopt } from '../model/adoption';
+import { changesTo } from '../model/apply/changes';
+import type { SpecChange } from '../model/apply/changes';
+import { SlipwayError } from '../model/errors';
+import { partName } from '../model/infrastructure';
+import { resultsOf } from '../model/preflight/checks';
+import type { CheckResult } from '../model/preflight/checks';
+import { currentSpec } from '../model/record';
+import type { ClusterRecord } from '../model/record';
+import { completeSpec } from '../model/spec';
+import type { WrittenSpec } from '../model/spec';
+import { readCatalogue } from './azure/catalogue';
+import { Cluster } from './cluster';
+import { observeWithPower } from './observe';
+import { bareRecord } from './registration';
+import type { Services } from './services';
+import { templateId } from './template-id';
+
+export interface Adoption {
+  record: ClusterRecord;
+  checks: CheckResult[];
+  /** What applying the spec would change. */
+  changes: SpecChange[];
+}
+
+/** Rebuilds a cluster's record from its spec, its tags and what it says of itself. It changes nothing. */
+export async function draftAdoption(services: Services, written: WrittenSpec): Promise<Adoption> {
+  const bare = bareRecord(services, written, '');
+  const { spec } = bare;
+  const { resources } = new Cluster(services, bare);
+  const [vnet, publicApi] = await Promise.all([
+    resources.get('virtualNetworks', partName(bare, 'vnet')),
+    resources.get('publicIPAddresses', partName(bare, 'api-ip')),
+  ]);
+  const id = idToAdopt(spec, vnet, publicApi !== undefined);
+
+  const existing = await services.records.find(spec.name);
+  if (existing && existing.id !== id)
+    throw new SlipwayError(
+      'ClusterExists',
+      `Another cluster named ${spec.name} has a record here. Adopt this one in another Temporal namespace.`,
+    );
+  if (existing) return { record: existing, checks: [], changes: changesFrom(existing, written) };
+
+  // With a version reached, no master will ever initialise it again.
+  const cluster = new Cluster(services, {
+    ...bare,
+    id,
+    lifecycle: 'created',
+    reachedVersion: spec.kubernetes?.version,
+    publicApiAddress: publicApi?.ipAddress,
+  });
+  const observation = await observeWithPower(cluster);
+  const catalogue = await readCatalogue(resources.clients, spec);
+  const addons = observation.unreachable ? undefined : await cluster.flavor.settledVersion?.(cluster);
+  const record = adopted(cluster.record, { ...observation, catalogue, addons }, templateId);
+  const checks = resultsOf([{ ...adoptionFinding(record, observation, templateId), name: 'adoption' }], []);
+  return { record, checks, changes: changesFrom(record, written) };
+}
+
+function changesFrom(record: ClusterRecord, written: WrittenSpec): SpecChange[] {
+  return changesTo(record, completeSpec(written, record.profile, currentSpec(record)));
+}

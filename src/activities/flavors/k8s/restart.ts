@@ -1,0 +1,40 @@
+import { closed } from '../../../model/gate';
+import type { Verdict } from '../../../model/gate';
+import { restartBlockers } from '../../../model/kubernetes/webhooks';
+import { someOf } from '../../../model/lists';
+import type { Machine } from '../../../model/node';
+import { passed, warning } from '../../../model/preflight/checks';
+import type { Finding } from '../../../model/preflight/checks';
+import type { Cluster } from '../../cluster';
+import { readNode } from '../../kubernetes/nodes';
+import { kubernetesApi } from './control-plane';
+import { validateNode } from './health';
+
+export async function restartHazards(cluster: Cluster): Promise<Finding> {
+  const { admission } = await kubernetesApi(cluster);
+  const lists = await Promise.all([
+    admission.listValidatingWebhookConfiguration(),
+    admission.listMutatingWebhookConfiguration(),
+  ]);
+  const blockers = restartBlockers(lists.flatMap(({ items }) => items));
+  return blockers.length > 0
+    ? warning(
+        `Webhook ${someOf(blockers)} fails closed and covers what nodes write as they start, so it can keep them from becoming Ready.`,
+        'Set its failurePolicy to Ignore, or narrow its rules. That can be done during the start too.',
+      )
+    : passed('No webhook that fails closed covers what nodes write as they start.');
+}
+
+/** etcd still holds the Node as it was before the stop, Ready and all. */
+export async function validateRestarted(cluster: Cluster, machine: Machine): Promise<Verdict> {
+  const [{ bootId }, node] = await Promise.all([
+    cluster.hosts.call(machine, 'boot-id', {}),
+    kubernetesApi(cluster).then((kubernetes) => readNode(kubernetes, machine.name)),
+  ]);
+  return node?.status?.nodeInfo?.bootID === bootId
+    ? validateNode(cluster, machine)
+    : closed(
+        `Node ${machine.name} has not reported since it booted.`,
+        'Look at its kubelet with slipway logs.',
+      );
+}

@@ -1,0 +1,110 @@
+import { activityInfo } from '@temporalio/activity';
+import pLimit from 'p-limit';
+import { Blocked, messageOf, SlipwayError } from '../../../model/errors';
+import { BOH_PROFILE } from '../../../model/flavor';
+import { closed } from '../../../model/gate';
+import type { Verdict } from '../../../model/gate';
+import { TAGS } from '../../../model/graph';
+import { GATEWAY_POOL } from '../../../model/names';
+import type { Machine, Membership } from '../../../model/node';
+import { poolRecord } from '../../../model/record';
+import { readMachine } from '../../azure/machines';
+import { retag } from '../../azure/provision';
+import type { Cluster, HeldCluster } from '../../cluster';
+import { CONCURRENT_HOSTS } from '../../hosts/hosts';
+import { withoutSecrets } from '../../hosts/redact';
+import type { ClusterView, Flavor } from '../flavor';
+import type { FlavorDefinition } from './definition';
+import { hostOf, listHosts, runSpecScript } from './host';
+import { drain, unconfigureAll } from './leave';
+
+/** A script that fails this often will not be mended by waiting, and a cluster that is being created has no other. */
+const TRIES_IN_A_CREATE = 3;
+
+/** A bunch of hosts, which run nothing but the spec's scripts. */
+export const boh: Flavor = { ...plainFlavor({ name: 'boh' }), profile: BOH_PROFILE };
+
+/** A flavor of independent hosts. How far each has come is kept in its VM's tags. */
+export function plainFlavor(definition: FlavorDefinition): Flavor {
+  const { counts = BOH_PROFILE.counts, sizes = BOH_PROFILE.sizes, image = BOH_PROFILE.image } = definition;
+  return {
+    profile: { counts, sizes, image, quorum: false, sections: ['scripts', 'settings'] },
+    nodes: {
+      configure: (cluster, machine) => configure(definition, cluster, machine),
+      async join(cluster, machine) {
+        await definition.join?.(hostOf(cluster, machine));
+        await retag(cluster.resources, machine.name, TAGS.stage, (stage = 'joined') => stage);
+      },
+      validate: (cluster, machine) => healthOf(definition, cluster, machine),
+      accept: ({ resources }, { name }) => retag(resources, name, TAGS.stage, () => 'valid'),
+      async retire({ resources }, { name, vm }) {
+        if (vm === 'running') await retag(resources, name, TAGS.retirement, (begun = 'draining') => begun);
+      },
+      drain: (cluster, machine, forced) => drain(definition, cluster, machine, forced),
+      restore: ({ resources }, { name }) => retag(resources, name, TAGS.retirement, () => undefined),
+    },
+    state: (cluster, machines) => state(definition, cluster, machines),
+    async configure(cluster) {
+      await definition.configureCluster?.((await listHosts(cluster)).map((each) => hostOf(cluster, each)));
+    },
+    unconfigure: (cluster) => unconfigureAll(definition, cluster),
+  };
+}
+
+async function configure(
+  definition: FlavorDefinition,
+  cluster: HeldCluster,
+  machine: Machine,
+): Promise<void> {
+  const { record, hosts } = cluster;
+  const host = hostOf(cluster, machine);
+  await hosts.runJob(machine, 'prepare-plain', {}, 'prepare');
+  try {
+    await runSpecScript(host, 'configure', poolRecord(record, machine.pool).template.script);
+    await definition.configure?.(host);
+  } catch (error) {
+    if (!(error instanceof Blocked) || record.lifecycle !== 'creating') throw error;
+    const reason = withoutSecrets(error.obstacle.reason);
+    if (activityInfo().attempt < TRIES_IN_A_CREATE) throw new Error(reason, { cause: error });
+    throw new SlipwayError(
+      'Failed',
+      `Cluster ${cluster.name}: ${reason}Mend the script, and create it again.`,
+    );
+  }
+}
+
+async function healthOf(
+  { validate }: FlavorDefinition,
+  cluster: Cluster,
+  machine: Machine,
+): Promise<Verdict> {
+  const problem = await cluster.hosts
+    .call(machine, 'ping', {})
+    .then(() => validate?.(hostOf(cluster, machine)))
+    .catch(messageOf);
+  return problem
+    ? closed(`Host ${machine.name} is not healthy: ${problem.slice(0, 500)}`, 'Look at it with slipway logs.')
+    : 'open';
+}
+
+async function state(
+  definition: FlavorDefinition,
+  cluster: Cluster,
+  machines: Machine[],
+): Promise<ClusterView> {
+  const membershipOf = async (listed: Machine): Promise<[string, Membership]> => {
+    // A list's tags lag, and a node that is on its way in or out is about to change them.
+    const isSettled = listed.marks?.stage === 'valid' && !listed.marks.retirement;
+    const machine = isSettled ? listed : await readMachine(cluster.resources, listed);
+    const { stage = 'unjoined', retirement } = machine.marks ?? {};
+    const isUp = stage !== 'unjoined' && machine.vm === 'running';
+    const ready = isUp && (await healthOf(definition, cluster, machine)) === 'open';
+    return [machine.name, { stage, retirement, ready }];
+  };
+  const limit = pLimit(CONCURRENT_HOSTS);
+  const nodes = machines.filter(({ pool }) => pool !== GATEWAY_POOL);
+  return {
+    memberships: new Map(await Promise.all(nodes.map((node) => limit(membershipOf, node)))),
+    vacancies: [],
+  };
+}

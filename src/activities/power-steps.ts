@@ -1,0 +1,98 @@
+import { sleep } from '@temporalio/activity';
+import pLimit from 'p-limit';
+import { messageOf, SlipwayError } from '../model/errors';
+import { closed, firstClosed } from '../model/gate';
+import type { Verdict } from '../model/gate';
+import { someOf } from '../model/lists';
+import { MASTER_POOL } from '../model/names';
+import { isInService } from '../model/node';
+import type { NodeState } from '../model/node';
+import { poolsOf } from '../model/pools';
+import { resultsOf, warning } from '../model/preflight/checks';
+import type { CheckResult, Finding } from '../model/preflight/checks';
+import { assertCreated, rolloutOf } from '../model/record';
+import { poolsReady, whyOff } from '../model/status';
+import type { HeldCluster } from './cluster';
+import { hooksFor } from './flavors';
+import { CONCURRENT_HOSTS } from './hosts/hosts';
+import { withoutSecrets } from './hosts/redact';
+import { observe, observeWithPower } from './observe';
+import { untilOpen } from './wait';
+
+/** Warns of what could keep the cluster from starting again. It never stands in the way of a stop. */
+export async function checkStop(cluster: HeldCluster): Promise<CheckResult[]> {
+  assertCreated(cluster.record);
+  const finding = cluster.record.stopped ? undefined : await restartHazards(cluster);
+  return finding ? resultsOf([{ ...finding, name: 'webhooks' }], []) : [];
+}
+
+async function restartHazards(cluster: HeldCluster): Promise<Finding | undefined> {
+  try {
+    return await cluster.flavor.restartHazards?.(cluster);
+  } catch (error) {
+    return warning(`The cluster could not be asked: ${withoutSecrets(messageOf(error))}`, 'None is needed.');
+  }
+}
+
+/** A start marks it as stopped too: until it has finished, a node that is off is not a dead one. */
+export async function markStopped(cluster: HeldCluster, stopped: boolean): Promise<void> {
+  assertCreated(cluster.record);
+  await cluster.amend({ stopped });
+}
+
+export function awaitMasters(cluster: HeldCluster): Promise<void> {
+  return untilOpen(async () => {
+    const { nodes, unreachable } = await observeWithPower(cluster, MASTER_POOL);
+    const off = whyOff(nodes.filter(({ pool }) => pool === MASTER_POOL));
+    return unreachable ? { ...unreachable, reason: [...off, unreachable.reason].join(' ') } : 'open';
+  }, cluster.patience(MASTER_POOL));
+}
+
+/** Waits for each node that runs, for its pool's `readyTimeout` at most. Fails if the cluster is not whole by then. */
+export async function awaitStarted(cluster: HeldCluster): Promise<void> {
+  const began = Date.now();
+  const isOverdue = (pool: string): boolean =>
+    Date.now() - began >= cluster.milliseconds(rolloutOf(cluster.record, pool).readyTimeout);
+  const { nodes, unreachable } = await observeWithPower(cluster);
+  if (unreachable) throw new Error(unreachable.reason);
+
+  const limit = pLimit(CONCURRENT_HOSTS);
+  const persevere = async (pool: string, check: () => Promise<Verdict> | undefined): Promise<string[]> => {
+    for (;;) {
+      const isLast = isOverdue(pool);
+      // A host that is still booting does not answer.
+      const verdict = await limit(check).catch((error: unknown) =>
+        closed(withoutSecrets(messageOf(error)), ''),
+      );
+      if (verdict === undefined || verdict === 'open') return [];
+      if (isLast) return [verdict.reason];
+      await sleep(cluster.services.intervals.pollMs);
+    }
+  };
+  const untilBack = (node: NodeState): Promise<string[]> => {
+    const hooks = hooksFor(cluster, node);
+    return persevere(node.pool, () => (hooks.validateRestarted ?? hooks.validate)?.(cluster, node));
+  };
+  const isWhole = async (): Promise<Verdict> =>
+    firstClosed([
+      poolsReady(poolsOf(cluster.record.spec), (await observe(cluster)).nodes),
+      (await cluster.flavor.validate?.(cluster)) ?? 'open',
+    ]);
+
+  const problems = [
+    ...whyOff(nodes),
+    ...(await Promise.all(nodes.filter(isInService).map(untilBack))).flat(),
+  ];
+  if (problems.length === 0) problems.push(...(await persevere(MASTER_POOL, isWhole)));
+  if (problems.length === 0) return;
+
+  const hazard = await restartHazards(cluster);
+  throw new SlipwayError(
+    'Failed',
+    [
+      `Cluster ${cluster.name} has started, but is degraded: ${someOf(problems, ' ')}`,
+      ...(hazard?.status === 'warning' ? [hazard.evidence] : []),
+      'Mend that and run start again, or run apply to replace the nodes that are off or gone.',
+    ].join(' '),
+  );
+}

@@ -1,0 +1,103 @@
+import { spawn } from 'node:child_process';
+import type { StdioOptions } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { quote } from 'shell-quote';
+import type { ClusterStatus, NodeStatus } from '../client';
+import { messageOf, SlipwayError } from '../model/errors';
+import { ADMIN_USER } from '../model/node-graph';
+
+export interface SshCall {
+  options?: string[];
+  command?: string[];
+  /** @default the caller's own streams */
+  stdio?: StdioOptions;
+  input?: string;
+}
+
+/** Resolves to ssh's exit status. */
+export type Ssh = (node: NodeStatus, call: SshCall) => Promise<number>;
+
+/** These come from Azure's tags and go into ssh's configuration. */
+function isReachable({ vm, hostKey, address, publicAddress }: NodeStatus): boolean {
+  return (
+    vm === 'running' && /^ssh-ed25519 [\w+/=]+$/.test(hostKey ?? '') && Boolean(publicAddress ?? address)
+  );
+}
+
+export function gatewayOf({ nodes }: ClusterStatus): NodeStatus | undefined {
+  return nodes.findLast((node) => node.role === 'gateway' && isReachable(node));
+}
+
+function configurationOf(status: ClusterStatus, folder: string, identity?: string): string {
+  const literal = (text: string): string => text.replaceAll('%', '%%');
+  const file = (name: string): string => JSON.stringify(literal(path.resolve(folder, name)));
+  const gateway = gatewayOf(status);
+  const firstHop = process.env.SLIPWAY_PROXY_URL
+    ? [`ProxyCommand ${literal(quote([process.execPath, path.join(__dirname, 'main.js'), 'dial']))} %h %p`]
+    : [];
+  return [
+    ...status.nodes
+      .filter(isReachable)
+      .flatMap((node) => [
+        `Host ${node.name}`,
+        `HostName ${node.publicAddress ?? node.address}`,
+        `HostKeyAlias ${node.name}`,
+        ...(gateway && node.role !== 'gateway' ? [`ProxyJump ${gateway.name}`] : firstHop),
+      ]),
+    'Host *',
+    `User ${ADMIN_USER}`,
+    'StrictHostKeyChecking yes',
+    'ConnectTimeout 20',
+    'ServerAliveInterval 15',
+    `UserKnownHostsFile ${file('known_hosts')}`,
+    ...(identity ? [`IdentityFile ${file(path.resolve(identity))}`, 'IdentitiesOnly yes'] : []),
+    // The caller's own keys and agent. What is set above wins.
+    'Include ~/.ssh/config',
+    '',
+  ].join('\n');
+}
+
+/** The caller's own OpenSSH and keys, set up to go through the gateway and to trust only the pinned host keys. */
+export async function withSsh<T>(
+  status: ClusterStatus,
+  identity: string | undefined,
+  use: (ssh: Ssh) => Promise<T>,
+): Promise<T> {
+  const folder = await mkdtemp(path.join(tmpdir(), 'slipway-ssh-'));
+  const configuration = path.join(folder, 'config');
+  const ssh: Ssh = async (node, { options = [], command = [], stdio = 'inherit', input }) => {
+    const hasNoWay = status.nodes.some(({ role }) => role === 'gateway') && !gatewayOf(status);
+    if (hasNoWay || !isReachable(node))
+      throw new SlipwayError(
+        'Failed',
+        `${hasNoWay ? 'The gateway' : `Node ${node.name}`} of cluster ${status.name} is not running. slipway status says more.`,
+      );
+    const child = spawn('ssh', ['-F', configuration, ...options, '--', node.name, ...command], { stdio });
+    child.stdin?.on('error', () => undefined).end(input);
+    // Ending ssh first lets this process clear up after it.
+    const end = (signal: NodeJS.Signals): boolean => child.kill(signal);
+    process.on('SIGINT', end).on('SIGTERM', end);
+    try {
+      const [code] = (await once(child, 'close')) as [number | null];
+      return code ?? 1;
+    } catch (error) {
+      throw new SlipwayError(
+        'Failed',
+        `ssh could not be run: ${messageOf(error)}. Install OpenSSH's client.`,
+      );
+    } finally {
+      process.off('SIGINT', end).off('SIGTERM', end);
+    }
+  };
+  try {
+    const pins = status.nodes.filter(isReachable).map(({ name, hostKey }) => `${name} ${hostKey}\n`);
+    await writeFile(path.join(folder, 'known_hosts'), pins.join(''));
+    await writeFile(configuration, configurationOf(status, folder, identity));
+    return await use(ssh);
+  } finally {
+    await rm(folder, { recursive: true });
+  }
+}

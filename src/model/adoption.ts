@@ -1,0 +1,179 @@
+import type { VirtualNetwork } from '@azure/arm-network';
+import { SlipwayError } from './errors';
+import { tagOf, TAGS } from './graph';
+import { someOf } from './lists';
+import { epochOf, MASTER_POOL, oldestFirst, roleOf } from './names';
+import { placesIn } from './node';
+import type { NodeState, Observation } from './node';
+import { isSameImage, skuOf, usableZones } from './offers';
+import { poolRecordFor } from './pool-records';
+import type { Catalogue } from './pool-records';
+import { poolsOf, templateFor, withEachPool, withoutPoolVersions } from './pools';
+import type { Pool, Template } from './pools';
+import { passed, warning, worstOf } from './preflight/checks';
+import type { Finding } from './preflight/checks';
+import { poolRecord } from './record';
+import type { ClusterRecord, PoolRecord } from './record';
+import { sizingOf } from './sizing';
+import { newPool } from './spec';
+import type { ClusterSpec } from './spec';
+import { newest, oldest } from './versions';
+
+/** The ID of the cluster that a spec describes. What cannot change must be as Azure shows it. */
+export function idToAdopt(
+  { name, flavor, kubernetes, azure, network }: ClusterSpec,
+  vnet: VirtualNetwork | undefined,
+  hasPublicApi: boolean,
+): string {
+  const id = vnet && tagOf(vnet, TAGS.cluster) === name ? tagOf(vnet, TAGS.clusterId) : undefined;
+  if (!vnet || id === undefined)
+    throw new SlipwayError(
+      'ClusterNotFound',
+      `Resource group ${azure.resourceGroup} holds no network that Slipway made for a cluster ${name}. Check name, azure.resourceGroup and azure.subscriptionId.`,
+    );
+  const wrong = [
+    ['flavor', flavor, tagOf(vnet, TAGS.flavor)],
+    ['azure.location', azure.location, vnet.location],
+    ['network.cidr', network.cidr, vnet.addressSpace?.addressPrefixes?.[0]],
+    ['network.apiServer', network.apiServer, hasPublicApi ? 'public' : 'private'],
+    ['network.podCidr', kubernetes && network.podCidr, tagOf(vnet, TAGS.podCidr)],
+    ['network.serviceCidr', kubernetes && network.serviceCidr, tagOf(vnet, TAGS.serviceCidr)],
+  ].flatMap(([field, written, found]) =>
+    written && written !== found ? `${field} is ${found}, not ${written}` : [],
+  );
+  if (wrong.length === 0) return id;
+  throw new SlipwayError(
+    'InvalidInput',
+    `The spec does not describe cluster ${name}, whose ${wrong.join('; ')}. Correct the spec.`,
+  );
+}
+
+export interface Evidence extends Observation {
+  catalogue: Catalogue;
+  /** The Kubernetes version of its add-ons, which lag while a hop is unfinished. */
+  addons?: string;
+}
+
+/**
+ * The record of a cluster as it is. Counts, sizes, images and versions come from the cluster and not from the file,
+ * which may be out of date.
+ */
+export function adopted(
+  draft: ClusterRecord,
+  evidence: Evidence,
+  idOf: (template: Template) => string,
+): ClusterRecord {
+  const { nodes, vacancies = [], unreachable } = evidence;
+  const listed = new Set(poolsOf(draft.spec).map(({ name }) => name));
+  const unlisted = [...new Set(nodes.map(({ pool }) => pool))].filter((name) => !listed.has(name));
+  const whole = {
+    ...draft.spec,
+    pools: [...draft.spec.pools, ...unlisted.map((name) => newPool({ name }, draft.profile))],
+  };
+  const counted = withEachPool(whole, (pool) => ({ count: countOf(draft, pool, evidence) }));
+
+  const masters = nodes.filter(({ pool, member }) => pool === MASTER_POOL && (unreachable ?? member?.voting));
+  const versions = masters.flatMap(({ version }) => version ?? []);
+  const { kubernetes } = counted;
+  const version = oldest([...versions, ...(evidence.addons ? [evidence.addons] : [])]) ?? kubernetes?.version;
+  const spec = { ...counted, ...(kubernetes && version && { kubernetes: { ...kubernetes, version } }) };
+
+  const vms = nodes.filter(({ vm }) => vm !== 'absent');
+  const mastersOff = vms.filter(({ pool }) => pool === MASTER_POOL).map(({ vm }) => vm === 'stopped');
+  const record: ClusterRecord = {
+    ...draft,
+    spec: withoutPoolVersions(spec),
+    reachedVersion: newest(versions) ?? version,
+    stopped: mastersOff.length > 0 && mastersOff.every(Boolean),
+    // Names are never used again.
+    epoch: Math.max(0, ...[...nodes, ...vacancies].map(({ name }) => epochOf(name))),
+    pools: {},
+  };
+  for (const pool of poolsOf(spec))
+    record.pools[pool.name] = poolAsBuilt(record, spec, pool, vms, evidence.catalogue);
+
+  // The next apply takes this up, and brings the nodes into line with its spec.
+  const aim = { kubeadm: kubernetes?.kubeadm };
+  return unlikeTheirPool(record, nodes, idOf).length > 0
+    ? { ...record, upgrade: { aim, since: record.epoch, patches: [], cancelled: true } }
+    : record;
+}
+
+function countOf({ profile }: ClusterRecord, { name, role, count }: Pool, observation: Observation): number {
+  const places = placesIn(name, observation);
+  if (role === 'gateway') return places > 0 ? 1 : count;
+  if (role === 'agent') return places;
+  // A master that was lost is made again, and none is removed.
+  return Math.max(1, profile.quorum && places % 2 === 0 ? Math.min(5, places + 1) : places);
+}
+
+function poolAsBuilt(
+  record: ClusterRecord,
+  spec: ClusterSpec,
+  pool: Pool,
+  vms: NodeState[],
+  catalogue: Catalogue,
+): PoolRecord {
+  const own = vms.filter((vm) => vm.pool === pool.name).sort((a, b) => oldestFirst(a.name, b.name));
+  // A master that never voted may be of a version that the cluster has turned away from.
+  const model = own.findLast(({ version }) => pool.role !== 'master' || version === record.reachedVersion);
+  if (!model?.size || !model.image) {
+    const version = pool.role === 'master' ? record.reachedVersion : spec.kubernetes?.version;
+    return poolRecordFor(spec, pool, catalogue, { version });
+  }
+
+  const sku = skuOf(catalogue.skus, model.size);
+  const { image: written } = spec.azure;
+  const image = isSameImage(written, model.image)
+    ? { ...written, version: model.image.version }
+    : model.image;
+  const built = { ...pool, diskGb: model.diskGb ?? pool.diskGb, spot: model.spot };
+  const sizing = sizingOf(pool.size).template ? undefined : pool.size;
+  const template = templateFor(spec, built, {
+    size: sku?.name ?? model.size,
+    sizing,
+    image,
+    version: model.version,
+  });
+  return {
+    zones: sku ? usableZones(sku) : [...new Set(own.flatMap(({ zone }) => zone ?? []))].sort(),
+    template: { ...template, ...(model.etcdVersion && { etcdVersion: model.etcdVersion }) },
+  };
+}
+
+function unlikeTheirPool(
+  record: ClusterRecord,
+  nodes: NodeState[],
+  idOf: (template: Template) => string,
+): string[] {
+  const ids = new Map(
+    Object.keys(record.pools).map((pool) => [pool, idOf(poolRecord(record, pool).template)]),
+  );
+  return nodes
+    .filter(({ pool, templateId }) => templateId && templateId !== ids.get(pool))
+    .map(({ name }) => name);
+}
+
+export function adoptionFinding(
+  record: ClusterRecord,
+  { nodes, unreachable }: Observation,
+  idOf: (template: Template) => string,
+): Finding {
+  const unlike = unlikeTheirPool(record, nodes, idOf);
+  return worstOf(
+    [
+      ...(unreachable
+        ? [warning(`Only Azure could be read. ${unreachable.reason}`, 'Check the counts with slipway get.')]
+        : []),
+      ...(unlike.length > 0
+        ? [
+            warning(
+              `Node ${someOf(unlike)} was built with other settings than the spec's, or than its pool's newest node.`,
+              'The next apply or upgrade replaces it, so first make sure that the spec is right.',
+            ),
+          ]
+        : []),
+    ],
+    passed(`All ${nodes.length} nodes are as the record describes them.`),
+  );
+}

@@ -1,0 +1,152 @@
+import stableJson from 'fast-json-stable-stringify';
+import lt from 'semver/functions/lt';
+import { SlipwayError } from '../errors';
+import { compareDotted, isSameImage } from '../offers';
+import { poolsOf } from '../pools';
+import type { Pool } from '../pools';
+import type { ClusterRecord } from '../record';
+import { currentSpec, poolRecord } from '../record';
+import type { ClusterSpec } from '../spec';
+import { refusal } from '../upgrade/route';
+
+/** One difference between a cluster and a spec. `null` stands for a field that is not there. */
+export interface SpecChange {
+  /** Such as `pools.web.count`. */
+  field: string;
+  from: unknown;
+  to: unknown;
+}
+
+const FIXED = [
+  'azure.location',
+  'azure.subscriptionId',
+  'azure.resourceGroup',
+  'network.apiServer',
+  'network.cidr',
+  'network.podCidr',
+  'network.serviceCidr',
+  'gateways.count',
+  'kubernetes.kubeadm.clusterConfiguration.clusterName',
+  'kubernetes.kubeadm.clusterConfiguration.networking',
+  'kubernetes.kubeadm.clusterConfiguration.etcd.external',
+];
+
+/** These touch no host, and so can change while the cluster is stopped. */
+const OFFLINE = /^(protected|taskQueue|mirrors\.|network\.allowedCidrs|(masters|pools\.[^.]+)\.rollout\.)/;
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function differences(from: unknown, to: unknown, path: string[]): SpecChange[] {
+  if (stableJson(from) === stableJson(to)) return [];
+  const isWholePool = path[0] === 'pools' && path.length === 2 && !(from && to);
+  if (isWholePool || ![from, to].every((side) => side === undefined || isObject(side)))
+    return [{ field: path.join('.'), from: from ?? null, to: to ?? null }];
+  const before = new Map(Object.entries(from ?? {}));
+  const after = new Map(Object.entries(to ?? {}));
+  return [...new Set([...before.keys(), ...after.keys()])].flatMap((key) =>
+    differences(before.get(key), after.get(key), [...path, key]),
+  );
+}
+
+/** Azure does not mind the case of these, and pools go by name, in any order. */
+function comparable({ subscriptionId }: ClusterRecord, { azure, pools, ...spec }: ClusterSpec): object {
+  return {
+    ...spec,
+    azure: {
+      ...azure,
+      subscriptionId: (azure.subscriptionId ?? subscriptionId).toLowerCase(),
+      resourceGroup: azure.resourceGroup.toLowerCase(),
+    },
+    pools: Object.fromEntries(pools.map(({ name, ...pool }) => [name, pool])),
+  };
+}
+
+export function changesTo(record: ClusterRecord, wanted: ClusterSpec): SpecChange[] {
+  const isSameSize = ({ field, from, to }: SpecChange): boolean =>
+    /^(gateways|masters|pools\.[^.]+)\.size$/.test(field) &&
+    String(from).toLowerCase() === String(to).toLowerCase();
+  return differences(comparable(record, currentSpec(record)), comparable(record, wanted), []).filter(
+    (change) => !isSameSize(change),
+  );
+}
+
+export function describeChange({ field, from, to }: SpecChange): string {
+  const shown = (value: unknown): string => {
+    const text = JSON.stringify(value);
+    return text.length > 200 ? `${text.slice(0, 200)}…` : text;
+  };
+  if (from === null) return `${field}: added, ${shown(to)}`;
+  return to === null ? `${field}: removed` : `${field}: from ${shown(from)} to ${shown(to)}`;
+}
+
+/** Asked first, as each flavor has rules of its own for the rest of the spec. */
+export function assertSameFlavor(record: ClusterRecord, { flavor: to }: { flavor: string }): void {
+  const { flavor: from } = record.spec;
+  if (from !== to) throw unchangeable(record, [{ field: 'flavor', from, to }]);
+}
+
+function unchangeable(record: ClusterRecord, changes: SpecChange[]): Error {
+  return refusal(
+    record,
+    `a field that cannot change differs (${changes.map(describeChange).join('; ')}). Put it back, or create another cluster.`,
+  );
+}
+
+export function assertChangeable(record: ClusterRecord, changes: SpecChange[]): void {
+  const fixed = changes.filter(({ field }) => FIXED.some((each) => `${field}.`.startsWith(`${each}.`)));
+  if (fixed.length > 0) throw unchangeable(record, fixed);
+  const online = record.stopped ? changes.find(({ field }) => !OFFLINE.test(field)) : undefined;
+  if (online)
+    throw refusal(record, `it is stopped, and a change to ${online.field} needs it running. Start it first.`);
+}
+
+/** What an out-of-date file would do harm with. */
+export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec): string[] {
+  const current = currentSpec(record);
+  const coming = new Map(poolsOf(wanted).map((pool) => [pool.name, pool]));
+  return [
+    ...poolsOf(current).flatMap(({ name, count }) => {
+      const lost = count - (coming.get(name)?.count ?? 0);
+      return lost > 0 ? `It removes ${lost} of the ${count} nodes of pool ${name}.` : [];
+    }),
+    ...new Set(
+      [...coming.values()]
+        .filter(({ name }) => Object.hasOwn(record.pools, name))
+        .flatMap((pool) => lowerings(record, wanted, pool)),
+    ),
+    ...(current.protected && !wanted.protected ? ['It lifts the protection against delete.'] : []),
+  ];
+}
+
+export function assertConfirmed(record: ClusterRecord, hazards: string[], confirm?: string): void {
+  if (hazards.length === 0 || confirm === record.spec.name) return;
+  throw new SlipwayError(
+    'InvalidInput',
+    `Applying this spec to cluster ${record.spec.name} needs confirmation. ${hazards.join(' ')} If the file is out of date, start from slipway get. Otherwise add --yes, or give the cluster's name as confirm.`,
+  );
+}
+
+function lowerings(record: ClusterRecord, { kubernetes: next, azure }: ClusterSpec, pool: Pool): string[] {
+  const { kubernetes: now, image } = poolRecord(record, pool.name).template;
+  const lowers = (what: string, from: string, to: string): string =>
+    `It lowers ${what} from ${from} to ${to}.`;
+  const isOlderImage =
+    azure.image.version !== 'latest' &&
+    isSameImage(image, azure.image) &&
+    compareDotted(azure.image.version, image.version) < 0;
+  const versions =
+    now && next
+      ? [
+          [`Kubernetes in pool ${pool.name}`, now.version, pool.version ?? next.version] as const,
+          ...(['containerd', 'runc', 'cniPlugins'] as const).map(
+            (name) => [name, now.components[name], next.components[name]] as const,
+          ),
+        ]
+      : [];
+  return [
+    ...versions.filter(([, from, to]) => lt(to, from)).map(([what, from, to]) => lowers(what, from, to)),
+    ...(isOlderImage ? [lowers('the image', image.version, azure.image.version)] : []),
+  ];
+}

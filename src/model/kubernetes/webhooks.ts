@@ -1,0 +1,26 @@
+import type {
+  V1MutatingWebhookConfiguration,
+  V1ValidatingWebhookConfiguration,
+} from '@kubernetes/client-node';
+
+export type WebhookConfiguration = V1MutatingWebhookConfiguration | V1ValidatingWebhookConfiguration;
+
+/** What must be written before a node is Ready again and a webhook's own pods get traffic. */
+const NEEDED_TO_START = /^(\*|nodes|leases|endpointslices|(\*|nodes|pods)\/(\*|status))$/;
+
+/** The webhooks that refuse those writes while they do not answer, as they will not just after a start. */
+export function restartBlockers(configurations: WebhookConfiguration[]): string[] {
+  return configurations.flatMap(({ metadata, webhooks = [] }) =>
+    webhooks
+      .filter(
+        ({ failurePolicy, rules = [] }) =>
+          failurePolicy !== 'Ignore' &&
+          rules.some(
+            ({ operations = [], resources = [] }) =>
+              operations.some((operation) => operation === '*' || operation === 'UPDATE') &&
+              resources.some((resource) => NEEDED_TO_START.test(resource)),
+          ),
+      )
+      .map(({ name }) => `${name} (of ${metadata?.name})`),
+  );
+}

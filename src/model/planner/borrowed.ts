@@ -1,0 +1,37 @@
+import { epochOf } from '../names';
+import { placesIn } from '../node';
+import type { NodeState, Observation } from '../node';
+import type { ClusterRecord } from '../record';
+import { plan } from '.';
+import { zoneCounts } from './pool-view';
+import type { Goal, Plan, Work } from './types';
+
+/**
+ * Plans for a scale-out under a borrowed lease. The lender's spares, cordons and vacancies would look like things to
+ * mend, so it sees only the nodes that it adds, as a pool of their own.
+ */
+export function planBorrowed(
+  { holder, lender, scaling }: ClusterRecord,
+  goal: Goal,
+  observation: Observation,
+  work: Work,
+): Plan {
+  // An earlier borrower may have been terminated.
+  const isOwn = ({ name, stage }: NodeState): boolean =>
+    epochOf(name) === holder?.epoch || (epochOf(name) > (lender?.epoch ?? 0) && stage !== 'valid');
+  const own = observation.nodes.filter(isOwn);
+  const others = { ...observation, nodes: observation.nodes.filter((node) => !isOwn(node)) };
+  const growing = new Set([...Object.keys(scaling?.counts ?? {}), ...own.map(({ pool }) => pool)]);
+
+  const pools = goal.pools
+    .filter(({ name }) => growing.has(name))
+    .map((pool) => {
+      const taken = zoneCounts(others.nodes.filter((node) => node.pool === pool.name));
+      return {
+        ...pool,
+        count: Math.max(0, pool.count - placesIn(pool.name, others)),
+        zones: pool.zones.toSorted((a, b) => (taken.get(a) ?? 0) - (taken.get(b) ?? 0)),
+      };
+    });
+  return plan({ ...goal, pools }, { nodes: own, unreachable: observation.unreachable }, work);
+}

@@ -1,0 +1,139 @@
+import stableJson from 'fast-json-stable-stringify';
+import type { ScaleRequest } from './messages';
+import { GATEWAY_POOL, MASTER_POOL, poolOf, roleOf } from './names';
+import { isInService } from './node';
+import type { NodeState } from './node';
+import { poolNamed, poolsOf, withEachPool } from './pools';
+import { assertRunning, poolRecord } from './record';
+import type { Amendment, ClusterRecord, Scaling } from './record';
+import { sizingOf } from './sizing';
+import { newPool } from './spec';
+import type { ClusterSpec } from './spec';
+import { countProblems } from './spec-rules';
+import { refusal } from './upgrade/route';
+
+/** The counts that a request leads to. An unfinished scale that it repeats is not counted a second time. */
+export function scalingFor(record: ClusterRecord, request: ScaleRequest): Scaling {
+  assertRunning(record);
+  const { pool, count, by, size } = request;
+  const remove = request.remove && [...new Set(request.remove)].sort();
+  const asked = stableJson({ pool, count, by, size, remove });
+  if (record.scaling?.asked === asked) return record.scaling;
+  // Those that a terminated scale was to remove have been taken off their counts already.
+  const going = record.scaling?.remove ?? [];
+  const named = remove?.filter((node) => !going.includes(node));
+  if (named) return { asked, remove: [...going, ...named], counts: countsWithout(record, named, pool) };
+
+  const name = poolMeant(record, request);
+  const from = poolsOf(record.spec).find((each) => each.name === name)?.count;
+  const to = count ?? (from ?? 0) + (by ?? 0);
+  if (to < 0) throw refusal(record, `pool ${name} has ${from ?? 0} nodes, and cannot lose ${-(by ?? 0)}.`);
+  return {
+    asked,
+    remove: going,
+    counts: { [name]: { from: from ?? 0, to } },
+    ...(from === undefined && { added: [name] }),
+  };
+}
+
+/** The named pool, or the only pool of agents. With a size, it may be a new one. */
+function poolMeant(record: ClusterRecord, { pool, size }: ScaleRequest): string {
+  const agents = record.spec.pools.map(({ name }) => name);
+  const known = `Its pools: ${[...agents, MASTER_POOL].join(', ')}.`;
+  const name = pool ?? (agents.length === 1 ? agents[0] : undefined);
+  if (name === undefined) throw refusal(record, `say which pool to scale. ${known}`);
+  if (name === GATEWAY_POOL) throw refusal(record, 'its number of gateways is fixed.');
+  if (name !== MASTER_POOL && !agents.includes(name)) {
+    if (size === undefined)
+      throw refusal(record, `it has no pool ${name}. ${known} To add one, give its size.`);
+    return name;
+  }
+  const { size: own, sizing } = poolRecord(record, name).template;
+  if (size === undefined || size === sizing || sizingOf(size).template?.toLowerCase() === own.toLowerCase())
+    return name;
+  throw refusal(
+    record,
+    `pool ${name} is of size ${sizing ?? own}. Name a new pool for nodes of another size, or resize this one with apply.`,
+  );
+}
+
+function countsWithout(record: ClusterRecord, nodes: string[], only?: string): Scaling['counts'] {
+  const counts = new Map(poolsOf(record.spec).map(({ name, count }) => [name, { from: count, to: count }]));
+  for (const node of nodes) {
+    const pool = poolOf(record.spec.name, node) ?? '';
+    const count = counts.get(pool);
+    if (!count) throw noSuchNode(record, node);
+    if (pool === GATEWAY_POOL) throw refusal(record, 'its number of gateways is fixed.');
+    if (pool !== (only ?? pool)) throw refusal(record, `node ${node} is not in pool ${only}.`);
+    count.to = Math.max(0, count.to - 1);
+  }
+  return Object.fromEntries([...counts].filter(([, { from, to }]) => from !== to));
+}
+
+function noSuchNode(record: ClusterRecord, node: string): Error {
+  return refusal(record, `it has no node ${node}. slipway nodes lists its nodes.`);
+}
+
+/** A node that is gone must not cost its pool another, unless it went in the scale that is being repeated. */
+export function assertRemovable(record: ClusterRecord, remove: string[], nodes: NodeState[]): void {
+  const known = new Set([...nodes.map(({ name }) => name), ...(record.scaling?.remove ?? [])]);
+  const unknown = remove.find((node) => !known.has(node));
+  if (unknown) throw noSuchNode(record, unknown);
+}
+
+/** Only this may go on under an upgrade's lease: it takes nothing away, and leaves the masters and the route alone. */
+export function isScaleOut({ counts, added }: Scaling): boolean {
+  const changes = Object.entries(counts);
+  return (
+    !added &&
+    changes.length > 0 &&
+    changes.every(([pool, { from, to }]) => roleOf(pool) === 'agent' && to > from)
+  );
+}
+
+export function scaledSpec(
+  record: ClusterRecord,
+  { counts, added = [] }: Scaling,
+  size?: string,
+): ClusterSpec {
+  const { spec, profile } = record;
+  const fresh = added
+    .filter((name) => !Object.hasOwn(record.pools, name))
+    .map((name) => newPool({ name, size }, profile));
+  const wanted = new Map(Object.entries(counts));
+  const scaled = withEachPool({ ...spec, pools: [...spec.pools, ...fresh] }, ({ name, count }) => ({
+    count: wanted.get(name)?.to ?? count,
+  }));
+  const [problem] = countProblems(scaled, profile);
+  if (problem) throw refusal(record, `${problem.path.join('.')}: ${problem.message}.`);
+  return scaled;
+}
+
+/** The change of counts from one spec to the next. */
+export function scalingBetween(before: ClusterSpec, after: ClusterSpec): Scaling {
+  const earlier = new Map(poolsOf(before).map(({ name, count }) => [name, count]));
+  const counts = poolsOf(after).map(
+    ({ name, count }) => [name, { from: earlier.get(name) ?? 0, to: count }] as const,
+  );
+  return {
+    counts: Object.fromEntries(counts.filter(([, { from, to }]) => from !== to)),
+    added: after.pools.map(({ name }) => name).filter((name) => !earlier.has(name)),
+  };
+}
+
+/** Ends a scaling where it stands: finished nodes stay, and none is made again for one that has gone. */
+export function settled(record: ClusterRecord, nodes: NodeState[]): Amendment {
+  const { spec, scaling, profile } = record;
+  const counts = new Map(Object.entries(scaling?.counts ?? {}));
+  const countOf = (pool: string): number => {
+    const { count } = poolNamed(spec, pool);
+    const { from = count, to = count } = counts.get(pool) ?? {};
+    const standing = nodes.filter(
+      (node) => node.pool === pool && isInService({ ...node, retirement: undefined }),
+    );
+    const reached = Math.max(Math.min(from, to), Math.min(standing.length, Math.max(from, to)));
+    // An even number of voters tolerates no more losses than one fewer.
+    return profile.quorum && pool === MASTER_POOL && reached % 2 === 0 ? reached - 1 : reached;
+  };
+  return { spec: withEachPool(spec, ({ name }) => ({ count: countOf(name) })), scaling: null };
+}

@@ -1,0 +1,34 @@
+import type { Verbs } from '../../activities/hosts/verbs';
+import type { Step } from './kubeadm';
+import { hasEgress } from './network';
+import { HostError } from './site';
+import type { Site } from './site';
+import type { Host } from './state';
+
+export const PREPARE_PLAIN: Step<object>[] = [{ name: 'all', time: [5, 10, 20], run: checkInstall }];
+
+/** No script is run: the host only notes that it was given one. */
+export const RUN_ONCE: Step<Verbs['run-once']['input']>[] = [
+  {
+    name: 'all',
+    time: [2, 5, 10],
+    run({ faults }, host, { name, script, environment }) {
+      if (faults.strike('script-fails', `${host.computerName}-${name}`))
+        throw new HostError(`${name}: line 1: a simulated failure`);
+      (host.scripts ??= []).push({ name, script, environment });
+    },
+  },
+];
+
+export function checkInstall(site: Site, host: Host): void {
+  if (!hasEgress(site, host)) throw new HostError('curl: (28) Connection timed out');
+  if (site.faults.strike('install-fails', host.computerName))
+    throw new HostError('E: Unable to fetch some archives');
+}
+
+export function logsOf({ computerName, jobs }: Host): string {
+  const logs = Object.entries(jobs).map(
+    ([name, { log }]) => `==> /var/log/slipway/${name}.log <==\n${log}\n`,
+  );
+  return [`==> journal <==\n${computerName} is simulated, and keeps no journal.\n`, ...logs].join('');
+}

@@ -1,0 +1,58 @@
+import { Client } from '@temporalio/client';
+import type { NativeConnection, WorkerOptions } from '@temporalio/worker';
+import type { Services } from '../activities';
+import { Azure } from '../activities/azure/clients';
+import type { Flavor } from '../activities/flavors/flavor';
+import { k8s } from '../activities/flavors/k8s';
+import { boh, plainFlavor } from '../activities/flavors/plain';
+import type { FlavorDefinition } from '../activities/flavors/plain/definition';
+import { SshPool } from '../activities/hosts/ssh-pool';
+import { KubernetesConnections } from '../activities/kubernetes/connections';
+import { Records } from '../activities/record/records';
+import { SlipwayError } from '../model/errors';
+import { clusterName } from '../model/names';
+import { parse } from '../model/parse';
+import { WORKFLOW_BUNDLE } from './bundle-path';
+import type { WorkerSettings } from './settings';
+
+interface TemporalTarget {
+  connection: NativeConnection;
+  namespace?: string;
+}
+
+export const WORKER_OPTIONS = {
+  workflowBundle: { codePath: WORKFLOW_BUNDLE },
+  // Activities mostly wait, and a wide surge must leave room for the planner.
+  maxConcurrentActivityTaskExecutions: 1000,
+  // An activity hears of a cancellation or a force with its heartbeat.
+  maxHeartbeatThrottleInterval: '2s',
+  // How long a dead worker's workflows wait before another takes them.
+  stickyQueueScheduleToStartTimeout: '3s',
+} satisfies Partial<WorkerOptions>;
+
+export function createServices(
+  settings: WorkerSettings,
+  temporal: TemporalTarget,
+  flavors: FlavorDefinition[] = [],
+): Services {
+  return {
+    azure: new Azure(settings.azure),
+    ssh: new SshPool(settings.sshPrivateKeys, settings.proxyUrl),
+    gateways: new Map(),
+    kubernetes: new KubernetesConnections(),
+    records: new Records(new Client({ ...temporal, workflow: { queryRejectCondition: 'NOT_OPEN' } })),
+    flavors: flavorsWith(flavors),
+    intervals: settings.intervals,
+    mirrorsUrl: settings.mirrorsUrl,
+  };
+}
+
+function flavorsWith(definitions: FlavorDefinition[]): Map<string, Flavor> {
+  const flavors = new Map(Object.entries({ k8s, boh }));
+  for (const definition of definitions) {
+    const name = parse(clusterName, definition.name, "A flavor's name");
+    if (flavors.has(name)) throw new SlipwayError('InvalidInput', `There is already a flavor ${name}.`);
+    flavors.set(name, plainFlavor(definition));
+  }
+  return flavors;
+}

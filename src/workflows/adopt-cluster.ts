@@ -1,0 +1,28 @@
+import { workflowInfo } from '@temporalio/workflow';
+import { adoptInput } from '../model/messages';
+import type { AdoptInput } from '../model/messages';
+import type { OperationResult } from '../model/progress';
+import { openActivities } from './activity-proxies';
+import { checked } from './failures';
+import { operate } from './operation/operate';
+
+/** Rebuilds a cluster's lost record. It changes nothing in Azure or in the cluster. */
+export async function adoptCluster(input: AdoptInput): Promise<OperationResult> {
+  const { spec } = checked(adoptInput, input);
+
+  return operate({
+    type: 'adopt',
+    cluster: spec.name,
+    args: [input],
+
+    async register(state) {
+      state.stage = { title: 'Rebuild the record' };
+      const { record, checks, changes } = await openActivities(spec.taskQueue).draftAdoption(spec);
+      await openActivities().startRecord(record, workflowInfo().firstExecutionRunId);
+      Object.assign(state, { checks, changes });
+    },
+
+    // Taking the lease has put the adoption among the record's operations.
+    run: () => Promise.resolve(),
+  });
+}

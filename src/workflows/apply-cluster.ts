@@ -1,0 +1,51 @@
+import { applyInput } from '../model/messages';
+import type { ApplyInput } from '../model/messages';
+import { MEND, MEND_GATEWAYS } from '../model/planner/types';
+import type { OperationResult } from '../model/progress';
+import { checked } from './failures';
+import { lookUp } from './look-ups';
+import { converge } from './operation/converge';
+import { operate } from './operation/operate';
+import { hasBegun, preflight } from './operation/preflight';
+import type { OperationState } from './operation/state';
+import { keepCounts } from './scale-cluster';
+import { followRoute, leaveRoute } from './upgrade-cluster';
+
+/** Brings a cluster to an edited spec, and replaces its missing and dead nodes. */
+export async function applyCluster(input: ApplyInput, carried?: OperationState): Promise<OperationResult> {
+  const request = checked(applyInput, input);
+  const { name } = request.spec;
+
+  return operate({
+    type: 'apply',
+    cluster: name,
+    args: [input, carried],
+    preview: request.dryRun ? () => lookUp(name, ({ previewApply }) => previewApply(request)) : undefined,
+
+    async run(op) {
+      const { activities, lease } = op;
+      const application = await op.step('Compare the spec', () => activities.planApply(lease, request));
+      const { spec, changes, offline } = application;
+      op.state.changes = changes;
+      await op.step('Set who may reach the cluster', () => activities.applyAccess(lease, spec));
+      if (offline) return op.step('Store the spec', () => activities.beginRoute(lease, application.route));
+
+      const route = await preflight(op, application.route, request.skipChecks);
+      await converge(op, 'Mend the gateway', MEND_GATEWAYS);
+      await op.step('Set the labels and taints', () => activities.relabelNodes(lease, spec));
+      await op.step('Store the spec', () => activities.beginRoute(lease, route));
+      await op.step('Set the SSH keys', () => activities.authorizeKeys(lease));
+
+      await followRoute(op, route);
+      await converge(op, 'Add the missing nodes', MEND);
+      await op.step('Set the last counts', () => activities.shrinkPools(lease, spec));
+      await converge(op, 'Remove the surplus nodes', MEND);
+      await op.step('Validate the cluster', () => activities.validateCluster(lease));
+      await op.step('Mark the spec as applied', () => activities.finishApply(lease, spec));
+    },
+
+    async windDown(op) {
+      if (hasBegun(op)) await keepCounts(op, () => leaveRoute(op));
+    },
+  });
+}

@@ -1,0 +1,4 @@
+import { lifeScenario } from '../scenarios/shared/life';
+import { LAB } from './world';
+
+lifeScenario(LAB);
