@@ -33,6 +33,7 @@ module.exports = defineConfig(
   { ignores: ['dist', '.cache'] },
   js.configs.recommended,
   { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs', globals: { __dirname: 'readonly' } } },
+  { files: ['examples/*.mjs'], languageOptions: { globals: { console: 'readonly' } } },
   { files: ['**/*.ts'], extends: [typescript.configs.recommended] },
   {
     files: ['src/**/*.ts'],

@@ -8,6 +8,12 @@ export function productRequests(stage) {
     const done = async (operation) => (await operation).result();
     await done(slipway.create({ spec: clusterSpec() }));
     await done(slipway.scale({ name: NAME, count: 2 }));
+    await done(slipway.stop({ name: NAME }));
+    await done(slipway.start({ name: NAME }));
+    const spec = await slipway.get(NAME);
+    spec.network.allowedCidrs.push('192.0.2.0/24');
+    spec.pools.push({ name: 'batch', count: 1, size: 'cpu=2', spot: true });
+    await done(slipway.apply({ spec }));
     await done(slipway.upgrade({ name: NAME, version: NEW }));
     await world.attachDisk(world.vms().at(-1), 'data');
     await done(slipway.delete({ name: NAME, confirm: NAME }));

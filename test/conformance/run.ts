@@ -2,7 +2,14 @@ import { existsSync } from 'node:fs';
 import path from 'node:path';
 import { run } from 'jest';
 
-const PARTS = ['arm-schemas', 'bicep-types', 'recordings', 'lro-samples.json', 'recorded-errors.json'];
+const PARTS = [
+  'arm-schemas',
+  'bicep-types',
+  'recordings',
+  'skus',
+  'lro-samples.json',
+  'recorded-errors.json',
+];
 
 function fail(problem) {
   console.error(`${problem}\nUsage: npm run test:conformance -- FOLDER [jest arguments]`);

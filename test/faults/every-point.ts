@@ -5,9 +5,10 @@ import { interruptAt } from './points';
 const WANTED = new RegExp(process.env.SLIPWAY_TEST_POINT ?? '');
 
 /** The points are known only after a run, too late to make a test of each. */
-export function everyPointOf(operation, ways = ['crash', 'abandon']) {
+export function everyPointOf(operations, ways = ['crash', 'abandon']) {
   const stage = useStage();
-  it.each(ways)(`${operation} ends as if undisturbed, whatever the %s point`, async (how) => {
+  const cases = [operations].flat().flatMap((operation) => ways.map((how) => [operation, how]));
+  it.each(cases)('%s ends as if undisturbed, whatever the %s point', async (operation, how) => {
     const points = (await undisturbedRun(stage, operation)).points.filter((point) => WANTED.test(point));
     const failures = [];
     for (const point of points)

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { clusterSnapshot, clusterSpec, NAME } from '../scenarios/harness/clusters';
 import { inventoryOf } from '../scenarios/harness/inventory';
+import { plainSpec } from '../scenarios/shared/plain-hosts';
 import { NEW } from '../scenarios/shared/world';
 
 /** Only against hanging. */
@@ -36,6 +37,50 @@ export const OPERATIONS = {
   delete: { shape: {}, start: (slipway) => slipway.delete({ name: NAME, confirm: NAME }) },
 };
 
+const stop = (slipway) => slipway.stop({ name: NAME });
+const createPlain = (slipway) => slipway.create({ spec: plainSpec({ name: NAME, masters: { count: 1 } }) });
+
+/** It changes keys, ranges and a kubelet setting; and it relabels, shrinks and adds pools. */
+function editedSpec() {
+  const spec = clusterSpec({ agents: 1 });
+  const [web] = spec.pools;
+  return {
+    ...spec,
+    kubernetes: { ...spec.kubernetes, kubeadm: { kubeletConfiguration: { maxPods: 90 } } },
+    network: { ...spec.network, allowedCidrs: [...spec.network.allowedCidrs, '192.0.2.0/24'] },
+    ssh: { authorizedKeys: ['ssh-ed25519 AAAA someone'] },
+    pools: [
+      { ...web, labels: { tier: 'web' } },
+      { ...web, name: 'batch' },
+    ],
+  };
+}
+
+/** These are disturbed at each of their points, and not by random faults. */
+const LIFE_OPERATIONS = {
+  'scale-by': {
+    shape: {},
+    start: (slipway) => slipway.scale({ name: NAME, pool: 'batch', by: 1, size: 'cpu=2' }),
+  },
+  'scale-remove': {
+    shape: { agents: 2 },
+    start: (slipway) => slipway.scale({ name: NAME, remove: ['prod-web-1-3'] }),
+  },
+  'masters-out': { shape: {}, start: (slipway) => slipway.scale({ name: NAME, pool: 'master', count: 3 }) },
+  'masters-in': {
+    shape: { masters: 3 },
+    start: (slipway) => slipway.scale({ name: NAME, pool: 'master', count: 1 }),
+  },
+  apply: { shape: { agents: 2 }, start: (slipway) => slipway.apply({ spec: editedSpec(), confirm: NAME }) },
+  stop: { shape: { masters: 3 }, start: stop },
+  start: { shape: { masters: 3 }, before: stop, start: (slipway) => slipway.start({ name: NAME }) },
+  'plain-create': { start: createPlain },
+  'plain-roll': { before: createPlain, start: reimage('web') },
+  'plain-delete': { before: createPlain, start: OPERATIONS.delete.start },
+};
+
+const ALL = { ...OPERATIONS, ...LIFE_OPERATIONS };
+
 /** Another team's namesake of the cluster's route table, and their entries in the cluster's own resources. */
 async function addWhatIsOthers({ asOthers }, { inCluster }) {
   const network = (group) => `/resourceGroups/${group}/providers/Microsoft.Network`;
@@ -49,7 +94,7 @@ async function addWhatIsOthers({ asOthers }, { inCluster }) {
 }
 
 async function snapshotFor(stage, operation) {
-  const { shape, before } = OPERATIONS[operation];
+  const { shape, before } = ALL[operation];
   const from = shape && (await clusterSnapshot(stage, shape));
   if (!before) return from;
   return stage.once(`before ${operation}`, () =>
@@ -66,8 +111,8 @@ export async function readyFor(stage, operation, onChange, use) {
   let world;
   return stage.inWorld({ from, onChange: (change) => onChange(change, world) }, async (started) => {
     world = started;
-    await addWhatIsOthers(world, { inCluster: operation !== 'create' && operation !== 'delete' });
-    return use(world, () => OPERATIONS[operation].start(world.slipway));
+    await addWhatIsOthers(world, { inCluster: !/(create|delete)$/.test(operation) });
+    return use(world, () => ALL[operation].start(world.slipway));
   });
 }
 
@@ -77,7 +122,7 @@ export function pointOf(stage, operation, { changes }) {
   const changing = stage.worker.running().filter(({ name }) => name !== 'planSteps');
   const activity = changing.find(({ node }) => node && target.startsWith(node.name)) ?? changing.at(-1);
   const point = [activity?.name, activity?.node?.pool, kind].filter(Boolean).join(' ');
-  const { inEachHop } = OPERATIONS[operation];
+  const { inEachHop } = ALL[operation];
   if (!inEachHop) return point;
   const hopsDone = changes.slice(0, -1).filter((each) => each.kind === 'upgrade-addons').length;
   return inEachHop.test(point) ? `${point} in hop ${hopsDone + 1}` : undefined;

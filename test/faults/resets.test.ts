@@ -3,7 +3,7 @@ import { resetAfter } from './resets';
 
 const stage = useStage();
 
-it.each(['create', 'scale-out', 'scale-in', 'upgrade-lone-master', 'delete'])(
+it.each(['create', 'scale-out', 'scale-in', 'upgrade-lone-master', 'apply', 'stop', 'start', 'delete'])(
   'a Reset of a finished %s changes nothing, whatever it goes back to',
   async (operation) => {
     const count = await resetAfter(stage, operation);

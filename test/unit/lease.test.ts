@@ -1,4 +1,4 @@
-import { amended, claimed, released } from '../../src/model/record';
+import { amended, claimed, lent, released } from '../../src/model/lease';
 import { recordFor } from '../support/fixtures';
 
 const holder = (run, overrides = {}) => ({
@@ -47,4 +47,31 @@ it('shuts out a run that was reset', () => {
 it('counts a revision only when the spec changes', () => {
   expect(amended(held, lease, { spec: held.spec }).revision).toBe(1);
   expect(amended(held, lease, { spec: { ...held.spec, pools: [] } }).revision).toBe(2);
+});
+
+describe('a loan', () => {
+  const borrower = holder('b', { type: 'scale' });
+  const onLoan = lent({ ...held, rollouts: { web: {} } }, { lease, borrower });
+  const borrowed = { cluster: 'prod', epoch: onLoan.holder.epoch, runId: 'b' };
+  const returned = released(onLoan, { lease: borrowed, outcome: 'succeeded', left: [] }, 'now');
+
+  it('shuts the lender out until the borrower ends, and then the borrower', () => {
+    expect(borrowed.epoch).toBe(lease.epoch + 1);
+    expect(() => amended(onLoan, lease, {})).toThrow(withCode('LeaseLost'));
+    expect(amended(returned, lease, {}).rollouts).toEqual({ web: {} });
+    expect(() => amended(returned, borrowed, {})).toThrow(withCode('LeaseLost'));
+  });
+
+  it('is made once, however often it is asked for', () => {
+    for (const record of [onLoan, returned]) expect(lent(record, { lease, borrower })).toBe(record);
+  });
+
+  it('ends with both when a third takes over, under an epoch of its own', () => {
+    const taken = claimed(onLoan, { holder: holder('c'), succeeds: onLoan.epoch });
+    expect([taken.lender, taken.holder.epoch, taken.operations.length]).toEqual([
+      undefined,
+      borrowed.epoch + 1,
+      2,
+    ]);
+  });
 });

@@ -3,7 +3,7 @@ import { upgradeInput } from '../../src/model/messages';
 import { poolsOf } from '../../src/model/pools';
 import { hopFinished, retargeted } from '../../src/model/upgrade/amendments';
 import { upgradeRoute, versionsOnTheWay } from '../../src/model/upgrade/forward';
-import { scopeOf, upgradeFor } from '../../src/model/upgrade/request';
+import { aimOf, scopeOf, upgradeFor } from '../../src/model/upgrade/request';
 import { rolloutsFor } from '../../src/model/upgrade/route';
 import { runningIn } from '../../src/model/upgrade/skew';
 import { isExact } from '../../src/model/versions';
@@ -39,7 +39,7 @@ export function nodesOf(record) {
       templateId: templateId(template),
       version,
       kubeletVersion: version,
-      imageVersion: template.image.version,
+      image: template.image,
     };
     return Array.from({ length: count }, (_, index) => node(name, index + 1, built));
   });
@@ -48,7 +48,7 @@ export function nodesOf(record) {
 /** The route for an input, with a mirror whose newest patch is always 9. */
 export function routeOf(record, input, nodes = nodesOf(record)) {
   const request = upgradeInput.parse({ name: 'c', ...input });
-  const upgrade = upgradeFor(record, request, record.epoch + 1);
+  const upgrade = upgradeFor(record, aimOf(request), record.epoch + 1);
   const scope = scopeOf(record, upgrade, nodes);
   const running = runningIn(record, { nodes });
   const versions = versionsOnTheWay(record, upgrade, scope, running).map((each) =>

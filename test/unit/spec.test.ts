@@ -23,6 +23,17 @@ describe('a spec', () => {
     ]);
   });
 
+  it('has counts of its own as a bunch of hosts', () => {
+    const specs = ['small', 'normal', 'large'].map((complexity) =>
+      validateSpec(specInput({ flavor: 'boh', kubernetes: undefined, complexity })),
+    );
+    expect(specs.map(({ masters, pools }) => `${masters.count}/${pools[0].count}`)).toEqual([
+      '1/1',
+      '2/3',
+      '3/7',
+    ]);
+  });
+
   it('is unchanged by being checked again', () => {
     const spec = validateSpec(specInput({ complexity: 'normal', ...pool({ rollout: { maxSurge: 0 } }) }));
     expect(validateSpec(JSON.parse(JSON.stringify(spec)))).toEqual(spec);
@@ -60,6 +71,16 @@ describe('a spec', () => {
     [{ name: 'Prod; rm -rf' }, 'name: must be lower-case'],
     [{ masters: { count: 2 } }, 'masters.count: must be 1, 3 or 5'],
     [{ masters: { count: 3 }, complexity: 'large' }, 'complexity: give either'],
+    [{ kubernetes: undefined }, 'kubernetes: is required'],
+    [{ flavor: 'k8z' }, 'flavor: must be k8s or boh'],
+    [{ flavor: 'boh' }, 'kubernetes: is not for flavor boh'],
+    [{ scripts: { configure: 'true' } }, 'scripts: is not for flavor k8s'],
+    [
+      { flavor: 'boh', kubernetes: undefined, ...pool({ labels: { a: 'b' } }) },
+      'pools[0].labels: needs Kubernetes',
+    ],
+    [pool({ version: '1.33.0' }), 'pools[0].version: must not be newer'],
+    [pool({ spot: { evictionPolicy: 'Stop' } }), 'pools[0].spot.evictionPolicy'],
     [{ maters: {} }, 'Unrecognized key: "maters"'],
     [pool({ count: 'two' }), 'pools[0].count: must be a number'],
     [pool({ count: undefined }), 'pools[0].count: is required'],

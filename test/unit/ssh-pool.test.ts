@@ -50,7 +50,7 @@ async function startHost(name, via) {
 }
 
 function newPool() {
-  const pool = new SshPool(workerKey);
+  const pool = new SshPool([workerKey]);
   cleanUps.push(() => pool.close());
   return pool;
 }
@@ -110,5 +110,5 @@ it('stops waiting for a command when cancelled', async () => {
 });
 
 it('refuses a key that it cannot use, without quoting it', () => {
-  expect(() => new SshPool(publicKeyOf(newSshKey()))).toThrow(/^The worker's SSH key must be/);
+  expect(() => new SshPool([publicKeyOf(newSshKey())])).toThrow(/^The worker's SSH key must be/);
 });

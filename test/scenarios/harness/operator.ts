@@ -99,7 +99,9 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     if (record?.holder) return isRunning(record.holder.workflowId);
     const { outcome, left } = record?.operations.at(-1) ?? {};
     // One that was refused, or cancelled before its first change, is not to blame for what it found.
-    if (outcome && (outcome === 'succeeded' || hasChangedSince(last.orderedAt))) checker.ended(name, left);
+    // Nor is an adoption, so long as it changes nothing.
+    const hasMended = outcome === 'succeeded' && last.type !== 'adopt';
+    if (outcome && (hasMended || hasChangedSince(last.orderedAt))) checker.ended(name, left);
     if (outcome === 'succeeded')
       for (const [pool, count] of Object.entries(last.counts))
         Object.assign(pools.get(name)[pool], { least: count, most: count, wanted: count });
@@ -132,6 +134,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
       plain: plain.has(name),
     };
     underWay.set(name, {
+      type,
       orders,
       counts,
       orderedAt: performance.now(),

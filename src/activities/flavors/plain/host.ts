@@ -1,6 +1,7 @@
 import { GATEWAY_POOL, oldestFirst, roleOf } from '../../../model/names';
 import { withAddress } from '../../../model/node';
 import type { Machine } from '../../../model/node';
+import { poolRecord } from '../../../model/record';
 import { listMachines } from '../../azure/machines';
 import type { Cluster } from '../../cluster';
 import type { Script } from '../../hosts/verbs';
@@ -41,7 +42,9 @@ export function hostOf(cluster: Cluster, machine: Machine): Host {
     ...peer,
     cluster: cluster.name,
     // An adoption asks before there are any templates.
-    settings: record.pools[peer.pool]?.template.settings ?? record.spec.settings ?? {},
+    settings:
+      (Object.hasOwn(record.pools, peer.pool) ? poolRecord(record, peer.pool).template : record.spec)
+        .settings ?? {},
     peers: async () => (await listHosts(cluster)).map(peerOf),
     runOnce: (name, script, environment) =>
       hosts.runJob(machine, 'run-once', { name, ...scriptOf(script, environment) }, `The script ${name}`),

@@ -1,0 +1,18 @@
+import { poolsOf } from '../../src/model/pools';
+import { smallestSize } from '../../src/model/size-choice';
+import { validateSpec } from '../../src/model/spec';
+import { specInput } from '../support/fixtures';
+import { readData } from './data';
+
+const UBUNTU = { hyperVGeneration: 'V2', features: [{ name: 'DiskControllerTypes', value: 'SCSI, NVMe' }] };
+
+it.each([
+  ['westcentralus', 'cpu~4,ram>=8', 'Standard_D4s_v3'],
+  ['westcentralus', 'cpu>=1,ram>=8', 'Standard_D2as_v6'],
+  ['westcentralus', 'cpu~16', 'Standard_F16s_v2'],
+  ['southcentralus', 'cpu~4,ram>=8', 'Standard_D4s_v3'],
+])("among Azure's real sizes in %s, %s is %s", (location, size, name) => {
+  const spec = validateSpec(specInput({ azure: { location }, pools: [{ name: 'web', count: 1, size }] }));
+  const { value } = readData(`skus/karpenter-${location}.json`);
+  expect(smallestSize(spec, poolsOf(spec).at(-1), value, UBUNTU)).toBe(name);
+});

@@ -1,0 +1,3 @@
+import { everyPointOf } from './every-point';
+
+everyPointOf(['plain-create', 'plain-roll', 'plain-delete']);

@@ -1,0 +1,88 @@
+import { templateId } from '../../src/activities/template-id';
+import { scaleInput } from '../../src/model/messages';
+import { NO_WORK } from '../../src/model/planner';
+import { planBorrowed } from '../../src/model/planner/borrowed';
+import { goalOf } from '../../src/model/planner/goal';
+import { isScaleOut, scaledSpec, scalingFor, settled } from '../../src/model/scaling';
+import { node, oldNodes, planFor, poolGoal, SCALE } from './planner-fixtures';
+import { clusterAt } from './route-fixtures';
+
+const record = clusterAt('1.32.3', [{ name: 'web', count: 3 }]);
+const scaling = (input, from = record) => scalingFor(from, scaleInput.parse({ name: 'c', ...input }));
+const begun = (input) => ({
+  ...record,
+  scaling: scaling(input),
+  spec: scaledSpec(record, scaling(input), input.size),
+});
+
+describe('a scale', () => {
+  it.each([
+    [{ count: 5 }, { web: { from: 3, to: 5 } }, true],
+    [{ by: -2 }, { web: { from: 3, to: 1 } }, false],
+    [{ pool: 'master', by: 2 }, { master: { from: 3, to: 5 } }, false],
+    [{ remove: ['c-web-1-1', 'c-web-1-2', 'c-web-1-1'] }, { web: { from: 3, to: 1 } }, false],
+    [{ pool: 'gpu', by: 2, size: 'gpu>=1' }, { gpu: { from: 0, to: 2 } }, false],
+  ])('for %j has the counts %j, and may borrow a lease: %s', (input, counts, mayBorrow) => {
+    expect([scaling(input).counts, isScaleOut(scaling(input))]).toEqual([counts, mayBorrow]);
+    expect(scaling(input, begun(input)).counts).toEqual(counts);
+  });
+
+  it("does not take a node off its pool's count again when a terminated scale had", () => {
+    expect(scaling({ remove: ['c-web-1-1', 'c-web-1-2'] }, begun({ remove: ['c-web-1-1'] })).counts).toEqual({
+      web: { from: 2, to: 1 },
+    });
+  });
+
+  it.each([
+    [{ by: -4 }, 'has 3 nodes, and cannot lose 4'],
+    [{ pool: 'master', count: 2 }, 'must be 1, 3 or 5'],
+    [{ remove: ['c-master-1-1'] }, 'must be 1, 3 or 5'],
+    [{ remove: ['c-gateway-1-1'] }, 'gateways is fixed'],
+    [{ remove: ['other-web-1-1'] }, 'no node other-web-1-1'],
+    [{ pool: 'wbe', by: 1 }, 'no pool wbe'],
+    [{ pool: 'web', by: 1, size: 'cpu=8' }, 'Name a new pool'],
+    [{ count: 500 }, 'room for 400 nodes'],
+    [{ count: 1, by: 1 }, 'give one of count, by and remove'],
+  ])('is refused for %j', (input, why) => {
+    expect(() => begun(input)).toThrow(why);
+  });
+
+  it('removes a named node, though an unhealthy one would go first or the pool is short', () => {
+    const pools = [poolGoal('web', 2, { templateId: 'old', unwanted: ['c-web-1-1'], maxUnavailable: 1 })];
+    const deleted = (nodes) =>
+      planFor(pools, nodes, { intent: SCALE }).steps.filter(({ action }) => action === 'delete');
+    expect(deleted([...oldNodes('web', 2), node('web', 3, { ready: false })])).toMatchObject([
+      { node: 'c-web-1-1' },
+    ]);
+    const strict = [{ ...pools[0], maxUnavailable: 0 }];
+    expect(planFor(strict, oldNodes('web', 2), { intent: SCALE }).steps).toMatchObject([
+      { action: 'create', replaces: 'c-web-1-1' },
+    ]);
+  });
+
+  it.each([
+    [5, 4, 3],
+    [5, 5, 5],
+    [1, 2, 1],
+  ])('of 3 masters to %i that is cancelled with %i keeps %i', (count, standing, kept) => {
+    expect(settled(begun({ pool: 'master', count }), oldNodes('master', standing)).spec.masters.count).toBe(
+      kept,
+    );
+  });
+
+  it("on loan adds its own nodes, and leaves the lender's spare, cordon and vacancy alone", () => {
+    const onLoan = { ...begun({ by: 2 }), lender: { epoch: 2 }, holder: { epoch: 3 } };
+    const observation = {
+      nodes: [
+        node('master', 1, { ready: false }),
+        node('web', 1, { retirement: 'draining' }),
+        node('web', 2),
+        node('web', 101, { name: 'c-web-2-1', zone: '1', replaces: 'c-web-1-1', stage: 'joined' }),
+      ],
+      vacancies: [{ name: 'c-web-1-3', pool: 'web' }],
+    };
+    expect(planBorrowed(onLoan, goalOf(onLoan, SCALE, templateId), observation, NO_WORK)).toEqual({
+      steps: ['3', '2'].map((zone) => ({ action: 'create', pool: 'web', zone })),
+    });
+  });
+});
