@@ -2,7 +2,7 @@ import type { VirtualNetwork } from '@azure/arm-network';
 import { SlipwayError } from './errors';
 import { tagOf, TAGS } from './graph';
 import { someOf } from './lists';
-import { epochOf, MASTER_POOL, oldestFirst, roleOf } from './names';
+import { epochOf, MASTER_POOL, oldestFirst } from './names';
 import { placesIn } from './node';
 import type { NodeState, Observation } from './node';
 import { isSameImage, skuOf, usableZones } from './offers';

@@ -27,10 +27,10 @@ export async function applyCluster(input: ApplyInput, carried?: OperationState):
       const application = await op.step('Compare the spec', () => activities.planApply(lease, request));
       const { spec, changes, offline } = application;
       op.state.changes = changes;
+      const route = offline ? application.route : await preflight(op, application.route, request.skipChecks);
       await op.step('Set who may reach the cluster', () => activities.applyAccess(lease, spec));
-      if (offline) return op.step('Store the spec', () => activities.beginRoute(lease, application.route));
+      if (offline) return op.step('Store the spec', () => activities.beginRoute(lease, route));
 
-      const route = await preflight(op, application.route, request.skipChecks);
       await converge(op, 'Mend the gateway', MEND_GATEWAYS);
       await op.step('Set the labels and taints', () => activities.relabelNodes(lease, spec));
       await op.step('Store the spec', () => activities.beginRoute(lease, route));

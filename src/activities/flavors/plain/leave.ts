@@ -82,6 +82,6 @@ export async function unconfigureAll(definition: FlavorDefinition, cluster: Held
       machines.filter(({ pool }) => roleOf(pool) === role).map((each) => limit(attempt, each)),
     );
   return failures.length > 0
-    ? [`whatever unconfiguring the hosts would have undone: ${someOf(failures, ' ')}`]
+    ? [`what unconfiguring the hosts would have undone: ${someOf(failures, ' ')}`]
     : [];
 }
