@@ -2,13 +2,16 @@ import { adopted, adoptionFinding, idToAdopt } from '../model/adoption';
 import { changesTo } from '../model/apply/changes';
 import type { SpecChange } from '../model/apply/changes';
 import { SlipwayError } from '../model/errors';
-import { partName } from '../model/infrastructure';
+import { admittedBy, partName } from '../model/infrastructure';
+import { isInService } from '../model/node';
+import type { Observation } from '../model/node';
 import { resultsOf } from '../model/preflight/checks';
 import type { CheckResult } from '../model/preflight/checks';
 import { currentSpec } from '../model/record';
 import type { ClusterRecord } from '../model/record';
 import { completeSpec } from '../model/spec';
 import type { WrittenSpec } from '../model/spec';
+import { publicKey } from '../model/spec-schema';
 import { readCatalogue } from './azure/catalogue';
 import { Cluster } from './cluster';
 import { observeWithPower } from './observe';
@@ -28,9 +31,10 @@ export async function draftAdoption(services: Services, written: WrittenSpec): P
   const bare = bareRecord(services, written, '');
   const { spec } = bare;
   const { resources } = new Cluster(services, bare);
-  const [vnet, publicApi] = await Promise.all([
+  const [vnet, publicApi, rules] = await Promise.all([
     resources.get('virtualNetworks', partName(bare, 'vnet')),
     resources.get('publicIPAddresses', partName(bare, 'api-ip')),
+    resources.get('networkSecurityGroups', partName(bare, 'gateways-nsg')),
   ]);
   const id = idToAdopt(spec, vnet, publicApi !== undefined);
 
@@ -53,9 +57,23 @@ export async function draftAdoption(services: Services, written: WrittenSpec): P
   const observation = await observeWithPower(cluster);
   const catalogue = await readCatalogue(resources.clients, spec);
   const addons = observation.unreachable ? undefined : await cluster.flavor.settledVersion?.(cluster);
-  const record = adopted(cluster.record, { ...observation, catalogue, addons }, templateId);
+  const access = { allowedCidrs: admittedBy(rules), authorizedKeys: await peoplesKeys(cluster, observation) };
+  const record = adopted(cluster.record, { ...observation, ...access, catalogue, addons }, templateId);
   const checks = resultsOf([{ ...adoptionFinding(record, observation, templateId), name: 'adoption' }], []);
   return { record, checks, changes: changesFrom(record, written) };
+}
+
+async function peoplesKeys(
+  { hosts, services }: Cluster,
+  { nodes, unreachable }: Observation,
+): Promise<string[] | undefined> {
+  const host = unreachable ? undefined : nodes.find((node) => isInService(node) && node.ready);
+  if (!host) return undefined;
+  const { content } = await hosts.call(host, 'read-keys', {});
+  const lines = Buffer.from(content, 'base64').toString().split('\n');
+  return lines
+    .flatMap((line) => publicKey.safeParse(line).data ?? [])
+    .filter((key) => key !== services.ssh.publicKey);
 }
 
 function changesFrom(record: ClusterRecord, written: WrittenSpec): SpecChange[] {

@@ -8,7 +8,7 @@ import type { WrittenSpec } from '../model/spec';
 import { upgradeFor } from '../model/upgrade/request';
 import { readCatalogue } from './azure/catalogue';
 import type { Cluster } from './cluster';
-import { observe } from './observe';
+import { observe, observeWithPower } from './observe';
 import { forwardRoute } from './route';
 import { templateId } from './template-id';
 
@@ -27,7 +27,7 @@ export async function applicationFor(
   assertChangeable(record, changes);
 
   const offline = Boolean(record.stopped);
-  const observation = offline ? { nodes: [] } : await look();
+  const observation = offline ? { nodes: [] } : await (record.partlyOff ? observeWithPower(cluster) : look());
   const catalogue = await readCatalogue(resources.clients, spec);
   const { start, target, scope, aim, pins } = outlineOf(
     record,
@@ -49,5 +49,5 @@ export async function applicationFor(
       : { legs: [] };
   // A lower version is a hazard here, which `confirm` answers for.
   const route = { ...rolling, remarks: [], start };
-  return { changes, hazards: hazardsOf(record, spec), route, spec, offline, observation };
+  return { changes, hazards: hazardsOf(record, spec, observation.nodes), route, spec, offline, observation };
 }

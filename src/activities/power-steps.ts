@@ -5,18 +5,19 @@ import { closed, firstClosed } from '../model/gate';
 import type { Verdict } from '../model/gate';
 import { someOf } from '../model/lists';
 import { MASTER_POOL } from '../model/names';
-import { isInService } from '../model/node';
+import { isInService, isKeptOff } from '../model/node';
 import type { NodeState } from '../model/node';
 import { poolsOf } from '../model/pools';
 import { resultsOf, warning } from '../model/preflight/checks';
 import type { CheckResult, Finding } from '../model/preflight/checks';
 import { assertCreated, rolloutOf } from '../model/record';
 import { poolsReady, whyOff } from '../model/status';
+import { listMachines } from './azure/machines';
 import type { HeldCluster } from './cluster';
 import { hooksFor } from './flavors';
 import { CONCURRENT_HOSTS } from './hosts/hosts';
 import { withoutSecrets } from './hosts/redact';
-import { observe, observeWithPower } from './observe';
+import { observe, observeAzure, observeWithPower } from './observe';
 import { untilOpen } from './wait';
 
 /** Warns of what could keep the cluster from starting again. It never stands in the way of a stop. */
@@ -35,9 +36,14 @@ async function restartHazards(cluster: HeldCluster): Promise<Finding | undefined
 }
 
 /** A start marks it as stopped too: until it has finished, a node that is off is not a dead one. */
-export async function markStopped(cluster: HeldCluster, stopped: boolean): Promise<void> {
+export async function markStopped(cluster: HeldCluster): Promise<void> {
   assertCreated(cluster.record);
-  await cluster.amend({ stopped });
+  await cluster.amend({ stopped: true });
+}
+
+export async function markStarted(cluster: HeldCluster): Promise<void> {
+  const { nodes } = await observeAzure(cluster, await listMachines(cluster.resources));
+  await cluster.amend({ stopped: false, partlyOff: nodes.some(isKeptOff) });
 }
 
 export function awaitMasters(cluster: HeldCluster): Promise<void> {

@@ -75,7 +75,7 @@ export async function findCluster({ records }: Services, spec: WrittenSpec): Pro
       `Cluster ${spec.name} already exists, with another spec. Change it with apply, choose another name, or delete it first.`,
     );
   }
-  if (record.stopped) assertRunning(record);
+  if (record.lifecycle === 'created') assertRunning(record);
   return record.id;
 }
 

@@ -1,7 +1,8 @@
 import type { ScaleRequest } from '../model/messages';
 import { addedPool, withoutPools } from '../model/pool-records';
 import { poolNamed } from '../model/pools';
-import { assertRemovable, scaledSpec, scalingFor, settled } from '../model/scaling';
+import { assertRunning } from '../model/record';
+import { scaledSpec, scalingFor, settled } from '../model/scaling';
 import type { Route } from '../model/upgrade/route';
 import { readCatalogue } from './azure/catalogue';
 import type { HeldCluster } from './cluster';
@@ -10,8 +11,8 @@ import { observe, observeReachable } from './observe';
 /** It changes nothing. */
 export async function planScale(cluster: HeldCluster, request: ScaleRequest): Promise<Route> {
   const { record, resources } = cluster;
-  const scaling = scalingFor(record, request);
-  if (request.remove) assertRemovable(record, request.remove, (await observe(cluster)).nodes);
+  assertRunning(record);
+  const scaling = scalingFor(record, request, request.remove && (await observe(cluster)));
   const spec = scaledSpec(record, scaling, request.size);
 
   const pools = { ...record.pools };

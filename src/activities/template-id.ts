@@ -4,5 +4,8 @@ import type { Template } from '../model/pools';
 
 /** Depends on the recorded template alone, so a new Slipway never makes a node stale. */
 export function templateId(template: Template): string {
-  return createHash('sha256').update(stableJson(template)).digest('hex').slice(0, 16);
+  return createHash('sha256')
+    .update(stableJson({ ...template, sizing: undefined }))
+    .digest('hex')
+    .slice(0, 16);
 }

@@ -50,6 +50,9 @@ function configurationOf(status: ClusterStatus, folder: string, identity?: strin
     'Host *',
     `User ${ADMIN_USER}`,
     'StrictHostKeyChecking yes',
+    // Clusters share private addresses, so a shared connection could lead into another.
+    'ControlMaster no',
+    'ControlPath none',
     'ConnectTimeout 20',
     'ServerAliveInterval 15',
     `UserKnownHostsFile ${file('known_hosts')}`,

@@ -3,7 +3,7 @@ import { SlipwayError } from './errors';
 import { tagOf, TAGS } from './graph';
 import { someOf } from './lists';
 import { epochOf, MASTER_POOL, oldestFirst } from './names';
-import { placesIn } from './node';
+import { isKeptOff, placesIn } from './node';
 import type { NodeState, Observation } from './node';
 import { isSameImage, skuOf, usableZones } from './offers';
 import { poolRecordFor } from './pool-records';
@@ -52,10 +52,14 @@ export interface Evidence extends Observation {
   catalogue: Catalogue;
   /** The Kubernetes version of its add-ons, which lag while a hop is unfinished. */
   addons?: string;
+  /** The ranges that its security group admits. */
+  allowedCidrs: string[];
+  /** The keys of people on one of its hosts, if that could be asked. */
+  authorizedKeys?: string[];
 }
 
 /**
- * The record of a cluster as it is. Counts, sizes, images and versions come from the cluster and not from the file,
+ * The record of a cluster as it is. Counts, sizes, images, versions and access come from the cluster and not from the file,
  * which may be out of date.
  */
 export function adopted(
@@ -63,11 +67,19 @@ export function adopted(
   evidence: Evidence,
   idOf: (template: Template) => string,
 ): ClusterRecord {
-  const { nodes, vacancies = [], unreachable } = evidence;
+  const {
+    nodes,
+    vacancies = [],
+    unreachable,
+    allowedCidrs,
+    authorizedKeys = draft.spec.ssh.authorizedKeys,
+  } = evidence;
   const listed = new Set(poolsOf(draft.spec).map(({ name }) => name));
   const unlisted = [...new Set(nodes.map(({ pool }) => pool))].filter((name) => !listed.has(name));
   const whole = {
     ...draft.spec,
+    network: { ...draft.spec.network, allowedCidrs },
+    ssh: { authorizedKeys },
     pools: [...draft.spec.pools, ...unlisted.map((name) => newPool({ name }, draft.profile))],
   };
   const counted = withEachPool(whole, (pool) => ({ count: countOf(draft, pool, evidence) }));
@@ -85,6 +97,7 @@ export function adopted(
     spec: withoutPoolVersions(spec),
     reachedVersion: newest(versions) ?? version,
     stopped: mastersOff.length > 0 && mastersOff.every(Boolean),
+    partlyOff: vms.some(isKeptOff),
     // Names are never used again.
     epoch: Math.max(0, ...[...nodes, ...vacancies].map(({ name }) => epochOf(name))),
     pools: {},
@@ -163,7 +176,12 @@ export function adoptionFinding(
   return worstOf(
     [
       ...(unreachable
-        ? [warning(`Only Azure could be read. ${unreachable.reason}`, 'Check the counts with slipway get.')]
+        ? [
+            warning(
+              `Only Azure could be read. ${unreachable.reason}`,
+              'Check the counts and the SSH keys with slipway get.',
+            ),
+          ]
         : []),
       ...(unlike.length > 0
         ? [

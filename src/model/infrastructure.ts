@@ -11,6 +11,7 @@ import type { Role } from './names';
 import type { ClusterRecord } from './record';
 
 export const PROBE_INTERVAL_SECONDS = 5;
+const SSH_RULE = 'slipway-ssh';
 const BACKEND_POOL = 'masters';
 
 type Part =
@@ -92,7 +93,7 @@ export function infrastructureGraph(record: ClusterRecord): Resource[] {
   const fromOperators = (name: string, port: number, to: string): SecurityRule[] =>
     network.allowedCidrs.length > 0 ? [allow(name, 200, network.allowedCidrs, to, String(port))] : [];
 
-  const gatewayRules = securityGroup('gateways-nsg', fromOperators('slipway-ssh', 22, ranges.gateways));
+  const gatewayRules = securityGroup('gateways-nsg', fromOperators(SSH_RULE, 22, ranges.gateways));
   const nodeRules = securityGroup('nodes-nsg', [
     ...(kubernetes ? [allow('slipway-pods', 210, [network.podCidr], '*', '*')] : []),
     ...(network.apiServer === 'public' ? fromOperators('slipway-api', API_PORT, ranges.masters) : []),
@@ -174,9 +175,18 @@ export function admitting(
   const outdated = wanted.filter(
     (rule) => sourcesOf(rule) !== sourcesOf(rules.find(({ name }) => name === rule.name)),
   );
-  if (outdated.length === 0) return undefined;
-  const others = rules.filter(({ name }) => !outdated.some((rule) => rule.name === name));
+  // With no range to admit, there is no rule.
+  const isObsolete = ({ name }: SecurityRule): boolean =>
+    outdated.some((rule) => rule.name === name) ||
+    (name === SSH_RULE && !wanted.some((rule) => rule.name === name));
+  const others = rules.filter((rule) => !isObsolete(rule));
+  if (outdated.length === 0 && others.length === rules.length) return undefined;
   return { ...found, securityRules: [...others, ...outdated] };
+}
+
+/** The ranges that the gateways' security group was last given. */
+export function admittedBy(group?: NetworkSecurityGroup): string[] {
+  return group?.securityRules?.find(({ name }) => name === SSH_RULE)?.sourceAddressPrefixes ?? [];
 }
 
 function allow(name: string, priority: number, from: string[], to: string, port: string): SecurityRule {

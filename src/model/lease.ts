@@ -125,10 +125,13 @@ function ended(
   if (!holder) return record;
   const { workflowId, type, startedAt } = holder;
   const operations = [...record.operations, { workflowId, type, startedAt, endedAt, outcome, left }];
+  // A borrower and an apply to a stopped cluster remove no node.
+  const { remove = [] } = record.scaling ?? {};
+  const unfinished = (lender ?? record.stopped) && remove.length > 0 ? { counts: {}, remove } : undefined;
   return {
     ...record,
     ...(lender ? { holder: lender } : { rollouts: undefined }),
-    ...(outcome === 'succeeded' && CONVERGING.includes(type) && { scaling: undefined }),
+    ...(outcome === 'succeeded' && CONVERGING.includes(type) && { scaling: unfinished }),
     operations: operations.slice(-RECENT_OPERATIONS),
   };
 }

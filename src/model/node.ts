@@ -57,6 +57,11 @@ export function isAlive({ vm }: Machine): boolean {
   return vm === 'running' || vm === 'creating';
 }
 
+/** A spot VM that is off has been evicted, which is no reason to keep it. */
+export function isKeptOff({ vm, spot }: Machine): boolean {
+  return vm === 'stopped' && !spot;
+}
+
 /** Any other node is one that an operation mends or removes before it does anything else. */
 export function isInService({ vm, stage, retirement }: NodeState): boolean {
   return vm === 'running' && stage === 'valid' && !retirement;

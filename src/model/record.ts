@@ -66,6 +66,8 @@ export interface ClusterRecord {
   lifecycle: 'creating' | 'created' | 'deleting' | 'deleted';
   /** A stop has begun, and no start has followed. Nodes that are off must then not be taken for dead. */
   stopped?: boolean;
+  /** A start or an adoption has found VMs that stay off. Only a confirmed apply replaces those. */
+  partlyOff?: boolean;
   pools: Record<string, PoolRecord>;
   /** The newest API server that has run. Once set, the cluster has data and is never initialised again. */
   reachedVersion?: string;
@@ -97,6 +99,7 @@ export type Amendment = Partial<
     | 'rollouts'
     | 'scaling'
     | 'stopped'
+    | 'partlyOff'
   >
 >;
 
@@ -171,13 +174,21 @@ export function assertCreated({ lifecycle, spec }: ClusterRecord): void {
   );
 }
 
-export function assertRunning(record: ClusterRecord): void {
-  assertCreated(record);
-  if (!record.stopped) return;
-  const { name } = record.spec;
-  throw new SlipwayError(
+export function clusterStopped(name: string): SlipwayError {
+  return new SlipwayError(
     'InvalidInput',
     `Cluster ${name} is stopped, wholly or in part. Run slipway start ${name} first.`,
+  );
+}
+
+export function assertRunning(record: ClusterRecord): void {
+  assertCreated(record);
+  const { name } = record.spec;
+  if (record.stopped) throw clusterStopped(name);
+  if (!record.partlyOff) return;
+  throw new SlipwayError(
+    'InvalidInput',
+    `Some VMs of cluster ${name} have not started, and this would delete them. Run slipway start ${name} again, or apply its spec to replace them.`,
   );
 }
 

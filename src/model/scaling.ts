@@ -1,10 +1,10 @@
 import stableJson from 'fast-json-stable-stringify';
 import type { ScaleRequest } from './messages';
 import { GATEWAY_POOL, MASTER_POOL, poolOf, roleOf } from './names';
-import { isInService } from './node';
-import type { NodeState } from './node';
+import { isInService, placesIn } from './node';
+import type { NodeRef, NodeState, Observation } from './node';
 import { poolNamed, poolsOf, withEachPool } from './pools';
-import { assertRunning, poolRecord } from './record';
+import { poolRecord } from './record';
 import type { Amendment, ClusterRecord, Scaling } from './record';
 import { sizingOf } from './sizing';
 import { newPool } from './spec';
@@ -13,8 +13,11 @@ import { countProblems } from './spec-rules';
 import { refusal } from './upgrade/route';
 
 /** The counts that a request leads to. An unfinished scale that it repeats is not counted a second time. */
-export function scalingFor(record: ClusterRecord, request: ScaleRequest): Scaling {
-  assertRunning(record);
+export function scalingFor(
+  record: ClusterRecord,
+  request: ScaleRequest,
+  observation: Observation = { nodes: [] },
+): Scaling {
   const { pool, count, by, size } = request;
   const remove = request.remove && [...new Set(request.remove)].sort();
   const asked = stableJson({ pool, count, by, size, remove });
@@ -22,7 +25,8 @@ export function scalingFor(record: ClusterRecord, request: ScaleRequest): Scalin
   // Those that a terminated scale was to remove have been taken off their counts already.
   const going = record.scaling?.remove ?? [];
   const named = remove?.filter((node) => !going.includes(node));
-  if (named) return { asked, remove: [...going, ...named], counts: countsWithout(record, named, pool) };
+  if (named)
+    return { asked, remove: [...going, ...named], counts: countsWithout(record, observation, named, pool) };
 
   const name = poolMeant(record, request);
   const from = poolsOf(record.spec).find((each) => each.name === name)?.count;
@@ -57,28 +61,29 @@ function poolMeant(record: ClusterRecord, { pool, size }: ScaleRequest): string 
   );
 }
 
-function countsWithout(record: ClusterRecord, nodes: string[], only?: string): Scaling['counts'] {
-  const counts = new Map(poolsOf(record.spec).map(({ name, count }) => [name, { from: count, to: count }]));
-  for (const node of nodes) {
-    const pool = poolOf(record.spec.name, node) ?? '';
-    const count = counts.get(pool);
-    if (!count) throw noSuchNode(record, node);
+/** A node that shares its place with a spare leaves that place to it. */
+function countsWithout(
+  record: ClusterRecord,
+  observation: Observation,
+  named: string[],
+  only?: string,
+): Scaling['counts'] {
+  const { nodes, vacancies = [] } = observation;
+  const pools = named.map((name) => {
+    const { pool } = nodes.find((node) => node.name === name) ?? {};
+    if (pool === undefined) throw refusal(record, `it has no node ${name}. slipway nodes lists its nodes.`);
     if (pool === GATEWAY_POOL) throw refusal(record, 'its number of gateways is fixed.');
-    if (pool !== (only ?? pool)) throw refusal(record, `node ${node} is not in pool ${only}.`);
-    count.to = Math.max(0, count.to - 1);
-  }
-  return Object.fromEntries([...counts].filter(([, { from, to }]) => from !== to));
-}
-
-function noSuchNode(record: ClusterRecord, node: string): Error {
-  return refusal(record, `it has no node ${node}. slipway nodes lists its nodes.`);
-}
-
-/** A node that is gone must not cost its pool another, unless it went in the scale that is being repeated. */
-export function assertRemovable(record: ClusterRecord, remove: string[], nodes: NodeState[]): void {
-  const known = new Set([...nodes.map(({ name }) => name), ...(record.scaling?.remove ?? [])]);
-  const unknown = remove.find((node) => !known.has(node));
-  if (unknown) throw noSuchNode(record, unknown);
+    if (pool !== (only ?? pool)) throw refusal(record, `node ${name} is not in pool ${only}.`);
+    return pool;
+  });
+  const stays = ({ name }: NodeRef): boolean => !named.includes(name);
+  const rest = { nodes: nodes.filter(stays), vacancies: vacancies.filter(stays) };
+  return Object.fromEntries(
+    [...new Set(pools)].map((pool) => {
+      const { count: from } = poolNamed(record.spec, pool);
+      return [pool, { from, to: Math.max(0, from - placesIn(pool, observation) + placesIn(pool, rest)) }];
+    }),
+  );
 }
 
 /** Only this may go on under an upgrade's lease: it takes nothing away, and leaves the masters and the route alone. */
@@ -135,5 +140,14 @@ export function settled(record: ClusterRecord, nodes: NodeState[]): Amendment {
     // An even number of voters tolerates no more losses than one fewer.
     return profile.quorum && pool === MASTER_POOL && reached % 2 === 0 ? reached - 1 : reached;
   };
-  return { spec: withEachPool(spec, ({ name }) => ({ count: countOf(name) })), scaling: null };
+  // A node stays only if its pool has been given back the count for it.
+  const remove = scaling?.remove?.filter((node) => {
+    const pool = poolOf(spec.name, node) ?? '';
+    const { to } = counts.get(pool) ?? {};
+    return to === undefined || countOf(pool) <= to;
+  });
+  return {
+    spec: withEachPool(spec, ({ name }) => ({ count: countOf(name) })),
+    scaling: remove?.length ? { counts: {}, remove } : null,
+  };
 }

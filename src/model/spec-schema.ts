@@ -77,6 +77,11 @@ const script = z
   .overwrite((text) => text.replaceAll('\r\n', '\n'))
   .optional();
 
+export const publicKey = z
+  .string()
+  .trim()
+  .regex(/^ssh-(ed25519|rsa) [\w+/=]+( .*)?$/, 'must be an OpenSSH public key');
+
 export const nodeCount = numeric(z.int().min(0).max(5000));
 
 export const pool = z.strictObject({
@@ -154,14 +159,7 @@ export const writtenSpec = z.strictObject({
     .prefault({}),
   ssh: z
     .strictObject({
-      authorizedKeys: z
-        .array(
-          z
-            .string()
-            .trim()
-            .regex(/^ssh-(ed25519|rsa) [\w+/=]+( .*)?$/, 'must be an OpenSSH public key'),
-        )
-        .default([]),
+      authorizedKeys: z.array(publicKey).default([]),
     })
     .prefault({}),
   gateways: z

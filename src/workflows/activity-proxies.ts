@@ -1,4 +1,9 @@
-import { ActivityCancellationType, proxyActivities } from '@temporalio/workflow';
+import {
+  ActivityCancellationType,
+  ApplicationFailure,
+  isCancellation,
+  proxyActivities,
+} from '@temporalio/workflow';
 import type { Grant, LeasedActivities, OpenActivities } from '../activities';
 
 /** After these, a step that keeps failing shows as blocked. They outlast Azure's three-minute hold on a NIC. */
@@ -31,4 +36,19 @@ export function openActivities(taskQueue?: string): OpenActivities {
     heartbeatTimeout: '15s',
     retry: { maximumAttempts: 5 },
   });
+}
+
+/** A cluster whose activities went to a queue that nobody polls could not even be given another. */
+export async function assertPolled(cluster: string, taskQueue: string, { intervals }: Grant): Promise<void> {
+  const { taskQueueOf } = proxyActivities<OpenActivities>({
+    taskQueue,
+    scheduleToCloseTimeout: 3 * intervals.heartbeatTimeoutMs,
+  });
+  try {
+    await taskQueueOf(cluster);
+  } catch (error) {
+    if (isCancellation(error)) throw error;
+    const message = `No worker answers on task queue ${taskQueue}, so cluster ${cluster} is not moved there. Start one, or correct taskQueue.`;
+    throw ApplicationFailure.nonRetryable(message, 'InvalidInput');
+  }
 }

@@ -2,6 +2,7 @@ import { applyInput } from '../model/messages';
 import type { ApplyInput } from '../model/messages';
 import { MEND, MEND_GATEWAYS } from '../model/planner/types';
 import type { OperationResult } from '../model/progress';
+import { assertPolled } from './activity-proxies';
 import { checked } from './failures';
 import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
@@ -27,6 +28,9 @@ export async function applyCluster(input: ApplyInput, carried?: OperationState):
       const application = await op.step('Compare the spec', () => activities.planApply(lease, request));
       const { spec, changes, offline } = application;
       op.state.changes = changes;
+      const { taskQueue } = spec;
+      if (taskQueue && taskQueue !== op.grant.taskQueue)
+        await op.step('Try the task queue', () => assertPolled(name, taskQueue, op.grant));
       const route = offline ? application.route : await preflight(op, application.route, request.skipChecks);
       await op.step('Set who may reach the cluster', () => activities.applyAccess(lease, spec));
       if (offline) return op.step('Store the spec', () => activities.beginRoute(lease, route));

@@ -23,7 +23,7 @@ export async function stopCluster(input: NameInput, carried?: OperationState): P
     async run(op) {
       const { activities, lease, state } = op;
       state.checks = await op.step('Check that it can start again', () => activities.checkStop(lease));
-      await op.step(STOPPED, () => activities.markStopped(lease, true));
+      await op.step(STOPPED, () => activities.markStopped(lease));
       await converge(
         op,
         'Stop the agents, the masters and the gateway',
@@ -44,13 +44,13 @@ export async function startCluster(input: NameInput, carried?: OperationState): 
 
     async run(op) {
       const { activities, lease } = op;
-      await op.step(STOPPED, () => activities.markStopped(lease, true));
+      await op.step(STOPPED, () => activities.markStopped(lease));
       await converge(op, 'Start the gateway', power('start', 'gateway'));
       await converge(op, 'Replace a gateway that did not start', MEND_GATEWAYS);
       await converge(op, 'Start the masters', power('start', 'master'));
       await op.step('Wait for the masters', () => activities.awaitMasters(lease));
       await converge(op, 'Start the agents', power('start', 'agent'));
-      await op.step(STARTED, () => activities.markStopped(lease, false));
+      await op.step(STARTED, () => activities.markStarted(lease));
       await op.step('Wait for the nodes', () => activities.awaitStarted(lease));
     },
 

@@ -83,7 +83,12 @@ it('F39: a master that gets no capacity leaves the cluster degraded, until a sta
       state: 'Degraded',
       reasons: [expect.stringContaining('2 of 3'), expect.stringContaining('lacks the capacity')],
     });
-    await done(slipway.apply({ spec: await slipway.get(name) }));
+    const spec = await slipway.get(name);
+    await expect(done(slipway.scale({ name, by: 1 }))).rejects.toThrow('have not started');
+    await expect(done(slipway.apply({ spec }))).rejects.toThrow(
+      `It replaces ${master}, whose VM has not started`,
+    );
+    await done(slipway.apply({ spec, confirm: name }));
     expect(world.vms()).not.toContain(master);
     await expectWholeCluster(world, api, { version: OLD, masters: 3, agents: 1 });
   }));
@@ -188,6 +193,9 @@ it('an apply makes the nodes that its dry run foresaw, masters first and removal
 it('a cancelled apply keeps the pools that it was to remove, and the counts that it had reached', () =>
   inCluster(stage, {}, async (world, api) => {
     const before = await world.slipway.get(name);
+    await expect(done(world.slipway.apply({ spec: { ...before, taskQueue: 'nobody' } }))).rejects.toThrow(
+      'No worker answers on task queue nobody',
+    );
     await world.inject({ name: 'install-fails' });
     const spec = await edited(world, ({ pools }) => (pools[0].name = 'batch'));
     const apply = await world.slipway.apply({ spec, confirm: name });
@@ -295,4 +303,31 @@ it('a failing unconfigure script blocks a removal until it is forced, and never 
       expect.stringContaining('unconfigure: line 1'),
     ]);
     expect(world.azure.resources()).toEqual([]);
+  }));
+
+it('plain hosts that someone has switched off are not taken for dead, also after an adoption', () =>
+  stage.inWorld({}, async (world) => {
+    const { slipway } = world;
+    const spec = plainSpec({
+      name,
+      masters: { count: 1 },
+      ssh: { authorizedKeys: ['ssh-ed25519 AAAA someone'] },
+    });
+    await done(slipway.create({ spec }));
+    const before = world.vms();
+    await world.powerOff(inPool(world, 'web')[0]);
+    await world.loseTemporal(name);
+    const old = { ...spec, ssh: {}, network: { allowedCidrs: ['192.0.2.0/24'] } };
+    expect((await done(slipway.adopt({ spec: old }))).changes.map(({ field }) => field).sort()).toEqual([
+      'network.allowedCidrs',
+      'ssh.authorizedKeys',
+    ]);
+    await expect(done(slipway.scale({ name, by: 1 }))).rejects.toThrow('have not started');
+    await done(slipway.start({ name }));
+
+    for (const vm of before) await world.powerOff(vm);
+    await expect(done(slipway.apply({ spec }))).rejects.toThrow('Run slipway start');
+    await done(slipway.start({ name }));
+    expect(await done(slipway.apply({ spec }))).toMatchObject({ changes: [] });
+    expect(world.vms()).toEqual(before);
   }));

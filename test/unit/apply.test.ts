@@ -62,11 +62,8 @@ describe('an apply', () => {
   });
 
   it.each([
-    [
-      'a label, a count and a key',
-      (spec) => Object.assign(spec.pools[0], { labels: { a: 'b' }, count: 5 }),
-      [],
-    ],
+    ['a label and a count', (spec) => Object.assign(spec.pools[0], { labels: { a: 'b' }, count: 5 }), []],
+    ['a sizing that gives the same size', (spec) => (spec.pools[0].size = 'cpu=4'), []],
     ['a size', (spec) => (spec.pools[0].size = 'Standard_D8s_v3'), ['web']],
     ["the gateway's disk", (spec) => (spec.gateways.diskGb = 64), ['gateway']],
     ['spot', (spec) => (spec.pools[0].spot = true), ['web']],
@@ -145,6 +142,14 @@ describe('an apply', () => {
 
   it.each([
     [(spec) => Object.assign(spec.pools[0], { count: 9, size: 'Standard_D2s_v3' }), []],
+    [
+      (spec) => (spec.network.allowedCidrs = ['192.0.2.0/24']),
+      ['It shuts out 203.0.113.0/24, where a worker may be.'],
+    ],
+    [
+      (spec) => spec.pools[0].taints.push({ key: 'a', effect: 'NoExecute' }),
+      ['Its NoExecute taint evicts the pods of pool web all at once.'],
+    ],
     [(spec) => spec.pools.pop(), ['It removes 1 of the 1 nodes of pool old.']],
     [(spec) => (spec.masters.count = 1), ['It removes 2 of the 3 nodes of pool master.']],
     [

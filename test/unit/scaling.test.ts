@@ -5,10 +5,11 @@ import { planBorrowed } from '../../src/model/planner/borrowed';
 import { goalOf } from '../../src/model/planner/goal';
 import { isScaleOut, scaledSpec, scalingFor, settled } from '../../src/model/scaling';
 import { node, oldNodes, planFor, poolGoal, SCALE } from './planner-fixtures';
-import { clusterAt } from './route-fixtures';
+import { clusterAt, nodesOf } from './route-fixtures';
 
 const record = clusterAt('1.32.3', [{ name: 'web', count: 3 }]);
-const scaling = (input, from = record) => scalingFor(from, scaleInput.parse({ name: 'c', ...input }));
+const scaling = (input, from = record, nodes = nodesOf(record)) =>
+  scalingFor(from, scaleInput.parse({ name: 'c', ...input }), { nodes });
 const begun = (input) => ({
   ...record,
   scaling: scaling(input),
@@ -31,6 +32,25 @@ describe('a scale', () => {
     expect(scaling({ remove: ['c-web-1-1', 'c-web-1-2'] }, begun({ remove: ['c-web-1-1'] })).counts).toEqual({
       web: { from: 2, to: 1 },
     });
+  });
+
+  it('removes only the named one of a node and its spare', () => {
+    const nodes = [...nodesOf(record), node('web', 101, { replaces: 'c-web-1-1' })];
+    const countAfter = (...remove) => scaling({ remove }, record, nodes).counts.web.to;
+    expect([
+      countAfter('c-web-1-1'),
+      countAfter('c-web-1-101'),
+      countAfter('c-web-1-1', 'c-web-1-101'),
+    ]).toEqual([3, 3, 2]);
+  });
+
+  it('that is cancelled keeps its own named node, but not that of a terminated one', () => {
+    const first = begun({ remove: ['c-web-1-1'] });
+    const second = { ...first, scaling: scaling({ pool: 'master', by: 2 }, first) };
+    expect([first, second].map((each) => settled(each, nodesOf(record)).scaling)).toEqual([
+      null,
+      { counts: {}, remove: ['c-web-1-1'] },
+    ]);
   });
 
   it.each([

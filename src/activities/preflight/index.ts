@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { SpecChange } from '../../model/apply/changes';
 import type { ApplyRequest, Replacement } from '../../model/messages';
-import { MASTER_POOL } from '../../model/names';
+import { GATEWAY_POOL, MASTER_POOL } from '../../model/names';
 import type { NodeState, Observation } from '../../model/node';
 import { assertNoneFinal, firstFailed, resultsOf } from '../../model/preflight/checks';
 import type { CheckResult, NamedFinding, SkippedChecks } from '../../model/preflight/checks';
@@ -10,6 +10,7 @@ import { withinRoom, withOfferedImages } from '../../model/preflight/fitting';
 import { nodeHealth } from '../../model/preflight/health';
 import { surveyOf } from '../../model/preflight/survey';
 import type { Survey } from '../../model/preflight/survey';
+import { clusterStopped } from '../../model/record';
 import type { ClusterRecord } from '../../model/record';
 import type { ClusterSpec } from '../../model/spec';
 import { forecast } from '../../model/upgrade/forecast';
@@ -17,6 +18,7 @@ import type { UpgradePlan } from '../../model/upgrade/forecast';
 import { hopsOf, namedNodes, poolsOn } from '../../model/upgrade/route';
 import type { Route } from '../../model/upgrade/route';
 import { applicationFor } from '../application';
+import { readMachine } from '../azure/machines';
 import type { Cluster, HeldCluster } from '../cluster';
 import { observe } from '../observe';
 import { routeFor } from '../route';
@@ -56,6 +58,7 @@ interface Inspection {
 }
 
 export async function inspect(present: Cluster, route: Route, observation: Observation): Promise<Inspection> {
+  await assertNotSwitchedOff(present, observation);
   const cluster = present.with(route.start);
   const { record } = cluster;
   const survey = surveyOf(record, route, observation, templateId);
@@ -77,6 +80,24 @@ export async function inspect(present: Cluster, route: Route, observation: Obser
       { image: record.spec.azure.image, offered: images },
     ),
   };
+}
+
+/**
+ * Someone may have stopped every VM by hand. Masters that vote would then be out of reach, which holds any
+ * operation. Plain hosts would all be taken for dead, and deleted.
+ */
+async function assertNotSwitchedOff(
+  { record, resources, name }: Cluster,
+  { nodes }: Observation,
+): Promise<void> {
+  if (record.profile.quorum || record.lifecycle !== 'created') return;
+  let isAnyOff = false;
+  for (const node of nodes.filter(({ pool }) => pool !== GATEWAY_POOL)) {
+    const { vm } = await readMachine(resources, node);
+    if (vm === 'running') return;
+    isAnyOff ||= vm === 'stopped';
+  }
+  if (isAnyOff) throw clusterStopped(name);
 }
 
 function healthChecks({ route, nodes, unreachable }: Survey): Checks {

@@ -34,7 +34,8 @@ export async function acquireLease(
 ): Promise<Grant> {
   const { records, intervals } = services;
   let record = await records.read(cluster);
-  if (scale && holder.runId === holder.firstRunId) record = await borrow(services, record, holder, scale);
+  if (scale && !scale.remove && holder.runId === holder.firstRunId)
+    record = await borrow(services, record, holder, scale);
 
   const others = [record.holder, record.lender].flatMap((each) => each ?? []);
   const isOwn = record.holder?.firstRunId === holder.firstRunId;

@@ -123,5 +123,6 @@ export function applied({ pools }: ClusterRecord, wanted: ClusterSpec): Amendmen
     spec: withoutPoolVersions(wanted),
     pools: Object.fromEntries(Object.entries(pools).filter(([name]) => kept.has(name))),
     upgrade: null,
+    partlyOff: false,
   };
 }

@@ -1,12 +1,15 @@
 import stableJson from 'fast-json-stable-stringify';
 import lt from 'semver/functions/lt';
 import { SlipwayError } from '../errors';
+import { someOf } from '../lists';
+import { isKeptOff } from '../node';
+import type { Machine } from '../node';
 import { compareDotted, isSameImage } from '../offers';
 import { poolsOf } from '../pools';
 import type { Pool } from '../pools';
 import type { ClusterRecord } from '../record';
 import { currentSpec, poolRecord } from '../record';
-import type { ClusterSpec } from '../spec';
+import type { ClusterSpec, Taint } from '../spec';
 import { refusal } from '../upgrade/route';
 
 /** One difference between a cluster and a spec. `null` stands for a field that is not there. */
@@ -50,10 +53,11 @@ function differences(from: unknown, to: unknown, path: string[]): SpecChange[] {
   );
 }
 
-/** Azure does not mind the case of these, and pools go by name, in any order. */
+/** Azure does not mind the case of these, and pools and ranges come in any order. */
 function comparable({ subscriptionId }: ClusterRecord, { azure, pools, ...spec }: ClusterSpec): object {
   return {
     ...spec,
+    network: { ...spec.network, allowedCidrs: spec.network.allowedCidrs.toSorted() },
     azure: {
       ...azure,
       subscriptionId: (azure.subscriptionId ?? subscriptionId).toLowerCase(),
@@ -103,8 +107,12 @@ export function assertChangeable(record: ClusterRecord, changes: SpecChange[]): 
 }
 
 /** What an out-of-date file would do harm with. */
-export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec): string[] {
+export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec, nodes: Machine[] = []): string[] {
   const current = currentSpec(record);
+  const off = record.partlyOff ? nodes.filter(isKeptOff).map(({ name }) => name) : [];
+  const shutOut = current.network.allowedCidrs.filter(
+    (range) => !wanted.network.allowedCidrs.includes(range),
+  );
   const coming = new Map(poolsOf(wanted).map((pool) => [pool.name, pool]));
   return [
     ...poolsOf(current).flatMap(({ name, count }) => {
@@ -116,8 +124,19 @@ export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec): string[] 
         .filter(({ name }) => Object.hasOwn(record.pools, name))
         .flatMap((pool) => lowerings(record, wanted, pool)),
     ),
+    ...current.pools.flatMap(({ name, count, taints }) =>
+      count > 0 && coming.get(name)?.taints.some((taint) => isNewEviction(taint, taints))
+        ? `Its NoExecute taint evicts the pods of pool ${name} all at once.`
+        : [],
+    ),
+    ...(off.length > 0 ? [`It replaces ${someOf(off)}, whose VM has not started.`] : []),
+    ...(shutOut.length > 0 ? [`It shuts out ${someOf(shutOut)}, where a worker may be.`] : []),
     ...(current.protected && !wanted.protected ? ['It lifts the protection against delete.'] : []),
   ];
+}
+
+function isNewEviction(taint: Taint, present: Taint[]): boolean {
+  return taint.effect === 'NoExecute' && !present.some((each) => stableJson(each) === stableJson(taint));
 }
 
 export function assertConfirmed(record: ClusterRecord, hazards: string[], confirm?: string): void {
