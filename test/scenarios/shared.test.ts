@@ -1,8 +1,6 @@
 import { useStage } from './harness/stage';
 import { deleteFirstScenario } from './shared/delete-first';
 import { interruptionsScenario } from './shared/interruptions';
-import { lifeScenario } from './shared/life';
-import { plainHostsScenario } from './shared/plain-hosts';
 import { severalMinorsScenario } from './shared/several-minors';
 import { smokeScenario } from './shared/smoke';
 import { steeringScenario } from './shared/steering';
@@ -17,5 +15,3 @@ deleteFirstScenario(SIMULATOR);
 interruptionsScenario(SIMULATOR);
 severalMinorsScenario(SIMULATOR);
 steeringScenario(SIMULATOR);
-lifeScenario(SIMULATOR);
-plainHostsScenario(SIMULATOR);

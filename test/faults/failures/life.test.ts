@@ -1,9 +1,9 @@
-import { inCluster, NAME as name } from '../scenarios/harness/clusters';
-import { useStage } from '../scenarios/harness/stage';
-import { expectWholeCluster, mastersIn } from '../scenarios/shared/checks';
-import { plainSpec } from '../scenarios/shared/plain-hosts';
-import { NEW, OLD } from '../scenarios/shared/world';
-import { blocked, progressWhere } from '../support/eventually';
+import { inCluster, NAME as name } from '../../scenarios/harness/clusters';
+import { useStage } from '../../scenarios/harness/stage';
+import { expectWholeCluster, mastersIn } from '../../scenarios/shared/checks';
+import { plainSpec } from '../../scenarios/shared/plain-hosts';
+import { NEW, OLD } from '../../scenarios/shared/world';
+import { blocked, progressWhere } from '../../support/eventually';
 
 const stage = useStage();
 const done = async (operation) => (await operation).result();
