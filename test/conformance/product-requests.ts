@@ -12,7 +12,8 @@ export function productRequests(stage) {
     await done(slipway.start({ name: NAME }));
     const spec = await slipway.get(NAME);
     spec.network.allowedCidrs.push('192.0.2.0/24');
-    spec.pools.push({ name: 'batch', count: 1, size: 'cpu=2', spot: true });
+    // That is a v3 size: the schema's list of sizes, which it calls deprecated, has no newer ones.
+    spec.pools.push({ name: 'batch', count: 1, size: 'cpu=8', spot: true });
     await done(slipway.apply({ spec }));
     await done(slipway.upgrade({ name: NAME, version: NEW }));
     await world.attachDisk(world.vms().at(-1), 'data');

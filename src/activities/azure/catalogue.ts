@@ -34,7 +34,9 @@ export function listQuotas({ compute }: Clients, { azure }: ClusterSpec): Promis
 }
 
 export async function readCatalogue(clients: Clients, spec: ClusterSpec): Promise<Catalogue> {
-  const [skus, images] = await Promise.all([listSizes(clients, spec), listImageVersions(clients, spec)]);
+  const skus = await listSizes(clients, spec);
+  // A misspelt location has no sizes, while asking for its images fails with talk of resource providers.
+  const images = skus.length > 0 ? await listImageVersions(clients, spec) : [];
   const { location, image } = spec.azure;
   const version = images.includes(image.version) ? image.version : newestImage(images);
   if (version === undefined || poolsOf(spec).every(({ size }) => sizingOf(size).template))
