@@ -15,7 +15,7 @@ export async function readSpecFile(path: string): Promise<WrittenSpec> {
   } catch (error) {
     throw new SlipwayError(
       'InvalidInput',
-      `${path} cannot be read as YAML or JSON in UTF-8: ${messageOf(error)}`,
+      `${path} cannot be read as YAML or JSON in UTF-8: ${messageOf(error).trimEnd()}\nIf that looks right, look for what cannot be seen: a no-break space, or lines that end in a carriage return alone.`,
       { cause: error },
     );
   }

@@ -133,6 +133,8 @@ describe('a spec file', () => {
   it.each([
     ['a repeated key', `${text}name: other\n`, /unique at line \d+/],
     ['UTF-16', Buffer.from(`\ufeff${text}`, 'utf16le'), /UTF-8/],
+    ['a no-break space after a key', text.replace('name: ', 'name:\u00a0'), /line 2[^]*no-break space/],
+    ['carriage returns alone', text.replaceAll('\n', '\r'), /carriage return/],
     ['nothing', '', /expected object/],
   ])('is refused when it holds %s', async (_what, content, why) => {
     await expect(read(content)).rejects.toMatchObject({
