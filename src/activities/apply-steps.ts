@@ -46,9 +46,12 @@ export async function relabelNodes(cluster: HeldCluster, wanted: ClusterSpec): P
 export async function authorizeKeys(cluster: HeldCluster): Promise<void> {
   const { hosts, resources } = cluster;
   const content = Buffer.from(cluster.authorizedKeys.map((key) => `${key}\n`).join('')).toString('base64');
+  // cloud-init writes the keys in any order.
+  const linesOf = (base64: string): string =>
+    Buffer.from(base64, 'base64').toString().split('\n').sort().join();
   const authorize = async (machine: Machine): Promise<string[]> => {
     try {
-      if ((await hosts.call(machine, 'read-keys', {})).content !== content)
+      if (linesOf((await hosts.call(machine, 'read-keys', {})).content) !== linesOf(content))
         await hosts.call(machine, 'write-keys', { content });
       return [];
     } catch (error) {

@@ -42,6 +42,8 @@ export class SimulatedDatacenter implements Datacenter {
   createVm(vm: VmPlan): Promise<void> {
     this.site.state.hosts[vm.id] = {
       ...vm,
+      // cloud-init keeps no order.
+      authorizedKeys: vm.authorizedKeys.toReversed(),
       hostKey: newSshKey(),
       running: true,
       bootId: randomUUID(),

@@ -153,8 +153,11 @@ export function lifeScenario(place) {
       expect(world.vms()).toEqual(expect.arrayContaining(before));
       const { labels } = (await api.get('nodes', web)).metadata;
       expect([labels.tier, labels.old, labels.mine]).toEqual(['front', undefined, 'yes']);
-      for (const vm of world.vms())
-        expect(await world.authorizedKeysOf(vm)).toEqual([expect.any(String), people.publicKey]);
+      for (const vm of world.vms()) {
+        const keys = await world.authorizedKeysOf(vm);
+        expect(keys).toHaveLength(2);
+        expect(keys).toContain(people.publicKey);
+      }
       await expectWhole({ agents: 2 });
       await expect((await world.slipway.delete({ name, confirm: name })).result()).rejects.toThrow(
         'is protected',
@@ -227,7 +230,11 @@ export function lifeScenario(place) {
     });
 
     it('is not written to by the same spec again, or by the one that get prints', async () => {
-      const state = async () => [world.writes().length, (await world.record(name)).revision];
+      const state = async () => [
+        world.writes().length,
+        (await world.record(name)).revision,
+        await Promise.all(world.vms().map(world.authorizedKeysOf)),
+      ];
       const before = await state();
       for (const content of [spec, (await world.cli('get', name)).stdout]) {
         const { stdout } = await world.cli('apply', '-f', fileOf(content), '-o', 'json');
