@@ -331,6 +331,43 @@ api_server() {
   fi
 }
 
+# --- Add-ons
+
+apply_chart() {
+  local folder options=()
+  folder=$(field .chart.helm.to)
+  if [[ ! -e $folder/ready ]]; then
+    download "$(field .chart.helm.url)" "$(field .chart.helm.checksumUrl)" "$folder"
+    touch "$folder/ready"
+  fi
+  query .chart.values | write_secret "$SECRETS/$job.yaml"
+  if [[ $(field '.chart | has("repository") | tostring') == true ]]; then options=(--repo "$(field .chart.repository)"); fi
+  # A chart's notes, which go to standard output, often quote its passwords.
+  "$folder/linux-amd64/helm" upgrade --install --create-namespace --reset-values --history-max 5 --timeout 10m \
+    --namespace "$(field .namespace)" --version "$(field .chart.version)" --values "$SECRETS/$job.yaml" \
+    "${options[@]}" -- "$(field .name)" "$(field .chart.reference)" >/dev/null
+}
+
+apply_manifest() {
+  local namespace file=$SECRETS/$job.yaml options=()
+  if [[ $(field 'has("url") | tostring') == true ]]; then
+    fetch --output "$file" "$(field .url)"
+    [[ $(sha256sum <"$file") == "$(field .sha256)  -" ]] || fail "$(field .url) does not match the add-on's sha256."
+  else
+    field .manifest | write_secret "$file"
+  fi
+  if namespace=$(field .namespace); then
+    kubectl get namespace "$namespace" >/dev/null 2>&1 || kubectl create namespace "$namespace"
+    options=(--namespace "$namespace")
+  fi
+  kubectl apply --server-side --force-conflicts --field-manager "slipway-$(field .name)" "${options[@]}" --filename "$file"
+}
+
+apply_addon() {
+  export HOME=/root KUBECONFIG=$KUBE/admin.conf
+  if [[ $(field 'has("chart") | tostring') == true ]]; then apply_chart; else apply_manifest; fi
+}
+
 # --- etcd, through its JSON gateway
 
 etcd_curl() {
@@ -442,6 +479,10 @@ main() {
     store-version) run_job store-version store_version 'none failed succeeded' ;;
     store-settings) run_job store-settings store_settings 'none failed succeeded' ;;
     upgrade-addons) run_job upgrade-addons upgrade_addons 'none failed succeeded' ;;
+    apply-addon)
+      name=$(field '.job | select(test("^[a-z0-9-]{1,40}$"))') || fail "A job's name must be up to 40 of a-z, 0-9 and -."
+      run_job "addon-$name" apply_addon 'none failed succeeded'
+      ;;
     stop-control-plane)
       stop_control_plane
       echo '{}'

@@ -1,18 +1,22 @@
-import { adopted, adoptionFinding, idToAdopt } from '../model/adoption';
+import { adopted, adoptionFinding } from '../model/adoption';
 import { changesTo } from '../model/apply/changes';
 import type { SpecChange } from '../model/apply/changes';
 import { SlipwayError } from '../model/errors';
-import { admittedBy, partName } from '../model/infrastructure';
+import { securityGroupOf, vnetOf } from '../model/network/parts';
+import { admittedBy } from '../model/network/security-rules';
 import { isInService } from '../model/node';
 import type { Observation } from '../model/node';
 import { resultsOf } from '../model/preflight/checks';
 import type { CheckResult } from '../model/preflight/checks';
+import { assertDescribed, idToAdopt } from '../model/recognition';
 import { currentSpec } from '../model/record';
 import type { ClusterRecord } from '../model/record';
 import { completeSpec } from '../model/spec';
 import type { WrittenSpec } from '../model/spec';
 import { publicKey } from '../model/spec-schema';
 import { readCatalogue } from './azure/catalogue';
+import { listMachines } from './azure/machines';
+import { readAddresses, readRanges } from './azure/network';
 import { Cluster } from './cluster';
 import { observeWithPower } from './observe';
 import { bareRecord } from './registration';
@@ -30,13 +34,11 @@ export interface Adoption {
 export async function draftAdoption(services: Services, written: WrittenSpec): Promise<Adoption> {
   const bare = bareRecord(services, written, '');
   const { spec } = bare;
-  const { resources } = new Cluster(services, bare);
-  const [vnet, publicApi, rules] = await Promise.all([
-    resources.get('virtualNetworks', partName(bare, 'vnet')),
-    resources.get('publicIPAddresses', partName(bare, 'api-ip')),
-    resources.get('networkSecurityGroups', partName(bare, 'gateways-nsg')),
-  ]);
-  const id = idToAdopt(spec, vnet, publicApi !== undefined);
+  const listed = await new Cluster(services, bare).resources.listGroup();
+  const id = idToAdopt(spec, listed);
+  const { resources } = new Cluster(services, { ...bare, id });
+  const [vnet, rules, machines] = await Promise.all([resources.get(vnetOf(spec)), resources.get(securityGroupOf(spec)), listMachines(resources)]);
+  assertDescribed(resources.record, { listed, vnet, machines });
 
   const existing = await services.records.find(spec.name);
   if (existing && existing.id !== id)
@@ -52,12 +54,13 @@ export async function draftAdoption(services: Services, written: WrittenSpec): P
     id,
     lifecycle: 'created',
     reachedVersion: spec.kubernetes?.version,
-    publicApiAddress: publicApi?.ipAddress,
+    ...(await readRanges(resources)),
+    ...(await readAddresses(resources)),
   });
   const observation = await observeWithPower(cluster);
   const catalogue = await readCatalogue(resources.clients, spec);
   const addons = observation.unreachable ? undefined : await cluster.flavor.settledVersion?.(cluster);
-  const access = { allowedCidrs: admittedBy(rules), authorizedKeys: await peoplesKeys(cluster, observation) };
+  const access = { allowedCidrs: admittedBy(cluster.record, rules) ?? spec.network.allowedCidrs, authorizedKeys: await peoplesKeys(cluster, observation) };
   const record = adopted(cluster.record, { ...observation, ...access, catalogue, addons }, templateId);
   const checks = resultsOf([{ ...adoptionFinding(record, observation, templateId), name: 'adoption' }], []);
   return { record, checks, changes: changesFrom(record, written) };

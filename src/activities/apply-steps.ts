@@ -4,7 +4,7 @@ import type { Application } from '../model/apply/application';
 import { assertConfirmed } from '../model/apply/changes';
 import { Blocked, messageOf } from '../model/errors';
 import { closed } from '../model/gate';
-import { admitting, infrastructureGraph } from '../model/infrastructure';
+import { infrastructureGraph } from '../model/infrastructure';
 import { someOf } from '../model/lists';
 import type { ApplyRequest } from '../model/messages';
 import type { Machine } from '../model/node';
@@ -29,12 +29,8 @@ export async function planApply(cluster: HeldCluster, request: ApplyRequest): Pr
 /** Changes what needs no way into the cluster, since it may be what opens that way, or lets a dead cluster go. */
 export async function applyAccess(cluster: HeldCluster, wanted: ClusterSpec): Promise<void> {
   const { spec } = cluster.record;
-  await cluster.amend({ spec: { ...spec, protected: wanted.protected, network: wanted.network } });
-  for (const resource of infrastructureGraph(cluster.record)) {
-    if (resource.kind !== 'networkSecurityGroups') continue;
-    const rules = resource.body?.securityRules ?? [];
-    await cluster.resources.update(resource.kind, resource.name, (found) => admitting(found, rules));
-  }
+  await cluster.respecify({ spec: { ...spec, protected: wanted.protected, network: wanted.network } });
+  await cluster.resources.create(infrastructureGraph(cluster.record).filter(({ kind }) => kind === 'securityRules'));
 }
 
 /** Before the spec is stored, while the record still says which labels the old one gave. */
@@ -77,5 +73,5 @@ export async function shrinkPools(cluster: HeldCluster, wanted: ClusterSpec): Pr
 }
 
 export async function finishApply(cluster: HeldCluster, wanted: ClusterSpec): Promise<void> {
-  await cluster.amend(applied(cluster.record, wanted));
+  await cluster.respecify(applied(cluster.record, wanted));
 }

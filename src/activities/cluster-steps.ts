@@ -1,30 +1,22 @@
 import type { Verdict } from '../model/gate';
-import { infrastructureGraph, partName } from '../model/infrastructure';
 import { MASTER_POOL } from '../model/names';
 import { holdsUpAddons } from '../model/node';
 import type { NodeState } from '../model/node';
 import { poolsOf } from '../model/pools';
-import { assertDeletable } from '../model/record';
 import { poolsReady } from '../model/status';
 import type { HeldCluster } from './cluster';
 import { observe } from './observe';
+import { probeStatus } from './status';
 import { untilOpen } from './wait';
-
-export async function buildInfrastructure(cluster: HeldCluster): Promise<void> {
-  const { record, resources } = cluster;
-  await resources.create(infrastructureGraph(record));
-  if (record.spec.network.apiServer === 'private') return;
-  const address = await resources.get('publicIPAddresses', partName(record, 'api-ip'));
-  if (!address?.ipAddress) throw new Error("The API's public address has not been allocated yet.");
-  await cluster.amend({ publicApiAddress: address.ipAddress });
-}
 
 export async function configureCluster(cluster: HeldCluster): Promise<void> {
   await cluster.flavor.configure?.(cluster);
 }
 
+/** The probe gives the conditions their first times. */
 export async function finishCreate(cluster: HeldCluster): Promise<void> {
   await cluster.amend({ lifecycle: 'created' });
+  await probeStatus(cluster.with());
 }
 
 /** Waits until the gateways, the masters and the given pools, or all, are healthy. With the masters named, the cluster's own services too. */
@@ -55,20 +47,4 @@ function untilHealthy(cluster: HeldCluster, judge: (nodes: NodeState[]) => Promi
 async function servicesHealth(cluster: HeldCluster): Promise<Verdict> {
   const verdict = (await cluster.flavor.validate?.(cluster)) ?? 'open';
   return verdict === 'open' ? verdict : { ...verdict, forcible: true };
-}
-
-export async function beginDelete(cluster: HeldCluster): Promise<void> {
-  assertDeletable(cluster.record);
-  await cluster.amend({ lifecycle: 'deleting' });
-}
-
-/** A cluster can be deleted by a worker that lacks its flavor. */
-export async function unconfigureCluster(cluster: HeldCluster): Promise<string[]> {
-  return (await cluster.services.flavors.get(cluster.record.spec.flavor)?.unconfigure?.(cluster)) ?? [];
-}
-
-export async function deleteInfrastructure(cluster: HeldCluster): Promise<string[]> {
-  const left = await cluster.resources.delete(infrastructureGraph(cluster.record));
-  await cluster.amend({ lifecycle: 'deleted' });
-  return left;
 }

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import { milliseconds } from '../model/duration';
+import { obsoleteGraph } from '../model/infrastructure';
 import { assertHolds } from '../model/lease';
 import type { Lease } from '../model/lease';
 import { rolloutOf } from '../model/record';
@@ -77,6 +79,17 @@ export class HeldCluster extends Cluster {
 
   async amend(amendment: Amendment): Promise<void> {
     this.record = await this.services.records.amend(this.lease, amendment);
+  }
+
+  /** Notes what has been read from Azure, unless the record has it. */
+  async learn(facts: Amendment): Promise<void> {
+    if (!isDeepStrictEqual(this.record, { ...this.record, ...facts })) await this.amend(facts);
+  }
+
+  /** Stores a spec once Azure has nothing that only the old one describes. So the record always leads to all there is. */
+  async respecify(amendment: Amendment): Promise<void> {
+    await this.resources.delete(obsoleteGraph(this.record, { ...this.record, ...amendment }));
+    await this.amend(amendment);
   }
 
   /** Shows in the operation's progress what a node is waiting for. */

@@ -1,21 +1,26 @@
 import { milliseconds } from '../model/duration';
-import { controlPlaneEndpoint, internalApiAddress } from '../model/infrastructure';
+import type { Deletion } from '../model/deletion';
 import { apiUrl } from '../model/kubernetes/kubeadm';
 import type { Holder, Lease, Release } from '../model/lease';
 import type { ApplyRequest, ClusterAccess, Replacement, ScaleRequest } from '../model/messages';
+import { controlPlaneEndpoint, internalApiAddress } from '../model/network/api-endpoint';
 import type { NodeRef } from '../model/node';
 import type { SkippedChecks } from '../model/preflight/checks';
 import { assertHasKubernetes } from '../model/record';
 import type { ClusterRecord } from '../model/record';
 import type { WrittenSpec } from '../model/spec';
 import type { ClusterStatus } from '../model/status';
+import * as addonSteps from './addon-steps';
 import { draftAdoption } from './adoption';
 import type { Adoption } from './adoption';
 import * as applySteps from './apply-steps';
 import { Cluster, HeldCluster } from './cluster';
 import * as clusterSteps from './cluster-steps';
+import * as deleteSteps from './delete-steps';
+import { previewDelete } from './deletion';
 import { kubernetesApi } from './flavors/k8s/control-plane';
 import { signRequest } from './kubernetes/certificates';
+import * as networkSteps from './network-steps';
 import * as nodeSteps from './node-steps';
 import * as planSteps from './plan-steps';
 import * as powerSteps from './power-steps';
@@ -45,6 +50,9 @@ type Leased<S extends Steps> = {
 
 const WHOLE_CLUSTER_STEPS = {
   ...clusterSteps,
+  ...networkSteps,
+  ...addonSteps,
+  ...deleteSteps,
   ...planSteps,
   ...routeSteps,
   ...scaleSteps,
@@ -66,6 +74,7 @@ export interface OpenActivities {
   taskQueueOf: (cluster: string) => Promise<string | undefined>;
   previewRoute: (request: Replacement) => Promise<Preview>;
   previewApply: (request: ApplyRequest) => Promise<Preview>;
+  previewDelete: (cluster: string, deleteDisks: boolean) => Promise<Deletion>;
   probeStatus: (cluster: string) => Promise<ClusterStatus>;
   signCertificate: (cluster: string, request: string, ttl: string) => Promise<ClusterAccess>;
 }
@@ -95,6 +104,7 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
       about(request.name, async () => previewRoute(await open(request.name), request)),
     previewApply: (request) =>
       about(request.spec.name, async () => previewApply(await open(request.spec.name), request)),
+    previewDelete: (name, deleteDisks) => about(name, async () => previewDelete(await open(name), deleteDisks)),
     probeStatus: (name) => about(name, async () => probeStatus(await open(name))),
     signCertificate: (name, request, ttl) =>
       about(name, async () => signCertificate(await open(name), request, ttl)),
@@ -118,9 +128,11 @@ async function signCertificate(cluster: Cluster, request: string, ttl: string): 
   const { record } = cluster;
   assertHasKubernetes(record);
   const kubernetes = await kubernetesApi(cluster);
+  const internalAddress = internalApiAddress(record);
+  const { host = internalAddress, port } = controlPlaneEndpoint(record) ?? {};
   return {
-    internalAddress: internalApiAddress(record),
-    server: apiUrl(controlPlaneEndpoint(record).host),
+    internalAddress,
+    server: apiUrl(host, port),
     authority: kubernetes.authority,
     certificate: await signRequest(kubernetes, request, Math.round(milliseconds(ttl) / 1000)),
   };

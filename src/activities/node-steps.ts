@@ -1,7 +1,7 @@
 import { Blocked } from '../model/errors';
 import { closed } from '../model/gate';
 import type { Obstacle, Verdict } from '../model/gate';
-import { PROBE_INTERVAL_SECONDS } from '../model/infrastructure';
+import { PROBE_INTERVAL_SECONDS } from '../model/network/api-endpoint';
 import { roleOf } from '../model/names';
 import type { Machine, NodeRef } from '../model/node';
 import { nodeGraph } from '../model/node-graph';

@@ -11,10 +11,10 @@ import { AzureError } from './azure/errors';
 import { listMachines, readMachine } from './azure/machines';
 import type { Cluster, HeldCluster } from './cluster';
 import type { ClusterView } from './flavors/flavor';
-import { gatewayMembership, pingGateway } from './flavors/gateway';
+import { gatewayMembership, pingGateways } from './flavors/gateway';
 import { withoutSecrets } from './hosts/redact';
 
-const CONCURRENT_READS = 10;
+export const CONCURRENT_READS = 10;
 
 /** What Azure holds of a cluster, without asking the cluster itself. */
 export async function observeAzure(cluster: Cluster, suspects: NodeRef[]): Promise<Observation> {
@@ -102,8 +102,8 @@ async function findMachines(cluster: Cluster, suspects: NodeRef[]): Promise<Mach
 }
 
 async function askCluster(cluster: Cluster, machines: Machine[]): Promise<ClusterView> {
-  const gateway = cluster.hosts.noteGateway(machines);
-  if (gateway) await pingGateway(cluster, gateway);
+  const gateways = cluster.hosts.noteGateways(machines);
+  if (gateways.length > 0) await pingGateways(cluster, gateways);
   else if (cluster.record.spec.gateways.count > 0) throw new Error('It has no running gateway.');
   return cluster.flavor.state(cluster, machines);
 }

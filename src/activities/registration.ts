@@ -3,6 +3,7 @@ import stableJson from 'fast-json-stable-stringify';
 import { SlipwayError } from '../model/errors';
 import { infrastructureGraph } from '../model/infrastructure';
 import { leaseLost } from '../model/lease';
+import { hasTags } from '../model/ownership';
 import { poolRecordFor } from '../model/pool-records';
 import { poolsOf, withoutPoolVersions } from '../model/pools';
 import { assertNoneFinal } from '../model/preflight/checks';
@@ -48,9 +49,9 @@ export async function draftRecord(
   const cluster = new Cluster(services, record);
   const { resources } = cluster;
   assertNoneFinal(spec.name, (await inspect(cluster, { legs: [] }, { nodes: [] })).findings, skipped);
-  for (const { kind, name, mayBorrow } of infrastructureGraph(record)) {
-    const found = mayBorrow ? undefined : await resources.get(kind, name);
-    if (found) resources.assertOwned(kind, name, found);
+  for (const resource of infrastructureGraph(record).filter((each) => hasTags(each) && !each.borrowed && !each.mayBorrow)) {
+    const found = await resources.get(resource);
+    if (found) await resources.assertOwned(resource, found);
   }
   return record;
 }

@@ -1,5 +1,5 @@
 import type { Replacement } from '../model/messages';
-import { MASTER_POOL } from '../model/names';
+import { isFitMaster } from '../model/node';
 import type { Machine, NodeState } from '../model/node';
 import { assertRunning, kubernetesOf } from '../model/record';
 import type { Upgrade } from '../model/record';
@@ -63,8 +63,4 @@ function masterAtTarget(cluster: HeldCluster, nodes: NodeState[]): Machine {
   const master = nodes.find((node) => isFitMaster(node) && node.version === version);
   if (!master) throw new Error(`No healthy master runs ${version}.`);
   return master;
-}
-
-function isFitMaster({ pool, member, retirement }: NodeState): boolean {
-  return pool === MASTER_POOL && member?.healthy === true && !retirement;
 }

@@ -38,5 +38,5 @@ export async function settleCounts(cluster: HeldCluster): Promise<string[]> {
 export async function dropEmptyPools(cluster: HeldCluster, names: string[]): Promise<void> {
   const nodes = await observeReachable(cluster);
   const empty = names.filter((name) => !nodes.some(({ pool }) => pool === name));
-  await cluster.amend(withoutPools(cluster.record, empty));
+  await cluster.respecify(withoutPools(cluster.record, empty));
 }

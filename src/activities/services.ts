@@ -1,7 +1,8 @@
 import type { Intervals } from '../model/progress';
 import type { Azure } from './azure/clients';
 import type { Flavor } from './flavors/flavor';
-import type { SshPool, SshTarget } from './hosts/ssh-pool';
+import type { Gateways } from './hosts/gateways';
+import type { SshPool } from './hosts/ssh-pool';
 import type { KubernetesConnections } from './kubernetes/connections';
 import type { Records } from './record/records';
 
@@ -9,12 +10,13 @@ import type { Records } from './record/records';
 export interface Services {
   azure: Azure;
   ssh: SshPool;
-  /** Each cluster's gateway, as last seen. Looking it up for every call would cost four Azure lists. */
-  gateways: Map<string, SshTarget>;
+  gateways: Gateways;
   kubernetes: KubernetesConnections;
   records: Records;
   flavors: Map<string, Flavor>;
   intervals: Intervals;
+  /** For add-ons, by the names that specs know them by. */
+  secrets: Map<string, string>;
   /** Where the worker finds what a spec's mirrors hold, if it cannot reach them as hosts do. */
   mirrorsUrl?: string;
 }

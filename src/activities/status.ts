@@ -1,11 +1,18 @@
-import { activityInfo } from '@temporalio/activity';
+import { activityInfo, cancellationSignal } from '@temporalio/activity';
+import pLimit from 'p-limit';
+import { addonNames } from '../model/addons';
 import { diagnose } from '../model/azure-errors';
+import { ADDONS_READY, infrastructureReadings, unknown } from '../model/conditions';
+import type { Reading } from '../model/conditions';
+import { messageOf } from '../model/errors';
 import { closed } from '../model/gate';
+import { infrastructureGraph } from '../model/infrastructure';
 import { statusOf } from '../model/status';
 import type { ClusterStatus, Probe } from '../model/status';
 import { AzureError } from './azure/errors';
 import type { Cluster } from './cluster';
-import { observeWithPower } from './observe';
+import { withoutSecrets } from './hosts/redact';
+import { CONCURRENT_READS, observeWithPower } from './observe';
 
 /** Someone is waiting for the answer, even if that is only "unknown". */
 const ATTEMPTS_BEFORE_UNKNOWN = 2;
@@ -13,10 +20,7 @@ const ATTEMPTS_BEFORE_UNKNOWN = 2;
 export async function probeStatus(cluster: Cluster): Promise<ClusterStatus> {
   const { record, services } = cluster;
   const { holder } = record;
-  const [found, progress] = await Promise.all([
-    probe(cluster),
-    holder && services.records.progressOf(holder),
-  ]);
+  const [found, progress] = await Promise.all([probe(cluster), holder && services.records.progressOf(holder)]);
   const operation = holder &&
     progress && {
       workflowId: holder.workflowId,
@@ -26,15 +30,41 @@ export async function probeStatus(cluster: Cluster): Promise<ClusterStatus> {
       stage: progress.stage,
       nodes: progress.nodes,
     };
-  return statusOf(record, found, operation ?? null);
+  const now = new Date().toISOString();
+  const status = statusOf(record, found, operation ?? null, now);
+  if (status.conditions.some(({ lastTransitionTime }) => lastTransitionTime === now))
+    await services.records.noteConditions(record, status.conditions);
+  return status;
 }
 
 async function probe(cluster: Cluster): Promise<Probe> {
+  const { record, resources } = cluster;
+  const graph = infrastructureGraph(record);
+  const limit = pLimit(CONCURRENT_READS);
   try {
-    return await observeWithPower(cluster);
+    const [observation, read] = await Promise.all([
+      observeWithPower(cluster),
+      Promise.all(graph.map((resource) => limit(() => resources.get(resource)))),
+    ]);
+    const addons = await readAddons(cluster, observation.unreachable?.reason);
+    return { ...observation, parts: [...infrastructureReadings(record, graph, read), ...addons] };
   } catch (error) {
     if (!(error instanceof AzureError)) throw error;
     if (diagnose(error).action === 'retry' && activityInfo().attempt < ATTEMPTS_BEFORE_UNKNOWN) throw error;
-    return { nodes: [], unreachable: closed(error.message, 'Try again.'), azureFailed: true };
+    const { message } = error;
+    const parts = [...infrastructureReadings(record, graph, message), ...(await readAddons(cluster, message))];
+    return { nodes: [], parts, unreachable: closed(message, 'Try again.'), azureFailed: true };
+  }
+}
+
+async function readAddons(cluster: Cluster, whyNot?: string): Promise<Reading[]> {
+  const { addons } = cluster.flavor;
+  if (!addons || addonNames(cluster.record.spec).length === 0) return [];
+  if (whyNot !== undefined) return [unknown(ADDONS_READY, whyNot)];
+  try {
+    return [await addons.condition(cluster)];
+  } catch (error) {
+    if (cancellationSignal().aborted) throw error;
+    return [unknown(ADDONS_READY, withoutSecrets(messageOf(error)))];
   }
 }

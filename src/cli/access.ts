@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import { dial } from '../activities/hosts/dial';
 import { SCRIPT } from '../activities/hosts/script';
 import type { ClusterStatus, NodeStatus } from '../client';
-import { API_PORT } from '../model/addresses';
+import { API_PORT } from '../model/network/addresses';
 import { messageOf, SlipwayError } from '../model/errors';
 import { list, wholeNumber } from './arguments';
 import { withSlipway } from './connect';

@@ -8,7 +8,7 @@ import { EXIT } from './exit-status';
 import { follow } from './follow';
 import { outputOption, print, reportingErrors } from './output';
 import type { OutputOptions } from './output';
-import { describePlan } from './plan';
+import { describeDeletion, describePlan } from './plan';
 import {
   rollbackInputOf,
   skipCheckOption,
@@ -108,10 +108,13 @@ export function addOperationCommands(program: Command): void {
 
   operation('delete <name>', 'delete a cluster and all its data')
     .option('-y, --yes', 'do not ask for confirmation')
-    .action((name: string, options: RunOptions & { yes?: boolean }) =>
+    .option('--dry-run', 'list what would go and what would stay, and change nothing')
+    .option('--delete-disks', "also delete the disks of the default StorageClass, with the workloads' data")
+    .action((name: string, options: RunOptions & { yes?: boolean; deleteDisks?: boolean }) =>
       run(options, async () => {
-        const confirm = options.yes ? name : await confirmDelete(name);
-        return (slipway) => slipway.delete({ name, confirm }, options);
+        const { yes, dryRun, deleteDisks } = options;
+        const confirm = yes || dryRun ? name : await confirmDelete(name);
+        return (slipway) => slipway.delete({ name, confirm, dryRun, deleteDisks }, options);
       }),
     );
 }
@@ -135,14 +138,15 @@ function run(options: RunOptions, prepare: () => Start | Promise<Start>): Promis
         return print(options, { workflowId, ...blocked }, `${workflowId} is blocked.`);
       }
       const result = await operation.result();
-      const { type, cluster, nodesCreated, nodesDeleted, plan, changes } = result;
+      const { type, cluster, nodesCreated, nodesDeleted, plan, deletion, changes } = result;
       if (plan?.ready === false) process.exitCode = EXIT.failed;
       print(
         options,
         { workflowId, ...result },
         plan
           ? describePlan(plan, changes)
-          : `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`,
+          : deletion
+ ? describeDeletion(deletion) : `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`,
       );
     });
   });

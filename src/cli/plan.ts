@@ -1,4 +1,4 @@
-import type { CheckResult, PlannedStage, PlannedStep, SpecChange, UpgradePlan } from '../client';
+import type { CheckResult, Deletion, PlannedStage, PlannedStep, SpecChange, UpgradePlan } from '../client';
 import { describeChange } from '../model/apply/changes';
 
 export function checkLine({ name, status, evidence, remedy }: CheckResult): string {
@@ -27,6 +27,15 @@ export function describePlan(
     section('Checks', checks.map(checkLine)),
     ...(hazards.length > 0 ? [section('It needs confirmation', hazards)] : []),
     `Nothing was changed. ${ready ? 'Nothing stands in the way.' : 'This run would be stopped as shown above.'}`,
+  ].join('\n\n');
+}
+
+export function describeDeletion({ deletes, releases, keeps }: Deletion): string {
+  return [
+    section('It would delete', deletes),
+    section("It would take the cluster's route table, security group or NAT gateway off", releases),
+    section('It would keep', keeps),
+    'Nothing was changed.',
   ].join('\n\n');
 }
 

@@ -3,6 +3,8 @@ export type { ConnectOptions, KubeconfigOptions, StartOptions } from './slipway'
 export type { OperationHandle } from './operation-handle';
 export { readSpecFile } from './spec-file';
 export type { SpecChange } from '../model/apply/changes';
+export type { Condition } from '../model/conditions';
+export type { Deletion } from '../model/deletion';
 export { SlipwayError } from '../model/errors';
 export type { ErrorCode } from '../model/errors';
 export type { Obstacle } from '../model/gate';
@@ -22,6 +24,6 @@ export type { DataLoss } from '../model/preflight/workloads';
 export type { NodeProgress, OperationResult, OperationType, Phase, Progress } from '../model/progress';
 export { validateSpec } from '../model/spec';
 export type { ClusterSpec, ClusterSpecInput } from '../model/spec';
-export type { ClusterState, ClusterStatus, Condition, NodeStatus } from '../model/status';
+export type { ClusterState, ClusterStatus, NodeStatus } from '../model/status';
 export type { ClusterSummary, NodeFilter } from '../model/summary';
 export type { PlannedStage, PlannedStep, UpgradePlan } from '../model/upgrade/forecast';

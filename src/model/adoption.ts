@@ -1,11 +1,8 @@
-import type { VirtualNetwork } from '@azure/arm-network';
-import { SlipwayError } from './errors';
-import { tagOf, TAGS } from './graph';
 import { someOf } from './lists';
 import { epochOf, MASTER_POOL, oldestFirst } from './names';
 import { isKeptOff, placesIn } from './node';
 import type { NodeState, Observation } from './node';
-import { isSameImage, skuOf, usableZones } from './offers';
+import { allowedZones, isSameImage, skuOf, usableZones } from './offers';
 import { poolRecordFor } from './pool-records';
 import type { Catalogue } from './pool-records';
 import { poolsOf, templateFor, withEachPool, withoutPoolVersions } from './pools';
@@ -18,35 +15,6 @@ import { sizingOf } from './sizing';
 import { newPool } from './spec';
 import type { ClusterSpec } from './spec';
 import { newest, oldest } from './versions';
-
-/** The ID of the cluster that a spec describes. What cannot change must be as Azure shows it. */
-export function idToAdopt(
-  { name, flavor, kubernetes, azure, network }: ClusterSpec,
-  vnet: VirtualNetwork | undefined,
-  hasPublicApi: boolean,
-): string {
-  const id = vnet && tagOf(vnet, TAGS.cluster) === name ? tagOf(vnet, TAGS.clusterId) : undefined;
-  if (!vnet || id === undefined)
-    throw new SlipwayError(
-      'ClusterNotFound',
-      `Resource group ${azure.resourceGroup} holds no network that Slipway made for a cluster ${name}. Check name, azure.resourceGroup and azure.subscriptionId.`,
-    );
-  const wrong = [
-    ['flavor', flavor, tagOf(vnet, TAGS.flavor)],
-    ['azure.location', azure.location, vnet.location],
-    ['network.cidr', network.cidr, vnet.addressSpace?.addressPrefixes?.[0]],
-    ['network.apiServer', network.apiServer, hasPublicApi ? 'public' : 'private'],
-    ['network.podCidr', kubernetes && network.podCidr, tagOf(vnet, TAGS.podCidr)],
-    ['network.serviceCidr', kubernetes && network.serviceCidr, tagOf(vnet, TAGS.serviceCidr)],
-  ].flatMap(([field, written, found]) =>
-    written && written !== found ? `${field} is ${found}, not ${written}` : [],
-  );
-  if (wrong.length === 0) return id;
-  throw new SlipwayError(
-    'InvalidInput',
-    `The spec does not describe cluster ${name}, whose ${wrong.join('; ')}. Correct the spec.`,
-  );
-}
 
 export interface Evidence extends Observation {
   catalogue: Catalogue;
@@ -114,7 +82,7 @@ export function adopted(
 
 function countOf({ profile }: ClusterRecord, { name, role, count }: Pool, observation: Observation): number {
   const places = placesIn(name, observation);
-  if (role === 'gateway') return places > 0 ? 1 : count;
+  if (role === 'gateway') return Math.max(count, Math.min(2, places));
   if (role === 'agent') return places;
   // A master that was lost is made again, and none is removed.
   return Math.max(1, profile.quorum && places % 2 === 0 ? Math.min(5, places + 1) : places);
@@ -149,7 +117,8 @@ function poolAsBuilt(
     version: model.version,
   });
   return {
-    zones: sku ? usableZones(sku) : [...new Set(own.flatMap(({ zone }) => zone ?? []))].sort(),
+    narrowedTo: allowedZones(spec, pool),
+    zones: sku ? usableZones(sku).filter((zone) => allowedZones(spec, pool)?.includes(zone) ?? true) : [...new Set(own.flatMap(({ zone }) => zone ?? []))].sort(),
     template: { ...template, ...(model.etcdVersion && { etcdVersion: model.etcdVersion }) },
   };
 }

@@ -1,3 +1,9 @@
+import { closed } from './gate';
+import type { Obstacle } from './gate';
+import type { NodeRef } from './node';
+import { poolRecord } from './record';
+import type { ClusterRecord } from './record';
+
 export interface AzureFault {
   /** Absent when a long-running operation failed, or when no answer came. */
   status?: number;
@@ -30,7 +36,7 @@ const REMEDIES: [RegExp, string][] = [
   [NO_CAPACITY, 'Wait for capacity, or cancel and choose another size.'],
   [
     /AuthorizationFailed$|^InvalidAuthenticationToken/,
-    "Give the worker's identity the Contributor role there.",
+    "Give the worker's identity the role that slipway doctor checks for.",
   ],
   [/^ScopeLocked$/, 'Remove the management lock.'],
   [/^RequestDisallowedByPolicy$/, 'Exempt the cluster from that Azure Policy.'],
@@ -60,4 +66,13 @@ export function diagnose({ status, code = '', message }: AzureFault): Diagnosis 
 
 export function isWantOfCapacity({ code = '' }: AzureFault): boolean {
   return NO_CAPACITY.test(code);
+}
+
+/** Another zone is never tried: that would end the pool's even spread without anyone having chosen so. */
+export function noCapacity(record: ClusterRecord, { name, pool, zone }: NodeRef, message: string): Obstacle {
+  const { size } = poolRecord(record, pool).template;
+  return closed(
+    `${zone ? `Zone ${zone} of ` : ''}${record.spec.azure.location} has no capacity for ${name}, a ${size}. ${message}`,
+    `Wait for capacity, or cancel and give pool ${pool} another size${zone ? ' or other zones' : ''}.`,
+  );
 }

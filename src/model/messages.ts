@@ -17,7 +17,7 @@ export const SIGNALS = {
   borrow: 'borrowLease',
 } as const;
 export const QUERIES = { progress: 'progress', record: 'record' } as const;
-export const UPDATES = { claim: 'claim', amend: 'amend', lend: 'lend', release: 'release' } as const;
+export const UPDATES = { claim: 'claim', amend: 'amend', lend: 'lend', release: 'release', note: 'noteConditions' } as const;
 
 const skipChecks = z
   .union([z.literal('all'), z.array(z.enum(CHECKS))], {
@@ -100,8 +100,13 @@ export const applyInput = z
 export const adoptInput = z.strictObject({ spec: givenSpec });
 
 export const deleteInput = z
-  .strictObject({ name: clusterName, confirm: z.string() })
-  .refine(({ name, confirm }) => name === confirm, NAME_AGAIN);
+  .strictObject({
+    name: clusterName,
+    confirm: z.string().optional(),
+    dryRun: z.boolean().default(false),
+    deleteDisks: z.boolean().default(false),
+  })
+  .refine(({ name, dryRun, confirm = dryRun && name }) => name === confirm, NAME_AGAIN);
 
 /** For the workflows that need nothing but the cluster. */
 export const nameInput = z.strictObject({ name: clusterName });

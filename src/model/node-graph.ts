@@ -1,16 +1,19 @@
 import type { VirtualMachine } from '@azure/arm-compute';
-import { networkRef, ownedBy, TAGS } from './graph';
-import type { Resource } from './graph';
-import { publicAddress, subnetRef } from './infrastructure';
+import { linkTo, refTo } from './graph';
+import type { Ref, Resource } from './graph';
 import { roleOf } from './names';
+import { publicAddress, routesPods, routeTableOf } from './network/parts';
+import { subnetLink } from './network/subnets';
 import type { NodeRef } from './node';
+import { entryName, ownedBy, TAGS, traitTags } from './ownership';
 import type { Template } from './pools';
 import type { ClusterRecord } from './record';
 
 export const ADMIN_USER = 'slipway';
 
-export const nicName = (node: string): string => `${node}-nic`;
-export const publicAddressName = (node: string): string => `${node}-ip`;
+export const vmOf = (node: string): Ref<'virtualMachines'> => refTo('virtualMachines', node);
+export const nicOf = (node: string): Ref<'networkInterfaces'> => refTo('networkInterfaces', `${node}-nic`);
+export const publicAddressOf = (node: string): Ref<'publicIPAddresses'> => refTo('publicIPAddresses', `${node}-ip`);
 const diskName = (node: string): string => `${node}-os`;
 
 export interface Blueprint {
@@ -26,22 +29,22 @@ export function nodeGraph(record: ClusterRecord, node: NodeRef, blueprint?: Blue
   const role = roleOf(node.pool);
   const tags = { [TAGS.node]: node.name, [TAGS.pool]: node.pool, [TAGS.role]: role };
   const owner = ownedBy(record, tags);
-  const addresses = role === 'gateway' ? [publicAddress(publicAddressName(node.name), owner)] : [];
+  const addresses = role === 'gateway' ? [publicAddress(publicAddressOf(node.name), owner)] : [];
   const nic: Resource = {
-    kind: 'networkInterfaces',
-    name: nicName(node.name),
+    ...nicOf(node.name),
     needs: addresses,
     body: {
-      ...owner,
+      // In a network that is all borrowed, a cluster may own nothing else.
+      ...ownedBy(record, { ...tags, ...traitTags(record.spec) }),
       // Pods send and receive under their own addresses.
       enableIPForwarding: role !== 'gateway' && record.spec.kubernetes !== undefined,
       ipConfigurations: [
         {
           name: 'primary',
           primary: true,
-          subnet: subnetRef(record, role),
+          subnet: subnetLink(record, node.pool),
           privateIPAllocationMethod: 'Dynamic',
-          publicIPAddress: addresses.map(({ kind, name }) => networkRef(record, kind, name))[0],
+          publicIPAddress: addresses.map((address) => linkTo(record, address))[0],
         },
       ],
     },
@@ -49,23 +52,24 @@ export function nodeGraph(record: ClusterRecord, node: NodeRef, blueprint?: Blue
   // The disk normally goes with its VM. It goes before the NIC, by which a half-deleted node is found.
   const disk: Resource = { kind: 'disks', name: diskName(node.name), needs: [nic] };
   // Made when the node joins. It outlives the VM, whose pods it serves to the end.
-  const route = podRoute(node.name);
+  const route = role === 'gateway' ? [] : podRoute(record, node.name);
   const vm: Resource = {
-    kind: 'virtualMachines',
-    name: node.name,
-    needs: [disk, route],
+    ...vmOf(node.name),
+    needs: [disk, ...route],
     body: blueprint && virtualMachine(record, node, tags, blueprint),
   };
-  return [...addresses, nic, disk, route, vm];
+  return [...addresses, nic, disk, ...route, vm];
 }
 
 function virtualMachine(
   record: ClusterRecord,
-  { name, zone, replaces }: NodeRef,
+  { name, pool, zone, replaces }: NodeRef,
   tags: Record<string, string>,
   blueprint: Blueprint,
 ): VirtualMachine {
   const { size, diskGb, image, spot, kubernetes, etcdVersion } = blueprint.template;
+  // A gateway faces the internet, and needs no rights.
+  const identity = roleOf(pool) === 'gateway' ? undefined : record.spec.azure.identity;
   return {
     ...ownedBy(record, {
       ...tags,
@@ -75,6 +79,7 @@ function virtualMachine(
       ...(replaces && { [TAGS.replaces]: replaces }),
     }),
     zones: zone === undefined ? undefined : [zone],
+    ...(identity && { identity: { type: 'UserAssigned', userAssignedIdentities: { [identity]: {} } } }),
     hardwareProfile: { vmSize: size },
     ...(spot && {
       priority: 'Spot',
@@ -107,7 +112,7 @@ function virtualMachine(
       },
     },
     networkProfile: {
-      networkInterfaces: [{ ...networkRef(record, 'networkInterfaces', nicName(name)), primary: true }],
+      networkInterfaces: [{ ...linkTo(record, nicOf(name)), primary: true }],
     },
   };
 }
@@ -120,12 +125,13 @@ export function keepingDataDisks(vm: VirtualMachine): VirtualMachine | undefined
   return { ...vm, storageProfile: { ...vm.storageProfile, dataDisks } };
 }
 
-/** The route that brings a node's pods their traffic. Without `to`, it serves to delete the route. */
-export function podRoute(node: string, to?: { podCidr: string; address: string }): Resource {
-  return {
-    kind: 'routes',
-    name: node,
-    needs: [],
-    body: to && { addressPrefix: to.podCidr, nextHopType: 'VirtualAppliance', nextHopIpAddress: to.address },
-  };
+/** The route that brings a node's pods their traffic, if Slipway routes them. Without `to`, it serves to delete that. */
+export function podRoute(record: ClusterRecord, node: string, to?: { podCidr: string; address: string }): Resource[] {
+  const parent = routeTableOf(record.spec);
+  if (!parent || !routesPods(record.spec)) return [];
+  const route: Resource = { kind: 'routes', name: entryName(record, parent, node), parent, needs: [] };
+  if (!to) return [route];
+  const body = { addressPrefix: to.podCidr, nextHopType: 'VirtualAppliance', nextHopIpAddress: to.address };
+  // A Node that registers again can get another range.
+  return [{ ...route, body, mend: ({ addressPrefix }) => (addressPrefix === to.podCidr ? undefined : body) }];
 }

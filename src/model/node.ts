@@ -1,4 +1,5 @@
 import type { Obstacle } from './gate';
+import { MASTER_POOL } from './names';
 import type { Image, Spot } from './spec';
 
 export type VmState = 'absent' | 'creating' | 'running' | 'stopped' | 'failed' | 'deleting';
@@ -93,4 +94,8 @@ export function withAddress(machine: Machine): AddressedMachine {
   const { address } = machine;
   if (address === undefined) throw new Error(`${machine.name} has no network interface.`);
   return { ...machine, address };
+}
+
+export function isFitMaster({ pool, member, retirement }: NodeState): boolean {
+  return pool === MASTER_POOL && member?.healthy === true && !retirement;
 }

@@ -47,18 +47,31 @@ export function unfitness(
     : undefined;
 }
 
-/** A pool's zones. A size that it cannot have is refused. */
+/** The zones to which a spec narrows a pool, if it does. */
+export function allowedZones({ azure }: ClusterSpec, { zones }: Pick<Pool, 'zones'>): string[] | undefined {
+  return zones ?? azure.zones;
+}
+
+/** A pool's zones. A size that it cannot have, or not in every zone that the spec names, is refused. */
 export function zonesFor(
-  { name: cluster, azure: { location } }: ClusterSpec,
-  pool: Pick<Pool, 'name' | 'size' | 'spot'>,
+  spec: ClusterSpec,
+  pool: Pick<Pool, 'name' | 'size' | 'spot' | 'zones'>,
   skus: ResourceSku[],
 ): string[] {
+  const { location } = spec.azure;
+  const refusal = (why: string, remedy: string): Error =>
+    new SlipwayError('InvalidInput', `Size ${pool.size} of pool ${pool.name} in cluster ${spec.name} ${why}. ${remedy}`);
   const sku = skuOf(skus, pool.size);
   const why = sku ? unfitness(sku, pool, location) : `is not offered in ${location}`;
-  if (sku && !why) return usableZones(sku);
-  throw new SlipwayError(
-    'InvalidInput',
-    `Size ${pool.size} of pool ${pool.name} in cluster ${cluster} ${why}. Choose another size or location.`,
+  if (!sku || why) throw refusal(why ?? '', 'Choose another size or location.');
+
+  const offered = usableZones(sku);
+  const wanted = allowedZones(spec, pool) ?? offered;
+  const lacking = wanted.filter((zone) => !offered.includes(zone));
+  if (lacking.length === 0) return wanted;
+  throw refusal(
+    `is not offered in zone ${lacking.join(', ')} of ${location}`,
+    offered.length > 0 ? `Choose another size, or zones among ${offered.join(', ')}.` : 'It has no zones there: leave zones out.',
   );
 }
 

@@ -1,6 +1,6 @@
 import type { ResourceSku } from '@azure/arm-compute';
 import stableJson from 'fast-json-stable-stringify';
-import { exactImage, isSameImage, skuOf, zonesFor } from './offers';
+import { allowedZones, exactImage, isSameImage, skuOf, zonesFor } from './offers';
 import { templateFor } from './pools';
 import type { Pool, Template } from './pools';
 import { kubernetesOf, settledVersion } from './record';
@@ -54,14 +54,16 @@ export function poolRecordFor(
   const before = earlier?.template;
   const { size, sizing } = sizeFor(spec, pool, catalogue, before);
   const hasNoVms = pool.role === 'gateway' && pool.count === 0;
-  const isPlaced = earlier && isNamed(before, size) && Boolean(before.spot) === Boolean(pool.spot);
+  const narrowedTo = allowedZones(spec, pool);
+  const keepsZones = stableJson(narrowedTo) === stableJson(earlier?.narrowedTo);
+  const isPlaced = earlier && keepsZones && isNamed(before, size) && Boolean(before.spot) === Boolean(pool.spot);
   const offered = hasNoVms
     ? []
     : isPlaced
       ? earlier.zones
       : zonesFor(spec, { ...pool, size }, catalogue.skus);
   // Until the pool is rolled, its new nodes may be of either size.
-  const shared = offered.filter((zone) => earlier?.zones.includes(zone));
+  const shared = keepsZones ? offered.filter((zone) => earlier?.zones.includes(zone)) : [];
 
   const wanted = spec.azure.image;
   const keepsImage =
@@ -70,6 +72,7 @@ export function poolRecordFor(
   const template = templateFor(spec, pool, { size, sizing, image, version });
   return {
     ...earlier,
+    narrowedTo,
     zones: shared.length > 0 ? shared : offered,
     template: { ...template, ...(before?.etcdVersion && { etcdVersion: before.etcdVersion }) },
   };

@@ -18,6 +18,8 @@ export interface Template {
   kubernetes?: KubernetesSpec;
   /** For masters: the etcd to run in place of kubeadm's own choice. */
   etcdVersion?: string;
+  /** What the spec adds to the cloud provider's azure.json. */
+  cloudConfig?: object;
   /** The spec's configure script. */
   script?: string;
   settings?: ClusterSpec['settings'];
@@ -64,7 +66,7 @@ export function withoutPoolVersions(spec: ClusterSpec): ClusterSpec {
 
 /** `version` is the Kubernetes to run, if not the spec's. */
 export function templateFor(
-  { kubernetes, scripts, settings }: ClusterSpec,
+  { kubernetes, cloudProvider, scripts, settings }: ClusterSpec,
   { role, diskGb, spot, version: pinned }: Pool,
   { size, sizing, image, version }: Pick<Template, 'size' | 'sizing' | 'image'> & { version?: string },
 ): Template {
@@ -76,10 +78,12 @@ export function templateFor(
       ...(scripts?.configure && { script: scripts.configure }),
       ...(settings && { settings }),
     };
+  const config = cloudProvider?.config ?? {};
   // A change to the control plane's settings is no reason to replace an agent.
   const kubeadm = { ...kubernetes.kubeadm, ...(role === 'agent' && { clusterConfiguration: {} }) };
   return {
     ...machine,
+    ...(Object.keys(config).length > 0 && { cloudConfig: config }),
     kubernetes: { ...kubernetes, kubeadm, version: version ?? pinned ?? kubernetes.version },
   };
 }

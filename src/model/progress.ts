@@ -1,4 +1,5 @@
 import type { SpecChange } from './apply/changes';
+import type { Deletion } from './deletion';
 import type { Obstacle } from './gate';
 import type { Action } from './planner/types';
 import type { CheckResult } from './preflight/checks';
@@ -50,8 +51,9 @@ export interface OperationResult extends Pick<
   Progress,
   'cluster' | 'type' | 'nodesCreated' | 'nodesDeleted' | 'checks' | 'changes' | 'left'
 > {
-  /** Only of a dry run. */
+  /** Only of a dry run: a delete's has `deletion`, and any other's `plan`. */
   plan?: UpgradePlan;
+  deletion?: Deletion;
 }
 
 /** What a node's workflow or activity tells the operation. */

@@ -1,3 +1,4 @@
+import type { Condition } from './conditions';
 import { SlipwayError } from './errors';
 import type { FlavorProfile } from './flavor';
 import type { PastOperation, Tenure } from './lease';
@@ -10,6 +11,8 @@ import { newest } from './versions';
 
 export interface PoolRecord {
   zones: string[];
+  /** The spec's zones, when `zones` was worked out. */
+  narrowedTo?: string[];
   /** What new nodes of the pool are made from. */
   template: Template;
   /** What a rollback returns to. */
@@ -72,6 +75,12 @@ export interface ClusterRecord {
   /** The newest API server that has run. Once set, the cluster has data and is never initialised again. */
   reachedVersion?: string;
   publicApiAddress?: string;
+  /** Where Azure has picked it, in a subnet that is someone else's. */
+  privateApiAddress?: string;
+  /** Those of a network that is someone else's, and of its subnets that the gateways and the masters are in. */
+  borrowedRanges?: Record<'vnet' | 'gateway' | 'master', string[]>;
+  /** As last seen, for the times at which they changed. */
+  conditions?: Condition[];
   upgrade?: Upgrade | null;
   /** The `since` of the last upgrade that began. */
   lastUpgrade?: number;
@@ -94,6 +103,8 @@ export type Amendment = Partial<
     | 'pools'
     | 'reachedVersion'
     | 'publicApiAddress'
+    | 'privateApiAddress'
+    | 'borrowedRanges'
     | 'upgrade'
     | 'lastUpgrade'
     | 'rollouts'

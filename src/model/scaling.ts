@@ -46,7 +46,7 @@ function poolMeant(record: ClusterRecord, { pool, size }: ScaleRequest): string 
   const known = `Its pools: ${[...agents, MASTER_POOL].join(', ')}.`;
   const name = pool ?? (agents.length === 1 ? agents[0] : undefined);
   if (name === undefined) throw refusal(record, `say which pool to scale. ${known}`);
-  if (name === GATEWAY_POOL) throw refusal(record, 'its number of gateways is fixed.');
+  if (name === GATEWAY_POOL) throw refusal(record, 'only apply changes its number of gateways.');
   if (name !== MASTER_POOL && !agents.includes(name)) {
     if (size === undefined)
       throw refusal(record, `it has no pool ${name}. ${known} To add one, give its size.`);
@@ -72,7 +72,7 @@ function countsWithout(
   const pools = named.map((name) => {
     const { pool } = nodes.find((node) => node.name === name) ?? {};
     if (pool === undefined) throw refusal(record, `it has no node ${name}. slipway nodes lists its nodes.`);
-    if (pool === GATEWAY_POOL) throw refusal(record, 'its number of gateways is fixed.');
+    if (pool === GATEWAY_POOL) throw refusal(record, 'only apply changes its number of gateways.');
     if (pool !== (only ?? pool)) throw refusal(record, `node ${name} is not in pool ${only}.`);
     return pool;
   });

@@ -1,6 +1,6 @@
 import type { ResourceSku, VirtualMachineImage } from '@azure/arm-compute';
 import { SlipwayError } from './errors';
-import { capabilityOf, coresOf, unfitness, usableZones } from './offers';
+import { allowedZones, capabilityOf, coresOf, unfitness, usableZones } from './offers';
 import type { Pool } from './pools';
 import { isWithin, sizingOf } from './sizing';
 import type { ClusterSpec } from './spec';
@@ -58,6 +58,7 @@ export function smallestSize(spec: ClusterSpec, pool: Pool, skus: ResourceSku[],
   const { cpu, ram, gpu = { min: 0, max: 0 } } = sizingOf(pool.size);
   const series = gpu.min > 0 ? [WITH_GPUS] : GENERAL;
   const leastCores = spec.kubernetes && pool.role === 'master' ? LEAST_MASTER_CORES : 0;
+  const allowed = allowedZones(spec, pool);
   const fitting = skus.filter(
     (sku) =>
       sku.resourceType === 'virtualMachines' &&
@@ -65,16 +66,18 @@ export function smallestSize(spec: ClusterSpec, pool: Pool, skus: ResourceSku[],
       !capabilityOf(sku, 'RetirementDateUtc') &&
       !unfitness(sku, pool, spec.azure.location) &&
       suits(sku, image) &&
+      (allowed ?? []).every((zone) => usableZones(sku).includes(zone)) &&
       coresOf(sku) >= leastCores &&
       isWithin(coresOf(sku), cpu) &&
       isWithin(amountOf(sku, 'MemoryGB'), ram) &&
       isWithin(amountOf(sku, 'GPUs'), gpu),
   );
-  const [best] = fitting.sort((a, b) => usableZones(b).length - usableZones(a).length || smallestFirst(a, b));
+  const reach = (sku: ResourceSku): number => (allowed ?? usableZones(sku)).length;
+  const [best] = fitting.sort((a, b) => reach(b) - reach(a) || smallestFirst(a, b));
   if (best?.name) return best.name;
   throw new SlipwayError(
     'InvalidInput',
-    `No general size in ${spec.azure.location} meets "${pool.size}" for pool ${pool.name} of cluster ${spec.name}, suits its image and takes premium disks${
+    `No general size in ${spec.azure.location}${allowed ? `, zone ${allowed.join(', ')},` : ''} meets "${pool.size}" for pool ${pool.name} of cluster ${spec.name}, suits its image and takes premium disks${
       leastCores ? ` (a master needs ${leastCores} cores)` : ''
     }. Widen the sizing, or name a size.`,
   );

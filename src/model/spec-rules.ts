@@ -1,16 +1,13 @@
 import gt from 'semver/functions/gt';
-import { addressPlan, MAX_ROUTES, overlap, podRangeCapacity, subnetCapacity } from './addresses';
+import { addonProblems } from './addons/rules';
+import { repeats, unless } from './fields';
+import type { Problem } from './fields';
 import { SECTIONS } from './flavor';
 import type { FlavorProfile } from './flavor';
-import { nodesIn } from './rollout';
+import { capacityProblems, networkProblems } from './network/rules';
 import { isWithin, sizingOf } from './sizing';
 import type { ClusterSpec, WrittenSpec } from './spec';
 import { MAX_KUBELET_LAG, minorOf } from './versions';
-
-interface Problem {
-  path: (string | number)[];
-  message: string;
-}
 
 /** kubeadm settings that follow from other fields, and that an override would set against them. */
 const DERIVED_KUBEADM_FIELDS = [
@@ -23,10 +20,6 @@ const DERIVED_KUBEADM_FIELDS = [
 
 /** Their subnet is small. */
 const MAX_MASTERS = 10;
-
-function unless(holds: unknown, message: string, ...path: Problem['path']): Problem[] {
-  return holds ? [] : [{ path, message }];
-}
 
 /** What is wrong that filling in the defaults would hide. */
 export function writtenProblems(spec: WrittenSpec, { sections }: FlavorProfile): Problem[] {
@@ -73,21 +66,17 @@ function sizingProblems(
 export function specProblems(spec: ClusterSpec, profile: FlavorProfile): Problem[] {
   return [
     ...poolProblems(spec),
-    ...rangeProblems(spec),
+    ...networkProblems(spec),
     ...countProblems(spec, profile),
     ...(profile.sections.includes('kubernetes') ? kubernetesProblems(spec) : plainHostProblems(spec)),
   ];
 }
 
 function poolProblems({ pools }: ClusterSpec): Problem[] {
-  return pools.flatMap(({ name }, index) =>
-    unless(
-      pools.findIndex((pool) => pool.name === name) === index,
-      `another pool is already named ${name}`,
-      'pools',
-      index,
-      'name',
-    ),
+  return repeats(
+    pools,
+    ({ name }) => name,
+    ({ name }, index) => ({ path: ['pools', index, 'name'], message: `another pool is already named ${name}` }),
   );
 }
 
@@ -101,60 +90,12 @@ export function countProblems(spec: ClusterSpec, { quorum }: FlavorProfile): Pro
   ];
 }
 
-function rangeProblems({ kubernetes, network, gateways }: ClusterSpec): Problem[] {
-  const pairs = [
-    ['podCidr', 'cidr'],
-    ['serviceCidr', 'cidr'],
-    ['serviceCidr', 'podCidr'],
-  ] as const;
-  const problems = pairs
-    .filter(([a, b]) => kubernetes && overlap(network[a], network[b]))
-    .map(([a, b]) => ({
-      path: ['network', a],
-      message: `${network[a]} overlaps network.${b}, ${network[b]}`,
-    }));
-  if (network.allowedCidrs.length === 0 && (gateways.count > 0 || network.apiServer === 'public')) {
-    problems.push({
-      path: ['network', 'allowedCidrs'],
-      message: "must hold at least the worker's public address, or nothing can reach the cluster",
-    });
-  }
-  return problems;
-}
-
-function capacityProblems({ kubernetes, network, masters, pools }: ClusterSpec): Problem[] {
-  const agents = pools.reduce(
-    (sum, { count, rollout }) => sum + count + Math.min(count, nodesIn(rollout.maxSurge, count)),
-    0,
-  );
-  const withPods = kubernetes ? agents + masters.count + 1 : 0;
-  const limits = [
-    { path: ['pools'], room: MAX_ROUTES, need: withPods, holder: 'an Azure route table' },
-    {
-      path: ['network', 'podCidr'],
-      room: podRangeCapacity(network.podCidr),
-      need: withPods,
-      holder: network.podCidr,
-    },
-    {
-      path: ['network', 'cidr'],
-      room: subnetCapacity(addressPlan(network.cidr).agents),
-      need: agents,
-      holder: network.cidr,
-    },
-  ];
-  return limits
-    .filter(({ room, need }) => need > room)
-    .map(({ path, room, need, holder }) => ({
-      path,
-      message: `${holder} has room for ${room} nodes, and the cluster needs ${need}, spares included`,
-    }));
-}
-
-function kubernetesProblems({ kubernetes, pools }: ClusterSpec): Problem[] {
+function kubernetesProblems(spec: ClusterSpec): Problem[] {
+  const { kubernetes, pools } = spec;
   if (!kubernetes) return [];
   const { version: masters, kubeadm } = kubernetes;
   return [
+    ...addonProblems(spec),
     ...DERIVED_KUBEADM_FIELDS.flatMap((field) =>
       unless(
         !(field in kubeadm.clusterConfiguration),
@@ -177,10 +118,15 @@ function kubernetesProblems({ kubernetes, pools }: ClusterSpec): Problem[] {
   ];
 }
 
-function plainHostProblems({ flavor, network, masters, pools }: ClusterSpec): Problem[] {
+function plainHostProblems({ flavor, network, addons, cloudProvider, masters, pools }: ClusterSpec): Problem[] {
   const message = `needs Kubernetes, which flavor ${flavor} does not have`;
   return [
     ...unless(network.apiServer === 'private', message, 'network', 'apiServer'),
+    ...unless(network.podNetwork === 'routes', message, 'network', 'podNetwork'),
+    ...unless(!network.privateDnsZone, message, 'network', 'privateDnsZone'),
+    ...unless(!network.controlPlaneEndpoint, message, 'network', 'controlPlaneEndpoint'),
+    ...unless(addons.length === 0, message, 'addons'),
+    ...unless(!cloudProvider, message, 'cloudProvider'),
     ...unless(masters.rollout.healthGates.length === 0, message, 'masters', 'rollout', 'healthGates'),
     ...pools.flatMap(({ version, labels, taints, rollout }, index) => [
       ...unless(version === undefined, message, 'pools', index, 'version'),

@@ -1,28 +1,15 @@
 import { z } from 'zod';
-import { normalCidr, prefixLength } from './addresses';
+import { addons, cloudProvider, helm } from './addons/schema';
+import { azureName, overrides, switchable, textual, webUrl as mirror } from './fields';
 import { clusterName, poolName, roleOf } from './names';
+import { network, subnet } from './network/schema';
 import { numeric } from './parse';
 import { masterRollout, poolRollout } from './rollout';
 import { sizingProblem } from './sizing';
 import { exactVersion, kubernetesVersion } from './versions';
 
-const cidr = z
-  .cidrv4({ error: 'must be an IPv4 range, such as 203.0.113.0/24', abort: true })
-  .refine((range) => normalCidr(range) === range, {
-    error: ({ input }) => `must start at the range's first address: ${normalCidr(String(input))}`,
-  });
-
-function cidrBetween(widest: number, narrowest: number): z.ZodCIDRv4 {
-  return cidr.refine(
-    (range) => prefixLength(range) >= widest && prefixLength(range) <= narrowest,
-    `must be between a /${widest} and a /${narrowest}`,
-  );
-}
-
-const mirror = z
-  .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
-  .regex(/^[^@?#\s]*$/, 'must hold no credentials, query or spaces: the spec is not secret')
-  .overwrite((url) => url.replace(/\/+$/, ''));
+/** Azure takes 50, and Slipway and Kubernetes need some. */
+const MAX_TAGS = 30;
 
 const labelKey = z
   .string()
@@ -41,8 +28,33 @@ const taint = z.strictObject({
   effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']),
 });
 
-const azureName = z.string().regex(/^[\w.()-]{0,89}[\w()-]$/, 'must be letters, digits and _ - . ( )');
-const overrides = z.record(z.string(), z.json()).default({});
+const tags = z
+  .record(
+    z
+      .string()
+      .regex(/^[^<>%&\\?/\s]([^<>%&\\?/\n]{0,126}[^<>%&\\?/\s])?$/, 'must be up to 128 characters, without < > % & \\ ? /')
+      .refine((name) => !/^slipway-/i.test(name), 'the prefix slipway- is reserved'),
+    textual(z.string().max(256)),
+  )
+  .refine((all) => Object.keys(all).length <= MAX_TAGS, `must be at most ${MAX_TAGS}`)
+  .refine(
+    (all) => new Set(Object.keys(all).map((name) => name.toLowerCase())).size === Object.keys(all).length,
+    'two names differ only in case, which Azure ignores',
+  );
+
+const identity = z
+  .string()
+  .regex(
+    /^\/subscriptions\/[0-9a-f-]{36}\/resourceGroups\/[\w.()-]+\/providers\/Microsoft\.ManagedIdentity\/userAssignedIdentities\/[\w-]+$/i,
+    'must be the resource ID of a user-assigned identity',
+  );
+
+const zones = z
+  .array(textual(z.string().regex(/^\d$/, 'must be the number of a zone')))
+  .min(1)
+  .max(9)
+  .overwrite((all) => [...new Set(all)].sort())
+  .optional();
 
 export const machineSize = z
   .string()
@@ -53,7 +65,7 @@ export const machineSize = z
     if (message) context.addIssue({ code: 'custom', message, continue: false });
   });
 
-const machine = { size: machineSize.optional(), diskGb: numeric(z.int().min(30).max(4095)).optional() };
+const machine = { size: machineSize.optional(), diskGb: numeric(z.int().min(30).max(4095)).optional(), zones };
 
 const spotTerms = z.strictObject({
   evictionPolicy: z.enum(['Deallocate', 'Delete']).default('Deallocate'),
@@ -62,14 +74,6 @@ const spotTerms = z.strictObject({
     .refine((price) => price === -1 || price > 0, 'must be US dollars an hour, or -1 for no limit')
     .default(-1),
 });
-
-const spot = z
-  .preprocess(
-    (terms: boolean | z.input<typeof spotTerms>) =>
-      terms === true ? {} : terms === false ? undefined : terms,
-    spotTerms.optional(),
-  )
-  .optional();
 
 const script = z
   .string()
@@ -88,7 +92,8 @@ export const pool = z.strictObject({
   name: poolName.refine((name) => roleOf(name) === 'agent', 'is reserved; choose another name'),
   count: nodeCount.optional(),
   ...machine,
-  spot,
+  spot: switchable(spotTerms),
+  subnet: subnet.optional(),
   version: kubernetesVersion.optional(),
   labels: z.record(labelKey, labelValue).default({}),
   taints: z.array(taint).default([]),
@@ -132,6 +137,9 @@ export const writtenSpec = z.strictObject({
       .regex(/^[a-z0-9]+$/, 'must be an Azure region, such as eastus'),
     subscriptionId: z.guid().optional(),
     resourceGroup: azureName.optional(),
+    zones,
+    tags: tags.default({}),
+    identity: identity.optional(),
     image: z
       .strictObject({
         publisher: azureName,
@@ -141,19 +149,17 @@ export const writtenSpec = z.strictObject({
       })
       .optional(),
   }),
-  network: z.strictObject({
-    allowedCidrs: z.array(cidr).max(1000),
-    apiServer: z.enum(['private', 'public']).default('private'),
-    cidr: cidrBetween(8, 24).default('10.0.0.0/16'),
-    podCidr: cidrBetween(8, 22).default('10.128.0.0/15'),
-    serviceCidr: cidrBetween(12, 24).default('10.96.0.0/16'),
-  }),
+  network,
+  addons,
+  helm,
+  cloudProvider: cloudProvider.optional(),
   mirrors: z
     .strictObject({
       kubernetes: mirror.default('https://dl.k8s.io/release'),
       containerd: mirror.default('https://github.com/containerd/containerd/releases/download'),
       runc: mirror.default('https://github.com/opencontainers/runc/releases/download'),
       cniPlugins: mirror.default('https://github.com/containernetworking/plugins/releases/download'),
+      helm: mirror.default('https://get.helm.sh'),
       images: mirror.default('https://registry.k8s.io'),
     })
     .prefault({}),
@@ -163,7 +169,7 @@ export const writtenSpec = z.strictObject({
     })
     .prefault({}),
   gateways: z
-    .strictObject({ count: numeric(z.literal([0, 1], 'must be 0 or 1')).default(1), ...machine })
+    .strictObject({ count: numeric(z.literal([0, 1, 2], 'must be 0, 1 or 2')).default(1), ...machine })
     .prefault({}),
   masters: z
     .strictObject({

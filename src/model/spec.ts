@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { BUILT_IN_PROFILES } from './flavor';
 import type { FlavorProfile } from './flavor';
+import { withNetworkDefaults } from './network/rules';
 import { parse } from './parse';
 import { sizingOf } from './sizing';
 import { specProblems, writtenProblems } from './spec-rules';
@@ -64,6 +65,7 @@ function withDefaults(
       resourceGroup: spec.azure.resourceGroup ?? spec.name,
       image: spec.azure.image ?? current?.azure.image ?? { ...image, version: 'latest' },
     },
+    network: withNetworkDefaults(spec.network),
     gateways: sized(spec.gateways, { size: current?.gateways.size ?? sizes.gateway, count: 1 }),
     masters: sized(spec.masters, { size: current?.masters.size ?? sizes.master, count: masters }),
     pools: pools.map((each) => sized(each, { size: sizeOf(each), count: 0 })),

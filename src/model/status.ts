@@ -1,22 +1,19 @@
+import { notReady, ready, stamped, unknown, vital } from './conditions';
+import type { Condition, Reading } from './conditions';
 import { firstClosed, closed } from './gate';
 import type { Verdict } from './gate';
-import { networkRef, vmId } from './graph';
-import { controlPlaneEndpoint, internalApiAddress, partName } from './infrastructure';
+import { idOf } from './graph';
 import { LISTED, someOf } from './lists';
 import { MASTER_POOL, oldestFirst, roleOf } from './names';
 import type { Role } from './names';
+import { controlPlaneEndpoint, knownApiAddress } from './network/api-endpoint';
+import { vnetOf } from './network/parts';
 import type { NodeState, Observation, VmState } from './node';
+import { vmOf } from './node-graph';
 import { poolsOf } from './pools';
 import type { Pool } from './pools';
 import type { OperationType, Progress } from './progress';
 import type { ClusterRecord } from './record';
-
-export interface Condition {
-  type: string;
-  status: 'True' | 'False' | 'Unknown';
-  reason: string;
-  message: string;
-}
 
 export interface NodeStatus {
   name: string;
@@ -49,7 +46,7 @@ export interface ClusterStatus {
   kubernetesVersion: string | null;
   ready: boolean;
   controlPlaneEndpoint: { host: string; port: number } | null;
-  network: { id: string; cidr: string; apiAddress: string | null };
+  network: { id: string; cidr: string | null; apiAddress: string | null };
   failureDomains: string[];
   conditions: Condition[];
   operation:
@@ -86,28 +83,28 @@ export function poolsReady(pools: Pool[], nodes: NodeState[]): Verdict {
 }
 
 /** An observation in which every VM's power is known. Without one, `unreachable` says why Azure could not be read. */
-export type Probe = Observation & { azureFailed?: boolean };
+export type Probe = Observation & { parts?: Reading[]; azureFailed?: boolean };
 
 export function statusOf(
   record: ClusterRecord,
   probe: Probe,
   operation: ClusterStatus['operation'],
+  now: string,
 ): ClusterStatus {
   const { spec } = record;
-  const { nodes, unreachable } = probe;
-  const conditions = (Object.keys(CONDITIONS) as Role[]).map((role): Condition => {
+  const { nodes, unreachable, parts = [] } = probe;
+  const roles = (Object.keys(CONDITIONS) as Role[]).map((role): Reading => {
     const type = CONDITIONS[role];
-    if (unreachable) return { type, status: 'Unknown', reason: 'Unreachable', message: unreachable.reason };
+    if (unreachable) return unknown(type, unreachable.reason);
     const verdict = poolsReady(
       poolsOf(spec).filter((pool) => pool.role === role),
       nodes,
     );
-    return verdict === 'open'
-      ? { type, status: 'True', reason: 'Ready', message: '' }
-      : { type, status: 'False', reason: 'NodesNotReady', message: verdict.reason };
+    return verdict === 'open' ? ready(type) : notReady(type, 'NodesNotReady', verdict.reason);
   });
   const [state, ...reasons] =
-    intendedState(record, operation?.type) ?? probedState(record, probe, conditions);
+    intendedState(record, operation?.type) ?? probedState(record, probe, [...roles, ...vital(parts)]);
+  const whole = state === 'Nominal' ? ready('Ready') : state === 'Unknown' ? unknown('Ready', reasons.join(' ')) : notReady('Ready', state, reasons.join(' '));
   const hasApi = spec.kubernetes !== undefined;
   return {
     name: spec.name,
@@ -119,12 +116,12 @@ export function statusOf(
     ready: state === 'Nominal',
     controlPlaneEndpoint: hasApi ? controlPlaneEndpoint(record) : null,
     network: {
-      ...networkRef(record, 'virtualNetworks', partName(record, 'vnet')),
-      cidr: spec.network.cidr,
-      apiAddress: hasApi ? internalApiAddress(record) : null,
+      id: idOf(record, vnetOf(spec)),
+      cidr: spec.network.cidr ?? record.borrowedRanges?.vnet[0] ?? null,
+      apiAddress: (hasApi && knownApiAddress(record)) || null,
     },
     failureDomains: [...new Set(Object.values(record.pools).flatMap(({ zones }) => zones))].sort(),
-    conditions,
+    conditions: stamped(record.conditions, [whole, ...parts, ...roles], now),
     operation,
     nodes: [...nodes].sort((a, b) => oldestFirst(a.name, b.name)).map((node) => nodeStatus(record, node)),
   };
@@ -150,7 +147,7 @@ function intendedState({ lifecycle }: ClusterRecord, running?: OperationType): R
 function probedState(
   record: ClusterRecord,
   { nodes, unreachable, azureFailed }: Probe,
-  conditions: Condition[],
+  conditions: Reading[],
 ): Reasoned {
   if (azureFailed && unreachable) return ['Unknown', unreachable.reason];
   const vms = nodes.filter(({ vm }) => vm !== 'absent');
@@ -184,7 +181,7 @@ export function whyOff(nodes: NodeState[]): string[] {
 function nodeStatus(record: ClusterRecord, node: NodeState): NodeStatus {
   return {
     name: node.name,
-    id: vmId(record, node.name),
+    id: idOf(record, vmOf(node.name)),
     role: roleOf(node.pool),
     pool: node.pool,
     zone: node.zone ?? null,

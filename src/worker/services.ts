@@ -6,6 +6,7 @@ import type { Flavor } from '../activities/flavors/flavor';
 import { k8s } from '../activities/flavors/k8s';
 import { boh, plainFlavor } from '../activities/flavors/plain';
 import type { FlavorDefinition } from '../activities/flavors/plain/definition';
+import { Gateways } from '../activities/hosts/gateways';
 import { SshPool } from '../activities/hosts/ssh-pool';
 import { KubernetesConnections } from '../activities/kubernetes/connections';
 import { Records } from '../activities/record/records';
@@ -35,10 +36,12 @@ export function createServices(
   temporal: TemporalTarget,
   flavors: FlavorDefinition[] = [],
 ): Services {
+  const ssh = new SshPool(settings.sshPrivateKeys, settings.proxyUrl);
   return {
     azure: new Azure(settings.azure),
-    ssh: new SshPool(settings.sshPrivateKeys, settings.proxyUrl),
-    gateways: new Map(),
+    ssh,
+    gateways: new Gateways(ssh),
+    secrets: settings.secrets,
     kubernetes: new KubernetesConnections(),
     records: new Records(new Client({ ...temporal, workflow: { queryRejectCondition: 'NOT_OPEN' } })),
     flavors: flavorsWith(flavors),

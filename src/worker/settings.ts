@@ -3,6 +3,7 @@ import { ClientSecretCredential, DefaultAzureCredential } from '@azure/identity'
 import type { TokenCredential } from '@azure/identity';
 import { z } from 'zod';
 import type { AzureSettings } from '../activities/azure/clients';
+import { SECRET_PREFIX } from '../model/addons';
 import { duration, MAX_TIME_SCALE, milliseconds } from '../model/duration';
 import { messageOf, SlipwayError } from '../model/errors';
 import { DEFAULT_TASK_QUEUE } from '../model/messages';
@@ -16,6 +17,7 @@ export interface WorkerSettings {
   sshPrivateKeys: [string, ...string[]];
   proxyUrl?: string;
   mirrorsUrl?: string;
+  secrets: Map<string, string>;
   azure: AzureSettings;
   intervals: Intervals;
 }
@@ -51,6 +53,7 @@ const environment = z.object({
   SLIPWAY_PROXY_URL: webAddress(/^http$/).optional(),
   SLIPWAY_MIRRORS_URL: webAddress(/^https?$/).optional(),
   SLIPWAY_AZURE_ENDPOINT: z.url().default('https://management.azure.com'),
+  SLIPWAY_AZURE_TOKEN_SCOPE: z.string().optional(),
   SLIPWAY_AZURE_CA_FILE: fileContent.optional(),
   AZURE_SUBSCRIPTION_ID: z.guid().optional(),
   AZURE_AUTHORITY_HOST: z.url().optional(),
@@ -71,11 +74,17 @@ export function settingsFrom(variables: NodeJS.ProcessEnv): WorkerSettings {
     ],
     proxyUrl: env.SLIPWAY_PROXY_URL,
     mirrorsUrl: env.SLIPWAY_MIRRORS_URL,
+    // Only these, or whoever writes a spec could read the worker's own credentials.
+    secrets: new Map(
+      Object.entries(given).flatMap(([name, value = '']) =>
+        name.startsWith(SECRET_PREFIX) ? [[name.slice(SECRET_PREFIX.length), value] as const] : [],
+      ),
+    ),
     azure: {
       credential: credentialFrom(env),
       subscriptionId: env.AZURE_SUBSCRIPTION_ID,
       endpoint: env.SLIPWAY_AZURE_ENDPOINT,
-      tokenScope: new URL('/.default', env.SLIPWAY_AZURE_ENDPOINT).href,
+      tokenScope: env.SLIPWAY_AZURE_TOKEN_SCOPE ?? new URL('/.default', env.SLIPWAY_AZURE_ENDPOINT).href,
       ca: env.SLIPWAY_AZURE_CA_FILE,
     },
     intervals: {

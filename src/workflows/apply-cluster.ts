@@ -1,9 +1,11 @@
+import { addonNames } from '../model/addons';
 import { applyInput } from '../model/messages';
 import type { ApplyInput } from '../model/messages';
 import { MEND, MEND_GATEWAYS } from '../model/planner/types';
 import type { OperationResult } from '../model/progress';
 import { assertPolled } from './activity-proxies';
 import { checked } from './failures';
+import { fitOut } from './fittings';
 import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
 import { operate } from './operation/operate';
@@ -37,11 +39,19 @@ export async function applyCluster(input: ApplyInput, carried?: OperationState):
 
       await converge(op, 'Mend the gateway', MEND_GATEWAYS);
       await op.step('Set the labels and taints', () => activities.relabelNodes(lease, spec));
+      if (changes.some(({ field }) => field.startsWith('azure.tags')))
+        await op.step('Set the tags', () => activities.retagResources(lease, spec));
       await op.step('Store the spec', () => activities.beginRoute(lease, route));
+      await op.step('Mend the network', () => activities.buildInfrastructure(lease));
       await op.step('Set the SSH keys', () => activities.authorizeKeys(lease));
+      op.leave(await op.step('Apply the early add-ons', () => activities.applyEarlyAddons(lease)));
+      // A pod network that is still rolling out would drop the calls of pods that a drain moves.
+      if (route.legs.length > 0 && addonNames(spec).length > 0)
+        await op.step('Wait for the add-ons', () => activities.awaitAddons(lease));
 
       await followRoute(op, route);
       await converge(op, 'Add the missing nodes', MEND);
+      await fitOut(op, spec);
       await op.step('Set the last counts', () => activities.shrinkPools(lease, spec));
       await converge(op, 'Remove the surplus nodes', MEND);
       await op.step('Validate the cluster', () => activities.validateCluster(lease));

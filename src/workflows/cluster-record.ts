@@ -9,7 +9,7 @@ import {
 } from '@temporalio/workflow';
 import { amended, claimed, lent, released } from '../model/lease';
 import type { ClusterRecord } from '../model/record';
-import { amendUpdate, claimUpdate, lendUpdate, recordQuery, releaseUpdate } from './definitions';
+import { amendUpdate, claimUpdate, lendUpdate, noteUpdate, recordQuery, releaseUpdate } from './definitions';
 import { failing } from './failures';
 
 /** Holds one cluster's record and lease, from its create until its delete. */
@@ -32,6 +32,7 @@ export async function clusterRecord(initial: ClusterRecord): Promise<void> {
   accept(amendUpdate, ({ lease, amendment }) => amended(record, lease, amendment));
   accept(lendUpdate, (loan) => lent(record, loan));
   accept(releaseUpdate, (release) => released(record, release, new Date().toISOString()));
+  accept(noteUpdate, (conditions) => ({ ...record, conditions }));
 
   const isGone = (): boolean => record.lifecycle === 'deleted' && !record.holder;
   // A stray cancellation must not cost a live cluster its record.

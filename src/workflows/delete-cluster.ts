@@ -2,6 +2,7 @@ import { deleteInput } from '../model/messages';
 import type { DeleteInput } from '../model/messages';
 import type { OperationResult } from '../model/progress';
 import { checked } from './failures';
+import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
 import { operate } from './operation/operate';
 import type { Operation } from './operation/operation';
@@ -9,14 +10,15 @@ import type { OperationState } from './operation/state';
 
 const MARK = 'Mark the cluster as being deleted';
 
-/** Deletes all that is the cluster's, and nothing else. It needs nothing from the cluster itself. */
+/** Deletes all that is the cluster's, and nothing else. It goes on if the cluster itself does not answer. */
 export async function deleteCluster(input: DeleteInput, carried?: OperationState): Promise<OperationResult> {
-  const { name } = checked(deleteInput, input);
+  const { name, dryRun, deleteDisks } = checked(deleteInput, input);
   return operate({
     type: 'delete',
     cluster: name,
     args: [input, carried],
-    run: tearDown,
+    preview: dryRun ? async () => ({ deletion: await lookUp(name, ({ previewDelete }) => previewDelete(name, deleteDisks)) }) : undefined,
+    run: (op) => tearDown(op, { deleteDisks }),
     windDown({ state }) {
       if (state.finished[MARK])
         state.left.push('whatever of the cluster was not yet deleted. Run delete again to finish.');
@@ -25,10 +27,10 @@ export async function deleteCluster(input: DeleteInput, carried?: OperationState
   });
 }
 
-export async function tearDown(op: Operation): Promise<void> {
+export async function tearDown(op: Operation, { deleteDisks = false } = {}): Promise<void> {
   const { activities, lease } = op;
   await op.step(MARK, () => activities.beginDelete(lease));
-  op.leave(await op.step('Unconfigure the hosts', () => activities.unconfigureCluster(lease)));
+  op.leave(await op.step('Unconfigure the cluster', () => activities.unconfigureCluster(lease)));
   await converge(op, 'Delete the nodes', { kind: 'tearDown' });
-  op.leave(await op.step('Delete the network', () => activities.deleteInfrastructure(lease)));
+  op.leave(await op.step('Delete the network', () => activities.deleteInfrastructure(lease, deleteDisks)));
 }

@@ -1,5 +1,6 @@
 import { ComputeManagementClient } from '@azure/arm-compute';
 import { NetworkManagementClient } from '@azure/arm-network';
+import { PrivateDnsManagementClient } from '@azure/arm-privatedns';
 import { ResourceManagementClient } from '@azure/arm-resources';
 import type { TokenCredential } from '@azure/identity';
 import pLimit from 'p-limit';
@@ -18,6 +19,7 @@ export interface AzureSettings {
 export interface Clients {
   compute: ComputeManagementClient;
   network: NetworkManagementClient;
+  privateDns: PrivateDnsManagementClient;
   resources: ResourceManagementClient;
 }
 
@@ -44,19 +46,15 @@ export class Azure {
       additionalPolicies: [{ policy: sharedRetryAfter(), position: 'perCall' as const }],
       tlsOptions: ca === undefined ? undefined : { ca },
     };
+    const olderStyle = { ...options, credentialScopes: tokenScope };
     const clients = this.clients.get(subscriptionId) ?? {
       compute: new ComputeManagementClient(credential, subscriptionId, {
         ...options,
         credentials: { scopes: [tokenScope] },
       }),
-      network: new NetworkManagementClient(credential, subscriptionId, {
-        ...options,
-        credentialScopes: tokenScope,
-      }),
-      resources: new ResourceManagementClient(credential, subscriptionId, {
-        ...options,
-        credentialScopes: tokenScope,
-      }),
+      network: new NetworkManagementClient(credential, subscriptionId, olderStyle),
+      privateDns: new PrivateDnsManagementClient(credential, subscriptionId, olderStyle),
+      resources: new ResourceManagementClient(credential, subscriptionId, olderStyle),
     };
     this.clients.set(subscriptionId, clients);
     return clients;

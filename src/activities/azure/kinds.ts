@@ -1,8 +1,7 @@
-import type { Bodies, Kind, Tagged } from '../../model/graph';
+import type { Bodies, Found, Kind, Ref } from '../../model/graph';
+import { RECORD_OWNER } from '../../model/network/private-dns';
+import { TAGS } from '../../model/ownership';
 import type { Clients } from './clients';
-
-export type Found<K extends Kind> = (K extends 'disks' ? unknown : Bodies[K]) &
-  Tagged & { provisioningState?: string; etag?: string };
 
 export interface CallOptions {
   abortSignal: AbortSignal;
@@ -11,70 +10,85 @@ export interface CallOptions {
 
 /** The same three calls for every kind of resource. Writes resolve when Azure has finished. */
 export interface KindApi<K extends Kind> {
-  get(name: string, options: CallOptions): Promise<Found<K>>;
-  put(name: string, body: Bodies[K], options: CallOptions): PromiseLike<unknown>;
-  delete(name: string, options: CallOptions): PromiseLike<unknown>;
+  get(options: CallOptions): Promise<Found<K>>;
+  put(body: Bodies[K], options: CallOptions): PromiseLike<unknown>;
+  delete(options: CallOptions): PromiseLike<unknown>;
 }
 
-interface NetworkOperations<Body> {
-  get(group: string, name: string, options: CallOptions): Promise<Body>;
-  beginCreateOrUpdateAndWait(group: string, name: string, body: Body, options: CallOptions): Promise<unknown>;
-  beginDeleteAndWait(group: string, name: string, options: CallOptions): Promise<unknown>;
+interface NetworkOperations<Path extends string[], Body> {
+  get(...args: [...Path, CallOptions]): Promise<Body>;
+  beginCreateOrUpdateAndWait(...args: [...Path, Body, CallOptions]): Promise<unknown>;
+  beginDeleteAndWait(...args: [...Path, CallOptions]): Promise<unknown>;
 }
 
-export type KindApis = { [K in Kind]: KindApi<K> };
+interface Calls<Body> {
+  get(options: CallOptions): Promise<Body>;
+  put(body: Body, options: CallOptions): Promise<unknown>;
+  delete(options: CallOptions): Promise<unknown>;
+}
 
-export function kindApis(
-  { compute, network, resources }: Clients,
-  group: string,
-  routeTable: string,
-): KindApis {
-  const inGroup = <Body>(operations: NetworkOperations<Body>) =>
-    ({
-      get: (name: string, options: CallOptions) => operations.get(group, name, options),
-      put: (name: string, body: Body, options: CallOptions) =>
-        operations.beginCreateOrUpdateAndWait(group, name, body, options),
-      delete: (name: string, options: CallOptions) => operations.beginDeleteAndWait(group, name, options),
-    }) as const;
+function at<Path extends string[], Body>(path: Path, operations: NetworkOperations<Path, Body>): Calls<Body> {
   return {
+    get: (options) => operations.get(...path, options),
+    put: (body, options) => operations.beginCreateOrUpdateAndWait(...path, body, options),
+    delete: (options) => operations.beginDeleteAndWait(...path, options),
+  };
+}
+
+export function apiFor<K extends Kind>(
+  { compute, network, privateDns, resources }: Clients,
+  group: string,
+  { kind, name, parent: { name: parent } = { kind, name: '' } }: Ref<K>,
+): KindApi<K> {
+  const whole: [string, string] = [group, name];
+  const entry: [string, string, string] = [group, parent, name];
+  const apis: { [Each in Kind]: KindApi<Each> } = {
     resourceGroups: {
-      get: async (name, options) => {
+      get: async (options) => {
         const found = await resources.resourceGroups.get(name, options);
         return { ...found, provisioningState: found.properties?.provisioningState };
       },
-      put: (name, body, options) => resources.resourceGroups.createOrUpdate(name, body, options),
-      delete: (name, options) => resources.resourceGroups.beginDeleteAndWait(name, options),
+      put: (body, options) => resources.resourceGroups.createOrUpdate(name, body, options),
+      delete: (options) => resources.resourceGroups.beginDeleteAndWait(name, options),
     },
-    networkSecurityGroups: inGroup(network.networkSecurityGroups),
-    routeTables: inGroup(network.routeTables),
-    publicIPAddresses: inGroup(network.publicIPAddresses),
-    natGateways: inGroup(network.natGateways),
-    virtualNetworks: inGroup(network.virtualNetworks),
-    loadBalancers: inGroup(network.loadBalancers),
-    networkInterfaces: inGroup(network.networkInterfaces),
-    routes: {
-      get: async (name, options) => {
-        const route = await network.routes.get(group, routeTable, name, options);
-        // A route has no tags: it is as much the cluster's as its table is.
-        const { tags } = await network.routeTables.get(group, routeTable, options);
-        return { ...route, tags };
+    networkSecurityGroups: at(whole, network.networkSecurityGroups),
+    securityRules: at(entry, network.securityRules),
+    routeTables: at(whole, network.routeTables),
+    routes: at(entry, network.routes),
+    publicIPAddresses: at(whole, network.publicIPAddresses),
+    natGateways: at(whole, network.natGateways),
+    virtualNetworks: at(whole, network.virtualNetworks),
+    subnets: at(entry, network.subnets),
+    virtualNetworkPeerings: at(entry, network.virtualNetworkPeerings),
+    loadBalancers: at(whole, network.loadBalancers),
+    networkInterfaces: at(whole, network.networkInterfaces),
+    bastionHosts: {
+      ...at(whole, network.bastionHosts),
+      // The one write that resolves once Azure has accepted it: it takes ten minutes.
+      put: (body, options) => network.bastionHosts.beginCreateOrUpdate(group, name, body, options),
+    },
+    privateDnsZones: at(whole, privateDns.privateZones),
+    virtualNetworkLinks: at(entry, privateDns.virtualNetworkLinks),
+    A: {
+      get: async (options) => {
+        const found = await privateDns.recordSets.get(group, parent, 'A', name, options);
+        return { ...found, tags: { [TAGS.clusterId]: found.metadata?.[RECORD_OWNER] ?? '' } };
       },
-      put: (name, body, options) =>
-        network.routes.beginCreateOrUpdateAndWait(group, routeTable, name, body, options),
-      delete: (name, options) => network.routes.beginDeleteAndWait(group, routeTable, name, options),
+      put: (body, options) => privateDns.recordSets.createOrUpdate(group, parent, 'A', name, body, options),
+      delete: (options) => privateDns.recordSets.delete(group, parent, 'A', name, options),
     },
     virtualMachines: {
-      get: (name, options) =>
-        compute.virtualMachines.get(group, name, { ...options, expand: 'instanceView' }),
-      put: (name, body, options) => compute.virtualMachines.createOrUpdate(group, name, body, options),
-      delete: (name, options) => compute.virtualMachines.delete(group, name, options),
+      get: (options) => compute.virtualMachines.get(group, name, { ...options, expand: 'instanceView' }),
+      put: (body, options) => compute.virtualMachines.createOrUpdate(group, name, body, options),
+      delete: (options) => compute.virtualMachines.delete(group, name, options),
     },
     disks: {
-      get: (name, options) => compute.disks.get(group, name, options),
-      put: (name, body, options) => compute.disks.createOrUpdate(group, name, body, options),
-      delete: (name, options) => compute.disks.delete(group, name, options),
+      get: (options) => compute.disks.get(group, name, options),
+      put: (body, options) => compute.disks.createOrUpdate(group, name, body, options),
+      delete: (options) => compute.disks.delete(group, name, options),
     },
   };
+  return apis[kind];
 }
 
 /** Only Azure sets these. The SDK leaves out the other read-only properties by itself. */

@@ -1,11 +1,11 @@
 import type { VirtualMachine } from '@azure/arm-compute';
 import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
-import { isOwned, tagOf, TAGS } from '../../model/graph';
-import type { Tagged } from '../../model/graph';
-import { partName } from '../../model/infrastructure';
+import { isOwned, tagOf, TAGS, unmarked } from '../../model/ownership';
+import type { Tagged } from '../../model/ownership';
 import { poolOf, roleOf } from '../../model/names';
+import { routesPods, routeTableOf } from '../../model/network/parts';
 import type { Machine, Marks, NodeRef, VmState } from '../../model/node';
-import { nicName, publicAddressName } from '../../model/node-graph';
+import { nicOf, publicAddressOf, vmOf } from '../../model/node-graph';
 import type { Spot } from '../../model/spec';
 import { azureList } from './errors';
 import type { Resources } from './resources';
@@ -17,19 +17,13 @@ export async function listMachines(resources: Resources): Promise<Machine[]> {
     new Map(
       listed.filter((each) => isOwned(record, each)).map((each) => [tagOf(each, TAGS.node) ?? '', each]),
     );
-  const [vms, nics, addresses, table] = await Promise.all([
+  const [vms, nics, addresses, routed] = await Promise.all([
     azureList('VMs', () => clients.compute.virtualMachines.list(group, options)).then(byNode),
     azureList('NICs', () => clients.network.networkInterfaces.list(group, options)).then(byNode),
     azureList('public addresses', () => clients.network.publicIPAddresses.list(group, options)).then(byNode),
-    resources.get('routeTables', partName(record, 'routes')),
+    listRouted(resources),
   ]);
-  const routes = (table && isOwned(record, table) && table.routes) || [];
-  const names = new Set([
-    ...vms.keys(),
-    ...nics.keys(),
-    ...addresses.keys(),
-    ...routes.map(({ name = '' }) => name),
-  ]);
+  const names = new Set([...vms.keys(), ...nics.keys(), ...addresses.keys(), ...routed]);
   return [...names].flatMap((name) => {
     const pool = poolOf(record.spec.name, name);
     return pool === undefined
@@ -38,14 +32,23 @@ export async function listMachines(resources: Resources): Promise<Machine[]> {
   });
 }
 
+/** The nodes that have a route. */
+async function listRouted(resources: Resources): Promise<string[]> {
+  const { record } = resources;
+  const ref = routesPods(record.spec) ? routeTableOf(record.spec) : undefined;
+  const table = ref && (await resources.get(ref));
+  if (!table || !(ref.borrowed || isOwned(record, table))) return [];
+  return (table.routes ?? []).flatMap(({ name = '' }) => unmarked(record, ref, name) ?? []);
+}
+
 export async function readMachine(resources: Resources, node: NodeRef): Promise<Machine> {
   const own = <T extends Tagged>(found: T | undefined): T | undefined =>
     found && isOwned(resources.record, found) ? found : undefined;
   const [vm, nic, address] = await Promise.all([
-    resources.get('virtualMachines', node.name),
-    resources.get('networkInterfaces', nicName(node.name)),
+    resources.get(vmOf(node.name)),
+    resources.get(nicOf(node.name)),
     roleOf(node.pool) === 'gateway'
-      ? resources.get('publicIPAddresses', publicAddressName(node.name))
+      ? resources.get(publicAddressOf(node.name))
       : undefined,
   ]);
   return machineOf(node, own(vm), own(nic), own(address));

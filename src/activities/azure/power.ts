@@ -1,12 +1,13 @@
 import type { VirtualMachine } from '@azure/arm-compute';
 import { isWantOfCapacity } from '../../model/azure-errors';
+import { vmOf } from '../../model/node-graph';
 import { AzureError } from './errors';
 import { powerOf } from './machines';
 import type { Resources } from './resources';
 
 async function ownVm(resources: Resources, name: string): Promise<VirtualMachine | undefined> {
-  const vm = await resources.settled('virtualMachines', name);
-  if (vm) resources.assertOwned('virtualMachines', name, vm);
+  const vm = await resources.settled(vmOf(name));
+  if (vm) await resources.assertOwned(vmOf(name), vm);
   return vm;
 }
 

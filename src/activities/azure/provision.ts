@@ -1,11 +1,17 @@
 import { stringify } from 'yaml';
-import { tagOf, TAGS } from '../../model/graph';
-import { apiBackendPools } from '../../model/infrastructure';
+import { isWantOfCapacity, noCapacity } from '../../model/azure-errors';
+import { Blocked, messageOf } from '../../model/errors';
+import { closed } from '../../model/gate';
+import { tagOf, TAGS } from '../../model/ownership';
+import { apiBackendPools } from '../../model/network/api-endpoint';
 import type { Machine, NodeRef } from '../../model/node';
-import { nicName, nodeGraph } from '../../model/node-graph';
+import { nicOf, nodeGraph, vmOf } from '../../model/node-graph';
+import { egress } from '../../model/preflight/egress';
 import { poolRecord } from '../../model/record';
 import { templateId } from '../template-id';
+import { AzureError } from './errors';
 import { readMachine } from './machines';
+import { readSurroundings } from './network';
 import type { Resources } from './resources';
 
 /** Hosts are patched by being replaced, so nothing may upgrade or restart them from inside. */
@@ -33,7 +39,7 @@ export async function provisionMachine(
     customData: Buffer.from(CLOUD_CONFIG).toString('base64'),
   });
 
-  await resources.settled('virtualMachines', node.name);
+  await resources.settled(vmOf(node.name));
   const machine = await readMachine(resources, node);
   if (machine.hostKey !== undefined) return machine;
   if (machine.vm === 'failed') {
@@ -41,8 +47,14 @@ export async function provisionMachine(
     const vm = graph.filter(({ kind }) => kind === 'virtualMachines' || kind === 'disks');
     await resources.delete(vm);
   }
-  await resources.create(graph);
-  await pinHostKey(resources, node.name);
+  await resources.create(graph).catch((error: unknown) => {
+    throw error instanceof AzureError && isWantOfCapacity(error) ? new Blocked(noCapacity(record, node, error.message)) : error;
+  });
+  await pinHostKey(resources, node.name).catch(async (error: unknown) => {
+    // A VM without egress boots, and then cannot answer.
+    const finding = record.spec.network.egress === 'own' ? egress(record, await readSurroundings(resources)) : undefined;
+    throw finding?.status === 'failed' ? new Blocked(closed(`${finding.evidence} ${messageOf(error)}`, finding.remedy ?? '')) : error;
+  });
   return readMachine(resources, node);
 }
 
@@ -73,10 +85,10 @@ export async function retag(
   tag: string,
   change: (value?: string) => string | undefined,
 ): Promise<void> {
-  const vm = await resources.settled('virtualMachines', name);
+  const vm = await resources.settled(vmOf(name));
   const value = vm && change(tagOf(vm, tag));
   if (!vm || value === tagOf(vm, tag)) return;
-  resources.assertOwned('virtualMachines', name, vm);
+  await resources.assertOwned(vmOf(name), vm);
   const others = Object.entries(vm.tags ?? {}).filter(([key]) => key.toLowerCase() !== tag);
   const tags = { ...Object.fromEntries(others), ...(value && { [tag]: value }) };
   await resources.operate(`tag ${name}`, (options) =>
@@ -89,7 +101,7 @@ export async function setServing(resources: Resources, master: string, serving: 
   const ours = apiBackendPools(resources.record);
   const isOurs = ({ id }: { id?: string }): boolean =>
     ours.some((pool) => pool.id.toLowerCase() === id?.toLowerCase());
-  await resources.update('networkInterfaces', nicName(master), (nic) => {
+  await resources.update(nicOf(master), (nic) => {
     const [primary, ...others] = nic.ipConfigurations ?? [];
     const pools = primary?.loadBalancerBackendAddressPools ?? [];
     if (pools.filter(isOurs).length === (serving ? ours.length : 0)) return undefined;

@@ -1,19 +1,22 @@
 import { AsyncResource } from 'node:async_hooks';
+import type { GenericResourceExpanded } from '@azure/arm-resources';
 import { cancellationSignal, sleep } from '@temporalio/activity';
+import { fateOf, ofWorkloads, remainsOf } from '../../model/deletion';
+import type { Fate } from '../../model/deletion';
 import { Blocked, SlipwayError } from '../../model/errors';
 import { closed } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
-import { isOwned, tagOf, TAGS, walk } from '../../model/graph';
-import type { Bodies, Kind, Resource, ResourceOf } from '../../model/graph';
-import { partName } from '../../model/infrastructure';
+import { idOf, placeOf, titleOf, walk } from '../../model/graph';
+import type { Bodies, Found, Kind, Ref, Resource, ResourceOf } from '../../model/graph';
 import { keepingDataDisks } from '../../model/node-graph';
+import { hasTags, isOwned, isOwnedByWorkloads, tagOf, TAGS, unmarked } from '../../model/ownership';
 import type { Intervals } from '../../model/progress';
 import type { ClusterRecord } from '../../model/record';
 import { patience, untilOpen } from '../wait';
 import type { Azure, Clients } from './clients';
 import { azureCall, azureList, unlessAbsent } from './errors';
-import { kindApis, writable } from './kinds';
-import type { CallOptions, Found, KindApis } from './kinds';
+import { apiFor, writable } from './kinds';
+import type { CallOptions, KindApi } from './kinds';
 
 const UNDER_WAY = new Set(['Creating', 'Updating', 'Deleting']);
 const OPERATION_LIMIT_MS = 15 * 60_000;
@@ -23,7 +26,6 @@ const POLLS_FOR_LIST_LAG = 120;
 export class Resources {
   readonly clients: Clients;
   readonly group: string;
-  private readonly apis: KindApis;
 
   constructor(
     private readonly azure: Azure,
@@ -32,26 +34,30 @@ export class Resources {
   ) {
     this.clients = azure.in(record.subscriptionId);
     this.group = record.spec.azure.resourceGroup;
-    this.apis = kindApis(this.clients, this.group, partName(record, 'routes'));
   }
 
   get options(): CallOptions {
     return { abortSignal: cancellationSignal(), updateIntervalInMs: this.intervals.pollMs };
   }
 
-  get<K extends Kind>(kind: K, name: string): Promise<Found<K> | undefined> {
-    return unlessAbsent(azureCall(`read ${kind}/${name}`, () => this.apis[kind].get(name, this.options)));
+  get<K extends Kind>(ref: Ref<K>): Promise<Found<K> | undefined> {
+    return unlessAbsent(azureCall(`read ${titleOf(ref)}`, () => this.api(ref).get(this.options)));
+  }
+
+  /** All that is in the cluster's group. The list lags. */
+  listGroup(): Promise<GenericResourceExpanded[]> {
+    return azureList(`resource group ${this.group}`, () =>
+      this.clients.resources.resources.listByResourceGroup(this.group, this.options),
+    );
   }
 
   /** Reads a resource once any operation on it, perhaps a dead worker's, has ended. */
-  async settled<K extends Kind>(kind: K, name: string): Promise<Found<K> | undefined> {
+  async settled<K extends Kind>(ref: Ref<K>): Promise<Found<K> | undefined> {
     let found: Found<K> | undefined;
     await untilOpen(
       async () => {
-        found = await this.get(kind, name);
-        return UNDER_WAY.has(found?.provisioningState ?? '')
-          ? unfinished(`finish with ${kind}/${name}`)
-          : 'open';
+        found = await this.get(ref);
+        return UNDER_WAY.has(found?.provisioningState ?? '') ? unfinished(`finish with ${titleOf(ref)}`) : 'open';
       },
       patience(this.intervals, OPERATION_LIMIT_MS),
     );
@@ -72,111 +78,128 @@ export class Resources {
     }
   }
 
+  /** Makes what is missing, and mends what differs. */
   async create(graph: Resource[]): Promise<void> {
-    await walk(graph, 'create', (resource) => this.ensure(resource));
+    await walk(graph, 'create', (resource) => this.inTurn(resource, () => this.ensure<Kind>(resource)));
   }
 
   /** Resolves to what it left in place. */
   async delete(graph: Resource[]): Promise<string[]> {
     const left: string[] = [];
     await walk(graph, 'delete', async (resource) => {
-      left.push(...(await this.remove(resource)));
+      left.push(...(await this.inTurn(resource, () => this.remove(resource))));
     });
     return left;
   }
 
+  /** What `delete` would do with a resource. */
+  async fateOf(resource: ResourceOf<Kind>, read = this.get(resource)): Promise<Fate> {
+    const found = await read;
+    return fateOf(resource, found, found !== undefined && (await this.owns(resource, found)));
+  }
+
   /** Changes part of a resource. A PUT replaces the whole, so it fails if anyone else wrote since the read. */
-  async update<K extends Kind>(
-    kind: K,
-    name: string,
-    change: (found: Found<K>) => Bodies[K] | undefined,
-  ): Promise<void> {
-    const found = await this.settled(kind, name);
-    if (found) await this.writeBack(kind, name, found, change(found));
+  async update<K extends Kind>(ref: Ref<K>, change: (found: Found<K>) => Bodies[K] | undefined): Promise<void> {
+    const found = await this.settled(ref);
+    const body = found && change(found);
+    if (!found || !body) return;
+    await this.assertOwned(ref, found);
+    await this.writeBack(ref, found, body);
   }
 
-  private async writeBack<K extends Kind>(
-    kind: K,
-    name: string,
-    found: Found<K>,
-    body?: Bodies[K],
-  ): Promise<void> {
-    if (!body) return;
-    this.assertOwned(kind, name, found);
-    const headers = { 'If-Match': found.etag ?? '*' };
-    // The network client reads the first, the compute client the second.
-    const conditional = { requestOptions: { customHeaders: headers, headers } };
-    await this.write(kind, `update ${kind}/${name}`, (options) =>
-      this.apis[kind].put(name, writable(body), { ...options, ...conditional }),
-    );
+  async owns(ref: Ref & { ofWorkloads?: boolean }, found: Found): Promise<boolean> {
+    const { parent, name } = ref;
+    if (ref.borrowed) return false;
+    if (ref.ofWorkloads) return isOwnedByWorkloads(this.record, ref.kind, found);
+    if (!parent || hasTags(ref)) return isOwned(this.record, found);
+    if (parent.borrowed) return unmarked(this.record, parent, name) !== undefined;
+    return isOwned(this.record, (await this.get(parent)) ?? {});
   }
 
-  assertOwned(kind: Kind, name: string, found: Found<Kind>): void {
-    if (isOwned(this.record, found)) return;
+  async assertOwned(ref: Ref, found: Found): Promise<void> {
+    if (await this.owns(ref, found)) return;
+    const { name } = this.record.spec;
     throw new SlipwayError(
       'InvalidInput',
-      `${kind}/${name} exists in resource group ${this.group}, but does not belong to this cluster ${this.record.spec.name}. ` +
-        (tagOf(found, TAGS.cluster) === this.record.spec.name
+      `${titleOf(ref)} exists${ref.parent ? '' : ` in resource group ${this.group}`}, but does not belong to this cluster ${name}. ` +
+        (tagOf(found, TAGS.cluster) === name
           ? 'If it belongs to a cluster of that name whose record is lost, run slipway adopt -f FILE.'
           : 'Choose another name or resource group.'),
     );
   }
 
-  private async ensure<K extends Kind>({ kind, name, body, mayBorrow }: ResourceOf<K>): Promise<void> {
-    if (!body) return;
-    const found = await this.settled(kind, name);
-    if (found && mayBorrow) return;
-    if (found) this.assertOwned(kind, name, found);
-    if (found && found.provisioningState !== 'Failed') return;
-    // Writing back what is there mends a failed resource and keeps what others have added to it.
-    if (found) return this.writeBack(kind, name, found, found as Bodies[K]);
-    await this.write(kind, `create ${kind}/${name}`, (options) => this.apis[kind].put(name, body, options));
+  private api<K extends Kind>(ref: Ref<K>): KindApi<K> {
+    const { subscriptionId, resourceGroup } = placeOf(this.record, ref);
+    return apiFor(this.azure.in(subscriptionId), resourceGroup, ref);
   }
 
-  private async remove({ kind, name, mayBorrow }: Resource): Promise<string[]> {
-    const found = await this.settled(kind, name);
-    if (!found) return [];
-    if (!isOwned(this.record, found))
-      return mayBorrow ? [] : [`${kind}/${name}, which is not this cluster's`];
-    // Deleting a group deletes all that is in it, whoever made it.
-    const contents = kind === 'resourceGroups' ? await this.contents() : [];
-    if (contents.length > 0)
-      return [`resource group ${name}, which still holds ${contents.slice(0, 20).join(', ')}`];
-    if (kind === 'virtualMachines') {
-      const vm = found as Found<typeof kind>;
-      await this.writeBack(kind, name, vm, keepingDataDisks(vm));
-    }
-    await unlessAbsent(
-      this.write(kind, `delete ${kind}/${name}`, (options) => this.apis[kind].delete(name, options)),
+  /** Entries share their parent's etag and its one write at a time, so each is read and written in one turn. */
+  private inTurn<T>({ parent }: Ref, run: () => Promise<T>): Promise<T> {
+    return parent ? this.azure.writerOf(idOf(this.record, parent).toLowerCase())(AsyncResource.bind(run)) : run();
+  }
+
+  private async writeBack<K extends Kind>(ref: Ref<K>, found: Found<K>, body?: Bodies[K]): Promise<void> {
+    if (!body) return;
+    const headers = { 'If-Match': found.etag ?? '*' };
+    // The network client reads the first, the compute client the second.
+    const conditional = { requestOptions: { customHeaders: headers, headers } };
+    await this.operate(`update ${titleOf(ref)}`, (options) =>
+      this.api(ref).put(writable(body), { ...options, ...conditional }),
     );
+  }
+
+  private async ensure<K extends Kind>(resource: ResourceOf<K>): Promise<void> {
+    const { body, borrowed, mayBorrow } = resource;
+    if (!body && !borrowed) return;
+    // Its owner may be at work on one that is only to be there.
+    const found = await (borrowed && !resource.mend ? this.get(resource) : this.settled(resource));
+    if (borrowed) {
+      if (found) return this.writeBack(resource, found, resource.mend?.(found));
+      throw new Blocked(closed(`${titleOf(resource)} does not exist.`, 'Make it, or correct the spec.'));
+    }
+    if (!found) {
+      await this.operate(`create ${titleOf(resource)}`, (options) => this.api(resource).put(body as Bodies[K], options));
+      return;
+    }
+    if (mayBorrow) return;
+    await this.assertOwned(resource, found);
+    // Writing back what is there mends a failed resource and keeps what others have added to it.
+    const same = found.provisioningState === 'Failed' ? (found as Bodies[K]) : undefined;
+    await this.writeBack(resource, found, resource.mend?.(found) ?? same);
+  }
+
+  private async remove(resource: ResourceOf<Kind>): Promise<string[]> {
+    if (resource.borrowed && !resource.release) return [];
+    const read = this.settled(resource);
+    const [found, fate] = await Promise.all([read, this.fateOf(resource, read)]);
+    const title = titleOf(resource);
+    if (found && fate === 'release') await this.writeBack(resource, found, resource.release?.(found));
+    if (!found || fate !== 'delete') return fate === 'foreign' ? [`${title}, which is not this cluster's`] : [];
+
+    // Deleting a group deletes all that is in it, whoever made it.
+    const remains = resource.kind === 'resourceGroups' ? remainsOf(this.record, await this.contents()) : [];
+    if (remains.length > 0) return remains;
+    if (resource.kind === 'virtualMachines')
+      await this.writeBack(resource, found, keepingDataDisks(found as Found<'virtualMachines'>));
+    await unlessAbsent(this.operate(`delete ${title}`, (options) => this.api(resource).delete(options)));
     // A 404 can also come from the operation's status address, which says nothing of the resource.
-    if (await this.settled(kind, name)) throw new Error(`${kind}/${name} is still there after its deletion.`);
+    if (await this.settled(resource)) throw new Error(`${title} is still there after its deletion.`);
     return [];
   }
 
-  /** What is in the group. Its list goes on showing the cluster's own resources for a while after they are gone. */
-  private async contents(): Promise<string[]> {
-    const { resources } = this.clients.resources;
+  /** What is in the group. Its list goes on showing what the cluster has deleted for a while. */
+  private async contents(): Promise<GenericResourceExpanded[]> {
     for (let polls = 0; ; polls++) {
-      const all = await azureList(`resource group ${this.group}`, () =>
-        resources.listByResourceGroup(this.group, this.options),
-      );
-      const foreign = all.filter((resource) => !isOwned(this.record, resource));
-      if (foreign.length > 0 || all.length === 0 || polls === POLLS_FOR_LIST_LAG) {
-        return (foreign.length > 0 ? foreign : all).map(({ type, name }) => `${type}/${name}`);
+      const all = await this.listGroup();
+      const foreign: typeof all = [];
+      for (const listed of all.filter((resource) => !isOwned(this.record, resource))) {
+        const made = ofWorkloads(this.record, listed);
+        if (!made || (await this.get(made))) foreign.push(listed);
       }
+      if (foreign.length > 0) return foreign;
+      if (all.length === 0 || polls === POLLS_FOR_LIST_LAG) return all;
       await sleep(this.intervals.pollMs);
     }
-  }
-
-  private write(
-    kind: Kind,
-    attempt: string,
-    call: (options: CallOptions) => PromiseLike<unknown>,
-  ): Promise<unknown> {
-    if (kind !== 'routes') return this.operate(attempt, call);
-    const oneAtATime = this.azure.writerOf(`${this.record.id}/routes`);
-    return oneAtATime(AsyncResource.bind(() => this.operate(attempt, call)));
   }
 }
 

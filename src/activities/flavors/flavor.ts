@@ -1,3 +1,5 @@
+import type { Addon } from '../../model/addons/schema';
+import type { Reading } from '../../model/conditions';
 import type { FlavorProfile } from '../../model/flavor';
 import type { Verdict } from '../../model/gate';
 import type { Machine, Membership, NodeRef } from '../../model/node';
@@ -43,10 +45,19 @@ export interface ClusterView {
   vacancies: NodeRef[];
 }
 
+export interface AddonHooks {
+  apply(cluster: HeldCluster, isWanted: (addon: Addon) => boolean, master: () => Promise<Machine>): Promise<void>;
+  /** Resolves to what stays installed. */
+  forgetDropped(cluster: HeldCluster): Promise<string[]>;
+  health(cluster: Cluster, names: string[]): Promise<Verdict>;
+  condition(cluster: Cluster): Promise<Reading>;
+}
+
 /** A kind of cluster. A hook that is left out does nothing. */
 export interface Flavor {
   profile: FlavorProfile;
   nodes: NodeHooks;
+  addons?: AddonHooks;
   state(cluster: Cluster, machines: Machine[]): Promise<ClusterView>;
   /** Its own preflight checks. They change nothing. */
   checks?(cluster: Cluster, survey: Survey): Checks;

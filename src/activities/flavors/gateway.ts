@@ -5,24 +5,25 @@ import type { Cluster } from '../cluster';
 import type { NodeHooks } from './flavor';
 
 /** A gateway only forwards SSH, in every flavor. */
-export const gateway: NodeHooks = { configure: pingGateway, leave: pingSuccessor };
+export const gateway: NodeHooks = { configure: (cluster, machine) => pingGateways(cluster, [machine]), leave: pingSuccessors };
 
-/** A gateway counts as valid once its key is pinned, so the next may never have been heard from. */
-async function pingSuccessor(cluster: Cluster, { name }: Machine): Promise<void> {
-  const successor = cluster.hosts.noteGateway(
-    (await listMachines(cluster.resources)).filter((each) => each.name !== name),
-  );
-  if (successor) await pingGateway(cluster, successor);
+/** A gateway counts as valid once its key is pinned, so the others may never have been heard from. */
+async function pingSuccessors(cluster: Cluster, { name }: Machine): Promise<void> {
+  const others = (await listMachines(cluster.resources)).filter((each) => each.name !== name);
+  const successors = cluster.hosts.noteGateways(others);
+  if (successors.length > 0) await pingGateways(cluster, successors);
 }
 
-export async function pingGateway(cluster: Cluster, machine: Machine): Promise<void> {
+/** Resolves as soon as one answers. */
+export async function pingGateways({ hosts }: Cluster, machines: Machine[]): Promise<void> {
   try {
-    await cluster.hosts.call(machine, 'ping', {});
-  } catch (error) {
+    await Promise.any(machines.map((machine) => hosts.call(machine, 'ping', {})));
+  } catch (failures) {
+    const [error] = (failures as AggregateError).errors as unknown[];
     if (error instanceof Blocked) throw error;
     throw new Error(
       `${messageOf(error)}. Check that network.allowedCidrs holds the worker's public address, and that the worker has the SSH key that the cluster was last given.`,
-      { cause: error },
+      { cause: failures },
     );
   }
 }

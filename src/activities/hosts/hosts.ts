@@ -8,6 +8,7 @@ import { GATEWAY_POOL, oldestFirst } from '../../model/names';
 import type { Machine } from '../../model/node';
 import { listMachines } from '../azure/machines';
 import type { Resources } from '../azure/resources';
+import type { Gateways } from './gateways';
 import { SCRIPT } from './script';
 import type { SshPool, SshTarget } from './ssh-pool';
 import type { JobVerb, Verb, Verbs } from './verbs';
@@ -22,11 +23,11 @@ const COMMAND_NOT_FOUND = 127;
 const SCRIPT_PATH = `/usr/local/lib/slipway/host-${createHash('sha256').update(SCRIPT).digest('hex').slice(0, 12)}.sh`;
 const INSTALL_SCRIPT = `sudo sh -c 'mkdir -p ${path.posix.dirname(SCRIPT_PATH)} && cat >${SCRIPT_PATH}.$$ && [ $(wc -c <${SCRIPT_PATH}.$$) = ${Buffer.byteLength(SCRIPT)} ] && chmod 700 ${SCRIPT_PATH}.$$ && mv ${SCRIPT_PATH}.$$ ${SCRIPT_PATH}'`;
 
-/** Runs the host script's verbs on one cluster's hosts, through its gateway if it has one. */
+/** Runs the host script's verbs on one cluster's hosts, through a gateway if it has any. */
 export class Hosts {
   constructor(
     private readonly ssh: SshPool,
-    private readonly gateways: Map<string, SshTarget>,
+    private readonly gateways: Gateways,
     private readonly resources: Resources,
   ) {}
 
@@ -60,12 +61,13 @@ export class Hosts {
     verb: V,
     input: Verbs[V]['input'],
     title: string = verb,
+    redact = (log: string): string => log,
   ): Promise<void> {
     const { state, log } = await this.call(machine, verb, input);
     if (state === 'succeeded') return;
     throw new Blocked(
       closed(
-        `${title} failed on ${machine.name}. Its log ends:\n${Buffer.from(log, 'base64').toString().trim().slice(-2000)}\n`,
+        `${title} failed on ${machine.name}. Its log ends:\n${redact(Buffer.from(log, 'base64').toString()).trim().slice(-2000)}\n`,
         'Mend what the log names. The whole of it is in /var/log/slipway on that host.',
       ),
     );
@@ -76,28 +78,24 @@ export class Hosts {
     return this.viaGateway((via) => this.ssh.forward(via, address, port));
   }
 
-  /** Notes the gateway among machines that were just read. Of two, the older is about to go. */
-  noteGateway(machines: Machine[]): Machine | undefined {
-    const gateway = machines
+  /** Notes the gateways among machines that were just read. The newest is used, since the oldest is the next to go. */
+  noteGateways(machines: Machine[]): Machine[] {
+    const gateways = machines
       .filter(({ pool, vm, hostKey }) => pool === GATEWAY_POOL && vm === 'running' && hostKey)
-      .sort((a, b) => oldestFirst(a.name, b.name))
-      .at(-1);
-    if (gateway) this.gateways.set(this.resources.record.id, targetOf(gateway));
-    else this.gateways.delete(this.resources.record.id);
-    return gateway;
+      .sort((a, b) => oldestFirst(b.name, a.name));
+    this.gateways.note(this.resources.record.id, gateways.filter(({ publicAddress }) => publicAddress).map(targetOf));
+    return gateways;
   }
 
   private async viaGateway<T>(use: (gateway?: SshTarget) => Promise<T>): Promise<T> {
     const { id, spec } = this.resources.record;
     if (spec.gateways.count === 0) return use();
-    if (!this.gateways.has(id)) this.noteGateway(await listMachines(this.resources));
-    const gateway = this.gateways.get(id);
-    if (!gateway) throw new Error('The cluster has no running gateway.');
+    if (!this.gateways.has(id)) this.noteGateways(await listMachines(this.resources));
     try {
-      return await use(gateway);
+      return await use(await this.gateways.pick(id));
     } catch (error) {
       // Another worker may have replaced it.
-      this.gateways.delete(id);
+      this.gateways.forget(id);
       throw error;
     }
   }

@@ -81,6 +81,12 @@ export class SshPool {
     }
   }
 
+  /** Resolves once there is a connection to the host. */
+  async reach(target: SshTarget): Promise<void> {
+    const connection = this.use(target);
+    await connection.client.finally(() => this.leave(connection));
+  }
+
   /** A TCP connection made from the given host, or else from the worker. */
   async forward(from: SshTarget | undefined, address: string, port: number): Promise<Duplex> {
     if (!from) return dial(address, port, this.proxy);

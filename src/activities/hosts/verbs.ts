@@ -1,3 +1,4 @@
+import type { Installation } from '../../model/addons';
 import type { EtcdMember } from '../../model/etcd';
 import type { Download } from '../../model/kubernetes/host-setup';
 import type { ApiUse, ReleaseReport } from '../../model/preflight/releases';
@@ -57,6 +58,7 @@ export interface Verbs {
     input: { config: string; addons: string[]; corednsPatch: object[] };
     output: JobResult;
   };
+  'apply-addon': { input: Installation & { job: string }; output: JobResult };
   'stop-control-plane': { input: Nothing; output: Nothing };
   'read-pki': { input: Nothing; output: Files };
   'read-admin-kubeconfig': { input: Nothing; output: { kubeconfig: string } };
@@ -79,4 +81,5 @@ export type JobVerb =
   | 'join'
   | 'store-version'
   | 'store-settings'
-  | 'upgrade-addons';
+  | 'upgrade-addons'
+  | 'apply-addon';

@@ -13,7 +13,7 @@ import {
   ServerConfiguration,
 } from '@kubernetes/client-node';
 import type { RequestContext } from '@kubernetes/client-node';
-import { API_PORT } from '../../model/addresses';
+import { API_PORT } from '../../model/network/addresses';
 import { apiUrl } from '../../model/kubernetes/kubeadm';
 
 const SILENCE_MS = 15_000;

@@ -1,6 +1,7 @@
-import { partName } from '../../model/infrastructure';
 import { GATEWAY_POOL } from '../../model/names';
+import { routeTableOf, vnetOf } from '../../model/network/parts';
 import { coresOf, isSameImage, skuOf } from '../../model/offers';
+import { egress } from '../../model/preflight/egress';
 import { imagesOffered, sizesOffered } from '../../model/preflight/offers';
 import { allot, peakOf, roomFinding } from '../../model/preflight/room';
 import type { Allotment } from '../../model/preflight/room';
@@ -32,15 +33,10 @@ export function askAzure(
   const quotas = Promise.all([listQuotas(resources.clients, spec), sizes]).then((read) =>
     quotaSupplies(end, replaced, ...read),
   );
-  const addresses = Promise.all([
-    resources.get('virtualNetworks', partName(record, 'vnet')),
-    resources.get('routeTables', partName(record, 'routes')),
-  ]).then(([network, table]) =>
-    addressSupplies(spec, {
-      network,
-      table,
-      nodes: nodes.filter(({ pool }) => pool !== GATEWAY_POOL).length,
-    }),
+  const tableRef = routeTableOf(spec);
+  const network = Promise.all([resources.get(vnetOf(spec)), tableRef && resources.get(tableRef)]).then(([vnet, table]) => ({ vnet, table }));
+  const addresses = network.then((found) =>
+    addressSupplies(record, { ...found, nodes: nodes.filter(({ pool }) => pool !== GATEWAY_POOL).length }),
   );
 
   const orNone = <T>(read: Promise<T[]>): Promise<T[]> => read.catch(() => []);
@@ -63,6 +59,7 @@ export function askAzure(
     addresses: addresses.then(async (supplies) =>
       roomFinding('addresses', supplies, (await offers).allotments),
     ),
+    ...(spec.network.egress === 'own' && { egress: network.then((found) => egress(record, found)) }),
   };
   return { checks, offers };
 }

@@ -27,6 +27,7 @@ import { askAzure } from './azure-checks';
 import type { Offers } from './azure-checks';
 import { findingsOf } from './run-checks';
 import type { Checks } from './run-checks';
+import { specChecks } from './spec-checks';
 
 /** Temporal limits the size of a result. */
 const MAX_LISTED_LOSSES = 1000;
@@ -65,6 +66,7 @@ export async function inspect(present: Cluster, route: Route, observation: Obser
   const azure = survey.builds.length > 0 ? askAzure(cluster, survey) : undefined;
   const findings = await findingsOf({
     ...azure?.checks,
+    ...specChecks(present.record, cluster),
     ...healthChecks(survey),
     ...cluster.flavor.checks?.(cluster, survey),
   });

@@ -6,6 +6,7 @@ import {
   WorkflowUpdateFailedError,
 } from '@temporalio/client';
 import type { Client } from '@temporalio/client';
+import type { Condition } from '../../model/conditions';
 import { isErrorCode, SlipwayError } from '../../model/errors';
 import type { Claim, Holder, Lease, Loan, Release } from '../../model/lease';
 import { QUERIES, SIGNALS, UPDATES } from '../../model/messages';
@@ -69,6 +70,13 @@ export class Records {
   async release(release: Release): Promise<void> {
     if (await this.find(release.lease.cluster))
       await this.update(release.lease.cluster, UPDATES.release, release);
+  }
+
+  /** It needs no lease, and a record that has closed meanwhile needs no conditions. */
+  async noteConditions({ spec }: ClusterRecord, conditions: Condition[]): Promise<void> {
+    await this.update(spec.name, UPDATES.note, conditions).catch((error: unknown) => {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    });
   }
 
   async report({ holder }: ClusterRecord, report: NodeReport): Promise<void> {

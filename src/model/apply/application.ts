@@ -1,6 +1,7 @@
 import stableJson from 'fast-json-stable-stringify';
 import { MASTER_POOL } from '../names';
 import type { NodeState } from '../node';
+import { isMisplaced } from '../planner/staleness';
 import { addedPool, poolRecordFor } from '../pool-records';
 import type { Catalogue } from '../pool-records';
 import { poolsOf, withEachPool, withoutPoolVersions } from '../pools';
@@ -68,8 +69,9 @@ export function outlineOf(
     const now = earlier ?? next;
     const hasNoVms = pool.role === 'gateway' && pool.count === 0;
     const differs = !hasNoVms && idOf(now.template) !== idOf(next.template);
+    const moves = nodes.some((node) => node.pool === pool.name && isMisplaced(node, next.zones));
     const start: PoolRecord = differs ? { ...next, template: now.template } : next;
-    return { pool, next, start, rolls: differs || isDue(pool, next.template) };
+    return { pool, next, start, rolls: differs || moves || isDue(pool, next.template) };
   });
 
   function isDue({ name, version = aim.version }: Pool, template: Template): boolean {

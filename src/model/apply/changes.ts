@@ -2,6 +2,7 @@ import stableJson from 'fast-json-stable-stringify';
 import lt from 'semver/functions/lt';
 import { SlipwayError } from '../errors';
 import { someOf } from '../lists';
+import { peerName } from '../network/peerings';
 import { isKeptOff } from '../node';
 import type { Machine } from '../node';
 import { compareDotted, isSameImage } from '../offers';
@@ -24,15 +25,28 @@ const FIXED = [
   'azure.location',
   'azure.subscriptionId',
   'azure.resourceGroup',
+  'azure.identity',
   'network.apiServer',
+  'network.vnet',
   'network.cidr',
+  'network.subnets',
   'network.podCidr',
   'network.serviceCidr',
-  'gateways.count',
+  'network.podNetwork',
+  'network.egress',
+  'network.routeTable',
+  'network.securityGroup',
+  'network.privateDnsZone',
+  'network.controlPlaneEndpoint',
   'kubernetes.kubeadm.clusterConfiguration.clusterName',
   'kubernetes.kubeadm.clusterConfiguration.networking',
   'kubernetes.kubeadm.clusterConfiguration.etcd.external',
 ];
+
+function isFixed({ field, from, to }: SpecChange): boolean {
+  if (field === 'gateways.count') return from === 0 || to === 0;
+  return /^pools\.[^.]+\.subnet\b/.test(field) || FIXED.some((each) => `${field}.`.startsWith(`${each}.`));
+}
 
 /** These touch no host, and so can change while the cluster is stopped. */
 const OFFLINE = /^(protected|taskQueue|mirrors\.|network\.allowedCidrs|(masters|pools\.[^.]+)\.rollout\.)/;
@@ -43,8 +57,8 @@ function isObject(value: unknown): value is Record<string, unknown> {
 
 function differences(from: unknown, to: unknown, path: string[]): SpecChange[] {
   if (stableJson(from) === stableJson(to)) return [];
-  const isWholePool = path[0] === 'pools' && path.length === 2 && !(from && to);
-  if (isWholePool || ![from, to].every((side) => side === undefined || isObject(side)))
+  const isWhole = ['pools', 'addons'].includes(path[0] ?? '') && path.length === 2 && !(from && to);
+  if (isWhole || ![from, to].every((side) => side === undefined || isObject(side)))
     return [{ field: path.join('.'), from: from ?? null, to: to ?? null }];
   const before = new Map(Object.entries(from ?? {}));
   const after = new Map(Object.entries(to ?? {}));
@@ -54,7 +68,7 @@ function differences(from: unknown, to: unknown, path: string[]): SpecChange[] {
 }
 
 /** Azure does not mind the case of these, and pools and ranges come in any order. */
-function comparable({ subscriptionId }: ClusterRecord, { azure, pools, ...spec }: ClusterSpec): object {
+function comparable({ subscriptionId }: ClusterRecord, { azure, pools, addons, ...spec }: ClusterSpec): object {
   return {
     ...spec,
     network: { ...spec.network, allowedCidrs: spec.network.allowedCidrs.toSorted() },
@@ -64,6 +78,7 @@ function comparable({ subscriptionId }: ClusterRecord, { azure, pools, ...spec }
       resourceGroup: azure.resourceGroup.toLowerCase(),
     },
     pools: Object.fromEntries(pools.map(({ name, ...pool }) => [name, pool])),
+    addons: Object.fromEntries(addons.map(({ name, ...addon }) => [name, addon])),
   };
 }
 
@@ -99,7 +114,7 @@ function unchangeable(record: ClusterRecord, changes: SpecChange[]): Error {
 }
 
 export function assertChangeable(record: ClusterRecord, changes: SpecChange[]): void {
-  const fixed = changes.filter(({ field }) => FIXED.some((each) => `${field}.`.startsWith(`${each}.`)));
+  const fixed = changes.filter(isFixed);
   if (fixed.length > 0) throw unchangeable(record, fixed);
   const online = record.stopped ? changes.find(({ field }) => !OFFLINE.test(field)) : undefined;
   if (online)
@@ -131,6 +146,17 @@ export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec, nodes: Mac
     ),
     ...(off.length > 0 ? [`It replaces ${someOf(off)}, whose VM has not started.`] : []),
     ...(shutOut.length > 0 ? [`It shuts out ${someOf(shutOut)}, where a worker may be.`] : []),
+    ...current.network.peerings.flatMap((peering) =>
+      wanted.network.peerings.some((each) => peerName(record, each) === peerName(record, peering))
+        ? []
+        : `It ends the peering with ${peering.name}.`,
+    ),
+    ...current.addons.flatMap(({ name, chart: now }) => {
+      const next = wanted.addons.find((each) => each.name === name)?.chart;
+      return now && next && lt(next.version, now.version, { loose: true })
+        ? `It lowers add-on ${name} from ${now.version} to ${next.version}.`
+        : [];
+    }),
     ...(current.protected && !wanted.protected ? ['It lifts the protection against delete.'] : []),
   ];
 }

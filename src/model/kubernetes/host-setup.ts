@@ -1,5 +1,6 @@
 import deepmerge from 'deepmerge';
 import { MASTER_POOL } from '../names';
+import { routesPods } from '../network/parts';
 import { kubernetesOf } from '../record';
 import type { ClusterRecord } from '../record';
 
@@ -61,7 +62,7 @@ export function containerdConfiguration(record: ClusterRecord, pool: string): ob
           // The host script puts in the image that its kubeadm expects.
           sandbox_image: '@PAUSE_IMAGE@',
           registry: { config_path: '/etc/containerd/certs.d' },
-          cni: { conf_template: CNI_TEMPLATE },
+          ...(routesPods(record.spec) && { cni: { conf_template: CNI_TEMPLATE } }),
           containerd: {
             runtimes: { runc: { runtime_type: 'io.containerd.runc.v2', options: { SystemdCgroup: true } } },
           },

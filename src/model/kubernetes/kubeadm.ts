@@ -1,7 +1,8 @@
 import type { V1Deployment } from '@kubernetes/client-node';
 import deepmerge from 'deepmerge';
-import { API_PORT } from '../addresses';
-import { internalApiAddress } from '../infrastructure';
+import { hasCloudProvider } from '../addons/cloud-provider';
+import { API_PORT } from '../network/addresses';
+import { apiNames, internalApiAddress } from '../network/api-endpoint';
 import { MASTER_POOL, roleOf } from '../names';
 import type { NodeRef } from '../node';
 import { poolNamed } from '../pools';
@@ -17,8 +18,8 @@ export const TOKEN_TTL_MINUTES = 30;
 
 export type Joiner = NodeRef & { address: string };
 
-export function apiUrl(address: string): string {
-  return `https://${address}:${API_PORT}`;
+export function apiUrl(address: string, port = API_PORT): string {
+  return `https://${address}:${port}`;
 }
 
 function clusterConfiguration(record: ClusterRecord): object {
@@ -35,7 +36,7 @@ function clusterConfiguration(record: ClusterRecord): object {
       networking: { podSubnet: network.podCidr, serviceSubnet: network.serviceCidr },
       featureGates: traitsOf(version).featureGates,
       apiServer: {
-        certSANs: record.publicApiAddress ? [record.publicApiAddress] : [],
+        certSANs: apiNames(record),
         // Otherwise open watches keep a retiring API server alive until it is killed.
         extraArgs: [{ name: 'shutdown-watch-termination-grace-period', value: '2s' }],
       },
@@ -56,6 +57,7 @@ function nodeRegistration(record: ClusterRecord, node: Joiner): object {
     ignorePreflightErrors: kubernetesOf(record, node.pool).kubeadm.ignorePreflightErrors,
     kubeletExtraArgs: [
       { name: 'node-ip', value: node.address },
+      ...(hasCloudProvider(record.spec) ? [{ name: 'cloud-provider', value: 'external' }] : []),
       { name: 'node-labels', value: `${LABELS.clusterId}=${record.id},${LABELS.pool}=${node.pool}` },
       {
         name: 'register-with-taints',

@@ -27,6 +27,8 @@ export const STARTUP_TAINT: Taint = { key: 'slipway/starting', effect: 'NoSchedu
 /** An evicted pod would otherwise often land on the next node to be drained. */
 export const STALE_TAINT: Taint = { key: 'slipway/stale', effect: 'PreferNoSchedule' };
 
+const UNINITIALISED = 'node.cloudprovider.kubernetes.io/uninitialized';
+
 const CONTROL_PLANE_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
 function isReady({ status }: V1Node | V1Pod): boolean {
@@ -120,6 +122,7 @@ export function nodeHealth(
   }
   const { ready, kubeletVersion } = membershipOf(node);
   if (!ready) return fault('is not Ready');
+  if (node.spec?.taints?.some(({ key }) => key === UNINITIALISED)) return fault('has not been initialised by cloud-node-manager');
   if (kubeletVersion !== expected.version)
     return fault(`runs kubelet ${kubeletVersion}, not ${expected.version}`);
   const missing = (expected.master ? CONTROL_PLANE_PODS : []).find(

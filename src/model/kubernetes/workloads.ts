@@ -4,21 +4,30 @@ import type { Verdict } from '../gate';
 
 export type Workload = V1Deployment | V1StatefulSet | V1DaemonSet;
 
-/** A health gate holds while all of its workload's replicas are available. */
-export function healthGate(gate: string, workload?: Workload): Verdict {
-  const fault = (what: string): Verdict =>
-    closed(
-      `The health gate ${gate} does not hold: ${what}.`,
-      'Mend that workload, or send force to touch the next node.',
-      {
-        forcible: true,
-      },
-    );
-  if (!workload) return fault('there is no such workload');
+/** Why not all of a workload's replicas are available, if they are not. With `updated`, old ones do not count. */
+export function unavailability(workload?: Workload, { updated = false } = {}): string | undefined {
+  if (!workload) return 'there is no such workload';
   const { metadata, spec, status } = workload as V1Deployment & V1DaemonSet;
-  if (status?.observedGeneration !== metadata?.generation)
-    return fault('its controller has not seen its last change');
+  if (status?.observedGeneration !== metadata?.generation) return 'its controller has not seen its last change';
   const wanted = status?.desiredNumberScheduled ?? spec?.replicas ?? 1;
   const available = status?.numberAvailable ?? status?.availableReplicas ?? 0;
-  return available >= wanted ? 'open' : fault(`${available} of its ${wanted} pods are available`);
+  if (available < wanted) return `${available} of its ${wanted} pods are available`;
+  const current = status?.updatedNumberScheduled ?? status?.updatedReplicas ?? 0;
+  const rollsByItself = spec?.updateStrategy?.type !== 'OnDelete';
+  return updated && rollsByItself && current < Math.max(wanted, status?.replicas ?? 0) ? 'its rollout has not finished' : undefined;
+}
+
+/** A health gate holds while all of its workload's replicas are available. */
+export function healthGate(gate: string, workload?: Workload): Verdict {
+  const why = unavailability(workload);
+  return why
+    ? closed(`The health gate ${gate} does not hold: ${why}.`, 'Mend that workload, or send force to touch the next node.', { forcible: true })
+    : 'open';
+}
+
+export function addonReady(addon: string, name: string, workload?: Workload): Verdict {
+  const why = unavailability(workload, { updated: true });
+  return why
+    ? closed(`Add-on ${addon} is not ready, for ${name}: ${why}.`, 'Look at its pods, or send force.', { forcible: true })
+    : 'open';
 }

@@ -1,10 +1,15 @@
 import { epochOf } from '../names';
-import type { NodeState } from '../node';
+import type { NodeRef, NodeState } from '../node';
 import type { Template } from '../pools';
 import type { Intent, PoolGoal } from './types';
 
-export function isStale({ templateId, kubeletVersion }: NodeState, goal: PoolGoal): boolean {
-  return templateId !== goal.templateId || (kubeletVersion !== undefined && kubeletVersion !== goal.version);
+export function isMisplaced({ zone }: NodeRef, zones: string[]): boolean {
+  return zone !== undefined && zones.length > 0 && !zones.includes(zone);
+}
+
+export function isStale(node: NodeState, goal: PoolGoal): boolean {
+  const { templateId, kubeletVersion = goal.version } = node;
+  return templateId !== goal.templateId || kubeletVersion !== goal.version || isMisplaced(node, goal.zones);
 }
 
 /** Whether this operation is to replace a node. */
@@ -22,6 +27,7 @@ export function whyStale(node: NodeState, goal: PoolGoal, intent: Intent, templa
     ['Kubernetes', node.kubeletVersion ?? node.version, goal.version],
     ['image', node.image?.version, template.image.version],
     ['size', node.size?.toLowerCase(), template.size.toLowerCase()],
+    ['zone', isMisplaced(node, goal.zones) && node.zone, goal.zones.join(' or ')],
   ].flatMap(([what, has, wanted]) => (has && has !== wanted ? `${what} ${has}, not ${wanted}` : []));
   if (differences.length > 0) return differences;
   if (isStale(node, goal)) return ['another configuration'];

@@ -1,6 +1,7 @@
 import type { ResourceSku } from '@azure/arm-compute';
 import { messageOf } from '../errors';
 import { newestImage, zonesFor } from '../offers';
+import { poolNamed } from '../pools';
 import type { Template } from '../pools';
 import { poolRecord } from '../record';
 import type { ClusterRecord } from '../record';
@@ -9,12 +10,12 @@ import { failed, passed, refused, warning, worstOf } from './checks';
 import type { Finding } from './checks';
 
 export function sizesOffered(record: ClusterRecord, pools: string[], skus: ResourceSku[]): Finding {
-  const remedy = 'Ask Azure for access to that size there.';
+  const remedy = "Ask Azure for access to that size there, or apply a spec that narrows the pool's zones.";
   return worstOf(
     pools.flatMap((name) => {
       const pool = { ...poolRecord(record, name).template, name };
       try {
-        const offered = zonesFor(record.spec, pool, skus);
+        const offered = zonesFor(record.spec, { ...pool, zones: poolNamed(record.spec, name).zones }, skus);
         const lost = poolRecord(record, name).zones.filter((zone) => !offered.includes(zone));
         return lost.length > 0
           ? failed(

@@ -1,7 +1,8 @@
 import type { ResourceSku, Usage } from '@azure/arm-compute';
 import type { RouteTable, VirtualNetwork } from '@azure/arm-network';
-import { addressPlan, MAX_ROUTES, podRangeCapacity, subnetCapacity } from '../addresses';
-import type { Role } from '../names';
+import { MAX_ROUTES, podRangeCapacity, subnetCapacity } from '../network/addresses';
+import { routesPods } from '../network/parts';
+import { prefixesOf, subnetIn, subnetRef, subnetsOf } from '../network/subnets';
 import type { Machine } from '../node';
 import { coresOf, skuOf } from '../offers';
 import { poolsOf } from '../pools';
@@ -55,22 +56,27 @@ export function quotaSupplies(
 
 /** Before a create, there is no network and no table, and all is free. */
 export function addressSupplies(
-  spec: ClusterSpec,
-  { network, table, nodes }: { network?: VirtualNetwork; table?: RouteTable; nodes: number },
+  record: ClusterRecord,
+  { vnet, table, nodes }: { vnet?: VirtualNetwork; table?: RouteTable; nodes: number },
 ): Supply[] {
-  const ranges = addressPlan(spec.network.cidr);
-  const subnet = (role: Role): Omit<Supply, 'check'> => ({
-    name: `the addresses of subnet ${role}s`,
-    limit: subnetCapacity(ranges[`${role}s`]),
-    used: network?.subnets?.find(({ name }) => name === `${role}s`)?.ipConfigurations?.length ?? 0,
-    cost: costs(spec, (pool) => pool.role === role),
+  const { spec } = record;
+  const subnets = subnetsOf(spec).flatMap((plan) => {
+    const ref = subnetRef(record, plan);
+    const found = subnetIn(vnet, ref);
+    const ranges = plan.cidr ? [plan.cidr] : prefixesOf(found);
+    if (plan.pools.length === 0 || ranges.length === 0) return [];
+    return {
+      name: `the addresses of subnet ${ref.name}`,
+      limit: ranges.reduce((sum, range) => sum + subnetCapacity(range), 0),
+      used: found?.ipConfigurations?.length ?? 0,
+      cost: costs(spec, ({ name }) => plan.pools.includes(name)),
+    };
   });
   const cost = costs(spec, ({ role }) => role !== 'gateway' && spec.kubernetes !== undefined);
+  const routes = { name: "the route table's routes", limit: MAX_ROUTES, used: table?.routes?.length ?? 0, cost };
   return [
-    subnet('gateway'),
-    subnet('master'),
-    subnet('agent'),
-    { name: "the route table's routes", limit: MAX_ROUTES, used: table?.routes?.length ?? 0, cost },
+    ...subnets,
+    ...(routesPods(spec) ? [routes] : []),
     { name: 'the pod ranges', limit: podRangeCapacity(spec.network.podCidr), used: nodes, cost },
   ].map((supply) => ({ ...supply, check: 'addresses' }));
 }

@@ -20,7 +20,7 @@ export function retargeted(
     if (!upgrade) return [name, { ...pool, template, previousTemplate: undefined }];
     if (stableJson(template) === stableJson(pool.template)) return [name, pool];
     // A rollback stores no settings in the cluster, so only another apply undoes those.
-    if (upgrade.aim.kubeadm) return [name, { zones: pool.zones, template }];
+    if (upgrade.aim.kubeadm) return [name, { zones: pool.zones, narrowedTo: pool.narrowedTo, template }];
     return [name, { ...pool, template, previousTemplate: pool.template, changedIn: upgrade.since }];
   });
   const current = setAside ?? upgrade;
@@ -55,9 +55,9 @@ export function hopFinished(record: ClusterRecord): Amendment {
 export function mastersTakenBack(record: ClusterRecord): Amendment | undefined {
   const { reachedVersion: version } = record;
   if (version === undefined || !gt(kubernetesOf(record).version, version)) return undefined;
-  const { zones, template, previousTemplate = template } = poolRecord(record, MASTER_POOL);
+  const { zones, narrowedTo, template, previousTemplate = template } = poolRecord(record, MASTER_POOL);
   const restored = { ...previousTemplate, kubernetes: { ...kubernetesOf(record), version } };
-  return { pools: { ...record.pools, [MASTER_POOL]: { zones, template: restored } } };
+  return { pools: { ...record.pools, [MASTER_POOL]: { zones, narrowedTo, template: restored } } };
 }
 
 /** A join that outlives its operation can begin a minor after the next operation has turned away from that. */

@@ -6,7 +6,6 @@ import {
   TemporalFailure,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Preview } from '../../activities';
 import type { ScaleRequest } from '../../model/messages';
 import type { OperationResult, OperationType, Outcome } from '../../model/progress';
 import { openActivities } from '../activity-proxies';
@@ -26,7 +25,7 @@ export interface Runbook {
   /** With it, the lease may be one that an upgrade lends. */
   scale?: ScaleRequest;
   /** Makes it a dry run, which is all that happens. It needs no lease. */
-  preview?: () => Promise<Preview>;
+  preview?: () => Promise<Pick<OperationResult, 'plan' | 'changes' | 'deletion'>>;
   run(operation: Operation): Promise<void>;
   /** Runs after a cancellation or a failure. */
   windDown?(operation: Operation): Promise<void>;
@@ -41,9 +40,9 @@ export async function operate(runbook: Runbook): Promise<OperationResult> {
   try {
     if (runbook.preview) {
       state.stage = { title: 'Work out the plan' };
-      const { plan, changes } = await runbook.preview();
-      Object.assign(state, { checks: plan.checks, changes });
-      return { ...controls.succeed(), plan };
+      const { changes, ...found } = await runbook.preview();
+      Object.assign(state, { checks: found.plan?.checks ?? [], changes });
+      return { ...controls.succeed(), ...found };
     }
     // Were this cancelled half-way, a record or a lease could be left that nobody knows of.
     operation = await CancellationScope.nonCancellable(() => begin(runbook, controls));

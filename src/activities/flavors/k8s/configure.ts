@@ -1,17 +1,20 @@
 import pLimit from 'p-limit';
 import { stringify as toml } from 'smol-toml';
+import { CLOUD_CONFIG_PATH, cloudConfig, hasCloudProvider } from '../../../model/addons/cloud-provider';
 import { containerdConfiguration, downloadsFor, POD_NETWORK } from '../../../model/kubernetes/host-setup';
 import { clusterDocuments } from '../../../model/kubernetes/kubeadm';
 import { LABELS } from '../../../model/kubernetes/nodes';
 import { relabelling } from '../../../model/kubernetes/relabel';
 import { MASTER_POOL } from '../../../model/names';
+import { routesPods } from '../../../model/network/parts';
 import type { Machine } from '../../../model/node';
 import type { ClusterSpec } from '../../../model/spec';
 import type { HeldCluster } from '../../cluster';
 import { CONCURRENT_WRITES, patchNode, SYSTEM, unless } from '../../kubernetes/nodes';
 import { kubernetesApi, yamlDocuments } from './control-plane';
 
-export async function prepareHost({ hosts, record }: HeldCluster, machine: Machine): Promise<void> {
+export async function prepareHost({ hosts, record, services }: HeldCluster, machine: Machine): Promise<void> {
+  const armHost = new URL(services.azure.settings.endpoint).hostname;
   await hosts.runJob(machine, 'prepare', {
     downloads: downloadsFor(record, machine.pool),
     files: [
@@ -20,7 +23,10 @@ export async function prepareHost({ hosts, record }: HeldCluster, machine: Machi
         path: '/etc/containerd/certs.d/registry.k8s.io/hosts.toml',
         content: toml({ server: record.spec.mirrors.images }),
       },
-      { path: POD_NETWORK.path, content: JSON.stringify(POD_NETWORK.template) },
+      ...(routesPods(record.spec) ? [{ path: POD_NETWORK.path, content: JSON.stringify(POD_NETWORK.template) }] : []),
+      ...(hasCloudProvider(record.spec)
+        ? [{ path: CLOUD_CONFIG_PATH, content: JSON.stringify(cloudConfig(record, machine.pool, armHost)) }]
+        : []),
     ],
     kubeadmConfig: yamlDocuments(clusterDocuments(record)),
     podCidr: record.spec.network.podCidr,

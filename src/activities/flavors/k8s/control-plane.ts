@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import { messageOf } from '../../../model/errors';
 import type { EtcdMember } from '../../../model/etcd';
-import { internalApiAddress } from '../../../model/infrastructure';
+import { internalApiAddress } from '../../../model/network/api-endpoint';
 import { MASTER_POOL } from '../../../model/names';
 import type { Machine } from '../../../model/node';
 import { listMachines } from '../../azure/machines';

@@ -11,15 +11,15 @@ import {
   rolledOut,
 } from '../../../model/kubernetes/nodes';
 import { healthGate } from '../../../model/kubernetes/workloads';
-import type { Workload } from '../../../model/kubernetes/workloads';
 import { MASTER_POOL } from '../../../model/names';
 import { NOT_JOINED, withAddress } from '../../../model/node';
 import type { Machine } from '../../../model/node';
-import { workloadOf } from '../../../model/rollout';
 import type { Cluster } from '../../cluster';
 import { listVacancies } from '../../kubernetes/legacies';
-import { podsOn, readNode, SYSTEM, unless } from '../../kubernetes/nodes';
+import { podsOn, readNode, SYSTEM } from '../../kubernetes/nodes';
+import { readWorkload } from '../../kubernetes/workloads';
 import type { ClusterView } from '../flavor';
+import { addonHealth } from './addons';
 import { etcdMembers, kubernetesApi } from './control-plane';
 
 export async function state(cluster: Cluster, machines: Machine[]): Promise<ClusterView> {
@@ -77,7 +77,7 @@ async function validateMaster(cluster: Cluster, master: Machine): Promise<Verdic
     : masterFault(master, 'is not a healthy voting member of etcd');
 }
 
-/** kube-proxy and CoreDNS, where the cluster has them. */
+/** kube-proxy and CoreDNS, where the cluster has them, and its add-ons. */
 export async function validateServices(cluster: Cluster): Promise<Verdict> {
   const { core, apps } = await kubernetesApi(cluster);
   const selector = { namespace: SYSTEM, labelSelector: 'k8s-app in (kube-proxy,kube-dns)' };
@@ -85,19 +85,10 @@ export async function validateServices(cluster: Cluster): Promise<Verdict> {
     core.listNamespacedPod(selector),
     apps.listNamespacedDaemonSet(selector),
   ]);
-  return firstClosed([podsReady(pods.items), ...daemonSets.items.map(rolledOut)]);
+  return firstClosed([podsReady(pods.items), ...daemonSets.items.map(rolledOut), await addonHealth(cluster)]);
 }
 
 export async function healthGates(cluster: Cluster, gates: string[]): Promise<Verdict> {
-  const ask = async (gate: string): Promise<Verdict> => {
-    const { apps } = await kubernetesApi(cluster);
-    const { kind, ...which } = workloadOf(gate);
-    const read = {
-      deployment: () => apps.readNamespacedDeployment(which),
-      statefulset: () => apps.readNamespacedStatefulSet(which),
-      daemonset: () => apps.readNamespacedDaemonSet(which),
-    }[kind];
-    return healthGate(gate, await unless<Workload>(404, read()));
-  };
+  const ask = async (gate: string): Promise<Verdict> => healthGate(gate, await readWorkload(await kubernetesApi(cluster), gate));
   return firstClosed(await Promise.all(gates.map(ask)));
 }

@@ -1,3 +1,4 @@
+import { isCloudAddon } from '../../../model/addons/cloud-provider';
 import { K8S_PROFILE } from '../../../model/flavor';
 import { volumesDetached } from '../../../model/kubernetes/drain';
 import type { Machine } from '../../../model/node';
@@ -8,6 +9,8 @@ import { cordon, evictPods, uncordon } from '../../kubernetes/drain';
 import { bequeath } from '../../kubernetes/legacies';
 import { readNode } from '../../kubernetes/nodes';
 import type { Flavor } from '../flavor';
+import { addonCondition, addonHealth, applyAddons, forgetAddons } from './addons';
+import { releaseBalancers } from './balancers';
 import { checks, losses } from './checks';
 import { prepareHost, protectClusterDns, relabel } from './configure';
 import { kubernetesApi } from './control-plane';
@@ -53,6 +56,7 @@ export const k8s: Flavor = {
     leave: onceInitialised(leave, undefined),
     forget: onceInitialised(forget, undefined),
   },
+  addons: { apply: applyAddons, forgetDropped: forgetAddons, health: addonHealth, condition: addonCondition },
   state: (cluster, machines) =>
     cluster.record.reachedVersion === undefined
       ? Promise.resolve({ memberships: new Map(), vacancies: [] })
@@ -63,10 +67,14 @@ export const k8s: Flavor = {
   healthGates,
   doChores: async (cluster, chores) => doChores(await kubernetesApi(cluster), chores),
   configure: protectClusterDns,
+  unconfigure: releaseBalancers,
   relabel,
   storeSettings,
   beforeHop: storeVersion,
-  afterHop: upgradeAddons,
+  async afterHop(cluster, master) {
+    await upgradeAddons(cluster, master);
+    await applyAddons(cluster, (addon) => isCloudAddon(cluster.record.spec, addon), () => master, master.version);
+  },
   settledVersion: addonVersion,
   validate: validateServices,
 };

@@ -1,7 +1,7 @@
-import { API_PORT } from '../../../model/addresses';
+import { API_PORT } from '../../../model/network/addresses';
 import { messageOf } from '../../../model/errors';
 import { closed } from '../../../model/gate';
-import { internalApiAddress } from '../../../model/infrastructure';
+import { internalApiAddress } from '../../../model/network/api-endpoint';
 import { apiUrl, initDocuments, joinDocuments } from '../../../model/kubernetes/kubeadm';
 import { inheriting } from '../../../model/kubernetes/legacy';
 import { ANNOTATIONS, labelsFor, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
@@ -17,6 +17,7 @@ import { dropLegacy, legacyFrom } from '../../kubernetes/legacies';
 import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
 import { issueToken, newToken, revokeToken } from '../../kubernetes/tokens';
 import { patience, untilOpen } from '../../wait';
+import { applyAddons } from './addons';
 import { askJoinedMaster, kubernetesApi, yamlDocuments } from './control-plane';
 import { storeVersion } from './hop';
 import { leave } from './leave';
@@ -101,11 +102,10 @@ async function admit(cluster: HeldCluster, machine: AddressedMachine): Promise<v
     },
     patience(cluster.services.intervals, REGISTRATION_TIMEOUT_MS),
   );
-  await cluster.resources.create([podRoute(name, { podCidr, address })]);
-  // A Node that registers again can get another range.
-  await cluster.resources.update('routes', name, (route) =>
-    route.addressPrefix === podCidr ? undefined : { ...route, addressPrefix: podCidr },
-  );
+  await cluster.resources.create(podRoute(cluster.record, name, { podCidr, address }));
+  // No node is ready without its pod network, or initialised without the cloud provider.
+  if (machine.pool === MASTER_POOL && cluster.record.lifecycle === 'creating')
+    await applyAddons(cluster, ({ early }) => early, () => machine);
   await revokeToken(kubernetes, name);
   const legacy = replaces === undefined ? undefined : await legacyFrom(kubernetes, replaces);
   await patchNode(kubernetes, name, (node) => {

@@ -4,7 +4,7 @@ import { Blocked, messageOf, SlipwayError } from '../../../model/errors';
 import { BOH_PROFILE } from '../../../model/flavor';
 import { closed } from '../../../model/gate';
 import type { Verdict } from '../../../model/gate';
-import { TAGS } from '../../../model/graph';
+import { TAGS } from '../../../model/ownership';
 import { GATEWAY_POOL } from '../../../model/names';
 import type { Machine, Membership } from '../../../model/node';
 import { poolRecord } from '../../../model/record';

@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { Blocked, messageOf } from '../../../model/errors';
 import { closed } from '../../../model/gate';
 import type { Verdict } from '../../../model/gate';
-import { TAGS } from '../../../model/graph';
+import { TAGS } from '../../../model/ownership';
 import { someOf } from '../../../model/lists';
 import { roleOf } from '../../../model/names';
 import type { Machine } from '../../../model/node';

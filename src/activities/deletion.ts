@@ -1,0 +1,34 @@
+import { ofWorkloads, remainsOf, workloadRemains } from '../model/deletion';
+import type { Deletion, Fate } from '../model/deletion';
+import { titleOf } from '../model/graph';
+import { infrastructureGraph } from '../model/infrastructure';
+import { oldestFirst } from '../model/names';
+import { isOwned } from '../model/ownership';
+import { assertDeletable } from '../model/record';
+import { listMachines } from './azure/machines';
+import type { Cluster } from './cluster';
+
+/** What a delete would do. It changes nothing. */
+export async function previewDelete({ record, resources }: Cluster, deleteDisks: boolean): Promise<Deletion> {
+  assertDeletable(record);
+  const [machines, listed] = await Promise.all([listMachines(resources), resources.listGroup()]);
+  const { graph, kept } = workloadRemains(record, listed, deleteDisks);
+  const staying = listed.filter(
+    (each) => !isOwned(record, each) && !(ofWorkloads(record, each) && graph.some(({ name }) => name === each.name)),
+  );
+  const judged = await Promise.all(
+    [...graph, ...infrastructureGraph(record).reverse()].map(async (resource) => {
+      const fate = await resources.fateOf(resource);
+      const [remains] = fate === 'delete' && resource.kind === 'resourceGroups' ? remainsOf(record, staying) : [];
+      return remains ? { fate: 'keep', title: remains } : { fate, title: titleOf(resource) };
+    }),
+  );
+  const those = (...fates: Fate[]): string[] =>
+    judged.filter(({ fate }) => fates.some((each) => each === fate)).map(({ title }) => title);
+  const nodes = machines.map(({ name }) => name).sort(oldestFirst);
+  return {
+    deletes: [...nodes.map((name) => `node ${name}`), ...those('delete')],
+    releases: those('release'),
+    keeps: [...kept, ...those('keep', 'foreign')],
+  };
+}

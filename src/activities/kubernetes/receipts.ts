@@ -1,0 +1,35 @@
+import type { Kubernetes } from './connections';
+import { SYSTEM, unless } from './nodes';
+
+const LABEL = 'slipway/addon';
+
+/** What was last applied of an add-on. A Secret holds it, since the digest covers secret values. */
+export interface Receipt {
+  digest?: string;
+  /** As `NAMESPACE/KIND/NAME`. */
+  workloads: string[];
+}
+
+const placeOf = (addon: string): { namespace: string; name: string } => ({ namespace: SYSTEM, name: `slipway-addon-${addon}` });
+
+export async function listReceipts({ core }: Kubernetes): Promise<Map<string, Receipt>> {
+  const { items } = await core.listNamespacedSecret({ namespace: SYSTEM, labelSelector: LABEL });
+  return new Map(
+    items.map(({ metadata, data }) => [
+      metadata?.labels?.[LABEL] ?? '',
+      JSON.parse(Buffer.from(data?.receipt ?? '', 'base64').toString()) as Receipt,
+    ]),
+  );
+}
+
+export async function saveReceipt({ core }: Kubernetes, addon: string, receipt: Receipt): Promise<void> {
+  const place = placeOf(addon);
+  const body = { metadata: { ...place, labels: { [LABEL]: addon } }, stringData: { receipt: JSON.stringify(receipt) } };
+  if (!(await unless(404, core.replaceNamespacedSecret({ ...place, body }))))
+    await core.createNamespacedSecret({ namespace: SYSTEM, body });
+}
+
+export async function dropReceipt({ core }: Kubernetes, addon: string): Promise<void> {
+  await unless(404, core.deleteNamespacedSecret(placeOf(addon)));
+}
+

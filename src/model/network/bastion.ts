@@ -1,0 +1,33 @@
+import { linkTo } from '../graph';
+import type { Resource } from '../graph';
+import { ownedBy } from '../ownership';
+import type { ClusterRecord } from '../record';
+import { partOf, publicAddress } from './parts';
+import { BASTION_SUBNET } from './subnets';
+
+/** An Azure Bastion is for people. Slipway itself never goes through it. */
+export function bastionResources(record: ClusterRecord, group: Resource, subnets: Resource[]): Resource[] {
+  const { spec } = record;
+  const { bastion } = spec.network;
+  const subnet = subnets.find(({ name }) => name === BASTION_SUBNET);
+  if (!bastion || !subnet) return [];
+  const address = publicAddress(partOf(spec, 'publicIPAddresses', 'bastion-ip'), ownedBy(record), [group]);
+  const terms = { sku: { name: bastion.sku }, ...(bastion.sku === 'Standard' && { enableTunneling: true }) };
+  const host: Resource = {
+    ...partOf(spec, 'bastionHosts', 'bastion'),
+    needs: [address, subnet],
+    body: {
+      ...ownedBy(record),
+      ...terms,
+      ipConfigurations: [
+        { name: 'primary', subnet: linkTo(record, subnet), publicIPAddress: linkTo(record, address) },
+      ],
+    },
+    mend: (found) => (found.sku?.name === bastion.sku ? undefined : { ...found, ...terms }),
+  };
+  return [address, host];
+}
+
+export function isOfBastion({ spec }: ClusterRecord, { kind, name }: Resource): boolean {
+  return kind === 'bastionHosts' || name === partOf(spec, 'publicIPAddresses', 'bastion-ip').name;
+}

@@ -1,0 +1,53 @@
+import type { RecordSet } from '@azure/arm-privatedns';
+import { linkTo, refTo } from '../graph';
+import type { Ref, Resource } from '../graph';
+import { ownedBy, TAGS } from '../ownership';
+import type { ClusterRecord } from '../record';
+import type { ClusterSpec } from '../spec';
+import { apiRecordName, knownApiAddress } from './api-endpoint';
+import { borrowing, vnetOf } from './parts';
+import { peerName, peerOf } from './peerings';
+
+const TTL_SECONDS = 300;
+
+/** A record has metadata in place of tags, whose keys take no hyphen. */
+export const RECORD_OWNER = TAGS.clusterId.replaceAll('-', '');
+
+/** A zone with a resource group is someone else's, who links it to networks. It only gets the API's record. */
+export function dnsZoneOf({ network: { privateDnsZone: zone } }: ClusterSpec): Ref<'privateDnsZones'> | undefined {
+  return zone && (zone.resourceGroup ? borrowing('privateDnsZones', zone) : refTo('privateDnsZones', zone.name));
+}
+
+export function dnsResources(record: ClusterRecord, group: Resource, network: Resource[]): Resource[] {
+  const { peerings } = record.spec.network;
+  const parent = dnsZoneOf(record.spec);
+  if (!parent) return [];
+  const owner = { ...ownedBy(record), location: 'global' };
+  const zone: Resource = { ...parent, needs: [group], body: owner };
+
+  const link = (name: string, vnet: Ref): Resource => ({
+    kind: 'virtualNetworkLinks',
+    name,
+    parent,
+    needs: [zone, ...network],
+    body: { ...owner, virtualNetwork: linkTo(record, vnet), registrationEnabled: false },
+  });
+  const links = [
+    link('cluster', vnetOf(record.spec)),
+    ...peerings.filter(({ reverse }) => reverse).map((each) => link(peerName(record, each), peerOf(each))),
+  ];
+
+  const ipv4Address = knownApiAddress(record);
+  const body: RecordSet = { ttl: TTL_SECONDS, aRecords: [{ ipv4Address }], metadata: { [RECORD_OWNER]: record.id } };
+  const api: Resource = {
+    kind: 'A',
+    name: apiRecordName(record.spec),
+    parent,
+    needs: [zone],
+    ...(ipv4Address && {
+      body,
+      mend: ({ aRecords = [] }) => (aRecords.map((each) => each.ipv4Address).join() === ipv4Address ? undefined : body),
+    }),
+  };
+  return [zone, ...(parent.borrowed ? [] : links), api];
+}

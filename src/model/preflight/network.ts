@@ -1,0 +1,174 @@
+import type { NetworkSecurityGroup, RouteTable, Subnet, VirtualNetwork } from '@azure/arm-network';
+import type { PrivateZone } from '@azure/arm-privatedns';
+import { idOf, isSame, placeOf, titleOf } from '../graph';
+import type { Ref } from '../graph';
+import { contains, ipv4Only, overlap, prefixLength, subnetCapacity } from '../network/addresses';
+import { routesPods, routeTableOf, securityGroupOf, vnetOf } from '../network/parts';
+import { peerOf } from '../network/peerings';
+import { dnsZoneOf } from '../network/private-dns';
+import { addressesNeeded, kubernetesRanges } from '../network/rules';
+import { securityRulesOf } from '../network/security-rules';
+import { BASTION_SUBNET, linksOf, prefixesOf, subnetIn, subnetRef, subnetsOf } from '../network/subnets';
+import type { Link, SubnetPlan } from '../network/subnets';
+import { tagOf, TAGS, unmarked } from '../ownership';
+import type { Tagged } from '../ownership';
+import type { ClusterRecord } from '../record';
+import { passed, refused, warning, worstOf } from './checks';
+import type { Finding } from './checks';
+
+const BASTION_PREFIX = 26;
+
+/** Each is absent if it does not exist. */
+export interface Surroundings {
+  vnet?: VirtualNetwork;
+  securityGroup?: NetworkSecurityGroup;
+  table?: RouteTable;
+  zone?: PrivateZone;
+  /** In the order of the spec's peerings. */
+  peers: (VirtualNetwork | undefined)[];
+}
+
+const nameIn = (id = ''): string => id.slice(id.lastIndexOf('/') + 1);
+
+/** Whether a spec fits into what it borrows. */
+export function networkFit(record: ClusterRecord, found: Surroundings): Finding {
+  const absent = existence(record, found);
+  return worstOf(
+    absent.length > 0
+      ? absent
+      : [
+          ...subnetsOf(record.spec).flatMap((plan) => subnetFit(record, plan, found.vnet)),
+          ...rangeFit(record, found),
+          ...priorityFit(record, found.securityGroup),
+        ],
+    passed('All that the spec borrows is there, and its ranges overlap none of it.'),
+  );
+}
+
+function existence(record: ClusterRecord, { vnet, securityGroup, table, zone, peers }: Surroundings): Finding[] {
+  const { spec } = record;
+  type Entry = [ref: Ref | undefined, found: (Tagged & { location?: string }) | undefined, isLocal?: boolean];
+  const entries: Entry[] = [
+    [vnetOf(spec), vnet, true],
+    [securityGroupOf(spec), securityGroup, true],
+    [routeTableOf(spec), table, true],
+    [dnsZoneOf(spec), zone],
+    ...spec.network.peerings.map((each, index): Entry => [each.reverse ? peerOf(each) : undefined, peers[index]]),
+  ];
+  return entries.flatMap(([ref, resource, isLocal]) => {
+    if (!ref?.borrowed) return [];
+    const title = titleOf({ ...ref, ...placeOf(record, ref) });
+    if (!resource) return refused(`${title} does not exist.`, 'Check its name and its resourceGroup.');
+    if (!isLocal) return [];
+    if (!isSame(resource.location, spec.azure.location))
+      return refused(`${title} is in ${resource.location}.`, 'Set azure.location to that.');
+    const cluster = tagOf(resource, TAGS.cluster);
+    return cluster ? refused(`${title} belongs to cluster ${cluster}, and goes with it.`, 'Name one that does not.') : [];
+  });
+}
+
+function subnetFit(record: ClusterRecord, plan: SubnetPlan, vnet?: VirtualNetwork): Finding[] {
+  if (!vnet || !record.spec.network.vnet) return [];
+  const field = plan.path.join('.');
+  const ref = subnetRef(record, plan);
+  const found = subnetIn(vnet, ref);
+  const { cidr } = plan;
+  if (cidr === undefined)
+    return found
+      ? existingFit(record, plan, found)
+      : [refused(`Network ${vnet.name} has no subnet ${ref.name}.`, `Make it, or correct ${field}.`)];
+
+  const space = ipv4Only(vnet.addressSpace?.addressPrefixes);
+  if (!space.some((range) => contains(range, cidr)))
+    return [refused(`${field}, ${cidr}, is not inside network ${vnet.name}.`, `Choose a range within ${space.join(' or ')}.`)];
+  return (vnet.subnets ?? [])
+    .filter((other) => other !== found && prefixesOf(other).some((range) => overlap(range, cidr)))
+    .map((other) => refused(`${field}, ${cidr}, overlaps subnet ${other.name}, ${prefixesOf(other).join(', ')}.`, 'Choose a free range.'));
+}
+
+const ALTERNATIVES: Record<Link, string> = {
+  networkSecurityGroup: 'network.securityGroup',
+  routeTable: 'network.routeTable',
+  natGateway: 'network.egress: own',
+};
+
+function existingFit(record: ClusterRecord, plan: SubnetPlan, subnet: Subnet): Finding[] {
+  const { name } = subnet;
+  const prefixes = prefixesOf(subnet);
+  if (plan.key === BASTION_SUBNET)
+    return prefixes.some((range) => prefixLength(range) <= BASTION_PREFIX)
+      ? []
+      : [refused(`Subnet ${name} is smaller than a /${BASTION_PREFIX}.`, 'Widen it, or do without the bastion.')];
+
+  const own = `/resourcegroups/${record.spec.azure.resourceGroup}/providers/microsoft.network/`.toLowerCase();
+  const isOurs = ({ id = '' }: { id?: string }): boolean =>
+    id.toLowerCase().split(own)[1]?.split('/')[1]?.startsWith(`${record.spec.name}-`) ?? false;
+  const others = (subnet.ipConfigurations ?? []).filter((each) => !isOurs(each)).length;
+  const [room, need] = [prefixes.reduce((sum, range) => sum + subnetCapacity(range), -others), addressesNeeded(record.spec, plan)];
+
+  const links = linksOf(record.spec, plan).flatMap(([link, target]) => {
+    const { id } = subnet[link] ?? {};
+    if (isSame(id, idOf(record, target))) return [];
+    const has = `Subnet ${name} has ${id ? `the ${link} ${nameIn(id)}` : `no ${link}`}`;
+    if (target.borrowed) return refused(`${has}, and not ${target.name}.`, 'Have its owner associate them.');
+    if (id && link === 'networkSecurityGroup')
+      return warning(`${has}, so Slipway's rules do not apply there.`, `Admit the cluster's traffic in it, or name it as ${ALTERNATIVES[link]}.`);
+    if (id) return refused(`${has}.`, `To use that, set ${ALTERNATIVES[link]}.`);
+    // A table that holds only routes to pods changes nothing for them.
+    return others > 0 && link !== 'routeTable'
+      ? refused(`${has}, and the cluster's would apply to others who are in it.`, `Have its owner give it one, and set ${ALTERNATIVES[link]}.`)
+      : [];
+  });
+  return [
+    ...links,
+    ...(subnet.delegations?.length ? [refused(`Subnet ${name} is delegated to a service.`, 'Name one that takes VMs.')] : []),
+    ...(need > room
+      ? [refused(`Subnet ${name} has room for ${room} of the cluster's addresses, which needs ${need}, spares included.`, 'Name a wider one, or fewer nodes.')]
+      : []),
+  ];
+}
+
+function rangeFit(record: ClusterRecord, { vnet, table, peers }: Surroundings): Finding[] {
+  const { spec } = record;
+  const spaceOf = (what: string, prefixes?: string[]): { what: string; range: string }[] =>
+    ipv4Only(prefixes).map((range) => ({ what, range }));
+  const peered = [
+    ...peers.flatMap((peer) => spaceOf(`the peered network ${peer?.name}`, peer?.addressSpace?.addressPrefixes)),
+    ...(spec.network.vnet ? (vnet?.virtualNetworkPeerings ?? []) : []).flatMap((each) =>
+      spaceOf(`the peered network ${nameIn(each.remoteVirtualNetwork?.id)}`, each.remoteAddressSpace?.addressPrefixes),
+    ),
+  ];
+  const around = [...peered, ...(spec.network.vnet ? spaceOf(`network ${vnet?.name}`, vnet?.addressSpace?.addressPrefixes) : [])];
+  const own = [...kubernetesRanges(spec), ...(spec.network.cidr ? [{ cidr: spec.network.cidr, path: ['network', 'cidr'] }] : [])];
+
+  const tableRef = routeTableOf(spec);
+  const rivals = (tableRef?.borrowed && routesPods(spec) ? (table?.routes ?? []) : []).filter(
+    ({ name = '', addressPrefix }) =>
+      tableRef && unmarked(record, tableRef, name) === undefined && ipv4Only([addressPrefix]).some((range) => contains(spec.network.podCidr, range)),
+  );
+  return [
+    ...own.flatMap(({ cidr, path }) =>
+      around
+        .filter(({ range }) => overlap(cidr, range))
+        .map(({ what, range }) => refused(`${path.join('.')}, ${cidr}, overlaps ${what}, ${range}.`, 'Choose a free range.')),
+    ),
+    ...rivals.map(({ name, addressPrefix }) =>
+      refused(`Route ${name} of table ${table?.name} leads to ${addressPrefix}, inside network.podCidr.`, 'Choose a free range.'),
+    ),
+  ];
+}
+
+function priorityFit(record: ClusterRecord, group?: NetworkSecurityGroup): Finding[] {
+  const ref = securityGroupOf(record.spec);
+  const theirs = (group?.securityRules ?? []).filter(({ name = '' }) =>
+    ref.borrowed ? unmarked(record, ref, name) === undefined : !name.startsWith('slipway-'),
+  );
+  return securityRulesOf(record).flatMap(({ direction, priority }) =>
+    theirs
+      .filter((rule) => rule.direction === direction && rule.priority === priority)
+      .map(({ name }) =>
+        refused(`Rule ${name} of security group ${ref.name} has priority ${priority}.`, "Choose another in the spec: for Slipway's own rules, as network.securityGroup.priority."),
+      ),
+  );
+}
+
