@@ -6,6 +6,7 @@ import type { ArmRequest, Reply } from './arm/http';
 import { sameId } from './arm/ids';
 import { operationRoutes } from './arm/polling';
 import { resourceRoutes } from './arm/resource-routes';
+import { tagRoutes } from './arm/tag-routes';
 import { Throttles } from './arm/throttles';
 import { callerOf } from './authority';
 import { type Caller, LostReply, type Tap } from './changes';
@@ -14,6 +15,7 @@ import { quotaRoutes } from './compute/quotas';
 import { sizeRoutes } from './compute/sizes';
 import { vmActionRoutes } from './compute/vm-actions';
 import { Faults } from './faults';
+import { dnsRoutes } from './network/dns-records';
 import { RESOURCE_TYPES } from './resource-types';
 
 export interface LoggedRequest {
@@ -40,7 +42,9 @@ const ROUTES = [
   ...quotaRoutes,
   ...imageRoutes,
   ...vmActionRoutes,
+  ...dnsRoutes,
   ...RESOURCE_TYPES.flatMap(resourceRoutes),
+  ...tagRoutes(RESOURCE_TYPES),
 ];
 
 /** Any version will do, as the simulator answers all alike. */
@@ -65,7 +69,10 @@ export class ArmApi {
   }
 
   /** A request from the network. */
-  async answer(head: Omit<ArmRequest, 'body'>, rawBody: string): Promise<Reply> {
+  async answer(sent: Omit<ArmRequest, 'body'>, rawBody: string): Promise<Reply> {
+    const head = { ...sent, url: new URL(sent.url) };
+    // The SDK puts a slash before a scope, which as an ID has one already.
+    head.url.pathname = head.url.pathname.replace(/^\/\//, '/');
     const remaining: Record<string, string> = {};
     const reply = await this.logged(head, async (entry) => {
       entry.caller = callerOf(this.cloud, head.headers.authorization);

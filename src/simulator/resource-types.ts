@@ -1,6 +1,8 @@
 import type { ResourceType } from './arm/resource-type';
 import { disks } from './compute/disks';
 import { virtualMachines } from './compute/virtual-machines';
+import { bastions } from './network/bastions';
+import { dnsZones } from './network/dns-zones';
 import { loadBalancers } from './network/load-balancers';
 import { natGateways } from './network/nat-gateways';
 import { networkInterfaces } from './network/network-interfaces';
@@ -19,4 +21,6 @@ export const RESOURCE_TYPES: ResourceType[] = [
   natGateways,
   loadBalancers,
   networkInterfaces,
-].flatMap((type: ResourceType) => [type, ...(type.children ?? [])]);
+  bastions,
+  dnsZones,
+].flatMap((type: ResourceType) => [type, ...(type.children ?? []), ...(type.detached ?? [])]);

@@ -1,6 +1,7 @@
 import type { ArmRequest } from './http';
 import { keyOf, lastSegment, rootIdOf } from './ids';
 import type { State } from './state';
+import { TAGS_PATH } from './tags';
 
 /** What a request asks for, as throttling, faults and the tap see it. */
 export interface Call {
@@ -21,8 +22,11 @@ export function callOf(
   path: string,
   template = path,
 ): Call {
-  const [provider, words] = split(template);
-  const names = split(path)[1].filter((_, index) => index % 2 === 1);
+  const isTags = template.endsWith(TAGS_PATH);
+  const [provider, words] = split(isTags ? '/tags' : template);
+  const names = split(isTags ? path.slice(0, -TAGS_PATH.length) : path)[1].filter(
+    (_, index) => index % 2 === 1,
+  );
   const types = words.filter((_, index) => index % 2 === 0);
   const isList = method === 'GET' && types.length > names.length && types.at(-1) !== 'instanceView';
   const name = isList ? '' : (names.at(-1) ?? '');

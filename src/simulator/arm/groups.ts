@@ -12,7 +12,7 @@ import { knownRegion } from './regions';
 import type { Group, Operation } from './state';
 import { timingOf } from './step-times';
 import { tagsSchema } from './tags';
-import { summaryOf, type View } from './view';
+import { contentsOf, type View } from './view';
 
 const GROUP_NAME = /^[\p{L}\d_().-]{1,90}(?<!\.)$/u;
 const GROUP_TYPE = 'Microsoft.Resources/resourceGroups';
@@ -36,7 +36,7 @@ export const groupRoutes = [
     refuseFilter(request);
     const { id } = requireGroup(cloud, name);
     const listed = asListedInGroup(cloud, lastSegment(id));
-    return page(cloud, request, listed.store.topLevel(id), (resource) => summaryOf(listed, resource));
+    return page(cloud, request, contentsOf(listed, id), (view) => view);
   }),
 ];
 

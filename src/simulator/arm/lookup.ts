@@ -2,7 +2,7 @@ import type { Cloud } from './cloud';
 import { ArmError } from './errors';
 import type { ArmRequest } from './http';
 import { groupIdOf, keyOf, lastSegment, rootIdOf } from './ids';
-import { isNetwork, type ResourceType } from './resource-type';
+import { isNetwork, isPrivateDns, type ResourceType } from './resource-type';
 import type { Group, Resource } from './state';
 import { etagOf } from './view';
 
@@ -23,7 +23,16 @@ export function requireGroup(cloud: Cloud, name: string): Group {
 export function scopeIdOf(cloud: Cloud, type: ResourceType, [group = '', parent = '']: string[]): string {
   const { id } = requireGroup(cloud, group);
   const [provider, collection, child] = type.name.split('/');
-  return child ? requireResource(cloud, `${id}/providers/${provider}/${collection}/${parent}`).id : id;
+  if (!child) return id;
+  const parentId = `${id}/providers/${provider}/${collection}/${parent}`;
+  if (isPrivateDns(type.name) && !cloud.store.get(parentId)) {
+    throw new ArmError(
+      404,
+      'ParentResourceNotFound',
+      `The parent resource '${parentId}' could not be found.`,
+    );
+  }
+  return requireResource(cloud, parentId).id;
 }
 
 /** The ID that the names in a path stand for, spelt as it was when the resource was made. */
@@ -60,7 +69,12 @@ export function checkNotDeleting({ store }: Cloud, id: string): void {
 }
 
 /** Network takes one write at a time to a resource and its children. */
-export function checkNotBusy({ operations, pace }: Cloud, type: ResourceType, id: string): void {
+export function checkNotBusy({ store, operations, pace }: Cloud, type: ResourceType, id: string): void {
+  if (isPrivateDns(type.name)) {
+    // That only the zone or link itself counts, and the code, are unverified.
+    if (store.get(id)?.provisioningState !== 'Updating') return;
+    throw new ArmError(409, 'Conflict', `Another operation is pending for ${id}.`);
+  }
   const other = isNetwork(type.name) && operations.underWay(id);
   if (!other) return;
   const message = `Operation ${other.id} is updating resource ${rootIdOf(id)}.`;

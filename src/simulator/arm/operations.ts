@@ -7,6 +7,7 @@ import type { Store } from './store';
 
 /** Not scaled: a client that is slow in real time must still find its operation. */
 const KEPT_MS = 5 * 60_000;
+const STALL_CHECK_MS = 20;
 
 /** Runs long-running operations and settles the provisioning state of the resources that they claim. */
 export class Operations {
@@ -71,6 +72,14 @@ export class Operations {
     await Promise.all(inScope.map(([, { done }]) => done));
   }
 
+  /** Holds up an operation's work for as long as a condition lasts. */
+  async stall(lasts: () => boolean): Promise<void> {
+    while (lasts()) {
+      await sleep(STALL_CHECK_MS);
+      if (this.abandoned) throw new Error('The simulator has closed.');
+    }
+  }
+
   /** Leaves unfinished operations as they are, for a restored simulator to take up. */
   abandon(): void {
     this.abandoned = true;
@@ -89,7 +98,7 @@ export class Operations {
     key: string,
     predecessor: Promise<void> | undefined,
   ): Promise<void> {
-    await new Promise((resolve) => setTimeout(resolve, Math.max(0, operation.dueAt - Date.now())).unref());
+    await sleep(Math.max(0, operation.dueAt - Date.now()));
     await predecessor;
     if (this.abandoned) return;
     const outcome = await this.work(operation).then(
@@ -113,6 +122,10 @@ export class Operations {
       delete this.store.state.operations[operation.id];
     }
   }
+}
+
+function sleep(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms).unref());
 }
 
 function endOf({ endTime = '' }: Operation): number {

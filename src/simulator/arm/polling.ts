@@ -57,7 +57,9 @@ function computeStatus(cloud: Cloud, request: ArmRequest, _region: string, id: s
   return statusReply(operation, { startTime, endTime, status, error: failure?.body, properties, name: id });
 }
 
-function statusReply({ status, pollRetryAfter }: Operation, body: object): Reply {
+function statusReply(operation: Operation, body: object): Reply {
+  const { status, pollRetryAfter, backOff } = operation;
+  operation.pollRetryAfter = backOff?.shift() ?? pollRetryAfter;
   return {
     status: 200,
     headers: retryAfterHeader(status === 'InProgress' ? pollRetryAfter : undefined),

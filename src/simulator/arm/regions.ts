@@ -23,6 +23,12 @@ export function knownRegion(location: string | undefined, code: string): string 
   );
 }
 
+export function globalLocation(location: string | undefined, code: string): string {
+  if (!location) throw new ArmError(400, 'LocationRequired', 'The location property is required.');
+  if (regionName(location) === 'global') return 'global';
+  throw new ArmError(400, code, `The location '${location}' is not available. Available regions: 'global'.`);
+}
+
 export function checkZones(region: string, zones: string[] = []): void {
   const offered = ZONES_BY_REGION.get(region) ?? [];
   const unknown = zones.find((zone) => !offered.includes(zone));

@@ -27,9 +27,14 @@ type Verb = (cloud: Cloud, request: ArmRequest, type: ResourceType, id: string) 
 
 const patchSchema = z.looseObject({ tags: tagsSchema.optional() });
 
-export function resourceRoutes(type: ResourceType): Route[] {
+export function collectionPath(type: ResourceType): string {
   const [provider, parent, child] = type.name.split('/');
-  const collection = `/resourceGroups/*/providers/${provider}/${parent}${child ? `/*/${child}` : ''}`;
+  return `/resourceGroups/*/providers/${provider}/${parent}${child ? `/*/${child}` : ''}`;
+}
+
+export function resourceRoutes(type: ResourceType): Route[] {
+  const [, , child] = type.name.split('/');
+  const collection = collectionPath(type);
   const one = (method: string, verb: Verb): Route =>
     route(method, `${collection}/*`, (cloud, request, ...names) =>
       verb(cloud, request, type, idOf(cloud, type, names)),
@@ -42,12 +47,9 @@ export function resourceRoutes(type: ResourceType): Route[] {
     ),
   ];
   if (!type.embedded) routes.push(one('PUT', put), one('DELETE', remove));
-  if (!child) {
-    routes.push(
-      one('PATCH', patchTags),
-      route('GET', `/providers/${type.name}`, (cloud, request) => list(cloud, request, type)),
-    );
-  }
+  if (!child || type.tracked) routes.push(one('PATCH', patchTags));
+  if (!child)
+    routes.push(route('GET', `/providers/${type.name}`, (cloud, request) => list(cloud, request, type)));
   return routes;
 }
 
@@ -78,11 +80,13 @@ function put(cloud: Cloud, request: ArmRequest, type: ResourceType, id: string):
   checkNotBusy(cloud, type, id);
   checkPreconditions(cloud, request, id);
   const previous = store.get(id);
-  const before = previous && store.withChildren(previous);
+  const withBody = (each: Resource): Resource[] => (type.detached ? [each] : store.withChildren(each));
+  const before = previous && withBody(previous);
   writeResource(cloud, type, id, request.body);
+  if (type.instant) return { ...show(cloud, id), status: previous ? 200 : 201 };
 
   const resource = requireResource(cloud, id);
-  const written = store.withChildren(resource);
+  const written = withBody(resource);
   const style = putStyle(type, before, written);
   const immediate = style === 'settled' || style === 'synchronous';
   const { operation, done } = operations.start(
@@ -99,6 +103,7 @@ function put(cloud: Cloud, request: ArmRequest, type: ResourceType, id: string):
   const reply = (): Reply => {
     const { failure } = operation;
     if (failure && style === 'synchronous') return { status: failure.status, body: { error: failure.body } };
+    if (style === 'bare') return { status: 202, headers: { ...polling, location }, body: {} };
     const { headers, body } = show(cloud, id);
     if (style === 'accepted') return { status: 202, headers: { ...polling, location }, body };
     return {
@@ -141,6 +146,10 @@ function remove(cloud: Cloud, request: ArmRequest, type: ResourceType, id: strin
   const resource = store.get(id);
   if (!resource) return { status: 204 };
   checkPreconditions(cloud, request, id);
+  if (type.instant) {
+    store.remove(id);
+    return { status: 200 };
+  }
 
   let operation =
     resource.provisioningState === 'Deleting' && store.state.operations[resource.operation ?? ''];

@@ -18,11 +18,24 @@ export interface ResourceType<Properties extends object = object> {
   children?: ResourceType[];
   /** A child that can be written only as part of its parent. */
   embedded?: boolean;
+  /** A child's key in its parent's body. @default the last segment of `name` */
+  key?: string;
+  /** Children that are no part of its body, so that a PUT of it leaves them alone. */
+  detached?: ResourceType[];
+  /** A child with a location and tags of its own, which its group lists. */
+  tracked?: boolean;
+  /** Its location is `global`, not a region. */
+  global?: boolean;
+  /** For names that do not follow the common rule. */
+  namePattern?: RegExp;
+  /** A PUT or DELETE is over when it is answered, and waits for no operation on the parent. */
+  instant?: boolean;
   /**
    * How a PUT is answered: `pending` (the default) with an operation and a non-terminal state, `accepted`
-   * likewise but with 202, `settled` with an operation that has already succeeded, `synchronous` with none.
+   * likewise but with 202, `bare` with 202 and an empty object, `settled` with an operation that has already
+   * succeeded, `synchronous` with none.
    */
-  putReply?: 'pending' | 'accepted' | 'settled' | 'synchronous';
+  putReply?: 'pending' | 'accepted' | 'bare' | 'settled' | 'synchronous';
   /** What Azure fills in. */
   defaultSku?: Envelope['sku'];
   /** The status of an accepted DELETE. @default 202 */
@@ -31,6 +44,8 @@ export interface ResourceType<Properties extends object = object> {
   inUse?: { code: string; status?: number };
   /** Checks a write, declares what it uses, and fills in what Azure chooses. */
   accept?(properties: Properties, write: Write<Properties>): Properties;
+  /** Carries an accepted write over to other records. `sent` is what `accept` was given. */
+  spread?(resource: Resource<Properties>, sent: Properties, store: Store): void;
   /** Checks a top-level resource together with its children, after a write to any of them. */
   check?(resource: Resource<Properties>, store: Store): void;
   /** Refuses a DELETE for a reason other than a user. */
@@ -73,6 +88,15 @@ export function typeOf(cloud: Cloud, resource: Resource): ResourceType {
 
 export function isNetwork(typeName: string): boolean {
   return typeName.startsWith('Microsoft.Network/');
+}
+
+/** Private DNS shares Network's namespace, but is a service of its own with other manners. */
+export function isPrivateDns(typeName: string): boolean {
+  return typeName.startsWith('Microsoft.Network/privateDnsZones');
+}
+
+export function keyInParent({ key, name }: ResourceType): string {
+  return key ?? lastSegment(name);
 }
 
 /** The users of a resource that are in one of the given collections. Azure leaves out an empty list. */

@@ -23,7 +23,7 @@ export interface Group {
   deletion?: string;
 }
 
-/** What only a top-level resource has. */
+/** What only a top-level resource or a tracked child has. */
 export interface Envelope {
   location?: string;
   tags?: Tags;
@@ -46,6 +46,8 @@ export interface Resource<Properties = object> extends Envelope {
   failure?: ErrorBody;
   /** A PUT of it has succeeded at some time. */
   provisioned?: boolean;
+  /** A peering that has met its other side. No property, since the other side's owner causes it. */
+  paired?: boolean;
   properties: Properties;
   /** The keys of the resources that it uses. */
   uses: string[];
@@ -71,6 +73,8 @@ export interface Operation {
   /** In seconds, for its first reply and for polls. */
   retryAfter?: number;
   pollRetryAfter?: number;
+  /** Each poll moves the next of these into `pollRetryAfter`. */
+  backOff?: number[];
   status: 'InProgress' | 'Succeeded' | 'Failed';
   startTime: string;
   endTime?: string;

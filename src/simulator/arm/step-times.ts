@@ -5,9 +5,13 @@ export interface Step {
   /** The Retry-After of the first reply, and of a poll that finds it unfinished. */
   retryAfter?: number;
   pollRetryAfter?: number;
+  /** The Retry-After of the polls after the first, where it changes. The last one stays. */
+  backOff?: number[];
   /** No recording gives its time. */
   guess?: true;
 }
+
+const BASTION_WAITS = { retryAfter: 10, pollRetryAfter: 10, backOff: [20, 20, 40, 40, 80, 160, 100] };
 
 /**
  * In seconds, from recordings of small, successful operations. Compute reports exact times. The others are
@@ -29,6 +33,8 @@ export const STEPS: Record<string, Step> = {
   'create virtualNetworks/subnets': { time: [0, 2, 11], retryAfter: 3 },
   'update virtualNetworks/subnets': { time: [0, 0, 2], retryAfter: 3 },
   'delete virtualNetworks/subnets': { time: [11, 11, 11], retryAfter: 10 },
+  'create virtualNetworks/virtualNetworkPeerings': { time: [3, 10, 30], retryAfter: 10, guess: true },
+  'delete virtualNetworks/virtualNetworkPeerings': { time: [3, 10, 30], retryAfter: 10, guess: true },
   'create networkSecurityGroups': { time: [1, 3, 4], retryAfter: 1, pollRetryAfter: 2 },
   'delete networkSecurityGroups': { time: [1, 1, 2], retryAfter: 1 },
   'create networkSecurityGroups/securityRules': { time: [2, 2, 3], retryAfter: 1 },
@@ -47,6 +53,13 @@ export const STEPS: Record<string, Step> = {
   'create loadBalancers/backendAddressPools': { time: [1, 3, 10], guess: true },
   'delete loadBalancers/backendAddressPools': { time: [5, 10, 15], retryAfter: 10, guess: true },
   'delete networkInterfaces': { time: [5, 10, 15], guess: true },
+  'create bastionHosts': { time: [473, 475, 575], ...BASTION_WAITS },
+  'update bastionHosts': { time: [474, 474, 474] },
+  'delete bastionHosts': { time: [382, 479, 483], ...BASTION_WAITS },
+  'create privateDnsZones': { time: [10, 20, 35], guess: true },
+  'delete privateDnsZones': { time: [10, 20, 35], guess: true },
+  'create privateDnsZones/virtualNetworkLinks': { time: [10, 20, 60], guess: true },
+  'delete privateDnsZones/virtualNetworkLinks': { time: [10, 20, 60], guess: true },
   'delete resourceGroups': { time: [15, 75, 459], retryAfter: 15, pollRetryAfter: 15 },
 };
 
@@ -55,6 +68,7 @@ export interface Timing {
   ms: number;
   retryAfter?: number;
   pollRetryAfter?: number;
+  backOff?: number[];
 }
 
 export function timingOf(pace: Pace, verb: string, typeName: string, name: string): Timing {
@@ -64,5 +78,10 @@ export function timingOf(pace: Pace, verb: string, typeName: string, name: strin
   const ms = pace.step(`${verb} ${type} ${name}`, step.time);
   const scaled = (seconds = 0): number | undefined =>
     (ms && Math.floor(seconds / pace.timeScale)) || undefined;
-  return { ms, retryAfter: scaled(step.retryAfter), pollRetryAfter: scaled(step.pollRetryAfter) };
+  return {
+    ms,
+    retryAfter: scaled(step.retryAfter),
+    pollRetryAfter: scaled(step.pollRetryAfter),
+    backOff: step.backOff?.map((seconds) => scaled(seconds) ?? 0),
+  };
 }

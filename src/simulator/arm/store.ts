@@ -56,7 +56,8 @@ export class Store {
   }
 
   save(resource: Resource): void {
-    this.replace(keyOf(resource.id), resource);
+    const isChild = resource.id !== rootIdOf(resource.id);
+    this.replace(keyOf(resource.id), isChild ? { ...resource, revision: resource.revision + 1 } : resource);
     this.touchRoot(resource.id);
   }
 

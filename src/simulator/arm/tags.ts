@@ -1,5 +1,8 @@
 import { z } from 'zod';
 
+/** What follows the ID of a group or resource in a call of the Tags API. */
+export const TAGS_PATH = '/providers/Microsoft.Resources/tags/default';
+
 export const tagsSchema = z
   .record(
     z

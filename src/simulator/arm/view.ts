@@ -1,6 +1,6 @@
 import type { Cloud } from './cloud';
 import { lastSegment } from './ids';
-import { isNetwork, typeOf } from './resource-type';
+import { isNetwork, isPrivateDns, keyInParent, typeOf } from './resource-type';
 import type { Envelope, Resource } from './state';
 import type { Store } from './store';
 
@@ -13,18 +13,33 @@ export interface View extends Envelope {
   properties?: object;
 }
 
-/** A child shares its parent's etag. */
+/** A child shares its parent's etag, except in private DNS. */
 export function etagOf(store: Store, resource: Resource): string {
-  const { guid, revision } = store.rootOf(resource);
+  const isDns = isPrivateDns(resource.type);
+  const { guid, revision } = isDns ? resource : store.rootOf(resource);
   if (!isNetwork(resource.type)) return `"${revision}"`;
-  return `W/"${guid.slice(0, -8)}${revision.toString(16).padStart(8, '0')}"`;
+  const version = guid.slice(0, -8) + revision.toString(16).padStart(8, '0');
+  return isDns ? version : `W/"${version}"`;
 }
 
-/** A resource as the list of a group's contents shows it. */
-export function summaryOf(cloud: Cloud, resource: Resource): View {
+function summaryOf(cloud: Cloud, resource: Resource): View {
   const { id, type, location, tags, zones, sku, identity } = resource;
   const managedBy = typeOf(cloud, resource).managedBy?.(resource, cloud.store);
   return { name: lastSegment(id), id, type, location, tags, zones, sku, identity, managedBy };
+}
+
+/** What the list of a group's contents shows. A tracked child is named after its parent too. */
+export function contentsOf(cloud: Cloud, groupId: string): View[] {
+  return cloud.store.topLevel(groupId).flatMap((resource) => [
+    summaryOf(cloud, resource),
+    ...(typeOf(cloud, resource).detached ?? [])
+      .filter(({ tracked }) => tracked)
+      .flatMap((type) => cloud.store.list(type, resource.id))
+      .map((child) => ({
+        ...summaryOf(cloud, child),
+        name: `${lastSegment(resource.id)}/${lastSegment(child.id)}`,
+      })),
+  ]);
 }
 
 /** A resource as GET shows it. */
@@ -32,7 +47,7 @@ export function viewOf(cloud: Cloud, resource: Resource, withInstanceView = fals
   const { store } = cloud;
   const type = typeOf(cloud, resource);
   const children = (type.children ?? []).map((child): [string, View[]] => [
-    lastSegment(child.name),
+    keyInParent(child),
     store.list(child, resource.id).map((each) => viewOf(cloud, each)),
   ]);
   return {
@@ -41,9 +56,9 @@ export function viewOf(cloud: Cloud, resource: Resource, withInstanceView = fals
     properties: {
       ...resource.properties,
       ...Object.fromEntries(children),
-      ...type.derive?.(resource, store),
       provisioningState: resource.provisioningState,
       resourceGuid: isNetwork(resource.type) && resource.location ? resource.guid : undefined,
+      ...type.derive?.(resource, store),
       instanceView: withInstanceView ? type.instanceView?.(resource, store) : undefined,
     },
   };

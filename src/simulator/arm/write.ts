@@ -3,9 +3,10 @@ import { z } from 'zod';
 import type { Cloud } from './cloud';
 import { checkUnused } from './deletion';
 import { ArmError, parseBody } from './errors';
+import { identitySchema } from './identity';
 import { keyOf, lastSegment, rootIdOf, sameId } from './ids';
-import { checkZones, knownRegion } from './regions';
-import { type Reference, type ResourceType, typeOf } from './resource-type';
+import { checkZones, globalLocation, knownRegion } from './regions';
+import { keyInParent, type Reference, type ResourceType, typeOf } from './resource-type';
 import type { Envelope, Resource } from './state';
 import type { Store } from './store';
 import { tagsSchema } from './tags';
@@ -17,7 +18,7 @@ const envelopeSchema = z.object({
   tags: tagsSchema.optional(),
   zones: z.array(z.string()).optional(),
   sku: z.looseObject({ name: z.string() }).optional(),
-  identity: z.unknown().optional(),
+  identity: identitySchema.optional(),
 });
 const bodySchema = z.object({ properties: z.record(z.string(), z.unknown()).default({}) });
 const childrenSchema = z.array(z.looseObject({ name: z.string() })).default([]);
@@ -33,13 +34,13 @@ export function writeResource(cloud: Cloud, type: ResourceType, id: string, body
 
 function replace(cloud: Cloud, type: ResourceType, id: string, body: unknown): Resource {
   const { store } = cloud;
-  if (!NAME.test(lastSegment(id))) {
+  if (!(type.namePattern ?? NAME).test(lastSegment(id))) {
     throw new ArmError(400, 'InvalidResourceName', `Resource name ${lastSegment(id)} is invalid.`);
   }
   const previous = store.get(id);
-  const envelope = id === rootIdOf(id) ? acceptEnvelope(type, body, previous) : {};
+  const envelope = id === rootIdOf(id) || type.tracked ? acceptEnvelope(type, body, previous) : {};
   const sent = parseBody(bodySchema, body).properties;
-  const collections = (type.children ?? []).map(({ name }) => lastSegment(name));
+  const collections = (type.children ?? []).map(keyInParent);
   const own = Object.fromEntries(Object.entries(sent).filter(([key]) => !collections.includes(key)));
   const parsed = parseBody(type.schema, own);
 
@@ -62,6 +63,7 @@ function replace(cloud: Cloud, type: ResourceType, id: string, body: unknown): R
     uses,
   };
   store.save(resource);
+  type.spread?.(resource, parsed, store);
   replaceChildren(cloud, type, id, sent);
   return resource;
 }
@@ -75,7 +77,7 @@ function replaceChildren(
   const dropped: Resource[] = [];
   for (const type of parent.children ?? []) {
     const collection = lastSegment(type.name);
-    const children = parseBody(childrenSchema, sent[collection]);
+    const children = parseBody(childrenSchema, sent[keyInParent(type)]);
     const names = new Set(children.map(({ name }) => keyOf(name)));
     if (names.size < children.length || children.some(({ name }) => name.includes('/'))) {
       throw new ArmError(400, 'InvalidRequestFormat', `The ${collection} need distinct, valid names.`);
@@ -91,12 +93,15 @@ function replaceChildren(
 }
 
 function acceptEnvelope(
-  { defaultSku }: ResourceType,
+  { defaultSku, global }: ResourceType,
   body: unknown,
   previous: Resource | undefined,
 ): Envelope {
   const envelope = parseBody(envelopeSchema, body);
-  const location = knownRegion(envelope.location, 'LocationNotAvailableForResourceType');
+  const location = (global ? globalLocation : knownRegion)(
+    envelope.location,
+    'LocationNotAvailableForResourceType',
+  );
   if (previous && previous.location !== location) {
     const message = `The resource '${lastSegment(previous.id)}' already exists in location '${previous.location}'.`;
     throw new ArmError(409, 'InvalidResourceLocation', message);

@@ -29,6 +29,12 @@ export function holds({ first, last }: Range, value: number): boolean {
   return first <= value && value <= last;
 }
 
+export function overlap(some: string[], others: string[]): boolean {
+  return some
+    .map(rangeOf)
+    .some((a) => others.map(rangeOf).some((b) => holds(a, b.first) || holds(b, a.first)));
+}
+
 export function lowestFree({ first, last }: Range, taken: (string | undefined)[]): string | undefined {
   const used = new Set(taken);
   for (let value = first; value <= last; value++) {

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { keyOf, rootIdOf } from '../arm/ids';
+import { keyOf, rootIdOf, sameId } from '../arm/ids';
 import type { Reference, ResourceType } from '../arm/resource-type';
 import type { Resource } from '../arm/state';
 import type { Store } from '../arm/store';
@@ -9,8 +9,11 @@ import { natGateways } from './nat-gateways';
 import { ipConfigurations, networkInterfaces } from './network-interfaces';
 import { publicAddresses } from './public-addresses';
 import { routes } from './route-tables';
-import { DEFAULT_RULES, type SecurityRule, securityRules } from './security-groups';
-import { subnets, virtualNetworks } from './virtual-networks';
+import { DEFAULT_RULES, type SecurityRule, securityRules, SERVICE_TAG } from './security-groups';
+import { cidrOf, subnets, virtualNetworks } from './virtual-networks';
+
+/** No address in the datacenter belongs to any other service tag. */
+const PLANNED_TAGS = ['VirtualNetwork', 'Internet', 'AzureLoadBalancer'];
 
 /** Gives the datacenter one plan at a time. Changes made while it is busy share the next plan. */
 export function networkApplier(store: Store, datacenter: Datacenter): () => Promise<void> {
@@ -38,14 +41,17 @@ function publicAddress(store: Store, target: Reference | undefined): string | un
 
 function subnetPlans(store: Store): SubnetPlan[] {
   return live(store, subnets).map(({ id, properties }) => {
-    const { addressPrefix, networkSecurityGroup, routeTable, natGateway } = properties;
+    const { networkSecurityGroup, routeTable, natGateway } = properties;
     const ownRules = networkSecurityGroup && live(store, securityRules, networkSecurityGroup.id);
     const rules = ownRules && [...ownRules.map((rule) => rule.properties), ...Object.values(DEFAULT_RULES)];
     return {
       id: keyOf(id),
-      cidr: addressPrefix,
+      cidr: cidrOf(properties),
       vnetCidrs: store.find(virtualNetworks, rootIdOf(id))?.properties.addressSpace.addressPrefixes ?? [],
-      securityRules: rules?.map(securityRulePlan).sort((a, b) => a.priority - b.priority),
+      securityRules: rules
+        ?.map(securityRulePlan)
+        .filter(({ sources, destinations }) => sources.length && destinations.length)
+        .sort((a, b) => a.priority - b.priority),
       routes: (routeTable ? live(store, routes, routeTable.id) : []).flatMap(({ properties: route }) =>
         route.nextHopIpAddress ? { cidr: route.addressPrefix, nextHop: route.nextHopIpAddress } : [],
       ),
@@ -57,6 +63,10 @@ function subnetPlans(store: Store): SubnetPlan[] {
   });
 }
 
+function plannedAddresses(prefix: string): string[] {
+  return SERVICE_TAG.test(prefix) ? PLANNED_TAGS.filter((tag) => sameId(tag, prefix)) : [prefix];
+}
+
 function securityRulePlan(rule: SecurityRule): SecurityRulePlan {
   const either = (one: string | undefined, many: string[]): string[] => (one ? [one] : many);
   return {
@@ -64,8 +74,10 @@ function securityRulePlan(rule: SecurityRule): SecurityRulePlan {
     direction: rule.direction,
     access: rule.access,
     protocol: rule.protocol,
-    sources: either(rule.sourceAddressPrefix, rule.sourceAddressPrefixes),
-    destinations: either(rule.destinationAddressPrefix, rule.destinationAddressPrefixes),
+    sources: either(rule.sourceAddressPrefix, rule.sourceAddressPrefixes).flatMap(plannedAddresses),
+    destinations: either(rule.destinationAddressPrefix, rule.destinationAddressPrefixes).flatMap(
+      plannedAddresses,
+    ),
     destinationPorts: either(rule.destinationPortRange, rule.destinationPortRanges),
   };
 }

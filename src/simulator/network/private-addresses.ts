@@ -3,7 +3,7 @@ import { ArmError } from '../arm/errors';
 import { sameId } from '../arm/ids';
 import { type Reference, reference, type Write } from '../arm/resource-type';
 import { holds, lowestFree, rangeOf, toNumber } from './addresses';
-import { subnets } from './virtual-networks';
+import { cidrOf, subnets } from './virtual-networks';
 
 /** What a NIC's IP configuration and a balancer's frontend have in common. */
 export const addressingSchema = z.looseObject({
@@ -20,7 +20,7 @@ export function assignPrivateAddress(
   subnet: Reference,
   write: Write<Addressing>,
 ): string {
-  const cidr = write.use(subnets, subnet).properties.addressPrefix;
+  const cidr = cidrOf(write.use(subnets, subnet).properties);
   const whole = rangeOf(cidr);
   const usable = { first: whole.first + 4, last: whole.last - 1 };
   const taken = write.cloud.store

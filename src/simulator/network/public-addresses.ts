@@ -36,7 +36,13 @@ export const publicAddresses: ResourceType<z.infer<typeof schema>> = defineType(
   },
   derive: ({ id, provisioned, properties }, store) => ({
     ipAddress: provisioned ? properties.ipAddress : undefined,
-    ipConfiguration: backReferences(store, id, 'ipConfigurations', 'frontendIPConfigurations')?.[0],
+    ipConfiguration: backReferences(
+      store,
+      id,
+      'ipConfigurations',
+      'frontendIPConfigurations',
+      'bastionHostIpConfigurations',
+    )?.[0],
     natGateway: backReferences(store, id, 'natGateways')?.[0],
   }),
 });

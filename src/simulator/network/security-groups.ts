@@ -2,13 +2,15 @@ import { z } from 'zod';
 import { ArmError } from '../arm/errors';
 import { backReferences, defineType } from '../arm/resource-type';
 
-const TAGS = ['VirtualNetwork', 'Internet', 'AzureLoadBalancer'];
-const prefix = z.union([z.literal(['*', ...TAGS]), z.ipv4(), z.cidrv4()]);
+/** The form of a service tag, such as `Sql.EastUS`. Azure also refuses one that is not on its list. */
+export const SERVICE_TAG = /^[a-z][a-z\d]*(\.[a-z\d]+)*$/i;
+const prefix = z.union([z.literal('*'), z.string().regex(SERVICE_TAG), z.ipv4(), z.cidrv4()]);
 // Azure takes a wildcard or a tag only in the singular field.
 const prefixes = z.array(z.union([z.ipv4(), z.cidrv4()])).default([]);
 const ports = z.string().regex(/^(\*|\d{1,5}(-\d{1,5})?)$/);
 
 const ruleSchema = z.looseObject({
+  description: z.string().max(140).optional(),
   priority: z.int().min(100).max(4096),
   direction: z.enum(['Inbound', 'Outbound']),
   access: z.enum(['Allow', 'Deny']),

@@ -1,5 +1,6 @@
 import { ComputeManagementClient } from '@azure/arm-compute';
 import { NetworkManagementClient } from '@azure/arm-network';
+import { PrivateDnsManagementClient } from '@azure/arm-privatedns';
 import { ResourceManagementClient } from '@azure/arm-resources';
 import { createDefaultHttpClient, createHttpHeaders, createPipelineRequest } from '@azure/core-rest-pipeline';
 import { ClientSecretCredential } from '@azure/identity';
@@ -33,10 +34,11 @@ export async function startAzure(options = {}) {
   const credential = credentialFor(simulator);
   const tlsOptions = { ca: simulator.caPem };
   const settings = { endpoint: simulator.url, tlsOptions, retryOptions: { maxRetries: 0 } };
-  const [arm, network, compute] = [
+  const [arm, network, compute, dns] = [
     ResourceManagementClient,
     NetworkManagementClient,
     ComputeManagementClient,
+    PrivateDnsManagementClient,
   ].map((Client) => new Client(credential, simulator.subscriptionId, { ...settings }));
   if (!options.saved) await arm.resourceGroups.createOrUpdate(GROUP, { location });
   const groupId = `/subscriptions/${simulator.subscriptionId}/resourceGroups/${GROUP}`;
@@ -52,6 +54,7 @@ export async function startAzure(options = {}) {
     arm,
     network,
     compute,
+    dns,
     groupId,
     networkId,
     subnet,

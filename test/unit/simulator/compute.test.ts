@@ -243,3 +243,20 @@ describe('Run Command', () => {
     await refused(run(vms), 409, 'OperationNotAllowed');
   });
 });
+
+test('a user-assigned identity is shown with its IDs, and outlasts a change of tags', async () => {
+  const { putVm, vmBody, compute, groupId } = await startAzureWithNic();
+  const id = `${groupId}/providers/Microsoft.ManagedIdentity/userAssignedIdentities/nodes`;
+  const put = (userAssignedIdentities) =>
+    putVm(vmBody({ identity: { type: 'UserAssigned', userAssignedIdentities } }));
+  await refused(put({}), 400, 'InvalidRequestFormat');
+  await refused(put({ nodes: {} }), 400, 'InvalidRequestFormat');
+  const { identity } = await put({ [id]: {} });
+  const guid = expect.stringMatching(/^[\da-f-]{36}$/);
+  expect(identity).toEqual({
+    type: 'UserAssigned',
+    userAssignedIdentities: { [id]: { principalId: guid, clientId: guid } },
+  });
+  await compute.virtualMachines.update(GROUP, 'vm', { tags: { a: 'b' } }, fast);
+  expect((await compute.virtualMachines.get(GROUP, 'vm')).identity).toEqual(identity);
+});

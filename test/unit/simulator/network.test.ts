@@ -325,3 +325,65 @@ describe('load balancers', () => {
     expect(azure.names()).not.toContain('lb');
   });
 });
+
+describe('a network that others share', () => {
+  const ifMatch = ({ etag }) => ({ ...fast, requestOptions: { customHeaders: { 'If-Match': etag } } });
+
+  test('shows a subnet as it was sent, and takes its range from a list of one', async () => {
+    const { putVnet, putNic, plan } = await startAzure();
+    const sent = {
+      addressPrefixes: ['10.0.4.0/24'],
+      serviceEndpoints: [{ service: 'Microsoft.Storage' }],
+      defaultOutboundAccess: false,
+    };
+    const [subnet] = (await putVnet({ addressPrefix: undefined, ...sent })).subnets;
+    expect(subnet).toMatchObject(sent);
+    expect(subnet.addressPrefix).toBeUndefined();
+    expect(addressOf(await putNic('nic'))).toBe('10.0.4.4');
+    expect(plan().subnets[0].cidr).toBe('10.0.4.0/24');
+    await refused(putVnet({ addressPrefix: undefined }), 400, 'InvalidRequestFormat');
+    const addressPrefixes = ['10.0.4.0/24', '10.0.5.0/24'];
+    await refused(putVnet({ addressPrefix: undefined, addressPrefixes }), 400, 'NotSimulated');
+  });
+
+  test.each([
+    ['subnets', 'net', { name: 'more', addressPrefix: '10.0.1.0/24' }, { defaultOutboundAccess: false }],
+    ['securityRules', 'nsg', { ...sshRule, name: 'more', priority: 200 }, { description: 'Ours' }],
+  ])(
+    'takes a PUT of one of its %s with If-Match, and leaves the others alone',
+    async (kind, parent, child, change) => {
+      const azure = await startWithFullSubnet();
+      const client = azure.network[kind];
+      const [sibling] = await all(client.list(GROUP, parent));
+      const read = await putChild(azure, kind, parent, child);
+      const write = () =>
+        client.beginCreateOrUpdateAndWait(GROUP, parent, 'more', { ...read, ...change }, ifMatch(read));
+      expect(await write()).toMatchObject(change);
+      await refused(write(), 412, 'PreconditionFailed');
+      expect(await client.get(GROUP, parent, sibling.name)).toEqual({ ...sibling, etag: expect.any(String) });
+    },
+  );
+
+  test('takes any service tag, and plans no rule for one that has no address in the datacenter', async () => {
+    const azure = await startWithFullSubnet();
+    const before = azure.plan().subnets[0].securityRules;
+    const rule = { ...sshRule, name: 'tagged', priority: 200 };
+    const putRule = (change) => putChild(azure, 'securityRules', 'nsg', { ...rule, ...change });
+    for (const change of [
+      { destinationAddressPrefix: 'Sql.EastUS' },
+      { sourceAddressPrefix: 'Storage', sourceAddressPrefixes: [] },
+    ]) {
+      expect(await putRule(change)).toMatchObject(change);
+      expect(azure.plan().subnets[0].securityRules).toEqual(before);
+    }
+    await refused(putRule({ sourceAddressPrefixes: ['Storage'] }), 400, 'InvalidRequestFormat');
+    await refused(putRule({ destinationAddressPrefix: '10.0.0' }), 400, 'InvalidRequestFormat');
+    await refused(putRule({ description: 'x'.repeat(141) }), 400, 'InvalidRequestFormat');
+  });
+
+  test('takes a default route', async () => {
+    const azure = await startWithFullSubnet();
+    await putChild(azure, 'routes', 'table', { ...route(1), addressPrefix: '0.0.0.0/0' });
+    expect(azure.plan().subnets[0].routes).toContainEqual({ cidr: '0.0.0.0/0', nextHop: '10.0.0.4' });
+  });
+});
