@@ -3,7 +3,7 @@ import { typeAt } from './data';
 
 /** Azure or the simulator chooses these anew each time, or they are prose. Only their types are compared. */
 const FREE_VALUES =
-  /(^|\.)(etag|resourceGuid|vmId|uniqueId|\w*[tT]ime(Created)?|message|ipAddress|macAddress|exactVersion|location)$|(osDisk|^\[\])\.name$|managedDisk\.id$/;
+  /(^|\.)(etag|resourceGuid|vmId|uniqueId|\w*[tT]ime(Created)?|message|ipAddress|macAddress|dnsName|principalId|clientId|exactVersion|location)$|(osDisk|^\[\])\.name$|managedDisk\.id$/;
 
 /** What the replies must agree on exactly. */
 function protocolOf({ status, headers, body }) {

@@ -1,6 +1,7 @@
 import Ajv from 'ajv-draft-04';
 import { departures, typedVersionOf } from './bicep-types';
 import { dataFiles, readData, typeAt } from './data';
+import { sdkDepartures, sdkModelOf } from './sdk-mappers';
 
 const ajv = new Ajv({
   strict: false,
@@ -26,8 +27,15 @@ for (const schema of dataFiles('arm-schemas').map(readData)) {
 /** What Microsoft's schemas and types hold against a logged request's body. */
 export function requestProblems(request) {
   const type = typeAt(request.path);
+  const model = sdkModelOf(request.method, type);
+  if (model) return modelProblems(model, type, request);
   // The schemas describe whole resources, so they have nothing to say about a PATCH or an action.
   return [...(request.method === 'PUT' ? schemaProblems(type, request) : []), ...typeProblems(type, request)];
+}
+
+function modelProblems(model, type, { apiVersion, body }) {
+  if (model.apiVersion !== apiVersion) return [`no model for ${type}@${apiVersion}`];
+  return sdkDepartures(model, body).map(({ path, problem }) => `${path}: ${problem}`);
 }
 
 function schemaProblems(type, { path, apiVersion, body }) {

@@ -42,7 +42,10 @@ test.each(rows.filter(([, { guess }]) => !guess))('%s takes as long as it did in
   const own = samples.filter(({ step }) => step === name);
   for (const [ours, recorded] of [
     [step.retryAfter, own.flatMap(({ retryAfter }) => retryAfter ?? [])],
-    [step.pollRetryAfter, own.flatMap(({ pollRetryAfter }) => pollRetryAfter)],
+    ...[step.pollRetryAfter, ...(step.backOff ?? [])].map((seconds) => [
+      seconds,
+      own.flatMap(({ pollRetryAfter }) => pollRetryAfter),
+    ]),
   ]) {
     expect(recorded.length ? recorded.map(Number) : [undefined]).toContain(ours);
   }
@@ -50,5 +53,5 @@ test.each(rows.filter(([, { guess }]) => !guess))('%s takes as long as it did in
 
 test('no step is guessed, or left out, for which there are samples', () => {
   const unused = timed.map(({ step }) => step).filter((step) => !(step in STEPS) || guesses.includes(step));
-  expect(unused.filter((step) => !/bastionHosts|extensions/.test(step))).toEqual([]);
+  expect(unused.filter((step) => !/extensions/.test(step))).toEqual([]);
 });
