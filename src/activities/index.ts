@@ -1,3 +1,4 @@
+import type { Checkup } from '../model/checkup';
 import { milliseconds } from '../model/duration';
 import type { Deletion } from '../model/deletion';
 import { apiUrl } from '../model/kubernetes/kubeadm';
@@ -14,6 +15,7 @@ import * as addonSteps from './addon-steps';
 import { draftAdoption } from './adoption';
 import type { Adoption } from './adoption';
 import * as applySteps from './apply-steps';
+import { checkWorker } from './checkup';
 import { Cluster, HeldCluster } from './cluster';
 import * as clusterSteps from './cluster-steps';
 import * as deleteSteps from './delete-steps';
@@ -75,6 +77,7 @@ export interface OpenActivities {
   previewRoute: (request: Replacement) => Promise<Preview>;
   previewApply: (request: ApplyRequest) => Promise<Preview>;
   previewDelete: (cluster: string, deleteDisks: boolean) => Promise<Deletion>;
+  checkWorker: (spec: WrittenSpec | null) => Promise<Checkup[]>;
   probeStatus: (cluster: string) => Promise<ClusterStatus>;
   signCertificate: (cluster: string, request: string, ttl: string) => Promise<ClusterAccess>;
 }
@@ -105,6 +108,7 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
     previewApply: (request) =>
       about(request.spec.name, async () => previewApply(await open(request.spec.name), request)),
     previewDelete: (name, deleteDisks) => about(name, async () => previewDelete(await open(name), deleteDisks)),
+    checkWorker: (spec) => supervise('The checkup', () => checkWorker(services, spec ?? undefined)),
     probeStatus: (name) => about(name, async () => probeStatus(await open(name))),
     signCertificate: (name, request, ttl) =>
       about(name, async () => signCertificate(await open(name), request, ttl)),

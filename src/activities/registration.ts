@@ -19,7 +19,7 @@ import { inspect } from './preflight';
 import type { Services } from './services';
 
 /** A record without pools, whose spec still has their versions. */
-export function bareRecord(services: Services, written: WrittenSpec, id: string): ClusterRecord {
+export function bareRecord(services: Pick<Services, 'azure' | 'flavors'>, written: WrittenSpec, id: string): ClusterRecord {
   const { profile } = flavorNamed(services, written);
   const spec = completeSpec(written, profile);
   const subscriptionId = spec.azure.subscriptionId ?? services.azure.settings.subscriptionId;

@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import { messageOf } from '../model/errors';
 import { addAccessCommands } from './access';
 import { addDevCommands } from './dev';
+import { addDoctorCommand } from './doctor';
 import { EXIT, exitStatusOf } from './exit-status';
 import { addInspectionCommands } from './inspection';
 import { addOperationCommands } from './operations';
@@ -20,6 +21,7 @@ addSteeringCommands(program);
 addInspectionCommands(program);
 addAccessCommands(program);
 addWorkerCommand(program);
+addDoctorCommand(program);
 addDevCommands(program);
 addSimCommands(program);
 

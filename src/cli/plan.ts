@@ -1,7 +1,7 @@
-import type { CheckResult, Deletion, PlannedStage, PlannedStep, SpecChange, UpgradePlan } from '../client';
+import type { CheckResult, Checkup, Deletion, PlannedStage, PlannedStep, SpecChange, UpgradePlan } from '../client';
 import { describeChange } from '../model/apply/changes';
 
-export function checkLine({ name, status, evidence, remedy }: CheckResult): string {
+export function checkLine({ name, status, evidence, remedy }: CheckResult | Checkup): string {
   return `${name}, ${status}: ${evidence}${remedy === null ? '' : ` ${remedy}`}`;
 }
 

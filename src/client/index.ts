@@ -3,6 +3,7 @@ export type { ConnectOptions, KubeconfigOptions, StartOptions } from './slipway'
 export type { OperationHandle } from './operation-handle';
 export { readSpecFile } from './spec-file';
 export type { SpecChange } from '../model/apply/changes';
+export type { Checkup } from '../model/checkup';
 export type { Condition } from '../model/conditions';
 export type { Deletion } from '../model/deletion';
 export { SlipwayError } from '../model/errors';
@@ -13,6 +14,7 @@ export type {
   ApplyInput,
   CreateInput,
   DeleteInput,
+  DoctorInput,
   ForceInput,
   NameInput,
   RollbackInput,

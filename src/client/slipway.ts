@@ -8,6 +8,7 @@ import {
 } from '@temporalio/client';
 import type { WorkflowHandle } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
+import type { Checkup } from '../model/checkup';
 import { messageOf, SlipwayError } from '../model/errors';
 import {
   adoptInput,
@@ -16,6 +17,7 @@ import {
   createInput,
   DEFAULT_TASK_QUEUE,
   deleteInput,
+  doctorInput,
   nameInput,
   QUERIES,
   rollbackInput,
@@ -28,6 +30,7 @@ import type {
   ClusterAccess,
   CreateInput,
   DeleteInput,
+  DoctorInput,
   NameInput,
   RollbackInput,
   ScaleInput,
@@ -42,6 +45,7 @@ import type { ClusterSpec } from '../model/spec';
 import type { ClusterStatus, NodeStatus } from '../model/status';
 import { nodesMatching, summaryOf } from '../model/summary';
 import type { ClusterSummary, NodeFilter } from '../model/summary';
+import { askWorker } from './doctor';
 import { resultOf } from './failures';
 import { buildKubeconfig } from './kubeconfig';
 import { OperationHandle } from './operation-handle';
@@ -184,6 +188,12 @@ export class Slipway {
         ),
       tunnelPort,
     );
+  }
+
+  /** Checks Temporal, a worker, its SSH key and its access to Azure: for a spec, or for any cluster. */
+  async doctor(input: DoctorInput = {}): Promise<Checkup[]> {
+    parse(doctorInput, input, 'The input');
+    return askWorker(this.client, this.taskQueue, input);
   }
 
   /** Closes the connection to Temporal. Operations go on. */

@@ -99,6 +99,8 @@ export const applyInput = z
 
 export const adoptInput = z.strictObject({ spec: givenSpec });
 
+export const doctorInput = z.strictObject({ spec: givenSpec.optional() }).prefault({});
+
 export const deleteInput = z
   .strictObject({
     name: clusterName,
@@ -137,6 +139,7 @@ export type ScaleInput = z.input<typeof scaleInput>;
 export type DeleteInput = z.input<typeof deleteInput>;
 export type ApplyInput = z.input<typeof applyInput>;
 export type AdoptInput = z.input<typeof adoptInput>;
+export type DoctorInput = NonNullable<z.input<typeof doctorInput>>;
 export type NameInput = z.input<typeof nameInput>;
 export type CertificateInput = z.input<typeof certificateInput>;
 export type ForceInput = z.input<typeof forceInput>;

@@ -1,6 +1,7 @@
 import type { VirtualMachine } from '@azure/arm-compute';
+import type { Route } from '@azure/arm-network';
 import { linkTo, refTo } from './graph';
-import type { Ref, Resource } from './graph';
+import type { Ref, Resource, ResourceOf } from './graph';
 import { roleOf } from './names';
 import { publicAddress, routesPods, routeTableOf } from './network/parts';
 import { subnetLink } from './network/subnets';
@@ -129,9 +130,9 @@ export function keepingDataDisks(vm: VirtualMachine): VirtualMachine | undefined
 export function podRoute(record: ClusterRecord, node: string, to?: { podCidr: string; address: string }): Resource[] {
   const parent = routeTableOf(record.spec);
   if (!parent || !routesPods(record.spec)) return [];
-  const route: Resource = { kind: 'routes', name: entryName(record, parent, node), parent, needs: [] };
+  const route: ResourceOf<'routes'> = { kind: 'routes', name: entryName(record, parent, node), parent, needs: [] };
   if (!to) return [route];
   const body = { addressPrefix: to.podCidr, nextHopType: 'VirtualAppliance', nextHopIpAddress: to.address };
   // A Node that registers again can get another range.
-  return [{ ...route, body, mend: ({ addressPrefix }) => (addressPrefix === to.podCidr ? undefined : body) }];
+  return [{ ...route, body, mend: ({ addressPrefix }: Route) => (addressPrefix === to.podCidr ? undefined : body) }];
 }

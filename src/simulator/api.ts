@@ -1,3 +1,4 @@
+import { accessRoutes } from './arm/access';
 import { type Call, callOf } from './arm/call';
 import type { Cloud } from './arm/cloud';
 import { ArmError } from './arm/errors';
@@ -38,6 +39,7 @@ export interface LoggedRequest {
 const ROUTES = [
   ...operationRoutes,
   ...groupRoutes,
+  ...accessRoutes,
   ...sizeRoutes,
   ...quotaRoutes,
   ...imageRoutes,

@@ -1,4 +1,5 @@
 import { createPrivateKey, KeyObject, webcrypto } from 'node:crypto';
+import { isIPv4 } from 'node:net';
 import {
   BasicConstraintsExtension,
   Pkcs10CertificateRequest,
@@ -35,7 +36,7 @@ export async function signRequest(authority: KeyPair, pem: string, seconds?: num
 }
 
 function forAddresses(addresses: string[]): Extension {
-  return new SubjectAlternativeNameExtension(addresses.map((value) => ({ type: 'ip', value })));
+  return new SubjectAlternativeNameExtension(addresses.map((value) => ({ type: isIPv4(value) ? 'ip' : 'dns', value })));
 }
 
 async function newKeyPair(subject: string, extensions: Extension[], authority?: KeyPair): Promise<KeyPair> {

@@ -50,7 +50,7 @@ export function createServices(
   };
 }
 
-function flavorsWith(definitions: FlavorDefinition[]): Map<string, Flavor> {
+export function flavorsWith(definitions: FlavorDefinition[]): Map<string, Flavor> {
   const flavors = new Map(Object.entries({ k8s, boh }));
   for (const definition of definitions) {
     const name = parse(clusterName, definition.name, "A flavor's name");

@@ -1,6 +1,7 @@
 import type { OpenActivities } from '../activities';
-import { certificateInput, nameInput } from '../model/messages';
-import type { CertificateInput, ClusterAccess, NameInput } from '../model/messages';
+import type { Checkup } from '../model/checkup';
+import { certificateInput, doctorInput, nameInput } from '../model/messages';
+import type { CertificateInput, ClusterAccess, DoctorInput, NameInput } from '../model/messages';
 import type { ClusterStatus } from '../model/status';
 import { openActivities } from './activity-proxies';
 import { asFailure, checked } from './failures';
@@ -15,6 +16,12 @@ export async function clusterStatus(input: NameInput): Promise<ClusterStatus> {
 export async function clusterCertificate(input: CertificateInput): Promise<ClusterAccess> {
   const { name, request, ttl } = checked(certificateInput, input);
   return lookUp(name, ({ signCertificate }) => signCertificate(name, request, ttl));
+}
+
+/** Has a worker check its SSH key and its access to Azure. */
+export async function workerCheckup(input?: DoctorInput): Promise<Checkup[]> {
+  const { spec } = checked(doctorInput, input);
+  return openActivities(spec?.taskQueue).checkWorker(spec ?? null);
 }
 
 export async function lookUp<T>(

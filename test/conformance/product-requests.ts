@@ -1,7 +1,9 @@
 import { clusterSpec, NAME } from '../scenarios/harness/clusters';
 import { NEW } from '../scenarios/shared/world';
+import { IDENTITY } from '../support/fixtures';
+import { BORROWED, buildHub, inHub } from '../support/others';
 
-/** The ARM requests of a cluster's whole life, and of a private cluster whose failed network is mended. */
+/** The ARM requests of a cluster's whole life, of two that meet another team's network, and of a private cluster whose failed network is mended. */
 export function productRequests(stage) {
   return stage.inWorld({}, async (world) => {
     const { slipway, azure } = world;
@@ -19,9 +21,24 @@ export function productRequests(stage) {
     await world.attachDisk(world.vms().at(-1), 'data');
     await done(slipway.delete({ name: NAME, confirm: NAME }));
 
+    await buildHub(world);
+    const plain = clusterSpec();
+    const company = (network, team) => ({
+      ...plain,
+      azure: { ...plain.azure, identity: IDENTITY, tags: { team } },
+      network: { ...plain.network, ...network, privateDnsZone: { name: 'corp.internal' }, serviceEndpoints: ['Microsoft.Storage'] },
+    });
+    const securityRules = [{ name: 'web', priority: 300, sources: ['Internet'], destinations: ['10.0.1.0/24', '10.0.2.0/24'], ports: [80, 443] }];
+    const peered = (terms, sku) => ({ peerings: [{ ...inHub('shared'), ...terms }], securityRules, bastion: { sku } });
+    await done(slipway.create({ spec: company(peered({}, 'Basic'), 'lab') }));
+    await done(slipway.apply({ spec: company(peered({ allowForwardedTraffic: true }, 'Standard'), 'shop') }));
+    await done(slipway.delete({ name: NAME, confirm: NAME }));
+    await done(slipway.create({ spec: company(BORROWED, 'lab') }));
+    await done(slipway.delete({ name: NAME, confirm: NAME }));
+
     await world.terminate(await world.blockedCreate('hidden'));
     const { resources } = azure.state;
-    const network = Object.keys(resources).filter((key) => /microsoft\.network\/[^/]+\/[^/]+$/.test(key));
+    const network = Object.keys(resources).filter((key) => /\/hidden\/providers\/microsoft\.network\/[^/]+\/[^/]+$/.test(key));
     for (const key of network) resources[key] = { ...resources[key], provisioningState: 'Failed' };
     await world.blockedCreate('hidden');
     expect(network.filter((key) => resources[key].provisioningState === 'Failed')).toEqual([]);

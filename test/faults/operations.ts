@@ -3,6 +3,8 @@ import { clusterSnapshot, clusterSpec, NAME } from '../scenarios/harness/cluster
 import { inventoryOf } from '../scenarios/harness/inventory';
 import { plainSpec } from '../scenarios/shared/plain-hosts';
 import { NEW } from '../scenarios/shared/world';
+import { IDENTITY } from '../support/fixtures';
+import { BORROWED, buildHub } from '../support/others';
 
 /** Only against hanging. */
 export const LIMIT_MS = 90_000;
@@ -79,7 +81,29 @@ const LIFE_OPERATIONS = {
   'plain-delete': { before: createPlain, start: OPERATIONS.delete.start },
 };
 
-const ALL = { ...OPERATIONS, ...LIFE_OPERATIONS };
+function borrowingSpec(edited = false) {
+  const spec = clusterSpec();
+  const chart = { repository: 'https://charts.example.com', name: 'batch', version: edited ? '1.1.0' : '1.0.0' };
+  const securityRules = [{ name: 'web', priority: edited ? 301 : 300, sources: ['Internet'], destinations: ['10.20.8.0/24'], ports: [80] }];
+  return {
+    ...spec,
+    azure: { ...spec.azure, identity: IDENTITY, tags: { team: edited ? 'shop' : 'lab' } },
+    network: { ...spec.network, ...BORROWED, securityRules, privateDnsZone: { name: 'corp.internal' }, bastion: true },
+    addons: [{ name: 'batch', chart }],
+  };
+}
+
+const createBorrowing = (slipway) => slipway.create({ spec: borrowingSpec() });
+
+/** In another team's network, with add-ons. They have only the points that other operations lack. */
+const BORROWING_OPERATIONS = {
+  'borrowed-create': { start: createBorrowing },
+  'borrowed-apply': { before: createBorrowing, start: (slipway) => slipway.apply({ spec: borrowingSpec(true) }) },
+  'borrowed-delete': { before: createBorrowing, start: OPERATIONS.delete.start },
+};
+const BORROWING_POINTS = /subnets|securityRules|routes|privateDns|bastion|tags|addon|secrets/i;
+
+const ALL = { ...OPERATIONS, ...LIFE_OPERATIONS, ...BORROWING_OPERATIONS };
 
 /** Another team's namesake of the cluster's route table, and their entries in the cluster's own resources. */
 async function addWhatIsOthers({ asOthers }, { inCluster }) {
@@ -99,6 +123,7 @@ async function snapshotFor(stage, operation) {
   if (!before) return from;
   return stage.once(`before ${operation}`, () =>
     stage.inWorld({ from }, async (world) => {
+      if (operation in BORROWING_OPERATIONS) await buildHub(world);
       await (await before(world.slipway)).result();
       return world.snapshot();
     }),
@@ -111,7 +136,8 @@ export async function readyFor(stage, operation, onChange, use) {
   let world;
   return stage.inWorld({ from, onChange: (change) => onChange(change, world) }, async (started) => {
     world = started;
-    await addWhatIsOthers(world, { inCluster: !/(create|delete)$/.test(operation) });
+    if (operation === 'borrowed-create') await buildHub(world);
+    await addWhatIsOthers(world, { inCluster: !/(create|delete)$|^plain|^borrowed/.test(operation) });
     return use(world, () => ALL[operation].start(world.slipway));
   });
 }
@@ -123,6 +149,7 @@ export function pointOf(stage, operation, { changes }) {
   const activity = changing.find(({ node }) => node && target.startsWith(node.name)) ?? changing.at(-1);
   const point = [activity?.name, activity?.node?.pool, kind].filter(Boolean).join(' ');
   const { inEachHop } = ALL[operation];
+  if (operation in BORROWING_OPERATIONS && !BORROWING_POINTS.test(kind)) return undefined;
   if (!inEachHop) return point;
   const hopsDone = changes.slice(0, -1).filter((each) => each.kind === 'upgrade-addons').length;
   return inEachHop.test(point) ? `${point} in hop ${hopsDone + 1}` : undefined;

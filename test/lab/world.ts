@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { gunzipSync } from 'node:zlib';
 import { startTemporal } from '../../src/cli/dev/temporal';
 import { spawnWorker } from '../../src/cli/dev/worker-process';
 import { Slipway } from '../../src/client';
@@ -60,6 +61,13 @@ export async function startWorld(name, temporalOptions = {}) {
     expectLoadUndisturbed: () => load.expectUndisturbed(),
     expectWorkingNetwork: (api) => expectWorkingNetwork(world, api),
 
+    charts: lab.mirror.charts,
+    /** From Helm's own record of it. */
+    async releaseOf(api, name, namespace) {
+      const [{ data }] = await api.list('secrets', { namespace, labels: `name=${name},status=deployed` });
+      const { chart, config, version } = JSON.parse(gunzipSync(Buffer.from(atob(data.release), 'base64')).toString());
+      return { version: chart.metadata.version, values: config, revision: version };
+    },
     plainSpec: (spec) => ({ ...spec, network: { allowedCidrs: [lab.operatorCidr] } }),
     async killWorker(changed = {}) {
       await worker.kill();
@@ -99,7 +107,7 @@ export async function startWorld(name, temporalOptions = {}) {
 }
 
 function forLab(lab, spec) {
-  const { kubernetes, containerd, runc, cniPlugins, images } = lab.mirror;
+  const { kubernetes, containerd, runc, cniPlugins, helm, images } = lab.mirror;
   const { etcdImageTag, ...components } = lab.versions;
   return {
     ...spec,
@@ -124,6 +132,6 @@ function forLab(lab, spec) {
       },
     },
     network: { ...spec.network, allowedCidrs: [lab.operatorCidr] },
-    mirrors: { kubernetes, containerd, runc, cniPlugins, images },
+    mirrors: { kubernetes, containerd, runc, cniPlugins, helm, images },
   };
 }

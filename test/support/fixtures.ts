@@ -35,3 +35,6 @@ export function recordFor(specOverrides = {}, overrides = {}) {
     ...overrides,
   };
 }
+
+export const IDENTITY =
+  '/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/identities/providers/Microsoft.ManagedIdentity/userAssignedIdentities/nodes';

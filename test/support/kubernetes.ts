@@ -7,7 +7,7 @@ import { dial } from '../../src/activities/hosts/dial';
 import { RESOURCES } from '../../src/simulator/kubernetes/objects';
 import { eventually } from './eventually';
 
-/** A user's way to a cluster's API, real or simulated. `where` is `{ name, namespace, labels }`. */
+/** A user's way to a cluster's API, real or simulated. `proxy` is a URL, or a function that dials. `where` is `{ name, namespace, labels }`. */
 export function kubernetesApi(kubeconfig, proxy = undefined) {
   const { clusters, users } = parse(kubeconfig);
   const { hostname: host, port } = new URL(clusters[0].cluster.server);
@@ -25,7 +25,7 @@ export function kubernetesApi(kubeconfig, proxy = undefined) {
   ) {
     const { apiVersion, namespaced } = RESOURCES[plural];
     const root = `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${namespaced ? `/namespaces/${namespace}` : ''}`;
-    const socket = await dial(host, Number(port), proxy);
+    const socket = await (typeof proxy === 'function' ? proxy() : dial(host, Number(port), proxy));
     const sent = httpsRequest({
       method,
       path: `${root}/${plural}${name && `/${name}`}?${new URLSearchParams(labels && { labelSelector: labels })}`,
@@ -34,7 +34,8 @@ export function kubernetesApi(kubeconfig, proxy = undefined) {
         connect({ ...credentials, socket, host: clusters[0].cluster['tls-server-name'] ?? host }),
     });
     const [response] = await once(sent.end(body && JSON.stringify(body)), 'response');
-    return { status: response.statusCode, body: await json(response) };
+    const { raw: certificate } = response.socket.getPeerCertificate();
+    return { status: response.statusCode, certificate, body: await json(response) };
   }
 
   async function succeed(method, plural, where = {}, body = undefined) {

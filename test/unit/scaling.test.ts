@@ -57,7 +57,7 @@ describe('a scale', () => {
     [{ by: -4 }, 'has 3 nodes, and cannot lose 4'],
     [{ pool: 'master', count: 2 }, 'must be 1, 3 or 5'],
     [{ remove: ['c-master-1-1'] }, 'must be 1, 3 or 5'],
-    [{ remove: ['c-gateway-1-1'] }, 'gateways is fixed'],
+    [{ remove: ['c-gateway-1-1'] }, 'only apply changes its number of gateways'],
     [{ remove: ['other-web-1-1'] }, 'no node other-web-1-1'],
     [{ pool: 'wbe', by: 1 }, 'no pool wbe'],
     [{ pool: 'web', by: 1, size: 'cpu=8' }, 'Name a new pool'],

@@ -7,7 +7,7 @@ import type { Flavor, NodeHooks } from './flavor';
 import { gateway } from './gateway';
 
 export function flavorNamed(
-  { flavors }: Services,
+  { flavors }: Pick<Services, 'flavors'>,
   { name, flavor }: { name: string; flavor: string },
 ): Flavor {
   const found = flavors.get(flavor);

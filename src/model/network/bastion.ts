@@ -1,5 +1,5 @@
 import { linkTo } from '../graph';
-import type { Resource } from '../graph';
+import type { Resource, ResourceOf } from '../graph';
 import { ownedBy } from '../ownership';
 import type { ClusterRecord } from '../record';
 import { partOf, publicAddress } from './parts';
@@ -13,7 +13,7 @@ export function bastionResources(record: ClusterRecord, group: Resource, subnets
   if (!bastion || !subnet) return [];
   const address = publicAddress(partOf(spec, 'publicIPAddresses', 'bastion-ip'), ownedBy(record), [group]);
   const terms = { sku: { name: bastion.sku }, ...(bastion.sku === 'Standard' && { enableTunneling: true }) };
-  const host: Resource = {
+  const host: ResourceOf<'bastionHosts'> = {
     ...partOf(spec, 'bastionHosts', 'bastion'),
     needs: [address, subnet],
     body: {

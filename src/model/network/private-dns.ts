@@ -46,7 +46,7 @@ export function dnsResources(record: ClusterRecord, group: Resource, network: Re
     needs: [zone],
     ...(ipv4Address && {
       body,
-      mend: ({ aRecords = [] }) => (aRecords.map((each) => each.ipv4Address).join() === ipv4Address ? undefined : body),
+      mend: ({ aRecords = [] }: RecordSet) => (aRecords.map((each) => each.ipv4Address).join() === ipv4Address ? undefined : body),
     }),
   };
   return [zone, ...(parent.borrowed ? [] : links), api];

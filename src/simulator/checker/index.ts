@@ -43,6 +43,11 @@ export class Checker {
     this.orders.set(cluster, orders);
   }
 
+  /** Someone else has made this resource on a cluster's behalf, and the operator wants it to go with that. */
+  cede(id: string): void {
+    this.ownership.cede(id);
+  }
+
   /** An operation has ended by itself. From now on, nothing of the cluster may change. */
   ended(cluster: string, left: string[]): void {
     const orders = this.orders.get(cluster);

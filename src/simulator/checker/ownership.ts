@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { rootIdOf } from '../arm/ids';
+import { keyOf, rootIdOf } from '../arm/ids';
 import type { Group, Resource } from '../arm/state';
 import { CLUSTER_TAG } from './facts';
 import type { Facts } from './facts';
@@ -15,10 +15,17 @@ function isGoing(item?: Resource | Group): boolean {
   return !item || ('uses' in item ? item.provisioningState === 'Deleting' : item.deletion !== undefined);
 }
 
-function differs(was: Resource | Group, is: Resource | Group): boolean {
+/** Without the links of a subnet to what is not the others' own. */
+function theirPart({ type, properties }: Resource, isTheirs: (key: string) => boolean): object {
+  const isOurLink = ([, { id }]: [string, { id?: string }]): boolean => id !== undefined && !isTheirs(keyOf(id));
+  const entries = Object.entries(JSON.parse(JSON.stringify(properties)) as Record<string, object>);
+  return type.endsWith('/subnets') ? Object.fromEntries(entries.filter((entry) => !isOurLink(entry))) : properties;
+}
+
+function differs(was: Resource | Group, is: Resource | Group, isTheirs: (key: string) => boolean): boolean {
   if (!('uses' in was && 'uses' in is)) return !isDeepStrictEqual(was, is);
   const isActedOn = was.type.endsWith('/virtualMachines') && was.operation !== is.operation;
-  return isActedOn || !isDeepStrictEqual([was.properties, was.tags], [is.properties, is.tags]);
+  return isActedOn || !isDeepStrictEqual([theirPart(was, isTheirs), was.tags], [theirPart(is, isTheirs), is.tags]);
 }
 
 function itemsOf({ groups, resources }: Facts): Record<string, Resource | Group> {
@@ -29,6 +36,11 @@ function itemsOf({ groups, resources }: Facts): Record<string, Resource | Group>
 export class Ownership {
   /** Keys, and keys with an entry. */
   private readonly theirs = new Set<string>();
+  private readonly ceded = new Set<string>();
+
+  cede(id: string): void {
+    this.ceded.add(keyOf(id));
+  }
 
   isTheirs(key: string): boolean {
     return this.theirs.has(key);
@@ -52,6 +64,7 @@ export class Ownership {
     const [earlier, now] = [itemsOf(before), itemsOf(after)];
     const isForeign = (key: string): boolean => {
       const root = rootIdOf(key);
+      if (this.ceded.has(root)) return false;
       return (
         this.theirs.has(key) || (!this.theirs.has(root) && !orders.has(earlier[root]?.tags?.[CLUSTER_TAG]))
       );
@@ -64,7 +77,7 @@ export class Ownership {
           (entry) => this.theirs.has(`${key} ${entry}`) && !entriesOf(is).includes(entry),
         );
         return [
-          ...(isForeign(key) && differs(was, is) ? [`${key} was changed, and is not the cluster's`] : []),
+          ...(isForeign(key) && differs(was, is, (each) => this.isTheirs(each)) ? [`${key} was changed, and is not the cluster's`] : []),
           ...dropped.map((entry) => `${key} lost ${entry}, which someone else had added`),
         ];
       }

@@ -19,10 +19,15 @@ export function straysOf(
   const owned = Object.entries(facts.resources).filter(
     ([key]) => facts.resources[rootIdOf(key)]?.tags?.[CLUSTER_TAG] === cluster && !isTheirs(key),
   );
+  // Nothing says for which cluster the worker has added these, so they count only while there is no other.
+  const isAlone = Object.values(facts.resources).every(({ tags }) => (tags?.[CLUSTER_TAG] ?? cluster) === cluster);
+  const added = Object.entries(facts.resources)
+    .filter(([key]) => isAlone && isTheirs(rootIdOf(key)) && !isTheirs(key))
+    .map(([, resource]) => resource);
   if (tearDown) {
     const groups = Object.values(facts.groups).filter(({ tags }) => tags?.[CLUSTER_TAG] === cluster);
     const roots = owned.filter(([key]) => key === rootIdOf(key)).map(([, resource]) => resource);
-    return [...groups, ...roots].map((each) => ({ name: nameOf(each), what: `${each.id} is still there` }));
+    return [...groups, ...roots, ...added].map((each) => ({ name: nameOf(each), what: `${each.id} is still there` }));
   }
 
   const vms = facts.vms.filter((vm) => vm.cluster === cluster);
@@ -39,6 +44,10 @@ export function straysOf(
     const isRoute = resource.type.endsWith('/routes');
     const node = isRoute ? nameOf(resource) : resource.tags?.[NODE_TAG];
     if (node !== undefined && !hasVm(node)) stray(node, `${resource.id} has no VM`);
+  }
+  for (const route of added.filter(({ type }) => type.endsWith('/routes'))) {
+    const node = nameOf(route).replace(/-[^-]+$/, '');
+    if (!hasVm(node)) stray(node, `${route.id} has no VM`);
   }
   for (const { name, pool } of vms)
     if (!plain && pool !== 'gateway' && !nodeOf(facts, name)) stray(name, `VM ${name} is not a node`);

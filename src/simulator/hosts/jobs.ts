@@ -14,6 +14,7 @@ const STARTS_WHEN: Record<JobVerb, JobState[]> = {
   init: ['none'],
   join: ['none'],
   'store-version': ['none', 'failed', 'succeeded'],
+  'apply-addon': ['none', 'failed', 'succeeded'],
   'upgrade-addons': ['none', 'failed', 'succeeded'],
 };
 
@@ -22,7 +23,8 @@ export function isJobVerb(verb: string): verb is JobVerb {
 }
 
 /** `init` and `join` share one job, as a host does only one of them. So do the two ways to prepare it. */
-function nameOf(verb: JobVerb, input: { name?: string } = {}): string {
+function nameOf(verb: JobVerb, input: { name?: string; job?: string } = {}): string {
+  if (verb === 'apply-addon') return `addon-${input.job}`;
   if (verb === 'run-once') return `script-${input.name}`;
   return verb === 'init' ? 'join' : verb.replace('-plain', '');
 }

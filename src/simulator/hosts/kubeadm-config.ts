@@ -1,5 +1,6 @@
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
+import { UNINITIALISED } from '../kubernetes/addons';
 import { etcdOf } from './releases';
 import type { Setup } from './state';
 import { HostError } from './site';
@@ -58,7 +59,7 @@ export function kubeletOf({
       .map((entry) => entry.split(/[=:]/));
   return {
     labels: Object.fromEntries(listed('node-labels').map(([key = '', value = '']) => [key, value])),
-    taints: listed('register-with-taints').map(([key = '', value, effect = '']) => ({
+    taints: [...listed('register-with-taints'), ...listed('cloud-provider').map(() => [UNINITIALISED, 'true', 'NoSchedule'])].map(([key = '', value, effect = '']) => ({
       key,
       value: value || undefined,
       effect,

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { isIPv4 } from 'node:net';
 import minor from 'semver/functions/minor';
 import type { JobVerb, Verbs } from '../../activities/hosts/verbs';
 import { issue, newAuthority } from '../certificate';
 import type { JOIN_STEPS } from '../faults';
+import { applyAddon } from '../kubernetes/addons';
 import {
   CONTROL_PLANE,
   installAddons,
@@ -71,6 +71,8 @@ const UPGRADE_ADDONS: Step<InputOf<'upgrade-addons'>>[] = [
   { name: 'all', time: [2, 4, 8], run: finishUpgrade },
 ];
 
+const APPLY_ADDON: Step<InputOf<'apply-addon'>>[] = [{ name: 'all', time: [2, 5, 15], run: installAddon }];
+
 export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
   const join = 'pki' in input ? JOIN_MASTER : JOIN_AGENT;
   return {
@@ -82,6 +84,7 @@ export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
     join,
     'store-version': STORE_VERSION,
     'upgrade-addons': UPGRADE_ADDONS,
+    'apply-addon': APPLY_ADDON,
   }[verb];
 }
 
@@ -89,7 +92,7 @@ export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
 export async function newPki(config: string): Promise<Pki> {
   const { controlPlaneEndpoint, apiServer } = documentOf('ClusterConfiguration', config);
   const authority = await newAuthority('CN=kubernetes');
-  const addresses = [addressIn(controlPlaneEndpoint), ...apiServer.certSANs].filter((name) => isIPv4(name));
+  const addresses = [addressIn(controlPlaneEndpoint), ...apiServer.certSANs];
   return {
     authority,
     server: await issue(authority, 'CN=kube-apiserver', addresses),
@@ -97,7 +100,7 @@ export async function newPki(config: string): Promise<Pki> {
   };
 }
 
-function install(site: Site, host: Host, { downloads }: InputOf<'prepare'>): void {
+function install(site: Site, host: Host, { downloads, files }: InputOf<'prepare'>): void {
   checkInstall(site, host);
   const versionOf = (program: string): string => {
     const url = downloads.find(({ to }) => to.endsWith(`/${program}`))?.url ?? program;
@@ -105,6 +108,7 @@ function install(site: Site, host: Host, { downloads }: InputOf<'prepare'>): voi
     if (!version) throw new HostError(`Downloading ${url}\ncurl: (22) The requested URL returned error: 404`);
     return version;
   };
+  host.files = Object.fromEntries(files.map(({ path, content }) => [path, content]));
   host.programs = { kubeadm: versionOf('kubeadm'), kubelet: versionOf('kubelet') };
 }
 
@@ -127,6 +131,7 @@ function found(site: Site, host: Host, { config, certificates }: InputOf<'init'>
     members: [member],
     revision: 0,
     objects: emptyObjects(),
+    releases: {},
   };
   host.setup = { cluster: id, member: member.id, controlPlane: controlPlaneOf(configuration) };
 }
@@ -202,6 +207,12 @@ function finishUpgrade(
   // A patch is not applied here. One that is given is taken to keep the Deployment as it is.
   const reinstalled = addons.filter((name) => name !== 'coredns' || corednsPatch.length === 0);
   upgradeAddons(cluster, kubernetesVersion, reinstalled);
+}
+
+function installAddon(site: Site, host: Host, addon: InputOf<'apply-addon'>): void {
+  if (site.faults.strike('addon-fails', `${host.computerName}-${addon.name}`))
+    throw new HostError(`Error: a simulated failure, with the values ${JSON.stringify(addon.chart?.values)}`);
+  applyAddon(reach(site, host, own(site, host).cluster.endpoint), addon);
 }
 
 function store(cluster: Cluster, config: string): void {

@@ -15,7 +15,10 @@ function subnetOf(site: Site, host: Host): SubnetPlan | undefined {
 }
 
 export function hasEgress(site: Site, host: Host): boolean {
-  return (subnetOf(site, host)?.natAddress ?? nicOf(site, host)?.publicAddress) !== undefined;
+  const { natAddress, routes = [] } = subnetOf(site, host) ?? {};
+  // An appliance is taken to be there, and to let everything out.
+  const isTunnelled = routes.some(({ cidr }) => cidr === '0.0.0.0/0');
+  return isTunnelled || (natAddress ?? nicOf(site, host)?.publicAddress) !== undefined;
 }
 
 export function servesApi(site: Site, host: Host): boolean {

@@ -25,6 +25,8 @@ export interface Host extends VmPlan {
   joins: number;
   /** The versions that are installed. */
   programs?: { kubeadm: string; kubelet: string };
+  /** Those that it was given when it was prepared, by path. */
+  files?: Record<string, string>;
   /** What kubeadm has left on it. */
   setup?: Setup;
   /** Its own traffic to the API's balancer is turned back to itself. */
@@ -63,6 +65,8 @@ export interface Cluster {
   leader?: string;
   revision: number;
   objects: Objects;
+  /** Helm's, by name. */
+  releases: Record<string, { version: string; values: object; revision: number }>;
 }
 
 /** Everything behind the Azure API, as plain JSON. Hosts go by their VM's ID. */

@@ -2,6 +2,7 @@ import { apiServersFor, nicOf, servesApi } from '../hosts/network';
 import type { Site } from '../hosts/site';
 import type { Cluster, Host } from '../hosts/state';
 import type { StepTime } from '../pace';
+import { bringsPodNetwork, initialisesNode, UNINITIALISED } from './addons';
 import { find, isDaemon, isReady, MIRROR_ANNOTATION, remove, save, SYSTEM } from './objects';
 import type { Pod } from './objects';
 import { refusingWebhook } from './webhooks';
@@ -34,9 +35,13 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
 
   const node = find(cluster, 'nodes', name);
   if (!node) return;
-  // The pod network is set up from the Node's range.
-  const ready =
-    isReady(node) || (node.spec.podCIDR !== undefined && site.waited(`${name} ready`, NODE_READY));
+  // containerd's template is filled in from the Node's range. Without one, an add-on must bring the pod network.
+  const hasTemplate = host.files?.['/etc/containerd/config.toml']?.includes('conf_template');
+  const hasNetwork = hasTemplate ? node.spec.podCIDR !== undefined : pods.some(bringsPodNetwork);
+  const ready = isReady(node) || (hasNetwork && site.waited(`${name} ready`, NODE_READY));
+  const spec = pods.some(initialisesNode)
+    ? { ...node.spec, taints: node.spec.taints?.filter(({ key }) => key !== UNINITIALISED) }
+    : node.spec;
   const status = {
     ...node.status,
     conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
@@ -44,7 +49,7 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
     capacity: { pods: String(maxPods) },
     nodeInfo: { kubeletVersion: `v${host.programs?.kubelet}`, bootID: host.bootId },
   };
-  if (!refusingWebhook(cluster, 'nodes/status')) save(cluster, 'nodes', { ...node, status });
+  if (!refusingWebhook(cluster, 'nodes/status')) save(cluster, 'nodes', { ...node, spec, status });
 
   for (const pod of pods) runPod(site, cluster, pod);
   for (const component of setup.controlPlane ? STATIC_PODS : []) {

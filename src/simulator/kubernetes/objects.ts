@@ -51,6 +51,7 @@ export interface PodSpec {
   tolerations?: { key?: string; operator?: string; value?: string; effect?: string }[];
   terminationGracePeriodSeconds?: number;
   restartPolicy?: string;
+  volumes?: { hostPath?: { path: string } }[];
   containers: { name: string; image: string }[];
 }
 
@@ -105,6 +106,8 @@ export interface Types {
   services: KubeObject;
   deployments: Workload;
   daemonsets: Workload;
+  /** No controller runs them. */
+  statefulsets: KubeObject;
   poddisruptionbudgets: Budget;
   certificatesigningrequests: SigningRequest;
   validatingwebhookconfigurations: Webhooks;
@@ -120,6 +123,7 @@ export const RESOURCES: Record<Plural, { apiVersion: string; kind: string; names
   services: { apiVersion: 'v1', kind: 'Service', namespaced: true },
   deployments: { apiVersion: 'apps/v1', kind: 'Deployment', namespaced: true },
   daemonsets: { apiVersion: 'apps/v1', kind: 'DaemonSet', namespaced: true },
+  statefulsets: { apiVersion: 'apps/v1', kind: 'StatefulSet', namespaced: true },
   poddisruptionbudgets: { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', namespaced: true },
   certificatesigningrequests: {
     apiVersion: 'certificates.k8s.io/v1',

@@ -91,7 +91,7 @@ export async function answer(site: Site, cluster: Cluster, request: ApiRequest):
       return change(target, () => {
         const found = current();
         if (plural === 'pods') deletePod(site, cluster, found as Pod, body.gracePeriodSeconds);
-        else remove(cluster, plural, found);
+        else store(cluster, plural, { ...found, metadata: { deletionTimestamp: new Date().toISOString(), ...found.metadata } });
         return found;
       });
     default:
@@ -131,6 +131,11 @@ function store(cluster: Cluster, plural: Plural, sent: KubeObject): object {
   const { stringData = {}, ...object } = sent as Data & { stringData?: Record<string, string> };
   for (const [key, value] of Object.entries(stringData))
     object.data = { ...object.data, [key]: Buffer.from(value).toString('base64') };
+  const { deletionTimestamp, finalizers = [] } = object.metadata;
+  if (deletionTimestamp && finalizers.length === 0 && plural !== 'pods') {
+    remove(cluster, plural, object);
+    return object;
+  }
   // The API leaves out a false.
   if (object.spec && 'unschedulable' in object.spec && !object.spec.unschedulable)
     delete object.spec.unschedulable;

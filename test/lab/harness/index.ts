@@ -17,7 +17,7 @@ export interface Lab {
   /** The machine's address, as VMs and security rules see it. */
   operatorCidr: string;
   /** Base URLs. `images` is the registry that mirrors registry.k8s.io. */
-  mirror: Record<'url' | 'kubernetes' | 'containerd' | 'runc' | 'cniPlugins' | 'images', string>;
+  mirror: Record<'url' | 'kubernetes' | 'containerd' | 'runc' | 'cniPlugins' | 'helm' | 'charts' | 'images', string>;
   /** What the mirror holds, without a leading v. */
   versions: Versions;
   /** The path of a kubectl on the machine. */
@@ -63,6 +63,8 @@ export async function startLab(): Promise<Lab> {
         containerd: `${MIRROR_URL}/containerd`,
         runc: `${MIRROR_URL}/runc`,
         cniPlugins: `${MIRROR_URL}/cni`,
+        helm: `${MIRROR_URL}/helm`,
+        charts: `${MIRROR_URL}/charts`,
         images: MIRROR_URL,
       },
       versions: cache.versions,

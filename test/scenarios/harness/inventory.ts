@@ -3,6 +3,7 @@ import { all } from '../../../src/simulator/kubernetes/objects';
 const GENERATED = [
   [/-(gateway|master|web|batch)-\d+-\d+/g, '-$1-N'],
   [/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, 'UUID'],
+  [/-[0-9a-f]{12}\b/g, '-MARK'],
   [/\d{4}-\d\d-\d\dt[\d:.]+(z|\+00:00)/g, 'TIME'],
   [/ssh-ed25519 [\w+/=]+/g, 'KEY'],
   // The API's address and the subnets' ranges are chosen, and the others given out.
@@ -30,7 +31,11 @@ function canonical(value, without) {
 }
 
 function contentOf(cluster) {
-  const named = (kind) => all(cluster, kind).map(({ metadata, data }) => ({ name: metadata.name, data }));
+  const named = (kind) => all(cluster, kind).map(({ metadata, data }) => ({
+    name: metadata.name,
+    // A receipt's digest covers the cluster's ID.
+    data: data?.receipt ? { ...JSON.parse(atob(data.receipt)), digest: /digest/.test(atob(data.receipt)) } : data,
+  }));
   return {
     members: cluster.members.map(({ name, voting }) => ({ name, voting })),
     nodes: all(cluster, 'nodes'),
@@ -40,6 +45,7 @@ function contentOf(cluster) {
       conditions: status?.conditions,
       going: metadata.deletionTimestamp,
     })),
+    releases: Object.entries(cluster.releases).map(([name, { version, values }]) => ({ name, version, values })),
     others: ['configmaps', 'secrets', 'poddisruptionbudgets'].flatMap(named),
   };
 }
@@ -48,7 +54,7 @@ function contentOf(cluster) {
 function expectOwnRoutes(world, nodes) {
   const routes = world.ofType('routeTables').flatMap(({ body }) => body.properties.routes);
   for (const { metadata, spec, status } of nodes)
-    expect(routes.find(({ name }) => name === metadata.name)?.properties).toMatchObject({
+    expect(routes.find(({ name }) => `${name}-`.startsWith(`${metadata.name}-`))?.properties).toMatchObject({
       addressPrefix: spec.podCIDR,
       nextHopIpAddress: status.addresses[0].address,
     });

@@ -2,7 +2,7 @@ import { Slipway } from '../../../src/client';
 import { readSpecFile } from '../../../src/client/spec-file';
 
 /** The defaults are the manual's, written out again so that the checker takes nothing from the product. */
-function limitsOf({ flavor = 'k8s', masters = {}, pools = [{ name: 'default', count: 1 }] }) {
+function limitsOf({ flavor = 'k8s', gateways = {}, masters = {}, pools = [{ name: 'default', count: 1 }] }) {
   const limits = (count, maxSurge, maxUnavailable = maxSurge === 0 ? 1 : 0) => ({
     least: count,
     most: count,
@@ -12,7 +12,7 @@ function limitsOf({ flavor = 'k8s', masters = {}, pools = [{ name: 'default', co
   });
   const { count = 1, rollout: { maxSurge = 1 } = {} } = masters;
   return {
-    gateway: limits(1, 1),
+    gateway: limits(gateways.count || 1, 1),
     master: limits(count, count === 1 && flavor === 'k8s' ? 1 : maxSurge),
     ...Object.fromEntries(
       pools.map(({ name, count, rollout }) => [

@@ -97,6 +97,8 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
         .map(({ environment: env }) => `${env.SLIPWAY_NODE} ${env.SLIPWAY_ROLE} ${env.SLIPWAY_MASTERS}`)
         .join('\n'),
     plainSpec: (spec) => spec,
+    charts: 'https://charts.example.com',
+    releaseOf: async (_api, name) => Object.values(site.state.clusters)[0].releases[name],
     /** Gives a list, which grows by each host that is deleted after its unconfigure script has run. */
     watchUnconfiguring() {
       const names = [];

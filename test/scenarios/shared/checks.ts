@@ -36,11 +36,14 @@ export async function expectWholeCluster(world, api, { version, masters, agents 
   await expectNothingStray(world, api, nodes);
 }
 
+const isOurs = (name) => !name.startsWith('their-');
+
 async function expectNothingStray(world, api, nodes) {
   expect(
     world
       .ofType('networkInterfaces')
       .map(({ name }) => name)
+      .filter(isOurs)
       .sort(),
   ).toEqual(
     world
@@ -60,10 +63,12 @@ async function expectNothingStray(world, api, nodes) {
       .sort(),
   );
   const { routes } = world.ofType('routeTables')[0].body.properties;
-  expect(routes.map(({ name, properties }) => [name, properties.addressPrefix]).sort()).toEqual(
+  const ours = routes.filter(({ name }) => isOurs(name));
+  expect(ours.map(({ name, properties }) => [name.replace(/-[0-9a-f]{12}$/, ''), properties.addressPrefix]).sort()).toEqual(
     nodes.map(({ metadata, spec }) => [metadata.name, spec.podCIDR]).sort(),
   );
-  expect(await api.list('secrets', { namespace: 'kube-system' })).toEqual([]);
+  const secrets = await api.list('secrets', { namespace: 'kube-system' });
+  expect(secrets.filter(({ metadata }) => !metadata.labels?.['slipway/addon'])).toEqual([]);
 }
 
 export function expectNoVmMadeTwice(world, howMany) {
@@ -81,7 +86,7 @@ const SECRETS = {
   'a kubeconfig': /client-key-data|current-context/,
 };
 
-export async function expectNoSecretKept(world, cluster) {
+export async function expectNoSecretKept(world, cluster, others = []) {
   const histories = await historiesOf(world.temporal.client, cluster);
   // Payloads really are readable here: the version is in none but a payload.
   expect([...histories.values()].join()).toContain('ubuntu-24_04-lts');
@@ -95,6 +100,7 @@ export async function expectNoSecretKept(world, cluster) {
   ]) {
     const found = Object.keys(SECRETS).filter((secret) => SECRETS[secret].test(text));
     if (text.includes(world.azure.clientSecret)) found.push('the client secret');
+    found.push(...others.filter((secret) => text.includes(secret)));
     expect({ place, found }).toEqual({ place, found: [] });
   }
 }

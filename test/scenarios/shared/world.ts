@@ -2,6 +2,7 @@ import { MockActivityEnvironment } from '@temporalio/testing';
 import { DefaultLogger } from '@temporalio/worker';
 import { listMachines } from '../../../src/activities/azure/machines';
 import { Cluster } from '../../../src/activities/cluster';
+import { SshPool } from '../../../src/activities/hosts/ssh-pool';
 import { createServices } from '../../../src/worker/services';
 import { settingsFrom } from '../../../src/worker/settings';
 import { eventually } from '../../support/eventually';
@@ -59,6 +60,15 @@ export function commonWorld({ azure, settings, temporal, slipway }) {
     record: (name) => temporal.client.workflow.getHandle(`cluster/${name}`).query('record'),
     terminate: ({ workflowId }) => temporal.client.workflow.getHandle(workflowId).terminate(),
     apiFor: async (cluster) => kubernetesApi(await slipway.kubeconfig(cluster), settings.SLIPWAY_PROXY_URL),
+
+    /** Through a gateway that runs, as `slipway tunnel` would. The API's name is only checked, and not looked up. */
+    async privateApiFor(cluster) {
+      const { nodes, network } = await slipway.status(cluster);
+      const { name, publicAddress: address, hostKey } = nodes.find(({ role, ready }) => role === 'gateway' && ready);
+      const { sshPrivateKeys, proxyUrl } = settingsFrom(settings);
+      const ssh = new SshPool(sshPrivateKeys, proxyUrl);
+      return kubernetesApi(await slipway.kubeconfig(cluster), () => ssh.forward({ name, address, port: 22, hostKey }, network.apiAddress, 6443));
+    },
 
     /** Runs `use` with the worker's own means: its SSH key, its Azure credential and the cluster's machines. */
     async asWorker(name, use) {

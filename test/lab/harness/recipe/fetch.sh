@@ -18,6 +18,7 @@ for version in $KUBERNETES_VERSIONS; do
   from_conda "kubernetes-$version" kubernetes-{server,node,client}="$version"
 done
 from_conda addons coredns=1.8.4 cni-plugins="$CNI_VERSION"
+from_conda helm kubernetes-helm="$HELM_VERSION"
 from_debian trixie etcd-server,etcd-client
 # No released Debian has containerd 2.
 from_debian forky containerd

@@ -55,6 +55,15 @@ archive=cni-plugins-linux-amd64-v$CNI_VERSION.tgz
 pack "$archive" "$WORK/addons/lib/cni" .
 sha256sum "$archive" >"$archive.sha256"
 
+enter helm
+archive=helm-v$HELM_VERSION-linux-amd64.tar.gz
+pack "$archive" "$WORK/helm/bin" --transform='s,^,linux-amd64/,' helm
+sha256sum "$archive" | cut -c -64 >"$archive.sha256"
+
+enter charts
+for version in 1.0.0 1.1.0; do "$WORK/helm/bin/helm" package --version "$version" "$RECIPE/guest/greeter"; done
+"$WORK/helm/bin/helm" repo index .
+
 # The middle version is within one minor of the other two.
 read -r _ kubectl_version _ <<<"$KUBERNETES_VERSIONS"
 ln "$MIRROR/kubernetes/v$kubectl_version/bin/linux/amd64/kubectl" "$OUT/kubectl"

@@ -1,0 +1,37 @@
+import { randomUUID } from 'node:crypto';
+import { TimeoutFailure, WorkflowFailedError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
+import { completed } from '../model/checkup';
+import type { Checkup } from '../model/checkup';
+import type { DoctorInput } from '../model/messages';
+import { failed, passed } from '../model/preflight/checks';
+
+const ANSWER_LIMIT = '90s';
+
+/** Has a worker check itself. It throws if Temporal does not answer, or has no such namespace. */
+export async function askWorker(client: Client, taskQueue: string, input: DoctorInput): Promise<Checkup[]> {
+  const { namespace } = client.options;
+  await client.workflowService.describeNamespace({ namespace });
+  const temporal: Checkup = { name: 'temporal', ...passed(`It answers, and has namespace ${namespace}.`) };
+  const silent = (queue: string): Checkup[] =>
+    completed([temporal, { name: 'worker', ...failed(`No worker answers on task queue ${queue}.`, `Run slipway worker with SLIPWAY_TASK_QUEUE=${queue}.`) }]);
+
+  const queues = [...new Set([taskQueue, input.spec?.taskQueue ?? taskQueue])];
+  for (const name of queues) {
+    const { pollers } = await client.workflowService.describeTaskQueue({ namespace, taskQueue: { name } });
+    if (pollers.length === 0) return silent(name);
+  }
+  try {
+    // Temporal goes on listing a worker for minutes after it has died.
+    const found = await client.workflow.execute<(input: DoctorInput) => Promise<Checkup[]>>('workerCheckup', {
+      workflowId: `workerCheckup-${randomUUID().slice(0, 8)}`,
+      taskQueue,
+      args: [input],
+      workflowExecutionTimeout: ANSWER_LIMIT,
+    });
+    return completed([temporal, { name: 'worker', ...passed(`One answers on task queue ${queues.join(' and ')}.`) }, ...found]);
+  } catch (error) {
+    if (error instanceof WorkflowFailedError && error.cause instanceof TimeoutFailure) return silent(queues.join(' or '));
+    throw error;
+  }
+}

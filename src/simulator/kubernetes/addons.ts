@@ -1,0 +1,56 @@
+import { parseAllDocuments } from 'yaml';
+import type { Installation } from '../../model/addons';
+import { HostError } from '../hosts/site';
+import type { Cluster } from '../hosts/state';
+import { isReady, RESOURCES, save } from './objects';
+import type { KubeObject, Plural, Pod, Workload } from './objects';
+
+const CNI_FOLDER = '/etc/cni/net.d';
+const POD_NETWORKS = /calico|tigera|cilium|flannel/;
+const NODE_MANAGER = 'cloud-node-manager';
+
+export const UNINITIALISED = 'node.cloudprovider.kubernetes.io/uninitialized';
+
+/** Nothing is fetched. A manifest's text is applied as far as its kinds are modelled, and a chart is one workload. */
+export function applyAddon(cluster: Cluster, { name, namespace = 'default', chart, manifest = '' }: Installation): void {
+  if (chart) {
+    const { revision = 0 } = cluster.releases[name] ?? {};
+    cluster.releases[name] = { version: chart.version, values: chart.values, revision: revision + 1 };
+    const annotations = { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': namespace };
+    const [plural, workload] = workloadOf(name, chart);
+    save(cluster, plural, { ...workload, metadata: { ...workload.metadata, namespace, annotations } });
+  }
+  for (const document of parseAllDocuments(manifest)) {
+    if (document.errors[0]) throw new HostError(`error parsing the manifest: ${document.errors[0].message}`);
+    const object = document.toJS() as (KubeObject & { kind?: string }) | null;
+    const [plural, type] = Object.entries(RESOURCES).find(([, { kind }]) => kind === object?.kind) ?? [];
+    if (!object || !type) continue;
+    const metadata = { ...(type.namespaced && { namespace }), ...object.metadata, managedFields: [{ manager: `slipway-${name}` }] };
+    save(cluster, plural as Plural, { ...object, metadata });
+  }
+}
+
+function workloadOf(release: string, { reference, version }: NonNullable<Installation['chart']>): ['daemonsets' | 'deployments', Workload] {
+  const isCloud = reference.endsWith('cloud-provider-azure');
+  const isNetwork = POD_NETWORKS.test(reference);
+  const name = isCloud ? NODE_MANAGER : release;
+  const labels = { app: name };
+  const onEveryNode = isCloud || isNetwork;
+  const spec = {
+    containers: [{ name, image: `${reference}:${version}` }],
+    ...(onEveryNode && { tolerations: [{ operator: 'Exists' }] }),
+    ...(isNetwork && { volumes: [{ name: 'cni', hostPath: { path: CNI_FOLDER } }] }),
+  };
+  return [
+    onEveryNode ? 'daemonsets' : 'deployments',
+    { metadata: { name }, spec: { ...(!onEveryNode && { replicas: 1 }), selector: { matchLabels: labels }, template: { metadata: { labels }, spec } } },
+  ];
+}
+
+export function bringsPodNetwork(pod: Pod): boolean {
+  return isReady(pod) && (pod.spec.volumes ?? []).some(({ hostPath }) => hostPath?.path === CNI_FOLDER);
+}
+
+export function initialisesNode(pod: Pod): boolean {
+  return isReady(pod) && pod.metadata.labels?.app === NODE_MANAGER;
+}

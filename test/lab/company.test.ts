@@ -1,0 +1,4 @@
+import { companyScenario } from '../scenarios/shared/company';
+import { LAB } from './world';
+
+companyScenario(LAB);
