@@ -333,6 +333,16 @@ api_server() {
 
 # --- Add-ons
 
+# A Helm that died leaves its release pending, which refuses every later one. No job lasts over 30 minutes.
+drop_dead_release() {
+  local secret namespace
+  namespace=$(field .namespace)
+  kubectl get secrets --namespace "$namespace" --output json \
+    --selector "owner=helm,name=$(field .name),status in (pending-install,pending-upgrade)" |
+    jq --raw-output '.items[].metadata | select(now - (.creationTimestamp | fromdate) > 1800) | .name' |
+    while read -r secret; do kubectl delete secret --namespace "$namespace" "$secret"; done
+}
+
 apply_chart() {
   local folder options=()
   folder=$(field .chart.helm.to)
@@ -340,6 +350,7 @@ apply_chart() {
     download "$(field .chart.helm.url)" "$(field .chart.helm.checksumUrl)" "$folder"
     touch "$folder/ready"
   fi
+  drop_dead_release
   query .chart.values | write_secret "$SECRETS/$job.yaml"
   if [[ $(field '.chart | has("repository") | tostring') == true ]]; then options=(--repo "$(field .chart.repository)"); fi
   # A chart's notes, which go to standard output, often quote its passwords.

@@ -7,7 +7,9 @@ import { untilOpen } from './wait';
 
 /** Always the same one, so that a second try finds the first one's job. */
 async function oldestMaster(cluster: HeldCluster): Promise<Machine> {
-  const [master] = (await observeReachable(cluster)).filter(isFitMaster).sort((a, b) => oldestFirst(a.name, b.name));
+  const [master] = (await observeReachable(cluster))
+    .filter(isFitMaster)
+    .sort((a, b) => oldestFirst(a.name, b.name));
   if (!master) throw new Error('No master is healthy.');
   return master;
 }
@@ -15,14 +17,25 @@ async function oldestMaster(cluster: HeldCluster): Promise<Machine> {
 /** Resolves to the add-ons that the spec has dropped, as entries of `left`. */
 export async function applyEarlyAddons(cluster: HeldCluster): Promise<string[]> {
   const { addons } = cluster.flavor;
-  await addons?.apply(cluster, ({ early }) => early, () => oldestMaster(cluster));
+  await addons?.apply(
+    cluster,
+    ({ early }) => early,
+    () => oldestMaster(cluster),
+  );
   return (await addons?.forgetDropped(cluster)) ?? [];
 }
 
 export async function applyAddon(cluster: HeldCluster, wanted: string): Promise<void> {
-  await cluster.flavor.addons?.apply(cluster, ({ name }) => name === wanted, () => oldestMaster(cluster));
+  await cluster.flavor.addons?.apply(
+    cluster,
+    ({ name }) => name === wanted,
+    () => oldestMaster(cluster),
+  );
 }
 
 export function awaitAddon(cluster: HeldCluster, name: string): Promise<void> {
-  return untilOpen(async () => (await cluster.flavor.addons?.health(cluster, [name])) ?? 'open', cluster.patience(MASTER_POOL));
+  return untilOpen(
+    async () => (await cluster.flavor.addons?.health(cluster, [name])) ?? 'open',
+    cluster.patience(MASTER_POOL),
+  );
 }

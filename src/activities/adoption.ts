@@ -37,8 +37,12 @@ export async function draftAdoption(services: Services, written: WrittenSpec): P
   const listed = await new Cluster(services, bare).resources.listGroup();
   const id = idToAdopt(spec, listed);
   const { resources } = new Cluster(services, { ...bare, id });
-  const [vnet, rules, machines] = await Promise.all([resources.get(vnetOf(spec)), resources.get(securityGroupOf(spec)), listMachines(resources)]);
-  assertDescribed(resources.record, { listed, vnet, machines });
+  const [vnet, rules, machines] = await Promise.all([
+    resources.get(vnetOf(spec)),
+    resources.get(securityGroupOf(spec)),
+    listMachines(resources),
+  ]);
+  assertDescribed(resources.record, { listed, vnet, securityGroup: rules, machines });
 
   const existing = await services.records.find(spec.name);
   if (existing && existing.id !== id)
@@ -60,8 +64,16 @@ export async function draftAdoption(services: Services, written: WrittenSpec): P
   const observation = await observeWithPower(cluster);
   const catalogue = await readCatalogue(resources.clients, spec);
   const addons = observation.unreachable ? undefined : await cluster.flavor.settledVersion?.(cluster);
-  const access = { allowedCidrs: admittedBy(cluster.record, rules) ?? spec.network.allowedCidrs, authorizedKeys: await peoplesKeys(cluster, observation) };
-  const record = adopted(cluster.record, { ...observation, ...access, catalogue, addons }, templateId);
+  const access = {
+    allowedCidrs: admittedBy(cluster.record, rules) ?? spec.network.allowedCidrs,
+    authorizedKeys: await peoplesKeys(cluster, observation),
+  };
+  const charts = observation.unreachable ? undefined : await cluster.flavor.addons?.versions(cluster);
+  const record = adopted(
+    cluster.record,
+    { ...observation, ...access, charts, catalogue, addons },
+    templateId,
+  );
   const checks = resultsOf([{ ...adoptionFinding(record, observation, templateId), name: 'adoption' }], []);
   return { record, checks, changes: changesFrom(record, written) };
 }

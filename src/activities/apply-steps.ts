@@ -11,6 +11,7 @@ import type { Machine } from '../model/node';
 import type { ClusterSpec } from '../model/spec';
 import { applicationFor } from './application';
 import { listMachines, readMachine } from './azure/machines';
+import { buildNetwork } from './azure/network';
 import type { HeldCluster } from './cluster';
 import { CONCURRENT_HOSTS } from './hosts/hosts';
 import { observeAndNote } from './observe';
@@ -30,7 +31,10 @@ export async function planApply(cluster: HeldCluster, request: ApplyRequest): Pr
 export async function applyAccess(cluster: HeldCluster, wanted: ClusterSpec): Promise<void> {
   const { spec } = cluster.record;
   await cluster.respecify({ spec: { ...spec, protected: wanted.protected, network: wanted.network } });
-  await cluster.resources.create(infrastructureGraph(cluster.record).filter(({ kind }) => kind === 'securityRules'));
+  const ways = infrastructureGraph(cluster.record).filter(
+    ({ kind }) => kind === 'securityRules' || kind === 'virtualNetworkPeerings',
+  );
+  await buildNetwork(cluster.with({ spec: wanted }).resources, ways);
 }
 
 /** Before the spec is stored, while the record still says which labels the old one gave. */

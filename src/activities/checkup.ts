@@ -43,15 +43,22 @@ export async function checkWorker(means: Means, spec?: WrittenSpec): Promise<Che
     await credential.getToken(tokenScope, inTime());
     record = bareRecord(means, spec ?? ANY_CLUSTER, '');
   } catch (error) {
-    const remedy = "Check AZURE_TENANT_ID, AZURE_CLIENT_ID, AZURE_CLIENT_SECRET and AZURE_SUBSCRIPTION_ID in the worker's environment.";
+    const remedy =
+      "Check AZURE_TENANT_ID, AZURE_CLIENT_ID, AZURE_CLIENT_SECRET and AZURE_SUBSCRIPTION_ID in the worker's environment.";
     return [key, { name: 'azure-credential', ...failed(messageOf(error), remedy) }];
   }
   const unread = (error: unknown): Finding =>
-    failed(messageOf(error), `Check that subscription ${record.subscriptionId} exists, and that the worker's identity has a role in it.`);
+    failed(
+      messageOf(error),
+      `Check that subscription ${record.subscriptionId} exists, and that the worker's identity has a role in it.`,
+    );
   return [
     key,
     { name: 'azure-credential', ...passed(`It gets a token for ${means.azure.settings.endpoint}.`) },
-    { name: 'azure-permissions', ...(await checkPermissions(means.azure, record, spec !== undefined).catch(unread)) },
+    {
+      name: 'azure-permissions',
+      ...(await checkPermissions(means.azure, record, spec !== undefined).catch(unread)),
+    },
     { name: 'azure-providers', ...(await checkProviders(means.azure, record).catch(unread)) },
   ];
 }
@@ -59,7 +66,10 @@ export async function checkWorker(means: Means, spec?: WrittenSpec): Promise<Che
 function checkKey(publicKey: string): Finding {
   const [type, data = ''] = publicKey.split(' ');
   if (type === 'ssh-rsa' && data.length < LEAST_RSA_LENGTH)
-    return failed('It is an RSA key of under 2048 bits, which Azure refuses.', "Make another: ssh-keygen -t ed25519 -N ''.");
+    return failed(
+      'It is an RSA key of under 2048 bits, which Azure refuses.',
+      "Make another: ssh-keygen -t ed25519 -N ''.",
+    );
   const fingerprint = createHash('sha256').update(data, 'base64').digest('base64').replace(/=+$/, '');
   return passed(`It is an ${type} key, SHA256:${fingerprint}. Every worker of a cluster needs the same.`);
 }
@@ -67,11 +77,17 @@ function checkKey(publicKey: string): Finding {
 async function checkPermissions(azure: Azure, record: ClusterRecord, hasSpec: boolean): Promise<Finding> {
   const { resources } = azure.in(record.subscriptionId);
   const group = hasSpec
-    ? await unlessAbsent(azureCall('read the resource group', () => resources.resourceGroups.get(record.spec.azure.resourceGroup, inTime())))
+    ? await unlessAbsent(
+        azureCall('read the resource group', () =>
+          resources.resourceGroups.get(record.spec.azure.resourceGroup, inTime()),
+        ),
+      )
     : undefined;
   const needs = neededPermissions(record, group !== undefined);
   const findings = [...new Set(needs.map(({ scope }) => scope))].map(async (scope) => {
-    const granted = await azureCall(`list the permissions on ${scope}`, () => permissionsOn(azure, record, scope));
+    const granted = await azureCall(`list the permissions on ${scope}`, () =>
+      permissionsOn(azure, record, scope),
+    );
     const lacking = needs.filter((need) => need.scope === scope && !allows(granted, need.action));
     if (lacking.length === 0) return [];
     const evidence = `On ${scope}, it lacks ${someOf(lacking.map(({ action }) => action))}.`;
@@ -80,19 +96,29 @@ async function checkPermissions(azure: Azure, record: ClusterRecord, hasSpec: bo
       ? warning(evidence, `${remedy} If it is to work in one existing group, name the spec with -f.`)
       : failed(evidence, remedy);
   });
-  return worstOf((await Promise.all(findings)).flat(), passed(`It has all ${needs.length} that ${hasSpec ? 'the spec' : 'a cluster with the defaults'} needs.`));
+  return worstOf(
+    (await Promise.all(findings)).flat(),
+    passed(`It has all ${needs.length} that ${hasSpec ? 'the spec' : 'a cluster with the defaults'} needs.`),
+  );
 }
 
 /** The SDK's packages that Slipway uses have no call for this. */
-async function permissionsOn(azure: Azure, { subscriptionId }: ClusterRecord, scope: string): Promise<Permission[]> {
+async function permissionsOn(
+  azure: Azure,
+  { subscriptionId }: ClusterRecord,
+  scope: string,
+): Promise<Permission[]> {
   const permissions: Permission[] = [];
   let url: string | undefined = new URL(
     `${scope}/providers/Microsoft.Authorization/permissions?api-version=${PERMISSIONS_API}`,
     azure.settings.endpoint,
   ).href;
   while (url) {
-    const response = await azure.in(subscriptionId).resources.sendRequest(createPipelineRequest({ url, ...inTime() }));
-    if (response.status !== 200) throw new RestError(response.bodyAsText ?? '', { statusCode: response.status });
+    const response = await azure
+      .in(subscriptionId)
+      .resources.sendRequest(createPipelineRequest({ url, ...inTime() }));
+    if (response.status !== 200)
+      throw new RestError(response.bodyAsText ?? '', { statusCode: response.status });
     const page = JSON.parse(response.bodyAsText ?? '') as { value: Permission[]; nextLink?: string };
     permissions.push(...page.value);
     url = page.nextLink;
@@ -103,8 +129,15 @@ async function permissionsOn(azure: Azure, { subscriptionId }: ClusterRecord, sc
 async function checkProviders(azure: Azure, { subscriptionId }: ClusterRecord): Promise<Finding> {
   const { providers } = azure.in(subscriptionId).resources;
   const findings = PROVIDERS.map(async (name) => {
-    const { registrationState: state } = await azureCall(`read provider ${name}`, () => providers.get(name, inTime()));
-    return state === 'Registered' ? [] : failed(`${name} is ${state}.`, `Run: az provider register --namespace ${name} --subscription ${subscriptionId}`);
+    const { registrationState: state } = await azureCall(`read provider ${name}`, () =>
+      providers.get(name, inTime()),
+    );
+    return state === 'Registered'
+      ? []
+      : failed(
+          `${name} is ${state}.`,
+          `Run: az provider register --namespace ${name} --subscription ${subscriptionId}`,
+        );
   });
   return worstOf((await Promise.all(findings)).flat(), passed(`${PROVIDERS.join(' and ')} are registered.`));
 }

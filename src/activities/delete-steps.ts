@@ -18,7 +18,11 @@ export async function deleteInfrastructure(cluster: HeldCluster, deleteDisks: bo
   const { record, resources } = cluster;
   const listed = hasCloudProvider(record.spec) ? await resources.listGroup() : [];
   const { graph, kept } = workloadRemains(record, listed, deleteDisks);
-  const left = [...kept, ...(await resources.delete(graph)), ...(await resources.delete(infrastructureGraph(record)))];
+  const left = [
+    ...kept,
+    ...(await resources.delete(graph)),
+    ...(await resources.delete(infrastructureGraph(record))),
+  ];
   await cluster.amend({ lifecycle: 'deleted' });
   return left;
 }

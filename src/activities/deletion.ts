@@ -5,6 +5,7 @@ import { infrastructureGraph } from '../model/infrastructure';
 import { oldestFirst } from '../model/names';
 import { isOwned } from '../model/ownership';
 import { assertDeletable } from '../model/record';
+import { whyZoneStays } from './azure/dns';
 import { listMachines } from './azure/machines';
 import type { Cluster } from './cluster';
 
@@ -13,14 +14,26 @@ export async function previewDelete({ record, resources }: Cluster, deleteDisks:
   assertDeletable(record);
   const [machines, listed] = await Promise.all([listMachines(resources), resources.listGroup()]);
   const { graph, kept } = workloadRemains(record, listed, deleteDisks);
-  const staying = listed.filter(
-    (each) => !isOwned(record, each) && !(ofWorkloads(record, each) && graph.some(({ name }) => name === each.name)),
+  const infrastructure = infrastructureGraph(record).reverse();
+  const zone = infrastructure.find(({ kind, borrowed }) => kind === 'privateDnsZones' && !borrowed);
+  const zoneRemains = zone ? await whyZoneStays(resources, zone) : [];
+  const staying = listed.filter((each) =>
+    isOwned(record, each)
+      ? zoneRemains.length > 0 && each.name === zone?.name
+      : !(ofWorkloads(record, each) && graph.some(({ name }) => name === each.name)),
   );
   const judged = await Promise.all(
-    [...graph, ...infrastructureGraph(record).reverse()].map(async (resource) => {
+    [...graph, ...infrastructure].map(async (resource) => {
       const fate = await resources.fateOf(resource);
-      const [remains] = fate === 'delete' && resource.kind === 'resourceGroups' ? remainsOf(record, staying) : [];
-      return remains ? { fate: 'keep', title: remains } : { fate, title: titleOf(resource) };
+      const [remains] =
+        resource === zone
+          ? zoneRemains
+          : resource.kind === 'resourceGroups'
+            ? remainsOf(record, staying)
+            : [];
+      return remains && fate === 'delete'
+        ? { fate: 'keep', title: remains }
+        : { fate, title: titleOf(resource) };
     }),
   );
   const those = (...fates: Fate[]): string[] =>

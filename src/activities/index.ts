@@ -107,7 +107,8 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
       about(request.name, async () => previewRoute(await open(request.name), request)),
     previewApply: (request) =>
       about(request.spec.name, async () => previewApply(await open(request.spec.name), request)),
-    previewDelete: (name, deleteDisks) => about(name, async () => previewDelete(await open(name), deleteDisks)),
+    previewDelete: (name, deleteDisks) =>
+      about(name, async () => previewDelete(await open(name), deleteDisks)),
     checkWorker: (spec) => supervise('The checkup', () => checkWorker(services, spec ?? undefined)),
     probeStatus: (name) => about(name, async () => probeStatus(await open(name))),
     signCertificate: (name, request, ttl) =>

@@ -1,5 +1,4 @@
 import pLimit from 'p-limit';
-import { diagnose } from '../model/azure-errors';
 import { Blocked } from '../model/errors';
 import { closed } from '../model/gate';
 import { infrastructureGraph } from '../model/infrastructure';
@@ -8,7 +7,7 @@ import { nodeGraph } from '../model/node-graph';
 import type { ClusterSpec } from '../model/spec';
 import { AzureError } from './azure/errors';
 import { listMachines } from './azure/machines';
-import { readAddresses, readRanges } from './azure/network';
+import { buildNetwork, readAddresses, readRanges } from './azure/network';
 import { retagResource } from './azure/tags';
 import type { HeldCluster } from './cluster';
 import { CONCURRENT_READS } from './observe';
@@ -18,7 +17,10 @@ export async function buildInfrastructure(cluster: HeldCluster): Promise<void> {
   const { resources } = cluster;
   await cluster.learn(await readRanges(resources));
   const graph = infrastructureGraph(cluster.record);
-  await resources.create(graph.filter((resource) => !isOfBastion(cluster.record, resource)));
+  await buildNetwork(
+    resources,
+    graph.filter((resource) => !isOfBastion(cluster.record, resource)),
+  );
   await cluster.learn(await readAddresses(resources));
   // The API's address may only now be known.
   await resources.create(infrastructureGraph(cluster.record).filter(({ kind }) => kind === 'A'));
@@ -41,10 +43,11 @@ export async function finishBastion({ record, resources }: HeldCluster): Promise
   try {
     await resources.create(bastion);
     for (const part of bastion)
-      if ((await resources.settled(part))?.provisioningState !== 'Succeeded') throw blocked(`Azure could not make ${part.name}.`);
+      if ((await resources.settled(part))?.provisioningState !== 'Succeeded')
+        throw blocked(`Azure could not make ${part.name}.`);
   } catch (error) {
     if (error instanceof Blocked) throw blocked(error.obstacle.reason);
-    throw error instanceof AzureError && diagnose(error).action !== 'retry' ? blocked(error.message) : error;
+    throw error instanceof AzureError ? blocked(error.message) : error;
   }
 }
 

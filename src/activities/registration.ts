@@ -19,7 +19,11 @@ import { inspect } from './preflight';
 import type { Services } from './services';
 
 /** A record without pools, whose spec still has their versions. */
-export function bareRecord(services: Pick<Services, 'azure' | 'flavors'>, written: WrittenSpec, id: string): ClusterRecord {
+export function bareRecord(
+  services: Pick<Services, 'azure' | 'flavors'>,
+  written: WrittenSpec,
+  id: string,
+): ClusterRecord {
   const { profile } = flavorNamed(services, written);
   const spec = completeSpec(written, profile);
   const subscriptionId = spec.azure.subscriptionId ?? services.azure.settings.subscriptionId;
@@ -49,7 +53,9 @@ export async function draftRecord(
   const cluster = new Cluster(services, record);
   const { resources } = cluster;
   assertNoneFinal(spec.name, (await inspect(cluster, { legs: [] }, { nodes: [] })).findings, skipped);
-  for (const resource of infrastructureGraph(record).filter((each) => hasTags(each) && !each.borrowed && !each.mayBorrow)) {
+  for (const resource of infrastructureGraph(record).filter(
+    (each) => hasTags(each) && !each.borrowed && !each.mayBorrow,
+  )) {
     const found = await resources.get(resource);
     if (found) await resources.assertOwned(resource, found);
   }

@@ -7,6 +7,8 @@ import type { Reading } from '../model/conditions';
 import { messageOf } from '../model/errors';
 import { closed } from '../model/gate';
 import { infrastructureGraph } from '../model/infrastructure';
+import { GATEWAY_POOL } from '../model/names';
+import type { NodeState } from '../model/node';
 import { statusOf } from '../model/status';
 import type { ClusterStatus, Probe } from '../model/status';
 import { AzureError } from './azure/errors';
@@ -20,7 +22,10 @@ const ATTEMPTS_BEFORE_UNKNOWN = 2;
 export async function probeStatus(cluster: Cluster): Promise<ClusterStatus> {
   const { record, services } = cluster;
   const { holder } = record;
-  const [found, progress] = await Promise.all([probe(cluster), holder && services.records.progressOf(holder)]);
+  const [found, progress] = await Promise.all([
+    probe(cluster),
+    holder && services.records.progressOf(holder),
+  ]);
   const operation = holder &&
     progress && {
       workflowId: holder.workflowId,
@@ -47,14 +52,27 @@ async function probe(cluster: Cluster): Promise<Probe> {
       Promise.all(graph.map((resource) => limit(() => resources.get(resource)))),
     ]);
     const addons = await readAddons(cluster, observation.unreachable?.reason);
-    return { ...observation, parts: [...infrastructureReadings(record, graph, read), ...addons] };
+    const nodes = await Promise.all(observation.nodes.map((node) => withAnswer(cluster, node)));
+    return { ...observation, nodes, parts: [...infrastructureReadings(record, graph, read), ...addons] };
   } catch (error) {
     if (!(error instanceof AzureError)) throw error;
     if (diagnose(error).action === 'retry' && activityInfo().attempt < ATTEMPTS_BEFORE_UNKNOWN) throw error;
     const { message } = error;
-    const parts = [...infrastructureReadings(record, graph, message), ...(await readAddons(cluster, message))];
+    const parts = [
+      ...infrastructureReadings(record, graph, message),
+      ...(await readAddons(cluster, message)),
+    ];
     return { nodes: [], parts, unreachable: closed(message, 'Try again.'), azureFailed: true };
   }
+}
+
+/** An operation needs only one gateway to answer, so it would not notice that another has hung. */
+async function withAnswer({ hosts, record }: Cluster, node: NodeState): Promise<NodeState> {
+  if (node.pool !== GATEWAY_POOL || !node.ready || record.spec.gateways.count < 2) return node;
+  return hosts.call(node, 'ping', {}).then(
+    () => node,
+    () => ({ ...node, ready: false }),
+  );
 }
 
 async function readAddons(cluster: Cluster, whyNot?: string): Promise<Reading[]> {

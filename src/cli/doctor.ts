@@ -13,15 +13,23 @@ import { checkLine } from './plan';
 export function addDoctorCommand(program: Command): void {
   program
     .command('doctor')
-    .description("check Temporal, a worker, its SSH key and its access to Azure, and say how to mend each")
+    .description('check Temporal, a worker, its SSH key and its access to Azure, and say how to mend each')
     .option('-f, --file <file>', 'check for what this spec needs')
     .addOption(outputOption())
     .action((options: OutputOptions & { file?: string }) =>
       reportingErrors(options, async () => {
         const spec = options.file === undefined ? undefined : await readSpecFile(options.file);
-        const found = await withSlipway((slipway) => slipway.doctor({ spec })).catch((error: unknown): Checkup[] => [
-          { name: 'temporal', ...failed(messageOf(error), 'Start a server, or correct TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and TEMPORAL_TLS_*.') },
-        ]);
+        const found = await withSlipway((slipway) => slipway.doctor({ spec })).catch(
+          (error: unknown): Checkup[] => [
+            {
+              name: 'temporal',
+              ...failed(
+                messageOf(error),
+                'Start a server, or correct TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and TEMPORAL_TLS_*.',
+              ),
+            },
+          ],
+        );
         // A worker with bad settings never starts. In its environment, they can be checked without it.
         const isUnanswered = !found.some(({ name, status }) => name === 'worker' && status === 'passed');
         if (isUnanswered && process.env.SLIPWAY_SSH_KEY_FILE) {

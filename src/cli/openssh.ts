@@ -28,7 +28,8 @@ function isReachable({ vm, hostKey, address, publicAddress }: NodeStatus): boole
 }
 
 export function gatewayOf({ nodes }: ClusterStatus): NodeStatus | undefined {
-  return nodes.findLast((node) => node.role === 'gateway' && isReachable(node));
+  const gateways = nodes.filter((node) => node.role === 'gateway' && isReachable(node));
+  return gateways.findLast(({ ready }) => ready) ?? gateways.at(-1);
 }
 
 function configurationOf(status: ClusterStatus, folder: string, identity?: string): string {

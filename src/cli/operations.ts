@@ -146,7 +146,8 @@ function run(options: RunOptions, prepare: () => Start | Promise<Start>): Promis
         plan
           ? describePlan(plan, changes)
           : deletion
- ? describeDeletion(deletion) : `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`,
+            ? describeDeletion(deletion)
+            : `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`,
       );
     });
   });

@@ -1,4 +1,12 @@
-import type { CheckResult, Checkup, Deletion, PlannedStage, PlannedStep, SpecChange, UpgradePlan } from '../client';
+import type {
+  CheckResult,
+  Checkup,
+  Deletion,
+  PlannedStage,
+  PlannedStep,
+  SpecChange,
+  UpgradePlan,
+} from '../client';
 import { describeChange } from '../model/apply/changes';
 
 export function checkLine({ name, status, evidence, remedy }: CheckResult | Checkup): string {

@@ -14,7 +14,16 @@ export async function askWorker(client: Client, taskQueue: string, input: Doctor
   await client.workflowService.describeNamespace({ namespace });
   const temporal: Checkup = { name: 'temporal', ...passed(`It answers, and has namespace ${namespace}.`) };
   const silent = (queue: string): Checkup[] =>
-    completed([temporal, { name: 'worker', ...failed(`No worker answers on task queue ${queue}.`, `Run slipway worker with SLIPWAY_TASK_QUEUE=${queue}.`) }]);
+    completed([
+      temporal,
+      {
+        name: 'worker',
+        ...failed(
+          `No worker answers on task queue ${queue}.`,
+          `Run slipway worker with SLIPWAY_TASK_QUEUE=${queue}.`,
+        ),
+      },
+    ]);
 
   const queues = [...new Set([taskQueue, input.spec?.taskQueue ?? taskQueue])];
   for (const name of queues) {
@@ -29,9 +38,14 @@ export async function askWorker(client: Client, taskQueue: string, input: Doctor
       args: [input],
       workflowExecutionTimeout: ANSWER_LIMIT,
     });
-    return completed([temporal, { name: 'worker', ...passed(`One answers on task queue ${queues.join(' and ')}.`) }, ...found]);
+    return completed([
+      temporal,
+      { name: 'worker', ...passed(`One answers on task queue ${queues.join(' and ')}.`) },
+      ...found,
+    ]);
   } catch (error) {
-    if (error instanceof WorkflowFailedError && error.cause instanceof TimeoutFailure) return silent(queues.join(' or '));
+    if (error instanceof WorkflowFailedError && error.cause instanceof TimeoutFailure)
+      return silent(queues.join(' or '));
     throw error;
   }
 }

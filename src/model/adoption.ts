@@ -20,6 +20,8 @@ export interface Evidence extends Observation {
   catalogue: Catalogue;
   /** The Kubernetes version of its add-ons, which lag while a hop is unfinished. */
   addons?: string;
+  /** The versions of the charts that were last applied, by add-on. */
+  charts?: Map<string, string | undefined>;
   /** The ranges that its security group admits. */
   allowedCidrs: string[];
   /** The keys of people on one of its hosts, if that could be asked. */
@@ -48,6 +50,10 @@ export function adopted(
     ...draft.spec,
     network: { ...draft.spec.network, allowedCidrs },
     ssh: { authorizedKeys },
+    addons: draft.spec.addons.map((addon) => {
+      const version = evidence.charts?.get(addon.name);
+      return addon.chart && version ? { ...addon, chart: { ...addon.chart, version } } : addon;
+    }),
     pools: [...draft.spec.pools, ...unlisted.map((name) => newPool({ name }, draft.profile))],
   };
   const counted = withEachPool(whole, (pool) => ({ count: countOf(draft, pool, evidence) }));
@@ -118,7 +124,9 @@ function poolAsBuilt(
   });
   return {
     narrowedTo: allowedZones(spec, pool),
-    zones: sku ? usableZones(sku).filter((zone) => allowedZones(spec, pool)?.includes(zone) ?? true) : [...new Set(own.flatMap(({ zone }) => zone ?? []))].sort(),
+    zones: sku
+      ? usableZones(sku).filter((zone) => allowedZones(spec, pool)?.includes(zone) ?? true)
+      : [...new Set(own.flatMap(({ zone }) => zone ?? []))].sort(),
     template: { ...template, ...(model.etcdVersion && { etcdVersion: model.etcdVersion }) },
   };
 }

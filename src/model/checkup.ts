@@ -1,6 +1,13 @@
 import type { CheckResult } from './preflight/checks';
 
-export const CHECKUPS = ['temporal', 'worker', 'ssh-key', 'azure-credential', 'azure-permissions', 'azure-providers'] as const;
+export const CHECKUPS = [
+  'temporal',
+  'worker',
+  'ssh-key',
+  'azure-credential',
+  'azure-permissions',
+  'azure-providers',
+] as const;
 
 /** One of `slipway doctor`'s findings. `skipped` is one that an earlier failure kept from being run. */
 export type Checkup = Omit<CheckResult, 'name'> & { name: (typeof CHECKUPS)[number] };

@@ -49,7 +49,11 @@ export function unknown(type: string, message: string): Reading {
 }
 
 /** A resource that is `Updating` goes on serving, as a route table does while a route is written. */
-function faultOf({ lifecycle }: ClusterRecord, resource: ResourceOf<Kind>, found?: Found): [string, string] | undefined {
+function faultOf(
+  { lifecycle }: ClusterRecord,
+  resource: ResourceOf<Kind>,
+  found?: Found,
+): [string, string] | undefined {
   const isGoing = lifecycle === 'deleting' || lifecycle === 'deleted';
   if (!found) {
     if (isGoing) return ['Deleted', 'is gone'];
@@ -58,24 +62,45 @@ function faultOf({ lifecycle }: ClusterRecord, resource: ResourceOf<Kind>, found
   const { provisioningState: state } = found;
   if (state === 'Failed') return [isGoing ? 'DeletionFailed' : state, 'has failed'];
   if (state === 'Deleting') return [state, 'is being deleted'];
-  if (state === 'Creating' || (state === 'Updating' && resource.kind === 'bastionHosts')) return ['Creating', 'is being made'];
+  if (state === 'Creating' || (state === 'Updating' && resource.kind === 'bastionHosts'))
+    return ['Creating', 'is being made'];
   const { peeringState = 'Connected' } = found as Found<'virtualNetworkPeerings'>;
   if (peeringState !== 'Connected') return [peeringState, `is ${peeringState.toLowerCase()}`];
   return !isGoing && resource.mend?.(found) ? ['Drifted', 'is not as the spec says'] : undefined;
 }
 
 /** One for each part that the cluster has, and one for all but the bastion. `read` is a message if Azure could not be read. */
-export function infrastructureReadings(record: ClusterRecord, graph: Resource[], read: (Found | undefined)[] | string): Reading[] {
-  const typeOf = (resource: Resource): string => (isOfBastion(record, resource) ? BASTION_READY : (TYPES[resource.kind] ?? ''));
+export function infrastructureReadings(
+  record: ClusterRecord,
+  graph: Resource[],
+  read: (Found | undefined)[] | string,
+): Reading[] {
+  const typeOf = (resource: Resource): string =>
+    isOfBastion(record, resource) ? BASTION_READY : (TYPES[resource.kind] ?? '');
   const parts = [...new Set(graph.map(typeOf))].map((type) => {
     if (typeof read === 'string') return unknown(type, read);
     const faults = graph.flatMap((resource, index) => {
       const [reason, what] = (typeOf(resource) === type && faultOf(record, resource, read[index])) || [];
       return reason ? { reason, message: `${titleOf(resource)} ${what}` } : [];
     });
-    return faults[0] ? notReady(type, faults[0].reason, `${someOf(faults.map(({ message }) => message), '; ')}.`) : ready(type);
+    return faults[0]
+      ? notReady(
+          type,
+          faults[0].reason,
+          `${someOf(
+            faults.map(({ message }) => message),
+            '; ',
+          )}.`,
+        )
+      : ready(type);
   });
-  return [...parts, summaryOf(NETWORK_READY, parts.filter(({ type }) => type !== BASTION_READY))];
+  return [
+    ...parts,
+    summaryOf(
+      NETWORK_READY,
+      parts.filter(({ type }) => type !== BASTION_READY),
+    ),
+  ];
 }
 
 /** The parts without which a cluster is degraded. A bastion is only for people. */
@@ -86,7 +111,9 @@ export function vital(parts: Reading[]): Reading[] {
 function summaryOf(type: string, parts: Reading[]): Reading {
   const unready = parts.filter(({ status }) => status !== 'True');
   const worst = unready.find(({ status }) => status === 'False') ?? unready[0];
-  return worst ? { ...worst, type, message: [...new Set(unready.map(({ message }) => message))].join(' ') } : ready(type);
+  return worst
+    ? { ...worst, type, message: [...new Set(unready.map(({ message }) => message))].join(' ') }
+    : ready(type);
 }
 
 export function stamped(earlier: Condition[] = [], readings: Reading[], now: string): Condition[] {

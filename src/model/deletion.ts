@@ -35,7 +35,9 @@ export function ofWorkloads(record: ClusterRecord, listed: GenericResourceExpand
   const kind = (['loadBalancers', 'publicIPAddresses', 'disks'] as const).find((each) =>
     type.toLowerCase().endsWith(`/${each.toLowerCase()}`),
   );
-  return kind && isOwnedByWorkloads(record, kind, listed) ? { kind, name, needs: [], ofWorkloads: true } : undefined;
+  return kind && isOwnedByWorkloads(record, kind, listed)
+    ? { kind, name, needs: [], ofWorkloads: true }
+    : undefined;
 }
 
 /** What Kubernetes has left in the cluster's group: the graph to delete, and the disks that stay. */

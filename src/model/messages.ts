@@ -17,7 +17,13 @@ export const SIGNALS = {
   borrow: 'borrowLease',
 } as const;
 export const QUERIES = { progress: 'progress', record: 'record' } as const;
-export const UPDATES = { claim: 'claim', amend: 'amend', lend: 'lend', release: 'release', note: 'noteConditions' } as const;
+export const UPDATES = {
+  claim: 'claim',
+  amend: 'amend',
+  lend: 'lend',
+  release: 'release',
+  note: 'noteConditions',
+} as const;
 
 const skipChecks = z
   .union([z.literal('all'), z.array(z.enum(CHECKS))], {

@@ -14,7 +14,8 @@ export const ADMIN_USER = 'slipway';
 
 export const vmOf = (node: string): Ref<'virtualMachines'> => refTo('virtualMachines', node);
 export const nicOf = (node: string): Ref<'networkInterfaces'> => refTo('networkInterfaces', `${node}-nic`);
-export const publicAddressOf = (node: string): Ref<'publicIPAddresses'> => refTo('publicIPAddresses', `${node}-ip`);
+export const publicAddressOf = (node: string): Ref<'publicIPAddresses'> =>
+  refTo('publicIPAddresses', `${node}-ip`);
 const diskName = (node: string): string => `${node}-os`;
 
 export interface Blueprint {
@@ -127,12 +128,23 @@ export function keepingDataDisks(vm: VirtualMachine): VirtualMachine | undefined
 }
 
 /** The route that brings a node's pods their traffic, if Slipway routes them. Without `to`, it serves to delete that. */
-export function podRoute(record: ClusterRecord, node: string, to?: { podCidr: string; address: string }): Resource[] {
+export function podRoute(
+  record: ClusterRecord,
+  node: string,
+  to?: { podCidr: string; address: string },
+): Resource[] {
   const parent = routeTableOf(record.spec);
   if (!parent || !routesPods(record.spec)) return [];
-  const route: ResourceOf<'routes'> = { kind: 'routes', name: entryName(record, parent, node), parent, needs: [] };
+  const route: ResourceOf<'routes'> = {
+    kind: 'routes',
+    name: entryName(record, parent, node),
+    parent,
+    needs: [],
+  };
   if (!to) return [route];
   const body = { addressPrefix: to.podCidr, nextHopType: 'VirtualAppliance', nextHopIpAddress: to.address };
   // A Node that registers again can get another range.
-  return [{ ...route, body, mend: ({ addressPrefix }: Route) => (addressPrefix === to.podCidr ? undefined : body) }];
+  return [
+    { ...route, body, mend: ({ addressPrefix }: Route) => (addressPrefix === to.podCidr ? undefined : body) },
+  ];
 }

@@ -60,7 +60,10 @@ export function zonesFor(
 ): string[] {
   const { location } = spec.azure;
   const refusal = (why: string, remedy: string): Error =>
-    new SlipwayError('InvalidInput', `Size ${pool.size} of pool ${pool.name} in cluster ${spec.name} ${why}. ${remedy}`);
+    new SlipwayError(
+      'InvalidInput',
+      `Size ${pool.size} of pool ${pool.name} in cluster ${spec.name} ${why}. ${remedy}`,
+    );
   const sku = skuOf(skus, pool.size);
   const why = sku ? unfitness(sku, pool, location) : `is not offered in ${location}`;
   if (!sku || why) throw refusal(why ?? '', 'Choose another size or location.');
@@ -71,7 +74,9 @@ export function zonesFor(
   if (lacking.length === 0) return wanted;
   throw refusal(
     `is not offered in zone ${lacking.join(', ')} of ${location}`,
-    offered.length > 0 ? `Choose another size, or zones among ${offered.join(', ')}.` : 'It has no zones there: leave zones out.',
+    offered.length > 0
+      ? `Choose another size, or zones among ${offered.join(', ')}.`
+      : 'It has no zones there: leave zones out.',
   );
 }
 

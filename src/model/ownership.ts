@@ -62,7 +62,11 @@ export function traitTags({ flavor, kubernetes, network }: ClusterSpec): Record<
     given ? { [tag]: [given.resourceGroup ?? [], given.name].flat().join('/').slice(-256) } : {};
   return {
     [TAGS.flavor]: flavor,
-    ...(kubernetes && { [TAGS.podCidr]: podCidr, [TAGS.serviceCidr]: serviceCidr, [TAGS.podNetwork]: podNetwork }),
+    ...(kubernetes && {
+      [TAGS.podCidr]: podCidr,
+      [TAGS.serviceCidr]: serviceCidr,
+      [TAGS.podNetwork]: podNetwork,
+    }),
     ...(endpoint && { [TAGS.endpoint]: `${endpoint.host}:${endpoint.port}` }),
     ...named(TAGS.vnet, vnet),
     ...named(TAGS.routeTable, routeTable),
@@ -82,7 +86,11 @@ export function cloudName(record: ClusterRecord): string {
 }
 
 /** Whether Kubernetes has made a resource for this cluster. An address that a user made beforehand has no such tags. */
-export function isOwnedByWorkloads(record: ClusterRecord, kind: Kind, found: Tagged & { name?: string }): boolean {
+export function isOwnedByWorkloads(
+  record: ClusterRecord,
+  kind: Kind,
+  found: Tagged & { name?: string },
+): boolean {
   const name = cloudName(record);
   if (kind === 'loadBalancers') return [name, `${name}-internal`].includes(found.name?.toLowerCase() ?? '');
   if (kind === 'disks') return tagOf(found, TAGS.workloadsOf) === record.id;

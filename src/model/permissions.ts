@@ -3,6 +3,7 @@ import type { Kind, Ref, Resource } from './graph';
 import { infrastructureGraph } from './infrastructure';
 import { GATEWAY_POOL, MASTER_POOL } from './names';
 import { vnetOf } from './network/parts';
+import { linkedNetworks } from './network/private-dns';
 import { nodeGraph } from './node-graph';
 import type { ClusterRecord } from './record';
 
@@ -59,10 +60,18 @@ function needsOf(record: ClusterRecord, resource: Resource, home: string): Need[
     verbs.map((verb) => ({ scope: scopeOf(ref.parent ?? ref), action: `${typeOf(ref)}/${verb}` }));
   const verbs = borrowed ? ['read', ...(resource.mend ? ['write'] : [])] : ['read', 'write', 'delete'];
 
+  const follows = ['privateDnsOperationStatuses', 'privateDnsOperationResults'].map((what) => ({
+    scope: home,
+    action: `Microsoft.Network/${what}/read`,
+  }));
   return [
+    ...(kind === 'privateDnsZones' && !borrowed ? [...follows, ...on(resource, 'ALL/read')] : []),
     ...on(resource, ...verbs, ...(EXTRAS[kind] ?? [])),
     ...(kind === 'virtualNetworkPeerings' && parent ? on(parent, 'read', 'peer/action') : []),
-    ...(kind === 'virtualNetworkLinks' || kind === 'bastionHosts' ? on(vnetOf(record.spec), 'join/action') : []),
+    ...(kind === 'bastionHosts' ? on(vnetOf(record.spec), 'join/action') : []),
+    ...(kind === 'virtualNetworkLinks'
+      ? linkedNetworks(record.spec).flatMap((vnet) => on(vnet, 'join/action'))
+      : []),
   ];
 }
 
@@ -72,15 +81,23 @@ export function neededPermissions(record: ClusterRecord, groupExists: boolean): 
   const subscription = `/subscriptions/${record.subscriptionId}`;
   const home = groupExists ? idOf(record, group) : subscription;
   const pools = [...(record.spec.gateways.count > 0 ? [GATEWAY_POOL] : []), MASTER_POOL];
-  const graph = [...infrastructureGraph(record), ...pools.flatMap((pool) => nodeGraph(record, { name: pool, pool }))];
+  const graph = [
+    ...infrastructureGraph(record),
+    ...pools.flatMap((pool) => nodeGraph(record, { name: pool, pool })),
+  ];
   const { identity } = record.spec.azure;
   const needs = [
     ...IN_SUBSCRIPTION.map((action) => ({ scope: subscription, action })),
-    ...[`${GROUPS}/resources/read`, 'Microsoft.Resources/tags/write'].map((action) => ({ scope: home, action })),
+    ...[`${GROUPS}/resources/read`, 'Microsoft.Resources/tags/write'].map((action) => ({
+      scope: home,
+      action,
+    })),
     ...graph
       .flatMap((resource) => needsOf(record, resource, home))
       .filter(({ action }) => !groupExists || ![`${GROUPS}/write`, `${GROUPS}/delete`].includes(action)),
-    ...(identity ? [{ scope: identity, action: 'Microsoft.ManagedIdentity/userAssignedIdentities/assign/action' }] : []),
+    ...(identity
+      ? [{ scope: identity, action: 'Microsoft.ManagedIdentity/userAssignedIdentities/assign/action' }]
+      : []),
   ];
   return [...new Map(needs.map((need) => [`${need.scope} ${need.action}`, need])).values()];
 }
@@ -89,5 +106,7 @@ export function neededPermissions(record: ClusterRecord, groupExists: boolean): 
 export function allows(permissions: Permission[], action: string): boolean {
   const matches = (pattern: string): boolean =>
     new RegExp(`^${pattern.replace(/[^\w/*]/g, '\\$&').replace(/\*+/g, '.*')}$`, 'i').test(action);
-  return permissions.some(({ actions = [], notActions = [] }) => actions.some(matches) && !notActions.some(matches));
+  return permissions.some(
+    ({ actions = [], notActions = [] }) => actions.some(matches) && !notActions.some(matches),
+  );
 }

@@ -56,7 +56,8 @@ export function poolRecordFor(
   const hasNoVms = pool.role === 'gateway' && pool.count === 0;
   const narrowedTo = allowedZones(spec, pool);
   const keepsZones = stableJson(narrowedTo) === stableJson(earlier?.narrowedTo);
-  const isPlaced = earlier && keepsZones && isNamed(before, size) && Boolean(before.spot) === Boolean(pool.spot);
+  const isPlaced =
+    earlier && keepsZones && isNamed(before, size) && Boolean(before.spot) === Boolean(pool.spot);
   const offered = hasNoVms
     ? []
     : isPlaced

@@ -53,6 +53,8 @@ export interface Scaling {
   counts: Record<string, { from: number; to: number }>;
   /** The nodes that are to go. */
   remove?: string[];
+  /** The nodes that are to be replaced in other zones, for their pools to be even. */
+  move?: string[];
   /** The pools that it has added. */
   added?: string[];
 }

@@ -76,7 +76,10 @@ function poolProblems({ pools }: ClusterSpec): Problem[] {
   return repeats(
     pools,
     ({ name }) => name,
-    ({ name }, index) => ({ path: ['pools', index, 'name'], message: `another pool is already named ${name}` }),
+    ({ name }, index) => ({
+      path: ['pools', index, 'name'],
+      message: `another pool is already named ${name}`,
+    }),
   );
 }
 
@@ -118,7 +121,14 @@ function kubernetesProblems(spec: ClusterSpec): Problem[] {
   ];
 }
 
-function plainHostProblems({ flavor, network, addons, cloudProvider, masters, pools }: ClusterSpec): Problem[] {
+function plainHostProblems({
+  flavor,
+  network,
+  addons,
+  cloudProvider,
+  masters,
+  pools,
+}: ClusterSpec): Problem[] {
   const message = `needs Kubernetes, which flavor ${flavor} does not have`;
   return [
     ...unless(network.apiServer === 'private', message, 'network', 'apiServer'),

@@ -32,7 +32,10 @@ const tags = z
   .record(
     z
       .string()
-      .regex(/^[^<>%&\\?/\s]([^<>%&\\?/\n]{0,126}[^<>%&\\?/\s])?$/, 'must be up to 128 characters, without < > % & \\ ? /')
+      .regex(
+        /^[^<>%&\\?/\s]([^<>%&\\?/\n]{0,126}[^<>%&\\?/\s])?$/,
+        'must be up to 128 characters, without < > % & \\ ? /',
+      )
       .refine((name) => !/^slipway-/i.test(name), 'the prefix slipway- is reserved'),
     textual(z.string().max(256)),
   )
@@ -65,7 +68,11 @@ export const machineSize = z
     if (message) context.addIssue({ code: 'custom', message, continue: false });
   });
 
-const machine = { size: machineSize.optional(), diskGb: numeric(z.int().min(30).max(4095)).optional(), zones };
+const machine = {
+  size: machineSize.optional(),
+  diskGb: numeric(z.int().min(30).max(4095)).optional(),
+  zones,
+};
 
 const spotTerms = z.strictObject({
   evictionPolicy: z.enum(['Deallocate', 'Delete']).default('Deallocate'),

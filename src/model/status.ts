@@ -104,7 +104,12 @@ export function statusOf(
   });
   const [state, ...reasons] =
     intendedState(record, operation?.type) ?? probedState(record, probe, [...roles, ...vital(parts)]);
-  const whole = state === 'Nominal' ? ready('Ready') : state === 'Unknown' ? unknown('Ready', reasons.join(' ')) : notReady('Ready', state, reasons.join(' '));
+  const whole =
+    state === 'Nominal'
+      ? ready('Ready')
+      : state === 'Unknown'
+        ? unknown('Ready', reasons.join(' '))
+        : notReady('Ready', state, reasons.join(' '));
   const hasApi = spec.kubernetes !== undefined;
   return {
     name: spec.name,

@@ -23,18 +23,67 @@ const LOCAL_MODE = { ControlPlaneKubeletLocalMode: true };
 
 /** The known minors of Kubernetes 1, and what differs between them. */
 const MINORS = new Map<number, MinorTraits>([
-  [31, { etcd: '3.5', charts: { controller: '1.31.1', diskDriver: '1.31.12' }, containerd: '1.7.20', featureGates: LOCAL_MODE, lacksUpgradePhases: true }],
-  [32, { etcd: '3.5', charts: { controller: '1.32.4', diskDriver: '1.32.12' }, containerd: '1.7.24', featureGates: LOCAL_MODE }],
-  [33, { etcd: '3.5',
-// The disk driver's own 1.33 turns on an API that came only with 1.34.
-charts: { controller: '1.33.3', diskDriver: '1.32.12' }, containerd: '1.7.24', removedGates: ['EtcdLearnerMode'] }],
-  [34, { etcd: '3.6', charts: { controller: '1.34.5', diskDriver: '1.34.5' }, etcdNeeds: '3.5.26', containerd: '1.7.28' }],
-  [35, { etcd: '3.6', charts: { controller: '1.35.3', diskDriver: '1.35.0' }, containerd: '1.7.28', removedGates: ['WaitForAllControlPlaneComponents'] }],
-  [36, { etcd: '3.6', charts: { controller: '1.36.0', diskDriver: '1.36.0' }, containerd: '2.2.0', removedGates: ['ControlPlaneKubeletLocalMode'] }],
+  [
+    31,
+    {
+      etcd: '3.5',
+      charts: { controller: '1.31.1', diskDriver: '1.31.12' },
+      containerd: '1.7.20',
+      featureGates: LOCAL_MODE,
+      lacksUpgradePhases: true,
+    },
+  ],
+  [
+    32,
+    {
+      etcd: '3.5',
+      charts: { controller: '1.32.4', diskDriver: '1.32.12' },
+      containerd: '1.7.24',
+      featureGates: LOCAL_MODE,
+    },
+  ],
+  [
+    33,
+    {
+      etcd: '3.5',
+      // The disk driver's own 1.33 turns on an API that came only with 1.34.
+      charts: { controller: '1.33.3', diskDriver: '1.32.12' },
+      containerd: '1.7.24',
+      removedGates: ['EtcdLearnerMode'],
+    },
+  ],
+  [
+    34,
+    {
+      etcd: '3.6',
+      charts: { controller: '1.34.5', diskDriver: '1.34.5' },
+      etcdNeeds: '3.5.26',
+      containerd: '1.7.28',
+    },
+  ],
+  [
+    35,
+    {
+      etcd: '3.6',
+      charts: { controller: '1.35.3', diskDriver: '1.35.0' },
+      containerd: '1.7.28',
+      removedGates: ['WaitForAllControlPlaneComponents'],
+    },
+  ],
+  [
+    36,
+    {
+      etcd: '3.6',
+      charts: { controller: '1.36.0', diskDriver: '1.36.0' },
+      containerd: '2.2.0',
+      removedGates: ['ControlPlaneKubeletLocalMode'],
+    },
+  ],
   [
     37,
     {
-      etcd: '3.7', charts: { controller: '1.37.5', diskDriver: '1.36.0' },
+      etcd: '3.7',
+      charts: { controller: '1.37.5', diskDriver: '1.36.0' },
       etcdNeeds: '3.6.11',
       containerd: '2.3.0',
       removedGates: ['NodeLocalCRISocket', 'PublicKeysECDSA'],

@@ -36,7 +36,9 @@ export async function signRequest(authority: KeyPair, pem: string, seconds?: num
 }
 
 function forAddresses(addresses: string[]): Extension {
-  return new SubjectAlternativeNameExtension(addresses.map((value) => ({ type: isIPv4(value) ? 'ip' : 'dns', value })));
+  return new SubjectAlternativeNameExtension(
+    addresses.map((value) => ({ type: isIPv4(value) ? 'ip' : 'dns', value })),
+  );
 }
 
 async function newKeyPair(subject: string, extensions: Extension[], authority?: KeyPair): Promise<KeyPair> {

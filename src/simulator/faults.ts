@@ -23,7 +23,8 @@ export const FAULTS = {
   'run-command-fails': "A VM's agent does not answer Run Command",
   'install-fails': 'Preparing a host fails',
   'script-fails': "A user's script fails. A target can also be its name, such as configure",
-  'addon-fails': "Applying an add-on fails, and its log quotes the values. A target can also be the add-on's name",
+  'addon-fails':
+    "Applying an add-on fails, and its log quotes the values. A target can also be the add-on's name",
   'join-fails': 'kubeadm fails, after `step` (member) for a master',
   'join-stalls': 'kubeadm stands still, after `step` (member) for a master',
   'kubelet-down': "A host's kubelet stops, so that its Node turns NotReady",

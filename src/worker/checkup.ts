@@ -13,11 +13,20 @@ export async function checkEnvironment(variables: NodeJS.ProcessEnv, spec?: Writ
   let means: Parameters<typeof checkWorker>[0];
   try {
     const settings = settingsFrom(variables);
-    means = { azure: new Azure(settings.azure), ssh: new SshPool(settings.sshPrivateKeys), flavors: flavorsWith([]) };
+    means = {
+      azure: new Azure(settings.azure),
+      ssh: new SshPool(settings.sshPrivateKeys),
+      flavors: flavorsWith([]),
+    };
   } catch (error) {
     const message = messageOf(error);
     return /SSH/.test(message)
-      ? [{ name: 'ssh-key', ...failed(message, "Set SLIPWAY_SSH_KEY_FILE to a key from: ssh-keygen -t ed25519 -N ''.") }]
+      ? [
+          {
+            name: 'ssh-key',
+            ...failed(message, "Set SLIPWAY_SSH_KEY_FILE to a key from: ssh-keygen -t ed25519 -N ''."),
+          },
+        ]
       : [{ name: 'azure-credential', ...failed(message, 'Correct that variable.') }];
   }
   return checkWorker(means, spec);

@@ -17,7 +17,11 @@ export async function deleteCluster(input: DeleteInput, carried?: OperationState
     type: 'delete',
     cluster: name,
     args: [input, carried],
-    preview: dryRun ? async () => ({ deletion: await lookUp(name, ({ previewDelete }) => previewDelete(name, deleteDisks)) }) : undefined,
+    preview: dryRun
+      ? async () => ({
+          deletion: await lookUp(name, ({ previewDelete }) => previewDelete(name, deleteDisks)),
+        })
+      : undefined,
     run: (op) => tearDown(op, { deleteDisks }),
     windDown({ state }) {
       if (state.finished[MARK])

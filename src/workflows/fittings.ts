@@ -3,7 +3,10 @@ import type { WrittenSpec } from '../model/spec';
 import type { Operation } from './operation/operation';
 
 /** What a cluster gets once its nodes are there: each add-on when the one before it is ready, and then the bastion. */
-export async function fitOut(op: Operation, spec: Pick<WrittenSpec, 'kubernetes' | 'azure' | 'network' | 'addons'>): Promise<void> {
+export async function fitOut(
+  op: Operation,
+  spec: Pick<WrittenSpec, 'kubernetes' | 'azure' | 'network' | 'addons'>,
+): Promise<void> {
   const { activities, lease } = op;
   for (const name of addonNames(spec)) {
     await op.step(`Apply add-on ${name}`, () => activities.applyAddon(lease, name));

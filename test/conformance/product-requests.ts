@@ -26,10 +26,27 @@ export function productRequests(stage) {
     const company = (network, team) => ({
       ...plain,
       azure: { ...plain.azure, identity: IDENTITY, tags: { team } },
-      network: { ...plain.network, ...network, privateDnsZone: { name: 'corp.internal' }, serviceEndpoints: ['Microsoft.Storage'] },
+      network: {
+        ...plain.network,
+        ...network,
+        privateDnsZone: { name: 'corp.internal' },
+        serviceEndpoints: ['Microsoft.Storage'],
+      },
     });
-    const securityRules = [{ name: 'web', priority: 300, sources: ['Internet'], destinations: ['10.0.1.0/24', '10.0.2.0/24'], ports: [80, 443] }];
-    const peered = (terms, sku) => ({ peerings: [{ ...inHub('shared'), ...terms }], securityRules, bastion: { sku } });
+    const securityRules = [
+      {
+        name: 'web',
+        priority: 300,
+        sources: ['Internet'],
+        destinations: ['10.0.1.0/24', '10.0.2.0/24'],
+        ports: [80, 443],
+      },
+    ];
+    const peered = (terms, sku) => ({
+      peerings: [{ ...inHub('shared'), ...terms }],
+      securityRules,
+      bastion: { sku },
+    });
     await done(slipway.create({ spec: company(peered({}, 'Basic'), 'lab') }));
     await done(slipway.apply({ spec: company(peered({ allowForwardedTraffic: true }, 'Standard'), 'shop') }));
     await done(slipway.delete({ name: NAME, confirm: NAME }));
@@ -38,7 +55,9 @@ export function productRequests(stage) {
 
     await world.terminate(await world.blockedCreate('hidden'));
     const { resources } = azure.state;
-    const network = Object.keys(resources).filter((key) => /\/hidden\/providers\/microsoft\.network\/[^/]+\/[^/]+$/.test(key));
+    const network = Object.keys(resources).filter((key) =>
+      /\/hidden\/providers\/microsoft\.network\/[^/]+\/[^/]+$/.test(key),
+    );
     for (const key of network) resources[key] = { ...resources[key], provisioningState: 'Failed' };
     await world.blockedCreate('hidden');
     expect(network.filter((key) => resources[key].provisioningState === 'Failed')).toEqual([]);

@@ -7,10 +7,19 @@ let world;
 beforeAll(async () => (world = await stage.startWorld()));
 
 async function doctor(settings = {}, ...args) {
-  const { code, stdout } = await runCli(['doctor', '-o', 'json', ...args], { ...world.settings, ...settings });
+  const { code, stdout } = await runCli(['doctor', '-o', 'json', ...args], {
+    ...world.settings,
+    ...settings,
+  });
   const { checks } = JSON.parse(stdout);
   const unwell = checks.filter(({ status }) => status !== 'passed');
-  return { code, checked: checks.length, ...Object.fromEntries(unwell.map(({ name, status, evidence, remedy }) => [name, `${status}: ${evidence} ${remedy}`])) };
+  return {
+    code,
+    checked: checks.length,
+    ...Object.fromEntries(
+      unwell.map(({ name, status, evidence, remedy }) => [name, `${status}: ${evidence} ${remedy}`]),
+    ),
+  };
 }
 
 const saying = (pattern) => expect.stringMatching(pattern);
@@ -27,7 +36,9 @@ it('names a missing permission where the spec needs it, and a provider to regist
   expect(await doctor({}, '-f', file)).toEqual({
     code: 1,
     checked: 6,
-    'azure-permissions': saying(/^failed: On \S+\/hub\/\S+\/routeTables\/paths, it lacks \S+\/routes\/write\. Give it/),
+    'azure-permissions': saying(
+      /^failed: On \S+\/hub\/\S+\/routeTables\/paths, it lacks \S+\/routes\/write\. Give it/,
+    ),
     'azure-providers': saying(/az provider register --namespace Microsoft.Compute/),
   });
   world.lift();

@@ -83,12 +83,30 @@ const LIFE_OPERATIONS = {
 
 function borrowingSpec(edited = false) {
   const spec = clusterSpec();
-  const chart = { repository: 'https://charts.example.com', name: 'batch', version: edited ? '1.1.0' : '1.0.0' };
-  const securityRules = [{ name: 'web', priority: edited ? 301 : 300, sources: ['Internet'], destinations: ['10.20.8.0/24'], ports: [80] }];
+  const chart = {
+    repository: 'https://charts.example.com',
+    name: 'batch',
+    version: edited ? '1.1.0' : '1.0.0',
+  };
+  const securityRules = [
+    {
+      name: 'web',
+      priority: edited ? 301 : 300,
+      sources: ['Internet'],
+      destinations: ['10.20.8.0/24'],
+      ports: [80],
+    },
+  ];
   return {
     ...spec,
     azure: { ...spec.azure, identity: IDENTITY, tags: { team: edited ? 'shop' : 'lab' } },
-    network: { ...spec.network, ...BORROWED, securityRules, privateDnsZone: { name: 'corp.internal' }, bastion: true },
+    network: {
+      ...spec.network,
+      ...BORROWED,
+      securityRules,
+      privateDnsZone: { name: 'corp.internal' },
+      bastion: true,
+    },
     addons: [{ name: 'batch', chart }],
   };
 }
@@ -98,7 +116,10 @@ const createBorrowing = (slipway) => slipway.create({ spec: borrowingSpec() });
 /** In another team's network, with add-ons. They have only the points that other operations lack. */
 const BORROWING_OPERATIONS = {
   'borrowed-create': { start: createBorrowing },
-  'borrowed-apply': { before: createBorrowing, start: (slipway) => slipway.apply({ spec: borrowingSpec(true) }) },
+  'borrowed-apply': {
+    before: createBorrowing,
+    start: (slipway) => slipway.apply({ spec: borrowingSpec(true) }),
+  },
   'borrowed-delete': { before: createBorrowing, start: OPERATIONS.delete.start },
 };
 const BORROWING_POINTS = /subnets|securityRules|routes|privateDns|bastion|tags|addon|secrets/i;

@@ -65,7 +65,9 @@ export async function startWorld(name, temporalOptions = {}) {
     /** From Helm's own record of it. */
     async releaseOf(api, name, namespace) {
       const [{ data }] = await api.list('secrets', { namespace, labels: `name=${name},status=deployed` });
-      const { chart, config, version } = JSON.parse(gunzipSync(Buffer.from(atob(data.release), 'base64')).toString());
+      const { chart, config, version } = JSON.parse(
+        gunzipSync(Buffer.from(atob(data.release), 'base64')).toString(),
+      );
       return { version: chart.metadata.version, values: config, revision: version };
     },
     plainSpec: (spec) => ({ ...spec, network: { allowedCidrs: [lab.operatorCidr] } }),

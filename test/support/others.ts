@@ -3,7 +3,9 @@ const PROVIDER = 'providers/Microsoft.Network';
 /** Another team's network, in their group `hub`. Their rules, routes and NICs all have names that begin with `their`. */
 export async function buildHub(world, { control = {}, edge = {}, routes = [] } = {}) {
   const put = async (path, body = {}) => ({
-    id: (await world.asOthers('PUT', `/resourceGroups/hub/${PROVIDER}/${path}`, { location: 'eastus', ...body })).id,
+    id: (
+      await world.asOthers('PUT', `/resourceGroups/hub/${PROVIDER}/${path}`, { location: 'eastus', ...body })
+    ).id,
   });
   await world.asOthers('PUT', '/resourceGroups/hub', { location: 'eastus', tags: { team: 'network' } });
   const rule = {
@@ -19,7 +21,10 @@ export async function buildHub(world, { control = {}, edge = {}, routes = [] } =
   const networkSecurityGroup = await put('networkSecurityGroups/guard', {
     properties: { securityRules: [{ name: 'their-rule', properties: rule }] },
   });
-  const blackHole = { name: 'their-route', properties: { addressPrefix: '192.168.0.0/24', nextHopType: 'None' } };
+  const blackHole = {
+    name: 'their-route',
+    properties: { addressPrefix: '192.168.0.0/24', nextHopType: 'None' },
+  };
   const routeTable = await put('routeTables/paths', { properties: { routes: [blackHole, ...routes] } });
   const subnets = Object.entries({
     edge: { addressPrefix: '10.20.0.0/28', networkSecurityGroup, ...edge },
@@ -32,7 +37,9 @@ export async function buildHub(world, { control = {}, edge = {}, routes = [] } =
     properties: { addressSpace: { addressPrefixes: ['10.20.0.0/16'] }, subnets },
   });
   await put('networkInterfaces/their-nic', {
-    properties: { ipConfigurations: [{ name: 'one', properties: { subnet: { id: `${vnet.id}/subnets/apps` } } }] },
+    properties: {
+      ipConfigurations: [{ name: 'one', properties: { subnet: { id: `${vnet.id}/subnets/apps` } } }],
+    },
   });
   return { put, vnet };
 }

@@ -15,9 +15,18 @@ const chart = { repository: 'https://charts.example.com', name: 'db', version: '
 const cloud = { azure: { location: 'eastus', identity: IDENTITY } };
 
 it.each([
-  [network({ subnets: { masters: { cidr: '10.1.0.0/27' } } }), 'subnets.masters: 10.1.0.0/27 is not inside network.cidr'],
-  [network({ subnets: { masters: { cidr: '10.0.0.0/26' } } }), '10.0.0.0/26 overlaps network.subnets.gateways'],
-  [{ ...network({ subnets: { masters: { cidr: '10.0.0.0/29' } } }), masters: { count: 3 } }, 'has room for 3 nodes, and the cluster needs 5'],
+  [
+    network({ subnets: { masters: { cidr: '10.1.0.0/27' } } }),
+    'subnets.masters: 10.1.0.0/27 is not inside network.cidr',
+  ],
+  [
+    network({ subnets: { masters: { cidr: '10.0.0.0/26' } } }),
+    '10.0.0.0/26 overlaps network.subnets.gateways',
+  ],
+  [
+    { ...network({ subnets: { masters: { cidr: '10.0.0.0/29' } } }), masters: { count: 3 } },
+    'has room for 3 nodes, and the cluster needs 5',
+  ],
   [network({ subnets: { masters: { name: 'control' } } }), 'needs network.vnet'],
   [network({ ...BORROWED, cidr: '10.0.0.0/16' }), 'not both'],
   [network({ ...BORROWED, subnets: {} }), 'subnets.gateways: is required with network.vnet'],
@@ -32,8 +41,23 @@ it.each([
   [{ azure: { location: 'eastus', tags: { 'Slipway-Cluster-Id': 'x' } } }, 'the prefix slipway- is reserved'],
   [{ addons: [{ name: 'db', chart: { ...chart, version: '^1.0.0' } }] }, 'must be an exact version'],
   [{ addons: [{ name: 'db', url: 'https://example.com/db.yaml' }] }, 'sha256: goes with url'],
-  [{ addons: [{ name: 'db', chart }, { name: 'net', chart, early: true }] }, 'must be listed first'],
+  [
+    {
+      addons: [
+        { name: 'db', chart },
+        { name: 'net', chart, early: true },
+      ],
+    },
+    'must be listed first',
+  ],
   [{ addons: [{ name: 'db', manifest: 'x'.repeat(200_000) }] }, 'Give a large manifest by url'],
+  [
+    {
+      ...network({ privateDnsZone: { name: 'a.internal' } }),
+      azure: { location: 'eastus', tags: { ...Array(14).fill('x') } },
+    },
+    'at most 13',
+  ],
   [{ cloudProvider: {} }, 'needs azure.identity'],
 ])('a spec is refused (%#)', (overrides, why) => {
   expect(() => validateSpec(specInput(overrides))).toThrow(why);
@@ -41,8 +65,16 @@ it.each([
 
 describe('the check network', () => {
   const record = recordFor(network(BORROWED));
-  const id = (path) => ({ id: `/subscriptions/subscription/resourceGroups/HUB/providers/Microsoft.Network/${path}` });
-  const links = { networkSecurityGroup: id('networkSecurityGroups/guard'), routeTable: id('routeTables/paths') };
+  const id = (path) => ({
+    id: `/subscriptions/subscription/resourceGroups/HUB/providers/Microsoft.Network/${path}`,
+  });
+  const links = {
+    networkSecurityGroup: id('networkSecurityGroups/guard'),
+    routeTable: id('routeTables/paths'),
+  };
+  const nic = (node) => ({
+    id: `/subscriptions/subscription/resourceGroups/PROD/providers/Microsoft.Network/networkInterfaces/${node}-nic/ipConfigurations/a`,
+  });
   const fit = ({ control = {}, vnet = {}, table = {}, securityGroup = {} }) =>
     networkFit(record, {
       vnet: {
@@ -58,9 +90,13 @@ describe('the check network', () => {
       table: { name: 'paths', location: 'eastus', ...table },
       securityGroup: { location: 'eastus', ...securityGroup },
       peers: [],
+      nodes: ['prod-master-1-2'],
     });
 
-  it('passes what fits', () => expect(fit({})).toMatchObject({ status: 'passed' }));
+  it('passes what fits', () =>
+    expect(fit({ control: { ipConfigurations: [nic('prod-master-1-2')] } })).toMatchObject({
+      status: 'passed',
+    }));
 
   it.each([
     [{ vnet: { location: 'westeurope' } }, 'is in westeurope'],
@@ -68,10 +104,17 @@ describe('the check network', () => {
     [{ control: { routeTable: undefined } }, 'has no routeTable, and not paths'],
     [{ control: { natGateway: id('natGateways/theirs') } }, 'has the natGateway theirs'],
     [{ control: { ipConfigurations: [id('networkInterfaces/theirs')] } }, 'has room for 2'],
+    [{ control: { ipConfigurations: [nic('prod-db-1-1')] } }, 'would apply to others'],
     [{ control: { delegations: [{}] } }, 'is delegated'],
     [{ table: { routes: [{ name: 'other', addressPrefix: '10.128.3.0/24' }] } }, 'inside network.podCidr'],
-    [{ securityGroup: { securityRules: [{ name: 'other', direction: 'Inbound', priority: 200 }] } }, 'has priority 200'],
-    [{ vnet: { virtualNetworkPeerings: [{ remoteAddressSpace: { addressPrefixes: ['10.96.0.0/12'] } }] } }, 'serviceCidr, 10.96.0.0/16, overlaps the peered'],
+    [
+      { securityGroup: { securityRules: [{ name: 'other', direction: 'Inbound', priority: 200 }] } },
+      'has priority 200',
+    ],
+    [
+      { vnet: { virtualNetworkPeerings: [{ remoteAddressSpace: { addressPrefixes: ['10.96.0.0/12'] } }] } },
+      'serviceCidr, 10.96.0.0/16, overlaps the peered',
+    ],
   ])('refuses %j', (changes, why) => {
     expect(fit(changes)).toMatchObject({ final: true, evidence: expect.stringContaining(why) });
   });
@@ -79,14 +122,22 @@ describe('the check network', () => {
 
 describe('add-ons', () => {
   it('are named by the workflow in the order in which they are applied', () => {
-    const record = recordFor({ ...cloud, addons: [{ name: 'net', chart, early: true }, { name: 'db', chart }] });
+    const record = recordFor({
+      ...cloud,
+      addons: [
+        { name: 'net', chart, early: true },
+        { name: 'db', chart },
+      ],
+    });
     const order = ['cloud-provider-azure', 'net', 'azuredisk-csi-driver', 'azure-storage-class', 'db'];
     expect(addonNames(record.spec)).toEqual(order);
     expect(addonsOf(record, '1.32.3').map(({ name }) => name)).toEqual(order);
   });
 
   it('take a chart from a registry by its whole address', () => {
-    const { spec } = recordFor({ addons: [{ name: 'db', chart: { ...chart, repository: 'oci://example.com/charts/' } }] });
+    const { spec } = recordFor({
+      addons: [{ name: 'db', chart: { ...chart, repository: 'oci://example.com/charts/' } }],
+    });
     const { reference, repository } = installationOf(spec, spec.addons[0], new Map()).chart;
     expect([reference, repository]).toEqual(['oci://example.com/charts/db', undefined]);
   });
@@ -94,7 +145,10 @@ describe('add-ons', () => {
   it('never let the cloud controller write routes', () => {
     const values = { cloudControllerManager: { configureCloudRoutes: true, replicas: 3 } };
     const record = recordFor({ ...cloud, cloudProvider: { controller: { values } } });
-    expect(addonsOf(record, '1.32.3')[0].values.cloudControllerManager).toMatchObject({ configureCloudRoutes: 'false', replicas: 3 });
+    expect(addonsOf(record, '1.32.3')[0].values.cloudControllerManager).toMatchObject({
+      configureCloudRoutes: 'false',
+      replicas: 3,
+    });
   });
 });
 
@@ -111,28 +165,41 @@ it("another cloud is a matter of the worker's settings", () => {
   });
   expect(azure.tokenScope).toBe('https://management.core.usgovcloudapi.net/.default');
   expect([...secrets]).toEqual([['DB', 'for add-ons']]);
-  expect(cloudConfig(recordFor(cloud), 'master', new URL(azure.endpoint).hostname)).toMatchObject({ cloud: 'AzureUSGovernment' });
+  expect(cloudConfig(recordFor(cloud), 'master', new URL(azure.endpoint).hostname)).toMatchObject({
+    cloud: 'AzureUSGovernment',
+  });
 });
 
 it("delete takes for the workloads' only what bears this cluster's ID", () => {
   const listed = [
     ['loadBalancers', 'prod-cluster-id'],
     ['loadBalancers', 'prod'],
-    ['publicIPAddresses', 'made', { 'k8s-azure-cluster-name': 'prod-cluster-id', 'k8s-azure-service': 'a/b' }],
+    [
+      'publicIPAddresses',
+      'made',
+      { 'k8s-azure-cluster-name': 'prod-cluster-id', 'k8s-azure-service': 'a/b' },
+    ],
     ['publicIPAddresses', 'brought', { 'k8s-azure-cluster-name': 'prod-cluster-id' }],
     ['publicIPAddresses', 'namesake', { 'k8s-azure-cluster-name': 'prod', 'k8s-azure-service': 'a/b' }],
     ['disks', 'ours', { 'slipway-workloads-of': 'cluster-id' }],
     ['disks', 'unknown', { 'k8s-azure-created-by': 'kubernetes-azure-dd' }],
   ].map(([type, name, tags]) => ({ type: `Microsoft.Any/${type}`, name, tags }));
-  const going = (deleteDisks) => workloadRemains(recordFor(cloud), listed, deleteDisks).graph.map(({ name }) => name);
+  const going = (deleteDisks) =>
+    workloadRemains(recordFor(cloud), listed, deleteDisks).graph.map(({ name }) => name);
   expect(going(false)).toEqual(['made', 'prod-cluster-id']);
   expect(going(true)).toEqual(['made', 'prod-cluster-id', 'ours']);
 });
 
 describe('permissions', () => {
   it('of the example role are exactly those that a cluster with every option needs', () => {
-    const everything = network({ peerings: [inHub('shared')], privateDnsZone: { name: 'a.internal' }, bastion: true });
-    const needed = neededPermissions(recordFor({ ...cloud, ...everything }), false).map(({ action }) => action);
+    const everything = network({
+      peerings: [inHub('shared')],
+      privateDnsZone: { name: 'a.internal' },
+      bastion: true,
+    });
+    const needed = neededPermissions(recordFor({ ...cloud, ...everything }), false).map(
+      ({ action }) => action,
+    );
     expect(role.Actions).toEqual([...new Set(needed)].sort());
   });
 

@@ -70,7 +70,7 @@ describe('room for spares', () => {
   });
 
   it('counts the routes that others have added', () => {
-    const supplies = addressSupplies(record.spec, { table: { routes: Array(400).fill({}) }, nodes: 15 });
+    const supplies = addressSupplies(record, { table: { routes: Array(400).fill({}) }, nodes: 15 });
     expect(fitted(supplies)).toMatchObject({
       status: 'failed',
       evidence: expect.stringContaining("route table's routes"),
@@ -78,8 +78,8 @@ describe('room for spares', () => {
   });
 
   it("counts a subnet's addresses", () => {
-    const network = { subnets: [{ name: 'masters', ipConfigurations: Array(27).fill({}) }] };
-    expect(fitted(addressSupplies(record.spec, { network, nodes: 15 }))).toMatchObject({
+    const vnet = { subnets: [{ name: 'masters', ipConfigurations: Array(27).fill({}) }] };
+    expect(fitted(addressSupplies(record, { vnet, nodes: 15 }))).toMatchObject({
       status: 'failed',
       evidence: expect.stringContaining('subnet masters'),
     });

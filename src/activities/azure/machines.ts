@@ -47,9 +47,7 @@ export async function readMachine(resources: Resources, node: NodeRef): Promise<
   const [vm, nic, address] = await Promise.all([
     resources.get(vmOf(node.name)),
     resources.get(nicOf(node.name)),
-    roleOf(node.pool) === 'gateway'
-      ? resources.get(publicAddressOf(node.name))
-      : undefined,
+    roleOf(node.pool) === 'gateway' ? resources.get(publicAddressOf(node.name)) : undefined,
   ]);
   return machineOf(node, own(vm), own(nic), own(address));
 }

@@ -48,12 +48,17 @@ export async function provisionMachine(
     await resources.delete(vm);
   }
   await resources.create(graph).catch((error: unknown) => {
-    throw error instanceof AzureError && isWantOfCapacity(error) ? new Blocked(noCapacity(record, node, error.message)) : error;
+    throw error instanceof AzureError && isWantOfCapacity(error)
+      ? new Blocked(noCapacity(record, node, error.message))
+      : error;
   });
   await pinHostKey(resources, node.name).catch(async (error: unknown) => {
     // A VM without egress boots, and then cannot answer.
-    const finding = record.spec.network.egress === 'own' ? egress(record, await readSurroundings(resources)) : undefined;
-    throw finding?.status === 'failed' ? new Blocked(closed(`${finding.evidence} ${messageOf(error)}`, finding.remedy ?? '')) : error;
+    const finding =
+      record.spec.network.egress === 'own' ? egress(record, await readSurroundings(resources)) : undefined;
+    throw finding?.status === 'failed'
+      ? new Blocked(closed(`${finding.evidence} ${messageOf(error)}`, finding.remedy ?? ''))
+      : error;
   });
   return readMachine(resources, node);
 }

@@ -14,6 +14,7 @@ import type { Intervals } from '../../model/progress';
 import type { ClusterRecord } from '../../model/record';
 import { patience, untilOpen } from '../wait';
 import type { Azure, Clients } from './clients';
+import { whyZoneStays } from './dns';
 import { azureCall, azureList, unlessAbsent } from './errors';
 import { apiFor, writable } from './kinds';
 import type { CallOptions, KindApi } from './kinds';
@@ -26,6 +27,8 @@ const POLLS_FOR_LIST_LAG = 120;
 export class Resources {
   readonly clients: Clients;
   readonly group: string;
+  /** The names of the cluster's own resources that a delete has left, for what others have in them. */
+  private readonly kept = new Set<string | undefined>();
 
   constructor(
     private readonly azure: Azure,
@@ -57,7 +60,9 @@ export class Resources {
     await untilOpen(
       async () => {
         found = await this.get(ref);
-        return UNDER_WAY.has(found?.provisioningState ?? '') ? unfinished(`finish with ${titleOf(ref)}`) : 'open';
+        return UNDER_WAY.has(found?.provisioningState ?? '')
+          ? unfinished(`finish with ${titleOf(ref)}`)
+          : 'open';
       },
       patience(this.intervals, OPERATION_LIMIT_MS),
     );
@@ -99,7 +104,10 @@ export class Resources {
   }
 
   /** Changes part of a resource. A PUT replaces the whole, so it fails if anyone else wrote since the read. */
-  async update<K extends Kind>(ref: Ref<K>, change: (found: Found<K>) => Bodies[K] | undefined): Promise<void> {
+  async update<K extends Kind>(
+    ref: Ref<K>,
+    change: (found: Found<K>) => Bodies[K] | undefined,
+  ): Promise<void> {
     const found = await this.settled(ref);
     const body = found && change(found);
     if (!found || !body) return;
@@ -135,7 +143,9 @@ export class Resources {
 
   /** Entries share their parent's etag and its one write at a time, so each is read and written in one turn. */
   private inTurn<T>({ parent }: Ref, run: () => Promise<T>): Promise<T> {
-    return parent ? this.azure.writerOf(idOf(this.record, parent).toLowerCase())(AsyncResource.bind(run)) : run();
+    return parent
+      ? this.azure.writerOf(idOf(this.record, parent).toLowerCase())(AsyncResource.bind(run))
+      : run();
   }
 
   private async writeBack<K extends Kind>(ref: Ref<K>, found: Found<K>, body?: Bodies[K]): Promise<void> {
@@ -158,7 +168,9 @@ export class Resources {
       throw new Blocked(closed(`${titleOf(resource)} does not exist.`, 'Make it, or correct the spec.'));
     }
     if (!found) {
-      await this.operate(`create ${titleOf(resource)}`, (options) => this.api(resource).put(body as Bodies[K], options));
+      await this.operate(`create ${titleOf(resource)}`, (options) =>
+        this.api(resource).put(body as Bodies[K], options),
+      );
       return;
     }
     if (mayBorrow) return;
@@ -174,11 +186,17 @@ export class Resources {
     const [found, fate] = await Promise.all([read, this.fateOf(resource, read)]);
     const title = titleOf(resource);
     if (found && fate === 'release') await this.writeBack(resource, found, resource.release?.(found));
-    if (!found || fate !== 'delete') return fate === 'foreign' ? [`${title}, which is not this cluster's`] : [];
+    if (!found || fate !== 'delete')
+      return fate === 'foreign' ? [`${title}, which is not this cluster's`] : [];
 
     // Deleting a group deletes all that is in it, whoever made it.
     const remains = resource.kind === 'resourceGroups' ? remainsOf(this.record, await this.contents()) : [];
     if (remains.length > 0) return remains;
+    const reasons = await whyZoneStays(this, resource);
+    if (reasons.length > 0) {
+      this.kept.add(resource.name);
+      return reasons;
+    }
     if (resource.kind === 'virtualMachines')
       await this.writeBack(resource, found, keepingDataDisks(found as Found<'virtualMachines'>));
     await unlessAbsent(this.operate(`delete ${title}`, (options) => this.api(resource).delete(options)));
@@ -192,7 +210,9 @@ export class Resources {
     for (let polls = 0; ; polls++) {
       const all = await this.listGroup();
       const foreign: typeof all = [];
-      for (const listed of all.filter((resource) => !isOwned(this.record, resource))) {
+      for (const listed of all.filter(
+        (resource) => !isOwned(this.record, resource) || this.kept.has(resource.name),
+      )) {
         const made = ofWorkloads(this.record, listed);
         if (!made || (await this.get(made))) foreign.push(listed);
       }

@@ -46,9 +46,15 @@ export interface ClusterView {
 }
 
 export interface AddonHooks {
-  apply(cluster: HeldCluster, isWanted: (addon: Addon) => boolean, master: () => Promise<Machine>): Promise<void>;
+  apply(
+    cluster: HeldCluster,
+    isWanted: (addon: Addon) => boolean,
+    master: () => Promise<Machine>,
+  ): Promise<void>;
   /** Resolves to what stays installed. */
   forgetDropped(cluster: HeldCluster): Promise<string[]>;
+  /** Of the charts that were last applied. */
+  versions(cluster: Cluster): Promise<Map<string, string | undefined>>;
   health(cluster: Cluster, names: string[]): Promise<Verdict>;
   condition(cluster: Cluster): Promise<Reading>;
 }

@@ -5,7 +5,10 @@ import type { Cluster } from '../cluster';
 import type { NodeHooks } from './flavor';
 
 /** A gateway only forwards SSH, in every flavor. */
-export const gateway: NodeHooks = { configure: (cluster, machine) => pingGateways(cluster, [machine]), leave: pingSuccessors };
+export const gateway: NodeHooks = {
+  configure: (cluster, machine) => pingGateways(cluster, [machine]),
+  leave: pingSuccessors,
+};
 
 /** A gateway counts as valid once its key is pinned, so the others may never have been heard from. */
 async function pingSuccessors(cluster: Cluster, { name }: Machine): Promise<void> {

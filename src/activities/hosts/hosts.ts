@@ -83,7 +83,10 @@ export class Hosts {
     const gateways = machines
       .filter(({ pool, vm, hostKey }) => pool === GATEWAY_POOL && vm === 'running' && hostKey)
       .sort((a, b) => oldestFirst(b.name, a.name));
-    this.gateways.note(this.resources.record.id, gateways.filter(({ publicAddress }) => publicAddress).map(targetOf));
+    this.gateways.note(
+      this.resources.record.id,
+      gateways.filter(({ publicAddress }) => publicAddress).map(targetOf),
+    );
     return gateways;
   }
 

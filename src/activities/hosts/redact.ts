@@ -12,7 +12,11 @@ export function withoutSecrets(text: string): string {
 /** Removes these secrets, line by line, as they are or as a program would quote or encode them. */
 export function withholding(secrets: string[]): (text: string) => string {
   const forms = secrets
-    .flatMap((secret) => [Buffer.from(secret).toString('base64'), JSON.stringify(secret).slice(1, -1), ...secret.split('\n')])
+    .flatMap((secret) => [
+      Buffer.from(secret).toString('base64'),
+      JSON.stringify(secret).slice(1, -1),
+      ...secret.split('\n'),
+    ])
     .map((form) => form.trim())
     .filter(Boolean)
     .sort((a, b) => b.length - a.length);

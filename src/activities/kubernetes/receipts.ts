@@ -6,11 +6,16 @@ const LABEL = 'slipway/addon';
 /** What was last applied of an add-on. A Secret holds it, since the digest covers secret values. */
 export interface Receipt {
   digest?: string;
+  /** Of its chart. */
+  version?: string;
   /** As `NAMESPACE/KIND/NAME`. */
   workloads: string[];
 }
 
-const placeOf = (addon: string): { namespace: string; name: string } => ({ namespace: SYSTEM, name: `slipway-addon-${addon}` });
+const placeOf = (addon: string): { namespace: string; name: string } => ({
+  namespace: SYSTEM,
+  name: `slipway-addon-${addon}`,
+});
 
 export async function listReceipts({ core }: Kubernetes): Promise<Map<string, Receipt>> {
   const { items } = await core.listNamespacedSecret({ namespace: SYSTEM, labelSelector: LABEL });
@@ -24,7 +29,10 @@ export async function listReceipts({ core }: Kubernetes): Promise<Map<string, Re
 
 export async function saveReceipt({ core }: Kubernetes, addon: string, receipt: Receipt): Promise<void> {
   const place = placeOf(addon);
-  const body = { metadata: { ...place, labels: { [LABEL]: addon } }, stringData: { receipt: JSON.stringify(receipt) } };
+  const body = {
+    metadata: { ...place, labels: { [LABEL]: addon } },
+    stringData: { receipt: JSON.stringify(receipt) },
+  };
   if (!(await unless(404, core.replaceNamespacedSecret({ ...place, body }))))
     await core.createNamespacedSecret({ namespace: SYSTEM, body });
 }
@@ -32,4 +40,3 @@ export async function saveReceipt({ core }: Kubernetes, addon: string, receipt: 
 export async function dropReceipt({ core }: Kubernetes, addon: string): Promise<void> {
   await unless(404, core.deleteNamespacedSecret(placeOf(addon)));
 }
-

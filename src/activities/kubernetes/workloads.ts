@@ -5,14 +5,19 @@ import type { Kubernetes } from './connections';
 import { unless } from './nodes';
 
 /** As `NAMESPACE/KIND/NAME`. */
-export async function listWorkloads({ apps }: Kubernetes, isWanted: (metadata?: V1ObjectMeta) => boolean): Promise<string[]> {
+export async function listWorkloads(
+  { apps }: Kubernetes,
+  isWanted: (metadata?: V1ObjectMeta) => boolean,
+): Promise<string[]> {
   const lists = {
     deployment: await apps.listDeploymentForAllNamespaces(),
     daemonset: await apps.listDaemonSetForAllNamespaces(),
     statefulset: await apps.listStatefulSetForAllNamespaces(),
   };
   return Object.entries(lists).flatMap(([kind, { items }]) =>
-    items.flatMap(({ metadata }) => (isWanted(metadata) ? `${metadata?.namespace}/${kind}/${metadata?.name}` : [])),
+    items.flatMap(({ metadata }) =>
+      isWanted(metadata) ? `${metadata?.namespace}/${kind}/${metadata?.name}` : [],
+    ),
   );
 }
 

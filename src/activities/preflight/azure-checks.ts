@@ -34,7 +34,9 @@ export function askAzure(
     quotaSupplies(end, replaced, ...read),
   );
   const tableRef = routeTableOf(spec);
-  const network = Promise.all([resources.get(vnetOf(spec)), tableRef && resources.get(tableRef)]).then(([vnet, table]) => ({ vnet, table }));
+  const network = Promise.all([resources.get(vnetOf(spec)), tableRef && resources.get(tableRef)]).then(
+    ([vnet, table]) => ({ vnet, table }),
+  );
   const addresses = network.then((found) =>
     addressSupplies(record, { ...found, nodes: nodes.filter(({ pool }) => pool !== GATEWAY_POOL).length }),
   );

@@ -21,7 +21,8 @@ export function specChecks(present: ClusterRecord, cluster: Cluster): Checks {
   const isNew = (part: (of: ClusterSpec) => unknown): boolean =>
     present.lifecycle === 'creating' || stableJson(part(present.spec)) !== stableJson(part(spec));
   const { vnet, routeTable, securityGroup, privateDnsZone, peerings, securityRules } = spec.network;
-  const meetsOthers = vnet ?? routeTable ?? securityGroup ?? privateDnsZone ?? peerings[0] ?? securityRules[0];
+  const meetsOthers =
+    vnet ?? routeTable ?? securityGroup ?? privateDnsZone ?? peerings[0] ?? securityRules[0];
   return {
     ...(meetsOthers &&
       isNew((of) => [of.network.peerings, of.network.securityRules, subnetsOf(of).map(({ key }) => key)]) && {
@@ -41,7 +42,10 @@ async function checkAddons(cluster: Cluster): Promise<Finding> {
   ];
   const lacking = addons.flatMap((addon) =>
     missingSecrets(addon, services.secrets).map((variable) =>
-      failed(`Add-on ${addon.name} needs a secret that this worker lacks.`, `Set ${variable} on every worker.`),
+      failed(
+        `Add-on ${addon.name} needs a secret that this worker lacks.`,
+        `Set ${variable} on every worker.`,
+      ),
     ),
   );
   return worstOf(

@@ -65,7 +65,11 @@ export function cloudConfig(record: ClusterRecord, pool: string, armHost: string
 export function cloudAddons(record: ClusterRecord, version: string): Addon[] {
   const { spec } = record;
   if (!hasCloudProvider(spec)) return [];
-  const chart = (part: keyof typeof REPOSITORIES, defaults: object, fixed: object = {}): Omit<Addon, 'early'> => {
+  const chart = (
+    part: keyof typeof REPOSITORIES,
+    defaults: object,
+    fixed: object = {},
+  ): Omit<Addon, 'early'> => {
     const given = spec.cloudProvider?.[part];
     return {
       name: CLOUD_ADDONS[part],

@@ -15,13 +15,16 @@ export interface Installation extends Pick<Addon, 'name' | 'namespace' | 'manife
 
 /** The early ones first and, among each, Slipway's before the spec's. */
 export function addonsOf(record: ClusterRecord, version: string): Addon[] {
-  return [...cloudAddons(record, version), ...record.spec.addons].sort((a, b) => Number(b.early) - Number(a.early));
+  return [...cloudAddons(record, version), ...record.spec.addons].sort(
+    (a, b) => Number(b.early) - Number(a.early),
+  );
 }
 
 /** In the same order. */
 export function addonNames(spec: Pick<WrittenSpec, 'kubernetes' | 'azure' | 'addons'>): string[] {
   const [controller, ...others] = hasCloudProvider(spec) ? Object.values(CLOUD_ADDONS) : [];
-  const own = (wanted: boolean): string[] => spec.addons.filter(({ early }) => early === wanted).map(({ name }) => name);
+  const own = (wanted: boolean): string[] =>
+    spec.addons.filter(({ early }) => early === wanted).map(({ name }) => name);
   return [...(controller ? [controller] : []), ...own(true), ...others, ...own(false)];
 }
 
@@ -52,13 +55,18 @@ export function installationOf(spec: ClusterSpec, addon: Addon, secrets: Map<str
     ? { reference: `${repository}/${chart.name}` }
     : { reference: chart.name, repository };
   const helm = helmDownload(spec, spec.mirrors.helm);
-  return { name, namespace: namespace ?? 'default', chart: { ...source, helm, version, values: valuesOf(addon, secrets) } };
+  return {
+    name,
+    namespace: namespace ?? 'default',
+    chart: { ...source, helm, version, values: valuesOf(addon, secrets) },
+  };
 }
 
 /** Helm names its release on each object, and kubectl is told to name the add-on as its manager. */
 export function belongsTo({ name, namespace, chart }: Installation, metadata: V1ObjectMeta = {}): boolean {
   const { annotations = {}, managedFields = [] } = metadata;
   return chart
-    ? annotations['meta.helm.sh/release-name'] === name && annotations['meta.helm.sh/release-namespace'] === namespace
+    ? annotations['meta.helm.sh/release-name'] === name &&
+        annotations['meta.helm.sh/release-namespace'] === namespace
     : managedFields.some(({ manager }) => manager === `slipway-${name}`);
 }

@@ -12,8 +12,20 @@ export function addonProblems({ addons, azure, cloudProvider, network }: Cluster
       ({ name }, index) => ({ path: ['addons', index, 'name'], message: `another add-on is named ${name}` }),
     ),
     ...addons.flatMap(({ name, early }, index) => [
-      ...unless(!reserved.includes(name), 'is installed by Slipway; see cloudProvider', 'addons', index, 'name'),
-      ...unless(!early || addons[index - 1]?.early !== false, 'early add-ons must be listed first', 'addons', index, 'early'),
+      ...unless(
+        !reserved.includes(name),
+        'is installed by Slipway; see cloudProvider',
+        'addons',
+        index,
+        'name',
+      ),
+      ...unless(
+        !early || addons[index - 1]?.early !== false,
+        'early add-ons must be listed first',
+        'addons',
+        index,
+        'early',
+      ),
     ]),
     ...unless(
       network.podNetwork === 'routes' || addons.some(({ early }) => early),

@@ -1,7 +1,8 @@
 import stableJson from 'fast-json-stable-stringify';
 import { MASTER_POOL } from '../names';
+import { overlapProblems } from '../network/rules';
 import type { NodeState } from '../node';
-import { isMisplaced } from '../planner/staleness';
+import { crowdedOf, isMisplaced } from '../planner/staleness';
 import { addedPool, poolRecordFor } from '../pool-records';
 import type { Catalogue } from '../pool-records';
 import { poolsOf, withEachPool, withoutPoolVersions } from '../pools';
@@ -10,6 +11,7 @@ import { kubernetesOf, poolRecord, settledVersion } from '../record';
 import type { Aim, Amendment, ClusterRecord, PoolRecord } from '../record';
 import { scalingBetween } from '../scaling';
 import type { ClusterSpec } from '../spec';
+import { refusal } from '../upgrade/route';
 import type { Route } from '../upgrade/route';
 import type { SpecChange } from './changes';
 
@@ -59,6 +61,12 @@ export function outlineOf(
     ...grown,
     ...(kubernetes && { kubernetes: { ...kubernetes, version: settledVersion(record) } }),
   };
+  const [clash] = overlapProblems(spec);
+  if (clash)
+    throw refusal(
+      record,
+      `${clash.message}, which stays until its pool is gone. Choose another range, or drop that pool first.`,
+    );
   const aim = aimOf(record, wanted);
 
   const pools = poolsOf(wanted).map((pool) => {
@@ -69,9 +77,14 @@ export function outlineOf(
     const now = earlier ?? next;
     const hasNoVms = pool.role === 'gateway' && pool.count === 0;
     const differs = !hasNoVms && idOf(now.template) !== idOf(next.template);
-    const moves = nodes.some((node) => node.pool === pool.name && isMisplaced(node, next.zones));
+    const own = nodes.filter((node) => node.pool === pool.name);
+    const crowded =
+      stableJson(now.zones) === stableJson(next.zones)
+        ? own.flatMap(({ name }) => (record.scaling?.move?.includes(name) ? name : []))
+        : crowdedOf(own, next.zones, pool.count);
+    const moves = own.some((node) => isMisplaced(node, { zones: next.zones, crowded }));
     const start: PoolRecord = differs ? { ...next, template: now.template } : next;
-    return { pool, next, start, rolls: differs || moves || isDue(pool, next.template) };
+    return { pool, next, start, crowded, rolls: differs || moves || isDue(pool, next.template) };
   });
 
   function isDue({ name, version = aim.version }: Pool, template: Template): boolean {
@@ -94,7 +107,11 @@ export function outlineOf(
     start: {
       spec,
       pools: each('start'),
-      scaling: { ...scalingBetween(record.spec, spec), remove: unfinished?.remove },
+      scaling: {
+        ...scalingBetween(record.spec, spec),
+        remove: unfinished?.remove,
+        move: pools.flatMap(({ crowded }) => crowded),
+      },
     },
     target: { ...record, spec, pools: each('next') },
     scope: pools.filter(({ rolls }) => rolls).map(({ pool }) => pool.name),

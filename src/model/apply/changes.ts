@@ -45,6 +45,7 @@ const FIXED = [
 
 function isFixed({ field, from, to }: SpecChange): boolean {
   if (field === 'gateways.count') return from === 0 || to === 0;
+  if (field === 'network.bastion.cidr') return from !== null && to !== null;
   return /^pools\.[^.]+\.subnet\b/.test(field) || FIXED.some((each) => `${field}.`.startsWith(`${each}.`));
 }
 
@@ -68,7 +69,10 @@ function differences(from: unknown, to: unknown, path: string[]): SpecChange[] {
 }
 
 /** Azure does not mind the case of these, and pools and ranges come in any order. */
-function comparable({ subscriptionId }: ClusterRecord, { azure, pools, addons, ...spec }: ClusterSpec): object {
+function comparable(
+  { subscriptionId }: ClusterRecord,
+  { azure, pools, addons, ...spec }: ClusterSpec,
+): object {
   return {
     ...spec,
     network: { ...spec.network, allowedCidrs: spec.network.allowedCidrs.toSorted() },
@@ -147,7 +151,9 @@ export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec, nodes: Mac
     ...(off.length > 0 ? [`It replaces ${someOf(off)}, whose VM has not started.`] : []),
     ...(shutOut.length > 0 ? [`It shuts out ${someOf(shutOut)}, where a worker may be.`] : []),
     ...current.network.peerings.flatMap((peering) =>
-      wanted.network.peerings.some((each) => peerName(record, each) === peerName(record, peering))
+      wanted.network.peerings.some(
+        (each) => peerName(record, each) === peerName(record, peering) && (each.reverse || !peering.reverse),
+      )
         ? []
         : `It ends the peering with ${peering.name}.`,
     ),

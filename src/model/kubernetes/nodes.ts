@@ -122,7 +122,8 @@ export function nodeHealth(
   }
   const { ready, kubeletVersion } = membershipOf(node);
   if (!ready) return fault('is not Ready');
-  if (node.spec?.taints?.some(({ key }) => key === UNINITIALISED)) return fault('has not been initialised by cloud-node-manager');
+  if (node.spec?.taints?.some(({ key }) => key === UNINITIALISED))
+    return fault('has not been initialised by cloud-node-manager');
   if (kubeletVersion !== expected.version)
     return fault(`runs kubelet ${kubeletVersion}, not ${expected.version}`);
   const missing = (expected.master ? CONTROL_PLANE_PODS : []).find(

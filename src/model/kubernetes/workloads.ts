@@ -8,26 +8,35 @@ export type Workload = V1Deployment | V1StatefulSet | V1DaemonSet;
 export function unavailability(workload?: Workload, { updated = false } = {}): string | undefined {
   if (!workload) return 'there is no such workload';
   const { metadata, spec, status } = workload as V1Deployment & V1DaemonSet;
-  if (status?.observedGeneration !== metadata?.generation) return 'its controller has not seen its last change';
+  if (status?.observedGeneration !== metadata?.generation)
+    return 'its controller has not seen its last change';
   const wanted = status?.desiredNumberScheduled ?? spec?.replicas ?? 1;
   const available = status?.numberAvailable ?? status?.availableReplicas ?? 0;
   if (available < wanted) return `${available} of its ${wanted} pods are available`;
   const current = status?.updatedNumberScheduled ?? status?.updatedReplicas ?? 0;
   const rollsByItself = spec?.updateStrategy?.type !== 'OnDelete';
-  return updated && rollsByItself && current < Math.max(wanted, status?.replicas ?? 0) ? 'its rollout has not finished' : undefined;
+  return updated && rollsByItself && current < Math.max(wanted, status?.replicas ?? 0)
+    ? 'its rollout has not finished'
+    : undefined;
 }
 
 /** A health gate holds while all of its workload's replicas are available. */
 export function healthGate(gate: string, workload?: Workload): Verdict {
   const why = unavailability(workload);
   return why
-    ? closed(`The health gate ${gate} does not hold: ${why}.`, 'Mend that workload, or send force to touch the next node.', { forcible: true })
+    ? closed(
+        `The health gate ${gate} does not hold: ${why}.`,
+        'Mend that workload, or send force to touch the next node.',
+        { forcible: true },
+      )
     : 'open';
 }
 
 export function addonReady(addon: string, name: string, workload?: Workload): Verdict {
   const why = unavailability(workload, { updated: true });
   return why
-    ? closed(`Add-on ${addon} is not ready, for ${name}: ${why}.`, 'Look at its pods, or send force.', { forcible: true })
+    ? closed(`Add-on ${addon} is not ready, for ${name}: ${why}.`, 'Look at its pods, or send force.', {
+        forcible: true,
+      })
     : 'open';
 }

@@ -10,7 +10,9 @@ export const API_PORT = 6443;
 export const MAX_ROUTES = 400;
 
 /** How a network of Slipway's own is divided, where the spec does not say. */
-export function addressPlan(networkCidr: string): Record<'masters' | 'gateways' | 'bastion' | 'agents', string> {
+export function addressPlan(
+  networkCidr: string,
+): Record<'masters' | 'gateways' | 'bastion' | 'agents', string> {
   const { base, bitmask } = new Netmask(networkCidr);
   const block = (prefix: number): Netmask => new Netmask(`${base}/${prefix}`);
   return {

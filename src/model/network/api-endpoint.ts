@@ -16,13 +16,19 @@ export const internalBalancerOf = (spec: ClusterSpec): Ref<'loadBalancers'> =>
   partOf(spec, 'loadBalancers', 'api-internal');
 export const publicApiAddressOf = (spec: ClusterSpec): Ref<'publicIPAddresses'> =>
   partOf(spec, 'publicIPAddresses', 'api-ip');
-const publicBalancerOf = (spec: ClusterSpec): Ref<'loadBalancers'> => partOf(spec, 'loadBalancers', 'api-public');
+const publicBalancerOf = (spec: ClusterSpec): Ref<'loadBalancers'> =>
+  partOf(spec, 'loadBalancers', 'api-public');
 
 /** The backend pools that a serving master is in. */
 export function apiBackendPools(record: ClusterRecord): { id: string }[] {
   const { spec } = record;
-  const balancers = [internalBalancerOf(spec), ...(spec.network.apiServer === 'public' ? [publicBalancerOf(spec)] : [])];
-  return balancers.map((balancer) => ({ id: `${idOf(record, balancer)}/backendAddressPools/${BACKEND_POOL}` }));
+  const balancers = [
+    internalBalancerOf(spec),
+    ...(spec.network.apiServer === 'public' ? [publicBalancerOf(spec)] : []),
+  ];
+  return balancers.map((balancer) => ({
+    id: `${idOf(record, balancer)}/backendAddressPools/${BACKEND_POOL}`,
+  }));
 }
 
 /** In a subnet that Slipway makes, it is far from the low addresses that Azure hands out first. In others, Azure picks it. */
@@ -56,7 +62,9 @@ export function apiNames({ spec, publicApiAddress }: ClusterRecord): string[] {
 
 export function controlPlaneEndpoint(record: ClusterRecord): { host: string; port: number } | null {
   const host = apiNames(record)[0] ?? knownApiAddress(record);
-  return host === undefined ? null : { host, port: record.spec.network.controlPlaneEndpoint?.port ?? API_PORT };
+  return host === undefined
+    ? null
+    : { host, port: record.spec.network.controlPlaneEndpoint?.port ?? API_PORT };
 }
 
 export function apiResources(record: ClusterRecord, group: Resource, subnets: Resource[]): Resource[] {

@@ -3,7 +3,17 @@ import type { Kind, Ref, Resource } from '../graph';
 import type { ownedBy } from '../ownership';
 import type { ClusterSpec } from '../spec';
 
-type Part = 'vnet' | 'routes' | 'nsg' | 'nat' | 'nat-ip' | 'api-internal' | 'api-public' | 'api-ip' | 'bastion' | 'bastion-ip';
+type Part =
+  | 'vnet'
+  | 'routes'
+  | 'nsg'
+  | 'nat'
+  | 'nat-ip'
+  | 'api-internal'
+  | 'api-public'
+  | 'api-ip'
+  | 'bastion'
+  | 'bastion-ip';
 
 export function partOf<K extends Kind>({ name }: ClusterSpec, kind: K, part: Part): Ref<K> {
   return refTo(kind, `${name}-${part}`);

@@ -1,5 +1,5 @@
 import type { VirtualNetworkPeering } from '@azure/arm-network';
-import { linkTo, placeOf } from '../graph';
+import { linkTo } from '../graph';
 import type { Ref, Resource } from '../graph';
 import { entryName } from '../ownership';
 import type { ClusterRecord } from '../record';
@@ -13,8 +13,11 @@ export function peerOf(peering: PeeringSpec): Ref<'virtualNetworks'> {
 }
 
 /** For the entries that are about a peer. */
-export function peerName(record: Pick<ClusterRecord, 'subscriptionId' | 'spec'>, peering: PeeringSpec): string {
-  const { resourceGroup } = placeOf(record, peerOf(peering));
+export function peerName(
+  record: Pick<ClusterRecord, 'spec'>,
+  peering: Pick<Ref, 'name' | 'resourceGroup'>,
+): string {
+  const { resourceGroup = record.spec.azure.resourceGroup } = peering;
   const part = (name: string): string => name.slice(-NAME_PART).replace(/\W/g, '_').toLowerCase();
   return `to-${part(resourceGroup)}-${part(peering.name)}`;
 }

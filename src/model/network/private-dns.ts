@@ -14,12 +14,20 @@ const TTL_SECONDS = 300;
 export const RECORD_OWNER = TAGS.clusterId.replaceAll('-', '');
 
 /** A zone with a resource group is someone else's, who links it to networks. It only gets the API's record. */
-export function dnsZoneOf({ network: { privateDnsZone: zone } }: ClusterSpec): Ref<'privateDnsZones'> | undefined {
-  return zone && (zone.resourceGroup ? borrowing('privateDnsZones', zone) : refTo('privateDnsZones', zone.name));
+export function dnsZoneOf({
+  network: { privateDnsZone: zone },
+}: ClusterSpec): Ref<'privateDnsZones'> | undefined {
+  return (
+    zone && (zone.resourceGroup ? borrowing('privateDnsZones', zone) : refTo('privateDnsZones', zone.name))
+  );
+}
+
+/** The cluster's own, and the peers whose side Slipway manages. */
+export function linkedNetworks(spec: ClusterSpec): Ref[] {
+  return [vnetOf(spec), ...spec.network.peerings.filter(({ reverse }) => reverse).map(peerOf)];
 }
 
 export function dnsResources(record: ClusterRecord, group: Resource, network: Resource[]): Resource[] {
-  const { peerings } = record.spec.network;
   const parent = dnsZoneOf(record.spec);
   if (!parent) return [];
   const owner = { ...ownedBy(record), location: 'global' };
@@ -32,13 +40,14 @@ export function dnsResources(record: ClusterRecord, group: Resource, network: Re
     needs: [zone, ...network],
     body: { ...owner, virtualNetwork: linkTo(record, vnet), registrationEnabled: false },
   });
-  const links = [
-    link('cluster', vnetOf(record.spec)),
-    ...peerings.filter(({ reverse }) => reverse).map((each) => link(peerName(record, each), peerOf(each))),
-  ];
+  const links = linkedNetworks(record.spec).map((vnet) => link(peerName(record, vnet), vnet));
 
   const ipv4Address = knownApiAddress(record);
-  const body: RecordSet = { ttl: TTL_SECONDS, aRecords: [{ ipv4Address }], metadata: { [RECORD_OWNER]: record.id } };
+  const body: RecordSet = {
+    ttl: TTL_SECONDS,
+    aRecords: [{ ipv4Address }],
+    metadata: { [RECORD_OWNER]: record.id },
+  };
   const api: Resource = {
     kind: 'A',
     name: apiRecordName(record.spec),
@@ -46,7 +55,8 @@ export function dnsResources(record: ClusterRecord, group: Resource, network: Re
     needs: [zone],
     ...(ipv4Address && {
       body,
-      mend: ({ aRecords = [] }: RecordSet) => (aRecords.map((each) => each.ipv4Address).join() === ipv4Address ? undefined : body),
+      mend: ({ aRecords = [] }: RecordSet) =>
+        aRecords.map((each) => each.ipv4Address).join() === ipv4Address ? undefined : body,
     }),
   };
   return [zone, ...(parent.borrowed ? [] : links), api];

@@ -14,6 +14,9 @@ import type { SubnetPlan } from './subnets';
 
 const DEFAULT_CIDR = '10.0.0.0/16';
 
+/** Azure's 15, less Slipway's own. */
+const MAX_ZONE_TAGS = 13;
+
 export function withNetworkDefaults(network: NetworkSpec): NetworkSpec {
   if (network.vnet) return network;
   const { cidr = DEFAULT_CIDR, subnets, bastion } = network;
@@ -52,6 +55,12 @@ export function networkProblems(spec: ClusterSpec): Problem[] {
       'privateDnsZone',
       'resourceGroup',
     ),
+    ...unless(
+      !zone || zone.resourceGroup || Object.keys(spec.azure.tags).length <= MAX_ZONE_TAGS,
+      `must be at most ${MAX_ZONE_TAGS} with a private DNS zone that Slipway makes, which takes few`,
+      'azure',
+      'tags',
+    ),
   ];
 }
 
@@ -60,12 +69,19 @@ function managedProblems(spec: ClusterSpec): Problem[] {
   return [
     ...subnetsOf(spec).flatMap(({ name, cidr, path }) => [
       ...unless(name === undefined, 'names a subnet that exists, which needs network.vnet', ...path),
-      ...unless(cidr === undefined || contains(whole, cidr), `${cidr} is not inside network.cidr, ${whole}`, ...path),
+      ...unless(
+        cidr === undefined || contains(whole, cidr),
+        `${cidr} is not inside network.cidr, ${whole}`,
+        ...path,
+      ),
     ]),
     ...repeats(
       peerings,
-      (peering) => peerName({ spec, subscriptionId: '' }, peering),
-      ({ name }, index) => ({ path: ['network', 'peerings', index], message: `another peering is to ${name}` }),
+      (peering) => peerName({ spec }, peering),
+      ({ name }, index) => ({
+        path: ['network', 'peerings', index],
+        message: `another peering is to ${name}`,
+      }),
     ),
   ];
 }
@@ -75,8 +91,10 @@ function borrowedProblems(spec: ClusterSpec): Problem[] {
   const needed = ['masters', 'agents', ...(spec.gateways.count > 0 ? (['gateways'] as const) : [])] as const;
   return [
     ...unless(cidr === undefined, 'give either network.cidr or network.vnet, not both', 'network', 'cidr'),
-    ...needed.flatMap((key) => unless(subnets[key], 'is required with network.vnet', 'network', 'subnets', key)),
-    ...unless(peerings.length === 0, "are for the owner of network.vnet to make", 'network', 'peerings'),
+    ...needed.flatMap((key) =>
+      unless(subnets[key], 'is required with network.vnet', 'network', 'subnets', key),
+    ),
+    ...unless(peerings.length === 0, 'are for the owner of network.vnet to make', 'network', 'peerings'),
     ...unless(
       bastion?.cidr === undefined,
       'is not for network.vnet, which must have a subnet AzureBastionSubnet already',
@@ -94,12 +112,15 @@ function borrowedProblems(spec: ClusterSpec): Problem[] {
 }
 
 /** The ranges that Kubernetes gives out, which nothing that a node can reach may use. */
-export function kubernetesRanges({ kubernetes, network }: ClusterSpec): { cidr: string; path: Problem['path'] }[] {
+export function kubernetesRanges({
+  kubernetes,
+  network,
+}: ClusterSpec): { cidr: string; path: Problem['path'] }[] {
   const fields = kubernetes ? (['podCidr', 'serviceCidr'] as const) : [];
   return fields.map((field) => ({ cidr: network[field], path: ['network', field] }));
 }
 
-function overlapProblems(spec: ClusterSpec): Problem[] {
+export function overlapProblems(spec: ClusterSpec): Problem[] {
   const subnets = subnetsOf(spec).flatMap(({ cidr, path }) => (cidr ? { cidr, path } : []));
   const { cidr: whole } = spec.network;
   const among = (ranges: typeof subnets): Problem[] =>
@@ -162,11 +183,21 @@ export function capacityProblems(spec: ClusterSpec): Problem[] {
   const { podCidr } = spec.network;
   const withPods = spec.kubernetes ? peakOf(spec, (pool) => pool !== GATEWAY_POOL) : 0;
   const limits = [
-    { path: ['pools'], room: MAX_ROUTES, need: routesPods(spec) ? withPods : 0, holder: 'an Azure route table' },
+    {
+      path: ['pools'],
+      room: MAX_ROUTES,
+      need: routesPods(spec) ? withPods : 0,
+      holder: 'an Azure route table',
+    },
     { path: ['network', 'podCidr'], room: podRangeCapacity(podCidr), need: withPods, holder: podCidr },
     ...subnetsOf(spec).flatMap((plan) =>
       plan.cidr
-        ? { path: plan.path, room: subnetCapacity(plan.cidr), need: addressesNeeded(spec, plan), holder: plan.cidr }
+        ? {
+            path: plan.path,
+            room: subnetCapacity(plan.cidr),
+            need: addressesNeeded(spec, plan),
+            holder: plan.cidr,
+          }
         : [],
     ),
   ];

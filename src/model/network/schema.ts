@@ -45,7 +45,13 @@ const ports = textual(
 );
 
 const parties = z.union(
-  [z.array(z.union([z.ipv4(), cidr])).min(1).max(1000), z.tuple([z.string().regex(/^(\*|[A-Za-z][\w.]*)$/)])],
+  [
+    z
+      .array(z.union([z.ipv4(), cidr]))
+      .min(1)
+      .max(1000),
+    z.tuple([z.string().regex(/^(\*|[A-Za-z][\w.]*)$/)]),
+  ],
   'must be a list of IPv4 ranges, or of just one service tag or "*"',
 );
 

@@ -22,7 +22,9 @@ export function ownPriorities({ network }: ClusterSpec): [number, number, number
 }
 
 /** Slipway's rules and the spec's, each under its name in Azure. */
-export function securityRulesOf(record: ClusterRecord): (Omit<SecurityRuleSpec, 'sources' | 'destinations'> & Parties)[] {
+export function securityRulesOf(
+  record: ClusterRecord,
+): (Omit<SecurityRuleSpec, 'sources' | 'destinations'> & Parties)[] {
   const { spec } = record;
   const { allowedCidrs, apiServer, podCidr, securityRules } = spec.network;
   const [ssh, api, pods] = ownPriorities(spec);

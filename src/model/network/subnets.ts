@@ -53,7 +53,10 @@ export function subnetFor(spec: ClusterSpec, pool: string): SubnetPlan | undefin
   return subnetsOf(spec).find(({ pools }) => pools.includes(pool));
 }
 
-export function subnetRef(record: ClusterRecord, { key, name }: Pick<SubnetPlan, 'key' | 'name'>): Ref<'subnets'> {
+export function subnetRef(
+  record: ClusterRecord,
+  { key, name }: Pick<SubnetPlan, 'key' | 'name'>,
+): Ref<'subnets'> {
   const parent = vnetOf(record.spec);
   if (name !== undefined) return { kind: 'subnets', name, parent, borrowed: true };
   const own = parent.borrowed ? `${record.spec.name}-${key}` : key;
@@ -79,7 +82,10 @@ export function rangesOf(record: ClusterRecord, pool: typeof GATEWAY_POOL | type
   return cidr === undefined ? (record.borrowedRanges?.[pool] ?? []) : [cidr];
 }
 
-export function borrowedRangesOf(record: ClusterRecord, vnet: VirtualNetwork): ClusterRecord['borrowedRanges'] {
+export function borrowedRangesOf(
+  record: ClusterRecord,
+  vnet: VirtualNetwork,
+): ClusterRecord['borrowedRanges'] {
   const ranges = (pool: string): string[] => {
     const plan = subnetFor(record.spec, pool);
     return plan?.name ? prefixesOf(subnetIn(vnet, subnetRef(record, plan))) : [];
@@ -135,7 +141,10 @@ export function subnetResource(record: ClusterRecord, plan: SubnetPlan, needs: R
     };
   };
   const release = (found: Subnet): Subnet | undefined => {
-    const ours = links.filter(([link, target]) => isSame(found[link]?.id, idOf(record, target)));
+    // Also those that it got for a pool that has since gone.
+    const ours = linksOf(record.spec, { ...plan, pools: [MASTER_POOL] }).filter(
+      ([link, target]) => !target.borrowed && isSame(found[link]?.id, idOf(record, target)),
+    );
     return ours.length === 0
       ? undefined
       : { ...found, ...Object.fromEntries(ours.map(([link]) => [link, undefined])) };

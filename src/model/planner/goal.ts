@@ -21,6 +21,7 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
       canary: intent.kind === 'converge' && intent.only ? 0 : rollout.canary,
       quorum: role === 'master' && record.profile.quorum,
       unwanted: record.scaling?.remove,
+      crowded: record.scaling?.move,
     };
   });
   return { intent, pools };

@@ -1,15 +1,29 @@
-import { epochOf } from '../names';
+import { epochOf, oldestFirst } from '../names';
 import type { NodeRef, NodeState } from '../node';
 import type { Template } from '../pools';
 import type { Intent, PoolGoal } from './types';
 
-export function isMisplaced({ zone }: NodeRef, zones: string[]): boolean {
-  return zone !== undefined && zones.length > 0 && !zones.includes(zone);
+export function isMisplaced(
+  { name, zone }: Pick<NodeRef, 'name' | 'zone'>,
+  { zones, crowded = [] }: Pick<PoolGoal, 'zones' | 'crowded'>,
+): boolean {
+  return zone !== undefined && zones.length > 0 && (!zones.includes(zone) || crowded.includes(name));
+}
+
+/** The newest nodes of the zones that hold more than their share of `count`. */
+export function crowdedOf(nodes: NodeRef[], zones: string[], count: number): string[] {
+  const places = Math.max(count, nodes.length);
+  return zones
+    .map((zone) => nodes.flatMap((node) => (node.zone === zone ? node.name : [])).sort(oldestFirst))
+    .sort((a, b) => b.length - a.length)
+    .flatMap((names, rank) =>
+      names.slice(Math.floor(places / zones.length) + Number(rank < places % zones.length)),
+    );
 }
 
 export function isStale(node: NodeState, goal: PoolGoal): boolean {
   const { templateId, kubeletVersion = goal.version } = node;
-  return templateId !== goal.templateId || kubeletVersion !== goal.version || isMisplaced(node, goal.zones);
+  return templateId !== goal.templateId || kubeletVersion !== goal.version || isMisplaced(node, goal);
 }
 
 /** Whether this operation is to replace a node. */
@@ -27,8 +41,8 @@ export function whyStale(node: NodeState, goal: PoolGoal, intent: Intent, templa
     ['Kubernetes', node.kubeletVersion ?? node.version, goal.version],
     ['image', node.image?.version, template.image.version],
     ['size', node.size?.toLowerCase(), template.size.toLowerCase()],
-    ['zone', isMisplaced(node, goal.zones) && node.zone, goal.zones.join(' or ')],
   ].flatMap(([what, has, wanted]) => (has && has !== wanted ? `${what} ${has}, not ${wanted}` : []));
+  if (isMisplaced(node, goal)) differences.push(`its pool has too many nodes in zone ${node.zone}`);
   if (differences.length > 0) return differences;
   if (isStale(node, goal)) return ['another configuration'];
   return [intent.kind === 'converge' && intent.only ? 'named' : 'all are replaced'];

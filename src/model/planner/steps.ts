@@ -1,6 +1,7 @@
 import type { NodeRef, NodeState } from '../node';
 import { zoneCounts } from './pool-view';
 import type { PoolView } from './pool-view';
+import { isMisplaced } from './staleness';
 import type { Action, Step } from './types';
 
 export function stepFor(action: Action, { name, pool, zone, replaces }: NodeState): Step {
@@ -14,10 +15,11 @@ export function newNodes(view: PoolView, howMany: number): Step[] {
   const due = surplus.filter((node) => !view.heirOf(node));
   const unclaimed = Math.max(0, goal.count - keep.length - vacancies.length - due.length);
   const places: (NodeRef | undefined)[] = [...vacancies, ...Array<undefined>(unclaimed), ...due];
-  const taken = zoneCounts([...keep, ...vacancies, ...due]);
+  const taken = zoneCounts([...keep, ...vacancies, ...due].filter((node) => !isMisplaced(node, goal)));
   return Array.from({ length: howMany }, (_, index) => {
-    const { name: replaces, zone: inherited } = places[index] ?? {};
-    if (inherited !== undefined && goal.zones.includes(inherited))
+    const place = places[index];
+    const { name: replaces, zone: inherited } = place ?? {};
+    if (place && inherited !== undefined && goal.zones.length > 0 && !isMisplaced(place, goal))
       return { action: 'create', pool: goal.name, zone: inherited, replaces };
     const [zone] = [...goal.zones].sort((a, b) => (taken.get(a) ?? 0) - (taken.get(b) ?? 0));
     taken.set(zone, (taken.get(zone) ?? 0) + 1);

@@ -60,6 +60,8 @@ export interface PoolGoal {
   quorum: boolean;
   /** The nodes that an operator has named for removal. */
   unwanted?: string[];
+  /** The nodes that are in a zone which is too full. */
+  crowded?: string[];
 }
 
 export interface Goal {

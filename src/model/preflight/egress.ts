@@ -7,17 +7,26 @@ import type { Finding } from './checks';
 import type { Surroundings } from './network';
 
 /** Whether each subnet has a way out, where the spec leaves that to its user. */
-export function egress(record: ClusterRecord, { vnet, table }: Pick<Surroundings, 'vnet' | 'table'>): Finding {
+export function egress(
+  record: ClusterRecord,
+  { vnet, table }: Pick<Surroundings, 'vnet' | 'table'>,
+): Finding {
   const { spec } = record;
-  const { nextHopType: hop } = table?.routes?.find(({ addressPrefix }) => addressPrefix === '0.0.0.0/0') ?? {};
+  const { nextHopType: hop } =
+    table?.routes?.find(({ addressPrefix }) => addressPrefix === '0.0.0.0/0') ?? {};
   const findings = subnetsOf(spec).flatMap((plan) => {
     const ref = subnetRef(record, plan);
     const subnet = subnetIn(vnet, ref);
     const usesTable = ref.borrowed ? isSame(subnet?.routeTable?.id, table?.id) : holdsNodes(plan);
     const isTunnelled = usesTable && (hop === 'VirtualAppliance' || hop === 'VirtualNetworkGateway');
-    const isCalled = plan.pools.includes(GATEWAY_POOL) || (plan.pools.includes(MASTER_POOL) && spec.network.apiServer === 'public');
+    const isCalled =
+      plan.pools.includes(GATEWAY_POOL) ||
+      (plan.pools.includes(MASTER_POOL) && spec.network.apiServer === 'public');
     if (isTunnelled && isCalled)
-      return warning(`Subnet ${ref.name} has a default route, which replies from a public address would take too.`, 'Add routes to the Internet for network.allowedCidrs.');
+      return warning(
+        `Subnet ${ref.name} has a default route, which replies from a public address would take too.`,
+        'Add routes to the Internet for network.allowedCidrs.',
+      );
     if (!holdsNodes(plan) || isTunnelled || subnet?.natGateway) return [];
     return failed(
       `Subnet ${ref.name} has no egress: no NAT gateway, and no default route in network.routeTable. Its VMs could not report to Azure or download anything.`,

@@ -9,12 +9,13 @@ import { dnsZoneOf } from '../network/private-dns';
 import { addressesNeeded, kubernetesRanges } from '../network/rules';
 import { securityRulesOf } from '../network/security-rules';
 import { BASTION_SUBNET, linksOf, prefixesOf, subnetIn, subnetRef, subnetsOf } from '../network/subnets';
-import type { Link, SubnetPlan } from '../network/subnets';
+import type { SubnetPlan } from '../network/subnets';
 import { tagOf, TAGS, unmarked } from '../ownership';
 import type { Tagged } from '../ownership';
 import type { ClusterRecord } from '../record';
 import { passed, refused, warning, worstOf } from './checks';
 import type { Finding } from './checks';
+import { ALTERNATIVES, intrusions, othersIn } from './intrusions';
 
 const BASTION_PREFIX = 26;
 
@@ -26,6 +27,8 @@ export interface Surroundings {
   zone?: PrivateZone;
   /** In the order of the spec's peerings. */
   peers: (VirtualNetwork | undefined)[];
+  /** The cluster's, where its network is borrowed. */
+  nodes: string[];
 }
 
 const nameIn = (id = ''): string => id.slice(id.lastIndexOf('/') + 1);
@@ -37,7 +40,8 @@ export function networkFit(record: ClusterRecord, found: Surroundings): Finding 
     absent.length > 0
       ? absent
       : [
-          ...subnetsOf(record.spec).flatMap((plan) => subnetFit(record, plan, found.vnet)),
+          ...subnetsOf(record.spec).flatMap((plan) => subnetFit(record, plan, found)),
+          ...intrusions(record, found),
           ...rangeFit(record, found),
           ...priorityFit(record, found.securityGroup),
         ],
@@ -45,7 +49,10 @@ export function networkFit(record: ClusterRecord, found: Surroundings): Finding 
   );
 }
 
-function existence(record: ClusterRecord, { vnet, securityGroup, table, zone, peers }: Surroundings): Finding[] {
+function existence(
+  record: ClusterRecord,
+  { vnet, securityGroup, table, zone, peers }: Surroundings,
+): Finding[] {
   const { spec } = record;
   type Entry = [ref: Ref | undefined, found: (Tagged & { location?: string }) | undefined, isLocal?: boolean];
   const entries: Entry[] = [
@@ -53,7 +60,10 @@ function existence(record: ClusterRecord, { vnet, securityGroup, table, zone, pe
     [securityGroupOf(spec), securityGroup, true],
     [routeTableOf(spec), table, true],
     [dnsZoneOf(spec), zone],
-    ...spec.network.peerings.map((each, index): Entry => [each.reverse ? peerOf(each) : undefined, peers[index]]),
+    ...spec.network.peerings.map((each, index): Entry => [
+      each.reverse ? peerOf(each) : undefined,
+      peers[index],
+    ]),
   ];
   return entries.flatMap(([ref, resource, isLocal]) => {
     if (!ref?.borrowed) return [];
@@ -63,11 +73,13 @@ function existence(record: ClusterRecord, { vnet, securityGroup, table, zone, pe
     if (!isSame(resource.location, spec.azure.location))
       return refused(`${title} is in ${resource.location}.`, 'Set azure.location to that.');
     const cluster = tagOf(resource, TAGS.cluster);
-    return cluster ? refused(`${title} belongs to cluster ${cluster}, and goes with it.`, 'Name one that does not.') : [];
+    return cluster
+      ? refused(`${title} belongs to cluster ${cluster}, and goes with it.`, 'Name one that does not.')
+      : [];
   });
 }
 
-function subnetFit(record: ClusterRecord, plan: SubnetPlan, vnet?: VirtualNetwork): Finding[] {
+function subnetFit(record: ClusterRecord, plan: SubnetPlan, { vnet, nodes }: Surroundings): Finding[] {
   if (!vnet || !record.spec.network.vnet) return [];
   const field = plan.path.join('.');
   const ref = subnetRef(record, plan);
@@ -75,36 +87,44 @@ function subnetFit(record: ClusterRecord, plan: SubnetPlan, vnet?: VirtualNetwor
   const { cidr } = plan;
   if (cidr === undefined)
     return found
-      ? existingFit(record, plan, found)
+      ? existingFit(record, plan, found, othersIn(record, found, nodes))
       : [refused(`Network ${vnet.name} has no subnet ${ref.name}.`, `Make it, or correct ${field}.`)];
 
   const space = ipv4Only(vnet.addressSpace?.addressPrefixes);
   if (!space.some((range) => contains(range, cidr)))
-    return [refused(`${field}, ${cidr}, is not inside network ${vnet.name}.`, `Choose a range within ${space.join(' or ')}.`)];
+    return [
+      refused(
+        `${field}, ${cidr}, is not inside network ${vnet.name}.`,
+        `Choose a range within ${space.join(' or ')}.`,
+      ),
+    ];
   return (vnet.subnets ?? [])
     .filter((other) => other !== found && prefixesOf(other).some((range) => overlap(range, cidr)))
-    .map((other) => refused(`${field}, ${cidr}, overlaps subnet ${other.name}, ${prefixesOf(other).join(', ')}.`, 'Choose a free range.'));
+    .map((other) =>
+      refused(
+        `${field}, ${cidr}, overlaps subnet ${other.name}, ${prefixesOf(other).join(', ')}.`,
+        'Choose a free range.',
+      ),
+    );
 }
 
-const ALTERNATIVES: Record<Link, string> = {
-  networkSecurityGroup: 'network.securityGroup',
-  routeTable: 'network.routeTable',
-  natGateway: 'network.egress: own',
-};
-
-function existingFit(record: ClusterRecord, plan: SubnetPlan, subnet: Subnet): Finding[] {
+function existingFit(record: ClusterRecord, plan: SubnetPlan, subnet: Subnet, others: number): Finding[] {
   const { name } = subnet;
   const prefixes = prefixesOf(subnet);
   if (plan.key === BASTION_SUBNET)
     return prefixes.some((range) => prefixLength(range) <= BASTION_PREFIX)
       ? []
-      : [refused(`Subnet ${name} is smaller than a /${BASTION_PREFIX}.`, 'Widen it, or do without the bastion.')];
+      : [
+          refused(
+            `Subnet ${name} is smaller than a /${BASTION_PREFIX}.`,
+            'Widen it, or do without the bastion.',
+          ),
+        ];
 
-  const own = `/resourcegroups/${record.spec.azure.resourceGroup}/providers/microsoft.network/`.toLowerCase();
-  const isOurs = ({ id = '' }: { id?: string }): boolean =>
-    id.toLowerCase().split(own)[1]?.split('/')[1]?.startsWith(`${record.spec.name}-`) ?? false;
-  const others = (subnet.ipConfigurations ?? []).filter((each) => !isOurs(each)).length;
-  const [room, need] = [prefixes.reduce((sum, range) => sum + subnetCapacity(range), -others), addressesNeeded(record.spec, plan)];
+  const [room, need] = [
+    prefixes.reduce((sum, range) => sum + subnetCapacity(range), -others),
+    addressesNeeded(record.spec, plan),
+  ];
 
   const links = linksOf(record.spec, plan).flatMap(([link, target]) => {
     const { id } = subnet[link] ?? {};
@@ -112,18 +132,24 @@ function existingFit(record: ClusterRecord, plan: SubnetPlan, subnet: Subnet): F
     const has = `Subnet ${name} has ${id ? `the ${link} ${nameIn(id)}` : `no ${link}`}`;
     if (target.borrowed) return refused(`${has}, and not ${target.name}.`, 'Have its owner associate them.');
     if (id && link === 'networkSecurityGroup')
-      return warning(`${has}, so Slipway's rules do not apply there.`, `Admit the cluster's traffic in it, or name it as ${ALTERNATIVES[link]}.`);
-    if (id) return refused(`${has}.`, `To use that, set ${ALTERNATIVES[link]}.`);
-    // A table that holds only routes to pods changes nothing for them.
-    return others > 0 && link !== 'routeTable'
-      ? refused(`${has}, and the cluster's would apply to others who are in it.`, `Have its owner give it one, and set ${ALTERNATIVES[link]}.`)
-      : [];
+      return warning(
+        `${has}, so Slipway's rules do not apply there.`,
+        `Admit the cluster's traffic in it, or name it as ${ALTERNATIVES[link]}.`,
+      );
+    return id ? refused(`${has}.`, `To use that, set ${ALTERNATIVES[link]}.`) : [];
   });
   return [
     ...links,
-    ...(subnet.delegations?.length ? [refused(`Subnet ${name} is delegated to a service.`, 'Name one that takes VMs.')] : []),
+    ...(subnet.delegations?.length
+      ? [refused(`Subnet ${name} is delegated to a service.`, 'Name one that takes VMs.')]
+      : []),
     ...(need > room
-      ? [refused(`Subnet ${name} has room for ${room} of the cluster's addresses, which needs ${need}, spares included.`, 'Name a wider one, or fewer nodes.')]
+      ? [
+          refused(
+            `Subnet ${name} has room for ${room} of the cluster's addresses, which needs ${need}, spares included.`,
+            'Name a wider one, or fewer nodes.',
+          ),
+        ]
       : []),
   ];
 }
@@ -133,27 +159,45 @@ function rangeFit(record: ClusterRecord, { vnet, table, peers }: Surroundings): 
   const spaceOf = (what: string, prefixes?: string[]): { what: string; range: string }[] =>
     ipv4Only(prefixes).map((range) => ({ what, range }));
   const peered = [
-    ...peers.flatMap((peer) => spaceOf(`the peered network ${peer?.name}`, peer?.addressSpace?.addressPrefixes)),
+    ...peers.flatMap((peer) =>
+      spaceOf(`the peered network ${peer?.name}`, peer?.addressSpace?.addressPrefixes),
+    ),
     ...(spec.network.vnet ? (vnet?.virtualNetworkPeerings ?? []) : []).flatMap((each) =>
-      spaceOf(`the peered network ${nameIn(each.remoteVirtualNetwork?.id)}`, each.remoteAddressSpace?.addressPrefixes),
+      spaceOf(
+        `the peered network ${nameIn(each.remoteVirtualNetwork?.id)}`,
+        each.remoteAddressSpace?.addressPrefixes,
+      ),
     ),
   ];
-  const around = [...peered, ...(spec.network.vnet ? spaceOf(`network ${vnet?.name}`, vnet?.addressSpace?.addressPrefixes) : [])];
-  const own = [...kubernetesRanges(spec), ...(spec.network.cidr ? [{ cidr: spec.network.cidr, path: ['network', 'cidr'] }] : [])];
+  const around = [
+    ...peered,
+    ...(spec.network.vnet ? spaceOf(`network ${vnet?.name}`, vnet?.addressSpace?.addressPrefixes) : []),
+  ];
+  const own = [
+    ...kubernetesRanges(spec),
+    ...(spec.network.cidr ? [{ cidr: spec.network.cidr, path: ['network', 'cidr'] }] : []),
+  ];
 
   const tableRef = routeTableOf(spec);
   const rivals = (tableRef?.borrowed && routesPods(spec) ? (table?.routes ?? []) : []).filter(
     ({ name = '', addressPrefix }) =>
-      tableRef && unmarked(record, tableRef, name) === undefined && ipv4Only([addressPrefix]).some((range) => contains(spec.network.podCidr, range)),
+      tableRef &&
+      unmarked(record, tableRef, name) === undefined &&
+      ipv4Only([addressPrefix]).some((range) => contains(spec.network.podCidr, range)),
   );
   return [
     ...own.flatMap(({ cidr, path }) =>
       around
         .filter(({ range }) => overlap(cidr, range))
-        .map(({ what, range }) => refused(`${path.join('.')}, ${cidr}, overlaps ${what}, ${range}.`, 'Choose a free range.')),
+        .map(({ what, range }) =>
+          refused(`${path.join('.')}, ${cidr}, overlaps ${what}, ${range}.`, 'Choose a free range.'),
+        ),
     ),
     ...rivals.map(({ name, addressPrefix }) =>
-      refused(`Route ${name} of table ${table?.name} leads to ${addressPrefix}, inside network.podCidr.`, 'Choose a free range.'),
+      refused(
+        `Route ${name} of table ${table?.name} leads to ${addressPrefix}, inside network.podCidr.`,
+        'Choose a free range.',
+      ),
     ),
   ];
 }
@@ -167,8 +211,10 @@ function priorityFit(record: ClusterRecord, group?: NetworkSecurityGroup): Findi
     theirs
       .filter((rule) => rule.direction === direction && rule.priority === priority)
       .map(({ name }) =>
-        refused(`Rule ${name} of security group ${ref.name} has priority ${priority}.`, "Choose another in the spec: for Slipway's own rules, as network.securityGroup.priority."),
+        refused(
+          `Rule ${name} of security group ${ref.name} has priority ${priority}.`,
+          "Choose another in the spec: for Slipway's own rules, as network.securityGroup.priority.",
+        ),
       ),
   );
 }
-

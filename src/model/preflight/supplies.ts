@@ -73,7 +73,12 @@ export function addressSupplies(
     };
   });
   const cost = costs(spec, ({ role }) => role !== 'gateway' && spec.kubernetes !== undefined);
-  const routes = { name: "the route table's routes", limit: MAX_ROUTES, used: table?.routes?.length ?? 0, cost };
+  const routes = {
+    name: "the route table's routes",
+    limit: MAX_ROUTES,
+    used: table?.routes?.length ?? 0,
+    cost,
+  };
   return [
     ...subnets,
     ...(routesPods(spec) ? [routes] : []),

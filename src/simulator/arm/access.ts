@@ -6,14 +6,21 @@ const PERMISSIONS = '/providers/Microsoft.Authorization/permissions';
 
 /** Roles are only listed here. No request is refused for want of one. */
 function listPermissions({ faults }: Cloud): Reply {
-  const notActions = faults.inForce.filter(({ name }) => name === 'role-lacks').map(({ target = '*' }) => target);
+  const notActions = faults.inForce
+    .filter(({ name }) => name === 'role-lacks')
+    .map(({ target = '*' }) => target);
   return { status: 200, body: { value: [{ actions: ['*'], notActions }] } };
 }
 
 export const accessRoutes = [
-  ...['', '/resourceGroups/*', '/resourceGroups/*/providers/*/*/*'].map((scope) => route('GET', scope + PERMISSIONS, listPermissions)),
+  ...['', '/resourceGroups/*', '/resourceGroups/*/providers/*/*/*'].map((scope) =>
+    route('GET', scope + PERMISSIONS, listPermissions),
+  ),
   route('GET', '/providers/*', ({ faults }, _request, namespace) => ({
     status: 200,
-    body: { namespace, registrationState: faults.on('provider-unregistered', namespace) ? 'NotRegistered' : 'Registered' },
+    body: {
+      namespace,
+      registrationState: faults.on('provider-unregistered', namespace) ? 'NotRegistered' : 'Registered',
+    },
   })),
 ];

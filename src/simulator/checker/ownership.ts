@@ -17,15 +17,20 @@ function isGoing(item?: Resource | Group): boolean {
 
 /** Without the links of a subnet to what is not the others' own. */
 function theirPart({ type, properties }: Resource, isTheirs: (key: string) => boolean): object {
-  const isOurLink = ([, { id }]: [string, { id?: string }]): boolean => id !== undefined && !isTheirs(keyOf(id));
+  const isOurLink = ([, { id }]: [string, { id?: string }]): boolean =>
+    id !== undefined && !isTheirs(keyOf(id));
   const entries = Object.entries(JSON.parse(JSON.stringify(properties)) as Record<string, object>);
-  return type.endsWith('/subnets') ? Object.fromEntries(entries.filter((entry) => !isOurLink(entry))) : properties;
+  return type.endsWith('/subnets')
+    ? Object.fromEntries(entries.filter((entry) => !isOurLink(entry)))
+    : properties;
 }
 
 function differs(was: Resource | Group, is: Resource | Group, isTheirs: (key: string) => boolean): boolean {
   if (!('uses' in was && 'uses' in is)) return !isDeepStrictEqual(was, is);
   const isActedOn = was.type.endsWith('/virtualMachines') && was.operation !== is.operation;
-  return isActedOn || !isDeepStrictEqual([theirPart(was, isTheirs), was.tags], [theirPart(is, isTheirs), is.tags]);
+  return (
+    isActedOn || !isDeepStrictEqual([theirPart(was, isTheirs), was.tags], [theirPart(is, isTheirs), is.tags])
+  );
 }
 
 function itemsOf({ groups, resources }: Facts): Record<string, Resource | Group> {
@@ -77,7 +82,9 @@ export class Ownership {
           (entry) => this.theirs.has(`${key} ${entry}`) && !entriesOf(is).includes(entry),
         );
         return [
-          ...(isForeign(key) && differs(was, is, (each) => this.isTheirs(each)) ? [`${key} was changed, and is not the cluster's`] : []),
+          ...(isForeign(key) && differs(was, is, (each) => this.isTheirs(each))
+            ? [`${key} was changed, and is not the cluster's`]
+            : []),
           ...dropped.map((entry) => `${key} lost ${entry}, which someone else had added`),
         ];
       }

@@ -20,14 +20,19 @@ export function straysOf(
     ([key]) => facts.resources[rootIdOf(key)]?.tags?.[CLUSTER_TAG] === cluster && !isTheirs(key),
   );
   // Nothing says for which cluster the worker has added these, so they count only while there is no other.
-  const isAlone = Object.values(facts.resources).every(({ tags }) => (tags?.[CLUSTER_TAG] ?? cluster) === cluster);
+  const isAlone = Object.values(facts.resources).every(
+    ({ tags }) => (tags?.[CLUSTER_TAG] ?? cluster) === cluster,
+  );
   const added = Object.entries(facts.resources)
     .filter(([key]) => isAlone && isTheirs(rootIdOf(key)) && !isTheirs(key))
     .map(([, resource]) => resource);
   if (tearDown) {
     const groups = Object.values(facts.groups).filter(({ tags }) => tags?.[CLUSTER_TAG] === cluster);
     const roots = owned.filter(([key]) => key === rootIdOf(key)).map(([, resource]) => resource);
-    return [...groups, ...roots, ...added].map((each) => ({ name: nameOf(each), what: `${each.id} is still there` }));
+    return [...groups, ...roots, ...added].map((each) => ({
+      name: nameOf(each),
+      what: `${each.id} is still there`,
+    }));
   }
 
   const vms = facts.vms.filter((vm) => vm.cluster === cluster);

@@ -59,7 +59,10 @@ export function kubeletOf({
       .map((entry) => entry.split(/[=:]/));
   return {
     labels: Object.fromEntries(listed('node-labels').map(([key = '', value = '']) => [key, value])),
-    taints: [...listed('register-with-taints'), ...listed('cloud-provider').map(() => [UNINITIALISED, 'true', 'NoSchedule'])].map(([key = '', value, effect = '']) => ({
+    taints: [
+      ...listed('register-with-taints'),
+      ...listed('cloud-provider').map(() => [UNINITIALISED, 'true', 'NoSchedule']),
+    ].map(([key = '', value, effect = '']) => ({
       key,
       value: value || undefined,
       effect,

@@ -12,7 +12,10 @@ const NODE_MANAGER = 'cloud-node-manager';
 export const UNINITIALISED = 'node.cloudprovider.kubernetes.io/uninitialized';
 
 /** Nothing is fetched. A manifest's text is applied as far as its kinds are modelled, and a chart is one workload. */
-export function applyAddon(cluster: Cluster, { name, namespace = 'default', chart, manifest = '' }: Installation): void {
+export function applyAddon(
+  cluster: Cluster,
+  { name, namespace = 'default', chart, manifest = '' }: Installation,
+): void {
   if (chart) {
     const { revision = 0 } = cluster.releases[name] ?? {};
     cluster.releases[name] = { version: chart.version, values: chart.values, revision: revision + 1 };
@@ -25,12 +28,19 @@ export function applyAddon(cluster: Cluster, { name, namespace = 'default', char
     const object = document.toJS() as (KubeObject & { kind?: string }) | null;
     const [plural, type] = Object.entries(RESOURCES).find(([, { kind }]) => kind === object?.kind) ?? [];
     if (!object || !type) continue;
-    const metadata = { ...(type.namespaced && { namespace }), ...object.metadata, managedFields: [{ manager: `slipway-${name}` }] };
+    const metadata = {
+      ...(type.namespaced && { namespace }),
+      ...object.metadata,
+      managedFields: [{ manager: `slipway-${name}` }],
+    };
     save(cluster, plural as Plural, { ...object, metadata });
   }
 }
 
-function workloadOf(release: string, { reference, version }: NonNullable<Installation['chart']>): ['daemonsets' | 'deployments', Workload] {
+function workloadOf(
+  release: string,
+  { reference, version }: NonNullable<Installation['chart']>,
+): ['daemonsets' | 'deployments', Workload] {
   const isCloud = reference.endsWith('cloud-provider-azure');
   const isNetwork = POD_NETWORKS.test(reference);
   const name = isCloud ? NODE_MANAGER : release;
@@ -43,7 +53,14 @@ function workloadOf(release: string, { reference, version }: NonNullable<Install
   };
   return [
     onEveryNode ? 'daemonsets' : 'deployments',
-    { metadata: { name }, spec: { ...(!onEveryNode && { replicas: 1 }), selector: { matchLabels: labels }, template: { metadata: { labels }, spec } } },
+    {
+      metadata: { name },
+      spec: {
+        ...(!onEveryNode && { replicas: 1 }),
+        selector: { matchLabels: labels },
+        template: { metadata: { labels }, spec },
+      },
+    },
   ];
 }
 

@@ -91,7 +91,11 @@ export async function answer(site: Site, cluster: Cluster, request: ApiRequest):
       return change(target, () => {
         const found = current();
         if (plural === 'pods') deletePod(site, cluster, found as Pod, body.gracePeriodSeconds);
-        else store(cluster, plural, { ...found, metadata: { deletionTimestamp: new Date().toISOString(), ...found.metadata } });
+        else
+          store(cluster, plural, {
+            ...found,
+            metadata: { deletionTimestamp: new Date().toISOString(), ...found.metadata },
+          });
         return found;
       });
     default:

@@ -17,7 +17,10 @@ export interface Lab {
   /** The machine's address, as VMs and security rules see it. */
   operatorCidr: string;
   /** Base URLs. `images` is the registry that mirrors registry.k8s.io. */
-  mirror: Record<'url' | 'kubernetes' | 'containerd' | 'runc' | 'cniPlugins' | 'helm' | 'charts' | 'images', string>;
+  mirror: Record<
+    'url' | 'kubernetes' | 'containerd' | 'runc' | 'cniPlugins' | 'helm' | 'charts' | 'images',
+    string
+  >;
   /** What the mirror holds, without a leading v. */
   versions: Versions;
   /** The path of a kubectl on the machine. */

@@ -31,11 +31,14 @@ function canonical(value, without) {
 }
 
 function contentOf(cluster) {
-  const named = (kind) => all(cluster, kind).map(({ metadata, data }) => ({
-    name: metadata.name,
-    // A receipt's digest covers the cluster's ID.
-    data: data?.receipt ? { ...JSON.parse(atob(data.receipt)), digest: /digest/.test(atob(data.receipt)) } : data,
-  }));
+  const named = (kind) =>
+    all(cluster, kind).map(({ metadata, data }) => ({
+      name: metadata.name,
+      // A receipt's digest covers the cluster's ID.
+      data: data?.receipt
+        ? { ...JSON.parse(atob(data.receipt)), digest: /digest/.test(atob(data.receipt)) }
+        : data,
+    }));
   return {
     members: cluster.members.map(({ name, voting }) => ({ name, voting })),
     nodes: all(cluster, 'nodes'),
@@ -45,7 +48,11 @@ function contentOf(cluster) {
       conditions: status?.conditions,
       going: metadata.deletionTimestamp,
     })),
-    releases: Object.entries(cluster.releases).map(([name, { version, values }]) => ({ name, version, values })),
+    releases: Object.entries(cluster.releases).map(([name, { version, values }]) => ({
+      name,
+      version,
+      values,
+    })),
     others: ['configmaps', 'secrets', 'poddisruptionbudgets'].flatMap(named),
   };
 }

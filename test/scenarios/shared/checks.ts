@@ -64,9 +64,9 @@ async function expectNothingStray(world, api, nodes) {
   );
   const { routes } = world.ofType('routeTables')[0].body.properties;
   const ours = routes.filter(({ name }) => isOurs(name));
-  expect(ours.map(({ name, properties }) => [name.replace(/-[0-9a-f]{12}$/, ''), properties.addressPrefix]).sort()).toEqual(
-    nodes.map(({ metadata, spec }) => [metadata.name, spec.podCIDR]).sort(),
-  );
+  expect(
+    ours.map(({ name, properties }) => [name.replace(/-[0-9a-f]{12}$/, ''), properties.addressPrefix]).sort(),
+  ).toEqual(nodes.map(({ metadata, spec }) => [metadata.name, spec.podCIDR]).sort());
   const secrets = await api.list('secrets', { namespace: 'kube-system' });
   expect(secrets.filter(({ metadata }) => !metadata.labels?.['slipway/addon'])).toEqual([]);
 }

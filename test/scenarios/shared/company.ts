@@ -69,11 +69,15 @@ export function companyScenario(place) {
         controlPlaneEndpoint: { host: 'k8s.example.com', port: 6443 },
         network: { cidr: '10.20.0.0/16', apiAddress: expect.stringMatching(/^10\.20\.1\./) },
       });
-      const record = '/resourceGroups/corp/providers/Microsoft.Network/privateDnsZones/corp.internal/A/corp-api';
-      expect((await world.asOthers('GET', record)).properties.aRecords).toEqual([{ ipv4Address: status.network.apiAddress }]);
+      const record =
+        '/resourceGroups/corp/providers/Microsoft.Network/privateDnsZones/corp.internal/A/corp-api';
+      expect((await world.asOthers('GET', record)).properties.aRecords).toEqual([
+        { ipv4Address: status.network.apiAddress },
+      ]);
       expect(api.kubeconfig).toContain('server: https://k8s.example.com:6443');
       const certificate = new X509Certificate((await api.request('GET', 'nodes')).certificate);
-      for (const host of ['k8s.example.com', 'corp-api.corp.internal']) expect(certificate.checkHost(host)).toBe(host);
+      for (const host of ['k8s.example.com', 'corp-api.corp.internal'])
+        expect(certificate.checkHost(host)).toBe(host);
     });
 
     it('has its chart upgraded by apply, once', async () => {
@@ -81,10 +85,17 @@ export function companyScenario(place) {
       for (const changed of [2, 0]) {
         const { changes } = await (await world.slipway.apply({ spec })).result();
         expect(changes).toHaveLength(changed);
-        expect(await world.releaseOf(api, 'hello', 'greetings')).toMatchObject({ version: '1.1.0', revision: 2 });
+        expect(await world.releaseOf(api, 'hello', 'greetings')).toMatchObject({
+          version: '1.1.0',
+          revision: 2,
+        });
       }
       expect((await api.get('configmaps', 'settings')).data).toEqual({ value: 'two' });
-      expect((await api.get('deployments', 'hello', 'greetings')).status).toMatchObject({ replicas: 1, updatedReplicas: 1, availableReplicas: 1 });
+      expect((await api.get('deployments', 'hello', 'greetings')).status).toMatchObject({
+        replicas: 1,
+        updatedReplicas: 1,
+        availableReplicas: 1,
+      });
     });
 
     it('is upgraded, though the gateway in use is killed on the way', async () => {
@@ -99,7 +110,9 @@ export function companyScenario(place) {
       await world.powerOff(killed);
 
       // This needs the cluster's own API, so it has come through the other gateway.
-      expect((await world.slipway.status(name)).conditions).toContainEqual(expect.objectContaining({ type: 'AgentsReady', status: 'True' }));
+      expect((await world.slipway.status(name)).conditions).toContainEqual(
+        expect.objectContaining({ type: 'AgentsReady', status: 'True' }),
+      );
       await letJoinEnd();
       await world.timed('upgrade, with a gateway killed', upgrade);
 
@@ -111,11 +124,18 @@ export function companyScenario(place) {
       await expectNoSecretKept(world, name, ['$ecret']);
     });
 
-    it("is adopted, with what it has in others' resources", async () => {
+    it("is adopted from a file with old versions, with what it has in others' resources", async () => {
       const { id, privateApiAddress, borrowedRanges, spec: recorded } = await world.record(name);
       await world.loseTemporal(name);
-      await (await world.slipway.adopt({ spec: { ...spec, kubernetes: { ...spec.kubernetes, version: NEW } } })).result();
-      expect(await world.record(name)).toMatchObject({ id, privateApiAddress, borrowedRanges, spec: recorded });
+      await (
+        await world.slipway.adopt({ spec: { ...spec, addons: [settings('two'), greeter('1.0.0')] } })
+      ).result();
+      expect(await world.record(name)).toMatchObject({
+        id,
+        privateApiAddress,
+        borrowedRanges,
+        spec: recorded,
+      });
     });
 
     it("is deleted, and leaves the other team's resources byte for byte as they were", async () => {

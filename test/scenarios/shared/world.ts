@@ -64,10 +64,16 @@ export function commonWorld({ azure, settings, temporal, slipway }) {
     /** Through a gateway that runs, as `slipway tunnel` would. The API's name is only checked, and not looked up. */
     async privateApiFor(cluster) {
       const { nodes, network } = await slipway.status(cluster);
-      const { name, publicAddress: address, hostKey } = nodes.find(({ role, ready }) => role === 'gateway' && ready);
+      const {
+        name,
+        publicAddress: address,
+        hostKey,
+      } = nodes.find(({ role, ready }) => role === 'gateway' && ready);
       const { sshPrivateKeys, proxyUrl } = settingsFrom(settings);
       const ssh = new SshPool(sshPrivateKeys, proxyUrl);
-      return kubernetesApi(await slipway.kubeconfig(cluster), () => ssh.forward({ name, address, port: 22, hostKey }, network.apiAddress, 6443));
+      return kubernetesApi(await slipway.kubeconfig(cluster), () =>
+        ssh.forward({ name, address, port: 22, hostKey }, network.apiAddress, 6443),
+      );
     },
 
     /** Runs `use` with the worker's own means: its SSH key, its Azure credential and the cluster's machines. */

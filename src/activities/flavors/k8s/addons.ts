@@ -31,7 +31,9 @@ export async function applyAddons(
     const { name, secretValues = {} } = addon;
     const [missing] = missingSecrets(addon, services.secrets);
     if (missing)
-      throw new Blocked(closed(`Add-on ${name} needs a secret that this worker lacks.`, `Set ${missing} on every worker.`));
+      throw new Blocked(
+        closed(`Add-on ${name} needs a secret that this worker lacks.`, `Set ${missing} on every worker.`),
+      );
 
     const kubernetes = await kubernetesApi(cluster);
     const installation = installationOf(record.spec, addon, services.secrets);
@@ -40,13 +42,19 @@ export async function applyAddons(
     if (receipt?.digest === digest) continue;
 
     // If this fails half-way, going back to the earlier spec must apply that again.
-    if (receipt?.digest) await saveReceipt(kubernetes, name, { workloads: receipt.workloads });
+    if (receipt?.digest) await saveReceipt(kubernetes, name, { ...receipt, digest: undefined });
     const secrets = Object.values(secretValues).flatMap((secret) => services.secrets.get(secret) ?? []);
     // A job of the same name is attached to. That name shows in the host's journal, so no secret goes into it.
     const job = `${name}-${digestOf(addon).slice(0, 8)}`;
-    await hosts.runJob(await master(), 'apply-addon', { ...installation, job }, `Add-on ${name}`, withholding(secrets));
+    await hosts.runJob(
+      await master(),
+      'apply-addon',
+      { ...installation, job },
+      `Add-on ${name}`,
+      withholding(secrets),
+    );
     const workloads = await listWorkloads(kubernetes, (metadata) => belongsTo(installation, metadata));
-    await saveReceipt(kubernetes, name, { digest, workloads });
+    await saveReceipt(kubernetes, name, { digest, version: addon.chart?.version, workloads });
   }
 }
 
@@ -60,12 +68,17 @@ export async function forgetAddons(cluster: HeldCluster): Promise<string[]> {
 }
 
 /** Whether the workloads that the add-ons brought are available. */
-export async function addonHealth(cluster: Cluster, names = addonNames(cluster.record.spec)): Promise<Verdict> {
+export async function addonHealth(
+  cluster: Cluster,
+  names = addonNames(cluster.record.spec),
+): Promise<Verdict> {
   if (names.length === 0) return 'open';
   const kubernetes = await kubernetesApi(cluster);
   const receipts = await listReceipts(kubernetes);
   const verdicts = names.flatMap((name) =>
-    (receipts.get(name)?.workloads ?? []).map(async (workload) => addonReady(name, workload, await readWorkload(kubernetes, workload))),
+    (receipts.get(name)?.workloads ?? []).map(async (workload) =>
+      addonReady(name, workload, await readWorkload(kubernetes, workload)),
+    ),
   );
   return firstClosed(await Promise.all(verdicts));
 }
@@ -73,7 +86,13 @@ export async function addonHealth(cluster: Cluster, names = addonNames(cluster.r
 export async function addonCondition(cluster: Cluster): Promise<Reading> {
   const receipts = await listReceipts(await kubernetesApi(cluster));
   const missing = addonNames(cluster.record.spec).filter((name) => !receipts.get(name)?.digest);
-  if (missing.length > 0) return notReady(ADDONS_READY, 'NotApplied', `Add-on ${someOf(missing)} has not been applied.`);
+  if (missing.length > 0)
+    return notReady(ADDONS_READY, 'NotApplied', `Add-on ${someOf(missing)} has not been applied.`);
   const verdict = await addonHealth(cluster);
   return verdict === 'open' ? ready(ADDONS_READY) : notReady(ADDONS_READY, 'Unavailable', verdict.reason);
+}
+
+export async function chartVersions(cluster: Cluster): Promise<Map<string, string | undefined>> {
+  const receipts = await listReceipts(await kubernetesApi(cluster));
+  return new Map([...receipts].map(([name, { version }]) => [name, version]));
 }

@@ -23,7 +23,9 @@ export async function prepareHost({ hosts, record, services }: HeldCluster, mach
         path: '/etc/containerd/certs.d/registry.k8s.io/hosts.toml',
         content: toml({ server: record.spec.mirrors.images }),
       },
-      ...(routesPods(record.spec) ? [{ path: POD_NETWORK.path, content: JSON.stringify(POD_NETWORK.template) }] : []),
+      ...(routesPods(record.spec)
+        ? [{ path: POD_NETWORK.path, content: JSON.stringify(POD_NETWORK.template) }]
+        : []),
       ...(hasCloudProvider(record.spec)
         ? [{ path: CLOUD_CONFIG_PATH, content: JSON.stringify(cloudConfig(record, machine.pool, armHost)) }]
         : []),

@@ -89,6 +89,7 @@ export async function validateServices(cluster: Cluster): Promise<Verdict> {
 }
 
 export async function healthGates(cluster: Cluster, gates: string[]): Promise<Verdict> {
-  const ask = async (gate: string): Promise<Verdict> => healthGate(gate, await readWorkload(await kubernetesApi(cluster), gate));
+  const ask = async (gate: string): Promise<Verdict> =>
+    healthGate(gate, await readWorkload(await kubernetesApi(cluster), gate));
   return firstClosed(await Promise.all(gates.map(ask)));
 }

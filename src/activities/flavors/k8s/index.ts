@@ -9,7 +9,7 @@ import { cordon, evictPods, uncordon } from '../../kubernetes/drain';
 import { bequeath } from '../../kubernetes/legacies';
 import { readNode } from '../../kubernetes/nodes';
 import type { Flavor } from '../flavor';
-import { addonCondition, addonHealth, applyAddons, forgetAddons } from './addons';
+import { addonCondition, addonHealth, applyAddons, chartVersions, forgetAddons } from './addons';
 import { releaseBalancers } from './balancers';
 import { checks, losses } from './checks';
 import { prepareHost, protectClusterDns, relabel } from './configure';
@@ -56,7 +56,13 @@ export const k8s: Flavor = {
     leave: onceInitialised(leave, undefined),
     forget: onceInitialised(forget, undefined),
   },
-  addons: { apply: applyAddons, forgetDropped: forgetAddons, health: addonHealth, condition: addonCondition },
+  addons: {
+    apply: applyAddons,
+    forgetDropped: forgetAddons,
+    versions: chartVersions,
+    health: addonHealth,
+    condition: addonCondition,
+  },
   state: (cluster, machines) =>
     cluster.record.reachedVersion === undefined
       ? Promise.resolve({ memberships: new Map(), vacancies: [] })
@@ -73,7 +79,12 @@ export const k8s: Flavor = {
   beforeHop: storeVersion,
   async afterHop(cluster, master) {
     await upgradeAddons(cluster, master);
-    await applyAddons(cluster, (addon) => isCloudAddon(cluster.record.spec, addon), () => master, master.version);
+    await applyAddons(
+      cluster,
+      (addon) => isCloudAddon(cluster.record.spec, addon),
+      () => master,
+      master.version,
+    );
   },
   settledVersion: addonVersion,
   validate: validateServices,

@@ -105,7 +105,11 @@ async function admit(cluster: HeldCluster, machine: AddressedMachine): Promise<v
   await cluster.resources.create(podRoute(cluster.record, name, { podCidr, address }));
   // No node is ready without its pod network, or initialised without the cloud provider.
   if (machine.pool === MASTER_POOL && cluster.record.lifecycle === 'creating')
-    await applyAddons(cluster, ({ early }) => early, () => machine);
+    await applyAddons(
+      cluster,
+      ({ early }) => early,
+      () => machine,
+    );
   await revokeToken(kubernetes, name);
   const legacy = replaces === undefined ? undefined : await legacyFrom(kubernetes, replaces);
   await patchNode(kubernetes, name, (node) => {
