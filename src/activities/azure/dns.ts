@@ -19,7 +19,7 @@ export async function whyZoneStays(
   const theirs = [
     ...links.filter((link) => !isOwned(record, link)).map(({ name }) => `link ${name}`),
     ...records
-      .filter(({ soaRecord, metadata }) => !soaRecord && metadata?.[RECORD_OWNER] !== record.id)
+      .filter(({ type, metadata }) => !/\/SOA$/i.test(type ?? '') && metadata?.[RECORD_OWNER] !== record.id)
       .map(({ name }) => `record ${name}`),
   ];
   return theirs.length > 0 ? [`${titleOf(ref)}, which still holds ${someOf(theirs)}`] : [];
