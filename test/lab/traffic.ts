@@ -1,12 +1,13 @@
 import { everywhere } from '../support/workloads';
+import { kubectlFor } from './kubectl';
 
 /** From a pod on every node: cluster DNS, a pod on every other node, the internet; and its logs and exec. */
 export async function expectWorkingNetwork(world, api) {
-  const kubectl = world.kubectlWith(api.kubeconfig);
+  const kubectl = kubectlFor(world, api);
   await api.create(everywhere('probe'));
   await kubectl('rollout', 'status', 'daemonset/probe', '--timeout=180s');
   const pods = await api.list('pods', { labels: 'app=probe' });
-  expect(pods).toHaveLength(world.vms().length - 1);
+  expect(pods).toHaveLength(world.vms().filter((vm) => !vm.includes('-gateway-')).length);
   const natAddress = world.azure.resources().find(({ name }) => name.endsWith('-nat-ip')).body
     .properties.ipAddress;
 

@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
@@ -9,7 +9,7 @@ import { startAzureSimulator } from '../../src/simulator';
 import { azureEnvironment } from '../../src/simulator/environment';
 import { newSshKey } from '../../src/simulator/hosts/ssh-keys';
 import { commonWorld, scenarioSpec } from '../scenarios/shared/world';
-import { guarded, run, runCli } from '../support/processes';
+import { guarded, runCli } from '../support/processes';
 import { startLab } from './harness';
 import { labHosts } from './hosts';
 import { startLoad } from './load';
@@ -82,18 +82,6 @@ export async function startWorld(name, temporalOptions = {}) {
       temporal = await startTemporal();
       Object.assign(world, commonWorld({ azure, settings, temporal, slipway: new Slipway(temporal.client) }));
       await world.killWorker({ TEMPORAL_ADDRESS: temporal.address });
-    },
-
-    /** The machine's own kubectl, through the public balancer. */
-    kubectlWith(kubeconfig) {
-      const file = path.join(folder, 'kubeconfig');
-      writeFileSync(file, kubeconfig, { mode: 0o600 });
-      return async (...args) => {
-        const options = ['--kubeconfig', file, '--cache-dir', path.join(folder, 'kubectl-cache')];
-        const { code, stdout, stderr } = await run(lab.kubectl, [...options, ...args]);
-        if (code !== 0) throw new Error(`kubectl ${args.join(' ')}: ${stderr}`);
-        return stdout;
-      };
     },
 
     async stop() {

@@ -46,6 +46,8 @@ export function kubernetesApi(kubeconfig, proxy = undefined) {
 
   return {
     kubeconfig,
+    host,
+    tunnel: typeof proxy === 'function' ? proxy : undefined,
     credentials,
     request,
     get: (plural, name, namespace = undefined) => succeed('GET', plural, { name, namespace }),

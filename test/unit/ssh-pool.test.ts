@@ -112,3 +112,15 @@ it('stops waiting for a command when cancelled', async () => {
 it('refuses a key that it cannot use, without quoting it', () => {
   expect(() => new SshPool([publicKeyOf(newSshKey())])).toThrow(/^The worker's SSH key must be/);
 });
+
+it('ends what runs through a gateway that is cut, and logs in afresh the next time', async () => {
+  const gateway = await startHost('gateway');
+  const node = await startHost('node', gateway.target);
+  const pool = newPool();
+  const hanging = pool.exec(node.target, 'hang', '', NEVER);
+  await eventually('it runs', () => node.commands.includes('hang'));
+  pool.cut(gateway.target);
+  expect((await hanging).code).toBeNull();
+  expect((await pool.exec(node.target, 'ping', '', NEVER)).code).toBe(0);
+  expect(gateway.logins).toBe(2);
+});

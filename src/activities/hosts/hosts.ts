@@ -80,13 +80,13 @@ export class Hosts {
 
   /** Notes the gateways among machines that were just read. The newest is used, since the oldest is the next to go. */
   noteGateways(machines: Machine[]): Machine[] {
-    const gateways = machines
-      .filter(({ pool, vm, hostKey }) => pool === GATEWAY_POOL && vm === 'running' && hostKey)
-      .sort((a, b) => oldestFirst(b.name, a.name));
-    this.gateways.note(
-      this.resources.record.id,
-      gateways.filter(({ publicAddress }) => publicAddress).map(targetOf),
-    );
+    const thatAre = (state: Machine['vm']): Machine[] =>
+      machines.filter(({ pool, vm, hostKey }) => pool === GATEWAY_POOL && vm === state && hostKey);
+    const targetsOf = (gateways: Machine[]): SshTarget[] =>
+      gateways.filter(({ publicAddress }) => publicAddress).map(targetOf);
+    for (const off of targetsOf(thatAre('stopped'))) this.ssh.cut(off);
+    const gateways = thatAre('running').sort((a, b) => oldestFirst(b.name, a.name));
+    this.gateways.note(this.resources.record.id, targetsOf(gateways));
     return gateways;
   }
 

@@ -115,12 +115,22 @@ export class SshPool {
     }
   }
 
+  /** A host that loses power closes nothing, and what runs through it would wait for the keepalive to fail. */
+  cut(target: SshTarget): void {
+    const id = idOf(target);
+    this.connections.get(id)?.client.then(
+      (open) => open.destroy(),
+      () => undefined,
+    );
+    this.connections.delete(id);
+  }
+
   close(): void {
     for (const connection of this.connections.values()) hangUp(connection);
   }
 
   private use(target: SshTarget): Connection {
-    const id = `${target.address}:${target.port} ${target.hostKey} ${target.via?.hostKey}`;
+    const id = idOf(target);
     let connection = this.connections.get(id);
     if (!connection) {
       const forget = (): void => {
@@ -191,6 +201,10 @@ export class SshPool {
       );
     }
   }
+}
+
+function idOf({ address, port, hostKey, via }: SshTarget): string {
+  return `${address}:${port} ${hostKey} ${via?.hostKey}`;
 }
 
 function publicKeyOf(privateKey: string): string {
