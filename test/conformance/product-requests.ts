@@ -20,6 +20,8 @@ export function productRequests(stage) {
     await done(slipway.upgrade({ name: NAME, version: NEW }));
     await world.attachDisk(world.vms().at(-1), 'data');
     await done(slipway.delete({ name: NAME, confirm: NAME }));
+    // The disk has kept its group, which a new cluster would only borrow.
+    await world.asOthers('DELETE', `/resourceGroups/${NAME}`);
 
     await buildHub(world);
     const plain = clusterSpec();

@@ -19,7 +19,7 @@ beforeAll(async () => {
 const runScript = (file, ...args) =>
   run(process.execPath, [example(file), ...args], { settings: world.settings });
 
-it('every example is run here, or read by the tests of the spec', () => {
+it('every example is run here, or read by the tests of the spec or of the role', () => {
   expect(readdirSync(example('.'))).toEqual([
     'cache.yaml',
     'cluster.yaml',
@@ -27,6 +27,8 @@ it('every example is run here, or read by the tests of the spec', () => {
     'inventory.mjs',
     'label-pool.mjs',
     'own-flavor.mjs',
+    'production.yaml',
+    'role.json',
   ]);
 });
 

@@ -109,9 +109,13 @@ describe('a create whose gateway does not answer', () => {
     const rules = groups.flatMap(({ body }) =>
       body.properties.securityRules.map(({ properties }) => properties),
     );
-    expect(rules.map((rule) => [rule.sourceAddressPrefixes, rule.destinationPortRange]).sort()).toEqual([
-      [['10.128.0.0/15'], '*'],
-      [['203.0.113.0/24'], '22'],
+    expect(
+      rules
+        .map((rule) => [rule.sourceAddressPrefix, rule.sourceAddressPrefixes, rule.destinationPortRange])
+        .sort(),
+    ).toEqual([
+      ['10.128.0.0/15', [], '*'],
+      ['203.0.113.0/24', [], '22'],
     ]);
   });
 

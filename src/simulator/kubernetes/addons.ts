@@ -1,9 +1,11 @@
 import { parseAllDocuments } from 'yaml';
-import type { Installation } from '../../model/addons';
+import type { Verbs } from '../../activities/hosts/verbs';
 import { HostError } from '../hosts/site';
 import type { Cluster } from '../hosts/state';
 import { isReady, RESOURCES, save } from './objects';
 import type { KubeObject, Plural, Pod, Workload } from './objects';
+
+type Installation = Verbs['apply-addon']['input'];
 
 const CNI_FOLDER = '/etc/cni/net.d';
 const POD_NETWORKS = /calico|tigera|cilium|flannel/;
