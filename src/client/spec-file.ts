@@ -19,5 +19,10 @@ export async function readSpecFile(path: string): Promise<WrittenSpec> {
       { cause: error },
     );
   }
+  if (document === null)
+    throw new SlipwayError(
+      'InvalidInput',
+      `${path} holds no spec: it is empty or all comments. Lines that end in a carriage return alone count as one.`,
+    );
   return parse(givenSpec, document, path);
 }

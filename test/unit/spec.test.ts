@@ -135,7 +135,8 @@ describe('a spec file', () => {
     ['UTF-16', Buffer.from(`\ufeff${text}`, 'utf16le'), /UTF-8/],
     ['a no-break space after a key', text.replace('name: ', 'name:\u00a0'), /line 2[^]*no-break space/],
     ['carriage returns alone', text.replaceAll('\n', '\r'), /carriage return/],
-    ['nothing', '', /expected object/],
+    ['carriage returns alone, after a comment', `# prod\r${text.replaceAll('\n', '\r')}`, /carriage return/],
+    ['nothing', '', /is empty/],
   ])('is refused when it holds %s', async (_what, content, why) => {
     await expect(read(content)).rejects.toMatchObject({
       code: 'InvalidInput',
