@@ -1,10 +1,10 @@
 import { parseAllDocuments } from 'yaml';
-import { yamlDocuments } from '../../src/activities/flavors/k8s/control-plane';
 import { evictionRefused, keptByPolicy, mustLeave, stillTerminating } from '../../src/model/kubernetes/drain';
 import { initDocuments } from '../../src/model/kubernetes/kubeadm';
 import { legacyOf } from '../../src/model/kubernetes/legacy';
 import { nodeHealth } from '../../src/model/kubernetes/nodes';
 import { healthGate } from '../../src/model/kubernetes/workloads';
+import { yamlDocuments } from '../../src/model/kubernetes/yaml';
 import { detailsOf } from '../../src/model/progress-details';
 import { recordFor } from '../support/fixtures';
 

@@ -1,6 +1,6 @@
-import { yamlDocuments } from '../../../src/activities/flavors/k8s/control-plane';
 import { kubernetesDownload } from '../../../src/model/kubernetes/host-setup';
 import { clusterDocuments } from '../../../src/model/kubernetes/kubeadm';
+import { yamlDocuments } from '../../../src/model/kubernetes/yaml';
 import { MASTER_POOL } from '../../../src/model/names';
 import { eventually } from '../../support/eventually';
 import { budget, deployment } from '../../support/workloads';

@@ -5,6 +5,7 @@ import {
   manifestUrl,
 } from '../../../model/kubernetes/host-setup';
 import { clusterDocuments } from '../../../model/kubernetes/kubeadm';
+import { yamlDocuments } from '../../../model/kubernetes/yaml';
 import { GATEWAY_POOL } from '../../../model/names';
 import { isInService } from '../../../model/node';
 import type { NodeState } from '../../../model/node';
@@ -28,7 +29,7 @@ import type { Cluster } from '../../cluster';
 import { allPods } from '../../kubernetes/nodes';
 import { mirrorsOf, probe } from '../../mirrors';
 import type { Checks } from '../../preflight/run-checks';
-import { kubernetesApi, yamlDocuments } from './control-plane';
+import { kubernetesApi } from './control-plane';
 
 /** A registry answers 404 for a manifest of a type that was not asked for. */
 const MANIFEST_TYPES = [

@@ -5,13 +5,14 @@ import { containerdConfiguration, downloadsFor, POD_NETWORK } from '../../../mod
 import { clusterDocuments } from '../../../model/kubernetes/kubeadm';
 import { LABELS } from '../../../model/kubernetes/nodes';
 import { relabelling } from '../../../model/kubernetes/relabel';
+import { yamlDocuments } from '../../../model/kubernetes/yaml';
 import { MASTER_POOL } from '../../../model/names';
 import { routesPods } from '../../../model/network/parts';
 import type { Machine } from '../../../model/node';
 import type { ClusterSpec } from '../../../model/spec';
 import type { HeldCluster } from '../../cluster';
 import { CONCURRENT_WRITES, patchNode, SYSTEM, unless } from '../../kubernetes/nodes';
-import { kubernetesApi, yamlDocuments } from './control-plane';
+import { kubernetesApi } from './control-plane';
 
 export async function prepareHost({ hosts, record, services }: HeldCluster, machine: Machine): Promise<void> {
   const armHost = new URL(services.azure.settings.endpoint).hostname;

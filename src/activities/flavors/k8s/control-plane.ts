@@ -1,4 +1,3 @@
-import { stringify } from 'yaml';
 import { messageOf } from '../../../model/errors';
 import type { EtcdMember } from '../../../model/etcd';
 import { internalApiAddress } from '../../../model/network/api-endpoint';
@@ -7,11 +6,6 @@ import type { Machine } from '../../../model/node';
 import { listMachines } from '../../azure/machines';
 import type { Cluster } from '../../cluster';
 import type { Kubernetes } from '../../kubernetes/connections';
-
-export function yamlDocuments(documents: object[]): string {
-  // Kubernetes reads YAML 1.1, in which a bare `no` or `on` is not text.
-  return documents.map((document) => stringify(document, { version: '1.1' })).join('---\n');
-}
 
 /** Asks all running masters at once, so that a dead one costs no time, and takes the first answer. */
 export async function askMasters<T>(

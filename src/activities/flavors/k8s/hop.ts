@@ -1,5 +1,6 @@
 import type { V1Container, V1DaemonSet } from '@kubernetes/client-node';
 import { initDocuments, keepingTuning, upgradeDocuments } from '../../../model/kubernetes/kubeadm';
+import { yamlDocuments } from '../../../model/kubernetes/yaml';
 import { MASTER_POOL } from '../../../model/names';
 import { withAddress } from '../../../model/node';
 import type { Machine } from '../../../model/node';
@@ -9,7 +10,7 @@ import { kubernetesVersion, traitsOf } from '../../../model/versions';
 import type { Cluster, HeldCluster } from '../../cluster';
 import { SYSTEM, unless } from '../../kubernetes/nodes';
 import { newToken, revokeToken } from '../../kubernetes/tokens';
-import { kubernetesApi, yamlDocuments } from './control-plane';
+import { kubernetesApi } from './control-plane';
 
 const PROXY = { namespace: SYSTEM, name: 'kube-proxy' };
 const DNS = { namespace: SYSTEM, name: 'coredns' };

@@ -5,6 +5,7 @@ import { internalApiAddress } from '../../../model/network/api-endpoint';
 import { apiUrl, initDocuments, joinDocuments } from '../../../model/kubernetes/kubeadm';
 import { inheriting } from '../../../model/kubernetes/legacy';
 import { ANNOTATIONS, labelsFor, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
+import { yamlDocuments } from '../../../model/kubernetes/yaml';
 import { MASTER_POOL } from '../../../model/names';
 import { withAddress } from '../../../model/node';
 import type { AddressedMachine, Machine } from '../../../model/node';
@@ -18,7 +19,7 @@ import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
 import { issueToken, newToken, revokeToken } from '../../kubernetes/tokens';
 import { patience, untilOpen } from '../../wait';
 import { applyAddons } from './addons';
-import { askJoinedMaster, kubernetesApi, yamlDocuments } from './control-plane';
+import { askJoinedMaster, kubernetesApi } from './control-plane';
 import { storeVersion } from './hop';
 import { leave } from './leave';
 
