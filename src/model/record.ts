@@ -73,6 +73,8 @@ export interface ClusterRecord {
   stopped?: boolean;
   /** A start or an adoption has found VMs that stay off. Only a confirmed apply replaces those. */
   partlyOff?: boolean;
+  /** A delete has seen Kubernetes give up its balancers, which a later one may be unable to ask about. */
+  balancersReleased?: boolean;
   pools: Record<string, PoolRecord>;
   /** The newest API server that has run. Once set, the cluster has data and is never initialised again. */
   reachedVersion?: string;
@@ -113,6 +115,7 @@ export type Amendment = Partial<
     | 'scaling'
     | 'stopped'
     | 'partlyOff'
+    | 'balancersReleased'
   >
 >;
 

@@ -38,6 +38,11 @@ export class Checker {
       if (setup?.member) this.apiServersSeen.add(computerName);
   }
 
+  /** What others have made. The state does not say, so a restored simulator's checker must be told. */
+  get madeByOthers(): Set<string> {
+    return this.ownership.theirs;
+  }
+
   /** An operation begins, or the operator adds to it. */
   order(cluster: string, orders: Orders): void {
     this.orders.set(cluster, orders);

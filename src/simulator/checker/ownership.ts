@@ -40,7 +40,7 @@ function itemsOf({ groups, resources }: Facts): Record<string, Resource | Group>
 /** Rule 2. Whose a thing is follows from who made it, whatever its name or tags say. */
 export class Ownership {
   /** Keys, and keys with an entry. */
-  private readonly theirs = new Set<string>();
+  readonly theirs = new Set<string>();
   private readonly ceded = new Set<string>();
 
   cede(id: string): void {

@@ -40,6 +40,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     },
   });
   const { azure, site, checker, inject, lift } = simulator;
+  for (const key of from?.madeByOthers ?? []) checker.madeByOthers.add(key);
   const settings = {
     ...simulator.environment(folder),
     TEMPORAL_ADDRESS: temporal.address,
@@ -187,6 +188,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     async snapshot() {
       return {
         simulator: JSON.parse(JSON.stringify(simulator.state)),
+        madeByOthers: [...checker.madeByOthers],
         records: await Promise.all(clusters().map(recordOf)),
       };
     },
