@@ -42,9 +42,10 @@ function apiServer(site: Site, cluster: Cluster, version: string): Server {
       );
     const url = new URL(incoming.url ?? '', 'https://kubernetes');
     const body = JSON.parse((await text(incoming)) || '{}') as ApiRequest['body'];
+    const isServerSideApply = incoming.headers['content-type']?.includes('apply-patch');
     return (
       discoveryAt(url.pathname, version) ??
-      answer(site, cluster, { method: incoming.method ?? '', url, body, caller })
+      answer(site, cluster, { method: incoming.method ?? '', url, body, caller, isServerSideApply })
     );
   }
 

@@ -13,6 +13,14 @@ const POD_STOP: StepTime = [5, 15, 30];
 
 const STATIC_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
+const RUNNING = { ready: true, state: { running: {} } };
+const UNPULLED = { ready: false, state: { waiting: { reason: 'ImagePullBackOff', message: 'not found' } } };
+const CRASHED = {
+  ready: false,
+  state: { waiting: { reason: 'CrashLoopBackOff' } },
+  lastState: { terminated: { exitCode: 1, reason: 'Error' } },
+};
+
 /** Whether a host's kubelet runs and reaches an API server. A master's uses its own. */
 export function reports(site: Site, cluster: Cluster, host: Host): boolean {
   if (!host.running || !host.setup?.kubelet || site.faults.on('kubelet-down', host.computerName))
@@ -86,16 +94,13 @@ function runPod(site: Site, cluster: Cluster, pod: Pod): void {
     return void save(cluster, 'pods', { ...pod, status: { phase: 'Succeeded' } });
   const crashes = site.faults.on('pods-crash', pod.spec.nodeName ?? '') !== undefined;
   if (isReady(pod) ? !crashes : !site.waited(`${namespace}/${name} start`, POD_START)) return;
-  const state = crashes ? { waiting: { reason: 'CrashLoopBackOff' } } : { running: {} };
-  const status = {
-    phase: 'Running',
-    conditions: [{ type: 'Ready', status: crashes ? 'False' : 'True' }],
-    containerStatuses: pod.spec.containers.map(({ name, image }) => ({
-      name,
-      image,
-      ready: !crashes,
-      state,
-    })),
-  };
-  save(cluster, 'pods', { ...pod, status });
+  const containerStatuses = pod.spec.containers.map(({ name, image, command }) => ({
+    name,
+    image,
+    ...(image.endsWith(':missing') ? UNPULLED : crashes || command?.[0] === 'false' ? CRASHED : RUNNING),
+  }));
+  const conditions = [
+    { type: 'Ready', status: containerStatuses.every(({ ready }) => ready) ? 'True' : 'False' },
+  ];
+  save(cluster, 'pods', { ...pod, status: { phase: 'Running', conditions, containerStatuses } });
 }

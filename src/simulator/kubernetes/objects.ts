@@ -33,6 +33,8 @@ export interface Taint {
 interface Condition {
   type: string;
   status: string;
+  reason?: string;
+  message?: string;
 }
 
 export interface Node extends KubeObject {
@@ -45,14 +47,25 @@ export interface Node extends KubeObject {
   };
 }
 
+/** Only with the operator In. */
+export interface NodeTerm {
+  matchExpressions?: { key: string; values?: string[] }[];
+}
+
 export interface PodSpec {
   nodeName?: string;
   nodeSelector?: Labels;
+  affinity?: {
+    nodeAffinity?: {
+      requiredDuringSchedulingIgnoredDuringExecution?: { nodeSelectorTerms: NodeTerm[] };
+      preferredDuringSchedulingIgnoredDuringExecution?: { weight: number; preference: NodeTerm }[];
+    };
+  };
   tolerations?: { key?: string; operator?: string; value?: string; effect?: string }[];
   terminationGracePeriodSeconds?: number;
   restartPolicy?: string;
   volumes?: { hostPath?: { path: string } }[];
-  containers: { name: string; image: string }[];
+  containers: { name: string; image: string; command?: string[] }[];
 }
 
 export interface Pod extends KubeObject {
@@ -60,12 +73,13 @@ export interface Pod extends KubeObject {
   status?: { phase: string; conditions?: Condition[]; containerStatuses?: object[] };
 }
 
-/** A Deployment or a DaemonSet. */
+/** A Deployment, a StatefulSet or a DaemonSet. */
 export interface Workload extends KubeObject {
   spec: {
     replicas?: number;
     selector: { matchLabels: Labels };
     template: { metadata: { labels: Labels; finalizers?: string[] }; spec: PodSpec };
+    volumeClaimTemplates?: KubeObject[];
   };
 }
 
@@ -106,8 +120,10 @@ export interface Types {
   services: KubeObject;
   deployments: Workload;
   daemonsets: Workload;
-  /** No controller runs them. */
-  statefulsets: KubeObject;
+  statefulsets: Workload;
+  namespaces: KubeObject;
+  persistentvolumes: KubeObject;
+  persistentvolumeclaims: KubeObject;
   poddisruptionbudgets: Budget;
   certificatesigningrequests: SigningRequest;
   validatingwebhookconfigurations: Webhooks;
@@ -121,6 +137,9 @@ export const RESOURCES: Record<Plural, { apiVersion: string; kind: string; names
   secrets: { apiVersion: 'v1', kind: 'Secret', namespaced: true },
   configmaps: { apiVersion: 'v1', kind: 'ConfigMap', namespaced: true },
   services: { apiVersion: 'v1', kind: 'Service', namespaced: true },
+  namespaces: { apiVersion: 'v1', kind: 'Namespace', namespaced: false },
+  persistentvolumes: { apiVersion: 'v1', kind: 'PersistentVolume', namespaced: false },
+  persistentvolumeclaims: { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespaced: true },
   deployments: { apiVersion: 'apps/v1', kind: 'Deployment', namespaced: true },
   daemonsets: { apiVersion: 'apps/v1', kind: 'DaemonSet', namespaced: true },
   statefulsets: { apiVersion: 'apps/v1', kind: 'StatefulSet', namespaced: true },
@@ -218,4 +237,8 @@ export function isMirror({ metadata }: Pod): boolean {
 
 export function isDaemon({ metadata }: Pod): boolean {
   return metadata.ownerReferences?.[0]?.kind === 'DaemonSet';
+}
+
+export function ownerOf({ metadata }: Pod): string | undefined {
+  return metadata.ownerReferences?.[0]?.uid;
 }

@@ -9,13 +9,14 @@ import { all, find, remove, RESOURCES, save } from './objects';
 import type { Data, KubeObject, Plural, Pod, SigningRequest } from './objects';
 import { isSelected } from './selectors';
 import { StatusError } from './status';
-import { checkShape } from './validation';
+import { checkChange, checkShape } from './validation';
 
 export interface ApiRequest {
   method: string;
   url: URL;
   body: Partial<KubeObject> & DeleteOptions & { deleteOptions?: DeleteOptions };
   caller: Caller;
+  isServerSideApply?: boolean;
 }
 
 interface DeleteOptions {
@@ -42,6 +43,18 @@ export async function answer(site: Site, cluster: Cluster, request: ApiRequest):
     return change(named, () =>
       create(cluster, plural, { ...body, metadata: { ...body.metadata, name: named, namespace } }),
     );
+  }
+
+  if (request.isServerSideApply) {
+    // Fields have no owners here: what is sent replaces all but the status.
+    const applied = (): KubeObject => {
+      const before = find(cluster, plural, name, namespace);
+      const object = { ...body, metadata: { ...body.metadata, name, namespace }, status: before?.status };
+      checkShape(plural, object);
+      checkChange(before, object);
+      return object;
+    };
+    return url.searchParams.has('dryRun') ? applied() : change(name, () => store(cluster, plural, applied()));
   }
 
   const current = (): KubeObject => {

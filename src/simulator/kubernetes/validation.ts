@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import type { KubeObject, Plural } from './objects';
+import type { KubeObject, Plural, Workload } from './objects';
 import { StatusError } from './status';
 
 const labels = z.record(z.string(), z.string());
@@ -16,6 +17,9 @@ const SPECS: Partial<Record<Plural, z.ZodType>> = {
   nodes: z.object({ taints: z.array(z.object({ key: z.string(), effect: z.string() })).optional() }),
   pods: podSpec,
   deployments: workload,
+  statefulsets: workload.extend({
+    volumeClaimTemplates: z.array(z.object({ metadata: z.object({ name: z.string() }) })).optional(),
+  }),
   daemonsets: workload,
   poddisruptionbudgets: z.object({}),
 };
@@ -28,5 +32,15 @@ export function checkShape(plural: Plural, { metadata, spec }: KubeObject): void
       422,
       'Invalid',
       `${plural} "${metadata.name}" is invalid: ${z.prettifyError(problem)}`,
+    );
+}
+
+export function checkChange(before: KubeObject | undefined, after: KubeObject): void {
+  const claimsOf = (object: KubeObject): unknown => (object as Partial<Workload>).spec?.volumeClaimTemplates;
+  if (before && !isDeepStrictEqual(claimsOf(before), claimsOf(after)))
+    throw new StatusError(
+      422,
+      'Invalid',
+      `StatefulSet "${after.metadata.name}" is invalid: updates to statefulset spec may not change its claims`,
     );
 }

@@ -2,25 +2,26 @@ import { createHash } from 'node:crypto';
 import type { Site } from '../hosts/site';
 import type { Cluster } from '../hosts/state';
 import { deletePod } from './eviction';
-import { all, hasLabels, isReady, save } from './objects';
-import type { Node, Pod, PodSpec, Workload } from './objects';
+import { all, find, hasLabels, isReady, ownerOf, save } from './objects';
+import type { Pod, Workload } from './objects';
+import { fits, schedule } from './scheduler';
 
 const HASH_LABEL = 'pod-template-hash';
 
-/** The Deployment and DaemonSet controllers, the garbage collector and the scheduler. */
+/** The workloads' controllers, the garbage collector and the scheduler. */
 export function runWorkloads(site: Site, cluster: Cluster): void {
   const [deployments, daemonSets] = [all(cluster, 'deployments'), all(cluster, 'daemonsets')];
-  const owners = new Set([...deployments, ...daemonSets].map(({ metadata }) => metadata.uid));
+  const statefulSets = all(cluster, 'statefulsets');
+  const owners = new Set(
+    [...deployments, ...statefulSets, ...daemonSets].map(({ metadata }) => metadata.uid),
+  );
   for (const pod of all(cluster, 'pods')) {
     if (ownerOf(pod) !== undefined && !owners.has(ownerOf(pod))) deletePod(site, cluster, pod);
   }
   for (const deployment of deployments) runDeployment(site, cluster, deployment);
+  for (const statefulSet of statefulSets) runStatefulSet(site, cluster, statefulSet);
   for (const daemonSet of daemonSets) runDaemonSet(site, cluster, daemonSet);
   for (const pod of all(cluster, 'pods')) if (!pod.spec.nodeName) schedule(cluster, pod);
-}
-
-export function ownerOf({ metadata }: Pod): string | undefined {
-  return metadata.ownerReferences?.[0]?.uid;
 }
 
 function digest(value: unknown): string {
@@ -38,18 +39,23 @@ function podsOf(cluster: Cluster, workload: Workload): { current: Pod[]; outdate
   };
 }
 
-function addPod(cluster: Cluster, workload: Workload, kind: string, nodeName?: string): void {
+function addPod(
+  cluster: Cluster,
+  workload: Workload,
+  kind: string,
+  own: { name?: string; nodeName?: string } = {},
+): void {
   const { name, namespace, uid = '' } = workload.metadata;
   const { metadata, spec } = workload.spec.template;
   save(cluster, 'pods', {
     metadata: {
-      name: `${name}-${digest(cluster.revision)}`,
+      name: own.name ?? `${name}-${digest(cluster.revision)}`,
       namespace,
       labels: { ...metadata.labels, [HASH_LABEL]: digest(workload.spec.template) },
       finalizers: metadata.finalizers,
       ownerReferences: [{ apiVersion: 'apps/v1', kind, name, uid, controller: true }],
     },
-    spec: { ...spec, nodeName },
+    spec: { ...spec, nodeName: own.nodeName },
     status: { phase: 'Pending' },
   });
 }
@@ -59,16 +65,48 @@ function runDeployment(site: Site, cluster: Cluster, deployment: Workload): void
   const { current, outdated } = podsOf(cluster, deployment);
   const ready = current.filter(isReady).length;
   if (current.length < replicas) addPod(cluster, deployment, 'ReplicaSet');
-  for (const pod of [...current.slice(replicas), ...outdated.slice(Math.max(0, replicas - ready))])
+  const stillNeeded = outdated.filter(isReady).slice(0, Math.max(0, replicas - ready));
+  for (const pod of [...current.slice(replicas), ...outdated.filter((each) => !stillNeeded.includes(each))])
     deletePod(site, cluster, pod);
-  const status = {
-    observedGeneration: deployment.metadata.generation,
+  save(cluster, 'deployments', { ...deployment, status: statusOf(cluster, deployment) });
+}
+
+/** As with the policy Parallel. Its claims need no volume. */
+function runStatefulSet(site: Site, cluster: Cluster, statefulSet: Workload): void {
+  const { replicas = 1, selector, volumeClaimTemplates = [] } = statefulSet.spec;
+  const { namespace } = statefulSet.metadata;
+  const names = Array.from({ length: replicas }, (_, ordinal) => `${statefulSet.metadata.name}-${ordinal}`);
+  for (const name of names.filter((each) => !find(cluster, 'pods', each, namespace))) {
+    for (const { metadata, spec } of volumeClaimTemplates) {
+      const claim = { name: `${metadata.name}-${name}`, namespace, labels: selector.matchLabels };
+      save(cluster, 'persistentvolumeclaims', { metadata: claim, spec, status: { phase: 'Bound' } });
+    }
+    addPod(cluster, statefulSet, 'StatefulSet', { name });
+  }
+  const { current, outdated, leaving } = podsOf(cluster, statefulSet);
+  for (const pod of [...current, ...outdated])
+    if (!names.includes(pod.metadata.name)) deletePod(site, cluster, pod);
+  const last = names
+    .flatMap((name) =>
+      [...outdated, ...leaving, ...current.filter((pod) => !isReady(pod))].filter(
+        (pod) => pod.metadata.name === name,
+      ),
+    )
+    .at(-1);
+  if (last && outdated.includes(last)) deletePod(site, cluster, last);
+  save(cluster, 'statefulsets', { ...statefulSet, status: statusOf(cluster, statefulSet) });
+}
+
+function statusOf(cluster: Cluster, workload: Workload): object {
+  const { current, outdated } = podsOf(cluster, workload);
+  const ready = [...current, ...outdated].filter(isReady).length;
+  return {
+    observedGeneration: workload.metadata.generation,
     replicas: current.length + outdated.length,
     updatedReplicas: current.length,
     readyReplicas: ready,
     availableReplicas: ready,
   };
-  save(cluster, 'deployments', { ...deployment, status });
 }
 
 function runDaemonSet(site: Site, cluster: Cluster, daemonSet: Workload): void {
@@ -81,7 +119,7 @@ function runDaemonSet(site: Site, cluster: Cluster, daemonSet: Workload): void {
   const nodes = all(cluster, 'nodes').filter((node) => fits({ ...spec, tolerations }, node));
   const served = new Set([...current, ...outdated, ...leaving].map((pod) => pod.spec.nodeName));
   const bare = nodes.filter(({ metadata }) => !served.has(metadata.name));
-  for (const { metadata } of bare) addPod(cluster, daemonSet, 'DaemonSet', metadata.name);
+  for (const { metadata } of bare) addPod(cluster, daemonSet, 'DaemonSet', { nodeName: metadata.name });
 
   const isCalm = bare.length + leaving.length === 0 && current.every(isReady);
   if (outdated[0] && isCalm) deletePod(site, cluster, outdated[0]);
@@ -93,34 +131,4 @@ function runDaemonSet(site: Site, cluster: Cluster, daemonSet: Workload): void {
     numberAvailable: [...current, ...outdated].filter(isReady).length,
   };
   save(cluster, 'daemonsets', { ...daemonSet, status });
-}
-
-function fits({ nodeSelector, tolerations = [] }: PodSpec, node: Node): boolean {
-  const barring = (node.spec.taints ?? []).filter(({ effect }) => effect !== 'PreferNoSchedule');
-  return (
-    hasLabels(node, nodeSelector) &&
-    barring.every((taint) =>
-      tolerations.some(
-        ({ key = taint.key, effect = taint.effect, operator, value }) =>
-          key === taint.key && effect === taint.effect && (operator === 'Exists' || value === taint.value),
-      ),
-    )
-  );
-}
-
-/** Onto a node that does not prefer otherwise; then the one with the fewest pods of the same owner; then the emptiest. */
-function schedule(cluster: Cluster, pod: Pod): void {
-  const load = new Map<string | undefined, number>();
-  for (const other of all(cluster, 'pods')) {
-    const weight = ownerOf(other) === ownerOf(pod) ? 1000 : 1;
-    load.set(other.spec.nodeName, (load.get(other.spec.nodeName) ?? 0) + weight);
-  }
-  const reluctance = ({ spec }: Node): number =>
-    spec.taints?.filter(({ effect }) => effect === 'PreferNoSchedule').length ?? 0;
-  const loadOn = ({ metadata }: Node): number => load.get(metadata.name) ?? 0;
-  const [nodeName] = all(cluster, 'nodes')
-    .filter((node) => fits(pod.spec, node))
-    .sort((a, b) => reluctance(a) - reluctance(b) || loadOn(a) - loadOn(b))
-    .map(({ metadata }) => metadata.name);
-  if (nodeName) save(cluster, 'pods', { ...pod, spec: { ...pod.spec, nodeName } });
 }

@@ -1,0 +1,57 @@
+import type { Cluster } from '../hosts/state';
+import { all, hasLabels, ownerOf, save } from './objects';
+import type { Node, NodeTerm, Pod, PodSpec } from './objects';
+
+function meets({ metadata }: Node, { matchExpressions = [] }: NodeTerm): boolean {
+  return matchExpressions.every(({ key, values }) =>
+    values?.some((value) => value === metadata.labels?.[key]),
+  );
+}
+
+export function fits({ nodeSelector, affinity, tolerations = [] }: PodSpec, node: Node): boolean {
+  const barring = (node.spec.taints ?? []).filter(({ effect }) => effect !== 'PreferNoSchedule');
+  const { nodeSelectorTerms = [{}] } =
+    affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? {};
+  return (
+    hasLabels(node, nodeSelector) &&
+    nodeSelectorTerms.some((term) => meets(node, term)) &&
+    barring.every((taint) =>
+      tolerations.some(
+        ({ key = taint.key, effect = taint.effect, operator, value }) =>
+          key === taint.key && effect === taint.effect && (operator === 'Exists' || value === taint.value),
+      ),
+    )
+  );
+}
+
+/**
+ * Onto a node that does not prefer otherwise; then one that the pod prefers; then the one with the fewest pods of the
+ * same owner; then the emptiest.
+ */
+export function schedule(cluster: Cluster, pod: Pod): void {
+  const load = new Map<string | undefined, number>();
+  for (const other of all(cluster, 'pods')) {
+    const weight = ownerOf(other) === ownerOf(pod) ? 1000 : 1;
+    load.set(other.spec.nodeName, (load.get(other.spec.nodeName) ?? 0) + weight);
+  }
+  const reluctance = ({ spec }: Node): number =>
+    spec.taints?.filter(({ effect }) => effect === 'PreferNoSchedule').length ?? 0;
+  const preferences = pod.spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? [];
+  const appeal = (node: Node): number =>
+    preferences.reduce((sum, { weight, preference }) => sum + (meets(node, preference) ? weight : 0), 0);
+  const loadOn = ({ metadata }: Node): number => load.get(metadata.name) ?? 0;
+  const nodes = all(cluster, 'nodes');
+  const [nodeName] = nodes
+    .filter((node) => fits(pod.spec, node))
+    .sort((a, b) => reluctance(a) - reluctance(b) || appeal(b) - appeal(a) || loadOn(a) - loadOn(b))
+    .map(({ metadata }) => metadata.name);
+  const message = `0/${nodes.length} nodes are available.`;
+  const conditions = nodeName
+    ? undefined
+    : [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable', message }];
+  save(cluster, 'pods', {
+    ...pod,
+    spec: { ...pod.spec, nodeName },
+    status: { phase: 'Pending', conditions },
+  });
+}
