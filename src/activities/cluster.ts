@@ -61,7 +61,7 @@ export class HeldCluster extends Cluster {
   private constructor(
     services: Services,
     record: ClusterRecord,
-    private readonly lease: Lease,
+    readonly lease: Lease,
   ) {
     super(services, record);
   }
@@ -92,8 +92,8 @@ export class HeldCluster extends Cluster {
     await this.amend(amendment);
   }
 
-  /** Shows in the operation's progress what a node is waiting for. */
-  async report(node: string, waitingFor: Obstacle): Promise<void> {
+  /** Shows in the operation's progress what a node, or else the stage, is waiting for. */
+  async report(node: string | undefined, waitingFor: Obstacle): Promise<void> {
     await this.services.records.report(this.record, { node, waitingFor });
   }
 }

@@ -36,10 +36,12 @@ import * as scaleSteps from './scale-steps';
 import type { Services } from './services';
 import { probeStatus } from './status';
 import { supervise } from './supervise';
+import * as workloadSteps from './workload-steps';
 
 export type { Grant, Preview, Services };
 export type { Haste } from './node-steps';
 export type { Clearance } from './preflight';
+export type { Surplus } from './workload-steps';
 
 type Steps = Record<string, (cluster: HeldCluster, ...rest: never[]) => Promise<unknown>>;
 
@@ -60,6 +62,7 @@ const WHOLE_CLUSTER_STEPS = {
   ...scaleSteps,
   ...applySteps,
   ...powerSteps,
+  ...workloadSteps,
 };
 
 export type LeasedActivities = Leased<typeof WHOLE_CLUSTER_STEPS> & Leased<typeof nodeSteps>;

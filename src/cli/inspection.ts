@@ -10,8 +10,10 @@ import type {
   NodeStatus,
   Slipway,
 } from '../client';
-import { readSpecFile } from '../client/spec-file';
+import { readSpecFile, readWorkloadFile } from '../client/spec-file';
+import { yamlDocuments } from '../model/kubernetes/yaml';
 import { validateSpec } from '../model/spec';
+import { renderWorkload } from '../model/workload/spec';
 import { wholeNumber } from './arguments';
 import { withSlipway } from './connect';
 import { nodeLine, timeInStep } from './follow';
@@ -28,6 +30,18 @@ export function addInspectionCommands(program: Command): void {
       reportingErrors(options, async () => {
         const spec = validateSpec(await readSpecFile(options.file), options.file);
         print(options, spec, asYaml(spec));
+      }),
+    );
+
+  program
+    .command('render')
+    .description("print a workload's Kubernetes objects, ready for kubectl; needs no server")
+    .requiredOption('-f, --file <file>', 'the workload')
+    .addOption(outputOption())
+    .action((options: OutputOptions & { file: string }) =>
+      reportingErrors(options, async () => {
+        const items = renderWorkload(await readWorkloadFile(options.file));
+        print(options, { apiVersion: 'v1', kind: 'List', items }, yamlDocuments(items).trimEnd());
       }),
     );
 

@@ -1,6 +1,8 @@
+import { Option } from 'commander';
 import type { Command } from 'commander';
-import type { OperationHandle, ScaleInput, Slipway, StartOptions } from '../client';
-import { readSpecFile } from '../client/spec-file';
+import type { OperationHandle, OperationResult, ScaleInput, Slipway, StartOptions } from '../client';
+import { readSpecFile, readWorkloadFile } from '../client/spec-file';
+import { SlipwayError } from '../model/errors';
 import { list, signedNumber, wholeNumber } from './arguments';
 import { confirmApply, confirmDelete } from './confirmation';
 import { withSlipway } from './connect';
@@ -117,6 +119,34 @@ export function addOperationCommands(program: Command): void {
         return (slipway) => slipway.delete({ name, confirm, dryRun, deleteDisks }, options);
       }),
     );
+
+  operation('deploy <name>', 'deploy a workload to a cluster, group by group')
+    .requiredOption('-f, --file <file>', 'the workload')
+    .action((name: string, options: RunOptions & { file: string }) =>
+      run(options, async () => {
+        const workload = await readWorkloadFile(options.file);
+        return (slipway) => slipway.deploy({ name, workload }, options);
+      }),
+    );
+
+  operation('undeploy <name> [workload]', 'remove a workload from a cluster; its claims stay')
+    .option('-f, --file <file>', "the workload's file, in place of its name")
+    .addOption(new Option('-n, --namespace <namespace>', "the workload's namespace").conflicts('file'))
+    .action(
+      (
+        name: string,
+        named: string | undefined,
+        options: RunOptions & { file?: string; namespace?: string },
+      ) =>
+        run(options, async () => {
+          const { file } = options;
+          if ((file === undefined) === (named === undefined))
+            throw new SlipwayError('InvalidInput', "Give either the workload's name or -f FILE.");
+          const { name: workload = '', namespace } =
+            file === undefined ? { ...options, name: named } : await readWorkloadFile(file);
+          return (slipway) => slipway.undeploy({ name, workload, namespace }, options);
+        }),
+    );
 }
 
 /** `prepare` does whatever needs no server, so that its errors come first. */
@@ -138,17 +168,22 @@ function run(options: RunOptions, prepare: () => Start | Promise<Start>): Promis
         return print(options, { workflowId, ...blocked }, `${workflowId} is blocked.`);
       }
       const result = await operation.result();
-      const { type, cluster, nodesCreated, nodesDeleted, plan, deletion, changes } = result;
-      if (plan?.ready === false) process.exitCode = EXIT.failed;
-      print(
-        options,
-        { workflowId, ...result },
-        plan
-          ? describePlan(plan, changes)
-          : deletion
-            ? describeDeletion(deletion)
-            : `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`,
-      );
+      if (result.plan?.ready === false) process.exitCode = EXIT.failed;
+      print(options, { workflowId, ...result }, describeResult(result));
     });
   });
+}
+
+function describeResult(result: OperationResult): string {
+  const { type, cluster, nodesCreated, nodesDeleted, plan, deletion, changes, removed } = result;
+  if (plan) return describePlan(plan, changes);
+  if (deletion) return describeDeletion(deletion);
+  if (!removed)
+    return `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`;
+  if (type === 'undeploy' && removed.length === 0)
+    return `Cluster ${cluster} has no such workload in that namespace, so nothing was removed.`;
+  return [
+    `The ${type} on ${cluster} succeeded.`,
+    ...removed.map(({ kind, namespace, name }) => `Removed ${kind} ${namespace}/${name}.`),
+  ].join('\n');
 }

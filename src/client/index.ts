@@ -1,7 +1,9 @@
 export { Slipway } from './slipway';
 export type { ConnectOptions, KubeconfigOptions, StartOptions } from './slipway';
 export type { OperationHandle } from './operation-handle';
-export { readSpecFile } from './spec-file';
+export { readSpecFile, readWorkloadFile } from './spec-file';
+export { workload } from './workload-builder';
+export type { ContainerBuilder, WorkloadBuilder } from './workload-builder';
 export type { SpecChange } from '../model/apply/changes';
 export type { Checkup } from '../model/checkup';
 export type { Condition } from '../model/conditions';
@@ -14,11 +16,13 @@ export type {
   ApplyInput,
   CreateInput,
   DeleteInput,
+  DeployInput,
   DoctorInput,
   ForceInput,
   NameInput,
   RollbackInput,
   ScaleInput,
+  UndeployInput,
   UpgradeInput,
 } from '../model/messages';
 export type { CheckName, CheckResult } from '../model/preflight/checks';
@@ -29,3 +33,6 @@ export type { ClusterSpec, ClusterSpecInput } from '../model/spec';
 export type { ClusterState, ClusterStatus, NodeStatus } from '../model/status';
 export type { ClusterSummary, NodeFilter } from '../model/summary';
 export type { PlannedStage, PlannedStep, UpgradePlan } from '../model/upgrade/forecast';
+export type { WorkloadObject } from '../model/workload/render';
+export type { WorkloadSpec, WorkloadSpecInput } from '../model/workload/schema';
+export { renderWorkload, validateWorkload } from '../model/workload/spec';

@@ -17,11 +17,13 @@ import {
   createInput,
   DEFAULT_TASK_QUEUE,
   deleteInput,
+  deployInput,
   doctorInput,
   nameInput,
   QUERIES,
   rollbackInput,
   scaleInput,
+  undeployInput,
   upgradeInput,
 } from '../model/messages';
 import type {
@@ -30,10 +32,12 @@ import type {
   ClusterAccess,
   CreateInput,
   DeleteInput,
+  DeployInput,
   DoctorInput,
   NameInput,
   RollbackInput,
   ScaleInput,
+  UndeployInput,
   UpgradeInput,
 } from '../model/messages';
 import { recordId } from '../model/names';
@@ -131,6 +135,16 @@ export class Slipway {
     return this.begin('delete', parse(deleteInput, input, 'The input').name, input, options);
   }
 
+  async deploy(input: DeployInput, options?: StartOptions): Promise<OperationHandle> {
+    const { name, workload } = parse(deployInput, input, 'The input');
+    return this.begin('deploy', name, input, options, `${workload.namespace}/${workload.name}`);
+  }
+
+  async undeploy(input: UndeployInput, options?: StartOptions): Promise<OperationHandle> {
+    const { name, namespace, workload } = parse(undeployInput, input, 'The input');
+    return this.begin('undeploy', name, input, options, `${namespace}/${workload}`);
+  }
+
   /** The operation that is running on a cluster, wherever it was started. */
   async currentOperation(name: string): Promise<OperationHandle | undefined> {
     const { holder } = await this.recordOf(name, ['RUNNING']);
@@ -206,13 +220,14 @@ export class Slipway {
     cluster: string,
     input: object,
     { id }: StartOptions = {},
+    workload?: string,
   ): Promise<OperationHandle> {
     const workflowId = id ?? `${type}-${cluster}-${randomUUID().slice(0, 8)}`;
-    const operation = `${type} ${cluster}${'dryRun' in input && input.dryRun ? ', as a dry run' : ''}`;
+    const operation = `${type} ${workload ? `${workload} on ` : ''}${cluster}${'dryRun' in input && input.dryRun ? ', as a dry run' : ''}`;
     try {
       const options = { workflowId, taskQueue: this.taskQueue, args: [input], memo: { operation } };
       return new OperationHandle(
-        await this.client.workflow.start(`${type}Cluster`, {
+        await this.client.workflow.start(`${type}${workload ? 'Workload' : 'Cluster'}`, {
           ...options,
           workflowIdReusePolicy: 'REJECT_DUPLICATE',
         }),

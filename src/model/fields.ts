@@ -2,6 +2,17 @@ import { z } from 'zod';
 
 export const azureName = z.string().regex(/^[\w.()-]{0,89}[\w()-]$/, 'must be letters, digits and _ - . ( )');
 
+export const labelKey = z
+  .string()
+  .regex(
+    /^((?=[^/]{1,253}\/)[a-z0-9]+(?:(?:-+|\.)[a-z0-9]+)*\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/,
+    'is not a valid key',
+  )
+  .refine((key) => !key.startsWith('slipway/'), 'the prefix slipway/ is reserved');
+export const labelValue = z
+  .string()
+  .regex(/^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$/, 'must be up to 63 letters, digits, "-", "_" and "."');
+
 export const overrides = z.record(z.string(), z.json()).default({});
 
 export function publicUrl(protocol: RegExp, error: string): z.ZodURL {

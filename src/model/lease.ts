@@ -77,7 +77,7 @@ export function clusterBusy(cluster: string, { type, workflowId }: Holder): Slip
 }
 
 export function mayLend(type: OperationType): boolean {
-  return type === 'upgrade' || type === 'rollback';
+  return type === 'upgrade' || type === 'rollback' || type === 'deploy';
 }
 
 export function claimed(record: ClusterRecord, { holder, succeeds }: Claim): ClusterRecord {

@@ -6,6 +6,8 @@ import { masterSettings, poolSettings } from './rollout';
 import { givenSpec } from './spec';
 import { machineSize, nodeCount } from './spec-schema';
 import { exactVersion, kubernetesVersion, targetVersion } from './versions';
+import { objectName, workloadName } from './workload/schema';
+import { workloadSpec } from './workload/spec';
 
 export const DEFAULT_TASK_QUEUE = 'slipway';
 
@@ -116,6 +118,13 @@ export const deleteInput = z
   })
   .refine(({ name, dryRun, confirm = dryRun && name }) => name === confirm, NAME_AGAIN);
 
+export const deployInput = z.strictObject({ name: clusterName, workload: workloadSpec });
+export const undeployInput = z.strictObject({
+  name: clusterName,
+  workload: workloadName,
+  namespace: objectName.default('default'),
+});
+
 /** For the workflows that need nothing but the cluster. */
 export const nameInput = z.strictObject({ name: clusterName });
 
@@ -145,6 +154,8 @@ export type ScaleInput = z.input<typeof scaleInput>;
 export type DeleteInput = z.input<typeof deleteInput>;
 export type ApplyInput = z.input<typeof applyInput>;
 export type AdoptInput = z.input<typeof adoptInput>;
+export type DeployInput = z.input<typeof deployInput>;
+export type UndeployInput = z.input<typeof undeployInput>;
 export type DoctorInput = NonNullable<z.input<typeof doctorInput>>;
 export type NameInput = z.input<typeof nameInput>;
 export type CertificateInput = z.input<typeof certificateInput>;

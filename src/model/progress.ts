@@ -4,9 +4,20 @@ import type { Obstacle } from './gate';
 import type { Action } from './planner/types';
 import type { CheckResult } from './preflight/checks';
 import type { UpgradePlan } from './upgrade/forecast';
+import type { ObjectName } from './workload/changes';
 
 export type OperationType =
-  'create' | 'upgrade' | 'rollback' | 'scale' | 'apply' | 'stop' | 'start' | 'adopt' | 'delete';
+  | 'create'
+  | 'upgrade'
+  | 'rollback'
+  | 'scale'
+  | 'apply'
+  | 'stop'
+  | 'start'
+  | 'adopt'
+  | 'delete'
+  | 'deploy'
+  | 'undeploy';
 export type Outcome = 'succeeded' | 'failed' | 'cancelled';
 export type Phase = 'running' | 'paused' | 'blocked' | Outcome;
 
@@ -54,11 +65,14 @@ export interface OperationResult extends Pick<
   /** Only of a dry run: a delete's has `deletion`, and any other's `plan`. */
   plan?: UpgradePlan;
   deletion?: Deletion;
+  /** Of a deploy or an undeploy, the Kubernetes objects that it removed. */
+  removed?: ObjectName[];
 }
 
 /** What a node's workflow or activity tells the operation. */
 export interface NodeReport {
-  node: string;
+  /** Without one, it is about the stage. */
+  node?: string;
   step?: NodeStep;
   waitingFor?: Obstacle;
 }

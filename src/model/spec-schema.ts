@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { addons, cloudProvider, helm } from './addons/schema';
-import { azureName, overrides, switchable, textual, webUrl as mirror } from './fields';
+import { azureName, labelKey, labelValue, overrides, switchable, textual, webUrl as mirror } from './fields';
 import { clusterName, poolName, roleOf } from './names';
 import { network, subnet } from './network/schema';
 import { numeric } from './parse';
@@ -10,17 +10,6 @@ import { exactVersion, kubernetesVersion } from './versions';
 
 /** Azure takes 50, and Slipway and Kubernetes need some. */
 const MAX_TAGS = 30;
-
-const labelKey = z
-  .string()
-  .regex(
-    /^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/,
-    'is not a valid key',
-  )
-  .refine((key) => !key.startsWith('slipway/'), 'the prefix slipway/ is reserved');
-const labelValue = z
-  .string()
-  .regex(/^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$/, 'must be up to 63 letters, digits, "-", "_" and "."');
 
 const taint = z.strictObject({
   key: labelKey,

@@ -5,6 +5,7 @@ export { deleteCluster } from './delete-cluster';
 export { scaleCluster } from './scale-cluster';
 export { startCluster, stopCluster } from './stop-and-start';
 export { rollbackCluster, upgradeCluster } from './upgrade-cluster';
+export { deployWorkload, undeployWorkload } from './workloads';
 export { clusterCertificate, clusterStatus, workerCheckup } from './look-ups';
 
 // Started by the operations above, never by users.

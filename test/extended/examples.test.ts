@@ -19,7 +19,7 @@ beforeAll(async () => {
 const runScript = (file, ...args) =>
   run(process.execPath, [example(file), ...args], { settings: world.settings });
 
-it('every example is run here, or read by the tests of the spec or of the role', () => {
+it('every example is run here, or read by the tests of specs, workloads or the role', () => {
   expect(readdirSync(example('.'))).toEqual([
     'cache.yaml',
     'cluster.yaml',
@@ -29,6 +29,7 @@ it('every example is run here, or read by the tests of the spec or of the role',
     'own-flavor.mjs',
     'production.yaml',
     'role.json',
+    'workload.yaml',
   ]);
 });
 

@@ -5,6 +5,7 @@ import { plainSpec } from '../scenarios/shared/plain-hosts';
 import { NEW } from '../scenarios/shared/world';
 import { IDENTITY } from '../support/fixtures';
 import { BORROWED, buildHub } from '../support/others';
+import { IMAGE } from '../support/workloads';
 
 /** Only against hanging. */
 export const LIMIT_MS = 90_000;
@@ -58,6 +59,18 @@ function editedSpec() {
   };
 }
 
+function deploy(version, groups) {
+  const workload = {
+    apiVersion: 'slipway/v1',
+    name: 'shop',
+    namespace: 'shop',
+    containers: [{ name: 'web', image: IMAGE, env: { VERSION: version } }],
+    services: [{ name: `shop-${version}`, ports: [{ port: 80 }] }],
+    coordinates: groups.map((group) => ({ group, zone: 'eastus-1' })),
+  };
+  return (slipway) => slipway.deploy({ name: NAME, workload });
+}
+
 /** These are disturbed at each of their points, and not by random faults. */
 const LIFE_OPERATIONS = {
   'scale-by': {
@@ -76,6 +89,13 @@ const LIFE_OPERATIONS = {
   apply: { shape: { agents: 2 }, start: (slipway) => slipway.apply({ spec: editedSpec(), confirm: NAME }) },
   stop: { shape: { masters: 3 }, start: stop },
   start: { shape: { masters: 3 }, before: stop, start: (slipway) => slipway.start({ name: NAME }) },
+  deploy: { shape: {}, start: deploy('v1', ['a', 'b']) },
+  redeploy: { shape: {}, before: deploy('v1', ['a', 'b']), start: deploy('v2', ['a', 'c']) },
+  undeploy: {
+    shape: {},
+    before: deploy('v1', ['a', 'b']),
+    start: (slipway) => slipway.undeploy({ name: NAME, workload: 'shop', namespace: 'shop' }),
+  },
   'plain-create': { start: createPlain },
   'plain-roll': { before: createPlain, start: reimage('web') },
   'plain-delete': { before: createPlain, start: OPERATIONS.delete.start },

@@ -9,9 +9,14 @@ const LONGEST_ALLOWED_GAP_MS = 5000;
 
 /** Puts a cluster under the load that an upgrade to `target` must not disturb. */
 export async function startLoad(world, api, target, podSpec = {}) {
-  const ledger = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'ledger' } };
-  await api.create(deployment('web', 2, podSpec), budget('web', 'web'), service('web'), ledger);
+  await api.create(deployment('web', 2, podSpec), budget('web', 'web'), service('web'));
   await api.rolledOut('web');
+  return startCalls(world, api, target);
+}
+
+/** The same, on whatever serves the node port. */
+export async function startCalls(world, api, target) {
+  await api.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'ledger' } });
   for (const node of world.vms().filter((name) => !name.includes('-gateway-'))) {
     const call = `curl -sf -m 2 http://$(ip -4 -o addr show eth0 | awk -F'[ /]+' '{print $4}'):${NODE_PORT}`;
     await eventually(`${node} knows the Service`, async () => (await world.lab.exec(node, call)).code === 0);

@@ -12,7 +12,8 @@ import { commonWorld, scenarioSpec } from '../scenarios/shared/world';
 import { guarded, runCli } from '../support/processes';
 import { startLab } from './harness';
 import { labHosts } from './hosts';
-import { startLoad } from './load';
+import { kubectlFor } from './kubectl';
+import { startCalls, startLoad } from './load';
 import { timed } from './report';
 import { expectWorkingNetwork } from './traffic';
 
@@ -58,6 +59,8 @@ export async function startWorld(name, temporalOptions = {}) {
     timed: (title, operation) => timed(world, title, operation),
     linger: (seconds) => sleep(seconds * 1000),
     startLoad: async (api, target, podSpec) => (load = await startLoad(world, api, target, podSpec)),
+    startCalls: async (api, target) => (load = await startCalls(world, api, target)),
+    kubectlFor: (api) => kubectlFor(world, api),
     expectLoadUndisturbed: () => load.expectUndisturbed(),
     expectWorkingNetwork: (api) => expectWorkingNetwork(world, api),
 

@@ -1,5 +1,5 @@
 export const NODE_PORT = 30080;
-const IMAGE = 'registry.k8s.io/lab/busybox:stable';
+export const IMAGE = 'registry.k8s.io/lab/busybox:stable';
 
 const SERVE =
   'trap exit TERM; hostname > /dev/shm/index.html; echo serving; httpd -f -p 8080 -h /dev/shm & wait';

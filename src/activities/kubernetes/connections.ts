@@ -9,6 +9,7 @@ import {
   CoreV1Api,
   createConfiguration,
   KubeConfig,
+  KubernetesObjectApi,
   PolicyV1Api,
   ServerConfiguration,
 } from '@kubernetes/client-node';
@@ -25,6 +26,8 @@ export interface Kubernetes {
   policy: PolicyV1Api;
   admission: AdmissionregistrationV1Api;
   certificates: CertificatesV1Api;
+  /** For objects of any kind. */
+  objects: KubernetesObjectApi;
   /** The cluster's CA certificate, in PEM. */
   authority: string;
   /** A secret: it stays in the worker's memory, or goes to a master over SSH. */
@@ -101,6 +104,7 @@ export class KubernetesConnections {
       admission: new AdmissionregistrationV1Api(configuration),
       policy: new PolicyV1Api(configuration),
       certificates: new CertificatesV1Api(configuration),
+      objects: new KubernetesObjectApi(configuration),
       authority: credentials.ca,
       adminKubeconfig,
     };

@@ -8,6 +8,8 @@ import type { ClusterRecord } from '../record';
 import type { Taint } from '../spec';
 import { withoutV } from '../versions';
 
+export const ZONE_LABEL = 'topology.kubernetes.io/zone';
+
 export const LABELS = {
   clusterId: 'slipway/cluster-id',
   pool: 'slipway/pool',
@@ -60,7 +62,7 @@ export function labelsFor(record: ClusterRecord, node: NodeRef): Record<string, 
   return {
     'topology.kubernetes.io/region': location,
     // As Azure's cloud provider writes it, which uses the fault domain where there are no zones.
-    'topology.kubernetes.io/zone': node.zone === undefined ? '0' : `${location}-${node.zone}`,
+    [ZONE_LABEL]: node.zone === undefined ? '0' : `${location}-${node.zone}`,
     'node.kubernetes.io/instance-type': size,
     ...labels,
     [LABELS.clusterId]: id,

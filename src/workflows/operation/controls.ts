@@ -67,7 +67,17 @@ export class Controls {
   succeed(): OperationResult {
     this.outcome = 'succeeded';
     const { cluster, type, nodesCreated, nodesDeleted, checks, changes, left } = this.progress();
-    return { cluster, type, nodesCreated, nodesDeleted, checks, ...(changes && { changes }), left };
+    const { removed } = this.state;
+    return {
+      cluster,
+      type,
+      nodesCreated,
+      nodesDeleted,
+      checks,
+      ...(changes && { changes }),
+      ...(removed && { removed }),
+      left,
+    };
   }
 
   /** Keeps what blocks the run, such as the end of a host's log, before the wind-down removes that host. */
@@ -174,7 +184,10 @@ export class Controls {
   }
 
   private note(report?: NodeReport): void {
-    const task = Object.values(this.state.nodes).find(({ plan }) => plan.node === report?.node);
+    const { stage, nodes } = this.state;
+    if (report?.node === undefined && this.running.has(stage) && !stage.forced)
+      stage.waitingFor = report?.waitingFor;
+    const task = Object.values(nodes).find(({ plan }) => plan.node === report?.node);
     if (!task || !report || !this.running.has(task)) return;
     task.waitingFor = report.waitingFor;
     if (report.step === undefined) return;

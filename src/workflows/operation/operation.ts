@@ -62,6 +62,7 @@ export class Operation {
       await condition(() => !state.paused || state.borrower !== undefined);
       if (await this.lend()) continue;
       if (task.forced) break;
+      task.begun = true;
       const scope = new CancellationScope();
       controls.running.set(task, scope);
       try {

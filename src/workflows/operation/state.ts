@@ -4,7 +4,7 @@ import type { Holder } from '../../model/lease';
 import type { NodeRef } from '../../model/node';
 import type { NodeStepPlan } from '../../model/planner/types';
 import type { CheckName, CheckResult } from '../../model/preflight/checks';
-import type { NodeStep } from '../../model/progress';
+import type { NodeStep, OperationResult } from '../../model/progress';
 
 /** Something that can hold the run: a stage of the runbook, or a step on a node. */
 export interface Task {
@@ -30,7 +30,7 @@ export interface OperationState {
   /** Why it is paused, if it is. */
   paused?: Obstacle;
   forceAll: boolean;
-  stage: Task & { title: string; canariesPassed?: string[]; powered?: string[] };
+  stage: Task & { title: string; begun?: boolean; canariesPassed?: string[]; powered?: string[] };
   /** A scale-out that waits for the lease, or has it. */
   borrower?: Holder;
   /** The results of finished stages, by title. */
@@ -38,6 +38,7 @@ export interface OperationState {
   nodes: Record<string, NodeTask>;
   checks: CheckResult[];
   changes?: SpecChange[];
+  removed?: OperationResult['removed'];
   forcedChecks: CheckName[];
   accepted: string[];
   /** Nodes that are read one by one, as Azure's lists may not show them yet, or may show them still. */

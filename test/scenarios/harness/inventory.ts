@@ -48,6 +48,9 @@ function contentOf(cluster) {
       conditions: status?.conditions,
       going: metadata.deletionTimestamp,
     })),
+    workloads: ['deployments', 'statefulsets', 'services']
+      .flatMap((kind) => all(cluster, kind))
+      .map(({ metadata: { name, annotations }, spec }) => ({ name, annotations, spec })),
     releases: Object.entries(cluster.releases).map(([name, { version, values }]) => ({
       name,
       version,

@@ -73,7 +73,19 @@ function widen(limits, counts, settings = {}) {
   if (limits.master?.least === 1 && limits.master.most > 1) limits.master.maxSurge = 1;
 }
 
-const OPERATIONS = ['create', 'upgrade', 'rollback', 'scale', 'apply', 'stop', 'start', 'adopt', 'delete'];
+const ON_WORKLOADS = ['deploy', 'undeploy'];
+const OPERATIONS = [
+  'create',
+  'upgrade',
+  'rollback',
+  'scale',
+  'apply',
+  'stop',
+  'start',
+  'adopt',
+  'delete',
+  ...ON_WORKLOADS,
+];
 
 /** The client and the CLI, which also tell the simulator's checker what the operator has asked for. */
 export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [] }) {
@@ -99,8 +111,8 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     if (record?.holder) return isRunning(record.holder.workflowId);
     const { outcome, left } = record?.operations.at(-1) ?? {};
     // One that was refused, or cancelled before its first change, is not to blame for what it found.
-    // Nor is an adoption, so long as it changes nothing.
-    const hasMended = outcome === 'succeeded' && last.type !== 'adopt';
+    // Nor is one that is not meant to mend nodes, so long as it changes nothing.
+    const hasMended = outcome === 'succeeded' && !['adopt', ...ON_WORKLOADS].includes(last.type);
     if (outcome && (hasMended || hasChangedSince(last.orderedAt))) checker.ended(name, left);
     if (outcome === 'succeeded')
       for (const [pool, count] of Object.entries(last.counts))
@@ -190,7 +202,9 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
       const number = (option) => flag(option) && Number(flag(option));
       if (OPERATIONS.includes(command))
         await order(command, {
-          ...(flag('-f') ? { spec: await readSpecFile(flag('-f')) } : { name }),
+          ...(flag('-f') && !ON_WORKLOADS.includes(command)
+            ? { spec: await readSpecFile(flag('-f')) }
+            : { name }),
           keepOnFailure: args.includes('--keep-on-failure'),
           pool: flag('--pool'),
           count: number('--count'),

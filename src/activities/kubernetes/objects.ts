@@ -1,0 +1,58 @@
+import { PatchStrategy } from '@kubernetes/client-node';
+import type { KubernetesObject } from '@kubernetes/client-node';
+import type { WorkloadName } from '../../model/workload/changes';
+import { WORKLOAD_LABEL } from '../../model/workload/render';
+import type { Header } from '../../model/workload/render';
+import type { Kubernetes } from './connections';
+import { unless } from './nodes';
+
+const FIELD_MANAGER = 'slipway';
+
+export function readObject<T extends Header>({ objects }: Kubernetes, object: T): Promise<T | undefined> {
+  return unless(404, objects.read<T>(object));
+}
+
+/** Server-side, taking over any field that someone else has set since. */
+export function applyObject<T extends Header>(
+  { objects }: Kubernetes,
+  object: T,
+  { dryRun = false } = {},
+): Promise<T> {
+  return objects.patch(
+    object,
+    undefined,
+    dryRun ? 'All' : undefined,
+    FIELD_MANAGER,
+    true,
+    PatchStrategy.ServerSideApply,
+  );
+}
+
+/** Spares a later object of the same name. */
+export async function deleteObject({ objects }: Kubernetes, object: Header): Promise<void> {
+  const options = { propagationPolicy: 'Background', preconditions: { uid: object.metadata.uid } };
+  const request = objects.delete(object, undefined, undefined, undefined, undefined, undefined, options);
+  await unless(409, unless(404, request));
+}
+
+/** A workload's objects of some kinds, each with its API version. */
+export async function listObjects(
+  { objects }: Kubernetes,
+  { name, namespace }: WorkloadName,
+  kinds: Record<string, string>,
+): Promise<Header[]> {
+  const lists = Object.entries(kinds).map(async ([kind, apiVersion]) => {
+    const { items } = await objects.list<KubernetesObject & Pick<Header, 'metadata'>>(
+      apiVersion,
+      kind,
+      namespace,
+      undefined,
+      undefined,
+      undefined,
+      undefined,
+      `${WORKLOAD_LABEL}=${name}`,
+    );
+    return items.map(({ metadata }) => ({ apiVersion, kind, metadata }));
+  });
+  return (await Promise.all(lists)).flat();
+}

@@ -1,0 +1,4 @@
+import { workloadsScenario } from '../scenarios/shared/workloads';
+import { LAB } from './world';
+
+workloadsScenario(LAB);
