@@ -24,4 +24,4 @@ const memcached = {
   unconfigure: (host) => host.runOnce('stop', 'systemctl stop memcached'),
 };
 
-await runWorker({ flavors: [memcached], onPolling: (queue) => console.log(`Polling ${queue}.`) });
+await runWorker({ flavors: [memcached] });

@@ -87,16 +87,11 @@ export interface OpenActivities {
 
 export function createActivities(services: Services): LeasedActivities & OpenActivities {
   const { records } = services;
-  const about = <T>(cluster: string, body: () => Promise<T>): Promise<T> =>
-    supervise(`Cluster ${cluster}`, body);
+  const about = <T>(cluster: string, body: () => Promise<T>): Promise<T> => supervise({ cluster }, body);
   const open = async (name: string): Promise<Cluster> => new Cluster(services, await records.read(name));
   return {
-    ...leased(services, WHOLE_CLUSTER_STEPS, ({ cluster }) => `Cluster ${cluster}`),
-    ...leased(
-      services,
-      nodeSteps,
-      ({ cluster }, node) => `Cluster ${cluster}, node ${(node as NodeRef).name}`,
-    ),
+    ...leased(services, WHOLE_CLUSTER_STEPS),
+    ...leased(services, nodeSteps, (node) => (node as NodeRef).name),
     findCluster: (spec) => about(spec.name, () => findCluster(services, spec)),
     draftRecord: (spec, id, skipped) => about(spec.name, () => draftRecord(services, spec, id, skipped)),
     draftAdoption: (spec) => about(spec.name, () => draftAdoption(services, spec)),
@@ -112,7 +107,7 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
       about(request.spec.name, async () => previewApply(await open(request.spec.name), request)),
     previewDelete: (name, deleteDisks) =>
       about(name, async () => previewDelete(await open(name), deleteDisks)),
-    checkWorker: (spec) => supervise('The checkup', () => checkWorker(services, spec ?? undefined)),
+    checkWorker: (spec) => supervise({}, () => checkWorker(services, spec ?? undefined)),
     probeStatus: (name) => about(name, async () => probeStatus(await open(name))),
     signCertificate: (name, request, ttl) =>
       about(name, async () => signCertificate(await open(name), request, ttl)),
@@ -122,12 +117,14 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
 function leased<S extends Steps>(
   services: Services,
   steps: S,
-  subject: (lease: Lease, first: unknown) => string,
+  nodeOf?: (first: unknown) => string,
 ): Leased<S> {
   const activities = Object.entries(steps).map(([name, step]) => [
     name,
     (lease: Lease, ...rest: never[]) =>
-      supervise(subject(lease, rest[0]), async () => step(await HeldCluster.open(services, lease), ...rest)),
+      supervise({ cluster: lease.cluster, node: nodeOf?.(rest[0]) }, async () =>
+        step(await HeldCluster.open(services, lease), ...rest),
+      ),
   ]);
   return Object.fromEntries(activities) as Leased<S>;
 }

@@ -9,7 +9,7 @@ import { closed } from '../model/gate';
 import { infrastructureGraph } from '../model/infrastructure';
 import { GATEWAY_POOL } from '../model/names';
 import type { NodeState } from '../model/node';
-import { statusOf } from '../model/status';
+import { newsOf, statusOf } from '../model/status';
 import type { ClusterStatus, Probe } from '../model/status';
 import { AzureError } from './azure/errors';
 import type { Cluster } from './cluster';
@@ -37,8 +37,8 @@ export async function probeStatus(cluster: Cluster): Promise<ClusterStatus> {
     };
   const now = new Date().toISOString();
   const status = statusOf(record, found, operation ?? null, now);
-  if (status.conditions.some(({ lastTransitionTime }) => lastTransitionTime === now))
-    await services.records.noteConditions(record, status.conditions);
+  const news = newsOf(record, status, now);
+  if (news) await services.records.note(record, news);
   return status;
 }
 

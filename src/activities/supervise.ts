@@ -9,9 +9,24 @@ import { withoutSecrets } from './hosts/redact';
 
 const HEARTBEATS_PER_TIMEOUT = 5;
 
+/** What an activity works on. */
+export interface Subject {
+  cluster?: string;
+  node?: string;
+}
+
+const subjects = new WeakMap<Context, Subject>();
+
+export function subjectOf(context: Context): Subject | undefined {
+  return subjects.get(context);
+}
+
 /** Runs an activity's body with a heartbeat, and turns whatever it throws into a failure that Temporal can act on. */
-export async function supervise<T>(subject: string, body: () => Promise<T>): Promise<T> {
+export async function supervise<T>({ cluster, node }: Subject, body: () => Promise<T>): Promise<T> {
   const context = Context.current();
+  subjects.set(context, { cluster, node });
+  const subject = cluster ? `Cluster ${cluster}${node ? `, node ${node}` : ''}` : 'The worker';
+  const began = Date.now();
   const { heartbeatTimeoutMs } = context.info;
   // Each of an activity's calls listens for its cancellation, and many run side by side.
   setMaxListeners(0, context.cancellationSignal);
@@ -19,7 +34,9 @@ export async function supervise<T>(subject: string, body: () => Promise<T>): Pro
     ? setInterval(() => context.heartbeat(), heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT)
     : undefined;
   try {
-    return await body();
+    const result = await body();
+    context.log[node ? 'info' : 'debug']('Activity finished', { durationMs: Date.now() - began });
+    return result;
   } catch (error) {
     if (context.cancellationSignal.aborted) throw new CancelledFailure(`${subject}: cancelled`);
     throw failureOf(subject, error);

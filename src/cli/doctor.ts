@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { readSpecFile } from '../client/spec-file';
 import { completed } from '../model/checkup';
 import type { Checkup } from '../model/checkup';
 import { messageOf } from '../model/errors';
@@ -18,18 +17,19 @@ export function addDoctorCommand(program: Command): void {
     .addOption(outputOption())
     .action((options: OutputOptions & { file?: string }) =>
       reportingErrors(options, async () => {
+        const { readSpecFile } = await import('../client/spec-file.js');
         const spec = options.file === undefined ? undefined : await readSpecFile(options.file);
-        const found = await withSlipway((slipway) => slipway.doctor({ spec })).catch(
-          (error: unknown): Checkup[] => [
-            {
-              name: 'temporal',
-              ...failed(
-                messageOf(error),
-                'Start a server, or correct TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and TEMPORAL_TLS_*.',
-              ),
-            },
-          ],
-        );
+        const found = await withSlipway((slipway) => slipway.doctor({ spec }), {
+          withoutWorker: 'go on',
+        }).catch((error: unknown): Checkup[] => [
+          {
+            name: 'temporal',
+            ...failed(
+              messageOf(error),
+              'Start a server, or correct TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and TEMPORAL_TLS_*.',
+            ),
+          },
+        ]);
         // A worker with bad settings never starts. In its environment, they can be checked without it.
         const isUnanswered = !found.some(({ name, status }) => name === 'worker' && status === 'passed');
         if (isUnanswered && process.env.SLIPWAY_SSH_KEY_FILE) {

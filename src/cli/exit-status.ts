@@ -1,7 +1,7 @@
 import { SlipwayError } from '../model/errors';
 import type { ErrorCode } from '../model/errors';
 
-export const EXIT = { done: 0, failed: 1, badInput: 2, blocked: 3, busy: 4 } as const;
+export const EXIT = { done: 0, failed: 1, badInput: 2, blocked: 3, busy: 4, interrupted: 130 } as const;
 
 const BY_CODE: Partial<Record<ErrorCode, number>> = {
   InvalidInput: EXIT.badInput,

@@ -6,6 +6,7 @@ import { checkLine } from './plan';
 
 /** How often a node that stays in one step is shown again. */
 const REMINDER_MS = 60_000;
+const SILENCE_MS = 8000;
 
 /** `elapsedMs` is its time in that step. */
 export function nodeLine({ name, step, blocked, waitingFor }: NodeProgress, elapsedMs: number): string {
@@ -43,6 +44,8 @@ export function progressLines(
 
 export interface Following {
   show: (line: string) => void;
+  /** Told once each time that the workers fall silent. */
+  onSilence?: () => void;
   stopWhen?: (progress: Progress) => boolean;
   /** @default 1000 */
   pollMs?: number;
@@ -52,24 +55,32 @@ export interface Following {
 /** Shows what changes until the operation ends. Resolves to its progress if it stopped following before that. */
 export async function follow(
   operation: OperationHandle,
-  { show, stopWhen, pollMs = 1000, signal }: Following,
+  { show, onSilence, stopWhen, pollMs = 1000, signal }: Following,
 ): Promise<Progress | undefined> {
   const ended = operation.result().then(
     () => true,
     () => true,
   );
   let shown = new Set<string>();
-  for (let over = false; ;) {
-    // With no worker up, a query fails. The operation is not lost, so keep following it.
-    const progress = await operation.progress().catch(() => undefined);
-    if (progress) {
-      const lines = progressLines(progress, REMINDER_MS);
-      const time = new Date().toTimeString().slice(0, 8);
-      for (const line of lines.filter((each) => !shown.has(each))) show(`${time} ${line}`);
-      shown = new Set(lines);
-      if (stopWhen?.(progress)) return progress;
+  const watchForSilence = (): NodeJS.Timeout => setTimeout(() => onSilence?.(), SILENCE_MS).unref();
+  let silence = watchForSilence();
+  try {
+    for (let over = false; ;) {
+      // With no worker up, a query fails. The operation is not lost, so keep following it.
+      const progress = await operation.progress().catch(() => undefined);
+      if (progress) {
+        clearTimeout(silence);
+        silence = watchForSilence();
+        const lines = progressLines(progress, REMINDER_MS);
+        const time = new Date().toTimeString().slice(0, 8);
+        for (const line of lines.filter((each) => !shown.has(each))) show(`${time} ${line}`);
+        shown = new Set(lines);
+        if (stopWhen?.(progress)) return progress;
+      }
+      if (over) return undefined;
+      over = await Promise.race([ended, sleep(pollMs, false, { signal })]);
     }
-    if (over) return undefined;
-    over = await Promise.race([ended, sleep(pollMs, false, { signal })]);
+  } finally {
+    clearTimeout(silence);
   }
 }

@@ -1,7 +1,6 @@
 import Table from 'easy-table';
 import { Option } from 'commander';
 import type { Command } from 'commander';
-import { stringify } from 'yaml';
 import type {
   ClusterStatus,
   ClusterSummary,
@@ -10,41 +9,13 @@ import type {
   NodeStatus,
   Slipway,
 } from '../client';
-import { readSpecFile, readWorkloadFile } from '../client/spec-file';
-import { yamlDocuments } from '../model/kubernetes/yaml';
-import { validateSpec } from '../model/spec';
-import { renderWorkload } from '../model/workload/spec';
 import { wholeNumber } from './arguments';
 import { withSlipway } from './connect';
 import { nodeLine, timeInStep } from './follow';
-import { outputOption, print, reportingErrors } from './output';
+import { asYaml, outputOption, print, reportingErrors } from './output';
 import type { OutputOptions } from './output';
 
 export function addInspectionCommands(program: Command): void {
-  program
-    .command('validate')
-    .description('check a spec and print it with its defaults; needs no server')
-    .requiredOption('-f, --file <file>', 'the cluster spec')
-    .addOption(outputOption())
-    .action((options: OutputOptions & { file: string }) =>
-      reportingErrors(options, async () => {
-        const spec = validateSpec(await readSpecFile(options.file), options.file);
-        print(options, spec, asYaml(spec));
-      }),
-    );
-
-  program
-    .command('render')
-    .description("print a workload's Kubernetes objects, ready for kubectl; needs no server")
-    .requiredOption('-f, --file <file>', 'the workload')
-    .addOption(outputOption())
-    .action((options: OutputOptions & { file: string }) =>
-      reportingErrors(options, async () => {
-        const items = renderWorkload(await readWorkloadFile(options.file));
-        print(options, { apiVersion: 'v1', kind: 'List', items }, yamlDocuments(items).trimEnd());
-      }),
-    );
-
   program
     .command('get <name>')
     .description("print a cluster's current spec, to edit and apply")
@@ -93,19 +64,14 @@ export function addInspectionCommands(program: Command): void {
 function show<T extends object>(
   options: OutputOptions,
   get: (slipway: Slipway) => Promise<T>,
-  describe: (found: T) => string,
+  describe: (found: T) => string | Promise<string>,
 ): Promise<void> {
   return reportingErrors(options, () =>
     withSlipway(async (slipway) => {
       const found = await get(slipway);
-      print(options, found, describe(found));
+      print(options, found, await describe(found));
     }),
   );
-}
-
-/** Printing adds the last line's end, on which a script at the end of the file may depend. */
-function asYaml(spec: object): string {
-  return stringify(spec, { aliasDuplicateObjects: false }).replace(/\n$/, '');
 }
 
 function table(rows: object[], otherwise: string): string {
@@ -115,6 +81,7 @@ function table(rows: object[], otherwise: string): string {
 function describeClusters(clusters: ClusterSummary[]): string {
   const rows = clusters.map((cluster) => ({
     NAME: cluster.name,
+    STATE: cluster.state,
     FLAVOR: cluster.flavor,
     LOCATION: cluster.location,
     VERSION: cluster.kubernetesVersion ?? '-',

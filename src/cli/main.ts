@@ -1,31 +1,19 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from 'commander';
+import { CommanderError } from 'commander';
 import { messageOf } from '../model/errors';
-import { addAccessCommands } from './access';
-import { addDevCommands } from './dev';
-import { addDoctorCommand } from './doctor';
+import { addExamples } from './examples';
 import { EXIT, exitStatusOf } from './exit-status';
-import { addInspectionCommands } from './inspection';
-import { addOperationCommands } from './operations';
-import { addSimCommands } from './sim';
-import { addSteeringCommands } from './steering';
-import { addWorkerCommand } from './worker';
+import { newFileProgram } from './file-program';
 
-const program = new Command('slipway')
-  .description('Creates, scales and upgrades Kubernetes clusters on Azure VMs.')
-  .exitOverride()
-  .showHelpAfterError('Add --help for usage.');
+async function run(): Promise<void> {
+  const files = newFileProgram();
+  const suffices = files.commands.some((command) => command.name() === process.argv[2]);
+  const program = suffices ? files : (await import('./program.js')).newProgram();
+  addExamples(program);
+  await program.parseAsync();
+}
 
-addOperationCommands(program);
-addSteeringCommands(program);
-addInspectionCommands(program);
-addAccessCommands(program);
-addWorkerCommand(program);
-addDoctorCommand(program);
-addDevCommands(program);
-addSimCommands(program);
-
-program.parseAsync().catch((error: unknown) => {
+run().catch((error: unknown) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.badInput;
     return;

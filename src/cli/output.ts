@@ -28,3 +28,9 @@ export async function reportingErrors(
     throw error;
   }
 }
+
+/** For a spec. Printing adds the last line's end, on which a script at the end of the file may depend. */
+export async function asYaml(spec: object): Promise<string> {
+  const { stringify } = await import('yaml');
+  return stringify(spec, { aliasDuplicateObjects: false }).replace(/\n$/, '');
+}

@@ -1,6 +1,8 @@
 import type { Command } from 'commander';
-import type { ForceInput, OperationHandle } from '../client';
+import type { ForceInput, OperationHandle, Slipway } from '../client';
 import { SlipwayError } from '../model/errors';
+import { attend, withAttendOptions } from './attend';
+import type { AttendOptions } from './attend';
 import { withSlipway } from './connect';
 import { progressLines } from './follow';
 import { outputOption, print, reportingErrors } from './output';
@@ -19,24 +21,26 @@ export function addSteeringCommands(program: Command): void {
       .action((name: string, options: OutputOptions & ForceInput) =>
         reportingErrors(options, () =>
           withSlipway(async (slipway) => {
-            const operation = await slipway.currentOperation(name);
-            if (!operation)
-              throw new SlipwayError(
-                'InvalidInput',
-                `No operation is running on cluster ${name}, so there is nothing to ${verb}.`,
-              );
+            const operation = await operationOn(slipway, name, verb);
             await send(operation, options);
-            const { workflowId } = operation;
+            const { workflowId, url } = operation;
             const progress = await operation.progress();
             print(
               options,
-              { workflowId, ...progress },
-              [`Sent ${verb} to ${workflowId}.`, ...progressLines(progress)].join('\n'),
+              { workflowId, url, ...progress },
+              [`Sent ${verb} to ${workflowId}.`, url, ...progressLines(progress)].join('\n'),
             );
           }),
         ),
       );
 
+  withAttendOptions(program.command('watch <name>'))
+    .description("follow a cluster's operation, wherever it was started")
+    .action((name: string, options: AttendOptions) =>
+      reportingErrors(options, () =>
+        withSlipway(async (slipway) => attend(await operationOn(slipway, name, 'watch'), options)),
+      ),
+    );
   steer('pause', "begin nothing new in a cluster's operation; steps under way finish", (operation) =>
     operation.pause(),
   );
@@ -50,5 +54,14 @@ export function addSteeringCommands(program: Command): void {
     .option('--all', 'for the rest of the run');
   steer('cancel', 'finish what cannot be undone, undo the rest, and end the operation', (operation) =>
     operation.cancel(),
+  );
+}
+
+async function operationOn(slipway: Slipway, name: string, verb: string): Promise<OperationHandle> {
+  const operation = await slipway.currentOperation(name);
+  if (operation) return operation;
+  throw new SlipwayError(
+    'InvalidInput',
+    `No operation is running on cluster ${name}, so there is nothing to ${verb}.`,
   );
 }

@@ -6,8 +6,6 @@ export function addWorkerCommand(program: Command): void {
     .description('run the workflows and their activities; its settings are environment variables')
     .action(async () => {
       const { runWorker } = await import('../worker/index.js');
-      await runWorker({
-        onPolling: (queue) => console.error(`Slipway worker is polling task queue ${queue}.`),
-      });
+      await runWorker();
     });
 }

@@ -5,6 +5,7 @@ import { completed } from '../model/checkup';
 import type { Checkup } from '../model/checkup';
 import type { DoctorInput } from '../model/messages';
 import { failed, passed } from '../model/preflight/checks';
+import { isPolled } from './connection';
 
 const ANSWER_LIMIT = '90s';
 
@@ -26,10 +27,7 @@ export async function askWorker(client: Client, taskQueue: string, input: Doctor
     ]);
 
   const queues = [...new Set([taskQueue, input.spec?.taskQueue ?? taskQueue])];
-  for (const name of queues) {
-    const { pollers } = await client.workflowService.describeTaskQueue({ namespace, taskQueue: { name } });
-    if (pollers.length === 0) return silent(name);
-  }
+  for (const name of queues) if (!(await isPolled(client, name))) return silent(name);
   try {
     // Temporal goes on listing a worker for minutes after it has died.
     const found = await client.workflow.execute<(input: DoctorInput) => Promise<Checkup[]>>('workerCheckup', {

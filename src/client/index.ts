@@ -1,7 +1,8 @@
 export { Slipway } from './slipway';
 export type { ConnectOptions, KubeconfigOptions, StartOptions } from './slipway';
 export type { OperationHandle } from './operation-handle';
-export { readSpecFile, readWorkloadFile } from './spec-file';
+export { readSpecFile } from './spec-file';
+export { readWorkloadFile } from './workload-file';
 export { workload } from './workload-builder';
 export type { ContainerBuilder, WorkloadBuilder } from './workload-builder';
 export type { SpecChange } from '../model/apply/changes';
@@ -29,7 +30,7 @@ export type { CheckName, CheckResult } from '../model/preflight/checks';
 export type { DataLoss } from '../model/preflight/workloads';
 export type { NodeProgress, OperationResult, OperationType, Phase, Progress } from '../model/progress';
 export { validateSpec } from '../model/spec';
-export type { ClusterSpec, ClusterSpecInput } from '../model/spec';
+export type { ClusterSpec, ClusterSpecInput, WrittenSpec } from '../model/spec';
 export type { ClusterState, ClusterStatus, NodeStatus } from '../model/status';
 export type { ClusterSummary, NodeFilter } from '../model/summary';
 export type { PlannedStage, PlannedStep, UpgradePlan } from '../model/upgrade/forecast';

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { WorkflowHandle } from '@temporalio/client';
 import { forceInput, QUERIES, SIGNALS } from '../model/messages';
 import type { ForceInput } from '../model/messages';
@@ -7,15 +8,29 @@ import { resultOf } from './failures';
 
 /** A running or finished operation. It goes on whether or not anyone holds this. */
 export class OperationHandle {
-  constructor(private readonly workflow: WorkflowHandle) {}
+  /** @param url Its page in Temporal's UI. */
+  constructor(
+    private readonly workflow: WorkflowHandle,
+    readonly url: string,
+    private readonly closing: AbortSignal,
+  ) {}
 
   get workflowId(): string {
     return this.workflow.workflowId;
   }
 
   /** Waits for the end. Throws a `SlipwayError` if the operation failed or was cancelled. */
-  result(): Promise<OperationResult> {
-    return resultOf(this.workflow);
+  async result(): Promise<OperationResult> {
+    // Temporal's client leaves a listener on the signal for each call, so it gets one that lasts only this long.
+    const waiting = new AbortController();
+    setMaxListeners(0, waiting.signal);
+    const stop = (): void => waiting.abort();
+    this.closing.addEventListener('abort', stop);
+    try {
+      return await this.workflow.client.withAbortSignal(waiting.signal, () => resultOf(this.workflow));
+    } finally {
+      this.closing.removeEventListener('abort', stop);
+    }
   }
 
   progress(): Promise<Progress> {

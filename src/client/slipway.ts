@@ -1,21 +1,15 @@
 import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { userInfo } from 'node:os';
-import {
-  Client,
-  Connection,
-  WorkflowExecutionAlreadyStartedError,
-  WorkflowNotFoundError,
-} from '@temporalio/client';
-import type { WorkflowHandle } from '@temporalio/client';
-import { loadClientConnectConfig } from '@temporalio/envconfig';
+import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import type { Client, WorkflowHandle } from '@temporalio/client';
 import type { Checkup } from '../model/checkup';
-import { messageOf, SlipwayError } from '../model/errors';
+import { SlipwayError } from '../model/errors';
 import {
   adoptInput,
   applyInput,
   certificateInput,
   createInput,
-  DEFAULT_TASK_QUEUE,
   deleteInput,
   deployInput,
   doctorInput,
@@ -49,6 +43,7 @@ import type { ClusterSpec } from '../model/spec';
 import type { ClusterStatus, NodeStatus } from '../model/status';
 import { nodesMatching, summaryOf } from '../model/summary';
 import type { ClusterSummary, NodeFilter } from '../model/summary';
+import { connectClient, defaultTaskQueue, defaultUiUrl, queryOf } from './connection';
 import { askWorker } from './doctor';
 import { resultOf } from './failures';
 import { buildKubeconfig } from './kubeconfig';
@@ -57,6 +52,8 @@ import { OperationHandle } from './operation-handle';
 export interface ConnectOptions {
   /** Default: `SLIPWAY_TASK_QUEUE`, or `slipway`. */
   taskQueue?: string;
+  /** Of Temporal's UI, for operations' links. Default: `SLIPWAY_UI_URL`, or a guess from the server's address. */
+  uiUrl?: string;
 }
 
 export interface StartOptions {
@@ -74,29 +71,22 @@ export interface KubeconfigOptions {
 /** Starts and steers Slipway's operations. Input is checked here first, by the schemas that the workflows use. */
 export class Slipway {
   private readonly taskQueue: string;
+  private readonly uiUrl: string;
+  private readonly closing = new AbortController();
 
   /** For programs that have a Temporal client of their own. Others use `connect`. */
   constructor(
     private readonly client: Client,
-    { taskQueue = process.env.SLIPWAY_TASK_QUEUE || DEFAULT_TASK_QUEUE }: ConnectOptions = {},
+    { taskQueue = defaultTaskQueue(), uiUrl = defaultUiUrl(client) }: ConnectOptions = {},
   ) {
     this.taskQueue = taskQueue;
+    this.uiUrl = uiUrl.replace(/\/+$/, '');
+    setMaxListeners(0, this.closing.signal);
   }
 
   /** Connects by Temporal's standard settings: `TEMPORAL_ADDRESS`, `TEMPORAL_NAMESPACE`, `TEMPORAL_TLS_*` and so on. */
   static async connect(options?: ConnectOptions): Promise<Slipway> {
-    const { connectionOptions, namespace } = loadClientConnectConfig();
-    try {
-      const connection = await Connection.connect(connectionOptions);
-      return new Slipway(new Client({ connection, namespace }), options);
-    } catch (error) {
-      const address = connectionOptions.address ?? 'localhost:7233';
-      throw new SlipwayError(
-        'Failed',
-        `Temporal does not answer at ${address}: ${messageOf(error)}. Check TEMPORAL_ADDRESS.`,
-        { cause: error },
-      );
-    }
+    return new Slipway(await connectClient(), options);
   }
 
   async create(input: CreateInput, options?: StartOptions): Promise<OperationHandle> {
@@ -153,7 +143,7 @@ export class Slipway {
       this.client.workflow.getHandle(holder.workflowId, undefined, {
         firstExecutionRunId: holder.firstRunId,
       });
-    return workflow && (await statusOf(workflow)) === 'RUNNING' ? new OperationHandle(workflow) : undefined;
+    return workflow && (await statusOf(workflow)) === 'RUNNING' ? this.handleOf(workflow) : undefined;
   }
 
   /** Probes the cluster now. */
@@ -185,7 +175,7 @@ export class Slipway {
       const record = this.client.workflow.getHandle(workflowId);
       // Temporal's list lags.
       if ((await statusOf(record)) === 'RUNNING')
-        summaries.set(workflowId, summaryOf(await record.query<ClusterRecord>(QUERIES.record)));
+        summaries.set(workflowId, summaryOf(await this.read(record)));
     }
     return [...summaries.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
   }
@@ -210,8 +200,10 @@ export class Slipway {
     return askWorker(this.client, this.taskQueue, input);
   }
 
-  /** Closes the connection to Temporal. Operations go on. */
+  /** Closes the connection to Temporal. Operations go on, and waits for their results are rejected. */
   close(): Promise<void> {
+    // A wait for a result would keep the process alive, and its retry on a closed connection would crash it.
+    this.closing.abort();
     return this.client.connection.close();
   }
 
@@ -225,8 +217,14 @@ export class Slipway {
     const workflowId = id ?? `${type}-${cluster}-${randomUUID().slice(0, 8)}`;
     const operation = `${type} ${workload ? `${workload} on ` : ''}${cluster}${'dryRun' in input && input.dryRun ? ', as a dry run' : ''}`;
     try {
-      const options = { workflowId, taskQueue: this.taskQueue, args: [input], memo: { operation } };
-      return new OperationHandle(
+      const options = {
+        workflowId,
+        taskQueue: this.taskQueue,
+        args: [input],
+        memo: { operation },
+        staticSummary: operation,
+      };
+      return this.handleOf(
         await this.client.workflow.start(`${type}${workload ? 'Workload' : 'Cluster'}`, {
           ...options,
           workflowIdReusePolicy: 'REJECT_DUPLICATE',
@@ -235,7 +233,7 @@ export class Slipway {
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       const earlier = this.client.workflow.getHandle(workflowId);
-      if ((await earlier.describe()).memo?.operation === operation) return new OperationHandle(earlier);
+      if ((await earlier.describe()).memo?.operation === operation) return this.handleOf(earlier);
       throw new SlipwayError(
         'InvalidInput',
         `The ID ${workflowId} is taken by a workflow that is not "${operation}". Choose another.`,
@@ -248,10 +246,22 @@ export class Slipway {
     const status = await statusOf(record);
     if (status === undefined || !accepted.includes(status))
       throw clusterNotFound(name, this.client.options.namespace, status);
-    return record.query<ClusterRecord>(QUERIES.record);
+    return this.read(record);
+  }
+
+  private read(record: WorkflowHandle): Promise<ClusterRecord> {
+    return queryOf(this.client, this.taskQueue, () => record.query<ClusterRecord>(QUERIES.record));
+  }
+
+  private handleOf(workflow: WorkflowHandle): OperationHandle {
+    const [namespace, id] = [this.client.options.namespace, workflow.workflowId].map(encodeURIComponent);
+    const url = `${this.uiUrl}/namespaces/${namespace}/workflows/${id}`;
+    return new OperationHandle(workflow, url, this.closing.signal);
   }
 
   private async lookUp<T>(workflow: string, input: { name: string }): Promise<T> {
+    // With no worker, that fails where the workflow would wait.
+    await this.recordOf(input.name, ['RUNNING']);
     const workflowId = `${workflow}-${input.name}-${randomUUID().slice(0, 8)}`;
     return resultOf(
       await this.client.workflow.start(workflow, { workflowId, taskQueue: this.taskQueue, args: [input] }),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Problem } from './parse';
 
 export const azureName = z.string().regex(/^[\w.()-]{0,89}[\w()-]$/, 'must be letters, digits and _ - . ( )');
 
@@ -29,20 +30,42 @@ export function switchable<S extends z.ZodObject>(
   terms: S,
 ): z.ZodOptional<z.ZodType<z.output<S> | undefined, boolean | z.input<S>>> {
   const expand = (given: boolean | z.input<S>): unknown =>
-    given === true ? {} : given === false ? undefined : given;
-  return z.preprocess(expand, terms.optional()).optional();
+    asFlag(given) === true ? {} : asFlag(given) === false ? undefined : given;
+  return z
+    .preprocess(expand, terms.optional())
+    .optional()
+    .meta({ type: ['boolean', 'object'], default: false });
 }
 
-/** A number where text is wanted, as YAML reads an unquoted zone or port. */
-export function textual<S extends z.ZodType<string>>(text: S): z.ZodType<z.output<S>, string | number> {
-  return z.preprocess((given: string | number) => (typeof given === 'number' ? String(given) : given), text);
+/** Text that YAML takes for something else without quotes. A fraction is refused: JSON has already made 1.1 of 1.10. */
+export function textual<S extends z.ZodType<string>>(
+  text: S,
+): z.ZodType<z.output<S>, string | number | boolean> {
+  const asText = (given: string | number | boolean): unknown =>
+    typeof given === 'boolean' || Number.isSafeInteger(given) ? String(given) : given;
+  return z.preprocess(asText, text).meta({ type: ['string', 'number', 'boolean'] });
 }
 
-/** What is wrong between the fields of a spec. */
-export interface Problem {
-  path: (string | number)[];
-  message: string;
+/** One of some words, in any case. */
+export function choice<const T extends string>(...words: [T, ...T[]]): z.ZodType<T, T> {
+  const spelt = (given: T): unknown =>
+    words.find((word) => typeof given === 'string' && word.toLowerCase() === given.toLowerCase()) ?? given;
+  const error = ({ input }: { input: unknown }): string | undefined =>
+    input === undefined ? undefined : `must be one of: ${words.join(', ')}`;
+  return z.preprocess(spelt, z.enum(words, { error }));
 }
+
+const spokenFlag = z.stringbool();
+
+/** YAML 1.1 has `yes` and `no`, and templates put everything in quotes. */
+function asFlag<T>(given: T): T | boolean {
+  return typeof given === 'string' ? (spokenFlag.safeParse(given).data ?? given) : given;
+}
+
+export const flag: z.ZodType<boolean, boolean> = z.preprocess(
+  asFlag<boolean>,
+  z.boolean('must be true or false'),
+);
 
 export function unless(holds: unknown, message: string, ...path: Problem['path']): Problem[] {
   return holds ? [] : [{ path, message }];

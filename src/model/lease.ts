@@ -7,6 +7,7 @@ const RECENT_OPERATIONS = 20;
 
 /** When these succeed, every pool has its count. */
 const CONVERGING: OperationType[] = ['scale', 'apply', 'upgrade', 'rollback'];
+const SETTLING: OperationType[] = [...CONVERGING, 'create', 'stop', 'start'];
 
 export interface Holder {
   workflowId: string;
@@ -39,6 +40,7 @@ export interface Claim {
   holder: Holder;
   /** The epoch of a holder that the claimant has seen to be closed. */
   succeeds?: number;
+  searchable?: boolean;
 }
 
 export interface Release {
@@ -132,6 +134,10 @@ function ended(
     ...record,
     ...(lender ? { holder: lender } : { rollouts: undefined }),
     ...(outcome === 'succeeded' && CONVERGING.includes(type) && { scaling: unfinished }),
+    ...(outcome === 'succeeded' && SETTLING.includes(type) && { probedState: undefined }),
+    ...(outcome !== 'succeeded' &&
+      record.stopped &&
+      ['stop', 'start'].includes(type) && { probedState: 'Degraded' }),
     operations: operations.slice(-RECENT_OPERATIONS),
   };
 }

@@ -24,7 +24,7 @@ export const UPDATES = {
   amend: 'amend',
   lend: 'lend',
   release: 'release',
-  note: 'noteConditions',
+  note: 'noteProbe',
 } as const;
 
 const skipChecks = z

@@ -7,6 +7,7 @@ import { poolNamed, withEachPool } from './pools';
 import type { Template } from './pools';
 import type { Rollout } from './rollout';
 import type { ClusterSpec, KubernetesSpec } from './spec';
+import type { ClusterState } from './status';
 import { newest } from './versions';
 
 export interface PoolRecord {
@@ -73,8 +74,8 @@ export interface ClusterRecord {
   stopped?: boolean;
   /** A start or an adoption has found VMs that stay off. Only a confirmed apply replaces those. */
   partlyOff?: boolean;
-  /** A delete has seen Kubernetes give up its balancers, which a later one may be unable to ask about. */
-  balancersReleased?: boolean;
+  /** A delete has had the flavor undo its work. A later one may no longer reach the hosts. */
+  unconfigured?: boolean;
   pools: Record<string, PoolRecord>;
   /** The newest API server that has run. Once set, the cluster has data and is never initialised again. */
   reachedVersion?: string;
@@ -85,6 +86,10 @@ export interface ClusterRecord {
   borrowedRanges?: Record<'vnet' | 'gateway' | 'master', string[]>;
   /** As last seen, for the times at which they changed. */
   conditions?: Condition[];
+  /** What the last probe found, unless an operation has since brought every pool to its count. */
+  probedState?: ClusterState;
+  /** Whether its namespace had Slipway's search attributes when an operation last began. */
+  searchable?: boolean;
   upgrade?: Upgrade | null;
   /** The `since` of the last upgrade that began. */
   lastUpgrade?: number;
@@ -115,7 +120,7 @@ export type Amendment = Partial<
     | 'scaling'
     | 'stopped'
     | 'partlyOff'
-    | 'balancersReleased'
+    | 'unconfigured'
   >
 >;
 

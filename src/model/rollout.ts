@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { duration } from './duration';
+import { choice } from './fields';
 import { numeric } from './parse';
 
 const AMOUNT = 'must be a number of nodes, or a percentage such as 33%';
@@ -9,7 +10,7 @@ const amount = z.union([numeric(z.int().min(0)), z.string().regex(/^(100|\d{1,2}
 export type Amount = z.output<typeof amount>;
 
 const masterSurge = numeric(z.literal([0, 1], 'must be 0 or 1: masters are replaced one at a time'));
-const podPolicy = z.enum(['delete', 'block']);
+const podPolicy = choice('delete', 'block');
 
 const HEALTH_GATE =
   /^(?:([a-z0-9-]{1,63})\/)?(deployment|statefulset|daemonset)\/([a-z0-9][a-z0-9.-]{0,252})$/;
@@ -30,33 +31,64 @@ export function workloadOf(gate: string): WorkloadRef {
   return { namespace, kind: kind as WorkloadRef['kind'], name };
 }
 
-/** What masters and agents have alike. */
-const common = z.strictObject({
-  drainTimeout: duration,
-  volumeTimeout: duration,
-  readyTimeout: duration,
-  soak: duration,
-  emptyDir: podPolicy,
-  barePods: podPolicy,
-  canary: numeric(z.int().min(0)),
-  healthGates: z.array(healthGate).max(50),
-});
-
-const DEFAULTS: z.output<typeof common> & { maxSurge: 1 } = {
-  maxSurge: 1,
+const DEFAULTS = {
+  maxSurge: 1 as const,
   drainTimeout: '20m',
   // Kubernetes itself gives up on a clean detach after six minutes.
   volumeTimeout: '6m',
   readyTimeout: '10m',
   soak: '30s',
-  emptyDir: 'delete',
-  barePods: 'block',
+  emptyDir: 'delete' as const,
+  barePods: 'block' as const,
   canary: 0,
   healthGates: [],
 };
 
-export const poolSettings = common.extend({ maxSurge: amount, maxUnavailable: amount }).partial();
-export const masterSettings = common.extend({ maxSurge: masterSurge }).partial();
+const about = (field: keyof typeof DEFAULTS, description: string): z.GlobalMeta => ({
+  description,
+  default: DEFAULTS[field],
+});
+
+/** What masters and agents have alike. */
+const common = z.strictObject({
+  drainTimeout: duration.meta(about('drainTimeout', 'After this, a drain blocks')),
+  volumeTimeout: duration.meta(
+    about('volumeTimeout', "How long to wait for a drained node's volumes to detach"),
+  ),
+  readyTimeout: duration.meta(
+    about('readyTimeout', 'After this, a node that is not valid blocks, and so does a health gate'),
+  ),
+  soak: duration.meta(about('soak', 'How long a new node must stay healthy')),
+  emptyDir: podPolicy.meta(
+    about('emptyDir', 'Whether a drain evicts pods with `emptyDir` data, or waits for a person'),
+  ),
+  barePods: podPolicy.meta(
+    about('barePods', 'Whether a drain evicts pods without a controller, or waits for a person'),
+  ),
+  canary: numeric(z.int().min(0)).meta(about('canary', 'An upgrade pauses after this many nodes')),
+  healthGates: z
+    .array(healthGate)
+    .max(50)
+    .describe(
+      'Up to 50 workloads that must be available before an upgrade touches a node, as `[NAMESPACE/]KIND/NAME`. `KIND` is `deployment`, `statefulset` or `daemonset`',
+    ),
+});
+
+export const poolSettings = common
+  .extend({
+    maxSurge: amount.meta(about('maxSurge', 'Spare nodes, as a number or a percentage, rounded up')),
+    maxUnavailable: amount.describe(
+      'Nodes that may be missing, in the same form. Default: 0, or 1 without surge. Both cannot be 0',
+    ),
+  })
+  .partial();
+export const masterSettings = common
+  .extend({
+    maxSurge: masterSurge.meta(
+      about('maxSurge', '1 makes a spare before a master is removed, and 0 does not'),
+    ),
+  })
+  .partial();
 
 export type RolloutSettings = z.output<typeof poolSettings>;
 export type Rollout = Required<RolloutSettings>;

@@ -34,6 +34,19 @@ export function sizingOf(text: string): Sizing {
   return terms.reduce(withTerm, {});
 }
 
+/** An Azure size in Azure's own case, such as Standard_NC24ads_A100_v4. A sizing stays as it is. */
+export function spelt(text: string): string {
+  if (!SIZE_NAME.test(text)) return text;
+  const [, model = '', ...suffixes] = text.toLowerCase().split('_');
+  const suffix = (part: string): string =>
+    part === 'promo' ? 'Promo' : /^(v\d|cc)$/.test(part) ? part : part.toUpperCase();
+  return [
+    'Standard',
+    model.replace(/^[a-z]+/, (family) => family.toUpperCase()),
+    ...suffixes.map(suffix),
+  ].join('_');
+}
+
 export function sizingProblem(text: string): string | undefined {
   try {
     sizingOf(text);

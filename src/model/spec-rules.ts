@@ -1,12 +1,13 @@
 import gt from 'semver/functions/gt';
 import { addonProblems } from './addons/rules';
 import { repeats, unless } from './fields';
-import type { Problem } from './fields';
+import type { Problem } from './parse';
 import { SECTIONS } from './flavor';
 import type { FlavorProfile } from './flavor';
 import { capacityProblems, networkProblems } from './network/rules';
 import { isWithin, sizingOf } from './sizing';
 import type { ClusterSpec, WrittenSpec } from './spec';
+import { MAX_NODES } from './spec-schema';
 import { MAX_KUBELET_LAG, minorOf } from './versions';
 
 /** kubeadm settings that follow from other fields, and that an override would set against them. */
@@ -85,7 +86,9 @@ function poolProblems({ pools }: ClusterSpec): Problem[] {
 
 export function countProblems(spec: ClusterSpec, { quorum }: FlavorProfile): Problem[] {
   const { count } = spec.masters;
+  const nodes = spec.pools.reduce((sum, pool) => sum + pool.count, count);
   return [
+    ...unless(nodes <= MAX_NODES, `make ${nodes} nodes, which is over the limit of ${MAX_NODES}`, 'pools'),
     ...(quorum
       ? unless([1, 3, 5].includes(count), 'must be 1, 3 or 5', 'masters', 'count')
       : unless(count >= 1 && count <= MAX_MASTERS, `must be from 1 to ${MAX_MASTERS}`, 'masters', 'count')),

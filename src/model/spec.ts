@@ -5,13 +5,10 @@ import { withNetworkDefaults } from './network/rules';
 import { parse } from './parse';
 import { sizingOf } from './sizing';
 import { specProblems, writtenProblems } from './spec-rules';
-import { pool, writtenSpec } from './spec-schema';
+import { COMPONENTS, DISK_GB, pool, writtenSpec } from './spec-schema';
 import type { Image, WrittenPool, WrittenSpec } from './spec-schema';
 
 export type { ClusterSpecInput, Image, Spot, Taint, WrittenSpec } from './spec-schema';
-
-const COMPONENTS = { containerd: '2.1.5', runc: '1.3.3', cniPlugins: '1.8.0' };
-const DISK_GB = 128;
 
 type Sized<T> = T & { size: string; diskGb: number; count: number };
 

@@ -132,6 +132,31 @@ export function statusOf(
   };
 }
 
+/** The state without a new probe. */
+export function lastKnownState(record: ClusterRecord): ClusterState {
+  const { holder, probedState, stopped, partlyOff } = record;
+  return (
+    intendedState(record, holder?.type)?.[0] ??
+    probedState ??
+    (stopped ? 'Stopped' : partlyOff ? 'Degraded' : 'Nominal')
+  );
+}
+
+/** What a probe adds to the record, if anything. */
+export function newsOf(
+  record: ClusterRecord,
+  { state, conditions, operation }: ClusterStatus,
+  now: string,
+): News | undefined {
+  const probedState = intendedState(record, operation?.type) ? record.probedState : state;
+  const hasChanged =
+    probedState !== record.probedState ||
+    conditions.some(({ lastTransitionTime }) => lastTransitionTime === now);
+  return hasChanged ? { conditions, probedState } : undefined;
+}
+
+export type News = Pick<ClusterRecord, 'conditions' | 'probedState'>;
+
 type Reasoned = [ClusterState, ...reasons: string[]];
 
 /** The states that no probe could tell from a fault. */

@@ -1,11 +1,14 @@
 import { z } from 'zod';
 import { parse } from './parse';
 import type { ClusterRecord } from './record';
-import type { NodeStatus } from './status';
+import { lastKnownState } from './status';
+import type { ClusterState, NodeStatus } from './status';
 
 /** What a cluster's record says of it. The counts are those that it should have. */
 export interface ClusterSummary {
   name: string;
+  /** As the last operation or probe left it. */
+  state: ClusterState;
   flavor: string;
   location: string;
   kubernetesVersion: string | null;
@@ -13,9 +16,11 @@ export interface ClusterSummary {
   agents: number;
 }
 
-export function summaryOf({ spec, reachedVersion }: ClusterRecord): ClusterSummary {
+export function summaryOf(record: ClusterRecord): ClusterSummary {
+  const { spec, reachedVersion } = record;
   return {
     name: spec.name,
+    state: lastKnownState(record),
     flavor: spec.flavor,
     location: spec.azure.location,
     kubernetesVersion: reachedVersion ?? spec.kubernetes?.version ?? null,

@@ -1,7 +1,11 @@
+import { Client } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
-import { NativeConnection, Worker } from '@temporalio/worker';
+import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities';
 import type { FlavorDefinition } from '../activities/flavors/plain/definition';
+import { messageOf, SlipwayError } from '../model/errors';
+import { jsonLogger, logSubject } from './logging';
+import { serveMonitoring } from './monitoring';
 import { createServices, WORKER_OPTIONS } from './services';
 import { settingsFrom } from './settings';
 
@@ -10,15 +14,23 @@ export type { FlavorDefinition, Host, Peer } from '../activities/flavors/plain/d
 export interface WorkerOptions {
   /** The program's own, beside `k8s` and `boh`. */
   flavors?: FlavorDefinition[];
-  onPolling?: (taskQueue: string) => void;
 }
 
-/** Runs a worker, set up by the environment as `slipway worker` is. Resolves once a signal has stopped it. */
-export async function runWorker({ flavors, onPolling }: WorkerOptions = {}): Promise<void> {
+/**
+ * Runs a worker, set up by the environment as `slipway worker` is. It installs Temporal's `Runtime`, and so can be
+ * called once in a process. Resolves once a signal has stopped it.
+ */
+export async function runWorker({ flavors }: WorkerOptions = {}): Promise<void> {
   const settings = settingsFrom(process.env);
-  const { taskQueue } = settings;
-  const { connectionOptions, namespace } = loadClientConnectConfig();
-  const temporal = { connection: await NativeConnection.connect(connectionOptions), namespace };
+  const { taskQueue, httpAddress, sdkMetricsAddress } = settings;
+  const { logger } = Runtime.install({
+    logger: jsonLogger(settings.logLevel),
+    telemetryOptions: {
+      logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} },
+      metrics: sdkMetricsAddress && { prometheus: { bindAddress: sdkMetricsAddress.host } },
+    },
+  });
+  const temporal = await connect();
   const closers: (() => unknown)[] = [() => temporal.connection.close()];
   try {
     const services = createServices(settings, temporal, flavors);
@@ -31,10 +43,26 @@ export async function runWorker({ flavors, onPolling }: WorkerOptions = {}): Pro
       ...temporal,
       taskQueue,
       activities: createActivities(services),
+      interceptors: { activity: [logSubject] },
     });
-    onPolling?.(taskQueue);
+    const server = httpAddress && (await serveMonitoring(httpAddress, new Client(temporal), worker));
+    closers.unshift(() => server?.close().closeAllConnections());
+    logger.info('The worker is polling', { taskQueue, namespace: temporal.namespace });
     await worker.run();
   } finally {
     for (const close of closers) await close();
+  }
+}
+
+async function connect(): Promise<{ connection: NativeConnection; namespace?: string }> {
+  const { connectionOptions, namespace } = loadClientConnectConfig();
+  try {
+    return { connection: await NativeConnection.connect(connectionOptions), namespace };
+  } catch (error) {
+    const address = connectionOptions.address ?? 'localhost:7233';
+    throw new SlipwayError(
+      'Failed',
+      `Temporal does not take this worker at ${address}: ${messageOf(error)}. Check TEMPORAL_ADDRESS and its credentials.`,
+    );
   }
 }

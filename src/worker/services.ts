@@ -27,6 +27,9 @@ export const WORKER_OPTIONS = {
   maxConcurrentActivityTaskExecutions: 1000,
   // An activity hears of a cancellation or a force with its heartbeat.
   maxHeartbeatThrottleInterval: '2s',
+  // On SIGTERM, short activities finish. The others are then interrupted, and another worker takes them up.
+  shutdownGraceTime: '5s',
+  shutdownForceTime: '25s',
   // How long a dead worker's workflows wait before another takes them.
   stickyQueueScheduleToStartTimeout: '3s',
 } satisfies Partial<WorkerOptions>;

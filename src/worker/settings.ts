@@ -6,6 +6,7 @@ import type { AzureSettings } from '../activities/azure/clients';
 import { SECRET_PREFIX } from '../model/addons';
 import { duration, MAX_TIME_SCALE, milliseconds } from '../model/duration';
 import { messageOf, SlipwayError } from '../model/errors';
+import { choice } from '../model/fields';
 import { DEFAULT_TASK_QUEUE } from '../model/messages';
 import { numeric, parse } from '../model/parse';
 import type { Intervals } from '../model/progress';
@@ -17,6 +18,9 @@ export interface WorkerSettings {
   sshPrivateKeys: [string, ...string[]];
   proxyUrl?: string;
   mirrorsUrl?: string;
+  logLevel: 'DEBUG' | 'INFO' | 'WARN' | 'ERROR';
+  httpAddress?: URL;
+  sdkMetricsAddress?: URL;
   secrets: Map<string, string>;
   azure: AzureSettings;
   intervals: Intervals;
@@ -41,6 +45,14 @@ const webAddress = (protocol: RegExp): z.ZodURL =>
     .regex(/^[^@]*$/, 'must hold no credentials')
     .overwrite((url) => url.replace(/\/+$/, ''));
 
+const listenAddress = z
+  .string()
+  .refine(
+    (address) => /^([\d.]+|\[[\da-f:]+\]):\d+$/i.test(address) && URL.canParse(`tcp://${address}`),
+    'must be ADDRESS:PORT, such as 0.0.0.0:9464',
+  )
+  .transform((address) => new URL(`tcp://${address}`));
+
 const environment = z.object({
   SLIPWAY_TASK_QUEUE: z.string().default(DEFAULT_TASK_QUEUE),
   SLIPWAY_SSH_KEY_FILE: fileContent,
@@ -50,6 +62,9 @@ const environment = z.object({
   SLIPWAY_RETRY_INTERVAL: interval.prefault('30s'),
   SLIPWAY_HEARTBEAT_TIMEOUT: interval.prefault('20s'),
   SLIPWAY_TIME_SCALE: numeric(z.int().min(1).max(MAX_TIME_SCALE)).default(1),
+  SLIPWAY_LOG_LEVEL: choice('DEBUG', 'INFO', 'WARN', 'ERROR').default('INFO'),
+  SLIPWAY_HTTP_ADDRESS: listenAddress.optional(),
+  SLIPWAY_SDK_METRICS_ADDRESS: listenAddress.optional(),
   SLIPWAY_PROXY_URL: webAddress(/^http$/).optional(),
   SLIPWAY_MIRRORS_URL: webAddress(/^https?$/).optional(),
   SLIPWAY_AZURE_ENDPOINT: z.url().default('https://management.azure.com'),
@@ -74,6 +89,9 @@ export function settingsFrom(variables: NodeJS.ProcessEnv): WorkerSettings {
     ],
     proxyUrl: env.SLIPWAY_PROXY_URL,
     mirrorsUrl: env.SLIPWAY_MIRRORS_URL,
+    logLevel: env.SLIPWAY_LOG_LEVEL,
+    httpAddress: env.SLIPWAY_HTTP_ADDRESS,
+    sdkMetricsAddress: env.SLIPWAY_SDK_METRICS_ADDRESS,
     // Only these, or whoever writes a spec could read the worker's own credentials.
     secrets: new Map(
       Object.entries(given).flatMap(([name, value = '']) =>

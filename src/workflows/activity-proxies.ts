@@ -3,6 +3,8 @@ import {
   ApplicationFailure,
   isCancellation,
   proxyActivities,
+  scheduleActivity,
+  TimeoutFailure,
 } from '@temporalio/workflow';
 import type { Grant, LeasedActivities, OpenActivities } from '../activities';
 
@@ -28,20 +30,52 @@ export function leasedActivities({ taskQueue, intervals }: Grant, label: () => s
   });
 }
 
+/** Their names in the UI's timeline. */
+const SUMMARIES: Record<keyof OpenActivities, string> = {
+  findCluster: 'Look for a cluster of this name',
+  draftRecord: 'Choose the sizes, the zones and the image',
+  draftAdoption: 'Read the cluster from Azure and Kubernetes',
+  startRecord: "Start the cluster's record",
+  acquireLease: 'Take the lease',
+  lendLease: 'Lend the lease to a scale-out',
+  releaseLease: 'Give back the lease',
+  taskQueueOf: "Find the cluster's workers",
+  previewRoute: 'Work out the plan',
+  previewApply: 'Work out the changes and the plan',
+  previewDelete: 'Work out what would go',
+  checkWorker: "Check the worker's key and its access to Azure",
+  probeStatus: 'Probe the cluster',
+  signCertificate: 'Sign a certificate',
+};
+
 /** These change nothing but the record, so a caller is better served by an early error than by patience. */
 export function openActivities(taskQueue?: string): OpenActivities {
-  return proxyActivities<OpenActivities>({
+  const options = {
     taskQueue,
+    // The workflow's own queue has a worker, or this would not run.
+    scheduleToStartTimeout: taskQueue === undefined ? undefined : '15s',
     startToCloseTimeout: '15m',
     heartbeatTimeout: '15s',
     retry: { maximumAttempts: 5 },
-  });
+  } as const;
+  const explain = (error: Error): never => {
+    if (!(error.cause instanceof TimeoutFailure) || error.cause.timeoutType !== 'SCHEDULE_TO_START')
+      throw error;
+    const message = `No worker answers on task queue ${taskQueue}, which the spec names. Start one with that SLIPWAY_TASK_QUEUE.`;
+    throw ApplicationFailure.nonRetryable(message, 'Failed');
+  };
+  const activities = Object.entries(SUMMARIES).map(([name, summary]) => [
+    name,
+    (...args: unknown[]) => scheduleActivity(name, args, { ...options, summary }).catch(explain),
+  ]);
+  return Object.fromEntries(activities) as OpenActivities;
 }
 
 /** A cluster whose activities went to a queue that nobody polls could not even be given another. */
 export async function assertPolled(cluster: string, taskQueue: string, { intervals }: Grant): Promise<void> {
   const { taskQueueOf } = proxyActivities<OpenActivities>({
     taskQueue,
+    summary: 'Check that a worker answers on the new task queue',
     scheduleToCloseTimeout: 3 * intervals.heartbeatTimeoutMs,
   });
   try {

@@ -8,8 +8,11 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { amended, claimed, lent, released } from '../model/lease';
+import { recordDetails } from '../model/details';
 import type { ClusterRecord } from '../model/record';
+import { clusterKeywords } from '../model/search-attributes';
 import { amendUpdate, claimUpdate, lendUpdate, noteUpdate, recordQuery, releaseUpdate } from './definitions';
+import { afterEachChange, display } from './display';
 import { failing } from './failures';
 
 /** Holds one cluster's record and lease, from its create until its delete. */
@@ -28,16 +31,19 @@ export async function clusterRecord(initial: ClusterRecord): Promise<void> {
   setHandler(recordQuery, () => record, {
     description: "The cluster's spec, templates, lease and recent operations.",
   });
-  accept(claimUpdate, (claim) => claimed(record, claim));
+  accept(claimUpdate, (claim) => ({ ...claimed(record, claim), searchable: claim.searchable }));
   accept(amendUpdate, ({ lease, amendment }) => amended(record, lease, amendment));
   accept(lendUpdate, (loan) => lent(record, loan));
   accept(releaseUpdate, (release) => released(record, release, new Date().toISOString()));
-  accept(noteUpdate, (conditions) => ({ ...record, conditions }));
+  accept(noteUpdate, (news) => ({ ...record, ...news }));
+  const show = (): void => display(recordDetails(record), record.searchable ? clusterKeywords(record) : {});
+  afterEachChange(show);
 
   const isGone = (): boolean => record.lifecycle === 'deleted' && !record.holder;
   // A stray cancellation must not cost a live cluster its record.
   await CancellationScope.nonCancellable(() =>
     condition(() => (isGone() || workflowInfo().continueAsNewSuggested) && allHandlersFinished()),
   );
+  show();
   if (!isGone()) await continueAsNew<typeof clusterRecord>(record);
 }

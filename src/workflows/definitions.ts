@@ -1,9 +1,9 @@
 import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
-import type { Condition } from '../model/conditions';
 import type { Claim, Holder, Lease, Loan, Release } from '../model/lease';
 import { QUERIES, SIGNALS, UPDATES } from '../model/messages';
 import type { NodeReport, Progress } from '../model/progress';
 import type { Amendment, ClusterRecord } from '../model/record';
+import type { News } from '../model/status';
 
 export const pauseSignal = defineSignal(SIGNALS.pause);
 export const resumeSignal = defineSignal(SIGNALS.resume);
@@ -19,4 +19,4 @@ export const amendUpdate = defineUpdate<ClusterRecord, [{ lease: Lease; amendmen
 );
 export const lendUpdate = defineUpdate<ClusterRecord, [Loan]>(UPDATES.lend);
 export const releaseUpdate = defineUpdate<ClusterRecord, [Release]>(UPDATES.release);
-export const noteUpdate = defineUpdate<ClusterRecord, [Condition[]]>(UPDATES.note);
+export const noteUpdate = defineUpdate<ClusterRecord, [News]>(UPDATES.note);

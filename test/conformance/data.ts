@@ -4,6 +4,9 @@ import path from 'node:path';
 const folder = process.env.SLIPWAY_TEST_AZURE_DATA;
 if (!folder) throw new Error('Run this suite with: npm run test:conformance -- FOLDER');
 
+/** The example files of other tools. */
+export const INPUTS = path.join(folder, '../inputs');
+
 export const readData = (file) => JSON.parse(readFileSync(path.join(folder, file), 'utf8'));
 
 export const dataFiles = (subfolder) =>

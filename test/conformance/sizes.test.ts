@@ -1,5 +1,6 @@
 import { poolsOf } from '../../src/model/pools';
 import { smallestSize } from '../../src/model/size-choice';
+import { spelt } from '../../src/model/sizing';
 import { validateSpec } from '../../src/model/spec';
 import { specInput } from '../support/fixtures';
 import { readData } from './data';
@@ -16,3 +17,14 @@ it.each([
   const { value } = readData(`skus/karpenter-${location}.json`);
   expect(smallestSize(spec, poolsOf(spec).at(-1), value, UBUNTU)).toBe(name);
 });
+
+it.each(['westcentralus', 'southcentralus'])(
+  'every size of %s is spelt as Azure does, from any case',
+  (location) => {
+    const names = readData(`skus/karpenter-${location}.json`)
+      .value.map(({ name }) => name)
+      .filter((name) => name.startsWith('Standard_'));
+    expect(names).not.toHaveLength(0);
+    expect(names.filter((name) => spelt(name.toLowerCase()) !== name)).toEqual([]);
+  },
+);

@@ -1,4 +1,8 @@
-import { runCli } from '../support/processes';
+import { Client, Connection } from '@temporalio/client';
+import { Slipway } from '../../src/client';
+import { recordFor } from '../support/fixtures';
+import { runCli, startCli } from '../support/processes';
+import { lastingPort } from '../../src/cli/dev/ports';
 import { useStage } from '../scenarios/harness/stage';
 
 const stage = useStage();
@@ -40,6 +44,42 @@ it('names the setting that a worker lacks', async () => {
   });
 });
 
+it('says so when there is no server', async () => {
+  const TEMPORAL_ADDRESS = `127.0.0.1:${await lastingPort()}`;
+  expect(await runCli(['status', 'prod'], { TEMPORAL_ADDRESS })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`Temporal does not answer at ${TEMPORAL_ADDRESS}`),
+  });
+});
+
+it('starts nothing when no worker polls', async () => {
+  const settings = { ...world.settings, SLIPWAY_TASK_QUEUE: 'idle' };
+  expect(await runCli(['create', '-f', world.specFile('prod'), '--id', 'unheard'], settings)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('No worker answers on task queue idle'),
+  });
+  await expect(stage.temporal.client.workflow.getHandle('unheard').describe()).rejects.toThrow('not found');
+});
+
+it("says so when no worker polls a spec's own task queue", async () => {
+  expect(
+    await runCli(['create', '-f', world.specFile('far', { taskQueue: 'remote' })], world.settings),
+  ).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('No worker answers on task queue remote'),
+  });
+  const record = recordFor({ name: 'far', taskQueue: 'remote' });
+  await stage.temporal.client.workflow.start('clusterRecord', {
+    workflowId: 'cluster/far',
+    taskQueue: 'slipway',
+    args: [record],
+  });
+  for (const { code, stderr } of await Promise.all(
+    ['status', 'stop'].map((command) => runCli([command, 'far'], world.settings)),
+  ))
+    expect([code, stderr]).toEqual([1, expect.stringContaining('No worker answers on task queue remote')]);
+});
+
 it('starts, follows, steers and cancels an operation', async () => {
   await world.inject({ name: 'run-command-fails' });
   const create = ['create', '-f', world.specFile('prod'), '--id', 'first', '--keep-on-failure'];
@@ -48,7 +88,15 @@ it('starts, follows, steers and cancels an operation', async () => {
     code: 3,
     workflowId: 'first',
     phase: 'blocked',
+    url: expect.stringMatching(/^http:.*\/namespaces\/default\/workflows\/first$/),
   });
+  const watch = startCli(['watch', 'prod'], { ...world.settings, SLIPWAY_UI_URL: 'https://ui.example.com/' });
+  await watch.prints('BLOCKED');
+  expect(await watch.stop('SIGINT')).toBe(130);
+  expect(watch.output()).toMatch(
+    /https:\/\/ui.example.com\/namespaces\/default\/workflows\/first\n[^]*Detached/,
+  );
+  expect(watch.output()).not.toMatch(/[^\P{Cc}\n]/u);
   expect(await json('delete', 'prod', '--yes')).toMatchObject({ code: 4, error: { code: 'ClusterBusy' } });
   expect(await json('delete', 'prod', '--yes', '--id', 'first')).toMatchObject({
     code: 2,
@@ -81,3 +129,14 @@ it('starts, follows, steers and cancels an operation', async () => {
     left: [],
   });
 }, 180_000);
+
+it('ends the waits of a client that is closed, and not the operation', async () => {
+  const blockedCreate = await world.blockedCreate('waited');
+  const client = new Client({ connection: await Connection.connect({ address: stage.temporal.address }) });
+  const slipway = new Slipway(client);
+  const waiting = (await slipway.currentOperation('waited')).result().catch((error) => error);
+  await blockedCreate.progress();
+  await slipway.close();
+  expect(await waiting).toMatchObject({ cause: { message: expect.stringContaining('CANCELLED') } });
+  expect((await blockedCreate.progress()).phase).toBe('blocked');
+});

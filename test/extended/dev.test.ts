@@ -1,15 +1,13 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { parseEnv } from 'node:util';
 import { stringify } from 'yaml';
 import { lastingPort } from '../../src/cli/dev/ports';
-import { eventually } from '../support/eventually';
+import { runDev } from '../support/dev';
 import { specInput } from '../support/fixtures';
-import { CLI, guarded, runCli } from '../support/processes';
+import { runCli } from '../support/processes';
 
 const folder = mkdtempSync(path.join(tmpdir(), 'slipway dev '));
 const dir = path.join(folder, 'state');
@@ -20,33 +18,15 @@ afterAll(async () => {
   rmSync(folder, { recursive: true });
 });
 
-async function startDev(args) {
-  const child = spawn(process.execPath, [CLI, 'dev', '--dir', dir, '--time-scale', '200', ...args], {
-    env: guarded(),
-  });
-  const exited = once(child, 'exit');
-  let output = '';
-  for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
-  await eventually('it is ready', () => output.includes('Ctrl-C') || child.exitCode !== null);
-  expect(output).toContain('Slipway is ready');
-  const settings = parseEnv(readFileSync(path.join(dir, 'env'), 'utf8'));
-  const dev = {
-    output,
-    cli: (...words) => runCli(words, settings),
-    json: async (...words) => JSON.parse((await dev.cli(...words, '-o', 'json')).stdout),
-    async stop() {
-      running.delete(dev);
-      child.kill('SIGINT');
-      return (await exited)[0];
-    },
-  };
+async function startDev(ports) {
+  const dev = await runDev(dir, ports);
   running.add(dev);
   return dev;
 }
 
 it('keeps a cluster, its faults and its blocked operation across a restart', async () => {
-  const [port, uiPort] = [await lastingPort(), await lastingPort()];
-  const ports = ['--port', String(port), '--ui-port', String(uiPort)];
+  const ports = { port: await lastingPort(), uiPort: await lastingPort() };
+  const { uiPort } = ports;
   const file = path.join(folder, 'cluster.yaml');
   writeFileSync(file, stringify(specInput()));
   const create = ['create', '-f', file, '--id', 'first'];

@@ -19,8 +19,9 @@ beforeAll(async () => {
 const runScript = (file, ...args) =>
   run(process.execPath, [example(file), ...args], { settings: world.settings });
 
-it('every example is run here, or read by the tests of specs, workloads or the role', () => {
+it('every example is run here, or read by the tests of specs, workloads, the worker or the role', () => {
   expect(readdirSync(example('.'))).toEqual([
+    'alerts.yaml',
     'cache.yaml',
     'cluster.yaml',
     'hosts.yaml',
@@ -29,6 +30,7 @@ it('every example is run here, or read by the tests of specs, workloads or the r
     'own-flavor.mjs',
     'production.yaml',
     'role.json',
+    'starter.yaml',
     'workload.yaml',
   ]);
 });

@@ -12,14 +12,16 @@ export function everyPointOf(operations, ways = ['crash', 'abandon']) {
     const points = (await undisturbedRun(stage, operation)).points.filter((point) => WANTED.test(point));
     const failures = [];
     for (const point of points)
-      await interruptAt(stage, operation, point, how).catch(({ message }) =>
-        failures.push(`${point}\n${message}`),
-      );
+      await interruptAt(stage, operation, point, how).catch(({ message }) => {
+        // The last point can be half an hour away.
+        process.stderr.write(`${operation} failed at the ${how} point ${point}\n${message}\n`);
+        failures.push(point);
+      });
 
     process.stderr.write(
       `${operation}: ${points.length - failures.length} of ${points.length} ${how} points held\n`,
     );
     expect(points).not.toEqual([]);
-    if (failures.length > 0) throw new Error(failures.join('\n\n'));
+    expect(failures).toEqual([]);
   });
 }

@@ -8,7 +8,8 @@ import { BORROWED, buildHub } from '../support/others';
 import { IMAGE } from '../support/workloads';
 
 /** Only against hanging. */
-export const LIMIT_MS = 90_000;
+/** Only against hanging. On a machine that is busy with other things, a sound run can take minutes. */
+export const LIMIT_MS = 300_000;
 
 const upgrade = (slipway) => slipway.upgrade({ name: NAME, version: NEW });
 
@@ -183,32 +184,48 @@ export async function readyFor(stage, operation, onChange, use) {
   });
 }
 
-/** Names a world's latest change by the activity that asks for it, the pool of that activity's node, and its own kind. */
-export function pointOf(stage, operation, { changes }) {
+/**
+ * What a world's latest change can be called: by each activity that may have asked for it, with the pool of that
+ * activity's node, and last by its kind alone. Of activities side by side, only a node's name tells which it was.
+ */
+export function namesOf(stage, operation, { changes }) {
   const { kind, target } = changes.at(-1);
+  if (operation in BORROWING_OPERATIONS && !BORROWING_POINTS.test(kind)) return [];
   const changing = stage.worker.running().filter(({ name }) => name !== 'planSteps');
-  const activity = changing.find(({ node }) => node && target.startsWith(node.name)) ?? changing.at(-1);
-  const point = [activity?.name, activity?.node?.pool, kind].filter(Boolean).join(' ');
+  const own = changing.find(({ node }) => node && target.startsWith(node.name));
+  const askers = (own ? [own] : changing).map(({ name, node }) =>
+    [name, node?.pool, kind].filter(Boolean).join(' '),
+  );
+  const names = [...new Set([...askers, kind])];
   const { inEachHop } = ALL[operation];
-  if (operation in BORROWING_OPERATIONS && !BORROWING_POINTS.test(kind)) return undefined;
-  if (!inEachHop) return point;
+  if (!inEachHop) return names;
   const hopsDone = changes.slice(0, -1).filter((each) => each.kind === 'upgrade-addons').length;
-  return inEachHop.test(point) ? `${point} in hop ${hopsDone + 1}` : undefined;
+  return inEachHop.test(names[0]) ? names.map((name) => `${name} in hop ${hopsDone + 1}`) : [];
+}
+
+/** A change whose asker is in doubt goes by its kind, unless another of that kind has a better name. */
+function pointsOf(changes) {
+  const isSure = (names) => names.length <= 2;
+  const named = new Set(changes.filter(isSure).map((names) => names.at(-1)));
+  const points = changes.map((names) =>
+    isSure(names) ? names[0] : !named.has(names.at(-1)) && names.at(-1),
+  );
+  return [...new Set(points.filter(Boolean))];
 }
 
 /** How an operation goes when nothing disturbs it. */
 export function undisturbedRun(stage, operation) {
-  const points = [];
+  const changes = [];
   return stage.once(operation, () =>
     readyFor(
       stage,
       operation,
-      (_change, world) => void points.push(pointOf(stage, operation, world)),
+      (_change, world) => void changes.push(namesOf(stage, operation, world)),
       async (world, start) => {
         await (await start()).result();
         return {
-          points: [...new Set(points.filter(Boolean))],
-          changes: points.length,
+          points: pointsOf(changes),
+          changes: changes.length,
           vmsMade: vmsMade(world).length,
           inventory: await inventoryOf(world, NAME),
           inventoryInAnyPlace: await inventoryOf(world, NAME, PLACES),

@@ -2,7 +2,7 @@ import { LostReply } from '../../src/simulator/changes';
 import { NAME } from '../scenarios/harness/clusters';
 import { inventoryOf } from '../scenarios/harness/inventory';
 import { eventually } from '../support/eventually';
-import { LIMIT_MS, pointOf, readyFor, succeeds, undisturbedRun, vmsMade } from './operations';
+import { LIMIT_MS, namesOf, readyFor, succeeds, undisturbedRun, vmsMade } from './operations';
 
 /**
  * The change at `point` takes effect, and the worker dies before the reply. To `abandon` is to terminate the
@@ -15,7 +15,7 @@ export async function interruptAt(stage, operation, point, how) {
   let struck = false;
 
   async function strike(_change, world) {
-    if (reached || pointOf(stage, operation, world) !== point) return;
+    if (reached || !namesOf(stage, operation, world).includes(point)) return;
     reached = true;
     if (how !== 'crash') await world.terminate(await running);
     struck = true;

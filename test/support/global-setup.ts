@@ -1,2 +1,7 @@
-// Once, before test files that run side by side could each begin to install it.
-export { temporalCli as default } from '../../src/cli/dev/temporal';
+import { temporalCli } from '../../src/cli/dev/temporal';
+
+// Once, before test files that run side by side, or processes with another HOME, could each begin to install it.
+export default async function installTemporal() {
+  const cli = await temporalCli();
+  if (cli.type === 'existing-path') process.env.TEMPORAL_CLI = cli.path;
+}

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import path from 'node:path';
 import { text } from 'node:stream/consumers';
+import { eventually } from './eventually';
 
 export const CLI = path.join(__dirname, '../../dist/cli/main.js');
 
@@ -28,6 +29,25 @@ export async function run(program, args, { settings = {} } = {}) {
     text(child.stderr),
   ]);
   return { code, stdout, stderr };
+}
+
+/** A process that runs on. `output` gives what it has printed so far, and `stop` its exit status. */
+export function startCli(args, settings = {}) {
+  const child = spawn(process.execPath, [CLI, ...args], { env: guarded(settings) });
+  const closed = once(child, 'close');
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
+  return {
+    output: () => output,
+    async prints(words) {
+      await eventually(`it prints ${words}`, () => output.includes(words) || child.exitCode !== null);
+      expect(output).toContain(words);
+    },
+    async stop(signal = 'SIGINT') {
+      child.kill(signal);
+      return (await closed)[0];
+    },
+  };
 }
 
 export function runCli(args, settings = {}) {

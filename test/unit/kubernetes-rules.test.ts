@@ -5,7 +5,7 @@ import { legacyOf } from '../../src/model/kubernetes/legacy';
 import { nodeHealth } from '../../src/model/kubernetes/nodes';
 import { healthGate } from '../../src/model/kubernetes/workloads';
 import { yamlDocuments } from '../../src/model/kubernetes/yaml';
-import { detailsOf } from '../../src/model/progress-details';
+import { detailsOf } from '../../src/model/details';
 import { recordFor } from '../support/fixtures';
 
 const READY = [{ type: 'Ready', status: 'True' }];
@@ -137,6 +137,6 @@ it("keeps a webhook's words as text in the UI's Markdown", () => {
   const waitingFor = { reason: 'no\n```\r[click](http://example.com)', remedy: '<b>' };
   const details = detailsOf({ waitingFor, nodes: [], checks: [], left: [] });
   expect(details.split('**Waiting for**\n\n')[1]).toBe(
-    '    no\n    ```\n    [click](http://example.com)\n    <b>',
+    '- ` no `\\\n  ```` ``` ````\\\n  ` [click](http://example.com) `\n- ` <b> `',
   );
 });

@@ -1,4 +1,5 @@
 import { amended, claimed, lent, released } from '../../src/model/lease';
+import { lastKnownState } from '../../src/model/status';
 import { recordFor } from '../support/fixtures';
 
 const holder = (run, overrides = {}) => ({
@@ -74,4 +75,14 @@ describe('a loan', () => {
       2,
     ]);
   });
+});
+
+it.each([
+  ['succeeded', 'Stopped'],
+  ['cancelled', 'Degraded'],
+])('a cluster whose stop has %s is listed as %s, whatever was probed before', (outcome, state) => {
+  const stopping = claimed(recordFor({}, { probedState: 'Nominal', stopped: true }), {
+    holder: holder('a', { type: 'stop' }),
+  });
+  expect(lastKnownState(released(stopping, { lease, outcome, left: [] }, 'now'))).toBe(state);
 });

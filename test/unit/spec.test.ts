@@ -1,8 +1,3 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import path from 'node:path';
-import { parse } from 'yaml';
-import { readSpecFile } from '../../src/client/spec-file';
 import { nodesIn } from '../../src/model/rollout';
 import { validateSpec } from '../../src/model/spec';
 import { specInput } from '../support/fixtures';
@@ -81,7 +76,7 @@ describe('a spec', () => {
     ],
     [pool({ version: '1.33.0' }), 'pools[0].version: must not be newer'],
     [pool({ spot: { evictionPolicy: 'Stop' } }), 'pools[0].spot.evictionPolicy'],
-    [{ maters: {} }, 'Unrecognized key: "maters"'],
+    [{ maters: {} }, 'maters: is not a field; the nearest is masters'],
     [pool({ count: 'two' }), 'pools[0].count: must be a number'],
     [pool({ count: undefined }), 'pools[0].count: is required'],
     [pool({ rollout: { maxSurge: 'half' } }), 'pools[0].rollout.maxSurge: must be a number'],
@@ -110,37 +105,4 @@ it('rounds percentages up', () => {
   expect([nodesIn('33%', 6), nodesIn('10%', 3), nodesIn('33%', 60), nodesIn('0%', 9), nodesIn(2, 9)]).toEqual(
     [2, 1, 20, 0, 2],
   );
-});
-
-describe('a spec file', () => {
-  const example = path.join(__dirname, '../../examples/cluster.yaml');
-  const text = readFileSync(example, 'utf8');
-  const folder = mkdtempSync(path.join(tmpdir(), 'slipway-'));
-  afterAll(() => rmSync(folder, { recursive: true }));
-  const read = (content) => {
-    writeFileSync(path.join(folder, 'spec'), content);
-    return readSpecFile(path.join(folder, 'spec'));
-  };
-
-  it.each([
-    ['a byte-order mark and CRLF', `\ufeff${text.replaceAll('\n', '\r\n')}`],
-    ['numbers in quotes', text.replace(/(count|maxSurge): (\d+)(?=[,\s])/g, '$1: "$2"')],
-    ['JSON indented with tabs', JSON.stringify(parse(text), null, '\t')],
-  ])('reads the same with %s', async (_how, content) => {
-    expect(await read(content)).toEqual(await readSpecFile(example));
-  });
-
-  it.each([
-    ['a repeated key', `${text}name: other\n`, /unique at line \d+/],
-    ['UTF-16', Buffer.from(`\ufeff${text}`, 'utf16le'), /UTF-8/],
-    ['a no-break space after a key', text.replace('name: ', 'name:\u00a0'), /line 2[^]*no-break space/],
-    ['carriage returns alone', text.replaceAll('\n', '\r'), /carriage return/],
-    ['carriage returns alone, after a comment', `# prod\r${text.replaceAll('\n', '\r')}`, /carriage return/],
-    ['nothing', '', /is empty/],
-  ])('is refused when it holds %s', async (_what, content, why) => {
-    await expect(read(content)).rejects.toMatchObject({
-      code: 'InvalidInput',
-      message: expect.stringMatching(why),
-    });
-  });
 });

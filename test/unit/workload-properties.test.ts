@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import fc from 'fast-check';
 import { parseAllDocuments, stringify } from 'yaml';
-import { readWorkloadFile } from '../../src/client/spec-file';
+import { readWorkloadFile } from '../../src/client/workload-file';
 import { yamlDocuments } from '../../src/model/kubernetes/yaml';
 import { renderWorkload, validateWorkload } from '../../src/model/workload/spec';
 import { workloadModels } from '../support/workload-models';

@@ -19,6 +19,8 @@ export interface Grant {
   /** Where the cluster's activities run, if not on the operation's own task queue. */
   taskQueue?: string;
   intervals: Intervals;
+  /** The namespace has Slipway's search attributes. */
+  searchable: boolean;
   /** The lease is on loan from an upgrade. */
   borrowed: boolean;
   /** The cluster itself knows of a new node, which Azure may not list yet. */
@@ -45,12 +47,15 @@ export async function acquireLease(
   const isAbandoned = ends.length > 0 && !running;
   if (isAbandoned) for (const end of ends) await untilQuiet(intervals, end);
 
-  const claimed = await records.claim(cluster, { holder, succeeds: isAbandoned ? record.epoch : undefined });
+  const searchable = (await records.isSearchable()) ?? record.searchable ?? false;
+  const succeeds = isAbandoned ? record.epoch : undefined;
+  const claimed = await records.claim(cluster, { holder, succeeds, searchable });
   return {
     clusterId: claimed.id,
     epoch: claimed.holder?.epoch ?? claimed.epoch,
     taskQueue: claimed.spec.taskQueue,
     intervals,
+    searchable,
     borrowed: claimed.lender !== undefined,
     knowsNodes: claimed.spec.kubernetes !== undefined,
   };

@@ -1,4 +1,5 @@
 import {
+  isGrpcServiceError,
   ApplicationFailure,
   QueryRejectedError,
   WorkflowExecutionAlreadyStartedError,
@@ -6,7 +7,6 @@ import {
   WorkflowUpdateFailedError,
 } from '@temporalio/client';
 import type { Client } from '@temporalio/client';
-import type { Condition } from '../../model/conditions';
 import { isErrorCode, SlipwayError } from '../../model/errors';
 import type { Claim, Holder, Lease, Loan, Release } from '../../model/lease';
 import { QUERIES, SIGNALS, UPDATES } from '../../model/messages';
@@ -14,6 +14,10 @@ import { recordId } from '../../model/names';
 import type { NodeReport, Progress } from '../../model/progress';
 import { clusterNotFound } from '../../model/record';
 import type { Amendment, ClusterRecord } from '../../model/record';
+import { SEARCH_ATTRIBUTES } from '../../model/search-attributes';
+import type { News } from '../../model/status';
+
+const INVALID_ARGUMENT: number = 3;
 
 /** The clusters' record workflows. The client must reject queries to closed workflows. */
 export class Records {
@@ -45,10 +49,23 @@ export class Records {
         workflowId: recordId(record.spec.name),
         taskQueue,
         args: [record],
+        staticSummary: `The record of cluster ${record.spec.name}. It runs for as long as the cluster exists: do not terminate it.`,
       });
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     }
+  }
+
+  /**
+   * Setting an attribute that the namespace lacks would stall a workflow. Temporal Cloud lists them to no worker, so
+   * this tries a search. It is undefined if that fails for another reason.
+   */
+  isSearchable(): Promise<boolean | undefined> {
+    return this.client.workflow.count(SEARCH_ATTRIBUTES.map((name) => `${name} = 'none'`).join(' AND ')).then(
+      () => true,
+      (error: Error) =>
+        isGrpcServiceError(error.cause) && error.cause.code === INVALID_ARGUMENT ? false : undefined,
+    );
   }
 
   claim(cluster: string, claim: Claim): Promise<ClusterRecord> {
@@ -72,9 +89,9 @@ export class Records {
       await this.update(release.lease.cluster, UPDATES.release, release);
   }
 
-  /** It needs no lease, and a record that has closed meanwhile needs no conditions. */
-  async noteConditions({ spec }: ClusterRecord, conditions: Condition[]): Promise<void> {
-    await this.update(spec.name, UPDATES.note, conditions).catch((error: unknown) => {
+  /** It needs no lease, and a record that has closed meanwhile needs no news. */
+  async note({ spec }: ClusterRecord, news: News): Promise<void> {
+    await this.update(spec.name, UPDATES.note, news).catch((error: unknown) => {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
     });
   }

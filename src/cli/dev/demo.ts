@@ -53,7 +53,7 @@ export async function runDemo(options: StackOptions): Promise<void> {
 }
 
 async function tour(stack: Stack, signal: AbortSignal): Promise<void> {
-  const slipway = new Slipway(stack.client, { taskQueue: DEFAULT_TASK_QUEUE });
+  const slipway = new Slipway(stack.client, { taskQueue: DEFAULT_TASK_QUEUE, uiUrl: stack.uiUrl });
   const show = async (
     worker: WorkerProcess,
     operation: OperationHandle,
@@ -75,6 +75,7 @@ async function tour(stack: Stack, signal: AbortSignal): Promise<void> {
 
   say(`Upgrading it to ${TARGET}`);
   const upgrade = await slipway.upgrade({ name: SPEC.name, version: TARGET });
+  console.log(upgrade.url);
   await show(first, upgrade, ({ nodesCreated, nodes }) => nodesCreated > 0 && nodes.length > 0);
 
   say('Killing the worker with SIGKILL, in the middle of replacing a master');

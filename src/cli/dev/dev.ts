@@ -1,8 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { quote } from 'shell-quote';
+import { isPolled } from '../../client/connection';
+import { DEFAULT_TASK_QUEUE } from '../../model/messages';
 import { interrupted } from './interrupt';
 import type { StackOptions } from './options';
 import { withStack } from './stack';
+
+const WORKER_START_MS = 20_000;
 
 export interface DevOptions extends StackOptions {
   dir: string;
@@ -19,13 +23,15 @@ export async function runDev(options: DevOptions): Promise<void> {
         await sleep(2000, undefined, { ref: false });
         console.error(`The worker has stopped; its log is ${workerLog}. Start another with slipway worker.`);
       });
+      await isPolled(stack.client, DEFAULT_TASK_QUEUE, WORKER_START_MS);
     }
+    stack.writeEnv();
     console.log(`Slipway is ready. Azure and its hosts are simulated, at ${options.timeScale} times real speed.
 Temporal's UI is at ${uiUrl}. ${options.worker ? `The worker logs to ${workerLog}.` : 'No worker runs yet.'}
 In another shell:
 
   set -a; . ${quote([envFile])}; set +a
-  npx slipway ${options.worker ? 'create -f examples/cluster.yaml' : 'worker'}
+  npx slipway ${options.worker ? 'init && npx slipway create -f cluster.yaml' : 'worker'}
   npx slipway sim
 
 Ctrl-C stops it. Its clusters and operations are kept in ${options.dir}.`);

@@ -19,6 +19,8 @@ export interface Stack {
   client: Client;
   uiUrl: string;
   envFile: string;
+  /** Scripts take that file to mean that all is ready. */
+  writeEnv(): void;
   workerLog: string;
   /** It is killed when the stack stops. */
   startWorker(): WorkerProcess;
@@ -67,19 +69,22 @@ export async function withStack(
 
     const temporal = await startTemporal({ port, uiPort, dbFilename: inDir('temporal.db') });
     stops.push(() => temporal.teardown());
+    const uiUrl = `http://127.0.0.1:${uiPort}`;
     const settings = {
       TEMPORAL_ADDRESS: `127.0.0.1:${port}`,
       TEMPORAL_NAMESPACE: 'default',
       SLIPWAY_TASK_QUEUE: DEFAULT_TASK_QUEUE,
+      SLIPWAY_UI_URL: uiUrl,
       SLIPWAY_HEARTBEAT_TIMEOUT: '4s',
       ...simulator.environment(dir),
     };
-    writeFileSync(inDir('env'), Object.entries(settings).map(envLine).join(''), { mode: 0o600 });
 
     await use({
       client: temporal.client,
-      uiUrl: `http://127.0.0.1:${uiPort}`,
+      uiUrl,
       envFile: path.join(dir, 'env'),
+      writeEnv: () =>
+        writeFileSync(inDir('env'), Object.entries(settings).map(envLine).join(''), { mode: 0o600 }),
       workerLog: path.join(dir, 'worker.log'),
       startWorker() {
         const worker = spawnWorker(settings, inDir('worker.log'));

@@ -1,12 +1,14 @@
 import { execFile } from 'node:child_process';
+import { homedir } from 'node:os';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { TestWorkflowEnvironment } from '@temporalio/testing';
 import type { EphemeralServerExecutable } from '@temporalio/testing';
 import which from 'which';
+import { SEARCH_ATTRIBUTES } from '../../model/search-attributes';
 
 const CLI_VERSION = '1.7.0';
-const LOCAL_INSTALL = path.join(__dirname, '../../../.cache/temporal');
+const LOCAL_INSTALL = path.join(homedir(), '.cache/slipway', `temporal-${CLI_VERSION}`);
 
 // A stock server rounds short timers up to a second.
 const QUICK_TIMERS = [
@@ -22,6 +24,8 @@ export interface TemporalOptions {
   uiPort?: number;
   /** Without it, nothing is kept. */
   dbFilename?: string;
+  /** Whether Slipway's search attributes are registered. @default true */
+  searchable?: boolean;
   /** Dynamic configuration, as `key=value`. */
   settings?: string[];
 }
@@ -44,6 +48,7 @@ export async function temporalCli(): Promise<EphemeralServerExecutable> {
 /** Temporal's development server, on loopback. */
 export async function startTemporal({
   settings = [],
+  searchable = true,
   ...options
 }: TemporalOptions = {}): Promise<TestWorkflowEnvironment> {
   process.env.TEMPORAL_VERSION_CHECK_DISABLED = '1';
@@ -57,6 +62,7 @@ export async function startTemporal({
       // Even a good start logs errors. Why it cannot start is printed all the same.
       log: { format: 'pretty', level: 'never' },
       extraArgs: [
+        ...(searchable ? SEARCH_ATTRIBUTES : []).flatMap((name) => ['--search-attribute', `${name}=Keyword`]),
         ...[...QUICK_TIMERS, ...settings].flatMap((setting) => ['--dynamic-config-value', setting]),
         ...(options.dbFilename
           ? ['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=NORMAL']

@@ -1,5 +1,5 @@
 import { repeats, unless } from '../fields';
-import type { Problem } from '../fields';
+import type { Problem } from '../parse';
 import type { ClusterSpec } from '../spec';
 import { CLOUD_ADDONS } from './cloud-provider';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { overrides, publicUrl, textual, webUrl } from '../fields';
+import { flag, overrides, publicUrl, textual, webUrl } from '../fields';
 import { clusterName } from '../names';
 import { exactVersion } from '../versions';
 
@@ -26,24 +26,36 @@ const secretValues = z
 
 const addon = z
   .strictObject({
-    name: clusterName,
-    namespace: namespace.optional(),
-    early: z.boolean().default(false),
-    chart: chart.optional(),
-    values: z.record(z.string(), z.json()).optional(),
-    secretValues,
+    name: clusterName.describe("A DNS label of up to 30 characters, and its Helm release's name"),
+    namespace: namespace.optional().describe('Made if it is missing. For a chart, the default is `default`'),
+    early: flag
+      .default(false)
+      .describe(
+        'Goes in as soon as the first master runs, before any node is validated. These are listed first',
+      ),
+    chart: chart
+      .optional()
+      .describe('`repository` (`https`, `http` or `oci`, with no login), `name` and an exact `version`'),
+    values: z.record(z.string(), z.json()).optional().describe("The chart's"),
+    secretValues: secretValues.describe(
+      "`PATH: NAME` sets one of them from the worker's `SLIPWAY_SECRET_NAME`. It reaches Helm over SSH, and never Temporal",
+    ),
     manifest: z
       .string()
       .trim()
       .min(1)
       .overwrite((text) => text.replaceAll('\r\n', '\n'))
-      .optional(),
-    url: webUrl.optional(),
+      .optional()
+      .describe(
+        'In place of a chart. It is applied on the server side, and an object that a later version leaves out is not deleted',
+      ),
+    url: webUrl.optional().describe('Of a manifest'),
     sha256: z
       .string()
       .toLowerCase()
       .regex(/^[0-9a-f]{64}$/, 'must be 64 hexadecimal digits')
-      .optional(),
+      .optional()
+      .describe('Of what `url` holds'),
   })
   .refine(({ chart, manifest, url }) => [chart, manifest, url].filter(Boolean).length === 1, {
     message: 'give one of chart, manifest and url',
@@ -67,16 +79,20 @@ export const addons = z
     (all) => JSON.stringify(all).length <= MAX_ADDON_BYTES,
     `must be at most ${MAX_ADDON_BYTES / 1024} KB in all. Give a large manifest by url`,
   )
-  .default([]);
+  .default([])
+  .describe(`Up to 50 charts and manifests, of ${MAX_ADDON_BYTES / 1024} KB in all`);
 
-export const helm = z.strictObject({ version: exactVersion.default('3.19.0') }).prefault({});
+export const helm = z
+  .strictObject({ version: exactVersion.default('3.19.0').describe('An exact version') })
+  .prefault({});
 
 const chartOverrides = z
   .strictObject({ repository: repository.optional(), version: chartVersion.optional(), values: overrides })
-  .prefault({});
+  .prefault({})
+  .describe('Another `repository` for its chart, a `version` that then stays, and `values`');
 
 export const cloudProvider = z.strictObject({
-  config: overrides,
+  config: overrides.describe('Merged over azure.json. A change rolls the nodes'),
   controller: chartOverrides,
   diskDriver: chartOverrides,
 });

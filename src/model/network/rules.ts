@@ -1,5 +1,5 @@
 import { repeats, unless } from '../fields';
-import type { Problem } from '../fields';
+import type { Problem } from '../parse';
 import { GATEWAY_POOL, MASTER_POOL } from '../names';
 import { poolsOf } from '../pools';
 import { nodesIn } from '../rollout';
@@ -7,12 +7,11 @@ import type { ClusterSpec } from '../spec';
 import { addressPlan, contains, MAX_ROUTES, overlap, podRangeCapacity, subnetCapacity } from './addresses';
 import { routesPods } from './parts';
 import { peerName } from './peerings';
+import { DEFAULT_CIDR } from './schema';
 import type { NetworkSpec } from './schema';
 import { ownPriorities } from './security-rules';
 import { holdsNodes, subnetsOf } from './subnets';
 import type { SubnetPlan } from './subnets';
-
-const DEFAULT_CIDR = '10.0.0.0/16';
 
 /** Azure's 15, less Slipway's own. */
 const MAX_ZONE_TAGS = 13;

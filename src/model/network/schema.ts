@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { azureName, switchable, textual } from '../fields';
+import { azureName, choice, flag, switchable, textual } from '../fields';
 import { poolName } from '../names';
 import { numeric } from '../parse';
 import { API_PORT, normalCidr, prefixLength } from './addresses';
@@ -58,9 +58,9 @@ const parties = z.union(
 const securityRule = z.strictObject({
   name: poolName,
   priority: numeric(priority.max(4096)),
-  direction: z.enum(['Inbound', 'Outbound']).default('Inbound'),
-  access: z.enum(['Allow', 'Deny']).default('Allow'),
-  protocol: z.enum(['Tcp', 'Udp', 'Icmp', '*']).default('Tcp'),
+  direction: choice('Inbound', 'Outbound').default('Inbound'),
+  access: choice('Allow', 'Deny').default('Allow'),
+  protocol: choice('Tcp', 'Udp', 'Icmp', '*').default('Tcp'),
   sources: parties,
   destinations: parties.optional(),
   ports: z
@@ -73,48 +73,93 @@ const securityRule = z.strictObject({
 const peering = z.strictObject({
   name: azureName,
   ...elsewhere,
-  reverse: z.boolean().default(true),
-  allowForwardedTraffic: z.boolean().default(false),
-  useRemoteGateways: z.boolean().default(false),
+  reverse: flag.default(true),
+  allowForwardedTraffic: flag.default(false),
+  useRemoteGateways: flag.default(false),
 });
 
 const bastion = z.strictObject({
-  sku: z.enum(['Basic', 'Standard']).default('Basic'),
+  sku: choice('Basic', 'Standard').default('Basic'),
   cidr: cidrBetween(8, 26).optional(),
 });
 
 export const FIRST_PRIORITY = 200;
+export const DEFAULT_CIDR = '10.0.0.0/16';
 
 export const network = z.strictObject({
-  allowedCidrs: z.array(cidr).max(1000),
-  apiServer: z.enum(['private', 'public']).default('private'),
-  vnet: existing.optional(),
-  cidr: cidrBetween(8, 24).optional(),
+  allowedCidrs: z
+    .array(cidr)
+    .max(1000)
+    .describe("Who may reach the gateways' SSH and a public API. It must include the workers"),
+  apiServer: choice('private', 'public')
+    .default('private')
+    .describe('`public` adds a public balancer for people'),
+  vnet: existing
+    .optional()
+    .describe('`{ name, resourceGroup? }` of a network that exists, in place of `cidr`'),
+  cidr: cidrBetween(8, 24)
+    .optional()
+    .meta({ description: 'A /24 or wider, for a network that Slipway makes', default: DEFAULT_CIDR }),
   subnets: z
     .strictObject({ gateways: subnet.optional(), masters: subnet.optional(), agents: subnet.optional() })
-    .prefault({}),
-  podCidr: cidrBetween(8, 22).default('10.128.0.0/15'),
-  serviceCidr: cidrBetween(12, 24).default('10.96.0.0/16'),
-  podNetwork: z.enum(['routes', 'addon']).default('routes'),
-  egress: z.enum(['nat', 'own']).default('nat'),
-  routeTable: existing.optional(),
+    .prefault({})
+    .describe(
+      '`gateways`, `masters` and `agents`. Each has the `name` of a subnet that exists or the `cidr` of one to make. Default: parts of `cidr`',
+    ),
+  podCidr: cidrBetween(8, 22).default('10.128.0.0/15').describe('Each node takes a /24 of it'),
+  serviceCidr: cidrBetween(12, 24).default('10.96.0.0/16').describe("For Services' addresses"),
+  podNetwork: choice('routes', 'addon')
+    .default('routes')
+    .describe('An Azure route for each node, or an add-on of yours'),
+  egress: choice('nat', 'own')
+    .default('nat')
+    .describe(
+      'With `own`, Slipway makes no NAT gateway: each subnet has one, or a default route in `routeTable`',
+    ),
+  routeTable: existing
+    .optional()
+    .describe('`{ name, resourceGroup? }` of one that exists. Slipway adds its routes'),
   securityGroup: existing
     .extend({ priority: numeric(priority.max(4094)).default(FIRST_PRIORITY) })
-    .optional(),
-  securityRules: z.array(securityRule).max(50).default([]),
+    .optional()
+    .describe(
+      `\`{ name, resourceGroup?, priority? }\` of one that exists. Slipway's rules take that priority (${FIRST_PRIORITY}) and the next two`,
+    ),
+  securityRules: z
+    .array(securityRule)
+    .max(50)
+    .default([])
+    .describe(
+      'Up to 50 more: `{ name, priority, sources, ports, destinations?, direction?, access?, protocol? }`. The default is to allow inbound TCP',
+    ),
   serviceEndpoints: z
     .array(z.string().regex(/^Microsoft(\.\w+)+$/, 'must be a service, such as Microsoft.Storage'))
     .max(20)
-    .default([]),
-  peerings: z.array(peering).max(20).default([]),
+    .default([])
+    .describe("Such as `Microsoft.Storage`, for the masters' and agents' subnets that Slipway makes"),
+  peerings: z
+    .array(peering)
+    .max(20)
+    .default([])
+    .describe(
+      "Up to 20 networks to peer Slipway's own with: `{ name, resourceGroup?, subscriptionId?, allowForwardedTraffic?, useRemoteGateways?, reverse? }`. With `reverse: false`, the peer's owner makes its side",
+    ),
   privateDnsZone: z
     .strictObject({
       name: dnsName.refine((name) => /\.[a-z]/.test(name), 'must have two labels or more'),
       ...elsewhere,
     })
-    .optional(),
-  controlPlaneEndpoint: z.strictObject({ host: dnsName, port: numeric(port).default(API_PORT) }).optional(),
-  bastion: switchable(bastion),
+    .optional()
+    .describe(
+      '`{ name }` makes a zone with the record `NAME-api`, linked to the network and its peers. With `resourceGroup` and perhaps `subscriptionId`, the zone exists and only gets the record',
+    ),
+  controlPlaneEndpoint: z
+    .strictObject({ host: dnsName, port: numeric(port).default(API_PORT) })
+    .optional()
+    .describe('`{ host, port? }` by which people reach the API. You make it lead there'),
+  bastion: switchable(bastion).describe(
+    '`true`, or `{ sku, cidr }`: an Azure Bastion for people. The `sku` `Standard` allows tunnels. In `vnet`, the subnet `AzureBastionSubnet` must exist',
+  ),
 });
 
 export type NetworkSpec = z.output<typeof network>;

@@ -1,5 +1,5 @@
 import type { Subnet, VirtualNetwork } from '@azure/arm-network';
-import type { Problem } from '../fields';
+import type { Problem } from '../parse';
 import { idOf, isSame, linkTo } from '../graph';
 import type { Ref, Resource } from '../graph';
 import { GATEWAY_POOL, MASTER_POOL } from '../names';

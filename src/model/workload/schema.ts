@@ -1,18 +1,11 @@
 import { z } from 'zod';
 import { duration, milliseconds } from '../duration';
-import { labelKey, labelValue } from '../fields';
+import { choice, flag, labelKey, labelValue, textual } from '../fields';
 import { numeric } from '../parse';
 import { amountOf, bytes, cores } from './quantity';
 
 /** Kubernetes reads even JSON as YAML 1.1, which refuses these or takes them for the end of a line. */
 const UNSAFE = /[\0\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\p{Surrogate}]/u;
-
-/** A fraction is refused: JSON has already turned 1.10 into 1.1. */
-function scalar<S extends z.ZodType<string>>(schema: S): z.ZodType<z.output<S>, string | number | boolean> {
-  const asText = (given: string | number | boolean): unknown =>
-    typeof given === 'boolean' || Number.isSafeInteger(given) ? String(given) : given;
-  return z.preprocess(asText, schema);
-}
 
 const plainText = z
   .string({ error: ({ input }) => (input === undefined ? undefined : 'must be text: put it in quotes') })
@@ -20,27 +13,27 @@ const plainText = z
     error: ({ input }) =>
       `holds the invisible character U+${UNSAFE.exec(String(input))?.[0].charCodeAt(0).toString(16).padStart(4, '0')}, which Kubernetes would not keep`,
   });
-const text = scalar(plainText);
+const text = textual(plainText);
 
 function oneOrMore<T, I>(item: z.ZodType<T, I>): z.ZodType<T[], I | I[]> {
   const asList = (given: I | I[]): unknown => (given === undefined || Array.isArray(given) ? given : [given]);
-  return z.preprocess(asList, z.array(item).min(1));
+  return z.preprocess(asList, z.array(item).min(1)).meta({ type: ['array', 'string'] });
 }
 
 const NAME = 'must be up to 63 lower-case letters, digits and "-", with no "-" at either end';
-export const objectName = scalar(z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, NAME));
+export const objectName = textual(z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, NAME));
 export const workloadName = objectName.refine((name) => !/^\d/.test(name), 'must begin with a letter');
 
-const reference = scalar(
+const reference = textual(
   z
     .string({ error: ({ input }) => (input === undefined ? undefined : 'must be the name of an object') })
     .max(253)
     .regex(/^[a-z0-9]+(?:(?:-+|\.)[a-z0-9]+)*$/, 'must be lower-case letters, digits, "-" and "."'),
 );
-const dataKey = scalar(
+const dataKey = textual(
   z.string().regex(/^(?!\.\.|\.$)[\w.-]{1,253}$/, 'must be letters, digits, "-", "_" and "."'),
 );
-const innerPath = scalar(
+const innerPath = textual(
   plainText.regex(/^(?!\/|\.\.|\.$|.*\/\.\.(\/|$)).+$/s, 'must be a relative path without ".."'),
 );
 const port = numeric(z.int().min(1).max(65_535));
@@ -67,7 +60,7 @@ const mount = z.strictObject({
   volume: objectName,
   path: plainText.regex(/^\/./s, 'must be an absolute path, and not / itself'),
   subPath: innerPath.optional(),
-  readOnly: z.union([z.boolean(), z.stringbool()], { error: 'must be true or false' }).optional(),
+  readOnly: flag.optional(),
 });
 
 const probe = z
@@ -88,7 +81,7 @@ const probe = z
 const container = z.strictObject({
   name: objectName,
   image: z.string().regex(/^[\w][\w.:/@-]*$/, 'must be an image, such as nginx:1.27'),
-  pullPolicy: z.enum(['Always', 'IfNotPresent', 'Never']).optional(),
+  pullPolicy: choice('Always', 'IfNotPresent', 'Never').optional(),
   command: z.array(text).default([]),
   args: z.array(text).default([]),
   env: z
@@ -124,11 +117,7 @@ const servicePort = z
     port,
     targetPort: port.optional(),
     nodePort: port.optional(),
-    protocol: z
-      .string()
-      .toUpperCase()
-      .pipe(z.enum(['TCP', 'UDP', 'SCTP']))
-      .default('TCP'),
+    protocol: choice('TCP', 'UDP', 'SCTP').default('TCP'),
   })
   .transform((given) => ({
     ...given,
@@ -138,12 +127,12 @@ const servicePort = z
 
 const service = z.strictObject({
   name: workloadName,
-  type: z.enum(['ClusterIP', 'NodePort', 'LoadBalancer']).default('ClusterIP'),
+  type: choice('ClusterIP', 'NodePort', 'LoadBalancer').default('ClusterIP'),
   annotations,
   ports: z.array(servicePort).min(1),
 });
 
-const place = scalar(labelValue.min(1, 'must not be empty'));
+const place = textual(labelValue.min(1, 'must not be empty'));
 
 const group = z.strictObject({
   group: objectName,
@@ -159,7 +148,7 @@ export const workloadFields = z.strictObject({
   apiVersion: z.literal('slipway/v1'),
   name: workloadName,
   namespace: objectName.default('default'),
-  labels: z.record(labelKey, scalar(labelValue)).default({}),
+  labels: z.record(labelKey, textual(labelValue)).default({}),
   annotations,
   containers: z.array(container).min(1),
   volumes: z.array(volume).default([]),

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { milliseconds } from '../duration';
 import { repeats, unless } from '../fields';
-import type { Problem } from '../fields';
+import type { Problem } from '../parse';
 import { parse } from '../parse';
 import { amountOf } from './quantity';
 import { groupName, renderObjects } from './render';

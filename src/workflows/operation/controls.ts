@@ -1,11 +1,20 @@
-import { CancellationScope, condition, setCurrentDetails, setHandler } from '@temporalio/workflow';
+import { condition, log, setHandler } from '@temporalio/workflow';
+import type { CancellationScope } from '@temporalio/workflow';
 import { firstClosed, PAUSED } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
 import { mayLend } from '../../model/lease';
 import type { Holder } from '../../model/lease';
 import { forceInput } from '../../model/messages';
-import type { NodeReport, OperationResult, OperationType, Outcome, Progress } from '../../model/progress';
-import { detailsOf } from '../../model/progress-details';
+import type {
+  NodeReport,
+  OperationResult,
+  OperationType,
+  Outcome,
+  Phase,
+  Progress,
+} from '../../model/progress';
+import { detailsOf } from '../../model/details';
+import { operationKeywords } from '../../model/search-attributes';
 import {
   borrowSignal,
   forceSignal,
@@ -14,6 +23,7 @@ import {
   reportSignal,
   resumeSignal,
 } from '../definitions';
+import { afterEachChange, display } from '../display';
 import { enter } from './state';
 import type { OperationState, Task } from './state';
 
@@ -23,7 +33,10 @@ export class Controls {
   readonly running = new Map<Task, CancellationScope>();
   /** Counts whatever calls for another look. */
   events = 0;
-  outcome?: Outcome;
+  /** The namespace has Slipway's search attributes. */
+  searchable = false;
+  private outcome?: Outcome;
+  private loggedPhase?: Phase;
   private notice: string | null = null;
 
   constructor(
@@ -50,13 +63,12 @@ export class Controls {
     setHandler(borrowSignal, (borrower) => this.consider(borrower), {
       description: "For Slipway's scale operations only.",
     });
-    // A condition is asked again after every change of state, which is when the UI's details must follow.
-    void CancellationScope.nonCancellable(() =>
-      condition(() => {
-        setCurrentDetails(detailsOf(this.progress()));
-        return false;
-      }),
-    );
+    afterEachChange(() => this.show());
+  }
+
+  end(outcome: Outcome): void {
+    this.outcome = outcome;
+    this.show();
   }
 
   pause(why: Obstacle): void {
@@ -65,7 +77,7 @@ export class Controls {
   }
 
   succeed(): OperationResult {
-    this.outcome = 'succeeded';
+    this.end('succeeded');
     const { cluster, type, nodesCreated, nodesDeleted, checks, changes, left } = this.progress();
     const { removed } = this.state;
     return {
@@ -89,7 +101,10 @@ export class Controls {
   /** Waits for an event after the `seen`th, or until the time is up. */
   async nextEvent(seen: number, timeoutMs?: number): Promise<void> {
     const happened = (): boolean => this.events !== seen;
-    await (timeoutMs === undefined ? condition(happened) : condition(happened, Math.max(1, timeoutMs)));
+    const summary = `Wait, then look again: ${this.state.stage.title}`;
+    await (timeoutMs === undefined
+      ? condition(happened)
+      : condition(happened, Math.max(1, timeoutMs), { summary }));
   }
 
   block(task: Task, obstacle: Obstacle, retryMs: number): void {
@@ -128,6 +143,19 @@ export class Controls {
       left,
       notice: borrower ? `Its lease is lent to ${borrower.workflowId}.` : this.notice,
     };
+  }
+
+  private show(): void {
+    const progress = this.progress();
+    const { cluster, type, phase, waitingFor } = progress;
+    display(detailsOf(progress), this.searchable ? operationKeywords(progress) : {});
+    if (phase !== this.loggedPhase)
+      log[phase === 'blocked' ? 'warn' : 'info'](`The ${type} is now: ${phase}`, {
+        cluster,
+        phase,
+        reason: waitingFor?.reason,
+      });
+    this.loggedPhase = phase;
   }
 
   private tasks(): Task[] {

@@ -59,7 +59,7 @@ export async function operate(runbook: Runbook): Promise<OperationResult> {
       await CancellationScope.nonCancellable(() =>
         windDown(runbook, held).then(() => release(held, outcome)),
       );
-    controls.outcome = outcome;
+    controls.end(outcome);
     throw outcome === 'cancelled'
       ? new CancelledFailure('Cancelled', state.left)
       : asFailure(error, state.left);
@@ -90,6 +90,7 @@ async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
     },
     runbook.scale,
   );
+  controls.searchable = grant.searchable;
   return new Operation({ cluster, epoch: grant.epoch, runId }, grant, controls, args[0]);
 }
 

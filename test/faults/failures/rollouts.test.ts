@@ -26,7 +26,8 @@ it('touches no node while a new one has a failing system pod, and shows that in 
     // Its time in the step runs on through the retries.
     const details = await world.detailsOf(operation);
     expect(details).toContain('**The upgrade of prod: blocked.** Replace the agents at 1.32.3.');
-    expect(details).toContain(`    prod-web-2-1: validate since ${nodes[0].since}. ${waitingFor.reason}`);
+    expect(details).toContain(`prod-web-2-1: validate since ${nodes[0].since}`);
+    expect(details).toContain(waitingFor.reason);
     expect((await world.cli('status', NAME)).stdout).toMatch(/prod-web-2-1: validate for \d+s/);
     expect((await world.historyOf(operation)).labels).toEqual(
       expect.arrayContaining([

@@ -30,7 +30,13 @@ function canonical(value, without) {
   );
 }
 
-function contentOf(cluster) {
+/** Masters stop together. Which of them the others still saw go is chance. */
+function lessLiveness({ metadata, spec, status }) {
+  const taints = spec.taints?.filter(({ key }) => key !== 'node.kubernetes.io/unreachable');
+  return { metadata, spec: { ...spec, taints }, status: { ...status, conditions: undefined } };
+}
+
+function contentOf(cluster, stopped) {
   const named = (kind) =>
     all(cluster, kind).map(({ metadata, data }) => ({
       name: metadata.name,
@@ -41,9 +47,9 @@ function contentOf(cluster) {
     }));
   return {
     members: cluster.members.map(({ name, voting }) => ({ name, voting })),
-    nodes: all(cluster, 'nodes'),
-    // Where a pod lands is the scheduler's choice.
-    pods: all(cluster, 'pods').map(({ metadata, spec, status }) => ({
+    nodes: all(cluster, 'nodes').map((node) => (stopped ? lessLiveness(node) : node)),
+    // Where a pod lands is the scheduler's choice. How many are evicted from stopped agents depends on when the masters stop.
+    pods: (stopped ? [] : all(cluster, 'pods')).map(({ metadata, spec, status }) => ({
       images: spec.containers.map(({ image }) => image),
       conditions: status?.conditions,
       going: metadata.deletionTimestamp,
@@ -92,7 +98,7 @@ export async function inventoryOf(world, cluster, without = []) {
         controlPlane: setup?.controlPlane,
       }),
     ),
-    kubernetes: Object.values(clusters).map(contentOf),
+    kubernetes: Object.values(clusters).map((each) => contentOf(each, stopped)),
     record: {
       spec,
       lifecycle,

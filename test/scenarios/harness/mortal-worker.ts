@@ -64,6 +64,7 @@ export async function startMortalWorker(connection) {
     ...WORKER_OPTIONS,
     // The tests' heartbeat timeout is short, and their machine busy.
     maxHeartbeatThrottleInterval: '400ms',
+    shutdownGraceTime: 0,
     connection,
     taskQueue: 'slipway',
     activities: Object.fromEntries(names.map((name) => [name, (...args) => run(name, args)])),

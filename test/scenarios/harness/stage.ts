@@ -7,7 +7,7 @@ import { startMortalWorker } from './mortal-worker';
 import { startWorld } from './world';
 
 /** Temporal and a worker for a test file. Its worlds share them, one after another. */
-export function useStage(temporalSettings = []) {
+export function useStage(temporalSettings = [], { searchable = true } = {}) {
   const made = new Map();
   let lastWorld;
   const stage = {
@@ -47,6 +47,7 @@ export function useStage(temporalSettings = []) {
     // Processor time limits the tests. So Temporal's server spends memory in its place, and spins no idle threads.
     Object.assign(process.env, { GOGC: '400', GOMAXPROCS: '1' });
     stage.temporal = await startTemporal({
+      searchable,
       settings: ['history.workflowIdReuseMinimalInterval="0s"', ...temporalSettings],
     });
     stage.worker = await startMortalWorker(stage.temporal.nativeConnection);

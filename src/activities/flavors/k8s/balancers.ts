@@ -33,7 +33,7 @@ export async function releaseBalancers(cluster: HeldCluster): Promise<string[]> 
     );
   } catch (error) {
     if (error instanceof AzureError || cancellationSignal().aborted) throw error;
-    if (record.balancersReleased && held.length === 0) return [];
+    if (record.unconfigured && held.length === 0) return [];
     // The cloud provider's balancers and addresses are found in Azure. Its security rules cannot be told from others'.
     const { securityGroup } = record.spec.network;
     if (hasCloudProvider(record.spec))
@@ -44,6 +44,6 @@ export async function releaseBalancers(cluster: HeldCluster): Promise<string[]> 
       ? [`anything that was made for Service ${someOf(held)}, which was not released in time`]
       : [];
   }
-  await cluster.amend({ balancersReleased: true });
+  await cluster.amend({ unconfigured: true });
   return [];
 }

@@ -68,6 +68,7 @@ async function inTime(cluster: Cluster, { name, pool }: Machine, work: () => Pro
 /** Nothing holds up a delete: what fails is only reported. Agents go first, as their scripts may need the masters. */
 export async function unconfigureAll(definition: FlavorDefinition, cluster: HeldCluster): Promise<string[]> {
   if (!definition.unconfigure && !cluster.record.spec.scripts?.unconfigure) return [];
+  if (cluster.record.unconfigured) return [];
   const machines = await listHosts(cluster);
   const limit = pLimit(CONCURRENT_HOSTS);
   const failures: string[] = [];
@@ -81,7 +82,8 @@ export async function unconfigureAll(definition: FlavorDefinition, cluster: Held
     await Promise.all(
       machines.filter(({ pool }) => roleOf(pool) === role).map((each) => limit(attempt, each)),
     );
-  return failures.length > 0
-    ? [`what unconfiguring the hosts would have undone: ${someOf(failures, ' ')}`]
-    : [];
+  if (failures.length > 0)
+    return [`what unconfiguring the hosts would have undone: ${someOf(failures, ' ')}`];
+  await cluster.amend({ unconfigured: true });
+  return [];
 }

@@ -1,0 +1,21 @@
+# Prometheus rules for the workers' /metrics. Name their scrape job slipway.
+groups:
+  - name: slipway
+    rules:
+      - alert: SlipwayOperationBlocked
+        # Every worker reports the same operations.
+        expr: max by (cluster, type) (slipway_operations{phase="blocked"}) > 0
+        for: 15m
+        annotations:
+          summary: The {{ $labels.type }} of cluster {{ $labels.cluster }} needs a person.
+          description: slipway status {{ $labels.cluster }} says why, and what to do.
+      - alert: SlipwayOperationSilent
+        expr: min(slipway_operations{phase="silent"}) > 0
+        for: 15m
+        annotations:
+          summary: An open operation does not answer. Temporal's UI shows whether it lacks a worker or its task fails.
+      - alert: SlipwayHasNoWorker
+        expr: absent(up{job="slipway"} == 1)
+        for: 5m
+        annotations:
+          summary: No Slipway worker is up and reaches Temporal, so every operation stands still.

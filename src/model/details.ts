@@ -1,0 +1,86 @@
+import { describeChange } from './apply/changes';
+import { poolsOf } from './pools';
+import type { Progress } from './progress';
+import type { ClusterRecord } from './record';
+import { summaryOf } from './summary';
+
+/** A code span is shown as it is, whatever users' text it holds. Unlike a code block, it wraps. */
+function verbatim(line: string): string {
+  const longest = (line.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 0);
+  const fence = '`'.repeat(longest + 1);
+  return `${fence} ${line} ${fence}`;
+}
+
+function listed(text: string): string {
+  const lines = text.split(/[\r\n]+/).filter((line) => line.trim() !== '');
+  return `- ${lines.map(verbatim).join('\\\n  ')}`;
+}
+
+/** An operation's progress, in Markdown, for Temporal's UI. */
+export function detailsOf({
+  cluster,
+  type,
+  phase,
+  stage,
+  waitingFor,
+  nodes,
+  checks,
+  changes = [],
+  notice,
+  ...counts
+}: Progress): string {
+  const sections: [string, string[]][] = [
+    ['Waiting for', waitingFor ? [waitingFor.reason, waitingFor.remedy] : []],
+    [
+      'Nodes',
+      nodes.map(
+        ({ name, step, since, waitingFor: wait }) =>
+          `${name}: ${step} since ${since}${wait && wait.reason !== waitingFor?.reason ? `. ${wait.reason}` : ''}`,
+      ),
+    ],
+    [
+      'Checks',
+      checks
+        .filter(({ status }) => status !== 'passed')
+        .map(({ name, status, evidence }) => `${name}, ${status}: ${evidence}`),
+    ],
+    ['Changes', changes.map(describeChange)],
+    ['Notice', notice ? [notice] : []],
+    ['Left', counts.left],
+  ];
+  return markdown(
+    `**The ${type} of ${cluster}: ${phase}.** ${stage}. Nodes created: ${counts.nodesCreated}, deleted: ${counts.nodesDeleted}.`,
+    sections,
+  );
+}
+
+/** The same for a cluster's record. */
+export function recordDetails(record: ClusterRecord): string {
+  const { name, state, location, kubernetesVersion, flavor } = summaryOf(record);
+  const { holder, operations } = record;
+  const kind = kubernetesVersion ? `Kubernetes ${kubernetesVersion}` : `Flavor ${flavor}`;
+  return markdown(`**Cluster ${name}: ${state} when last seen.** ${kind}, in ${location}.`, [
+    [
+      'Pools',
+      poolsOf(record.spec).map(
+        ({ name, count }) => `${name}: ${count} of ${record.pools[name]?.template.size}`,
+      ),
+    ],
+    ['Under way', holder ? [`${holder.type} ${holder.workflowId}, since ${holder.startedAt}`] : []],
+    [
+      'Recent operations',
+      operations
+        .map(({ type, workflowId, outcome, endedAt }) => `${endedAt} ${type} ${workflowId}: ${outcome}`)
+        .reverse(),
+    ],
+  ]);
+}
+
+function markdown(headline: string, sections: [title: string, lines: string[]][]): string {
+  return [
+    headline,
+    ...sections
+      .filter(([, lines]) => lines.length > 0)
+      .map(([title, lines]) => `**${title}**\n\n${lines.map(listed).join('\n')}`),
+  ].join('\n\n');
+}

@@ -1,0 +1,128 @@
+import { SlipwayError } from '../errors';
+import { contains, ipv4Only, lastAddress, normalCidr, overlap } from '../network/addresses';
+import { DEFAULT_CIDR } from '../network/schema';
+import { poolName, roleOf } from '../names';
+import { kubernetesVersion } from '../versions';
+import type { Source } from './source';
+
+/** A spec in the making. Its values are as the other tool had them, and not yet checked. */
+export type Draft = Record<string, unknown>;
+
+/** For a file whose own is missing or too old. */
+export const SUGGESTED_VERSION = '1.33.4';
+
+export const SCALE_SETS = 'scale sets are not offered, so its nodes become plain VMs';
+export const WINDOWS = 'Windows is not offered';
+export const DUAL_STACK = 'dual stack is not offered, and IPv6 ranges are dropped';
+
+export function refusal(message: string): SlipwayError {
+  return new SlipwayError('InvalidInput', message);
+}
+
+export function versionOf(source: Source, patch = ''): string | undefined {
+  const version = source.peek() + patch;
+  if (!/^v?\d/.test(version) || kubernetesVersion.safeParse(version).success)
+    return source.text() && version.replace(/^v/, '');
+  return source.leave(`Kubernetes ${source.peek()} is too old, or is not a plain version`);
+}
+
+/** An API is public only where the file is silent or says so, and not where a variable is missing. */
+export function privacyOf(source: Source, whenPublic: string): string {
+  return !source.exists || source.text()?.toLowerCase() === whenPublic ? 'public' : 'private';
+}
+
+/** As near to a name as a DNS label of that length can be. */
+export function labelOf(name: string, length: number): string {
+  return name
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-')
+    .replace(/^[^a-z]+/, '')
+    .slice(0, length)
+    .replace(/-$/, '');
+}
+
+/** Gives each pool a name that Slipway takes, and that no other has. */
+export function withNames(pools: (Draft & { name: string })[], notes: string[]): Draft[] {
+  const taken = new Set<string>();
+  return pools.map((pool, index) => {
+    const near = labelOf(pool.name, 20);
+    const isFree = poolName.safeParse(near).success && roleOf(near) === 'agent' && !taken.has(near);
+    const name = isFree ? near : `${labelOf(near, 16) || 'pool'}-${index + 1}`;
+    taken.add(name);
+    if (name !== pool.name) notes.push(`The name of pool ${pool.name}: it is now ${name}`);
+    return { ...pool, name };
+  });
+}
+
+function pairsOf(list = ''): [string, string][] {
+  return list
+    .split(',')
+    .map((pair) => pair.trim())
+    .filter(Boolean)
+    .map((pair) => [pair.split('=')[0] ?? '', pair.split('=').slice(1).join('=')]);
+}
+
+/** Of the kubelet's `--node-labels`. */
+export function labelsOf(flag: Source): Record<string, string> {
+  return Object.fromEntries(pairsOf(flag.text()));
+}
+
+/** Of the kubelet's `--register-with-taints`. */
+export function taintsOf(flag: Source): Draft[] {
+  return (flag.text() ?? '')
+    .split(',')
+    .filter(Boolean)
+    .map((taint) => {
+      const [pair, effect] = taint.split(':');
+      const [key, value] = pairsOf(pair)[0] ?? [];
+      return { key, value: value || undefined, effect };
+    });
+}
+
+/** The first IPv4 range of a list, or of a text with commas. */
+export function rangeOf(source: Source, notes: string[]): string | undefined {
+  const ranges = source.keys.length > 0 ? source.texts() : (source.text()?.split(',') ?? []);
+  const [first, ...more] = ipv4Only(ranges.map((range) => range.trim()));
+  if (ranges.some((range) => range.includes(':'))) notes.push(`${source.title}: ${DUAL_STACK}`);
+  else if (!first && ranges.length > 0) notes.push(`${source.title}: it is not a range`);
+  if (more.length > 0) notes.push(`${source.title}: only its first range is taken`);
+  try {
+    return first && normalCidr(first);
+  } catch {
+    notes.push(`${source.title}: it is not a range`);
+    return undefined;
+  }
+}
+
+export interface Ranges {
+  podCidr?: string;
+  serviceCidr?: string;
+  cidr?: string;
+  masters?: string;
+  agents?: string;
+}
+
+/** A network of Slipway's own. Unlike the other tools, it keeps that apart from the ranges of pods and Services. */
+export function ownNetwork({ podCidr, serviceCidr, cidr, masters, agents }: Ranges, notes: string[]): Draft {
+  const isFree = (range: string): boolean =>
+    [podCidr ?? '10.128.0.0/15', serviceCidr ?? '10.96.0.0/16'].every((used) => !overlap(range, used));
+  if (cidr && isFree(cidr)) {
+    // The other tools have no gateways, and fill a network from its start.
+    const gateways = (masters ?? agents) && normalCidr(`${lastAddress(cidr)}/27`);
+    const inside = (range?: string): Draft | undefined =>
+      range && contains(cidr, range) ? { cidr: range } : undefined;
+    const subnets = { masters: inside(masters), agents: inside(agents), gateways: inside(gateways) };
+    if ((masters && !subnets.masters) || (agents && !subnets.agents))
+      notes.push(`A subnet's range: it is not inside ${cidr}`);
+    return { podCidr, serviceCidr, cidr, subnets };
+  }
+  if (cidr ?? masters ?? agents)
+    notes.push(
+      `The ranges of the network and its subnets: ${cidr ? `${cidr} overlaps that of the pods or the Services` : 'the network has none of its own'}`,
+    );
+  const free = [DEFAULT_CIDR, '10.240.0.0/16', '172.20.0.0/16'].find(isFree);
+  return { podCidr, serviceCidr, cidr: free === DEFAULT_CIDR ? undefined : free };
+}
+
+export const SHARED_SUBNETS =
+  "The old cluster's subnets are named as they were. If that cluster routes its pods through them, give the successor subnets or a network.podCidr of its own";

@@ -1,0 +1,32 @@
+/** `${NAME}`, or `${NAME:=default}` with one more inside. Cluster API also takes `=` and `:-`. */
+const PLACEHOLDER = /\$\{(\w+)(?::?[=-]((?:[^{}]|\$\{[^{}]*\})*))?\}/g;
+
+export type Variables = Record<string, string | undefined>;
+
+/** A placeholder that has neither a variable nor a default stays. */
+export function filled(text: string, variables: Variables): string {
+  return text.replace(PLACEHOLDER, (whole, name: string, usual?: string) => {
+    const given = Object.hasOwn(variables, name) ? variables[name] : undefined;
+    return (
+      given || (usual === undefined ? (given ?? whole) : filled(usual.replace(/^"(.*)"$/, '$1'), variables))
+    );
+  });
+}
+
+export function variablesIn(text: string): string[] {
+  return [...text.matchAll(PLACEHOLDER)].map(([, name = '']) => name);
+}
+
+/** A template is YAML only once it is filled, but filling it first would let a variable's text become structure. */
+export function parseTemplate(text: string, parse: (yaml: string) => unknown[]): unknown[] {
+  const hidden: string[] = [];
+  const restore = (value: unknown): unknown => {
+    if (typeof value === 'string')
+      return value.replace(/__placeholder(\d+)__/g, (mask, index: string) => hidden[Number(index)] ?? mask);
+    if (Array.isArray(value)) return value.map(restore);
+    return typeof value === 'object' && value !== null
+      ? Object.fromEntries(restore(Object.entries(value)) as [string, unknown][])
+      : value;
+  };
+  return parse(text.replace(PLACEHOLDER, (whole) => `__placeholder${hidden.push(whole) - 1}__`)).map(restore);
+}

@@ -1,0 +1,74 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { Server } from 'node:http';
+import type { Client } from '@temporalio/client';
+import type { Worker } from '@temporalio/worker';
+import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
+import { messageOf } from '../model/errors';
+import { QUERIES } from '../model/messages';
+import type { Progress } from '../model/progress';
+
+const ANSWER_LIMIT_MS = 5000;
+
+/** Of the workflows that users start, those that change a cluster. */
+const OPERATIONS = ['create', 'upgrade', 'rollback', 'scale', 'apply', 'stop', 'start', 'adopt', 'delete']
+  .map((type) => `'${type}Cluster'`)
+  .concat("'deployWorkload'", "'undeployWorkload'");
+
+/** Serves `/healthz` and `/metrics`. */
+export async function serveMonitoring(address: URL, client: Client, worker: Worker): Promise<Server> {
+  const registry = metricsOf(client);
+  const pages: Record<string, () => Promise<string>> = {
+    '/metrics': () => registry.metrics(),
+    async '/healthz'() {
+      if (worker.getState() !== 'RUNNING') throw new Error(`The worker is ${worker.getState()}.`);
+      await client.workflowService.describeNamespace({ namespace: client.options.namespace });
+      return 'ok\n';
+    },
+  };
+  const server = createServer(({ url = '' }, response) => {
+    const page = pages[url.replace(/^\/*/, '/').replace(/\?.*/, '')];
+    const reply = (status: number, body: string): void =>
+      void response.writeHead(status, { 'content-type': registry.contentType }).end(body);
+    if (!page) return reply(404, 'There are only /healthz and /metrics.\n');
+    client.withDeadline(Date.now() + ANSWER_LIMIT_MS, page).then(
+      (body) => reply(200, body),
+      (error: unknown) => reply(503, `${messageOf(error)}\n`),
+    );
+  });
+  await once(server.listen(Number(address.port), address.hostname.replace(/[[\]]/g, '')), 'listening');
+  return server;
+}
+
+function metricsOf(client: Client): Registry {
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry });
+  // Read at each scrape: a gauge that a workflow set would stay behind on its worker when it moved to another.
+  new Gauge({
+    name: 'slipway_operations',
+    help: 'The open operations of the namespace. Every worker reports the same.',
+    labelNames: ['cluster', 'type', 'phase'],
+    registers: [registry],
+    async collect() {
+      const found = await openOperations(client);
+      this.reset();
+      for (const { cluster, type, phase } of found) this.inc({ cluster, type, phase });
+    },
+  });
+  return registry;
+}
+
+async function openOperations({
+  workflow,
+}: Client): Promise<(Pick<Progress, 'cluster'> & Record<'type' | 'phase', string>)[]> {
+  const query = `ExecutionStatus = 'Running' AND WorkflowType IN (${OPERATIONS.join()})`;
+  const answers = [];
+  for await (const { workflowId } of workflow.list({ query }))
+    answers.push(
+      workflow
+        .getHandle(workflowId)
+        .query<Progress>(QUERIES.progress)
+        .catch(() => ({ cluster: '', type: '', phase: 'silent' })),
+    );
+  return Promise.all(answers);
+}

@@ -1,0 +1,110 @@
+import { readFileSync } from 'node:fs';
+import path from 'node:path';
+import { lastingPort } from '../../src/cli/dev/ports';
+import { SEARCH_ATTRIBUTES } from '../../src/model/search-attributes';
+import { useStage } from '../scenarios/harness/stage';
+import { eventually } from '../support/eventually';
+import { runCli, startCli } from '../support/processes';
+import { startTlsFront } from '../support/tls-front';
+
+const KEYWORD = 2;
+
+// These tests run real workers, on a queue of their own, in a namespace that begins without search attributes.
+const stage = useStage([], { searchable: false });
+const workers = [];
+let world;
+beforeAll(async () => {
+  world = await stage.startWorld();
+  world.settings.SLIPWAY_TASK_QUEUE = 'own';
+});
+afterEach(() => Promise.all(workers.splice(0).map((worker) => worker.stop('SIGKILL'))));
+
+async function startWorker(settings = {}) {
+  const worker = startCli(['worker'], { ...world.settings, ...settings });
+  workers.push(worker);
+  await worker.prints('The worker is polling');
+  return worker;
+}
+
+it('serves its health and metrics, logs JSON, and on SIGTERM leaves its operation to the next worker', async () => {
+  const [own, sdk] = [`127.0.0.1:${await lastingPort()}`, `127.0.0.1:${await lastingPort()}`];
+  const page = async (address, name) => (await fetch(`http://${address}/${name}`)).text();
+  const first = await startWorker({ SLIPWAY_HTTP_ADDRESS: own, SLIPWAY_SDK_METRICS_ADDRESS: sdk });
+  expect(await page(own, 'healthz')).toBe('ok\n');
+
+  await world.inject({ name: 'install-fails', target: 'default' });
+  const create = ['create', '-f', world.specFile('prod'), '--id', 'create'];
+  expect((await world.cli(...create, '--exit-if-blocked')).code).toBe(3);
+  const series = 'slipway_operations{cluster="prod",type="create",phase="blocked"} 1';
+  await eventually('the metrics show it', async () => (await page(own, 'metrics')).includes(series));
+  expect(readFileSync(path.join(__dirname, '../../examples/alerts.yaml'), 'utf8')).toContain(
+    'slipway_operations{phase="blocked"}',
+  );
+  expect(await page(sdk, 'metrics')).toContain('temporal_activity_execution_latency');
+
+  await world.inject({ name: 'join-stalls', target: 'default' });
+  world.lift('install-fails');
+  await world.stalledJoin(0);
+  expect(await first.stop('SIGTERM')).toBe(0);
+  const entries = first
+    .output()
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  expect(entries).toEqual(
+    expect.arrayContaining([
+      expect.objectContaining({ level: 'info', cluster: 'prod', node: 'prod-master-1-2' }),
+      expect.objectContaining({ level: 'warn', cluster: 'prod', phase: 'blocked' }),
+    ]),
+  );
+  expect(first.output()).not.toContain(world.settings.AZURE_CLIENT_SECRET);
+  expect(await world.cli('status', 'prod')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('No worker answers on task queue own'),
+  });
+
+  world.lift('join-stalls');
+  await startWorker();
+  expect(await world.cli(...create)).toMatchObject({ code: 0, stdout: expect.stringContaining('succeeded') });
+}, 300_000);
+
+it('makes a cluster searchable with its next operation, once the attributes are registered', async () => {
+  const { client, connection } = stage.temporal;
+  await startWorker();
+  await connection.operatorService.addSearchAttributes({
+    namespace: 'default',
+    searchAttributes: Object.fromEntries(SEARCH_ATTRIBUTES.map((name) => [name, KEYWORD])),
+  });
+  const count = async (query) => (await client.workflow.count(query)).count;
+  await eventually('Temporal knows them', async () => (await count('SlipwayCluster = "prod"')) === 0);
+
+  expect((await world.cli('stop', 'prod')).code).toBe(0);
+  for (const query of [
+    'SlipwayState = "Stopped" AND SlipwayVersion = "1.32.3"',
+    'SlipwayPhase = "succeeded"',
+  ])
+    await eventually(query, async () => (await count(`SlipwayCluster = "prod" AND ${query}`)) === 1, 60_000);
+}, 300_000);
+
+it.each([
+  ['an API key', 'the-key'],
+  ['mutual TLS', undefined],
+])(
+  'a worker and the CLI connect by %s, and are refused without',
+  async (_how, apiKey) => {
+    const front = await startTlsFront(stage.temporal.address, apiKey);
+    try {
+      expect(await runCli(['worker'], { ...world.settings, ...front.anonymous })).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining('Temporal does not take this worker'),
+      });
+      await startWorker(front.settings);
+      expect(await runCli(['doctor'], { SLIPWAY_TASK_QUEUE: 'own', ...front.settings })).toMatchObject({
+        code: 0,
+      });
+    } finally {
+      front.close();
+    }
+  },
+  300_000,
+);
