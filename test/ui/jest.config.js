@@ -1,0 +1,7 @@
+module.exports = {
+  ...require('../../jest.config'),
+  rootDir: '../..',
+  roots: [__dirname],
+  testTimeout: 600_000,
+  verbose: true,
+};
