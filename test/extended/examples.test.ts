@@ -40,7 +40,7 @@ it('inventory.mjs lists the nodes, as list and nodes do', async () => {
     code: 0,
     stdout: expect.stringContaining('[prod_master]\nprod-master-1-2 ansible_host=10.0.0.4\n[prod_web]\n'),
   });
-  expect((await world.cli('list')).stdout).toMatch(/^prod +k8s +eastus +1\.32\.3 +1 +1/m);
+  expect((await world.cli('list')).stdout).toMatch(/^prod +Nominal +k8s +eastus +1\.32\.3 +1 +1/m);
   expect(JSON.parse((await world.cli('nodes', NAME, '--role', 'agent', '-o', 'json')).stdout)).toMatchObject([
     { name: 'prod-web-1-3' },
   ]);
