@@ -30,9 +30,9 @@ describe("bad input, as Temporal's UI would send it,", () => {
     ['createCluster', () => undefined, 'InvalidInput', 'is required'],
     [
       'createCluster',
-      () => ({ spec: spec('bad', { masters: { size: 'Standard_Nope' } }) }),
+      () => ({ spec: spec('bad', { masters: { size: 'Standard_Z9_v1' } }) }),
       'InvalidInput',
-      'Standard_Nope of pool master',
+      'Standard_Z9_v1 of pool master',
     ],
     [
       'createCluster',
