@@ -219,7 +219,7 @@ it('adopts a stopped cluster from the spec that its terminated record still give
       done(slipway.adopt({ spec: { ...spec, network: { ...spec.network, serviceCidr: '10.97.0.0/16' } } })),
     ).rejects.toThrow('network.serviceCidr is 10.96.0.0/16, not 10.97.0.0/16');
     await expect(done(slipway.adopt({ spec: { ...spec, name: 'other' } }))).rejects.toThrow(
-      'holds no network',
+      'holds nothing that Slipway made for a cluster other',
     );
 
     const before = world.vms();

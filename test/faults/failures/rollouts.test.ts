@@ -74,6 +74,9 @@ it('touches the next node only while its health gates hold, or for one force', (
         { spec: { template: { spec: { ...spec.template.spec, nodeSelector } } } },
       );
     await place({ no: 'where' });
+    // A rolling update keeps the old pods while no new one is ready.
+    for (const { metadata } of await api.list('pods', { labels: 'app=web' }))
+      await api.delete('pods', metadata.name);
 
     const operation = await replaceAgents(world, { healthGates: ['Deployment/web'], readyTimeout: '1m' });
     expect((await blocked(operation)).waitingFor.reason).toBe(
