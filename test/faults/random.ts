@@ -55,13 +55,11 @@ async function play(stage, { operation, disturbances, whenBlocked }) {
 }
 
 async function send(world, run, signal) {
-  const handle = await run.handle;
   if (signal === 'cancel') run.cancelled = true;
-  if (signal !== 'terminate') return signal === 'force all' ? handle.force({ all: true }) : handle[signal]();
-  // A create that is being undone cannot be started again.
-  if (run.cancelled) return;
-  run.handle = world.terminate(handle).then(run.start);
-  await run.handle;
+  // A create that is being undone cannot be started again. Two terminations that fall together take turns.
+  if (signal === 'terminate' && !run.cancelled) run.handle = run.handle.then(world.terminate).then(run.start);
+  const handle = await run.handle;
+  if (signal !== 'terminate') await (signal === 'force all' ? handle.force({ all: true }) : handle[signal]());
 }
 
 async function disturb(world, run, { fault, aim, times, step, signal }) {
