@@ -17,7 +17,7 @@ import type { Amendment, ClusterRecord } from '../../model/record';
 import { SEARCH_ATTRIBUTES } from '../../model/search-attributes';
 import type { News } from '../../model/status';
 
-const INVALID_ARGUMENT: number = 3;
+const INVALID_ARGUMENT = 3;
 
 /** The clusters' record workflows. The client must reject queries to closed workflows. */
 export class Records {
@@ -64,7 +64,7 @@ export class Records {
     return this.client.workflow.count(SEARCH_ATTRIBUTES.map((name) => `${name} = 'none'`).join(' AND ')).then(
       () => true,
       (error: Error) =>
-        isGrpcServiceError(error.cause) && error.cause.code === INVALID_ARGUMENT ? false : undefined,
+        isGrpcServiceError(error.cause) && Number(error.cause.code) === INVALID_ARGUMENT ? false : undefined,
     );
   }
 
