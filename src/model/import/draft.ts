@@ -1,6 +1,6 @@
 import { SlipwayError } from '../errors';
 import { contains, ipv4Only, lastAddress, normalCidr, overlap } from '../network/addresses';
-import { DEFAULT_CIDR } from '../network/schema';
+import { DEFAULT_CIDR, DEFAULT_POD_CIDR, DEFAULT_SERVICE_CIDR } from '../network/schema';
 import { poolName, roleOf } from '../names';
 import { kubernetesVersion } from '../versions';
 import type { Source } from './source';
@@ -105,7 +105,7 @@ export interface Ranges {
 /** A network of Slipway's own. Unlike the other tools, it keeps that apart from the ranges of pods and Services. */
 export function ownNetwork({ podCidr, serviceCidr, cidr, masters, agents }: Ranges, notes: string[]): Draft {
   const isFree = (range: string): boolean =>
-    [podCidr ?? '10.128.0.0/15', serviceCidr ?? '10.96.0.0/16'].every((used) => !overlap(range, used));
+    [podCidr ?? DEFAULT_POD_CIDR, serviceCidr ?? DEFAULT_SERVICE_CIDR].every((used) => !overlap(range, used));
   if (cidr && isFree(cidr)) {
     // The other tools have no gateways, and fill a network from its start.
     const gateways = (masters ?? agents) && normalCidr(`${lastAddress(cidr)}/27`);

@@ -85,6 +85,8 @@ const bastion = z.strictObject({
 
 export const FIRST_PRIORITY = 200;
 export const DEFAULT_CIDR = '10.0.0.0/16';
+export const DEFAULT_POD_CIDR = '10.128.0.0/15';
+export const DEFAULT_SERVICE_CIDR = '10.96.0.0/16';
 
 export const network = z.strictObject({
   allowedCidrs: z
@@ -106,8 +108,8 @@ export const network = z.strictObject({
     .describe(
       '`gateways`, `masters` and `agents`. Each has the `name` of a subnet that exists or the `cidr` of one to make. Default: parts of `cidr`',
     ),
-  podCidr: cidrBetween(8, 22).default('10.128.0.0/15').describe('Each node takes a /24 of it'),
-  serviceCidr: cidrBetween(12, 24).default('10.96.0.0/16').describe("For Services' addresses"),
+  podCidr: cidrBetween(8, 22).default(DEFAULT_POD_CIDR).describe('Each node takes a /24 of it'),
+  serviceCidr: cidrBetween(12, 24).default(DEFAULT_SERVICE_CIDR).describe("For Services' addresses"),
   podNetwork: choice('routes', 'addon')
     .default('routes')
     .describe('An Azure route for each node, or an add-on of yours'),
