@@ -3,7 +3,7 @@ import { milliseconds } from '../model/duration';
 import { obsoleteGraph } from '../model/infrastructure';
 import { assertHolds } from '../model/lease';
 import type { Lease } from '../model/lease';
-import { rolloutOf } from '../model/record';
+import { lookingAhead, rolloutOf } from '../model/record';
 import type { Amendment, ClusterRecord } from '../model/record';
 import type { Obstacle } from '../model/gate';
 import { Resources } from './azure/resources';
@@ -70,6 +70,11 @@ export class HeldCluster extends Cluster {
     const record = await services.records.read(lease.cluster);
     assertHolds(record, lease);
     return new HeldCluster(services, record, lease);
+  }
+
+  /** For provisioning a node by the template that its pool is about to get. */
+  lookingAhead(): HeldCluster {
+    return new HeldCluster(this.services, lookingAhead(this.record), this.lease);
   }
 
   /** For a step that cannot be undone: a worker that was cut off from Temporal never heard that its run ended. */

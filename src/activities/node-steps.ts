@@ -1,6 +1,6 @@
 import { Blocked } from '../model/errors';
 import { closed } from '../model/gate';
-import type { Obstacle, Verdict } from '../model/gate';
+import type { Obstacle } from '../model/gate';
 import { PROBE_INTERVAL_SECONDS } from '../model/network/api-endpoint';
 import { roleOf } from '../model/names';
 import type { Machine, NodeRef } from '../model/node';
@@ -8,11 +8,12 @@ import { nodeGraph } from '../model/node-graph';
 import { rolloutOf } from '../model/record';
 import { readMachine } from './azure/machines';
 import { deallocateVm, startVm } from './azure/power';
-import { provisionMachine } from './azure/provision';
+import { provisionMachine, switchedOff } from './azure/provision';
 import type { HeldCluster } from './cluster';
 import { hooksFor } from './flavors';
 import type { NodeHooks } from './flavors/flavor';
 import { untilOpen } from './wait';
+import type { TimedVerdict } from './wait';
 
 const POLLS_PER_POWER_CHECK = 6;
 
@@ -27,28 +28,41 @@ async function open(cluster: HeldCluster, node: NodeRef): Promise<{ hooks: NodeH
 }
 
 /** Ends early if the VM is switched off meanwhile, which is how an operator gives up on a node. */
-function waitFor(
+async function waitFor(
   cluster: HeldCluster,
-  node: NodeRef,
+  node: Machine,
   timeoutMs: number,
-  check: () => Promise<Verdict>,
+  check: () => Promise<TimedVerdict>,
 ): Promise<void> {
-  let polls = 0;
-  const checkWhileRunning = async (): Promise<Verdict> => {
-    if (
-      ++polls % POLLS_PER_POWER_CHECK === 0 &&
-      (await readMachine(cluster.resources, node)).vm !== 'running'
-    ) {
-      throw new Blocked(closed(`The VM of ${node.name} is off or gone.`, 'Slipway will remove the node.'));
+  const { pollMs } = cluster.services.intervals;
+  let seenRunningAt = Date.now();
+  const checkWhileRunning = async (): Promise<TimedVerdict> => {
+    if (Date.now() - seenRunningAt >= POLLS_PER_POWER_CHECK * pollMs) {
+      if ((await readMachine(cluster.resources, node)).vm !== 'running') throw switchedOff(node);
+      seenRunningAt = Date.now();
     }
     return check();
   };
   const onWaiting = (obstacle: Obstacle): Promise<void> => cluster.report(node.name, obstacle);
-  return untilOpen(checkWhileRunning, { pollMs: cluster.services.intervals.pollMs, timeoutMs, onWaiting });
+  // Part of a master's health is its etcd and its API server, of which no watch tells.
+  const news =
+    roleOf(node.pool) === 'agent' ? await hooksFor(cluster, node).watch?.(cluster, node) : undefined;
+  await untilOpen(checkWhileRunning, { pollMs, timeoutMs, onWaiting, news }).finally(() => news?.close());
+}
+
+function provision(cluster: HeldCluster, node: NodeRef): Promise<Machine> {
+  const hooks = hooksFor(cluster, node);
+  return provisionMachine(cluster.resources, node, cluster.authorizedKeys, async (machine) =>
+    hooks.prepare?.(cluster, machine),
+  );
+}
+
+export async function provisionAhead(cluster: HeldCluster, node: NodeRef): Promise<void> {
+  await provision(cluster.lookingAhead(), node);
 }
 
 export async function provisionNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
-  const machine = await provisionMachine(cluster.resources, node, cluster.authorizedKeys);
+  const machine = await provision(cluster, node);
   await hooksFor(cluster, node).configure?.(cluster, machine);
 }
 
@@ -76,24 +90,26 @@ export async function awaitValidNode(
   const deadline = Date.now() + cluster.milliseconds(rollout.readyTimeout);
   let healthySince: number | undefined;
 
-  const check = async (): Promise<Verdict> => {
+  const check = async (): Promise<TimedVerdict> => {
     const verdict = (await hooks.validate?.(cluster, machine)) ?? 'open';
     if (verdict !== 'open') {
       healthySince = undefined;
       // Force overrides a validation that has failed, not one that has only just begun.
       const obstacle = { ...verdict, forcible: mayBeForced && Date.now() >= deadline };
       if (Date.now() >= deadline) throw new Blocked(obstacle);
-      return obstacle;
+      return { ...obstacle, recheckAt: deadline };
     }
     healthySince ??= Date.now();
     if (Date.now() - healthySince >= soakMs) return 'open';
-    return soakMs > admissionMs
-      ? closed(`Node ${node.name} must stay healthy for ${rollout.soak}.`, 'Wait, or send force.', {
-          forcible: true,
-        })
-      : closed(`Master ${node.name} must pass its balancers' probe.`, 'Wait.');
+    const soaking =
+      soakMs > admissionMs
+        ? closed(`Node ${node.name} must stay healthy for ${rollout.soak}.`, 'Wait, or send force.', {
+            forcible: true,
+          })
+        : closed(`Master ${node.name} must pass its balancers' probe.`, 'Wait.');
+    return { ...soaking, recheckAt: healthySince + soakMs };
   };
-  if (!(forced && mayBeForced)) await waitFor(cluster, node, Infinity, check);
+  if (!(forced && mayBeForced)) await waitFor(cluster, machine, Infinity, check);
   await hooks.accept?.(cluster, machine);
 }
 
@@ -112,16 +128,17 @@ export async function drainNode(
   const { drainTimeout, volumeTimeout } = rolloutOf(cluster.record, node.pool);
   await waitFor(
     cluster,
-    node,
+    machine,
     cluster.milliseconds(drainTimeout),
     async () => (await hooks.drain?.(cluster, machine, forced)) ?? 'open',
   );
 
   const deadline = Date.now() + (forced ? 0 : cluster.milliseconds(volumeTimeout));
   const left: string[] = [];
-  await waitFor(cluster, node, Infinity, async () => {
+  await waitFor(cluster, machine, Infinity, async () => {
     const verdict = (await hooks.detach?.(cluster, machine)) ?? 'open';
-    if (verdict === 'open' || Date.now() < deadline) return verdict;
+    if (verdict === 'open') return verdict;
+    if (Date.now() < deadline) return { ...verdict, recheckAt: deadline };
     left.push(`a volume that did not detach in time, and whose disk is kept: ${verdict.reason}`);
     return 'open';
   });

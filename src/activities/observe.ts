@@ -3,9 +3,11 @@ import pLimit from 'p-limit';
 import { Blocked, messageOf } from '../model/errors';
 import { closed } from '../model/gate';
 import type { Obstacle } from '../model/gate';
-import { GATEWAY_POOL, poolOf } from '../model/names';
+import { GATEWAY_POOL, poolOf, roleOf } from '../model/names';
 import { NOT_JOINED } from '../model/node';
 import type { Machine, NodeRef, NodeState, Observation } from '../model/node';
+import { NO_WORK } from '../model/planner';
+import type { Work } from '../model/planner/types';
 import { reaching } from '../model/record';
 import { AzureError } from './azure/errors';
 import { listMachines, readMachine } from './azure/machines';
@@ -17,13 +19,23 @@ import { withoutSecrets } from './hosts/redact';
 export const CONCURRENT_READS = 10;
 
 /** What Azure holds of a cluster, without asking the cluster itself. */
-export async function observeAzure(cluster: Cluster, suspects: NodeRef[]): Promise<Observation> {
-  return { nodes: (await findMachines(cluster, suspects)).map((machine) => ({ ...machine, ...NOT_JOINED })) };
+export async function observeAzure(
+  cluster: Cluster,
+  suspects: NodeRef[],
+  work = NO_WORK,
+): Promise<Observation> {
+  return {
+    nodes: (await findMachines(cluster, suspects, work)).map((machine) => ({ ...machine, ...NOT_JOINED })),
+  };
 }
 
 /** Reads what exists from Azure and from the cluster. Nothing is taken from memory. */
-export async function observe(cluster: Cluster, suspects: NodeRef[] = []): Promise<Observation> {
-  const listed = await findMachines(cluster, suspects);
+export async function observe(
+  cluster: Cluster,
+  suspects: NodeRef[] = [],
+  work = NO_WORK,
+): Promise<Observation> {
+  const listed = await findMachines(cluster, suspects, work);
   const read = new Set(suspects.map(({ name }) => name));
   const machines = await confirm(
     cluster,
@@ -47,6 +59,7 @@ export async function observe(cluster: Cluster, suspects: NodeRef[] = []): Promi
     const pool = poolOf(cluster.name, name);
     return pool === undefined || names.has(name) ? [] : [{ name, pool, vm: 'absent' }];
   });
+  const isUnjudged = unjudgedIn(work, memberships);
   // Lists lag and lack power states, so no node is taken for gone or dead on a list's word.
   const isInDoubt = ({ name, pool, vm }: Machine): boolean => {
     const membership = memberships.get(name);
@@ -56,11 +69,27 @@ export async function observe(cluster: Cluster, suspects: NodeRef[] = []): Promi
       (vm !== 'running' || !membership?.ready || membership.member?.healthy === false)
     );
   };
-  const confirmed = await confirm(cluster, [...machines, ...unlisted], isInDoubt);
+  const confirmed = await confirm(
+    cluster,
+    [...machines, ...unlisted],
+    (machine) => isInDoubt(machine) && !isUnjudged(machine),
+  );
   return {
     nodes: confirmed.map((machine) => withMembership(machine, memberships.get(machine.name))),
     vacancies,
   };
+}
+
+/** The planner takes no agent for dead that a step is at work on, or that waits for its turn to join. */
+function unjudgedIn(
+  { running, retrying, fresh = [] }: Work,
+  memberships: ClusterView['memberships'],
+): (machine: Machine) => boolean {
+  const busy = new Set(running.map(({ node }) => node));
+  const waiting = new Set(fresh.filter((name) => (memberships.get(name) ?? NOT_JOINED).stage === 'unjoined'));
+  for (const { node } of retrying) waiting.delete(node);
+  return ({ name, pool, vm }) =>
+    roleOf(pool) === 'agent' && (busy.has(name) ? vm !== 'absent' : waiting.has(name) && vm === 'running');
 }
 
 /** Observes, with each VM's power read from Azure: that of one pool's, or of all. */
@@ -73,8 +102,12 @@ export async function observeWithPower(cluster: Cluster, pool?: string): Promise
 }
 
 /** Observes, and notes a newer API server that a terminated operation did not live to record. */
-export async function observeAndNote(cluster: HeldCluster, suspects?: NodeRef[]): Promise<Observation> {
-  const observation = await observe(cluster, suspects);
+export async function observeAndNote(
+  cluster: HeldCluster,
+  suspects?: NodeRef[],
+  work?: Work,
+): Promise<Observation> {
+  const observation = await observe(cluster, suspects, work);
   const apiServers = observation.nodes.flatMap(({ member, version }) => (member?.voting && version) || []);
   const amendment = reaching(cluster.record, apiServers);
   if (amendment.reachedVersion !== cluster.record.reachedVersion) await cluster.amend(amendment);
@@ -88,13 +121,20 @@ export async function observeReachable(cluster: HeldCluster): Promise<NodeState[
 }
 
 /** Azure's lists, put right for the suspect nodes, which may be too new to be in them or be gone already. */
-async function findMachines(cluster: Cluster, suspects: NodeRef[]): Promise<Machine[]> {
+async function findMachines(cluster: Cluster, suspects: NodeRef[], { fresh = [] }: Work): Promise<Machine[]> {
   const exists = ({ vm, address, publicAddress }: Machine): boolean =>
     vm !== 'absent' || address !== undefined || publicAddress !== undefined;
-  const doubted = new Map(
-    suspects.map(({ name, pool }): [string, Machine] => [name, { name, pool, vm: 'absent' }]),
-  );
   const listed = await listMachines(cluster.resources);
+  const withVm = new Set(listed.filter(({ vm }) => vm !== 'absent').map(({ name }) => name));
+  const unlisted = fresh
+    .filter((name) => !withVm.has(name))
+    .map((name) => ({ name, pool: poolOf(cluster.name, name) ?? '' }));
+  const doubted = new Map(
+    [...suspects, ...unlisted].map(({ name, pool }): [string, Machine] => [
+      name,
+      { name, pool, vm: 'absent' },
+    ]),
+  );
   // A node of which only the route is left comes from the route table, which does not lag.
   for (const machine of listed) if (!exists(machine)) doubted.delete(machine.name);
   const read = await confirm(cluster, [...doubted.values()], () => true);

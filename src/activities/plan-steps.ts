@@ -10,6 +10,10 @@ import type { HeldCluster } from './cluster';
 import { observeAndNote, observeAzure } from './observe';
 import { templateId } from './template-id';
 
+// A plan lists every node. So a large cluster plans less often, or its lists would use up Azure's limits.
+const PLANS_AT_WILL = 100;
+const NODES_PER_POLL = 400;
+
 /** Observing and planning share an activity, so that history holds a few steps and never the node list. */
 export async function planSteps(
   cluster: HeldCluster,
@@ -17,12 +21,14 @@ export async function planSteps(
   work: Work,
   suspects: NodeRef[],
 ): Promise<Plan> {
-  const observation = await (isAzureOnly(intent) ? observeAzure : observeAndNote)(cluster, suspects);
+  const observation = await (isAzureOnly(intent) ? observeAzure : observeAndNote)(cluster, suspects, work);
   if (cluster.record.lender)
     return planBorrowed(cluster.record, goalOf(cluster.record, intent, templateId), observation, work);
   if (!isAzureOnly(intent)) await keepUpWithMasters(cluster, intent);
   const next = plan(goalOf(cluster.record, intent, templateId), observation, work);
-  return work.gatesForced ? next : behindHealthGates(cluster, next);
+  const { length } = observation.nodes;
+  const restMs = length > PLANS_AT_WILL ? (cluster.services.intervals.pollMs * length) / NODES_PER_POLL : 0;
+  return { ...(work.gatesForced ? next : await behindHealthGates(cluster, next)), restMs };
 }
 
 async function keepUpWithMasters(cluster: HeldCluster, intent: Intent): Promise<void> {
@@ -44,7 +50,9 @@ async function behindHealthGates(cluster: HeldCluster, next: Plan): Promise<Plan
     if (verdict === 'open') continue;
     allowed = {
       ...allowed,
-      steps: allowed.steps.filter((step) => !step.gated || step.pool !== pool),
+      steps: allowed.steps.filter(
+        (step) => step.action !== 'provision' && (!step.gated || step.pool !== pool),
+      ),
       ...(!allowed.obstacle && { obstacle: verdict, patienceMs: cluster.milliseconds(readyTimeout) }),
     };
   }

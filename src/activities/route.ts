@@ -25,17 +25,18 @@ export async function routeFor(
 ): Promise<Route> {
   const { record } = cluster;
   assertRunning(record);
+  const schedule = { poolConcurrency: request.poolConcurrency, inBatches: request.schedule === 'batches' };
   if (request.type === 'rollback') {
     // The way back has been tried before, and a failing health gate may be the reason for taking it.
     const rollouts = rolloutsFor(record, request, { canary: 0, healthGates: [] });
     const running = record.spec.kubernetes && runningIn(record, observation);
-    return { ...rollbackRoute(record, running, request.pools), rollouts };
+    return { ...rollbackRoute(record, running, request.pools), ...schedule, rollouts };
   }
 
   const rollouts = rolloutsFor(record, request);
   const upgrade = upgradeFor(record, aimOf(request), epoch);
   const scope = scopeOf(record, upgrade, observation.nodes);
-  return { ...(await forwardRoute(cluster, upgrade, observation, { scope })), rollouts };
+  return { ...(await forwardRoute(cluster, upgrade, observation, { scope })), ...schedule, rollouts };
 }
 
 export async function forwardRoute(

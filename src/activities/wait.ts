@@ -5,11 +5,23 @@ import type { Intervals } from '../model/progress';
 
 const LEAST_LIMIT_MS = 5000;
 
+/** Word of changes to something that is being waited for. */
+export interface News {
+  /** Resolves when something may have changed since it last resolved, and after `mostMs` at the latest. */
+  wait(mostMs: number): Promise<void>;
+  close(): void;
+}
+
+/** A verdict that may say when time alone would change it. */
+export type TimedVerdict = 'open' | (Obstacle & { recheckAt?: number });
+
 export interface Patience {
   pollMs: number;
   timeoutMs: number;
   /** Told each new obstacle. */
   onWaiting?: (obstacle: Obstacle) => Promise<void>;
+  /** Takes the place of polling. */
+  news?: News;
 }
 
 /** For one of Slipway's own limits. It shrinks with the time scale only so far, as the worker's overhead does not. */
@@ -19,8 +31,8 @@ export function patience({ pollMs, timeScale }: Intervals, limitMs: number): Pat
 
 /** Asks until the answer is open. An obstacle that outlasts the timeout blocks. */
 export async function untilOpen(
-  check: () => Promise<Verdict>,
-  { pollMs, timeoutMs, onWaiting }: Patience,
+  check: () => Promise<TimedVerdict>,
+  { pollMs, timeoutMs, onWaiting, news }: Patience,
 ): Promise<void> {
   const deadline = Date.now() + timeoutMs;
   let told: string | undefined;
@@ -29,10 +41,12 @@ export async function untilOpen(
     const isLast = Date.now() >= deadline;
     const verdict = await check();
     if (verdict === 'open') return;
-    if (isLast) throw new Blocked(verdict);
-    if (verdict.reason !== told) await onWaiting?.(verdict);
-    told = verdict.reason;
-    await sleep(pollMs);
+    const { recheckAt = deadline, ...obstacle } = verdict;
+    if (isLast) throw new Blocked(obstacle);
+    if (obstacle.reason !== told) await onWaiting?.(obstacle);
+    told = obstacle.reason;
+    const dueInMs = Math.max(1, Math.min(recheckAt, deadline) - Date.now());
+    await (news ? news.wait(dueInMs) : sleep(Math.min(pollMs, dueInMs)));
   }
 }
 

@@ -12,7 +12,8 @@ export interface SkipOptions {
   skipCheck?: string[];
 }
 
-export interface RollbackOptions extends SkipOptions, RolloutFlags {
+export interface RollbackOptions
+  extends SkipOptions, RolloutFlags, Pick<RollbackInput, 'poolConcurrency' | 'schedule'> {
   pool?: string[];
   dryRun?: boolean;
   stepTimeout?: string;
@@ -80,6 +81,11 @@ export function withRollbackOptions(command: Command): Command {
     .option('--pool <pool>', 'only this pool, which may be master or gateway', list)
     .option('--dry-run', 'show the plan and the checks, and change nothing')
     .addOption(skipCheckOption())
+    .option('--pool-concurrency <count>', 'roll at most this many pools of agents at a time', wholeNumber())
+    .option(
+      '--schedule <schedule>',
+      'sliding, the default, or batches, in which each waits for all of the last',
+    )
     .optionsGroup("Rollout settings, for this run in place of the spec's:")
     .option('--max-surge <amount>', 'spare agents in each pool, such as 2 or 33%')
     .option('--max-unavailable <amount>', 'agents that may be out of service in each pool')
@@ -111,6 +117,8 @@ export function rollbackInputOf(name: string, options: RollbackOptions): Rollbac
     pools: options.pool,
     dryRun: options.dryRun,
     skipChecks: skipChecksOf(options),
+    poolConcurrency: options.poolConcurrency,
+    schedule: options.schedule,
     rollout: {
       ...{ maxSurge, maxUnavailable, canary, soak, volumeTimeout, emptyDir, barePods },
       readyTimeout: options.stepTimeout ?? options.vmTimeout,

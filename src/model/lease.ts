@@ -132,7 +132,7 @@ function ended(
   const unfinished = (lender ?? record.stopped) && remove.length > 0 ? { counts: {}, remove } : undefined;
   return {
     ...record,
-    ...(lender ? { holder: lender } : { rollouts: undefined }),
+    ...(lender ? { holder: lender } : { rollouts: undefined, upcoming: undefined }),
     ...(outcome === 'succeeded' && CONVERGING.includes(type) && { scaling: unfinished }),
     ...(outcome === 'succeeded' && SETTLING.includes(type) && { probedState: undefined }),
     ...(outcome !== 'succeeded' &&

@@ -42,6 +42,8 @@ const replacing = {
   skipChecks,
   rollout: poolSettings.optional(),
   masterRollout: masterSettings.optional(),
+  poolConcurrency: z.int().min(1).optional(),
+  schedule: z.enum(['sliding', 'batches']).default('sliding'),
 };
 
 export const createInput = z.strictObject({

@@ -95,6 +95,8 @@ export interface ClusterRecord {
   lastUpgrade?: number;
   /** The holder's settings, where they are not the spec's. They go with its lease. */
   rollouts?: Record<string, Rollout>;
+  /** The templates of the holder's next leg, for nodes that are provisioned early. They go with its lease too. */
+  upcoming?: Record<string, Template>;
   scaling?: Scaling | null;
   /** The last that was given out. */
   epoch: number;
@@ -117,6 +119,7 @@ export type Amendment = Partial<
     | 'upgrade'
     | 'lastUpgrade'
     | 'rollouts'
+    | 'upcoming'
     | 'scaling'
     | 'stopped'
     | 'partlyOff'
@@ -140,6 +143,15 @@ export function poolRecord(record: ClusterRecord, pool: string): PoolRecord {
   if (!found)
     throw new SlipwayError('Failed', `The record of cluster ${record.spec.name} has no pool ${pool}.`);
   return found;
+}
+
+/** The record with the next leg's templates. No node may join by it: the masters are not ready for those yet. */
+export function lookingAhead(record: ClusterRecord): ClusterRecord {
+  const upcoming = Object.entries(record.upcoming ?? {}).map(([name, template]): [string, PoolRecord] => [
+    name,
+    { ...poolRecord(record, name), template },
+  ]);
+  return { ...record, pools: { ...record.pools, ...Object.fromEntries(upcoming) } };
 }
 
 /** The Kubernetes settings that new nodes of a pool get. */

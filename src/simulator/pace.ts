@@ -10,6 +10,8 @@ export interface PaceOptions {
   instant?: boolean;
   /** @default 0 */
   seed?: number;
+  /** In place of the simulator's own times. It is given a step's name, and what the step would have taken. */
+  secondsOf?: (step: string, drawn: number) => number;
 }
 
 /** Turns the seconds of the real world into the simulator's milliseconds. */
@@ -17,11 +19,13 @@ export class Pace {
   readonly timeScale: number;
   private readonly instant: boolean;
   private readonly seed: number;
+  private readonly secondsOf: PaceOptions['secondsOf'];
 
-  constructor({ timeScale = 1, instant = false, seed = 0 }: PaceOptions = {}) {
+  constructor({ timeScale = 1, instant = false, seed = 0, secondsOf }: PaceOptions = {}) {
     this.timeScale = timeScale;
     this.instant = instant;
     this.seed = seed;
+    this.secondsOf = secondsOf;
   }
 
   ms(seconds: number): number {
@@ -32,6 +36,7 @@ export class Pace {
   step(name: string, [least, median, most]: StepTime): number {
     if (this.instant) return 0;
     const draw = createHash('sha256').update(`${this.seed} ${name}`).digest().readUInt32BE() / 2 ** 31;
-    return this.ms(draw < 1 ? least + (median - least) * draw : median + (most - median) * (draw - 1));
+    const drawn = draw < 1 ? least + (median - least) * draw : median + (most - median) * (draw - 1);
+    return this.ms(this.secondsOf?.(name, drawn) ?? drawn);
   }
 }

@@ -60,8 +60,8 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
   const { site: state = emptySite(), sshKey = newSshKey() } = saved ?? {};
   const pace = new Pace(options);
   const faults = new Faults(saved?.faults);
-  const watch = <T>(change: Change | undefined, apply: () => T): T =>
-    checker ? checker.watch(change, apply) : apply();
+  const watch = <T>(cause: Change | string, apply: () => T): T =>
+    checker ? checker.watch(cause, apply) : apply();
 
   const tap: Tap = async (change, apply) => {
     const pending = watch(change, apply);
@@ -76,7 +76,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     pace,
     faults,
     tap,
-    onJobStep: (step) => watch(undefined, step),
+    onJobStep: watch,
   });
   const { site, connections } = datacenter;
   const azure = await startAzureSimulator({

@@ -41,7 +41,7 @@ export function createServices(
 ): Services {
   const ssh = new SshPool(settings.sshPrivateKeys, settings.proxyUrl);
   return {
-    azure: new Azure(settings.azure),
+    azure: new Azure(settings.azure, settings.intervals.timeScale),
     ssh,
     gateways: new Gateways(ssh),
     secrets: settings.secrets,

@@ -60,7 +60,7 @@ const environment = z.object({
   // Azure throttles a VM's operation status when it is polled more often than this.
   SLIPWAY_POLL_INTERVAL: interval.prefault('5s'),
   SLIPWAY_RETRY_INTERVAL: interval.prefault('30s'),
-  SLIPWAY_HEARTBEAT_TIMEOUT: interval.prefault('20s'),
+  SLIPWAY_HEARTBEAT_TIMEOUT: interval.prefault('10s'),
   SLIPWAY_TIME_SCALE: numeric(z.int().min(1).max(MAX_TIME_SCALE)).default(1),
   SLIPWAY_LOG_LEVEL: choice('DEBUG', 'INFO', 'WARN', 'ERROR').default('INFO'),
   SLIPWAY_HTTP_ADDRESS: listenAddress.optional(),

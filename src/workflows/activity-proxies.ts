@@ -23,7 +23,8 @@ export function leasedActivities({ taskQueue, intervals }: Grant, label: () => s
     heartbeatTimeout: intervals.heartbeatTimeoutMs,
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     retry: {
-      initialInterval: intervals.pollMs,
+      // With the heartbeat timeout, this is how long a dead worker's activities wait.
+      initialInterval: Math.ceil(0.6 * intervals.pollMs),
       maximumInterval: Math.max(intervals.pollMs, intervals.retryMs),
       maximumAttempts: ATTEMPTS_BEFORE_BLOCKED,
     },
@@ -55,7 +56,7 @@ export function openActivities(taskQueue?: string): OpenActivities {
     // The workflow's own queue has a worker, or this would not run.
     scheduleToStartTimeout: taskQueue === undefined ? undefined : '15s',
     startToCloseTimeout: '15m',
-    heartbeatTimeout: '15s',
+    heartbeatTimeout: '10s',
     retry: { maximumAttempts: 5 },
   } as const;
   const explain = (error: Error): never => {

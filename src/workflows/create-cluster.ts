@@ -1,7 +1,7 @@
 import { workflowInfo } from '@temporalio/workflow';
 import { createInput } from '../model/messages';
 import type { CreateInput } from '../model/messages';
-import { MEND } from '../model/planner/types';
+import { BUILD } from '../model/planner/types';
 import type { OperationResult } from '../model/progress';
 import { openActivities } from './activity-proxies';
 import { tearDown } from './delete-cluster';
@@ -34,7 +34,7 @@ export async function createCluster(input: CreateInput, carried?: OperationState
       const { activities, lease } = op;
       await preflight(op, { legs: [] }, skipChecks);
       await op.step('Build the network', () => activities.buildInfrastructure(lease));
-      await converge(op, 'Create the nodes', MEND);
+      await converge(op, 'Create the nodes', BUILD);
       await op.step('Configure the cluster', () => activities.configureCluster(lease));
       await fitOut(op, spec);
       await op.step('Validate the cluster', () => activities.validateCluster(lease));

@@ -10,4 +10,13 @@ export { clusterCertificate, clusterStatus, workerCheckup } from './look-ups';
 
 // Started by the operations above, never by users.
 export { clusterRecord } from './cluster-record';
-export { createNode, deleteNode, discardNode, restoreNode, startNode, stopNode, validateNode } from './nodes';
+export {
+  createNode,
+  deleteNode,
+  discardNode,
+  prepareNode,
+  restoreNode,
+  startNode,
+  stopNode,
+  validateNode,
+} from './nodes';

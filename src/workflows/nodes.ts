@@ -18,6 +18,11 @@ export interface NodeInput {
   vacates: boolean;
 }
 
+/** Makes a node's VM and readies its host, ahead of its turn to join. */
+export async function prepareNode({ lease, grant, node }: NodeInput): Promise<void> {
+  await activitiesFor(node, grant).provisionAhead(lease, node);
+}
+
 export async function createNode({ lease, grant, node }: NodeInput): Promise<void> {
   const { provisionNode, joinNode } = activitiesFor(node, grant);
   await provisionNode(lease, node);

@@ -3,8 +3,8 @@ import type { Replacement, RollbackInput, UpgradeInput } from '../model/messages
 import { MASTER_POOL } from '../model/names';
 import { MEND } from '../model/planner/types';
 import type { OperationResult } from '../model/progress';
-import { intentOf, isHop, namedNodes, poolsOn } from '../model/upgrade/route';
-import type { Route } from '../model/upgrade/route';
+import { intentOf, isHop, namedNodes, poolsOn, upcomingLeg } from '../model/upgrade/route';
+import type { Leg, Route } from '../model/upgrade/route';
 import { checked } from './failures';
 import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
@@ -64,9 +64,12 @@ export async function followRoute(op: Operation, route: Route): Promise<void> {
   const storeSettings = (title: string): Promise<void> | undefined =>
     kubeadm && op.step(`Store kubeadm's settings ${title}`, () => activities.storeSettings(lease, kubeadm));
 
+  const begin = (leg: Leg): Promise<void> =>
+    op.step(`Set the template for ${leg.title}`, () => activities.beginLeg(lease, route, leg));
+
   for (const [index, leg] of route.legs.entries()) {
     const { title } = leg;
-    await op.step(`Set the template for ${title}`, () => activities.beginLeg(lease, route, leg));
+    await begin(leg);
     if (index === 0) await storeSettings('for the new nodes');
     await converge(op, `Replace ${title}`, intentOf(route, leg));
     if (!isHop(leg)) continue;
@@ -75,6 +78,14 @@ export async function followRoute(op: Operation, route: Route): Promise<void> {
       await op.step(`Upgrade the add-ons for ${title}`, () => activities.finishHop(lease));
       // An older kubeadm drops the settings that it does not know.
       await storeSettings(`with ${title}`);
+      const agents = upcomingLeg(route, leg);
+      if (agents) {
+        await begin(agents);
+        await converge(op, `Add spares for ${agents.title}`, {
+          ...intentOf(route, agents),
+          sparesOnly: true,
+        });
+      }
       // While a node's kube-proxy restarts, it would go on sending calls to pods that a drain has ended.
       await op.step(`Wait for the add-ons of ${title}`, () => activities.awaitAddons(lease));
     }

@@ -5,15 +5,15 @@ import { checkDisruption, orders, plannerRun } from './planner-run';
 function checkRules(pools, nodes) {
   checkDisruption(pools, nodes);
   const isOld = (pool) => nodes.some((each) => each.pool === pool && each.templateId === 'old');
-  if (isOld('master') && nodes.some(({ pool, templateId }) => pool !== 'master' && templateId === 'new')) {
+  const joined = nodes.filter(({ pool, stage }) => pool !== 'master' && stage !== 'unjoined');
+  if (isOld('master') && joined.some(({ templateId }) => templateId === 'new'))
     throw new Error('an agent is newer than a master');
-  }
 }
 
-function simulate(pools, choices, { crashAt = [], cancelAt = undefined } = {}) {
+function simulate(pools, { choices, policy }, { crashAt = [], cancelAt = undefined } = {}) {
   const old = pools.flatMap(({ name, count }) => oldNodes(name, count));
   const run = plannerRun(old, choices, (nodes) => checkRules(pools, nodes));
-  if (!run.converge({ intent: UPGRADE, pools }, { crashAt, stopAt: cancelAt }))
+  if (!run.converge({ intent: { ...UPGRADE, ...policy }, pools }, { crashAt, stopAt: cancelAt }))
     run.converge({ intent: WIND_DOWN, pools });
   return { nodes: run.nodes(), made: run.made.length };
 }
@@ -27,6 +27,12 @@ const masterPool = fc
   .tuple(fc.constantFrom(1, 3, 5), fc.nat(1))
   .map(([count, maxSurge]) => poolGoal('master', count, { maxSurge }));
 const clusters = fc.tuple(masterPool, agentPool('web'), agentPool('batch'));
+const policy = fc.record({
+  ahead: fc.boolean(),
+  inBatches: fc.boolean(),
+  poolConcurrency: fc.constantFrom(undefined, 1),
+});
+const schedules = fc.record({ choices: orders, policy });
 const SETTINGS = { seed: 20261225, numRuns: 150 };
 
 function expectSettled(pools, nodes) {
@@ -40,8 +46,8 @@ function expectSettled(pools, nodes) {
 
 it('replaces each node exactly once, within the surge and evenly over zones, in whatever order steps end', () => {
   fc.assert(
-    fc.property(clusters, orders, (pools, choices) => {
-      const { nodes, made } = simulate(pools, choices);
+    fc.property(clusters, schedules, (pools, schedule) => {
+      const { nodes, made } = simulate(pools, schedule);
       expectSettled(pools, nodes);
       expect(made).toBe(nodes.length);
       expect(nodes.filter(({ templateId }) => templateId !== 'new')).toEqual([]);
@@ -60,10 +66,10 @@ it('finishes from wherever earlier runs were terminated, and breaks no rule on t
   fc.assert(
     fc.property(
       clusters,
-      orders,
+      schedules,
       fc.array(fc.nat(150), { minLength: 1, maxLength: 12 }),
-      (pools, choices, crashAt) => {
-        const { nodes } = simulate(pools, choices, { crashAt });
+      (pools, schedule, crashAt) => {
+        const { nodes } = simulate(pools, schedule, { crashAt });
         expectSettled(pools, nodes);
         expect(nodes.filter(({ templateId }) => templateId !== 'new')).toEqual([]);
       },
@@ -74,8 +80,8 @@ it('finishes from wherever earlier runs were terminated, and breaks no rule on t
 
 it('winds down from any point to whole pools with no spare or cordon', () => {
   fc.assert(
-    fc.property(clusters, orders, fc.nat(150), (pools, choices, cancelAt) => {
-      expectSettled(pools, simulate(pools, choices, { cancelAt }).nodes);
+    fc.property(clusters, schedules, fc.nat(150), (pools, schedule, cancelAt) => {
+      expectSettled(pools, simulate(pools, schedule, { cancelAt }).nodes);
     }),
     SETTINGS,
   );

@@ -2,12 +2,16 @@ import fc from 'fast-check';
 import { NO_WORK, plan } from '../../src/model/planner';
 
 /** What each action does to a node, effect by effect. A run can die between any two. */
+const PROVISION = [
+  () => undefined,
+  (it) => Object.assign(it, { exists: true }),
+  (it, { templateId, version }) =>
+    it.vm === 'absent' && Object.assign(it, { vm: 'running', templateId, version }),
+];
 const EFFECTS = {
+  provision: PROVISION,
   create: [
-    () => undefined,
-    (it) => Object.assign(it, { exists: true }),
-    (it, { templateId, version }) =>
-      it.vm === 'absent' && Object.assign(it, { vm: 'running', templateId, version }),
+    ...PROVISION,
     (it) => it.pool === 'master' && (it.member ??= { voting: false, healthy: false }),
     (it) => it.pool === 'master' && (it.member = { voting: true, healthy: true }),
     (it) => Object.assign(it, { stage: 'joined', ready: true, kubeletVersion: it.version }),
@@ -33,9 +37,12 @@ export function checkDisruption(pools, nodes) {
     const spareMaster = maxSurge > 0 || count === 1 ? 1 : 0;
     const [surge, unavailable] =
       name === 'master' ? [spareMaster, 1 - spareMaster] : [maxSurge, maxUnavailable];
-    if (own.length > count + surge) throw new Error(`${name} has ${own.length} VMs`);
+    const inLine =
+      name === 'master' && surge > 0 && own.some(({ stage, member }) => stage === 'unjoined' && !member);
+    if (own.length > count + surge + Number(inLine)) throw new Error(`${name} has ${own.length} VMs`);
     if (serving < count - unavailable) throw new Error(`${name} has ${serving} nodes serving`);
     if (name !== 'master') continue;
+    if (own.filter(({ member }) => member).length > count + surge) throw new Error('too many members');
     if (own.filter(({ stage }) => stage === 'unjoined').length > 1)
       throw new Error('two masters are joining');
     if (own.filter(({ member }) => member?.voting).length < count - unavailable)

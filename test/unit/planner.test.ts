@@ -236,7 +236,7 @@ describe('winding down', () => {
 });
 
 it('plans a bounded batch, whatever the size of the pool', () => {
-  expect(planFor([poolGoal('web', 1000)], []).steps).toHaveLength(50);
+  expect(planFor([poolGoal('web', 1000)], []).steps).toHaveLength(200);
 });
 
 it.each([1, 3])(

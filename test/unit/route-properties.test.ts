@@ -45,6 +45,7 @@ const requests = fc.record({
   ),
   pools: optional(fc.subarray(['master', 'web', 'batch'], { minLength: 1 })),
   force: fc.boolean(),
+  ahead: fc.boolean(),
   image: fc.constantFrom(undefined, undefined, 'latest'),
   // The run is terminated after so many effects.
   lasts: optional(fc.nat(150)),
@@ -86,7 +87,7 @@ it('breaks neither rule 3 nor rule 4, whatever the cluster, the settings and the
       checkSkew(nodes);
     });
 
-    for (const { isRollback, lasts = Infinity, ...input } of asked) {
+    for (const { isRollback, ahead, lasts = Infinity, ...input } of asked) {
       const voters = run.nodes().flatMap(({ member, version }) => (member?.voting ? version : []));
       record = { ...record, ...reaching(record, voters) };
       let route;
@@ -102,6 +103,7 @@ it('breaks neither rule 3 nor rule 4, whatever the cluster, the settings and the
         ends.refused += 1;
         continue;
       }
+      route.legs = route.legs.map((leg) => ({ ...leg, ahead: ahead && leg.role === 'master' }));
       // A title names a stage, and a stage runs only once.
       expect(new Set(route.legs.map(({ title }) => title)).size).toBe(route.legs.length);
 

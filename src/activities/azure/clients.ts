@@ -1,10 +1,15 @@
+import { AsyncResource } from 'node:async_hooks';
 import { ComputeManagementClient } from '@azure/arm-compute';
 import { NetworkManagementClient } from '@azure/arm-network';
 import { PrivateDnsManagementClient } from '@azure/arm-privatedns';
 import { ResourceManagementClient } from '@azure/arm-resources';
 import type { TokenCredential } from '@azure/identity';
 import pLimit from 'p-limit';
+import type { RouteEdit } from '../../model/network/routes';
+import { SharedReads } from '../shared-reads';
+import { pacing } from './pacing';
 import { sharedRetryAfter } from './throttling';
+import type { VmStates } from './vm-watch';
 
 export interface AzureSettings {
   credential: TokenCredential;
@@ -23,31 +28,53 @@ export interface Clients {
   resources: ResourceManagementClient;
 }
 
+/** The queue of writes to one network object. Azure takes one at a time, and answers the others with errors. */
+export interface Writer {
+  inTurn: <T>(write: () => Promise<T>) => Promise<T>;
+  /** Of a route table: those that wait for a turn. */
+  routeEdits: Set<RouteEdit>;
+}
+
+function newWriter(): Writer {
+  const limit = pLimit(1);
+  return { inTurn: (write) => limit(AsyncResource.bind(write)), routeEdits: new Set() };
+}
+
 /** The SDK's clients, one set for each subscription. */
 export class Azure {
+  readonly vmStates = new SharedReads<VmStates>();
   private readonly clients = new Map<string, Clients>();
-  private readonly writers = new Map<string, pLimit.Limit>();
+  private readonly writers = new Map<string, Writer>();
 
-  constructor(readonly settings: AzureSettings) {}
+  constructor(
+    readonly settings: AzureSettings,
+    private readonly timeScale = 1,
+  ) {}
 
-  /** The queue of writes to one network object. Azure takes one at a time, and answers the others with errors. */
-  writerOf(object: string): pLimit.Limit {
-    const writer = this.writers.get(object) ?? pLimit(1);
+  writerOf(object: string): Writer {
+    const writer = this.writers.get(object) ?? newWriter();
     this.writers.set(object, writer);
     return writer;
   }
 
   in(subscriptionId: string): Clients {
+    const clients = this.clients.get(subscriptionId) ?? this.connect(subscriptionId);
+    this.clients.set(subscriptionId, clients);
+    return clients;
+  }
+
+  private connect(subscriptionId: string): Clients {
     const { credential, endpoint, tokenScope, ca } = this.settings;
+    const policies = [sharedRetryAfter(), pacing(this.timeScale)];
     // Temporal is the one retry layer.
     const options = {
       endpoint,
       retryOptions: { maxRetries: 0 },
-      additionalPolicies: [{ policy: sharedRetryAfter(), position: 'perCall' as const }],
+      additionalPolicies: policies.map((policy) => ({ policy, position: 'perCall' as const })),
       tlsOptions: ca === undefined ? undefined : { ca },
     };
     const olderStyle = { ...options, credentialScopes: tokenScope };
-    const clients = this.clients.get(subscriptionId) ?? {
+    return {
       compute: new ComputeManagementClient(credential, subscriptionId, {
         ...options,
         credentials: { scopes: [tokenScope] },
@@ -56,7 +83,5 @@ export class Azure {
       privateDns: new PrivateDnsManagementClient(credential, subscriptionId, olderStyle),
       resources: new ResourceManagementClient(credential, subscriptionId, olderStyle),
     };
-    this.clients.set(subscriptionId, clients);
-    return clients;
   }
 }

@@ -24,12 +24,29 @@ const CLOUD_CONFIG = `#cloud-config\n${stringify({
 /** cloud-init makes the host's keys, so an earlier read could see the image's own. */
 const READ_HOST_KEY = ['cloud-init status --wait >/dev/null', 'cat /etc/ssh/ssh_host_ed25519_key.pub'];
 
-/** Makes a node's NIC and VM, unless they exist, and pins its SSH host key. */
+export function switchedOff({ name }: NodeRef): Blocked {
+  return new Blocked(closed(`The VM of ${name} is off or gone.`, 'Slipway will remove the node.'));
+}
+
+/** Makes a node's NIC and VM, unless they exist, pins its SSH host key, and has its host prepared. */
 export async function provisionMachine(
   resources: Resources,
   node: NodeRef,
   authorizedKeys: string[],
+  prepare: (machine: Machine) => Promise<void>,
 ): Promise<Machine> {
+  const machine = await withHostKey(resources, node, authorizedKeys);
+  // Setting a tag takes Azure ten seconds, for which the host need not wait.
+  const both = [
+    prepare(machine),
+    retag(resources, node.name, TAGS.hostKey, (pinned) => pinned ?? machine.hostKey),
+  ];
+  await Promise.allSettled(both);
+  await Promise.all(both);
+  return machine;
+}
+
+async function withHostKey(resources: Resources, node: NodeRef, authorizedKeys: string[]): Promise<Machine> {
   const { record } = resources;
   const { template } = poolRecord(record, node.pool);
   const graph = nodeGraph(record, node, {
@@ -39,10 +56,10 @@ export async function provisionMachine(
     customData: Buffer.from(CLOUD_CONFIG).toString('base64'),
   });
 
-  await resources.settled(vmOf(node.name));
-  const machine = await readMachine(resources, node);
-  if (machine.hostKey !== undefined) return machine;
-  if (machine.vm === 'failed') {
+  const machine = (await resources.settled(vmOf(node.name))) && (await readMachine(resources, node));
+  if (machine?.vm === 'stopped') throw switchedOff(node);
+  if (machine?.hostKey !== undefined) return machine;
+  if (machine?.vm === 'failed') {
     // A create that was accepted and then failed leaves a VM that has never held anything.
     const vm = graph.filter(({ kind }) => kind === 'virtualMachines' || kind === 'disks');
     await resources.delete(vm);
@@ -52,7 +69,7 @@ export async function provisionMachine(
       ? new Blocked(noCapacity(record, node, error.message))
       : error;
   });
-  await pinHostKey(resources, node.name).catch(async (error: unknown) => {
+  const hostKey = await readHostKey(resources, node.name).catch(async (error: unknown) => {
     // A VM without egress boots, and then cannot answer.
     const finding =
       record.spec.network.egress === 'own' ? egress(record, await readSurroundings(resources)) : undefined;
@@ -60,11 +77,12 @@ export async function provisionMachine(
       ? new Blocked(closed(`${finding.evidence} ${messageOf(error)}`, finding.remedy ?? ''))
       : error;
   });
-  return readMachine(resources, node);
+  const made = await readMachine(resources, node);
+  return { ...made, hostKey: made.hostKey ?? hostKey };
 }
 
 /** The key comes through Azure's authenticated API, so there is no trust on first use. */
-async function pinHostKey(resources: Resources, name: string): Promise<void> {
+async function readHostKey(resources: Resources, name: string): Promise<string> {
   const { virtualMachines } = resources.clients.compute;
   const { value } = await resources.operate(
     `run a command on ${name}, which needs outbound access`,
@@ -79,8 +97,7 @@ async function pinHostKey(resources: Resources, name: string): Promise<void> {
   const output = value?.[0]?.message ?? '';
   const hostKey = /^ssh-ed25519 [\w+/=]+/m.exec(output)?.[0];
   if (hostKey === undefined) throw new Error(`The VM did not give its SSH host key. It said: ${output}`);
-
-  await retag(resources, name, TAGS.hostKey, (pinned) => pinned ?? hostKey);
+  return hostKey;
 }
 
 /** Sets or removes one of a VM's tags, by its present value. */

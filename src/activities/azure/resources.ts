@@ -1,4 +1,3 @@
-import { AsyncResource } from 'node:async_hooks';
 import type { GenericResourceExpanded } from '@azure/arm-resources';
 import { cancellationSignal, sleep } from '@temporalio/activity';
 import { fateOf, ofWorkloads, remainsOf } from '../../model/deletion';
@@ -13,11 +12,13 @@ import { hasTags, isOwned, isOwnedByWorkloads, tagOf, TAGS, unmarked } from '../
 import type { Intervals } from '../../model/progress';
 import type { ClusterRecord } from '../../model/record';
 import { patience, untilOpen } from '../wait';
-import type { Azure, Clients } from './clients';
+import type { Azure, Clients, Writer } from './clients';
 import { whyZoneStays } from './dns';
 import { azureCall, azureList, unlessAbsent } from './errors';
 import { apiFor, writable } from './kinds';
 import type { CallOptions, KindApi } from './kinds';
+import { editRoute } from './routes';
+import { watchVm } from './vm-watch';
 
 const UNDER_WAY = new Set(['Creating', 'Updating', 'Deleting']);
 const OPERATION_LIMIT_MS = 15 * 60_000;
@@ -31,9 +32,9 @@ export class Resources {
   private readonly kept = new Set<string | undefined>();
 
   constructor(
-    private readonly azure: Azure,
+    readonly azure: Azure,
     readonly record: ClusterRecord,
-    private readonly intervals: Intervals,
+    readonly intervals: Intervals,
   ) {
     this.clients = azure.in(record.subscriptionId);
     this.group = record.spec.azure.resourceGroup;
@@ -85,14 +86,18 @@ export class Resources {
 
   /** Makes what is missing, and mends what differs. */
   async create(graph: Resource[]): Promise<void> {
-    await walk(graph, 'create', (resource) => this.inTurn(resource, () => this.ensure<Kind>(resource)));
+    await walk(graph, 'create', async (resource) => {
+      if (!isInOwnTable(resource)) await this.inTurn(resource, () => this.ensure<Kind>(resource));
+      else if (resource.body) await editRoute(this, resource.parent, resource);
+    });
   }
 
   /** Resolves to what it left in place. */
   async delete(graph: Resource[]): Promise<string[]> {
     const left: string[] = [];
     await walk(graph, 'delete', async (resource) => {
-      left.push(...(await this.inTurn(resource, () => this.remove(resource))));
+      if (isInOwnTable(resource)) await editRoute(this, resource.parent, { name: resource.name });
+      else left.push(...(await this.inTurn(resource, () => this.remove(resource))));
     });
     return left;
   }
@@ -136,6 +141,10 @@ export class Resources {
     );
   }
 
+  writerOf(ref: Ref): Writer {
+    return this.azure.writerOf(idOf(this.record, ref).toLowerCase());
+  }
+
   private api<K extends Kind>(ref: Ref<K>): KindApi<K> {
     const { subscriptionId, resourceGroup } = placeOf(this.record, ref);
     return apiFor(this.azure.in(subscriptionId), resourceGroup, ref);
@@ -143,9 +152,23 @@ export class Resources {
 
   /** Entries share their parent's etag and its one write at a time, so each is read and written in one turn. */
   private inTurn<T>({ parent }: Ref, run: () => Promise<T>): Promise<T> {
-    return parent
-      ? this.azure.writerOf(idOf(this.record, parent).toLowerCase())(AsyncResource.bind(run))
-      : run();
+    return parent ? this.writerOf(parent).inTurn(run) : run();
+  }
+
+  /** Makes or deletes a resource. For a VM, a watch may see the end before the operation's own poll does. */
+  private async change(
+    verb: 'create' | 'delete',
+    ref: Ref,
+    call: (options: CallOptions) => PromiseLike<unknown>,
+  ): Promise<void> {
+    const over = new AbortController();
+    const state = verb === 'create' ? 'Succeeded' : undefined;
+    await Promise.race([
+      this.operate(`${verb} ${titleOf(ref)}`, (options) =>
+        call({ ...options, abortSignal: AbortSignal.any([options.abortSignal, over.signal]) }),
+      ),
+      ...(ref.kind === 'virtualMachines' ? [watchVm(this, ref.name, state, over.signal)] : []),
+    ]).finally(() => over.abort());
   }
 
   private async writeBack<K extends Kind>(ref: Ref<K>, found: Found<K>, body?: Bodies[K]): Promise<void> {
@@ -167,12 +190,8 @@ export class Resources {
       if (found) return this.writeBack(resource, found, resource.mend?.(found));
       throw new Blocked(closed(`${titleOf(resource)} does not exist.`, 'Make it, or correct the spec.'));
     }
-    if (!found) {
-      await this.operate(`create ${titleOf(resource)}`, (options) =>
-        this.api(resource).put(body as Bodies[K], options),
-      );
-      return;
-    }
+    if (!found)
+      return this.change('create', resource, (options) => this.api(resource).put(body as Bodies[K], options));
     if (mayBorrow) return;
     await this.assertOwned(resource, found);
     // Writing back what is there mends a failed resource and keeps what others have added to it.
@@ -199,7 +218,7 @@ export class Resources {
     }
     if (resource.kind === 'virtualMachines')
       await this.writeBack(resource, found, keepingDataDisks(found as Found<'virtualMachines'>));
-    await unlessAbsent(this.operate(`delete ${title}`, (options) => this.api(resource).delete(options)));
+    await unlessAbsent(this.change('delete', resource, (options) => this.api(resource).delete(options)));
     // A 404 can also come from the operation's status address, which says nothing of the resource.
     if (await this.settled(resource)) throw new Error(`${title} is still there after its deletion.`);
     return [];
@@ -221,6 +240,11 @@ export class Resources {
       await sleep(this.intervals.pollMs);
     }
   }
+}
+
+/** Someone else's table is never written as a whole. */
+function isInOwnTable(resource: Resource): resource is ResourceOf<'routes'> & { parent: Ref<'routeTables'> } {
+  return resource.kind === 'routes' && !resource.parent?.borrowed;
 }
 
 function unfinished(attempt: string): Obstacle {

@@ -10,12 +10,17 @@ import type { DataLoss } from '../../model/preflight/workloads';
 import type { ClusterSpec, KubernetesSpec } from '../../model/spec';
 import type { Cluster, HeldCluster } from '../cluster';
 import type { Checks } from '../preflight/run-checks';
+import type { News, TimedVerdict } from '../wait';
 
 /** What a kind of cluster does to one node, in order. Each hook may run twice. One left out does nothing. */
 export interface NodeHooks {
-  /** Readies a host, which is not yet part of the cluster. */
+  /** Installs what a host needs. It may run long before the node's turn, and so must not rely on other nodes. */
+  prepare?(cluster: HeldCluster, machine: Machine): Promise<void>;
+  /** Readies a host whose turn has come, and which is not yet part of the cluster. */
   configure?(cluster: HeldCluster, machine: Machine): Promise<void>;
   join?(cluster: HeldCluster, machine: Machine): Promise<void>;
+  /** Word of changes to a node and its work. Without it, `validate`, `drain` and `detach` are polled. */
+  watch?(cluster: HeldCluster, machine: Machine): Promise<News | undefined>;
   /** Whether the node is healthy now. */
   validate?(cluster: HeldCluster, machine: Machine): Promise<Verdict>;
   /** The same after a start, where what was last heard of it could mislead. */
@@ -27,7 +32,7 @@ export interface NodeHooks {
   /** Stops new work from coming to the node. */
   retire?(cluster: HeldCluster, machine: Machine): Promise<void>;
   /** Asks the node's work to leave, and says whether it has. */
-  drain?(cluster: HeldCluster, machine: Machine, forced: boolean): Promise<Verdict>;
+  drain?(cluster: HeldCluster, machine: Machine, forced: boolean): Promise<TimedVerdict>;
   /** Whether the volumes of that work have left too. */
   detach?(cluster: HeldCluster, machine: Machine): Promise<Verdict>;
   /** Undoes `retire`. */

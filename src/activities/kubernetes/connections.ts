@@ -16,6 +16,7 @@ import {
 import type { RequestContext } from '@kubernetes/client-node';
 import { API_PORT } from '../../model/network/addresses';
 import { apiUrl } from '../../model/kubernetes/kubeadm';
+import { NodeNews } from './news';
 
 const SILENCE_MS = 15_000;
 const CREDENTIAL_LIFETIME_MS = 3_600_000;
@@ -28,6 +29,7 @@ export interface Kubernetes {
   certificates: CertificatesV1Api;
   /** For objects of any kind. */
   objects: KubernetesObjectApi;
+  news: NodeNews;
   /** The cluster's CA certificate, in PEM. */
   authority: string;
   /** A secret: it stays in the worker's memory, or goes to a master over SSH. */
@@ -105,6 +107,7 @@ export class KubernetesConnections {
       policy: new PolicyV1Api(configuration),
       certificates: new CertificatesV1Api(configuration),
       objects: new KubernetesObjectApi(configuration),
+      news: new NodeNews(apiUrl(route.address), agent),
       authority: credentials.ca,
       adminKubeconfig,
     };

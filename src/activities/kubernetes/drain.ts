@@ -11,6 +11,7 @@ import {
 import { ANNOTATIONS, membershipOf } from '../../model/kubernetes/nodes';
 import type { Rollout } from '../../model/rollout';
 import { assertOpen } from '../wait';
+import type { TimedVerdict } from '../wait';
 import type { Kubernetes } from './connections';
 import { hasStatus, patchNode, podsOn, readNode, unless } from './nodes';
 
@@ -39,8 +40,8 @@ export async function evictPods(
   kubernetes: Kubernetes,
   node: string,
   rollout: Rollout,
-  forced: boolean,
-): Promise<Verdict> {
+  { forced, pollMs }: { forced: boolean; pollMs: number },
+): Promise<TimedVerdict> {
   const pods = (await podsOn(kubernetes, node)).filter(
     (pod) => mustLeave(pod) && !(forced && isOverdue(pod, Date.now())),
   );
@@ -51,11 +52,17 @@ export async function evictPods(
 
   const found = await readNode(kubernetes, node);
   const nodeIsReady = found !== undefined && membershipOf(found).ready;
+  let isRefused = false;
   const obstacleOf = async (pod: V1Pod): Promise<Obstacle> => {
     const verdict = pod.metadata?.deletionTimestamp ? 'open' : await evict(kubernetes, node, pod, forced);
+    isRefused ||= verdict !== 'open';
     return verdict === 'open' ? stillTerminating(node, pod, { nodeIsReady }) : verdict;
   };
-  return drainVerdict(await Promise.all(pods.map(obstacleOf)));
+  const verdict = drainVerdict(await Promise.all(pods.map(obstacleOf)));
+  // What ends a refusal happens on other nodes, and a forced drain waits only for the clock.
+  return verdict !== 'open' && (isRefused || forced)
+    ? { ...verdict, recheckAt: Date.now() + pollMs }
+    : verdict;
 }
 
 async function evict({ core }: Kubernetes, node: string, pod: V1Pod, forced: boolean): Promise<Verdict> {

@@ -2,6 +2,7 @@ import { GATEWAY_POOL } from '../../model/names';
 import { routeTableOf, vnetOf } from '../../model/network/parts';
 import { coresOf, isSameImage, skuOf } from '../../model/offers';
 import { egress } from '../../model/preflight/egress';
+import { withHeadStarts } from '../../model/preflight/head-start';
 import { imagesOffered, sizesOffered } from '../../model/preflight/offers';
 import { allot, peakOf, roomFinding } from '../../model/preflight/room';
 import type { Allotment } from '../../model/preflight/room';
@@ -44,7 +45,8 @@ export function askAzure(
   const orNone = <T>(read: Promise<T[]>): Promise<T[]> => read.catch(() => []);
   const offers = Promise.all([orNone(images), orNone(sizes), orNone(quotas), orNone(addresses)]).then(
     ([offered, skus, ...supplies]): Offers => {
-      const allotments = survey.demands.map((demands) => allot(supplies.flat(), demands));
+      const alone = survey.demands.map((demands) => allot(supplies.flat(), demands, route.poolConcurrency));
+      const allotments = withHeadStarts(supplies.flat(), route, alone);
       const cores = peakOf(allotments, (pool) => coresOf(skuOf(skus, poolRecord(end, pool).template.size)));
       return { images: offered, allotments, peak: { vms: peakOf(allotments, () => 1), cores } };
     },

@@ -16,16 +16,20 @@ import { clusterNotFound } from '../../model/record';
 import type { Amendment, ClusterRecord } from '../../model/record';
 import { SEARCH_ATTRIBUTES } from '../../model/search-attributes';
 import type { News } from '../../model/status';
+import { SharedReads } from '../shared-reads';
 
 const INVALID_ARGUMENT = 3;
 
 /** The clusters' record workflows. The client must reject queries to closed workflows. */
 export class Records {
+  private readonly reads = new SharedReads<ClusterRecord>();
+
   constructor(private readonly client: Client) {}
 
   async find(cluster: string): Promise<ClusterRecord | undefined> {
     try {
-      return await this.client.workflow.getHandle(recordId(cluster)).query<ClusterRecord>(QUERIES.record);
+      const record = this.client.workflow.getHandle(recordId(cluster));
+      return await this.reads.next(cluster, () => record.query(QUERIES.record));
     } catch (error) {
       if (error instanceof WorkflowNotFoundError || error instanceof QueryRejectedError) return undefined;
       throw error;

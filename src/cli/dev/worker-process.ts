@@ -4,6 +4,7 @@ import { closeSync, openSync } from 'node:fs';
 import path from 'node:path';
 
 export interface WorkerProcess {
+  pid?: number;
   /** Resolves when it has ended without having been killed from here. */
   died: Promise<void>;
   /** With SIGKILL, which a worker may get at any time. */
@@ -21,6 +22,7 @@ export function spawnWorker(settings: NodeJS.ProcessEnv, logFile: string): Worke
   closeSync(log);
   const exited = once(child, 'exit');
   return {
+    pid: child.pid,
     died: new Promise((resolve) => child.once('exit', () => child.killed || resolve())),
     async kill() {
       child.kill('SIGKILL');

@@ -9,7 +9,8 @@ export function choresOf(
   reached: boolean,
 ): Chores | undefined {
   if (unreachable || (intent.kind === 'converge' && intent.later)) return undefined;
-  const chores: Chores = { shun: [], welcome: [], forget: reached ? vacancies.map(({ name }) => name) : [] };
+  const isOver = reached && !(intent.kind === 'converge' && intent.sparesOnly);
+  const chores: Chores = { shun: [], welcome: [], forget: isOver ? vacancies.map(({ name }) => name) : [] };
   for (const node of nodes) {
     const goal = pools.find(({ name }) => name === node.pool);
     const isDue = goal?.role === 'agent' && goal.version !== undefined && isOutdated(node, goal, intent);

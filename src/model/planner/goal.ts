@@ -1,14 +1,15 @@
 import { poolsOf } from '../pools';
 import type { Template } from '../pools';
-import { poolRecord, rolloutOf } from '../record';
+import { lookingAhead, poolRecord, rolloutOf } from '../record';
 import type { ClusterRecord } from '../record';
 import { nodesIn } from '../rollout';
 import type { Goal, Intent, PoolGoal } from './types';
 
 export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: Template) => string): Goal {
+  const templates = intent.kind === 'converge' && intent.ahead ? lookingAhead(record) : record;
   const pools = poolsOf(record.spec).map(({ name, role, count }) => {
     const rollout = rolloutOf(record, name);
-    const { zones, template } = poolRecord(record, name);
+    const { zones, template } = poolRecord(templates, name);
     return {
       name,
       role,

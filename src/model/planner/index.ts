@@ -5,13 +5,15 @@ import { choresOf } from './chores';
 import { withGatesMarked } from './health-gates';
 import { viewPool } from './pool-view';
 import type { PoolView } from './pool-view';
-import { planQuorum } from './quorum';
+import { nextInLine, planQuorum } from './quorum';
 import { planRolling } from './rolling';
+import { isStale } from './staleness';
 import { stepFor } from './steps';
-import type { Goal, Intent, Plan, Work } from './types';
+import { poolsInTurn } from './turns';
+import type { Goal, Intent, Plan, Step, Work } from './types';
 
 /** Keeps a plan small enough for Temporal's history, whatever the size of the cluster. */
-export const MAX_STEPS = 50;
+export const MAX_STEPS = 200;
 
 export const NO_WORK: Work = { running: [], retrying: [], abandoned: [], accepted: [], canariesPassed: [] };
 
@@ -57,31 +59,70 @@ function planInAzure(
 
 function planTiers({ intent, pools }: Goal, observation: Observation, work: Work): Plan {
   const { unreachable } = observation;
-  for (const role of TIERS) {
-    if (intent.kind === 'converge' && role === intent.later) break;
-    if (unreachable && role !== 'gateway') return { steps: [], obstacle: unreachable };
+  const { later, ahead, sparesOnly } = intent.kind === 'converge' ? intent : NO_POLICY;
+  const plansOf = (role: Role): PoolPlan[] => {
     const tier = pools.filter((pool) => pool.role === role);
-    const plans = tier.map((pool) => planPool(viewPool(pool, intent, observation, work), work));
+    const views = tier.map((pool) => viewPool(pool, intent, observation, work));
+    return poolsInTurn(views, intent).map((view) => planPool(view, intent, work));
+  };
+
+  for (const role of TIERS) {
+    if (role === later) break;
+    if (unreachable && role !== 'gateway') return { steps: [], obstacle: unreachable };
+    const plans = plansOf(role);
     const steps = plans.flatMap((each) => each.steps);
     const obstacle = plans.find((each) => each.obstacle)?.obstacle;
-    const underWay = work.running.some(({ pool }) => tier.some(({ name }) => name === pool));
+    const underWay = work.running.filter(({ pool }) => roleOf(pool) === role);
     // One pause serves the canaries of all pools.
     const waiting = plans.filter(({ view }) => view.heldBack.length > 0);
-    if (waiting.length > 0 && waiting.every(isSettled))
+    if (waiting.length > 0 && waiting.every(isSettled) && !sparesOnly)
       return { steps, obstacle, canaries: waiting.map(({ view }) => view.goal.name) };
-    if (steps.length > 0 || obstacle || underWay) return { steps, obstacle };
+    if (steps.length === 0 && !obstacle && underWay.length === 0) continue;
+    const [masters] = plans;
+    if (role !== 'master' || !masters || !ahead || obstacle || work.retrying.length > 0)
+      return { steps, obstacle };
+
+    const agents = plansOf('agent');
+    if (!later && isOnlySoaking(masters.view, [...steps, ...underWay]))
+      return { steps: [...steps, ...agents.flatMap((each) => each.steps)] };
+    const early = [...nextInLine(masters.view, steps), ...firstNewNodes(agents, intent)];
+    const provisions = early.map((step): Step => ({ ...step, action: 'provision' }));
+    return { steps: work.aheadFailed ? steps : [...steps, ...provisions] };
   }
   return { steps: [] };
 }
 
+const NO_POLICY: Partial<Extract<Intent, { kind: 'converge' }>> = {};
+
 type PoolPlan = Plan & { view: PoolView };
 
-function planPool(view: PoolView, work: Work): PoolPlan {
+/** etcd's membership is then final, and agents need no more than that. */
+function isOnlySoaking({ goal, nodes }: PoolView, steps: Step[]): boolean {
+  return (
+    goal.quorum &&
+    nodes.length === goal.count &&
+    nodes.every((node) => node.stage !== 'unjoined' && !isStale(node, goal)) &&
+    steps.every(({ action }) => action === 'validate')
+  );
+}
+
+/** A pool that is left for later still has its old template, unless it is about to be replaced. */
+function firstNewNodes(agents: PoolPlan[], intent: Intent): Step[] {
+  return agents
+    .filter(
+      ({ view }) => intent.kind === 'converge' && (!intent.later || intent.replace.includes(view.goal.name)),
+    )
+    .flatMap(({ steps }) => steps.filter(({ node }) => node === undefined));
+}
+
+function planPool(view: PoolView, intent: Intent, work: Work): PoolPlan {
   const isGivenUp = work.abandoned.some(
     ({ pool, action }) => pool === view.goal.name && action !== 'create' && action !== 'validate',
   );
   if (isGivenUp) return { ...planGivingUp(view, work), view };
-  return { ...(view.goal.quorum ? planQuorum(view) : planRolling(view, work.accepted)), view };
+  if (view.goal.quorum) return { ...planQuorum(view), view };
+  const policy = intent.kind === 'converge' && view.goal.role === 'agent' ? intent : {};
+  return { ...planRolling(view, work.accepted, policy), view };
 }
 
 function isSettled({ steps, obstacle, view }: PoolPlan): boolean {

@@ -22,6 +22,8 @@ export interface PoolView {
   vacancies: NodeRef[];
   /** The new nodes that failed during wind-down. No more are made after one. */
   givenUp: Set<string>;
+  /** Those that are being provisioned ahead of their turn. */
+  provisioning: Set<string>;
   isBusy(node: NodeState): boolean;
   /** The live node that replaces this one. */
   heirOf(node: NodeRef): NodeState | undefined;
@@ -113,6 +115,7 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
       (node) => !heirOf(node),
     ),
     givenUp,
+    provisioning: named(work.running, 'provision'),
     isBusy: ({ name }) => busy.has(name),
     heirOf,
     isSpare,
@@ -123,7 +126,8 @@ function withUnseenCreates(goal: PoolGoal, observed: NodeState[], work: Work): N
   const nodes = new Map(observed.filter(({ pool }) => pool === goal.name).map((node) => [node.name, node]));
   for (const { action, pool, node: name, zone, replaces } of [...work.running, ...work.retrying]) {
     const seen = nodes.get(name);
-    if (action !== 'create' || pool !== goal.name || (seen && seen.vm !== 'absent')) continue;
+    const isNew = action === 'create' || action === 'provision';
+    if (!isNew || pool !== goal.name || (seen && seen.vm !== 'absent')) continue;
     const { templateId } = goal;
     nodes.set(name, { ...NOT_JOINED, ...seen, name, pool, zone, replaces, vm: 'absent', templateId });
   }

@@ -3,18 +3,32 @@ import type { NodeState } from '../node';
 import { sparesOf } from './goal';
 import type { PoolView } from './pool-view';
 import { mendingStep, newNodes, removal } from './steps';
-import type { Plan } from './types';
+import type { Plan, Step } from './types';
 
 /** Plans masters that vote: one step at a time, and no healthy one goes while another is in doubt. */
 export function planQuorum(view: PoolView): Plan {
-  if (view.nodes.some((node) => view.isBusy(node))) return { steps: [] };
+  if (view.nodes.some((node) => view.isBusy(node) && !view.provisioning.has(node.name))) return { steps: [] };
   const plan = nextMove(view);
   const voters = view.nodes.filter(({ member }) => member?.voting).length;
-  return { ...plan, steps: plan.steps.slice(0, 1).map((step) => ({ ...step, urgent: voters === 2 })) };
+  const steps = plan.steps.slice(0, 1).filter(({ node = '' }) => !view.provisioning.has(node));
+  return { ...plan, steps: steps.map((step) => ({ ...step, urgent: voters === 2 })) };
+}
+
+/** The one master that may be provisioned beside these steps, and that then waits outside etcd for its turn. */
+export function nextInLine(view: PoolView, steps: Step[]): Step[] {
+  const { goal, nodes, debris, keep } = view;
+  const hasRoom = nodes.length < goal.count + 2 * sparesOf(goal);
+  const isAnyJoining =
+    nodes.some(({ stage }) => stage === 'unjoined') || steps.some(({ action }) => action === 'create');
+  return goal.quorum && hasRoom && !isAnyJoining && debris.length === 0 && keep.length < goal.count
+    ? newNodes(view, 1)
+    : [];
 }
 
 function nextMove(view: PoolView): Plan {
-  const { goal, debris, keep, surplus } = view;
+  const { goal, debris, surplus } = view;
+  const inLine = view.keep.filter(({ stage, member }) => stage === 'unjoined' && !member);
+  const keep = view.keep.filter((node) => !inLine.includes(node));
   const live = [...keep, ...surplus];
   const votes = ({ member }: NodeState): boolean => member?.voting === true;
   const isHealthy = (node: NodeState): boolean => votes(node) && node.member?.healthy === true;
@@ -41,7 +55,8 @@ function nextMove(view: PoolView): Plan {
     return { steps: [], obstacle: closed(`Master ${sick.name} is not healthy.`, remedy) };
   }
 
-  const mending = keep.filter(({ name }) => !view.givenUp.has(name)).flatMap(mendingStep);
+  const due = live.length <= goal.count ? [...keep, ...inLine] : keep;
+  const mending = due.filter(({ name }) => !view.givenUp.has(name)).flatMap(mendingStep);
   if (mending.length > 0) return { steps: mending };
   if (live.length < goal.count) return { steps: newNodes(view, 1) };
   if (surplus.length === 0) return { steps: [] };

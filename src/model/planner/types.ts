@@ -1,8 +1,12 @@
 import type { Obstacle } from '../gate';
 import type { Role } from '../names';
 
-/** `discard` deletes a node's Azure resources without a word to the cluster, which is going too. */
-export type Action = 'create' | 'validate' | 'restore' | 'delete' | 'discard' | 'stop' | 'start';
+/**
+ * `provision` is the part of `create` that need not wait for the node's turn. `discard` deletes a node's Azure
+ * resources without a word to the cluster, which is going too.
+ */
+export type Action =
+  'provision' | 'create' | 'validate' | 'restore' | 'delete' | 'discard' | 'stop' | 'start';
 
 export interface Step {
   action: Action;
@@ -33,8 +37,16 @@ export type Intent =
       only?: string[];
       /** The nodes of earlier epochs are replaced, stale or not. */
       madeBefore?: number;
-      /** This role, and those after it, are left as they are. */
+      /** No node of this role, or of one after it, joins or goes. */
       later?: Role;
+      /** While the masters are worked on, the next master and the agents' first new nodes are provisioned. */
+      ahead?: boolean;
+      /** New agents are made and validated, and no live one goes yet. */
+      sparesOnly?: boolean;
+      /** How many pools of agents are rolled at a time, if not all. */
+      poolConcurrency?: number;
+      /** A pool's next new nodes wait until all of its last batch is done. */
+      inBatches?: boolean;
     }
   /** Finish the replacements that cannot be undone, and undo the others. */
   | { kind: 'windDown' }
@@ -44,6 +56,8 @@ export type Intent =
 
 /** Brings every pool to its count, and replaces only what is dead. */
 export const MEND: Intent = { kind: 'converge', replace: [] };
+
+export const BUILD: Intent = { kind: 'converge', replace: [], ahead: true };
 
 export const MEND_GATEWAYS: Intent = { kind: 'converge', replace: [], later: 'master' };
 
@@ -82,6 +96,10 @@ export interface Work {
   canariesPassed: string[];
   /** The VMs that have been stopped or started. Azure's lists do not show that. */
   powered?: string[];
+  /** The new nodes that only Azure knows of. Its lists may not show them yet. */
+  fresh?: string[];
+  /** A node could not be provisioned ahead of its turn, so the others wait for theirs. */
+  aheadFailed?: boolean;
   /** The operator has forced the health gates. */
   gatesForced?: boolean;
 }
@@ -105,4 +123,6 @@ export interface Plan {
   /** The pools whose first nodes are replaced, and whose others wait for the operator. */
   canaries?: string[];
   chores?: Chores;
+  /** The least time before the next plan. */
+  restMs?: number;
 }

@@ -3,7 +3,6 @@ import type { Template } from '../pools';
 import { rolloutOf } from '../record';
 import type { ClusterRecord } from '../record';
 import type { Image } from '../spec';
-import { legOf } from '../upgrade/route';
 import type { Route } from '../upgrade/route';
 import { withOfferedImage } from './offers';
 import type { Allotment } from './room';
@@ -14,13 +13,10 @@ export function withinRoom(record: ClusterRecord, route: Route, allotments: Allo
   const narrowed = allotments.flatMap(({ narrowed }) => narrowed).sort((a, b) => b.surge - a.surge);
   for (const { pool, surge } of narrowed)
     rollouts[pool] = { ...rolloutOf({ ...record, rollouts }, pool), maxSurge: surge };
-  const legs = route.legs.flatMap((leg, index) =>
-    allotments[index]?.inTurn
-      ? Object.entries(leg.templates).flatMap(([pool, template]) =>
-          legOf(leg.role, { [pool]: template }, `pool ${pool}`),
-        )
-      : leg,
-  );
+  const legs = route.legs.map((leg, index) => {
+    const { inTurn, ahead } = allotments[index] ?? {};
+    return { ...leg, ...(inTurn && { inTurn }), ...(ahead && { ahead }) };
+  });
   return { ...route, legs, rollouts };
 }
 

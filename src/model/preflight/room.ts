@@ -1,3 +1,4 @@
+import { roleOf } from '../names';
 import { failed, passed, warning, worstOf } from './checks';
 import type { Finding } from './checks';
 
@@ -24,12 +25,21 @@ export interface Demand {
   surge: number;
   /** Whether it makes any VM. One that deletes first needs no more room, but cannot do with less. */
   makesVms: boolean;
+  /** Of masters that vote: one more could be provisioned beside the spare. */
+  hasNextInLine?: boolean;
 }
 
-export interface Allotment {
+interface Load {
   demands: Demand[];
+  /** How many pools of agents have their spares at the same time. */
+  concurrency: number;
+}
+
+export interface Allotment extends Load {
   /** The pools take turns, as there is no room for a spare in each. */
-  inTurn: boolean;
+  inTurn?: boolean;
+  /** `demands` include the nodes that are provisioned ahead of their turn. */
+  ahead?: boolean;
   /** Those of `demands` that have less surge than they asked for. */
   narrowed: Demand[];
   findings: (Finding & Pick<Supply, 'check'>)[];
@@ -41,45 +51,49 @@ const REMEDIES: Record<Supply['check'], string> = {
 };
 
 /** The most that is needed at one time, where each of a pool's extra VMs takes `costOf`. */
-export function peakOf(
-  allotments: Pick<Allotment, 'demands' | 'inTurn'>[],
-  costOf: (pool: string) => number,
-): number {
+export function peakOf(loads: Load[], costOf: (pool: string) => number): number {
   const needOf = ({ pool, count, surge, vms }: Demand): number =>
     Math.max(0, count + surge - vms) * costOf(pool);
-  const moments = allotments.flatMap(({ demands, inTurn }) => momentsOf(demands, inTurn));
-  return Math.max(0, ...moments.map((demands) => demands.reduce((sum, each) => sum + needOf(each), 0)));
+  const forSparesOf = (demand: Demand): number => needOf(demand) - needOf({ ...demand, surge: 0 });
+  const peaks = loads.map(({ demands, concurrency }) => {
+    const agents = demands.filter(({ pool }) => roleOf(pool) === 'agent');
+    const waiting = agents
+      .map(forSparesOf)
+      .sort((a, b) => b - a)
+      .slice(concurrency);
+    return total(demands.map(needOf)) - total(waiting);
+  });
+  return Math.max(0, ...peaks);
 }
 
-/** The demands that are there at the same time: all of them, or one pool's surge at a time. */
-function momentsOf(demands: Demand[], inTurn: boolean): Demand[][] {
-  return inTurn
-    ? demands.map((own) => demands.map((each) => (each === own ? each : { ...each, surge: 0 })))
-    : [demands];
+function total(amounts: number[]): number {
+  return amounts.reduce((sum, amount) => sum + amount, 0);
 }
 
-function shortages(
-  supplies: Supply[],
-  demands: Demand[],
-  inTurn: boolean,
-): { supply: Supply; need: number }[] {
+function shortages(supplies: Supply[], load: Load): { supply: Supply; need: number }[] {
   return supplies
-    .filter(({ cost }) => demands.some(({ pool, makesVms }) => makesVms && cost[pool]))
+    .filter(({ cost }) => load.demands.some(({ pool, makesVms }) => makesVms && cost[pool]))
     .map((supply) => ({
       supply,
-      need: (supply.growth ?? 0) + peakOf([{ demands, inTurn }], (pool) => supply.cost[pool] ?? 0),
+      need: (supply.growth ?? 0) + peakOf([load], (pool) => supply.cost[pool] ?? 0),
     }))
     .filter(({ supply, need }) => supply.used + need > supply.limit);
 }
 
+export function fits(supplies: Supply[], load: Load): boolean {
+  return shortages(supplies, load).length === 0;
+}
+
 /** Gives each pool as much of its surge as there is room for, but never less than one spare. */
-export function allot(supplies: Supply[], wanted: Demand[]): Allotment {
-  const short = shortages(supplies, wanted, false);
-  if (short.length === 0) return { demands: wanted, inTurn: false, narrowed: [], findings: [] };
+export function allot(supplies: Supply[], wanted: Demand[], concurrency = Infinity): Allotment {
+  const asIs = { demands: wanted, concurrency, narrowed: [] };
+  const short = shortages(supplies, asIs);
+  if (short.length === 0) return { ...asIs, findings: [] };
 
   const demands = wanted.map((demand) => ({ ...demand, surge: Math.min(1, demand.surge) }));
-  const inTurn = shortages(supplies, demands, false).length > 0;
-  const lacking = shortages(supplies, demands, inTurn);
+  const inTurn = !fits(supplies, { demands, concurrency });
+  const load = { demands, concurrency: inTurn ? 1 : concurrency };
+  const lacking = shortages(supplies, load);
   const describe = ({ supply: { name, limit, used }, need }: (typeof short)[number]): string =>
     `There is too little of ${name}: its limit is ${limit}, ${used} are in use, and ${need} more are needed.`;
   if (lacking.length > 0) {
@@ -87,7 +101,7 @@ export function allot(supplies: Supply[], wanted: Demand[]): Allotment {
       ...failed(describe(each), REMEDIES[each.supply.check]),
       check: each.supply.check,
     }));
-    return { demands: wanted, inTurn: false, narrowed: [], findings };
+    return { ...asIs, findings };
   }
 
   const asked = new Map(wanted.map(({ pool, surge }) => [pool, surge]));
@@ -95,7 +109,7 @@ export function allot(supplies: Supply[], wanted: Demand[]): Allotment {
   for (let growing = demands; growing.length > 0;) {
     growing = growing.filter(isNarrowed).filter((demand) => {
       demand.surge += 1;
-      if (shortages(supplies, demands, inTurn).length === 0) return true;
+      if (fits(supplies, load)) return true;
       demand.surge -= 1;
       return false;
     });
@@ -109,7 +123,7 @@ export function allot(supplies: Supply[], wanted: Demand[]): Allotment {
     ...warning(`${describe(each)} ${outcome}`, `For the full speed: ${REMEDIES[each.supply.check]}`),
     check: each.supply.check,
   }));
-  return { demands, inTurn, narrowed, findings };
+  return { ...load, inTurn, narrowed, findings };
 }
 
 export function roomFinding(check: Supply['check'], supplies: Supply[], allotments: Allotment[]): Finding {

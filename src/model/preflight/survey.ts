@@ -53,7 +53,9 @@ export function surveyOf(
       for (const { name } of outdated) survey.drained.set(name, rolloutOf(ahead, pool));
       if (makesVms) survey.builds.push({ pool, record: ahead });
       if (pool === MASTER_POOL && outdated.length > 0) survey.hops.push(ahead);
-      return { pool, count, vms: vms.length, surge: Math.min(sparesOf(goal), outdated.length), makesVms };
+      const surge = Math.min(sparesOf(goal), outdated.length);
+      const hasNextInLine = goal.quorum && surge > 0 && Math.min(count, outdated.length) > 1;
+      return { pool, count, vms: vms.length, surge, makesVms, hasNextInLine };
     });
     survey.demands.push(demands);
     survey.end = ahead;

@@ -4,18 +4,16 @@ import { MASTER_POOL } from '../names';
 import { assertHasKubernetes, kubernetesOf, poolRecord } from '../record';
 import type { Amendment, ClusterRecord, PoolRecord } from '../record';
 import { minorOf } from '../versions';
+import { upcomingLeg } from './route';
 import type { Leg, Route } from './route';
 
 /**
  * Gives a leg's pools their templates. An upgrade keeps the ones they had. A rollback uses those up, so that
  * running it again does not undo it.
  */
-export function retargeted(
-  record: ClusterRecord,
-  { upgrade, setAside, rollouts }: Route,
-  { templates }: Leg,
-): Amendment {
-  const changed = Object.entries(templates).map(([name, template]): [string, PoolRecord] => {
+export function retargeted(record: ClusterRecord, route: Route, leg: Leg): Amendment {
+  const { upgrade, setAside, rollouts } = route;
+  const changed = Object.entries(leg.templates).map(([name, template]): [string, PoolRecord] => {
     const pool = poolRecord(record, name);
     if (!upgrade) return [name, { ...pool, template, previousTemplate: undefined }];
     if (stableJson(template) === stableJson(pool.template)) return [name, pool];
@@ -28,6 +26,7 @@ export function retargeted(
     upgrade: current ?? null,
     lastUpgrade: current?.since ?? record.lastUpgrade,
     rollouts,
+    upcoming: upcomingLeg(route, leg)?.templates ?? {},
     pools: { ...record.pools, ...Object.fromEntries(changed) },
   };
 }

@@ -1,6 +1,7 @@
 import { shrunk } from '../apply/application';
 import type { Obstacle } from '../gate';
 import { nodeName, roleOf } from '../names';
+import { NOT_JOINED } from '../node';
 import type { NodeState, Observation } from '../node';
 import { NO_WORK, plan } from '../planner';
 import { goalOf } from '../planner/goal';
@@ -10,7 +11,7 @@ import type { Action, Goal, Intent, NodeStepPlan } from '../planner/types';
 import type { Template } from '../pools';
 import type { CheckResult } from '../preflight/checks';
 import type { DataLoss } from '../preflight/workloads';
-import { poolRecord } from '../record';
+import { lookingAhead, poolRecord } from '../record';
 import type { ClusterRecord } from '../record';
 import type { ClusterSpec } from '../spec';
 import { legsAhead } from './amendments';
@@ -66,13 +67,15 @@ export async function forecast(
   const nodes = new Map(observation.nodes.map((node) => [node.name, node]));
   let { vacancies = [] } = observation;
   let serial = 0;
+  const provisioned = new Set<string>();
 
   async function stageOf(title: string, intent: Intent, ahead: ClusterRecord): Promise<PlannedStage> {
     const goal = goalOf(ahead, intent, idOf);
-    const templateOf = (pool: string): Template => poolRecord(ahead, pool).template;
+    const templateOf = (pool: string): Template => poolRecord(lookingAhead(ahead), pool).template;
+    const later = intent.kind === 'converge' ? intent.later : undefined;
     const stale = [...nodes.values()].flatMap((node) => {
       const pool = goal.pools.find(({ name }) => name === node.pool);
-      const reasons = pool ? whyStale(node, pool, intent, templateOf(pool.name)) : [];
+      const reasons = pool && pool.role !== later ? whyStale(node, pool, intent, templateOf(pool.name)) : [];
       return reasons.length > 0 ? [{ node: node.name, pool: node.pool, reasons }] : [];
     });
     const stage: PlannedStage = {
@@ -99,14 +102,16 @@ export async function forecast(
       for (const step of steps) {
         if (step.vacates) vacancies = [...vacancies, { name: step.node, pool: step.pool, zone: step.zone }];
         if (step.action === 'delete') nodes.delete(step.node);
-        else nodes.set(step.node, inService(goal, step, nodes.get(step.node), templateOf(step.pool)));
+        else nodes.set(step.node, afterStep(goal, step, nodes.get(step.node), templateOf(step.pool)));
         vacancies = vacancies.filter(({ name }) => step.action === 'delete' || name !== step.replaces);
       }
-      const wave = steps.flatMap(({ action, node, pool, zone = null, replaces = null }) =>
-        action === 'create' || action === 'delete'
-          ? { action, node, pool, zone, replaces: action === 'create' ? replaces : null }
-          : [],
-      );
+      // A node is listed when its VM is made, which can be before its turn.
+      const wave = steps.flatMap(({ action, node, pool, zone = null, replaces = null }): PlannedStep[] => {
+        if (action === 'delete') return [{ action, node, pool, zone, replaces: null }];
+        if (action === 'provision') provisioned.add(node);
+        else if (action !== 'create' || provisioned.has(node)) return [];
+        return [{ action: 'create', node, pool, zone, replaces }];
+      });
       if (wave.length > 0) stage.waves.push(wave);
     }
   }
@@ -123,14 +128,15 @@ export async function forecast(
   return stages;
 }
 
-function inService(
+function afterStep(
   { pools }: Goal,
-  { node: name, pool, zone, replaces }: NodeStepPlan,
+  { action, node: name, pool, zone, replaces }: NodeStepPlan,
   before: NodeState | undefined,
   { image }: Template,
 ): NodeState {
   const { templateId, version } = pools.find((each) => each.name === pool) ?? {};
   const made = { name, pool, zone, replaces, templateId, version, image };
+  if (action === 'provision') return { ...made, ...NOT_JOINED, vm: 'running' };
   return {
     ...(before?.templateId === undefined ? made : before),
     vm: 'running',

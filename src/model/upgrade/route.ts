@@ -15,6 +15,10 @@ export interface Leg {
   title: string;
   role: Role;
   templates: Record<string, Template>;
+  /** Of masters: there is room to provision nodes ahead of their turn. */
+  ahead?: boolean;
+  /** Of agents: there is room for only one pool's spares at a time. */
+  inTurn?: boolean;
 }
 
 /** All that an operation is going to do to nodes. Create and scale have no legs. */
@@ -29,15 +33,17 @@ export interface Route {
   /** An unfinished upgrade that stays the one to take up, as this route only replaces named nodes. */
   setAside?: Upgrade;
   isRollback?: boolean;
+  poolConcurrency?: number;
+  inBatches?: boolean;
   /** What its planning adds to the check `version`. */
   remarks?: Finding[];
 }
 
-export function legOf(role: Role, templates: Record<string, Template>, pools = `the ${role}s`): Leg[] {
+export function legOf(role: Role, templates: Record<string, Template>): Leg[] {
   const versions = [...new Set(Object.values(templates).map(({ kubernetes }) => kubernetes?.version))];
   const { etcdVersion } = templates[MASTER_POOL] ?? {};
   const title = [
-    pools,
+    `the ${role}s`,
     versions.length === 1 && versions[0] && `at ${versions[0]}`,
     etcdVersion && `with etcd ${etcdVersion}`,
   ];
@@ -63,13 +69,23 @@ export function namedNodes({ upgrade }: Route): string[] | undefined {
   return upgrade?.aim.nodes;
 }
 
-export function intentOf(route: Route, { role, templates }: Leg): Intent {
+/** The leg of agents whose first spares are provisioned during this one. */
+export function upcomingLeg({ legs }: Route, { title, ahead }: Leg): Leg | undefined {
+  const next = legs[legs.findIndex((leg) => leg.title === title) + 1];
+  return ahead && next?.role === 'agent' ? next : undefined;
+}
+
+export function intentOf(route: Route, leg: Leg): Extract<Intent, { kind: 'converge' }> {
+  const upcoming = upcomingLeg(route, leg);
   return {
     kind: 'converge',
-    replace: Object.keys(templates),
+    replace: Object.keys({ ...leg.templates, ...upcoming?.templates }),
     only: namedNodes(route),
     madeBefore: route.upgrade?.replaceBefore,
-    later: LATER[role],
+    later: LATER[leg.role],
+    ahead: leg.ahead,
+    poolConcurrency: (upcoming ?? leg).inTurn ? 1 : route.poolConcurrency,
+    inBatches: route.inBatches,
   };
 }
 

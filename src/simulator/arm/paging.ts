@@ -23,9 +23,10 @@ export function page<T extends { id: string }>(
 
   const after = Buffer.from(cursor, 'base64url').toString();
   const remaining = items
-    .filter(({ id }) => keyOf(id) > after)
-    .sort((a, b) => (keyOf(a.id) < keyOf(b.id) ? -1 : 1));
-  const served = remaining.slice(0, cloud.pageSize);
+    .map((item) => ({ item, key: keyOf(item.id) }))
+    .filter(({ key }) => key > after)
+    .sort((a, b) => (a.key < b.key ? -1 : 1));
+  const served = remaining.slice(0, cloud.pageSize).map(({ item }) => item);
   const last = Buffer.from(keyOf(served.at(-1)?.id ?? '')).toString('base64url');
   const nextLink = remaining.length > served.length ? linkTo(`${kind ? 'after' : 'gap'}-${last}`) : undefined;
   return { status: 200, body: { value: served.map(show), nextLink } };

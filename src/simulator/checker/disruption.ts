@@ -10,10 +10,9 @@ function poolIn({ vms }: Facts, { cluster, pool }: Vm): Vm[] {
 }
 
 /** Whether Slipway has left a node open to pods. A node's own ill health is not Slipway's doing. */
-function isInService(facts: Facts, name: string): boolean {
-  const node = nodeOf(facts, name);
-  const vm = facts.vms.find((each) => each.name === name);
+function isInService(facts: Facts, vm?: Vm): boolean {
   if (!vm?.running) return false;
+  const node = nodeOf(facts, vm.name);
   return node ? !node.spec.unschedulable && !isStarting(node) : isConfigured(vm);
 }
 
@@ -35,8 +34,7 @@ function workOn({ clusters }: Facts, node: string): Pod[] {
 
 /** Rule 3: a pool stays within its surge and its unavailability, and a live node goes only drained or forced. */
 export function disruptionObjections(
-  before: Facts,
-  after: Facts,
+  { before, after, whole }: { before: Facts; after: Facts; whole: () => Facts },
   orders: OrderBook,
   lost: Vm[],
   change?: Change,
@@ -45,19 +43,23 @@ export function disruptionObjections(
   const known = new Set(before.vms.map(({ name }) => name));
   const surges = after.vms
     .filter(({ name }) => !known.has(name))
-    .flatMap((vm) => surgeObjections(after, vm, orders.get(vm.cluster)?.plain, limitsOf(vm)));
+    .flatMap((vm) => surgeObjections(whole(), vm, orders.get(vm.cluster)?.plain, limitsOf(vm)));
 
+  const now = new Map(after.vms.map((vm) => [vm.name, vm]));
   const removals = before.vms.flatMap((vm) => {
     const { tearDown, stop, plain, forced = [] } = orders.get(vm.cluster) ?? {};
-    if (tearDown || (stop && !after.vms.some(({ name, doomed }) => name === vm.name && doomed))) return [];
+    if (tearDown || (stop && !now.get(vm.name)?.doomed)) return [];
     if (!plain && !isLive(before, vm)) return [];
     const objections =
-      forced === 'all' || forced.includes(vm.name) ? [] : undrained(before, after, vm, change);
+      forced === 'all' || forced.includes(vm.name)
+        ? []
+        : undrained(before, after, vm.name, now.get(vm.name), change);
     const limits = limitsOf(vm);
-    if (!limits || !isInService(before, vm.name) || isInService(after, vm.name)) return objections;
+    if (!limits || !isInService(before, vm) || isInService(after, now.get(vm.name))) return objections;
     // Others can take a node between Slipway's look and its step, so those are not held against it.
     const excused = lost.filter(({ cluster, pool }) => cluster === vm.cluster && pool === vm.pool).length;
-    const serving = poolIn(after, vm).filter(({ name }) => isInService(after, name)).length;
+    const facts = whole();
+    const serving = poolIn(facts, vm).filter((each) => isInService(facts, each)).length;
     const floor = limits.least - limits.maxUnavailable;
     return serving + excused >= floor
       ? objections
@@ -74,18 +76,21 @@ export function disruptionObjections(
 
 function surgeObjections(facts: Facts, vm: Vm, plain = false, limits?: PoolLimits): string[] {
   const pool = poolIn(facts, vm);
-  const most = limits ? limits.most + limits.maxSurge : Infinity;
-  const unjoined = vm.pool === MASTERS && !plain ? pool.filter(({ host }) => !host?.setup?.member) : [];
+  const votes = vm.pool === MASTERS && !plain;
+  const unjoined = votes ? pool.filter(({ host }) => !host?.setup?.member) : [];
+  // Masters that may have an extra member may also have the one unjoined VM.
+  const most = limits ? limits.most + limits.maxSurge * (votes ? 2 : 1) : Infinity;
   return [
     ...(pool.length > most ? [`with ${vm.name}, its pool has ${pool.length} VMs, and may have ${most}`] : []),
     ...(unjoined.length > 1 ? [`with ${vm.name}, ${unjoined.length} masters have not joined`] : []),
   ];
 }
 
-function undrained(before: Facts, after: Facts, { name }: Vm, change?: Change): string[] {
+function undrained(before: Facts, after: Facts, name: string, vm?: Vm, change?: Change): string[] {
+  const isRemoved = !vm?.running || !nodeOf(after, name);
+  if (!isRemoved && (change?.kind !== 'DELETE pods' || change.target !== name)) return [];
   const [work, remaining] = [workOn(before, name), workOn(after, name)];
-  const isRemoved = !after.vms.some((vm) => vm.name === name && vm.running) || !nodeOf(after, name);
   if (isRemoved && work[0]) return [`${name} was removed while it ran ${work[0].metadata.name}`];
-  const deleted = change?.kind === 'DELETE pods' && work.find((pod) => !remaining.includes(pod));
+  const deleted = work.find((pod) => !remaining.includes(pod));
   return deleted ? [`${deleted.metadata.name} on ${name} was deleted, not evicted`] : [];
 }

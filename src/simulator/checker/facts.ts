@@ -1,11 +1,14 @@
+import { groupIdOf } from '../arm/ids';
 import type { Group, Resource, State } from '../arm/state';
+import { VM_TYPE } from '../compute/vm-schema';
 import type { Faults } from '../faults';
 import type { Cluster, Host, SiteState } from '../hosts/state';
-import { all } from '../kubernetes/objects';
+import { all, find, SYSTEM } from '../kubernetes/objects';
 import type { Node, Pod } from '../kubernetes/objects';
 
 export const CLUSTER_TAG = 'slipway-cluster';
 export const NODE_TAG = 'slipway-node';
+export const POOL_TAG = 'slipway-pool';
 export const MASTERS = 'master';
 
 export interface Vm {
@@ -35,51 +38,73 @@ export interface Facts {
   resources: Record<string, Resource>;
   vms: Vm[];
   clusters: ClusterFacts[];
+  nodes: Map<string, Node>;
 }
 
 export function nameOf({ id }: { id: string }): string {
   return id.slice(id.lastIndexOf('/') + 1);
 }
 
-export function factsOf(azure: State, site: SiteState, faults: Faults): Facts {
-  const vms = Object.entries(azure.resources)
-    .filter(([, { type }]) => type.endsWith('/virtualMachines'))
-    .map(([key, vm]): Vm => {
-      const name = nameOf(vm);
-      const group = azure.groups[key.split('/', 5).join('/')];
-      const doomed = vm.provisioningState === 'Deleting' || group?.deletion !== undefined;
-      const host = site.hosts[key];
-      return {
+/** The part of the state that one change can touch. */
+export interface Scope {
+  /** The keys of the VMs. */
+  vms: string[];
+  /** Only the pods of this node. Without it, all. */
+  node?: string;
+  withResources: boolean;
+}
+
+export function vmKeysOf({ resources }: State): string[] {
+  return Object.keys(resources).filter((key) => resources[key]?.type === VM_TYPE.name);
+}
+
+export function factsOf(azure: State, site: SiteState, faults: Faults, scope: Scope): Facts {
+  const vms = scope.vms.flatMap((key): Vm[] => {
+    const vm = azure.resources[key];
+    if (!vm) return [];
+    const name = nameOf(vm);
+    const group = azure.groups[groupIdOf(key)];
+    const doomed = vm.provisioningState === 'Deleting' || group?.deletion !== undefined;
+    const host = site.hosts[key];
+    return [
+      {
         name,
         cluster: vm.tags?.[CLUSTER_TAG],
-        pool: vm.tags?.['slipway-pool'],
+        pool: vm.tags?.[POOL_TAG],
         doomed,
         running: !doomed && azure.guests[key]?.power === 'running',
         etcdRuns: !faults.on('etcd-down', name),
-        host: host && {
-          ...host,
-          jobs: {},
-          scripts: host.scripts?.slice(),
-          setup: structuredClone(host.setup),
-        },
-      };
-    });
+        host: host && copyOf(host),
+      },
+    ];
+  });
   const clusters = Object.values(site.clusters).map((cluster) => ({
     id: cluster.id,
     name: cluster.name,
-    members: structuredClone(cluster.members),
-    nodes: all(cluster, 'nodes'),
-    pods: all(cluster, 'pods'),
+    members: cluster.members.map((member) => ({ ...member })),
+    nodes: scope.node ? vms.flatMap(({ name }) => find(cluster, 'nodes', name) ?? []) : all(cluster, 'nodes'),
+    pods: all(cluster, 'pods').filter(({ spec }) => !scope.node || spec.nodeName === scope.node),
     secrets: all(cluster, 'secrets').map(({ metadata }) => metadata.name),
     configMaps: all(cluster, 'configmaps').map(({ metadata }) => metadata.name),
-    proxyImage: all(cluster, 'daemonsets').find(({ metadata }) => metadata.name === 'kube-proxy')?.spec
-      .template.spec.containers[0]?.image,
+    proxyImage: find(cluster, 'daemonsets', 'kube-proxy', SYSTEM)?.spec.template.spec.containers[0]?.image,
   }));
-  return { groups: structuredClone(azure.groups), resources: { ...azure.resources }, vms, clusters };
+  return {
+    groups: scope.withResources ? structuredClone(azure.groups) : {},
+    resources: scope.withResources ? { ...azure.resources } : {},
+    vms,
+    clusters,
+    nodes: new Map(clusters.flatMap(({ nodes }) => nodes).map((node) => [node.metadata.name, node])),
+  };
 }
 
-export function nodeOf({ clusters }: Facts, name: string): Node | undefined {
-  return clusters.flatMap(({ nodes }) => nodes).find(({ metadata }) => metadata.name === name);
+/** Hosts are edited in place. */
+function copyOf({ setup, scripts, ...host }: Host): Host {
+  const controlPlane = setup?.controlPlane && { ...setup.controlPlane };
+  return { ...host, jobs: {}, scripts: scripts?.slice(), setup: setup && { ...setup, controlPlane } };
+}
+
+export function nodeOf({ nodes }: Facts, name: string): Node | undefined {
+  return nodes.get(name);
 }
 
 export function hasRemains(facts: Facts, node: string): boolean {

@@ -3,8 +3,8 @@ import type { Change } from '../changes';
 import type { Faults } from '../faults';
 import type { SiteState } from '../hosts/state';
 import { disruptionObjections } from './disruption';
-import { factsOf, hasRemains } from './facts';
-import type { Facts, Vm } from './facts';
+import { factsOf, hasRemains, MASTERS, nameOf, POOL_TAG, vmKeysOf } from './facts';
+import type { Facts, Scope, Vm } from './facts';
 import type { OrderBook, Orders } from './orders';
 import { Ownership } from './ownership';
 import { quorumObjections } from './quorum';
@@ -27,12 +27,15 @@ export class Checker {
   private readonly apiServersSeen = new Set<string>();
   /** The VMs that others have stopped or deleted during an operation, for as long as anything of them is left. */
   private lost: Vm[] = [];
+  /** They are found again whenever a VM is written. */
+  private vms = { all: new Array<string>(), masters: new Array<string>(), byName: new Map<string, string>() };
 
   constructor(
     private readonly azure: State,
     private readonly site: SiteState,
     private readonly faults: Faults,
   ) {
+    this.findVms();
     // A restored cluster may be in mid-upgrade, and nothing says which of its API servers began first.
     for (const { computerName, setup } of Object.values(site.hosts))
       if (setup?.member) this.apiServersSeen.add(computerName);
@@ -74,13 +77,18 @@ export class Checker {
     ]);
   }
 
-  /** Makes a change and judges it. One without a request is a step of a job that the worker began. */
-  watch<T>(change: Change | undefined, apply: () => T): T {
-    for (const { jobs, setup } of Object.values(this.site.hosts))
-      if (setup && jobs.join?.state === 'succeeded') this.founded.add(setup.cluster);
-    const before = this.facts();
+  /** Makes a change and judges it. A host's name stands for a step of a job that the worker began there. */
+  watch<T>(cause: Change | string, apply: () => T): T {
+    const change = typeof cause === 'string' ? undefined : cause;
+    for (const key of this.vms.masters) {
+      const { setup, jobs } = this.site.hosts[key] ?? {};
+      if (setup && jobs?.join?.state === 'succeeded') this.founded.add(setup.cluster);
+    }
+    const before = this.facts(this.scopeOf(cause));
     const result = apply();
-    const after = this.facts();
+    if (change?.kind === 'PUT virtualMachines') this.findVms();
+    const after = this.facts(this.scopeOf(cause));
+    const whole = (): Facts => this.facts({ vms: this.vms.all, withResources: false });
 
     const byOthers = change?.caller === 'other';
     if (byOthers) {
@@ -93,17 +101,40 @@ export class Checker {
     } else {
       this.object(1, quorumObjections(before, after, this.orders, this.founded), change);
       this.object(2, this.ownership.objections(before, after, this.orders), change);
-      this.object(3, disruptionObjections(before, after, this.orders, this.lost, change), change);
+      this.object(3, disruptionObjections({ before, after, whole }, this.orders, this.lost, change), change);
       for (const cluster of after.clusters)
         this.object(4, skewObjections(after, cluster, this.highestMinors, this.apiServersSeen));
     }
     this.ownership.note(before, after, byOthers);
-    this.lost = this.lost.filter(({ name }) => hasRemains(after, name));
+    this.lost = this.lost.filter(({ name }) => hasRemains(this.facts(), name));
     return result;
   }
 
-  private facts(): Facts {
-    return factsOf(this.azure, this.site, this.faults);
+  /** A change that is about one agent is judged with the masters alone, or a large cluster could not be checked. */
+  private scopeOf(cause: Change | string): Scope | undefined {
+    const { target, channel, kind = '', caller } = typeof cause === 'string' ? { target: cause } : cause;
+    const { masters, byName } = this.vms;
+    const key = byName.get(target);
+    const isOfMaster = masters.includes(key ?? '') && kind !== 'PUT virtualMachines';
+    if (caller === 'other' || kind.endsWith('resourceGroups') || isOfMaster) return undefined;
+    return {
+      vms: [...new Set([...masters, ...(key ? [key] : [])])],
+      node: target,
+      withResources: channel === 'arm',
+    };
+  }
+
+  private findVms(): void {
+    const all = vmKeysOf(this.azure);
+    this.vms = {
+      all,
+      masters: all.filter((key) => this.azure.resources[key]?.tags?.[POOL_TAG] === MASTERS),
+      byName: new Map(all.map((key) => [nameOf({ id: key }), key])),
+    };
+  }
+
+  private facts(scope: Scope = { vms: this.vms.all, withResources: true }): Facts {
+    return factsOf(this.azure, this.site, this.faults, scope);
   }
 
   private object(rule: number, objections: string[], change?: Change): void {

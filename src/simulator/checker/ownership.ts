@@ -33,8 +33,17 @@ function differs(was: Resource | Group, is: Resource | Group, isTheirs: (key: st
   );
 }
 
-function itemsOf({ groups, resources }: Facts): Record<string, Resource | Group> {
-  return { ...groups, ...resources };
+function itemAt({ groups, resources }: Facts, key: string): Resource | Group | undefined {
+  return resources[key] ?? groups[key];
+}
+
+/** What `facts` holds and `other` does not hold the same. Resources are replaced, never edited. */
+function differing({ groups, resources }: Facts, other: Facts): [string, Resource | Group][] {
+  const keys = Object.keys(resources).filter((key) => resources[key] !== other.resources[key]);
+  return [
+    ...Object.entries(groups),
+    ...keys.map((key): [string, Resource] => [key, resources[key] as Resource]),
+  ];
 }
 
 /** Rule 2. Whose a thing is follows from who made it, whatever its name or tags say. */
@@ -53,12 +62,11 @@ export class Ownership {
 
   /** Notes what a change by someone else has added, and forgets what has gone. */
   note(before: Facts, after: Facts, byOthers: boolean): void {
-    const earlier = itemsOf(before);
-    for (const [key, item] of Object.entries(itemsOf(after))) {
-      if (item === earlier[key]) continue;
-      const known = entriesOf(earlier[key]);
+    for (const [key, item] of differing(after, before)) {
+      const earlier = itemAt(before, key);
+      const known = entriesOf(earlier);
       const added = entriesOf(item).filter((entry) => !known.includes(entry));
-      for (const each of [...(earlier[key] ? [] : [key]), ...added.map((entry) => `${key} ${entry}`)]) {
+      for (const each of [...(earlier ? [] : [key]), ...added.map((entry) => `${key} ${entry}`)]) {
         if (byOthers) this.theirs.add(each);
         else this.theirs.delete(each);
       }
@@ -66,17 +74,17 @@ export class Ownership {
   }
 
   objections(before: Facts, after: Facts, orders: OrderBook): string[] {
-    const [earlier, now] = [itemsOf(before), itemsOf(after)];
     const isForeign = (key: string): boolean => {
       const root = rootIdOf(key);
       if (this.ceded.has(root)) return false;
       return (
-        this.theirs.has(key) || (!this.theirs.has(root) && !orders.has(earlier[root]?.tags?.[CLUSTER_TAG]))
+        this.theirs.has(key) ||
+        (!this.theirs.has(root) && !orders.has(itemAt(before, root)?.tags?.[CLUSTER_TAG]))
       );
     };
-    return Object.entries(earlier).flatMap(([key, was]) => {
-      const is = now[key];
-      if (was === is || isGoing(was)) return [];
+    return differing(before, after).flatMap(([key, was]) => {
+      const is = itemAt(after, key);
+      if (isGoing(was)) return [];
       if (is && !isGoing(is)) {
         const dropped = entriesOf(was).filter(
           (entry) => this.theirs.has(`${key} ${entry}`) && !entriesOf(is).includes(entry),
@@ -89,7 +97,7 @@ export class Ownership {
         ];
       }
       // What others added to one of the cluster's resources cannot outlive it.
-      if (key !== rootIdOf(key) && isGoing(now[rootIdOf(key)])) return [];
+      if (key !== rootIdOf(key) && isGoing(itemAt(after, rootIdOf(key)))) return [];
       const contents =
         key in before.groups
           ? Object.keys(before.resources).filter(

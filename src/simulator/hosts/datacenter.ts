@@ -13,6 +13,10 @@ import type { Host } from './state';
 
 const FIRST_PROBE: StepTime = [0, 2.5, 5];
 
+/** With more hosts, changes share a turn of the controllers, which then take at most a fifth of the time. */
+const SETTLES_AT_ONCE = 40;
+const REST_FACTOR = 4;
+
 type Parts = Pick<Site, 'state' | 'pace' | 'faults' | 'tap' | 'onJobStep'>;
 
 /** Simulated hosts behind the simulated Azure. Whatever takes time is data in `state`, so it survives a restart. */
@@ -22,6 +26,8 @@ export class SimulatedDatacenter implements Datacenter {
   private readonly asked = new Set<string>();
   private readonly waiters = new Map<() => boolean, () => void>();
   private timer?: NodeJS.Timeout;
+  private restsUntil = 0;
+  private isDue = false;
 
   constructor(parts: Parts) {
     const { state, pace } = parts;
@@ -104,12 +110,23 @@ export class SimulatedDatacenter implements Datacenter {
   }
 
   private settle(): void {
-    const { waits } = this.site.state;
+    if (this.restsUntil <= Date.now()) return this.settleNow();
+    if (this.isDue) return;
+    this.isDue = true;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.settleNow(), this.restsUntil - Date.now()).unref();
+  }
+
+  private settleNow(): void {
+    const { waits, hosts } = this.site.state;
     const began = Date.now();
+    this.isDue = false;
     while (this.round());
     this.connections.prune();
     for (const [condition, done] of this.waiters) if (condition() && this.waiters.delete(condition)) done();
 
+    if (Object.keys(hosts).length > SETTLES_AT_ONCE)
+      this.restsUntil = Date.now() + REST_FACTOR * (Date.now() - began);
     clearTimeout(this.timer);
     const next = Math.min(...Object.values(waits).filter((due) => due > began));
     if (next < Infinity) this.timer = setTimeout(() => this.settle(), next - Date.now()).unref();

@@ -77,7 +77,7 @@ function advance(site: Site, host: Host, job: Job): boolean {
     end(job, 'succeeded', '');
   } else if (site.waited(`${computerName} ${job.verb} ${step.name}`, step.time)) {
     try {
-      site.onJobStep(() => step.run(site, host, job.input));
+      site.onJobStep(computerName, () => step.run(site, host, job.input));
       job.done += 1;
     } catch (error) {
       if (!(error instanceof HostError)) throw error;

@@ -1,12 +1,16 @@
-import type { NicPlan, SubnetPlan } from '../datacenter';
+import type { NetworkPlan, NicPlan, SubnetPlan } from '../datacenter';
 import { servesEtcd } from './etcd';
 import type { Site } from './site';
 import type { Host } from './state';
 
 export const API_PORT = 6443;
 
-export function nicOf({ state }: Pick<Site, 'state'>, host: Host): NicPlan | undefined {
-  return state.network.nics.find(({ id }) => id === host.nicId);
+const nicsById = new WeakMap<NetworkPlan, Map<string, NicPlan>>();
+
+export function nicOf({ state: { network } }: Pick<Site, 'state'>, host: Host): NicPlan | undefined {
+  const nics = nicsById.get(network) ?? new Map(network.nics.map((nic) => [nic.id, nic]));
+  nicsById.set(network, nics);
+  return nics.get(host.nicId);
 }
 
 function subnetOf(site: Site, host: Host): SubnetPlan | undefined {

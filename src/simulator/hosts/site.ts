@@ -10,7 +10,7 @@ export interface Site {
   faults: Faults;
   tap: Tap;
   /** Wraps what a job goes on to do by itself, long after the request that began it. */
-  onJobStep: (apply: () => void) => void;
+  onJobStep: (host: string, apply: () => void) => void;
   /** Whether a wait is over. It begins when first asked about, and is forgotten once it no longer is. */
   waited(name: string, time: StepTime): boolean;
   /** Lets jobs, kubelets and controllers do all that is due. */

@@ -12,6 +12,7 @@ import { discoveryAt } from './discovery';
 import { answer } from './rest';
 import type { ApiRequest } from './rest';
 import { StatusError } from './status';
+import { watch } from './watch';
 
 const servers = new WeakMap<Setup, Server>();
 
@@ -50,6 +51,9 @@ function apiServer(site: Site, cluster: Cluster, version: string): Server {
   }
 
   return createServer({ ...tls, keepAliveTimeout: 0 }, (incoming, outgoing) => {
+    const watched = /^\/api\/v1\/(nodes|pods)\?watch=true&resourceVersion=\d+$/.exec(incoming.url ?? '')?.[1];
+    if (watched && (incoming.socket as TLSSocket).authorized)
+      return void watch(site, cluster, watched as 'nodes' | 'pods', outgoing);
     const reply = (status: number, body: object): void =>
       void outgoing.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
     handle(incoming).then(

@@ -64,7 +64,13 @@ function addon(
 }
 
 function kubeProxy(version: string): Workload {
-  return addon('kube-proxy', 'kube-proxy', `kube-proxy:${version}`, [{ operator: 'Exists' }]);
+  const { metadata, spec } = addon('kube-proxy', 'kube-proxy', `kube-proxy:${version}`, [
+    { operator: 'Exists' },
+  ]);
+  return {
+    metadata,
+    spec: { ...spec, updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 1 } } },
+  };
 }
 
 export function installAddons(storage: Storage, names = ['kube-proxy', 'coredns']): void {

@@ -6,7 +6,7 @@ import { rangeOf, toAddress } from '../network/addresses';
 import type { StepTime } from '../pace';
 import { storedConfiguration } from './bootstrap';
 import { deletePod, runBudgets } from './eviction';
-import { reports, runKubelet } from './kubelet';
+import { reportingOf, runKubelet } from './kubelet';
 import { all, isDaemon, isMirror, isReady, remove, save } from './objects';
 import type { Node, Pod } from './objects';
 import { refusingWebhook } from './webhooks';
@@ -28,7 +28,7 @@ export function runControllers(site: Site, cluster: Cluster): void {
   const podsByNode = new Map<string | undefined, Pod[]>();
   for (const pod of all(cluster, 'pods'))
     podsByNode.set(pod.spec.nodeName, [...(podsByNode.get(pod.spec.nodeName) ?? []), pod]);
-  const reporting = hosts.filter((host) => reports(site, cluster, host));
+  const reporting = reportingOf(site, cluster, hosts);
   for (const host of reporting) runKubelet(site, cluster, host, podsByNode.get(host.computerName) ?? []);
 
   const heard = new Set(reporting.map(({ computerName }) => computerName));

@@ -49,6 +49,11 @@ function covers({ metadata, spec }: Budget, pod: Pod): boolean {
   );
 }
 
+/** A number, or a percentage that is rounded up. */
+export function amountOf(share: number | string, whole: number): number {
+  return typeof share === 'number' ? share : Math.ceil((parseInt(share) * whole) / 100);
+}
+
 /** The disruption controller. */
 export function runBudgets(cluster: Cluster): void {
   for (const budget of all(cluster, 'poddisruptionbudgets'))
@@ -64,10 +69,10 @@ function statusOf(
   const expected = all(cluster, 'pods').filter(
     (each) => covers(budget, each) && !each.metadata.deletionTimestamp,
   );
-  const amount = (share: number | string): number =>
-    typeof share === 'number' ? share : Math.ceil((parseInt(share) * expected.length) / 100);
   const desiredHealthy =
-    maxUnavailable === undefined ? amount(minAvailable) : expected.length - amount(maxUnavailable);
+    maxUnavailable === undefined
+      ? amountOf(minAvailable, expected.length)
+      : expected.length - amountOf(maxUnavailable, expected.length);
   const currentHealthy = expected.filter(isReady).length;
   return {
     expectedPods: expected.length,

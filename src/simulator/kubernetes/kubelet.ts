@@ -1,3 +1,4 @@
+import memoize from 'lodash/memoize';
 import { apiServersFor, nicOf, servesApi } from '../hosts/network';
 import type { Site } from '../hosts/site';
 import type { Cluster, Host } from '../hosts/state';
@@ -10,6 +11,8 @@ import { refusingWebhook } from './webhooks';
 const NODE_READY: StepTime = [1, 4, 10];
 const POD_START: StepTime = [1, 3, 8];
 const POD_STOP: StepTime = [5, 15, 30];
+/** A node's own agents have no calls to finish. */
+const DAEMON_STOP: StepTime = [1, 2, 4];
 
 const STATIC_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
@@ -21,13 +24,17 @@ const CRASHED = {
   lastState: { terminated: { exitCode: 1, reason: 'Error' } },
 };
 
-/** Whether a host's kubelet runs and reaches an API server. A master's uses its own. */
-export function reports(site: Site, cluster: Cluster, host: Host): boolean {
-  if (!host.running || !host.setup?.kubelet || site.faults.on('kubelet-down', host.computerName))
-    return false;
-  return host.setup.controlPlane
-    ? servesApi(site, host)
-    : apiServersFor(site, host, cluster.endpoint).length > 0;
+/** The hosts whose kubelet runs and reaches an API server. A master's uses its own. */
+export function reportingOf(site: Site, cluster: Cluster, hosts: Host[]): Host[] {
+  const subnetReachesApi = memoize(
+    (agent: Host) => apiServersFor(site, agent, cluster.endpoint).length > 0,
+    (agent) => nicOf(site, agent)?.subnetId,
+  );
+  return hosts
+    .filter(
+      (host) => host.running && host.setup?.kubelet && !site.faults.on('kubelet-down', host.computerName),
+    )
+    .filter((host) => (host.setup?.controlPlane ? servesApi(site, host) : subnetReachesApi(host)));
 }
 
 export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]): void {
@@ -84,7 +91,8 @@ function runPod(site: Site, cluster: Cluster, pod: Pod): void {
   const { name, namespace, deletionTimestamp, finalizers = [] } = pod.metadata;
   if (deletionTimestamp) {
     const hangs = !isDaemon(pod) && site.faults.on('pods-hang', pod.spec.nodeName ?? '');
-    if (!site.waited(`${namespace}/${name} stop`, POD_STOP) || hangs) return;
+    const [kind, time] = isDaemon(pod) ? ['daemon', DAEMON_STOP] : ['pod', POD_STOP];
+    if (!site.waited(`${pod.spec.nodeName} stop ${kind} ${namespace}/${name}`, time) || hangs) return;
     if (finalizers.length > 0) save(cluster, 'pods', { ...pod, status: { phase: 'Succeeded' } });
     else remove(cluster, 'pods', pod);
     return;

@@ -80,6 +80,7 @@ export interface Workload extends KubeObject {
     selector: { matchLabels: Labels };
     template: { metadata: { labels: Labels; finalizers?: string[] }; spec: PodSpec };
     volumeClaimTemplates?: KubeObject[];
+    updateStrategy?: { type: string; rollingUpdate?: { maxUnavailable?: number | string } };
   };
 }
 
@@ -197,6 +198,8 @@ export function find<P extends Plural>(
 /** Stores an object, unless that would change nothing. */
 export function save<P extends Plural>(storage: Storage, plural: P, object: Types[P]): Types[P] {
   const before = find(storage, plural, object.metadata.name, object.metadata.namespace);
+  // Controllers save most objects unchanged on each turn, and this is the quick way to tell.
+  if (before?.metadata === object.metadata && isSameAs(before, object)) return before;
   const {
     uid = randomUUID(),
     creationTimestamp = new Date().toISOString(),
@@ -212,6 +215,17 @@ export function save<P extends Plural>(storage: Storage, plural: P, object: Type
   const collection: Record<string, Types[P]> = storage.objects[plural];
   collection[keyOf(metadata)] = next;
   return next;
+}
+
+function isSameAs(before: object, object: object): boolean {
+  const earlier = before as Record<string, unknown>;
+  const entries = Object.entries(object);
+  return (
+    entries.length === Object.keys(before).length &&
+    entries.every(
+      ([key, value]) => value === earlier[key] || JSON.stringify(value) === JSON.stringify(earlier[key]),
+    )
+  );
 }
 
 export function remove(storage: Storage, plural: Plural, { metadata }: KubeObject): void {

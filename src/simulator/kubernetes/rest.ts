@@ -7,7 +7,7 @@ import type { Cluster } from '../hosts/state';
 import { deletePod, evict } from './eviction';
 import { all, find, remove, RESOURCES, save } from './objects';
 import type { Data, KubeObject, Plural, Pod, SigningRequest } from './objects';
-import { isSelected } from './selectors';
+import { selectorOf } from './selectors';
 import { StatusError } from './status';
 import { checkChange, checkShape } from './validation';
 
@@ -131,10 +131,17 @@ function list(
   query: URLSearchParams,
 ): object {
   const { apiVersion, kind } = RESOURCES[plural];
-  const items = all(cluster, plural).filter(
-    (each) => (namespace === undefined || each.metadata.namespace === namespace) && isSelected(query, each),
+  const isSelected = selectorOf(query);
+  const selected = all(cluster, plural).filter(
+    (each) => (namespace === undefined || each.metadata.namespace === namespace) && isSelected(each),
   );
-  return { apiVersion, kind: `${kind}List`, metadata: { resourceVersion: String(cluster.revision) }, items };
+  const start = Number(query.get('continue'));
+  const end = start + (Number(query.get('limit')) || Infinity);
+  const metadata = {
+    resourceVersion: String(cluster.revision),
+    continue: end < selected.length ? String(end) : undefined,
+  };
+  return { apiVersion, kind: `${kind}List`, metadata, items: selected.slice(start, end) };
 }
 
 function create(cluster: Cluster, plural: Plural, object: KubeObject): object {

@@ -1,26 +1,37 @@
 import type { KubeObject, Pod } from './objects';
 import { StatusError } from './status';
 
+type Test = (object: KubeObject) => boolean;
+
 /** Takes `key`, `key=value`, `key!=value` and `key in (a,b)`, joined by commas. */
-function matches(selector: string | null, valueOf: (key: string) => string | undefined): boolean {
-  return (selector?.match(/([^,(]|\([^)]*\))+/g) ?? []).every((term) => {
-    const [, key, operator, values = ''] =
+function testsOf(
+  selector: string | null,
+  valueOf: (object: KubeObject, key: string) => string | undefined,
+): Test[] {
+  return (selector?.match(/([^,(]|\([^)]*\))+/g) ?? []).map((term) => {
+    const [, key, operator, listed = ''] =
       /^\s*([\w./-]+)\s*(?:(!=|==?|in )\s*\(?([^()]*)\)?)?$/.exec(term) ?? [];
     if (!key) throw new StatusError(400, 'BadRequest', `The simulator does not model the selector ${term}.`);
-    const value = valueOf(key);
-    if (!operator) return value !== undefined;
-    return values.split(',').some((each) => each.trim() === value) !== (operator === '!=');
+    const values = new Set<string | undefined>(listed.split(',').map((each) => each.trim()));
+    return operator
+      ? (object) => values.has(valueOf(object, key)) !== (operator === '!=')
+      : (object) => valueOf(object, key) !== undefined;
   });
 }
 
-export function isSelected(query: URLSearchParams, { metadata, spec }: KubeObject): boolean {
-  const fields: Record<string, string | undefined> = {
-    'metadata.name': metadata.name,
-    'metadata.namespace': metadata.namespace,
-    'spec.nodeName': (spec as Pod['spec'] | undefined)?.nodeName,
-  };
-  return (
-    matches(query.get('labelSelector'), (key) => metadata.labels?.[key]) &&
-    matches(query.get('fieldSelector'), (key) => fields[key])
-  );
+function fieldOf({ metadata, spec }: KubeObject, key: string): string | undefined {
+  if (key === 'spec.nodeName') return (spec as Pod['spec'] | undefined)?.nodeName;
+  return key === 'metadata.name'
+    ? metadata.name
+    : key === 'metadata.namespace'
+      ? metadata.namespace
+      : undefined;
+}
+
+export function selectorOf(query: URLSearchParams): Test {
+  const tests = [
+    ...testsOf(query.get('labelSelector'), ({ metadata }, key) => metadata.labels?.[key]),
+    ...testsOf(query.get('fieldSelector'), fieldOf),
+  ];
+  return (object) => tests.every((test) => test(object));
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Site } from '../hosts/site';
 import type { Cluster } from '../hosts/state';
-import { deletePod } from './eviction';
+import { amountOf, deletePod } from './eviction';
 import { all, find, hasLabels, isReady, ownerOf, save } from './objects';
 import type { Pod, Workload } from './objects';
 import { fits, schedule } from './scheduler';
@@ -121,9 +121,11 @@ function runDaemonSet(site: Site, cluster: Cluster, daemonSet: Workload): void {
   const bare = nodes.filter(({ metadata }) => !served.has(metadata.name));
   for (const { metadata } of bare) addPod(cluster, daemonSet, 'DaemonSet', { nodeName: metadata.name });
 
-  const isCalm = bare.length + leaving.length === 0 && current.every(isReady);
-  if (outdated[0] && isCalm) deletePod(site, cluster, outdated[0]);
   const names = new Set<string | undefined>(nodes.map(({ metadata }) => metadata.name));
+  const { maxUnavailable = 1 } = daemonSet.spec.updateStrategy?.rollingUpdate ?? {};
+  const unavailable = bare.length + leaving.length + current.filter((pod) => !isReady(pod)).length;
+  for (const pod of outdated.slice(0, Math.max(0, amountOf(maxUnavailable, nodes.length) - unavailable)))
+    deletePod(site, cluster, pod);
   const status = {
     observedGeneration: daemonSet.metadata.generation,
     desiredNumberScheduled: nodes.length,

@@ -1,4 +1,6 @@
+import { sleep, workflowInfo } from '@temporalio/workflow';
 import { blockedGate, canaryPause, firstClosed, pauseGate } from '../../model/gate';
+import { roomForSteps } from '../../model/history';
 import { MAX_STEPS } from '../../model/planner';
 import type { Intent, Plan, Step, Work } from '../../model/planner/types';
 import { obstacleOf } from '../failures';
@@ -41,13 +43,18 @@ export async function convergeOn(operation: Operation, intent: Intent): Promise<
         return;
       }
 
-      if (operation.historyIsLong && runner.isIdle) await operation.continueAsNew();
-      const startable = steps.filter((step) => mayStart(operation, runner, step));
+      if (operation.shouldContinueAsNew && runner.isIdle) await operation.continueAsNew();
+      const startable = steps
+        .filter((step) => mayStart(operation, runner, step))
+        .filter(({ urgent }, index) => urgent || index < roomForSteps(workflowInfo(), work.running.length));
       for (const step of startable) runner.start(step);
       // A force gets one round of steps past the health gates.
       if (work.gatesForced && startable.some(({ gated }) => gated)) state.stage.forced = undefined;
-      if (state.borrower) runner.interrupt();
+      // A slow drain must not keep all other nodes waiting for the next run, which takes it up again.
+      const isHeldByDrains = operation.historyIsFull && runner.running.every(({ step }) => step === 'drain');
+      if (state.borrower || isHeldByDrains) runner.interrupt();
       if (runner.isIdle && (await operation.lend())) continue;
+      if (next.restMs) await sleep(next.restMs, { summary: 'Let more steps end before the next plan' });
       if (startable.length === 0 || steps.length < MAX_STEPS)
         await controls.nextEvent(seen, nextLookIn(operation, runner));
     }
@@ -72,14 +79,14 @@ function show({ state, grant }: Operation, { obstacle, patienceMs = 0 }: Plan, s
   Object.assign(state.stage, { waitingFor: obstacle, blockedBy: lasting ? obstacle : undefined });
 }
 
-function mayStart({ state, historyIsLong }: Operation, runner: NodeRunner, step: Step): boolean {
+function mayStart({ state, historyIsFull }: Operation, runner: NodeRunner, step: Step): boolean {
   const earlier = runner.taskFor(step);
   if (Date.now() < (earlier?.retryAt ?? 0)) return false;
   if (state.borrower && (!step.urgent || earlier?.blockedBy)) return false;
   // A step that was interrupted only to be forced is still under way.
   if (earlier?.forced && !earlier.blockedBy) return true;
   // Continuing as new needs a moment with no child open.
-  if (historyIsLong && !step.urgent) return false;
+  if (historyIsFull && !step.urgent) return false;
   const blocked = runner.tasks.filter(({ blockedBy }) => blockedBy);
   const gates = [
     pauseGate(state.paused !== undefined),

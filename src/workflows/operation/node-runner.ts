@@ -3,6 +3,7 @@ import {
   condition,
   executeChild,
   isCancellation,
+  log,
   workflowInfo,
 } from '@temporalio/workflow';
 import { closed } from '../../model/gate';
@@ -15,6 +16,7 @@ import {
   createNode,
   deleteNode,
   discardNode,
+  prepareNode,
   restoreNode,
   startNode,
   stopNode,
@@ -29,6 +31,7 @@ const ACTIONS: Record<
   Action,
   { workflow: (input: NodeInput) => Promise<string[] | void>; firstStep: NodeStep }
 > = {
+  provision: { workflow: prepareNode, firstStep: 'provision' },
   create: { workflow: createNode, firstStep: 'provision' },
   validate: { workflow: validateNode, firstStep: 'validate' },
   restore: { workflow: restoreNode, firstStep: 'restore' },
@@ -58,8 +61,12 @@ export class NodeRunner {
     return Object.values(this.operation.state.nodes);
   }
 
+  get running(): NodeTask[] {
+    return this.tasks.filter((task) => this.isRunning(task));
+  }
+
   get isIdle(): boolean {
-    return !this.tasks.some((task) => this.isRunning(task));
+    return this.running.length === 0;
   }
 
   /** The tasks that wait to be tried again. */
@@ -70,21 +77,24 @@ export class NodeRunner {
   /** Throws the error of a step that cannot succeed. */
   work(): Work {
     if (this.fatal) throw this.fatal.error;
-    const { accepted, stage, forceAll } = this.operation.state;
+    const { accepted, stage, forceAll, fresh } = this.operation.state;
     return {
-      running: this.tasks.filter((task) => this.isRunning(task)).map(({ plan }) => plan),
+      running: this.running.map(({ plan }) => plan),
       retrying: this.waiting.map(({ plan }) => plan),
       abandoned: [...this.abandoned],
       accepted,
       canariesPassed: stage.canariesPassed ?? [],
       powered: stage.powered,
+      fresh,
+      aheadFailed: stage.aheadFailed,
       gatesForced: forceAll || stage.forced !== undefined,
     };
   }
 
   /** The earlier attempt of which this step is a repeat. */
-  taskFor({ node, action }: Step): NodeTask | undefined {
-    return this.tasks.find(({ plan }) => plan.node === node && plan.action === action);
+  taskFor({ node = '', action }: Step): NodeTask | undefined {
+    const task = this.operation.state.nodes[node];
+    return task?.plan.action === action ? task : undefined;
   }
 
   /** Drops blocked steps that the planner no longer asks for: their cause has gone another way. */
@@ -167,10 +177,11 @@ export class NodeRunner {
     const before = this.successes.get(keyOf(plan)) ?? 0;
     this.successes.set(keyOf(plan), before + 1);
     const isRemoval = action === 'delete' || action === 'discard';
-    // A node that had to be deleted twice lingers in Azure's lists, and only Azure knows of some new ones.
+    // A node that had to be deleted twice lingers in Azure's lists.
+    if (isRemoval && before === 1) state.suspects.push({ name: node, pool });
     const isUnknown = pool === GATEWAY_POOL || !grant.knowsNodes;
-    const isSuspect = isRemoval ? before === 1 : before === 0 && action === 'create' && isUnknown;
-    if (isSuspect) state.suspects.push({ name: node, pool });
+    if (isRemoval || action === 'create') state.fresh = state.fresh.filter((name) => name !== node);
+    if (action === 'provision' || (action === 'create' && isUnknown)) state.fresh.push(node);
     if (before > 0) return;
     state.left.push(...left);
     if (action === 'create') state.nodesCreated += 1;
@@ -178,8 +189,19 @@ export class NodeRunner {
   }
 
   private failed(task: NodeTask, error: unknown, scope: CancellationScope): void {
-    if (!scope.consideredCancelled)
-      this.obstruct(task, isCancellation(error) ? CANCELLED_BY_HAND : obstacleOf(error));
+    const { state } = this.operation;
+    const { action, node, pool } = task.plan;
+    const isEarly = action === 'provision';
+    if (isEarly) {
+      delete state.nodes[node];
+      state.suspects.push({ name: node, pool });
+    }
+    if (scope.consideredCancelled) return;
+    const obstacle = isCancellation(error) ? CANCELLED_BY_HAND : obstacleOf(error);
+    if (!isEarly) return this.obstruct(task, obstacle);
+    // It must not hold up the masters. If the cause lasts, it blocks the run when the node's turn has come.
+    state.stage.aheadFailed = true;
+    log.warn('A node could not be provisioned ahead of its turn', { node, reason: obstacle.reason });
   }
 
   private obstruct(task: NodeTask, obstacle: Obstacle): void {

@@ -7,6 +7,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Grant, LeasedActivities } from '../../activities';
+import { isFull } from '../../model/history';
 import type { Lease } from '../../model/lease';
 import { leasedActivities, openActivities } from '../activity-proxies';
 import { asFailure, obstacleOf } from '../failures';
@@ -77,7 +78,7 @@ export class Operation {
       }
       if (task.forced) break;
       if (!state.borrower) await controls.nextEvent(controls.events, this.grant.intervals.retryMs);
-      if (this.historyIsLong) await this.continueAsNew();
+      if (this.shouldContinueAsNew) await this.continueAsNew();
     }
     return undefined;
   }
@@ -111,12 +112,18 @@ export class Operation {
     }
   }
 
-  get historyIsLong(): boolean {
-    return (
-      workflowInfo().continueAsNewSuggested &&
-      !this.windingDown &&
-      !CancellationScope.current().consideredCancelled
-    );
+  /** Asked whenever no child is open. */
+  get shouldContinueAsNew(): boolean {
+    return this.mayContinueAsNew && (workflowInfo().continueAsNewSuggested || this.historyIsFull);
+  }
+
+  /** No step should begin before the operation has continued as new. */
+  get historyIsFull(): boolean {
+    return this.mayContinueAsNew && isFull(workflowInfo());
+  }
+
+  private get mayContinueAsNew(): boolean {
+    return !this.windingDown && !CancellationScope.current().consideredCancelled;
   }
 
   /** Children end with their parent, so none may be open. */

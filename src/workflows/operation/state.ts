@@ -30,7 +30,13 @@ export interface OperationState {
   /** Why it is paused, if it is. */
   paused?: Obstacle;
   forceAll: boolean;
-  stage: Task & { title: string; begun?: boolean; canariesPassed?: string[]; powered?: string[] };
+  stage: Task & {
+    title: string;
+    begun?: boolean;
+    canariesPassed?: string[];
+    powered?: string[];
+    aheadFailed?: boolean;
+  };
   /** A scale-out that waits for the lease, or has it. */
   borrower?: Holder;
   /** The results of finished stages, by title. */
@@ -43,6 +49,8 @@ export interface OperationState {
   accepted: string[];
   /** Nodes that are read one by one, as Azure's lists may not show them yet, or may show them still. */
   suspects: NodeRef[];
+  /** The new nodes that only Azure knows of. */
+  fresh: string[];
   nodesNamed: number;
   nodesCreated: number;
   nodesDeleted: number;
@@ -60,6 +68,7 @@ export function initialState(): OperationState {
     forcedChecks: [],
     accepted: [],
     suspects: [],
+    fresh: [],
     nodesNamed: 0,
     nodesCreated: 0,
     nodesDeleted: 0,

@@ -1,3 +1,4 @@
+import { PatchStrategy, setHeaderOptions } from '@kubernetes/client-node';
 import type { V1Container, V1DaemonSet } from '@kubernetes/client-node';
 import { initDocuments, keepingTuning, upgradeDocuments } from '../../../model/kubernetes/kubeadm';
 import { yamlDocuments } from '../../../model/kubernetes/yaml';
@@ -13,6 +14,7 @@ import { newToken, revokeToken } from '../../kubernetes/tokens';
 import { kubernetesApi } from './control-plane';
 
 const PROXY = { namespace: SYSTEM, name: 'kube-proxy' };
+const PROXY_PACE = '25%';
 const DNS = { namespace: SYSTEM, name: 'coredns' };
 
 /**
@@ -48,6 +50,21 @@ export async function storeSettings(
     config: yamlDocuments(initDocuments(withSettings, withAddress(master), newToken(master.name))),
     withProxy: (await unless(404, apps.readNamespacedDaemonSet(PROXY))) !== undefined,
   });
+}
+
+/**
+ * kubeadm has kube-proxy restart on one node at a time, which would take an hour on a thousand. A node's rules stay
+ * in place meanwhile, and no drain begins before all are back.
+ */
+export async function hastenProxy(cluster: Cluster): Promise<void> {
+  const { apps } = await kubernetesApi(cluster);
+  const proxy = await unless(404, apps.readNamespacedDaemonSet(PROXY));
+  if (proxy?.spec?.updateStrategy?.rollingUpdate?.maxUnavailable !== 1) return;
+  const body = { spec: { updateStrategy: { rollingUpdate: { maxUnavailable: PROXY_PACE } } } };
+  await apps.patchNamespacedDaemonSet(
+    { ...PROXY, body },
+    setHeaderOptions('Content-Type', PatchStrategy.MergePatch),
+  );
 }
 
 export async function addonVersion(cluster: Cluster): Promise<string | undefined> {

@@ -8,6 +8,7 @@ import { doChores } from '../../kubernetes/chores';
 import { cordon, evictPods, uncordon } from '../../kubernetes/drain';
 import { bequeath } from '../../kubernetes/legacies';
 import { readNode } from '../../kubernetes/nodes';
+import type { News } from '../../wait';
 import type { Flavor } from '../flavor';
 import { addonCondition, addonHealth, applyAddons, chartVersions, forgetAddons } from './addons';
 import { releaseBalancers } from './balancers';
@@ -15,7 +16,7 @@ import { checks, losses } from './checks';
 import { prepareHost, protectClusterDns, relabel } from './configure';
 import { kubernetesApi } from './control-plane';
 import { healthGates, state, validateNode, validateServices } from './health';
-import { addonVersion, storeSettings, storeVersion, upgradeAddons } from './hop';
+import { addonVersion, hastenProxy, storeSettings, storeVersion, upgradeAddons } from './hop';
 import { accept, join } from './join';
 import { forget, leave } from './leave';
 import { restartHazards, validateRestarted } from './restart';
@@ -33,8 +34,13 @@ function onceInitialised<Rest extends unknown[], Result>(
 export const k8s: Flavor = {
   profile: K8S_PROFILE,
   nodes: {
-    configure: prepareHost,
+    prepare: prepareHost,
     join,
+    watch: onceInitialised(
+      async (cluster, { name }): Promise<News | undefined> =>
+        (await kubernetesApi(cluster)).news.about(name, cluster.services.intervals),
+      undefined,
+    ),
     validate: validateNode,
     validateRestarted,
     accept,
@@ -45,7 +51,10 @@ export const k8s: Flavor = {
     ),
     drain: onceInitialised(
       async (cluster, { name, pool }, forced: boolean) =>
-        evictPods(await kubernetesApi(cluster), name, rolloutOf(cluster.record, pool), forced),
+        evictPods(await kubernetesApi(cluster), name, rolloutOf(cluster.record, pool), {
+          forced,
+          pollMs: cluster.services.intervals.pollMs,
+        }),
       'open',
     ),
     detach: onceInitialised(
@@ -75,10 +84,14 @@ export const k8s: Flavor = {
   configure: protectClusterDns,
   unconfigure: releaseBalancers,
   relabel,
-  storeSettings,
+  async storeSettings(cluster, master, kubeadm) {
+    await storeSettings(cluster, master, kubeadm);
+    await hastenProxy(cluster);
+  },
   beforeHop: storeVersion,
   async afterHop(cluster, master) {
     await upgradeAddons(cluster, master);
+    await hastenProxy(cluster);
     await applyAddons(
       cluster,
       (addon) => isCloudAddon(cluster.record.spec, addon),

@@ -30,6 +30,7 @@ export function plainFlavor(definition: FlavorDefinition): Flavor {
   return {
     profile: { counts, sizes, image, quorum: false, sections: ['scripts', 'settings'] },
     nodes: {
+      prepare: ({ hosts }, machine) => hosts.runJob(machine, 'prepare-plain', {}, 'prepare'),
       configure: (cluster, machine) => configure(definition, cluster, machine),
       async join(cluster, machine) {
         await definition.join?.(hostOf(cluster, machine));
@@ -56,9 +57,8 @@ async function configure(
   cluster: HeldCluster,
   machine: Machine,
 ): Promise<void> {
-  const { record, hosts } = cluster;
+  const { record } = cluster;
   const host = hostOf(cluster, machine);
-  await hosts.runJob(machine, 'prepare-plain', {}, 'prepare');
   try {
     await runSpecScript(host, 'configure', poolRecord(record, machine.pool).template.script);
     await definition.configure?.(host);

@@ -1,0 +1,81 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import type { Client } from '@temporalio/client';
+import { tsToMs } from '@temporalio/common';
+import type { History } from '@temporalio/common/lib/proto-utils';
+import type { LoggedRequest } from '../src/simulator/api';
+
+export function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
+}
+
+/** Samples a process's resident memory twice a second, for as long as `work` lasts. In MB. */
+export async function peakMemory(pid: number | undefined, work: Promise<unknown>): Promise<number> {
+  let peak = 0;
+  const sample = async (): Promise<void> => {
+    const { stdout } = await promisify(execFile)('ps', ['-o', 'rss=', '-p', String(pid)]);
+    peak = Math.max(peak, (Number(stdout) * 1024) / 1e6);
+  };
+  const sampling = setInterval(() => void sample().catch(() => undefined), 500);
+  await work.finally(() => clearInterval(sampling));
+  await sample();
+  return peak;
+}
+
+type Event = NonNullable<History['events']>[number];
+
+/** Of every run of every workflow. */
+async function* histories(client: Client): AsyncIterable<Event[]> {
+  for await (const { workflowId, runId } of client.workflow.list())
+    yield (await client.workflow.getHandle(workflowId, runId).fetchHistory()).events ?? [];
+}
+
+function largestPayload(value: unknown): number {
+  if (value instanceof Uint8Array) return value.length;
+  return typeof value === 'object' && value ? Math.max(0, ...Object.values(value).map(largestPayload)) : 0;
+}
+
+export async function historySizes(client: Client): Promise<{ events: number; payloadKb: number }> {
+  const most = { events: 0, payloadKb: 0 };
+  for await (const events of histories(client)) {
+    most.events = Math.max(most.events, events.length);
+    most.payloadKb = Math.max(most.payloadKb, largestPayload(events) / 1000);
+  }
+  return most;
+}
+
+/** For each activity and workflow task that a worker took with it, the seconds until another had begun it. */
+export async function resumptions(client: Client, killedAt: number): Promise<number[]> {
+  const seconds: number[] = [];
+  for await (const events of histories(client)) {
+    let isTaskLost = false;
+    for (const event of events.filter(({ eventTime }) => tsToMs(eventTime) > killedAt)) {
+      const isRetry = Boolean(event.activityTaskStartedEventAttributes?.lastFailure?.timeoutFailureInfo);
+      const isTakenUp: boolean = isTaskLost && Boolean(event.workflowTaskStartedEventAttributes);
+      if (isRetry || isTakenUp) seconds.push((tsToMs(event.eventTime) - killedAt) / 1000);
+      isTaskLost = !isTakenUp && (isTaskLost || Boolean(event.workflowTaskTimedOutEventAttributes));
+    }
+  }
+  return seconds;
+}
+
+export function throttlingOf(requests: readonly LoggedRequest[]): { percent: number; earlyRepeats: number } {
+  const refused = requests.filter(({ status }) => status === 429);
+  const isRepeatedEarly = ({ method, path, at, retryAfter = 0 }: LoggedRequest): boolean =>
+    requests.some(
+      (other) =>
+        other.method === method && other.path === path && other.at > at && other.at < at + retryAfter * 1000,
+    );
+  return {
+    percent: (100 * refused.length) / requests.length,
+    earlyRepeats: refused.filter(isRepeatedEarly).length,
+  };
+}
+
+/** How many VMs of agents were made. */
+export function agentsMade(requests: readonly LoggedRequest[]): number {
+  const made = requests.filter(
+    ({ method, path }) => method === 'PUT' && /virtualMachines\/\w+-pool/.test(path),
+  );
+  return new Set(made.map(({ path }) => path)).size;
+}

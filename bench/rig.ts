@@ -1,0 +1,123 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '@temporalio/client';
+import { startTemporal } from '../src/cli/dev/temporal';
+import { spawnWorker } from '../src/cli/dev/worker-process';
+import type { WorkerProcess } from '../src/cli/dev/worker-process';
+import { Slipway } from '../src/client';
+import type { OperationHandle, UpgradeInput } from '../src/client';
+import type { ClusterRecord } from '../src/model/record';
+import { startSimulator } from '../src/simulator';
+import type { Orders } from '../src/simulator/checker';
+import type { PaceOptions } from '../src/simulator/pace';
+import type { Simulator, SimulatorState } from '../src/simulator/simulator';
+import { addPods, NEW, ordersOf, specOf } from './clusters';
+import type { Shape } from './clusters';
+
+const LOOK_EVERY_MS = 10_000;
+
+export interface Snapshot {
+  shape: Shape;
+  simulator: SimulatorState;
+  records: ClusterRecord[];
+}
+
+/** Temporal, the simulator with its checker, and workers as processes of their own. */
+export interface Rig {
+  client: Client;
+  simulator: Simulator;
+  workers: WorkerProcess[];
+  /** These resolve to the time that it took, in the simulator's seconds. */
+  create(name: string): Promise<number>;
+  upgrade(input: UpgradeInput): Promise<number>;
+}
+
+export interface RigOptions {
+  pace: PaceOptions;
+  from: Snapshot | { shape: Shape };
+  workers?: number;
+}
+
+/** It throws if an operation blocks or fails, or if a safety rule is broken. */
+export async function withRig<T>(
+  { pace, from, workers = 1 }: RigOptions,
+  use: (rig: Rig) => Promise<T>,
+): Promise<T> {
+  const { shape, simulator: saved, records = [] }: Partial<Snapshot> & { shape: Shape } = from;
+  const folder = mkdtempSync(path.join(tmpdir(), 'slipway-bench-'));
+  const simulator = await startSimulator({ ...pace, saved, checked: true });
+  const temporal = await startTemporal();
+  const settings = { ...simulator.environment(folder), TEMPORAL_ADDRESS: temporal.address };
+  const started = Array.from({ length: workers }, () =>
+    spawnWorker(settings, path.join(folder, 'worker.log')),
+  );
+  const { client } = temporal;
+  const slipway = new Slipway(client, { taskQueue: 'slipway' });
+
+  async function timed(name: string, orders: Orders, start: () => Promise<OperationHandle>): Promise<number> {
+    simulator.checker?.order(name, orders);
+    const began = performance.now();
+    const operation = await start();
+    const { left } = await unlessBlocked(operation);
+    const seconds = ((performance.now() - began) / 1000) * (pace.timeScale ?? 1);
+    simulator.checker?.ended(name, left);
+    const faults = [...left, ...(simulator.checker?.objections ?? [])];
+    if (faults.length > 0) throw new Error(`${operation.workflowId}: ${faults.slice(0, 10).join('\n')}`);
+    return seconds;
+  }
+
+  try {
+    for (const record of records) {
+      const options = { workflowId: `cluster/${record.spec.name}`, taskQueue: 'slipway', args: [record] };
+      await client.workflow.start('clusterRecord', options);
+    }
+    await untilPolling(client, workers);
+    const result = await use({
+      client,
+      simulator,
+      workers: started,
+      create: (name) =>
+        timed(name, ordersOf(shape, { isNew: true }), () => slipway.create({ spec: specOf(name, shape) })),
+      upgrade: (input) =>
+        timed(input.name, ordersOf(shape), () => slipway.upgrade({ version: NEW, ...input })),
+    });
+    rmSync(folder, { recursive: true });
+    return result;
+  } catch (error) {
+    throw new Error(`A run failed. Its worker's log is in ${folder}.`, { cause: error });
+  } finally {
+    await Promise.all(started.map((worker) => worker.kill()));
+    await temporal.teardown();
+    await simulator.close();
+  }
+}
+
+async function untilPolling({ workflowService }: Client, workers: number): Promise<void> {
+  const queue = { namespace: 'default', taskQueue: { name: 'slipway' }, taskQueueType: 2 };
+  while ((await workflowService.describeTaskQueue(queue)).pollers.length < workers) await sleep(200);
+}
+
+async function unlessBlocked(operation: OperationHandle): ReturnType<OperationHandle['result']> {
+  const result = operation.result();
+  for (;;) {
+    const ended = await Promise.race([result, sleep(LOOK_EVERY_MS, undefined, { ref: false })]);
+    if (ended) return ended;
+    const progress = await operation.progress().catch(() => undefined);
+    if (progress?.phase === 'blocked') throw new Error(`It is blocked: ${progress.waitingFor?.reason}`);
+  }
+}
+
+/** Clusters of that shape, named c0, c1 and so on, for runs to start from. */
+export function snapshotOf(shape: Shape, clusters = 1): Promise<Snapshot> {
+  return withRig({ pace: { instant: true, timeScale: 10 }, from: { shape } }, async (rig) => {
+    const names = Array.from({ length: clusters }, (_, index) => `c${index}`);
+    await Promise.all(names.map((name) => rig.create(name)));
+    const read = (name: string): Promise<ClusterRecord> =>
+      rig.client.workflow.getHandle(`cluster/${name}`).query('record');
+    const simulator = structuredClone(rig.simulator.state);
+    addPods(simulator.site);
+    return { shape, simulator, records: await Promise.all(names.map(read)) };
+  });
+}

@@ -1,0 +1,34 @@
+import { Blocked } from '../../model/errors';
+import { closed } from '../../model/gate';
+import { titleOf } from '../../model/graph';
+import type { Ref } from '../../model/graph';
+import { withRoutes } from '../../model/network/routes';
+import type { RouteEdit } from '../../model/network/routes';
+import type { Resources } from './resources';
+
+/**
+ * Changes a route in the cluster's own table. A table takes one write at a time, which lasts seconds, so whoever's
+ * turn it is writes the edits of all who wait. If that fails, the others still have their own turns.
+ */
+export async function editRoute(
+  resources: Resources,
+  table: Ref<'routeTables'>,
+  edit: RouteEdit,
+): Promise<void> {
+  const { inTurn, routeEdits: waiting } = resources.writerOf(table);
+  waiting.add(edit);
+  await inTurn(async () => {
+    if (!waiting.has(edit)) return;
+    let written: RouteEdit[] = [];
+    try {
+      await resources.update(table, (found) => withRoutes(found, (written = [...waiting])));
+      for (const each of written) waiting.delete(each);
+    } finally {
+      waiting.delete(edit);
+    }
+    if (edit.body && written.length === 0)
+      throw new Blocked(
+        closed(`${titleOf(table)} does not exist.`, "Apply the cluster's spec to make it again."),
+      );
+  });
+}
