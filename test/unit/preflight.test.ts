@@ -6,6 +6,7 @@ import { sizesOffered } from '../../src/model/preflight/offers';
 import { availability, etcdPath } from '../../src/model/preflight/releases';
 import { allot, peakOf, roomFinding } from '../../src/model/preflight/room';
 import { addressSupplies } from '../../src/model/preflight/supplies';
+import { withHeadStarts } from '../../src/model/preflight/head-start';
 import { surveyOf } from '../../src/model/preflight/survey';
 import { recordFor } from '../support/fixtures';
 import { node } from './planner-fixtures';
@@ -18,11 +19,16 @@ describe('room for spares', () => {
   function fitted(supplies, input = {}) {
     const route = routeOf(record, { version: '1.33.4', ...input });
     const { demands } = surveyOf(record, route, { nodes: nodesOf(record) }, templateId);
-    const allotments = demands.map((each) => allot(supplies, each));
+    const allotments = withHeadStarts(
+      supplies,
+      route,
+      demands.map((each) => allot(supplies, each, input.poolConcurrency)),
+    );
     const { legs, rollouts } = withinRoom(record, route, allotments);
     return {
       ...roomFinding(supplies[0].check, supplies, allotments),
-      legs: legs.length,
+      inTurn: legs.some(({ inTurn }) => inTurn),
+      ahead: legs.some(({ ahead }) => ahead),
       surges: [rollouts.web.maxSurge, rollouts.batch.maxSurge],
       peak: peakOf(allotments, () => 1),
     };
@@ -32,12 +38,15 @@ describe('room for spares', () => {
   ];
 
   it.each([
-    [24, { status: 'passed', legs: 2, surges: [3, 3], peak: 6 }],
+    [24, { status: 'passed', inTurn: false, ahead: false, surges: [3, 3], peak: 6 }],
+    [31, { status: 'passed', ahead: false, peak: 6 }],
+    [32, { status: 'passed', ahead: true, surges: [3, 3], peak: 8 }],
     [
       15,
       {
         status: 'warning',
-        legs: 2,
+        inTurn: false,
+        ahead: false,
         surges: [2, 1],
         peak: 3,
         evidence: expect.stringContaining('batch is narrowed from 3 to 1'),
@@ -47,7 +56,7 @@ describe('room for spares', () => {
       4,
       {
         status: 'warning',
-        legs: 3,
+        inTurn: true,
         surges: [1, 1],
         peak: 1,
         evidence: expect.stringContaining('take turns'),
@@ -62,6 +71,15 @@ describe('room for spares', () => {
     ],
   ])('with %i cores free', (free, outcome) => {
     expect(fitted(cores(free))).toMatchObject(outcome);
+  });
+
+  it('is needed for only as many pools as roll at a time', () => {
+    expect(fitted(cores(20), { poolConcurrency: 1 })).toMatchObject({
+      status: 'passed',
+      ahead: true,
+      surges: [3, 3],
+      peak: 5,
+    });
   });
 
   it('needs none for deleting first, unless the usage is above the limit already', () => {

@@ -79,8 +79,9 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
       return { steps, obstacle, canaries: waiting.map(({ view }) => view.goal.name) };
     if (steps.length === 0 && !obstacle && underWay.length === 0) continue;
     const [masters] = plans;
-    if (role !== 'master' || !masters || !ahead || obstacle || work.retrying.length > 0)
-      return { steps, obstacle };
+    // No VM is made early that would then sit out a block or a canary's pause.
+    const isHeld = obstacle || work.retrying.length > 0 || waiting.length > 0;
+    if (role !== 'master' || !masters || !ahead || isHeld) return { steps, obstacle };
 
     const agents = plansOf('agent');
     if (!later && isOnlySoaking(masters.view, [...steps, ...underWay]))

@@ -73,7 +73,7 @@ export function interruptionsScenario(place) {
       const operation = await upgrade();
       const { waitingFor, nodes } = await blocked(operation);
       await operation.pause();
-      expect(waitingFor.reason).toContain(`join failed on ${nodes[0].name}`);
+      expect(waitingFor.reason).toContain(`join failed on ${nodes.find((node) => node.blocked).name}`);
       await eventually(
         'etcd lists a learner',
         async () => (await world.etcdMembers(mastersIn(before)[0])).some(({ voting }) => !voting),
@@ -91,7 +91,7 @@ export function interruptionsScenario(place) {
       await world.failNextMasterJoin();
       const letJoinsEnd = await world.prolong('join', 'master');
       const operation = await upgrade();
-      const [{ name: spare }] = (await blocked(operation)).nodes;
+      const { name: spare } = (await blocked(operation)).nodes.find((node) => node.blocked);
       await operation.resume();
       expect(await joinRuns(operation)).toBe(spare);
 

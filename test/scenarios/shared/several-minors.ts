@@ -69,7 +69,7 @@ export function severalMinorsScenario(place) {
       expect(await state()).toEqual(before);
       expect(plan).toMatchObject({
         hops: [NEW, NEWEST],
-        peak: { vms: 2, cores: 8 },
+        peak: { vms: 4, cores: 16 },
         dataLoss: [],
         ready: true,
       });
@@ -102,9 +102,8 @@ export function severalMinorsScenario(place) {
       expect(await upgraded).toMatchObject({ nodesCreated: 9, nodesDeleted: 9, left: [] });
       expectNoVmMadeTwice(world, 16);
       const foreseen = plan.stages
-        .at(-1)
-        .waves.flat()
-        .filter(({ action }) => action === 'create');
+        .flatMap(({ waves }) => waves.flat())
+        .filter(({ action, pool }) => action === 'create' && pool !== 'master');
       const made = world.ofType('virtualMachines').filter((vm) => agents().includes(vm.name));
       expect(made.map(({ body }) => [body.tags['slipway-replaces'], body.zones[0]]).sort()).toEqual(
         foreseen.map(({ replaces, zone }) => [replaces, zone]).sort(),

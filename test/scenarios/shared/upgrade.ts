@@ -71,11 +71,12 @@ export function upgradeScenario(place) {
       await world.killWorker();
       await world.linger(5);
       letJoinsEnd();
-      // The next master's join waits for the pause. Serials tell a run's nodes apart.
-      letJoinsEnd = await world.prolong('join', joining.nodes[0].name.replace(/1$/, '2'));
+      // The next master's join waits for the pause. Its serial comes after those of the two pools' spares.
+      const { name } = inStep(joining, 'master', 'join');
+      letJoinsEnd = await world.prolong('join', name.replace(/1$/, '4'));
 
       await progressWhere(upgrade, 'the new master has joined', ({ nodesCreated }) => nodesCreated > 0);
-      expect(await world.joinsBegun(joining.nodes[0].name)).toBe(1);
+      expect(await world.joinsBegun(name)).toBe(1);
     });
 
     it('refuses a second operation meanwhile, and shows the first in its status', async () => {
@@ -90,10 +91,9 @@ export function upgradeScenario(place) {
       letJoinsEnd();
       // A finished create is still followed by its validation.
       const areAllValid = async () =>
-        (await api.list('nodes')).filter(
+        (await api.list('nodes')).every(
           ({ metadata }) => metadata.annotations?.['slipway/stage'] === 'valid',
-        ).length ===
-        world.vms().length - 1;
+        );
       const isAtRest = async () => (await areAllValid()) && (await upgrade.progress()).nodes.length === 0;
       await eventually('the steps under way have ended', isAtRest);
       const held = await upgrade.progress();
@@ -138,6 +138,24 @@ export function upgradeScenario(place) {
 
       expect((await world.cli('force', 'prod', '--node', spec.nodeName)).stdout).toContain('force overrode');
       expect(await upgraded).toMatchObject({ nodesCreated: 6, nodesDeleted: 6, left: [] });
+    });
+
+    it("made the next master and each pool's spare while the masters rolled, and joined those agents only afterwards", async () => {
+      const timesOf = (wanted, node) =>
+        world
+          .writes()
+          .filter(
+            ({ method, path }) =>
+              method === wanted && new RegExp(`/virtualMachines/prod-${node}-\\d+$`).test(path),
+          )
+          .map(({ at }) => at);
+      const retired = timesOf('DELETE', 'master-1');
+      const [masters, web, batch] = ['master', 'web', 'batch'].map((pool) => timesOf('PUT', `${pool}-[2-9]`));
+      expect(Math.max(masters[1], web[0], batch[0])).toBeLessThan(retired[0]);
+
+      for (const { metadata } of await api.list('nodes', { labels: 'tier' }))
+        // Kubernetes keeps whole seconds.
+        expect(Date.parse(metadata.creationTimestamp) + 1000).toBeGreaterThan(retired[2]);
     });
 
     if (place.carriesTraffic)
