@@ -1,7 +1,7 @@
 import { ApplicationFailure, CancelledFailure, WorkflowFailedError } from '@temporalio/client';
 import type { WorkflowHandle } from '@temporalio/client';
 import { isErrorCode, messageOf, SlipwayError } from '../model/errors';
-import { QUERIES } from '../model/messages';
+import { QUERIES } from '../model/handler-names';
 import type { Progress } from '../model/progress';
 
 /** A workflow's result. However else it ends, that is thrown as a `SlipwayError`. */

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { WorkflowHandle } from '@temporalio/client';
-import { forceInput, QUERIES, SIGNALS } from '../model/messages';
+import { QUERIES, SIGNALS } from '../model/handler-names';
+import { forceInput } from '../model/messages';
 import type { ForceInput } from '../model/messages';
 import { parse } from '../model/parse';
 import type { OperationResult, Progress } from '../model/progress';

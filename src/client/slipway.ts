@@ -5,6 +5,7 @@ import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@te
 import type { Client, WorkflowHandle } from '@temporalio/client';
 import type { Checkup } from '../model/checkup';
 import { SlipwayError } from '../model/errors';
+import { QUERIES } from '../model/handler-names';
 import {
   adoptInput,
   applyInput,
@@ -14,7 +15,6 @@ import {
   deployInput,
   doctorInput,
   nameInput,
-  QUERIES,
   rollbackInput,
   scaleInput,
   undeployInput,

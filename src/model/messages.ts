@@ -11,22 +11,6 @@ import { workloadSpec } from './workload/spec';
 
 export const DEFAULT_TASK_QUEUE = 'slipway';
 
-export const SIGNALS = {
-  pause: 'pause',
-  resume: 'resume',
-  force: 'force',
-  report: 'reportNode',
-  borrow: 'borrowLease',
-} as const;
-export const QUERIES = { progress: 'progress', record: 'record' } as const;
-export const UPDATES = {
-  claim: 'claim',
-  amend: 'amend',
-  lend: 'lend',
-  release: 'release',
-  note: 'noteProbe',
-} as const;
-
 const skipChecks = z
   .union([z.literal('all'), z.array(z.enum(CHECKS))], {
     error: `must be "all", or a list of: ${CHECKS.join(', ')}`,

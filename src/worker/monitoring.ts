@@ -5,7 +5,7 @@ import type { Client } from '@temporalio/client';
 import type { Worker } from '@temporalio/worker';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { messageOf } from '../model/errors';
-import { QUERIES } from '../model/messages';
+import { QUERIES } from '../model/handler-names';
 import type { Progress } from '../model/progress';
 
 const ANSWER_LIMIT_MS = 5000;

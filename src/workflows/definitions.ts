@@ -1,6 +1,6 @@
 import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
 import type { Claim, Holder, Lease, Loan, Release } from '../model/lease';
-import { QUERIES, SIGNALS, UPDATES } from '../model/messages';
+import { QUERIES, SIGNALS, UPDATES } from '../model/handler-names';
 import type { NodeReport, Progress } from '../model/progress';
 import type { Amendment, ClusterRecord } from '../model/record';
 import type { News } from '../model/status';

@@ -1,15 +1,6 @@
-export { adoptCluster } from './adopt-cluster';
-export { applyCluster } from './apply-cluster';
-export { createCluster } from './create-cluster';
-export { deleteCluster } from './delete-cluster';
-export { scaleCluster } from './scale-cluster';
-export { startCluster, stopCluster } from './stop-and-start';
-export { rollbackCluster, upgradeCluster } from './upgrade-cluster';
-export { deployWorkload, undeployWorkload } from './workloads';
-export { clusterCertificate, clusterStatus, workerCheckup } from './look-ups';
+import { workflowInfo } from '@temporalio/workflow';
 
-// Started by the operations above, never by users.
-export { clusterRecord } from './cluster-record';
+// Started by the operations, never by users.
 export {
   createNode,
   deleteNode,
@@ -20,3 +11,15 @@ export {
   stopNode,
   validateNode,
 } from './nodes';
+
+/**
+ * Runs any other workflow. Each run evaluates its modules anew, and the inputs' schemas would cost every node's
+ * workflow far more time and memory than its own work does.
+ */
+export default async function clusterWorkflow(...args: never[]): Promise<unknown> {
+  const { workflowType } = workflowInfo();
+  const workflows = await import(/* webpackMode: "eager" */ './clusters.js');
+  const [, workflow] = Object.entries(workflows).find(([name]) => name === workflowType) ?? [];
+  if (typeof workflow !== 'function') throw new TypeError(`Slipway has no workflow ${workflowType}.`);
+  return (workflow as (...args: never[]) => Promise<unknown>)(...args);
+}

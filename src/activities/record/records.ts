@@ -9,7 +9,7 @@ import {
 import type { Client } from '@temporalio/client';
 import { isErrorCode, SlipwayError } from '../../model/errors';
 import type { Claim, Holder, Lease, Loan, Release } from '../../model/lease';
-import { QUERIES, SIGNALS, UPDATES } from '../../model/messages';
+import { QUERIES, SIGNALS, UPDATES } from '../../model/handler-names';
 import { recordId } from '../../model/names';
 import type { NodeReport, Progress } from '../../model/progress';
 import { clusterNotFound } from '../../model/record';
