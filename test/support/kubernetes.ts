@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { request as httpsRequest } from 'node:https';
+import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import { parse } from 'yaml';
@@ -17,6 +18,19 @@ export function kubernetesApi(kubeconfig, proxy = undefined) {
     key: atob(users[0].user['client-key-data']),
   };
 
+  async function send(method, path, body = undefined) {
+    const socket = await (typeof proxy === 'function' ? proxy() : dial(host, Number(port), proxy));
+    const sent = httpsRequest({
+      method,
+      path,
+      headers: { 'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json' },
+      createConnection: () =>
+        connect({ ...credentials, socket, host: clusters[0].cluster['tls-server-name'] ?? host }),
+    });
+    const [response] = await once(sent.end(body && JSON.stringify(body)), 'response');
+    return response;
+  }
+
   async function request(
     method,
     plural,
@@ -25,15 +39,8 @@ export function kubernetesApi(kubeconfig, proxy = undefined) {
   ) {
     const { apiVersion, namespaced } = RESOURCES[plural];
     const root = `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${namespaced ? `/namespaces/${namespace}` : ''}`;
-    const socket = await (typeof proxy === 'function' ? proxy() : dial(host, Number(port), proxy));
-    const sent = httpsRequest({
-      method,
-      path: `${root}/${plural}${name && `/${name}`}?${new URLSearchParams(labels && { labelSelector: labels })}`,
-      headers: { 'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json' },
-      createConnection: () =>
-        connect({ ...credentials, socket, host: clusters[0].cluster['tls-server-name'] ?? host }),
-    });
-    const [response] = await once(sent.end(body && JSON.stringify(body)), 'response');
+    const query = new URLSearchParams(labels && { labelSelector: labels });
+    const response = await send(method, `${root}/${plural}${name && `/${name}`}?${query}`, body);
     const { raw: certificate } = response.socket.getPeerCertificate();
     return { status: response.statusCode, certificate, body: await json(response) };
   }
@@ -50,6 +57,21 @@ export function kubernetesApi(kubeconfig, proxy = undefined) {
     tunnel: typeof proxy === 'function' ? proxy : undefined,
     credentials,
     request,
+    /** Watches all nodes or pods from now on, runs `act`, and resolves to the first event that passes `test`. */
+    async eventAfter(plural, act, test) {
+      const { metadata } = await json(await send('GET', `/api/v1/${plural}?limit=1`));
+      const input = await send(
+        'GET',
+        `/api/v1/${plural}?watch=true&resourceVersion=${metadata.resourceVersion}`,
+      );
+      try {
+        await act();
+        for await (const line of createInterface({ input }))
+          if (test(JSON.parse(line))) return JSON.parse(line);
+      } finally {
+        input.destroy();
+      }
+    },
     get: (plural, name, namespace = undefined) => succeed('GET', plural, { name, namespace }),
     list: async (plural, where = {}) => (await succeed('GET', plural, where)).items,
     patch: (plural, where, change) => succeed('PATCH', plural, where, change),

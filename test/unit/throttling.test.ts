@@ -1,4 +1,5 @@
 import { createHttpHeaders, createPipelineRequest } from '@azure/core-rest-pipeline';
+import { pacing } from '../../src/activities/azure/pacing';
 import { sharedRetryAfter } from '../../src/activities/azure/throttling';
 
 const request = (method, provider, abortSignal = undefined) =>
@@ -36,4 +37,30 @@ it.each([
 
 it('one busy object holds back no other request', async () => {
   expect(await isSentAfter('{"error":{"code":"RetryableError"}}', 'PUT', 'Microsoft.Compute')).toBe(true);
+});
+
+describe('pacing', () => {
+  /** Resolves to how many of 20 requests are sent at once, after a reply to a GET has left so many reads. */
+  async function sentAfter(remaining, method) {
+    // At this scale, no bucket is refilled while the test runs.
+    const policy = pacing(1e-6);
+    const headers = createHttpHeaders({ 'x-ms-ratelimit-remaining-subscription-reads': String(remaining) });
+    await policy.sendRequest(request('GET', 'Microsoft.Compute'), async () => ({ status: 200, headers }));
+    const cancel = new AbortController();
+    const next = jest.fn(() => new Promise(() => undefined));
+    for (let count = 0; count < 20; count++)
+      policy.sendRequest(request(method, 'Microsoft.Network', cancel.signal), next).catch(() => undefined);
+    await new Promise(setImmediate);
+    cancel.abort();
+    return next.mock.calls.length;
+  }
+
+  it.each([
+    [11_999, 'GET', 20],
+    [44, 'GET', 5],
+    [0, 'GET', 0],
+    [0, 'PUT', 20],
+  ])('with %i reads left, sends %s requests at once: %i', async (remaining, method, sent) => {
+    expect(await sentAfter(remaining, method)).toBe(sent);
+  });
 });

@@ -154,6 +154,24 @@ export function contractTests(given) {
       ]);
     });
 
+    it('a watch tells of a changed node, and of a changed pod with its node', async () => {
+      const [{ metadata: node }] = await api.list('nodes');
+      const annotated = (plural, where) =>
+        api.eventAfter(
+          plural,
+          () => api.patch(plural, where, { metadata: { annotations: { watched: 'yes' } } }),
+          ({ object }) => object.metadata.annotations?.watched,
+        );
+      expect(await annotated('nodes', node)).toMatchObject({
+        type: 'MODIFIED',
+        object: { metadata: { name: node.name } },
+      });
+      expect(await annotated('pods', pod)).toMatchObject({
+        type: 'MODIFIED',
+        object: { spec: { nodeName: expect.any(String) } },
+      });
+    });
+
     it('a budget refuses an eviction with 429, and says which it is', async () => {
       const cause = {
         reason: 'DisruptionBudget',

@@ -1,0 +1,138 @@
+import { isFull, roomForSteps } from '../../src/model/history';
+import { BUILD } from '../../src/model/planner/types';
+import { node, oldNodes, planFor, poolGoal, UPGRADE, WIND_DOWN } from './planner-fixtures';
+
+const brief = ({ steps }) => steps.map(({ action, node: name, pool }) => `${action} ${name ?? pool}`);
+const UNJOINED = { stage: 'unjoined', ready: false, member: undefined, kubeletVersion: undefined };
+const step = (action, { name, pool }) => ({ action, node: name, pool });
+
+describe('while the masters roll', () => {
+  const intent = { ...UPGRADE, later: 'agent', ahead: true };
+  const pools = (masters = {}) => [poolGoal('master', 3, masters), poolGoal('web', 4, { maxSurge: 2 })];
+  const masters = oldNodes('master', 3);
+  const spare = node('master', 100, { replaces: masters[0].name });
+  const next = node('master', 101, { ...UNJOINED, replaces: masters[1].name });
+  const agents = [...oldNodes('web', 4), node('web', 100, UNJOINED), node('web', 101, UNJOINED)];
+
+  it("a pool's first spares are provisioned, and do not join", () => {
+    const first = planFor(pools(), [...masters, ...oldNodes('web', 4)], { intent });
+    expect(brief(first)).toEqual(['create master', 'provision web', 'provision web']);
+    expect(brief(planFor(pools(), [...masters, ...agents], { intent }))).toEqual(['create master']);
+  });
+
+  it('the next master is provisioned once the last has joined, and not before', () => {
+    const joining = { ...spare, ...UNJOINED };
+    const work = { running: [step('create', joining)] };
+    expect(brief(planFor(pools(), [...masters, joining, ...agents], { intent, work }))).toEqual([]);
+    expect(
+      brief(planFor(pools(), [...masters, { ...spare, stage: 'joined' }, ...agents], { intent })),
+    ).toEqual(['validate c-master-1-100', 'provision master']);
+  });
+
+  it('the next master holds up no removal, and joins only when the extra member has gone', () => {
+    const plan = (nodes, running = []) =>
+      brief(planFor(pools(), [...nodes, spare, next, ...agents], { intent, work: { running } }));
+    expect(plan(masters, [step('provision', next)])).toEqual(['delete c-master-1-1']);
+    expect(plan(masters)).toEqual(['delete c-master-1-1']);
+    expect(plan(masters.slice(1), [step('provision', next)])).toEqual([]);
+    expect(plan(masters.slice(1))).toEqual(['create c-master-1-101']);
+  });
+
+  it('masters that delete first get no VM early', () => {
+    const nodes = [...masters.slice(1), { ...spare, stage: 'joined' }, ...agents];
+    expect(brief(planFor(pools({ maxSurge: 0 }), nodes, { intent }))).toEqual(['validate c-master-1-100']);
+  });
+
+  it.each([
+    ['after one has failed', {}, { aheadFailed: true }],
+    ['while a step is blocked', {}, { retrying: [step('delete', agents[0])] }],
+    ["before the masters' canary has passed", { canary: 1 }, {}],
+  ])('nothing is provisioned early %s', (_when, settings, work) => {
+    expect(brief(planFor(pools(settings), [...masters, ...oldNodes('web', 4)], { intent, work }))).toEqual([
+      'create master',
+    ]);
+  });
+
+  it('a pool that is not about to be replaced gets nothing early, though it lacks a node', () => {
+    const own = { ...intent, replace: ['master'] };
+    expect(brief(planFor(pools(), [...masters, ...oldNodes('web', 3)], { intent: own }))).toEqual([
+      'create master',
+    ]);
+  });
+
+  it('a wind-down removes what waited for its turn', () => {
+    const nodes = [...masters.slice(1), spare, next];
+    expect(brief(planFor(pools(), nodes, { intent: WIND_DOWN }))).toEqual(['delete c-master-1-101']);
+  });
+});
+
+describe('a create', () => {
+  const pools = [poolGoal('master', 3), poolGoal('web', 1)];
+  const agent = node('web', 100, UNJOINED);
+  const joined = (serial) => node('master', serial, { stage: 'joined' });
+
+  it('provisions its agents beside its first master', () => {
+    expect(brief(planFor(pools, [], { intent: BUILD }))).toEqual(['create master', 'provision web']);
+  });
+
+  it('joins them while its last master soaks, and no earlier', () => {
+    const plan = (masters) => brief(planFor(pools, [...masters, agent], { intent: BUILD }));
+    expect(plan([node('master', 100), joined(101)])).toEqual(['validate c-master-1-101', 'provision master']);
+    expect(plan([node('master', 100), node('master', 101), joined(102)])).toEqual([
+      'validate c-master-1-102',
+      'create c-web-1-100',
+    ]);
+  });
+});
+
+describe('a pool with one slow drain and one free place', () => {
+  const pools = [poolGoal('web', 4, { maxSurge: 2 })];
+  const slow = node('web', 1, { retirement: 'draining' });
+  const nodes = [
+    slow,
+    node('web', 2),
+    node('web', 3),
+    node('web', 100, { replaces: slow.name }),
+    node('web', 101),
+  ];
+  const work = { running: [step('delete', slow)] };
+
+  it('goes on', () => expect(brief(planFor(pools, nodes, { work }))).toEqual(['create web']));
+
+  it('waits, in batches', () =>
+    expect(brief(planFor(pools, nodes, { work, intent: { ...UPGRADE, inBatches: true } }))).toEqual([]));
+});
+
+it('with spares only, no live agent goes and no canary pauses', () => {
+  const nodes = [...oldNodes('web', 2), node('web', 100, { replaces: 'c-web-1-1' })];
+  const pools = [poolGoal('web', 2, { canary: 1 })];
+  expect(brief(planFor(pools, nodes))).toEqual(['delete c-web-1-1']);
+  const { steps, canaries, obstacle } = planFor(pools, nodes, { intent: { ...UPGRADE, sparesOnly: true } });
+  expect({ steps, canaries, obstacle }).toEqual({ steps: [] });
+});
+
+describe('pools', () => {
+  const pools = [poolGoal('web', 1), poolGoal('batch', 1)];
+  const inTurn = { intent: { ...UPGRADE, poolConcurrency: 1 } };
+  const old = [node('web', 1), node('batch', 1)];
+
+  it('roll side by side', () => expect(brief(planFor(pools, old))).toEqual(['create web', 'create batch']));
+
+  it('take turns under poolConcurrency, and one that has begun keeps its turn', () => {
+    expect(brief(planFor(pools, old, inTurn))).toEqual(['create web']);
+    expect(brief(planFor(pools, [node('web', 100), old[1]], inTurn))).toEqual(['create batch']);
+    expect(brief(planFor(pools, [...old, node('batch', 100)], inTurn))).toEqual(['delete c-batch-1-1']);
+  });
+});
+
+it('a history has less room for steps as it grows, and a full one still has some for a wind-down', () => {
+  const room = (historyLength, running = 0) => roomForSteps({ historyLength, historySize: 0 }, running);
+  expect(room(0, 330)).toBeGreaterThan(0);
+  expect(room(6000, 330)).toBeLessThan(0);
+  expect(room(40_000)).toBeGreaterThan(100);
+  expect([6000, 7000].map((historyLength) => isFull({ historyLength, historySize: 0 }))).toEqual([
+    false,
+    true,
+  ]);
+  expect(isFull({ historyLength: 1, historySize: 9e6 })).toBe(true);
+});
