@@ -7,6 +7,8 @@ import { eachSeed } from './seeds';
 import { NO_STEP_TIMES, paceOf, TIME_SCALE } from './times';
 
 const FLEET = 50;
+/** The wait before an activity's first retry, which the time scale divides. */
+const FIRST_RETRY_SECONDS = 3;
 
 type Costs = Record<'seconds' | 'calls' | 'memoryMb' | 'events' | 'payloadKb', number>;
 
@@ -36,7 +38,7 @@ export async function size(): Promise<Row[]> {
   const ratio = (key: keyof Costs): number => median(column(large, key)) / median(column(small, key));
   const worst = (key: keyof Costs): number => Math.max(...column(large, key));
   return [
-    row('upgrade of 1,000 agents, real s', median(column(large, 'seconds'))),
+    row('upgrade of 1,000 agents, by the clock, s', median(column(large, 'seconds'))),
     row('its time / that of 100', ratio('seconds'), ['<=', 12]),
     row('its Azure calls', median(column(large, 'calls'))),
     row('its Azure calls / those of 100', ratio('calls'), ['<=', 12]),
@@ -67,7 +69,8 @@ export async function fleet(): Promise<Row[]> {
     withRig({ pace: paceOf(seed), from, workers: 2 }, async (rig) => {
       const upgrades = Promise.allSettled(from.records.map(({ spec }) => rig.upgrade({ name: spec.name })));
       // By then, every cluster has VMs on their way.
-      while (agentsMade(rig.simulator.azure.requests) < FLEET) await sleep(1000 / TIME_SCALE);
+      while (agentsMade(rig.simulator.azure.requests) < FLEET)
+        if (await Promise.race([upgrades, sleep(200)])) break;
       const killedAt = Date.now();
       await rig.workers[0]?.kill();
       const failures = (await upgrades).flatMap((each) =>
@@ -76,7 +79,11 @@ export async function fleet(): Promise<Row[]> {
       for (const failure of failures) console.error(failure);
       const resumed = await resumptions(rig.client, killedAt);
       if (resumed.length === 0) throw new Error('The worker that was killed had no work.');
-      return { succeeded: FLEET - failures.length, lost: resumed.length, seconds: Math.max(...resumed) };
+      return {
+        succeeded: FLEET - failures.length,
+        lost: resumed.length,
+        seconds: Math.max(...resumed) + FIRST_RETRY_SECONDS * (1 - 1 / TIME_SCALE),
+      };
     }),
   );
   return [
@@ -84,6 +91,6 @@ export async function fleet(): Promise<Row[]> {
       '=',
       FLEET,
     ]),
-    row('until the last of its work resumed, real s', median(column(runs, 'seconds')), ['<=', 15]),
+    row('until the last of its work resumed, by the clock, s', median(column(runs, 'seconds')), ['<=', 15]),
   ];
 }

@@ -16,11 +16,15 @@ import { untilOpen } from './wait';
 import type { TimedVerdict } from './wait';
 
 const POLLS_PER_POWER_CHECK = 6;
+/** A watch that has died unnoticed must not let a node soak unseen. */
+const POLLS_PER_SOAK_CHECK = 2;
 
 /** What an operator's `force`, or a state that must be crossed at once, changes about a step. */
 export interface Haste {
   forced: boolean;
   skipSoak: boolean;
+  /** How long ago the step began, if it was interrupted. */
+  waitedMs: number;
 }
 
 async function open(cluster: HeldCluster, node: NodeRef): Promise<{ hooks: NodeHooks; machine: Machine }> {
@@ -107,7 +111,8 @@ export async function awaitValidNode(
             forcible: true,
           })
         : closed(`Master ${node.name} must pass its balancers' probe.`, 'Wait.');
-    return { ...soaking, recheckAt: healthySince + soakMs };
+    const nextLook = Date.now() + POLLS_PER_SOAK_CHECK * cluster.services.intervals.pollMs;
+    return { ...soaking, recheckAt: Math.min(healthySince + soakMs, nextLook) };
   };
   if (!(forced && mayBeForced)) await waitFor(cluster, machine, Infinity, check);
   await hooks.accept?.(cluster, machine);
@@ -117,7 +122,7 @@ export async function awaitValidNode(
 export async function drainNode(
   cluster: HeldCluster,
   node: NodeRef,
-  { forced }: Haste,
+  { forced, waitedMs }: Haste,
   vacates: boolean,
 ): Promise<string[]> {
   const { hooks, machine } = await open(cluster, node);
@@ -129,7 +134,7 @@ export async function drainNode(
   await waitFor(
     cluster,
     machine,
-    cluster.milliseconds(drainTimeout),
+    cluster.milliseconds(drainTimeout) - waitedMs,
     async () => (await hooks.drain?.(cluster, machine, forced)) ?? 'open',
   );
 

@@ -14,7 +14,7 @@ import type { ClusterRecord, PoolRecord } from './record';
 import { sizingOf } from './sizing';
 import { newPool } from './spec';
 import type { ClusterSpec } from './spec';
-import { newest, oldest } from './versions';
+import { minorOf, newest, oldest } from './versions';
 
 export interface Evidence extends Observation {
   catalogue: Catalogue;
@@ -103,7 +103,9 @@ function poolAsBuilt(
 ): PoolRecord {
   const own = vms.filter((vm) => vm.pool === pool.name).sort((a, b) => oldestFirst(a.name, b.name));
   // A master that never voted may be of a version that the cluster has turned away from.
-  const model = own.findLast(({ version }) => pool.role !== 'master' || version === record.reachedVersion);
+  const model = own.findLast((vm) =>
+    pool.role === 'master' ? vm.version === record.reachedVersion : !isEarly(vm, spec),
+  );
   if (!model?.size || !model.image) {
     const version = pool.role === 'master' ? record.reachedVersion : spec.kubernetes?.version;
     return poolRecordFor(spec, pool, catalogue, { version });
@@ -129,6 +131,15 @@ function poolAsBuilt(
       : [...new Set(own.flatMap(({ zone }) => zone ?? []))].sort(),
     template: { ...template, ...(model.etcdVersion && { etcdVersion: model.etcdVersion }) },
   };
+}
+
+/** An agent that was provisioned for a minor which the masters have not finished. None like it may join yet. */
+function isEarly({ stage, version }: NodeState, { kubernetes }: ClusterSpec): boolean {
+  return (
+    stage === 'unjoined' &&
+    version !== undefined &&
+    minorOf(version) > minorOf(kubernetes?.version ?? version)
+  );
 }
 
 function unlikeTheirPool(

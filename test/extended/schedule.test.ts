@@ -71,13 +71,13 @@ it('an early spare that someone switches off is replaced', () =>
   }));
 
 it('one slow drain holds up no other node', async () => {
-  const from = await clusterSnapshot(stage, { agents: 4, maxSurge: 2 });
+  const from = await clusterSnapshot(stage, { agents: 4 });
   await stage.inWorld({ from }, async (world) => {
     const old = agentsIn(world);
     // The newest is the first to go.
     const slow = old.at(-1);
     await world.inject({ name: 'pods-hang', target: slow });
-    const rollout = { drainTimeout: '10h' };
+    const rollout = { maxSurge: 2, drainTimeout: '10h' };
     const upgrade = await world.slipway.upgrade({ name: NAME, pools: ['web'], replaceAll: true, rollout });
     await eventually(
       'the others are gone',

@@ -53,6 +53,12 @@ describe("the cluster's own route table", () => {
     expect(withRoutes({ ...table, provisioningState: 'Failed' }, []).routes).toEqual(table.routes);
   });
 
+  it("takes only a route's last edit", () => {
+    const add = { name: 'a', body: to(1) };
+    expect(withRoutes({}, [add, { ...add }]).routes).toHaveLength(1);
+    expect(withRoutes({}, [add, { name: 'A' }])).toBeUndefined();
+  });
+
   function tableWith(failures) {
     const state = { table: { routes: [] }, writes: 0 };
     const writer = { inTurn: pLimit(1), routeEdits: new Set() };
@@ -64,10 +70,23 @@ describe("the cluster's own route table", () => {
         state.table = body;
       },
     };
-    const add = (name, octet) =>
-      editRoute(resources, { kind: 'routeTables', name: 't' }, { name, body: to(octet) });
-    return { state, addAll: () => Promise.allSettled(['a', 'b', 'c'].map(add)) };
+    const cancels = { a: new AbortController(), b: new AbortController(), c: new AbortController() };
+    const add = ([name, { signal }], octet) =>
+      editRoute(
+        { ...resources, options: { abortSignal: signal } },
+        { kind: 'routeTables', name: 't' },
+        { name, body: to(octet) },
+      );
+    return { state, cancels, addAll: () => Promise.allSettled(Object.entries(cancels).map(add)) };
   }
+
+  it('leaves out the edit of an activity that was cancelled while it waited', async () => {
+    const { state, cancels, addAll } = tableWith(0);
+    const ended = addAll();
+    cancels.b.abort();
+    expect((await ended).map(({ status }) => status)).toEqual(['fulfilled', 'rejected', 'fulfilled']);
+    expect(state.table.routes.map(({ name }) => name)).toEqual(['a', 'c']);
+  });
 
   it('takes the edits of all who wait in one write', async () => {
     const { state, addAll } = tableWith(0);

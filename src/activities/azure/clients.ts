@@ -65,7 +65,9 @@ export class Azure {
 
   private connect(subscriptionId: string): Clients {
     const { credential, endpoint, tokenScope, ca } = this.settings;
-    const policies = [sharedRetryAfter(), pacing(this.timeScale)];
+    // A hold can begin while a request waits to be paced, and one that has been held must still be paced.
+    const hold = sharedRetryAfter();
+    const policies = [hold, pacing(this.timeScale), { ...hold, name: 'sharedRetryAfterPacing' }];
     // Temporal is the one retry layer.
     const options = {
       endpoint,

@@ -16,8 +16,13 @@ export async function editRoute(
   edit: RouteEdit,
 ): Promise<void> {
   const { inTurn, routeEdits: waiting } = resources.writerOf(table);
+  const { abortSignal } = resources.options;
+  abortSignal.throwIfAborted();
+  // The edit of an activity that has been given up must not ride along with another's.
+  abortSignal.addEventListener('abort', () => waiting.delete(edit));
   waiting.add(edit);
   await inTurn(async () => {
+    abortSignal.throwIfAborted();
     if (!waiting.has(edit)) return;
     let written: RouteEdit[] = [];
     try {

@@ -15,8 +15,8 @@ const WATCH_LIFETIME_MS = 300_000;
 const ANY_NODE = Symbol('any node');
 
 /**
- * One watch of a cluster's Nodes and one of its pods, for all who wait on a node. They only say when to look again:
- * nothing is decided by them, so a missed event costs time and no more.
+ * One watch of a cluster's Nodes and one of its pods, for all who wait on a node. They only say when to look again,
+ * and whoever waits also looks now and then without them.
  */
 export class NodeNews {
   private readonly changes = new EventEmitter().setMaxListeners(0);
@@ -55,8 +55,12 @@ export class NodeNews {
     const watching = new AbortController();
     const keepFollowing = async (kind: string): Promise<void> => {
       while (!watching.signal.aborted) {
-        const signal = AbortSignal.any([watching.signal, AbortSignal.timeout(WATCH_LIFETIME_MS)]);
-        await this.follow(`/api/v1/${kind}`, signal).catch(() => undefined);
+        const aged = new AbortController();
+        const timer = setTimeout(() => aged.abort(), WATCH_LIFETIME_MS).unref();
+        await this.follow(`/api/v1/${kind}`, AbortSignal.any([watching.signal, aged.signal])).catch(
+          () => undefined,
+        );
+        clearTimeout(timer);
         this.changes.emit(ANY_NODE);
         await sleep(retryMs, undefined, { ref: false });
       }

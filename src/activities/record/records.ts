@@ -20,6 +20,9 @@ import { SharedReads } from '../shared-reads';
 
 const INVALID_ARGUMENT = 3;
 
+/** A worker can take a query with it as it dies, and the cluster's other reads wait behind that one. */
+const READ_LIMIT_MS = 10_000;
+
 /** The clusters' record workflows. The client must reject queries to closed workflows. */
 export class Records {
   private readonly reads = new SharedReads<ClusterRecord>();
@@ -29,7 +32,9 @@ export class Records {
   async find(cluster: string): Promise<ClusterRecord | undefined> {
     try {
       const record = this.client.workflow.getHandle(recordId(cluster));
-      return await this.reads.next(cluster, () => record.query(QUERIES.record));
+      return await this.reads.next(cluster, () =>
+        this.client.withDeadline(Date.now() + READ_LIMIT_MS, () => record.query(QUERIES.record)),
+      );
     } catch (error) {
       if (error instanceof WorkflowNotFoundError || error instanceof QueryRejectedError) return undefined;
       throw error;

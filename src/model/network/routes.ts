@@ -7,10 +7,11 @@ export interface RouteEdit {
   body?: Route;
 }
 
-/** The table with these edits and all of its other routes, or nothing if it is like that already. */
+/** The table with each route's last edit and all of its other routes, or nothing if it is like that already. */
 export function withRoutes(table: RouteTable, edits: RouteEdit[]): RouteTable | undefined {
   const { routes = [] } = table;
-  const needed = edits.filter(({ name, body }) => {
+  const latest = new Map(edits.map((edit) => [edit.name.toLowerCase(), edit]));
+  const needed = [...latest.values()].filter(({ name, body }) => {
     const found = routes.find((route) => isSame(route.name, name));
     return found?.addressPrefix !== body?.addressPrefix || found?.nextHopIpAddress !== body?.nextHopIpAddress;
   });

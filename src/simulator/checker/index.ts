@@ -1,3 +1,4 @@
+import groupBy from 'lodash/groupBy';
 import type { State } from '../arm/state';
 import type { Change } from '../changes';
 import type { Faults } from '../faults';
@@ -28,7 +29,11 @@ export class Checker {
   /** The VMs that others have stopped or deleted during an operation, for as long as anything of them is left. */
   private lost: Vm[] = [];
   /** They are found again whenever a VM is written. */
-  private vms = { all: new Array<string>(), masters: new Array<string>(), byName: new Map<string, string>() };
+  private vms = {
+    all: new Array<string>(),
+    masters: new Array<string>(),
+    byName: {} as Record<string, string[]>,
+  };
 
   constructor(
     private readonly azure: State,
@@ -114,11 +119,11 @@ export class Checker {
   private scopeOf(cause: Change | string): Scope | undefined {
     const { target, channel, kind = '', caller } = typeof cause === 'string' ? { target: cause } : cause;
     const { masters, byName } = this.vms;
-    const key = byName.get(target);
-    const isOfMaster = masters.includes(key ?? '') && kind !== 'PUT virtualMachines';
+    const keys = Object.hasOwn(byName, target) ? (byName[target] ?? []) : [];
+    const isOfMaster = keys.some((key) => masters.includes(key)) && kind !== 'PUT virtualMachines';
     if (caller === 'other' || kind.endsWith('resourceGroups') || isOfMaster) return undefined;
     return {
-      vms: [...new Set([...masters, ...(key ? [key] : [])])],
+      vms: [...new Set([...masters, ...keys])],
       node: target,
       withResources: channel === 'arm',
     };
@@ -129,7 +134,7 @@ export class Checker {
     this.vms = {
       all,
       masters: all.filter((key) => this.azure.resources[key]?.tags?.[POOL_TAG] === MASTERS),
-      byName: new Map(all.map((key) => [nameOf({ id: key }), key])),
+      byName: groupBy(all, (id) => nameOf({ id })),
     };
   }
 

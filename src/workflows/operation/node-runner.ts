@@ -11,7 +11,7 @@ import type { Obstacle } from '../../model/gate';
 import { GATEWAY_POOL, nodeName } from '../../model/names';
 import type { Action, NodeStepPlan, Step, Work } from '../../model/planner/types';
 import type { NodeStep } from '../../model/progress';
-import { obstacleOf } from '../failures';
+import { asFailure, obstacleOf } from '../failures';
 import {
   createNode,
   deleteNode,
@@ -152,7 +152,7 @@ export class NodeRunner {
     return this.operation.controls.running.has(task);
   }
 
-  private execute({ plan, forced }: NodeTask): Promise<string[] | void> {
+  private execute({ plan, forced, blockedIn, began }: NodeTask): Promise<string[] | void> {
     const { lease, grant, state } = this.operation;
     const { action, node: name, pool, zone, replaces, vacates = false, urgent = false } = plan;
     const hurried = forced !== undefined || state.forceAll;
@@ -160,6 +160,7 @@ export class NodeRunner {
     const haste = {
       forced: action === 'validate' ? forced === 'block' : hurried,
       skipSoak: hurried || urgent,
+      waitedMs: began.drain && !blockedIn && !forced ? Date.now() - Date.parse(began.drain) : 0,
     };
     return executeChild(ACTIONS[action].workflow, {
       workflowId: `${workflowInfo().workflowId}/${name}/${action}`,
@@ -189,19 +190,19 @@ export class NodeRunner {
   }
 
   private failed(task: NodeTask, error: unknown, scope: CancellationScope): void {
+    if (task.plan.action === 'provision') this.leaveForItsTurn(task, error, scope);
+    else if (!scope.consideredCancelled)
+      this.obstruct(task, isCancellation(error) ? CANCELLED_BY_HAND : obstacleOf(error));
+  }
+
+  /** A node that was to be made early must not hold up the masters. If the cause lasts, its own turn meets it again. */
+  private leaveForItsTurn({ plan: { node } }: NodeTask, error: unknown, scope: CancellationScope): void {
     const { state } = this.operation;
-    const { action, node, pool } = task.plan;
-    const isEarly = action === 'provision';
-    if (isEarly) {
-      delete state.nodes[node];
-      state.suspects.push({ name: node, pool });
-    }
+    delete state.nodes[node];
+    state.fresh.push(node);
     if (scope.consideredCancelled) return;
-    const obstacle = isCancellation(error) ? CANCELLED_BY_HAND : obstacleOf(error);
-    if (!isEarly) return this.obstruct(task, obstacle);
-    // It must not hold up the masters. If the cause lasts, it blocks the run when the node's turn has come.
     state.stage.aheadFailed = true;
-    log.warn('A node could not be provisioned ahead of its turn', { node, reason: obstacle.reason });
+    log.warn('A node could not be provisioned ahead of its turn', { node, reason: asFailure(error).message });
   }
 
   private obstruct(task: NodeTask, obstacle: Obstacle): void {

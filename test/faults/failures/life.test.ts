@@ -173,10 +173,11 @@ it('an apply makes the nodes that its dry run foresaw, masters first and removal
     const steps = world.changes
       .filter(({ kind }) => /^(PUT|DELETE) virtualMachines$/.test(kind))
       .map(({ kind, target }) => `${kind.startsWith('PUT') ? 'create' : 'delete'} ${target.split('-')[1]}`);
-    expect(steps).toEqual(['create master', 'delete master', 'create batch', 'delete web']);
-    expect(
-      plan.stages.flatMap(({ waves }) => waves.flat()).map(({ action, pool }) => `${action} ${pool}`),
-    ).toEqual(steps);
+    // The first two are made side by side.
+    const made = [steps.slice(0, 2).sort().reverse(), ...steps.slice(2).map((step) => [step])];
+    expect(made).toEqual([['create master', 'create batch'], ['delete master'], ['delete web']]);
+    const waves = plan.stages.flatMap((each) => each.waves);
+    expect(waves.map((wave) => wave.map(({ action, pool }) => `${action} ${pool}`))).toEqual(made);
     await expectWholeCluster(world, api, { version: NEW, masters: 1, agents: 1 });
     const sources = world
       .ofType('networkSecurityGroups')
