@@ -26,7 +26,7 @@ export function specOf(name: string, { masters, pools, podNetwork }: Shape): Clu
     name,
     kubernetes: { version: OLD },
     azure: { location: 'eastus' },
-    network: { allowedCidrs: ['203.0.113.0/24'], podNetwork },
+    network: { allowedCidrs: ['203.0.113.0/24'], podNetwork, podCidr: '10.128.0.0/12' },
     masters: { count: masters, rollout: { barePods: 'delete' } },
     pools: pools.map((count, index) => ({
       name: `pool${index}`,

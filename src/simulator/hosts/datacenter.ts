@@ -16,6 +16,7 @@ const FIRST_PROBE: StepTime = [0, 2.5, 5];
 /** With more hosts, changes share a turn of the controllers, which then take at most a fifth of the time. */
 const SETTLES_AT_ONCE = 40;
 const REST_FACTOR = 4;
+const LONGEST_TURN_MS = 100;
 
 type Parts = Pick<Site, 'state' | 'pace' | 'faults' | 'tap' | 'onJobStep'>;
 
@@ -121,14 +122,15 @@ export class SimulatedDatacenter implements Datacenter {
     const { waits, hosts } = this.site.state;
     const began = Date.now();
     this.isDue = false;
-    while (this.round());
+    const isLarge = Object.keys(hosts).length > SETTLES_AT_ONCE;
+    let moved = this.round();
+    while (moved && (!isLarge || Date.now() - began < LONGEST_TURN_MS)) moved = this.round();
     this.connections.prune();
     for (const [condition, done] of this.waiters) if (condition() && this.waiters.delete(condition)) done();
 
-    if (Object.keys(hosts).length > SETTLES_AT_ONCE)
-      this.restsUntil = Date.now() + REST_FACTOR * (Date.now() - began);
+    if (isLarge) this.restsUntil = Date.now() + REST_FACTOR * (Date.now() - began);
     clearTimeout(this.timer);
-    const next = Math.min(...Object.values(waits).filter((due) => due > began));
+    const next = moved ? this.restsUntil : Math.min(...Object.values(waits).filter((due) => due > began));
     if (next < Infinity) this.timer = setTimeout(() => this.settle(), next - Date.now()).unref();
   }
 
