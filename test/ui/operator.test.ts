@@ -50,7 +50,11 @@ it('pauses and resumes an upgrade, and forces its blocked drain', async () => {
   await ui.signal('pause');
   await dev.cli('sim', 'lift', 'join-stalls');
   await ui.details(/prod: paused[^]*deleted: 1/);
-  expect((await dev.json('sim')).vms.filter(({ name }) => name.startsWith('prod-web-2'))).toEqual([]);
+  // The spare was provisioned beside the master. It must not have joined.
+  const agents = (await dev.json('sim')).vms.filter(({ name }) => name.startsWith('prod-web-'));
+  expect(agents.filter(({ node }) => node).map(({ name }) => name)).toEqual([
+    expect.stringMatching(/^prod-web-1-/),
+  ]);
 
   await ui.signal('resume');
   expect(await ui.details(/prod: blocked/)).toMatch(
