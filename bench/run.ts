@@ -1,12 +1,10 @@
+import { fork } from 'node:child_process';
 import { Argument, program } from 'commander';
 import Table from 'easy-table';
-import { fleet, size, throttling } from './loads';
+import { BENCHMARKS } from './benchmarks';
 import type { Row } from './rows';
-import { allSteps, baselines, create, minors, upgrade } from './schedules';
 
-const BENCHMARKS = { upgrade, baselines, minors, create, size, throttling, fleet, 'all-steps': allSteps };
-type Name = keyof typeof BENCHMARKS;
-const NAMES = Object.keys(BENCHMARKS) as Name[];
+const NAMES = Object.keys(BENCHMARKS);
 
 function tableOf(rows: Row[]): string {
   return Table.print(
@@ -18,9 +16,10 @@ void program
   .name('npm run bench --')
   .addArgument(new Argument('[benchmarks...]').choices(NAMES).default(NAMES, 'all'))
   .option('--json', 'print rows of { name, value, target, met }')
-  .action(async (names: Name[], { json }: { json?: boolean }) => {
-    const rows: Row[] = [];
-    for (const name of names) rows.push(...(await BENCHMARKS[name]()));
-    console.log(json ? JSON.stringify(rows, null, 2) : tableOf(rows));
+  .action((names: string[], { json }: { json?: boolean }) => {
+    // Temporal's server writes to the standard output that it inherits, which must hold only the result.
+    fork(require.resolve('./benchmarks'), names, { stdio: ['ignore', 2, 2, 'ipc'] })
+      .on('message', (rows: Row[]) => console.log(json ? JSON.stringify(rows, null, 2) : tableOf(rows)))
+      .on('exit', (code) => (process.exitCode = code ?? 1));
   })
-  .parseAsync();
+  .parse();
