@@ -3,7 +3,7 @@ import type { Group, Resource, State } from '../arm/state';
 import { VM_TYPE } from '../compute/vm-schema';
 import type { Faults } from '../faults';
 import type { Cluster, Host, SiteState } from '../hosts/state';
-import { all, find, SYSTEM } from '../kubernetes/objects';
+import { all, find, podsOn, SYSTEM } from '../kubernetes/objects';
 import type { Node, Pod } from '../kubernetes/objects';
 
 export const CLUSTER_TAG = 'slipway-cluster';
@@ -52,6 +52,8 @@ export interface Scope {
   /** Only the pods of this node. Without it, all. */
   node?: string;
   withResources: boolean;
+  /** The nodes are counted at once, so no pod is needed, and no copy of a host. */
+  onlyCounted?: boolean;
 }
 
 export function vmKeysOf({ resources }: State): string[] {
@@ -74,7 +76,7 @@ export function factsOf(azure: State, site: SiteState, faults: Faults, scope: Sc
         doomed,
         running: !doomed && azure.guests[key]?.power === 'running',
         etcdRuns: !faults.on('etcd-down', name),
-        host: host && copyOf(host),
+        host: host && !scope.onlyCounted ? copyOf(host) : host,
       },
     ];
   });
@@ -83,7 +85,7 @@ export function factsOf(azure: State, site: SiteState, faults: Faults, scope: Sc
     name: cluster.name,
     members: cluster.members.map((member) => ({ ...member })),
     nodes: scope.node ? vms.flatMap(({ name }) => find(cluster, 'nodes', name) ?? []) : all(cluster, 'nodes'),
-    pods: all(cluster, 'pods').filter(({ spec }) => !scope.node || spec.nodeName === scope.node),
+    pods: scope.onlyCounted ? [] : scope.node ? podsOn(cluster, scope.node) : all(cluster, 'pods'),
     secrets: all(cluster, 'secrets').map(({ metadata }) => metadata.name),
     configMaps: all(cluster, 'configmaps').map(({ metadata }) => metadata.name),
     proxyImage: find(cluster, 'daemonsets', 'kube-proxy', SYSTEM)?.spec.template.spec.containers[0]?.image,

@@ -93,7 +93,7 @@ export class Checker {
     const result = apply();
     if (change?.kind === 'PUT virtualMachines') this.findVms();
     const after = this.facts(this.scopeOf(cause));
-    const whole = (): Facts => this.facts({ vms: this.vms.all, withResources: false });
+    const whole = (): Facts => this.facts({ vms: this.vms.all, withResources: false, onlyCounted: true });
 
     const byOthers = change?.caller === 'other';
     if (byOthers) {

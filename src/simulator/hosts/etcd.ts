@@ -4,11 +4,14 @@ import { clusterOf, HostError, hostsOf } from './site';
 import type { Site } from './site';
 import type { Cluster, Host, Member } from './state';
 
-function isUp(site: Site, cluster: Cluster, { id }: Member): boolean {
-  return hostsOf(site, cluster).some(
-    ({ running, setup, computerName }) =>
-      running && setup?.member === id && !site.faults.on('etcd-down', computerName),
-  );
+/** Every connection asks about the members, and a large cluster has too many hosts to search each time. */
+const holders = new WeakMap<Member, Host | undefined>();
+
+function isUp(site: Site, cluster: Cluster, member: Member): boolean {
+  const holds = (host?: Host): boolean => host?.setup?.member === member.id;
+  if (!holds(holders.get(member))) holders.set(member, hostsOf(site, cluster).find(holds));
+  const host = holders.get(member);
+  return host?.running === true && !site.faults.on('etcd-down', host.computerName);
 }
 
 function votersOf({ members }: Cluster): Member[] {

@@ -186,6 +186,27 @@ export function all<P extends Plural>({ objects }: Storage, plural: P): Types[P]
   return Object.values<Types[P]>(objects[plural]);
 }
 
+/** The keys of each node's pods, or a large cluster's every request would read them all. */
+const podIndexes = new WeakMap<Objects['pods'], Map<string | undefined, Set<string>>>();
+
+function podKeysOn({ objects: { pods } }: Storage, node?: string): Set<string> {
+  let index = podIndexes.get(pods);
+  if (!index) {
+    podIndexes.set(pods, (index = new Map<string | undefined, Set<string>>()));
+    for (const [key, { spec }] of Object.entries(pods))
+      index.set(spec.nodeName, (index.get(spec.nodeName) ?? new Set<string>()).add(key));
+  }
+  const keys = index.get(node) ?? new Set();
+  index.set(node, keys);
+  return keys;
+}
+
+export function podsOn(storage: Storage, node: string): Pod[] {
+  return [...podKeysOn(storage, node)]
+    .flatMap((key) => storage.objects.pods[key] ?? [])
+    .filter(({ spec }) => spec.nodeName === node);
+}
+
 export function find<P extends Plural>(
   { objects }: Storage,
   plural: P,
@@ -214,6 +235,8 @@ export function save<P extends Plural>(storage: Storage, plural: P, object: Type
   if (!before || !isDeepStrictEqual(before.spec, next.spec)) next.metadata.generation = generation + 1;
   const collection: Record<string, Types[P]> = storage.objects[plural];
   collection[keyOf(metadata)] = next;
+  const { nodeName } = plural === 'pods' ? (next as Pod).spec : {};
+  if (nodeName) podKeysOn(storage, nodeName).add(keyOf(metadata));
   return next;
 }
 

@@ -5,7 +5,7 @@ import type { Caller } from '../changes';
 import type { Site } from '../hosts/site';
 import type { Cluster } from '../hosts/state';
 import { deletePod, evict } from './eviction';
-import { all, find, remove, RESOURCES, save } from './objects';
+import { all, find, podsOn, remove, RESOURCES, save } from './objects';
 import type { Data, KubeObject, Plural, Pod, SigningRequest } from './objects';
 import { selectorOf } from './selectors';
 import { StatusError } from './status';
@@ -132,7 +132,9 @@ function list(
 ): object {
   const { apiVersion, kind } = RESOURCES[plural];
   const isSelected = selectorOf(query);
-  const selected = all(cluster, plural).filter(
+  const [, node] = /^spec\.nodeName=([^,]+)/.exec(query.get('fieldSelector') ?? '') ?? [];
+  const candidates: KubeObject[] = node && plural === 'pods' ? podsOn(cluster, node) : all(cluster, plural);
+  const selected = candidates.filter(
     (each) => (namespace === undefined || each.metadata.namespace === namespace) && isSelected(each),
   );
   const start = Number(query.get('continue'));
