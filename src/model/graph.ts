@@ -128,6 +128,11 @@ export async function walk(
     visits.set(resource, promise);
     return promise;
   };
-  await Promise.allSettled(graph.map(visited));
-  await Promise.all(visits.values());
+  await allEnded(graph.map(visited));
+}
+
+/** Throws the first failure only once none is under way. */
+export async function allEnded(work: Promise<unknown>[]): Promise<void> {
+  await Promise.allSettled(work);
+  await Promise.all(work);
 }

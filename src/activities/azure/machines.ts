@@ -41,11 +41,25 @@ async function listRouted(resources: Resources): Promise<string[]> {
   return (table.routes ?? []).flatMap(({ name = '' }) => unmarked(record, ref, name) ?? []);
 }
 
-export async function readMachine(resources: Resources, node: NodeRef): Promise<Machine> {
+/** Reads a node once any operation on its VM has ended, if it has a VM. */
+export async function settledMachine(resources: Resources, node: NodeRef): Promise<Machine | undefined> {
+  const vm = await resources.settled(vmOf(node.name));
+  return vm && withNetwork(resources, node, vm);
+}
+
+export function readMachine(resources: Resources, node: NodeRef): Promise<Machine> {
+  return withNetwork(resources, node, resources.get(vmOf(node.name)));
+}
+
+async function withNetwork(
+  resources: Resources,
+  node: NodeRef,
+  reading: VirtualMachine | Promise<VirtualMachine | undefined>,
+): Promise<Machine> {
   const own = <T extends Tagged>(found: T | undefined): T | undefined =>
     found && isOwned(resources.record, found) ? found : undefined;
   const [vm, nic, address] = await Promise.all([
-    resources.get(vmOf(node.name)),
+    reading,
     resources.get(nicOf(node.name)),
     roleOf(node.pool) === 'gateway' ? resources.get(publicAddressOf(node.name)) : undefined,
   ]);

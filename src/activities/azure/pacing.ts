@@ -46,7 +46,7 @@ class Bucket {
   }
 }
 
-function kindOf({ method }: PipelineRequest): keyof typeof PER_SECOND {
+export function kindOf({ method }: PipelineRequest): keyof typeof PER_SECOND {
   return method === 'GET' ? 'reads' : method === 'DELETE' ? 'deletes' : 'writes';
 }
 

@@ -2,6 +2,7 @@ import { stringify } from 'yaml';
 import { isWantOfCapacity, noCapacity } from '../../model/azure-errors';
 import { Blocked, messageOf } from '../../model/errors';
 import { closed } from '../../model/gate';
+import { allEnded } from '../../model/graph';
 import { tagOf, TAGS } from '../../model/ownership';
 import { apiBackendPools } from '../../model/network/api-endpoint';
 import type { Machine, NodeRef } from '../../model/node';
@@ -10,7 +11,7 @@ import { egress } from '../../model/preflight/egress';
 import { poolRecord } from '../../model/record';
 import { templateId } from '../template-id';
 import { AzureError } from './errors';
-import { readMachine } from './machines';
+import { readMachine, settledMachine } from './machines';
 import { readSurroundings } from './network';
 import type { Resources } from './resources';
 
@@ -35,18 +36,26 @@ export async function provisionMachine(
   authorizedKeys: string[],
   prepare: (machine: Machine) => Promise<void>,
 ): Promise<Machine> {
-  const machine = await withHostKey(resources, node, authorizedKeys);
+  const found = await settledMachine(resources, node);
+  if (found?.vm === 'stopped') throw switchedOff(node);
+  if (found?.hostKey !== undefined) return prepare(found).then(() => found);
+
+  const machine = await makeMachine(resources, node, authorizedKeys, found);
   // Setting a tag takes Azure ten seconds, for which the host need not wait.
-  const both = [
+  await allEnded([
     prepare(machine),
     retag(resources, node.name, TAGS.hostKey, (pinned) => pinned ?? machine.hostKey),
-  ];
-  await Promise.allSettled(both);
-  await Promise.all(both);
+  ]);
   return machine;
 }
 
-async function withHostKey(resources: Resources, node: NodeRef, authorizedKeys: string[]): Promise<Machine> {
+/** Resolves to it with its host key, which is not yet pinned. */
+async function makeMachine(
+  resources: Resources,
+  node: NodeRef,
+  authorizedKeys: string[],
+  begun?: Machine,
+): Promise<Machine> {
   const { record } = resources;
   const { template } = poolRecord(record, node.pool);
   const graph = nodeGraph(record, node, {
@@ -56,10 +65,7 @@ async function withHostKey(resources: Resources, node: NodeRef, authorizedKeys: 
     customData: Buffer.from(CLOUD_CONFIG).toString('base64'),
   });
 
-  const machine = (await resources.settled(vmOf(node.name))) && (await readMachine(resources, node));
-  if (machine?.vm === 'stopped') throw switchedOff(node);
-  if (machine?.hostKey !== undefined) return machine;
-  if (machine?.vm === 'failed') {
+  if (begun?.vm === 'failed') {
     // A create that was accepted and then failed leaves a VM that has never held anything.
     const vm = graph.filter(({ kind }) => kind === 'virtualMachines' || kind === 'disks');
     await resources.delete(vm);

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { PipelinePolicy, PipelineRequest } from '@azure/core-rest-pipeline';
+import { kindOf } from './pacing';
 
 /** Azure counts reads, writes and deletes apart, and so does each provider. */
-function budgetOf({ method, url }: PipelineRequest): string {
-  const provider = /\/providers\/([^/]+)/i.exec(url)?.[1]?.toLowerCase();
-  return `${provider} ${method === 'GET' || method === 'DELETE' ? method : 'write'}`;
+function budgetOf(request: PipelineRequest): string {
+  return `${/\/providers\/([^/]+)/i.exec(request.url)?.[1]?.toLowerCase()} ${kindOf(request)}`;
 }
 
 /** Once Azure throttles one request, holds back all of its kind: each early one would count against the limit. */
