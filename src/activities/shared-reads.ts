@@ -11,6 +11,11 @@ interface Lane<T> {
 export class SharedReads<T> {
   private readonly lanes = new Map<string, Lane<T>>();
 
+  /** How many keys are being read. */
+  get inUse(): number {
+    return this.lanes.size;
+  }
+
   /** `restAfter` gives the time between a read and the next. A read that failed has no result. */
   next(key: string, read: () => Promise<T>, restAfter?: (result?: T) => number): Promise<T> {
     const lane = this.lanes.get(key) ?? { free: Promise.resolve() };

@@ -25,6 +25,9 @@ const CLOUD_CONFIG = `#cloud-config\n${stringify({
 /** cloud-init makes the host's keys, so an earlier read could see the image's own. */
 const READ_HOST_KEY = ['cloud-init status --wait >/dev/null', 'cat /etc/ssh/ssh_host_ed25519_key.pub'];
 
+/** Every new node waits for this command. Azure's limit for one VM allows such polls for nine minutes. */
+const COMMAND_POLL_SHARE = 0.6;
+
 export function switchedOff({ name }: NodeRef): Blocked {
   return new Blocked(closed(`The VM of ${name} is off or gone.`, 'Slipway will remove the node.'));
 }
@@ -97,7 +100,7 @@ async function readHostKey(resources: Resources, name: string): Promise<string> 
         resources.group,
         name,
         { commandId: 'RunShellScript', script: READ_HOST_KEY },
-        options,
+        { ...options, updateIntervalInMs: COMMAND_POLL_SHARE * resources.intervals.pollMs },
       ),
   );
   const output = value?.[0]?.message ?? '';

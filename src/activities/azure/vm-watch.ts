@@ -3,8 +3,10 @@ import { vmOf } from '../../model/node-graph';
 import { azureList } from './errors';
 import type { Resources } from './resources';
 
-/** A longer list is read less often, so that its pages take the same share of Azure's limits. */
-const VMS_PER_POLL = 100;
+// A longer list is read less often, and so is each of many, so that they take the same share of Azure's limits.
+const VMS_PER_POLL = 150;
+const GROUPS_PER_POLL = 10;
+const LEAST_SHARE_OF_POLL = 0.4;
 
 /** The provisioning state of each VM in a group, by its name. */
 export type VmStates = Map<string | undefined, string | undefined>;
@@ -25,7 +27,8 @@ export async function watchVm(
     return new Map(vms.map((vm) => [vm.name, vm.provisioningState]));
   };
   const restAfter = (states?: VmStates): number =>
-    intervals.pollMs * Math.max(1, (states?.size ?? 0) / VMS_PER_POLL);
+    intervals.pollMs *
+    Math.max(LEAST_SHARE_OF_POLL, (states?.size ?? 0) / VMS_PER_POLL, azure.vmStates.inUse / GROUPS_PER_POLL);
 
   await sleep(intervals.pollMs, undefined, { signal });
   for (;;) {
