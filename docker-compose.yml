@@ -103,7 +103,8 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       SLIPWAY_SSH_KEY_FILE: /run/secrets/ssh-key
-    secrets: [ssh-key]
+      SLIPWAY_BACKUP_KEY_FILE: /run/secrets/backup-key
+    secrets: [ssh-key, backup-key]
     # Each gets a free port for its metrics.
     ports: ['127.0.0.1::9464']
     read_only: true
@@ -125,3 +126,5 @@ configs:
 secrets:
   ssh-key:
     file: slipway-key
+  backup-key:
+    file: backup.key

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
+import { backupEnvironment } from '../src/cli/dev/backup-store';
 import { startTemporal } from '../src/cli/dev/temporal';
 import { spawnWorker } from '../src/cli/dev/worker-process';
 import type { WorkerProcess } from '../src/cli/dev/worker-process';
@@ -49,7 +50,11 @@ export async function withRig<T>(
   const folder = mkdtempSync(path.join(tmpdir(), 'slipway-bench-'));
   const simulator = await startSimulator({ ...pace, saved, checked: true });
   const temporal = await startTemporal();
-  const settings = { ...simulator.environment(folder), TEMPORAL_ADDRESS: temporal.address };
+  const settings = {
+    ...simulator.environment(folder),
+    ...(await backupEnvironment(folder)),
+    TEMPORAL_ADDRESS: temporal.address,
+  };
   const started = Array.from({ length: workers }, () =>
     spawnWorker(settings, path.join(folder, 'worker.log')),
   );

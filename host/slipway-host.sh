@@ -9,6 +9,8 @@ export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=
 readonly STATE=/var/lib/slipway CACHE=/var/cache/slipway LOGS=/var/log/slipway SECRETS=/run/slipway
 readonly KEYS=/home/slipway/.ssh/authorized_keys
 readonly KUBE=/etc/kubernetes PKI=/etc/kubernetes/pki
+readonly SNAPSHOT=$STATE/snapshot.db KUBELET_PKI=/var/lib/kubelet/pki
+readonly CONTROL_PLANE='^(/usr/local/bin/)?kube-(apiserver|controller-manager|scheduler) '
 readonly SHARED_PKI=(ca.crt ca.key sa.pub sa.key front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key)
 
 fail() {
@@ -170,7 +172,7 @@ EOF
 
 prepare() {
   local index path pause pods config=$SECRETS/$job.yaml
-  install_packages jq curl iptables conntrack
+  install_packages jq curl openssl iptables conntrack
   configure_kernel
   for index in $(field '.downloads | keys[]'); do
     download "$(field ".downloads[$index].url")" "$(field ".downloads[$index].checksumUrl")" "$(field ".downloads[$index].to")"
@@ -248,15 +250,38 @@ use_own_api_server() {
 init() {
   field .config | write_secret "$SECRETS/$job.yaml"
   use_own_api_server
-  kubeadm init --config "$SECRETS/$job.yaml" --skip-token-print
+  kubeadm init --config "$SECRETS/$job.yaml" --skip-token-print "$@"
+}
+
+write_pki() {
+  local file
+  for file in "${SHARED_PKI[@]}"; do field ".pki[\"$file\"]" | write_secret "$PKI/$file"; done
+}
+
+# Not every image of etcd has etcdutl, so that comes from the release that kubeadm is about to run.
+restore() {
+  local data release peer
+  data=$(field .etcd.dataDir)
+  peer=https://$(field .ownApi.address):2380
+  field .config | write_secret "$SECRETS/$job.yaml"
+  release=v$(kubeadm config images list --config "$SECRETS/$job.yaml" | sed -nE 's|.*/etcd:v?([0-9.]+).*|\1|p')
+  download "$(field .etcd.mirror)/$release/etcd-$release-linux-amd64.tar.gz" "$(field .etcd.mirror)/$release/SHA256SUMS" "$CACHE"
+  rm -rf "${data:?}/member"
+  # Kubelets have seen later revisions than the backup has. Their watches must fail, and not wait for those.
+  # The bump grows faster than a cluster writes, so that a second restore passes the first.
+  (umask 077 && "$CACHE/etcd-$release-linux-amd64/etcdutl" snapshot restore "$SNAPSHOT" --data-dir "$data" \
+    --name "$(uname -n)" --initial-cluster "$(uname -n)=$peer" --initial-advertise-peer-urls "$peer" \
+    --initial-cluster-token "$(uname -n)" --bump-revision "$(date +%s)0000" --mark-compacted)
+  write_pki
+  init --ignore-preflight-errors "DirAvailable-${data//\//-}" --skip-phases addon
+  rm "$SNAPSHOT"
 }
 
 join() {
-  local file
   field .config | write_secret "$SECRETS/$job.yaml"
   field .discovery | write_secret "$SECRETS/discovery.conf"
   if [[ $(field 'has("pki") | tostring') == true ]]; then
-    for file in "${SHARED_PKI[@]}"; do field ".pki[\"$file\"]" | write_secret "$PKI/$file"; done
+    write_pki
     kubeadm join --config "$SECRETS/$job.yaml"
     use_own_api_server
   else
@@ -303,14 +328,14 @@ reset_join() {
 }
 
 stop_control_plane() {
-  local component pattern='^(/usr/local/bin/)?kube-(apiserver|controller-manager|scheduler) '
+  local component
   for component in kube-apiserver kube-controller-manager kube-scheduler; do
     if [[ -e $KUBE/manifests/$component.yaml ]]; then mv "$KUBE/manifests/$component.yaml" "$STATE/"; fi
   done
   # The kubelet stops them gracefully. Where it is itself down, they are told directly.
-  systemctl is-active --quiet kubelet || pkill -TERM -f "$pattern" || true
+  systemctl is-active --quiet kubelet || pkill -TERM -f "$CONTROL_PLANE" || true
   for _ in {1..240}; do
-    pgrep -f "$pattern" >/dev/null || return 0
+    pgrep -f "$CONTROL_PLANE" >/dev/null || return 0
     sleep 0.5
   done
   fail "The API server, controller manager or scheduler has not stopped after two minutes."
@@ -329,6 +354,47 @@ api_server() {
   else
     echo '{"ready":false}'
   fi
+}
+
+# --- Certificates
+
+# A kubeconfig holds its certificate in base64.
+certificate_in() {
+  case $1 in
+    *.conf) sed -n 's/^ *client-certificate-data: //p' "$1" | base64 -d ;;
+    *) cat "$1" ;;
+  esac
+}
+
+certificates() {
+  local file end
+  for file in "$PKI"/*.crt "$PKI"/etcd/*.crt "$KUBE"/{admin,controller-manager,scheduler}.conf "$KUBELET_PKI/kubelet-client-current.pem"; do
+    [[ -e $file ]] || continue
+    end=$(certificate_in "$file" | openssl x509 -noout -enddate)
+    printf '{"file":"%s","expiresAt":"%s"}\n' "$file" "$(date --utc --date "${end#*=}" +%FT%TZ)"
+  done | jq --slurp '{certificates: .}'
+}
+
+issue_kubelet_kubeconfig() {
+  kubeadm kubeconfig user --config <(field .config) --org system:nodes --client-name "system:node:$(field .node)" |
+    jq --raw-input --slurp '{kubeconfig: .}'
+}
+
+# kubeadm leaves out the kubelet's own certificate, and a kubelet cannot renew one that has expired.
+renew_certificates() {
+  local pem pid running=()
+  if [[ $(field 'has("config") | tostring') == true ]]; then
+    field .config | write_secret "$SECRETS/$job.yaml"
+    kubeadm certs renew all --config "$SECRETS/$job.yaml"
+    mapfile -t running < <(pgrep -f "$CONTROL_PLANE")
+  fi
+  pem=$KUBELET_PKI/kubelet-client-$(date --utc +%F-%H-%M-%S).pem
+  field .kubeletPem | write_secret "$pem"
+  ln --symbolic --force "$pem" "$KUBELET_PKI/kubelet-client-current.pem"
+  for pid in "${running[@]}"; do kill -TERM "$pid" || true; done
+  for pid in "${running[@]}"; do timeout 120 tail --pid "$pid" --sleep-interval 0.2 --follow /dev/null; done
+  # That also ends its back-off from the pods that have been failing.
+  systemctl restart kubelet
 }
 
 # --- Add-ons
@@ -392,10 +458,23 @@ etcd_call() {
   echo "$reply"
 }
 
+# Linearizable, so that a member that is cut off or removed cannot answer from its own old view.
+list_members() { etcd_call cluster/member/list '{"linearizable":true}'; }
+
+etcd_serves() {
+  if (list_members) >/dev/null 2>&1; then echo '{"serves":true}'; else echo '{"serves":false}'; fi
+}
+
+# Prints the snapshot itself, which the gateway sends in pieces of base64.
+read_snapshot() {
+  list_members >/dev/null
+  etcd_curl --speed-limit 1 --speed-time 60 --data '{}' https://127.0.0.1:2379/v3/maintenance/snapshot |
+    jq --raw-output '.result.blob // error(tostring)' | base64 -d
+}
+
 etcd_members() {
   local members leader url healthy=()
-  # Linearizable, so that a member that is cut off or removed cannot answer from its own old view.
-  members=$(etcd_call cluster/member/list '{"linearizable":true}')
+  members=$(list_members)
   leader=$(etcd_call maintenance/status '{}' | jq .leader)
   for url in $(jq --raw-output '.members[] | select(.isLearner | not) | .clientURLs[0] // empty' <<<"$members"); do
     if etcd_curl --max-time 3 --retry 1 --retry-all-errors "$url/health" >/dev/null 2>&1; then healthy+=("$url"); fi
@@ -459,6 +538,10 @@ main() {
     inside_job "$2" "$3"
     return
   fi
+  if [[ $1 == write-snapshot ]]; then
+    write_secret "$SNAPSHOT"
+    return
+  fi
   input=$(cat)
   case $1 in
     ping) echo '{}' ;;
@@ -477,6 +560,7 @@ main() {
     run) report_script ;;
     prepare) run_job prepare prepare 'none failed' ;;
     init) run_job join init none ;;
+    restore) run_job join restore none ;;
     join) run_job join join none ;;
     join-state) printf '{"state":"%s"}\n' "$(job_state join)" ;;
     halt-join)
@@ -503,6 +587,11 @@ main() {
     api-server) api_server ;;
     master-report) master_report ;;
     inspect-release) inspect_release ;;
+    certificates) certificates ;;
+    issue-kubelet-kubeconfig) issue_kubelet_kubeconfig ;;
+    renew-certificates) run_job renew renew_certificates 'none failed succeeded' ;;
+    read-snapshot) read_snapshot ;;
+    etcd-serves) etcd_serves ;;
     etcd-members) etcd_members ;;
     etcd-remove) etcd_call cluster/member/remove "$(query '{ID: .id}')" ;;
     etcd-move-leader) etcd_call maintenance/transfer-leadership "$(query '{targetID: .id}')" ;;

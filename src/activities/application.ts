@@ -1,8 +1,14 @@
 import { outlineOf } from '../model/apply/application';
 import type { Application } from '../model/apply/application';
-import { assertChangeable, assertSameFlavor, changesTo, hazardsOf } from '../model/apply/changes';
+import {
+  assertChangeable,
+  assertSameFlavor,
+  changesTo,
+  disturbsPods,
+  hazardsOf,
+} from '../model/apply/changes';
 import type { Observation } from '../model/node';
-import { assertCreated, currentSpec } from '../model/record';
+import { assertCreated, assertNotBeingRestored, currentSpec } from '../model/record';
 import { completeSpec } from '../model/spec';
 import type { WrittenSpec } from '../model/spec';
 import { upgradeFor } from '../model/upgrade/request';
@@ -21,6 +27,7 @@ export async function applicationFor(
 ): Promise<Application & { observation: Observation }> {
   const { record, resources } = cluster;
   assertCreated(record);
+  assertNotBeingRestored(record);
   assertSameFlavor(record, written);
   const spec = completeSpec(written, record.profile, currentSpec(record));
   const changes = changesTo(record, spec);
@@ -49,5 +56,14 @@ export async function applicationFor(
       : { legs: [] };
   // A lower version is a hazard here, which `confirm` answers for.
   const route = { ...rolling, remarks: [], start };
-  return { changes, hazards: hazardsOf(record, spec, observation.nodes), route, spec, offline, observation };
+  const disrupts = route.legs.length > 0 || disturbsPods(record, spec, changes);
+  return {
+    disrupts,
+    changes,
+    hazards: hazardsOf(record, spec, observation.nodes),
+    route,
+    spec,
+    offline,
+    observation,
+  };
 }

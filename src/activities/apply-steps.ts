@@ -17,20 +17,21 @@ import { CONCURRENT_HOSTS } from './hosts/hosts';
 import { observeAndNote } from './observe';
 
 export async function planApply(cluster: HeldCluster, request: ApplyRequest): Promise<Application> {
-  const { changes, hazards, route, spec, offline } = await applicationFor(
+  const { changes, hazards, route, spec, offline, disrupts } = await applicationFor(
     cluster,
     request.spec,
     cluster.record.epoch,
     () => observeAndNote(cluster),
   );
   assertConfirmed(cluster.record, hazards, request.confirm);
-  return { changes, hazards, route, spec, offline };
+  return { changes, hazards, route, spec, offline, disrupts };
 }
 
-/** Changes what needs no way into the cluster, since it may be what opens that way, or lets a dead cluster go. */
+/** Changes what needs no way into the cluster, since it may be what opens that way, or lets a dead cluster go or be restored. */
 export async function applyAccess(cluster: HeldCluster, wanted: ClusterSpec): Promise<void> {
   const { spec } = cluster.record;
-  await cluster.respecify({ spec: { ...spec, protected: wanted.protected, network: wanted.network } });
+  const { network, mirrors } = wanted;
+  await cluster.respecify({ spec: { ...spec, protected: wanted.protected, network, mirrors } });
   const ways = infrastructureGraph(cluster.record).filter(
     ({ kind }) => kind === 'securityRules' || kind === 'virtualNetworkPeerings',
   );

@@ -6,6 +6,8 @@ import type { Lease } from '../model/lease';
 import { lookingAhead, rolloutOf } from '../model/record';
 import type { Amendment, ClusterRecord } from '../model/record';
 import type { Obstacle } from '../model/gate';
+import type { Closure } from '../model/planner/types';
+import { closureOf } from '../model/windows';
 import { Resources } from './azure/resources';
 import { flavorNamed } from './flavors';
 import type { Flavor } from './flavors/flavor';
@@ -48,6 +50,10 @@ export class Cluster {
   patience(pool: string): Patience {
     const timeoutMs = this.milliseconds(rolloutOf(this.record, pool).readyTimeout);
     return { pollMs: this.services.intervals.pollMs, timeoutMs };
+  }
+
+  windowClosure(): Closure | undefined {
+    return closureOf(this.record.spec.maintenanceWindows, this.services.now());
   }
 
   /** One of the spec's durations, at the worker's time scale. */

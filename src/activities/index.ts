@@ -1,3 +1,4 @@
+import type { Backup } from '../model/backups';
 import type { Checkup } from '../model/checkup';
 import { milliseconds } from '../model/duration';
 import type { Deletion } from '../model/deletion';
@@ -15,6 +16,8 @@ import * as addonSteps from './addon-steps';
 import { draftAdoption } from './adoption';
 import type { Adoption } from './adoption';
 import * as applySteps from './apply-steps';
+import { listBackups, takeBackup } from './backups';
+import * as certificateSteps from './certificate-steps';
 import { checkWorker } from './checkup';
 import { Cluster, HeldCluster } from './cluster';
 import * as clusterSteps from './cluster-steps';
@@ -31,11 +34,15 @@ import type { Preview } from './preflight';
 import { acquireLease, lendLease } from './record/lease';
 import type { Grant } from './record/lease';
 import { draftRecord, findCluster, startRecord } from './registration';
+import { examineNodes } from './repair';
+import type { Examination } from './repair';
+import * as restoreSteps from './restore-steps';
 import * as routeSteps from './route-steps';
 import * as scaleSteps from './scale-steps';
 import type { Services } from './services';
-import { probeStatus } from './status';
+import { probeFault, probeStatus } from './status';
 import { supervise } from './supervise';
+import * as upkeepSteps from './upkeep-steps';
 import * as workloadSteps from './workload-steps';
 
 export type { Grant, Preview, Services };
@@ -63,6 +70,9 @@ const WHOLE_CLUSTER_STEPS = {
   ...applySteps,
   ...powerSteps,
   ...workloadSteps,
+  ...restoreSteps,
+  ...certificateSteps,
+  ...upkeepSteps,
 };
 
 export type LeasedActivities = Leased<typeof WHOLE_CLUSTER_STEPS> & Leased<typeof nodeSteps>;
@@ -83,6 +93,11 @@ export interface OpenActivities {
   checkWorker: (spec: WrittenSpec | null) => Promise<Checkup[]>;
   probeStatus: (cluster: string) => Promise<ClusterStatus>;
   signCertificate: (cluster: string, request: string, ttl: string) => Promise<ClusterAccess>;
+  takeBackup: (cluster: string, id: string) => Promise<Backup | undefined>;
+  listBackups: (cluster: string) => Promise<Backup[]>;
+  examineNodes: (cluster: string) => Promise<Examination>;
+  findFleet: (clusters: string[]) => Promise<Pick<Grant, 'intervals' | 'searchable'>>;
+  probeFault: (cluster: string) => Promise<string | undefined>;
 }
 
 export function createActivities(services: Services): LeasedActivities & OpenActivities {
@@ -111,6 +126,15 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
     probeStatus: (name) => about(name, async () => probeStatus(await open(name))),
     signCertificate: (name, request, ttl) =>
       about(name, async () => signCertificate(await open(name), request, ttl)),
+    takeBackup: (name, id) => about(name, async () => takeBackup(await open(name), id)),
+    listBackups: (name) => about(name, async () => listBackups(await open(name))),
+    examineNodes: (name) => about(name, async () => examineNodes(await open(name))),
+    findFleet: (names) =>
+      supervise({}, async () => {
+        for (const name of names) await records.read(name);
+        return { intervals: services.intervals, searchable: (await records.isSearchable()) ?? false };
+      }),
+    probeFault: (name) => about(name, async () => probeFault(await open(name))),
   };
 }
 

@@ -172,6 +172,11 @@ export function stopMachine({ resources }: HeldCluster, { name }: NodeRef): Prom
   return deallocateVm(resources, name);
 }
 
+export async function renewMachine(cluster: HeldCluster, node: NodeRef): Promise<void> {
+  const { hooks, machine } = await open(cluster, node);
+  if (machine.vm === 'running') await hooks.renew?.(cluster, machine);
+}
+
 export function startMachine({ resources }: HeldCluster, { name }: NodeRef): Promise<void> {
   return startVm(resources, name);
 }

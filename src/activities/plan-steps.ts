@@ -1,11 +1,15 @@
 import { SlipwayError } from '../model/errors';
 import type { NodeRef } from '../model/node';
-import { isAzureOnly, plan } from '../model/planner';
+import { plan } from '../model/planner';
 import { planBorrowed } from '../model/planner/borrowed';
+import { planFounding } from '../model/planner/founding';
 import { goalOf } from '../model/planner/goal';
+import { isAzureOnly } from '../model/planner/in-azure';
 import type { Chores, Intent, Plan, Work } from '../model/planner/types';
 import { rolloutOf } from '../model/record';
+import { assertRepairGoesOn } from '../model/repair';
 import { mastersCaughtUp } from '../model/upgrade/amendments';
+import { withinWindows } from '../model/windows';
 import type { HeldCluster } from './cluster';
 import { observeAndNote, observeAzure } from './observe';
 import { templateId } from './template-id';
@@ -25,7 +29,13 @@ export async function planSteps(
   if (cluster.record.lender)
     return planBorrowed(cluster.record, goalOf(cluster.record, intent, templateId), observation, work);
   if (!isAzureOnly(intent)) await keepUpWithMasters(cluster, intent);
-  const next = plan(goalOf(cluster.record, intent, templateId), observation, work);
+  const goal = goalOf(cluster.record, intent, templateId);
+  const { foundingSince, isRepair } = intent.kind === 'converge' ? intent : {};
+  if (foundingSince) return planFounding(foundingSince, goal, observation, work);
+  const closure =
+    work.ignoresWindows || cluster.record.holder?.type === 'restore' ? undefined : cluster.windowClosure();
+  const next = withinWindows(plan(goal, observation, work), observation.nodes, closure);
+  if (isRepair) assertRepairGoesOn(cluster.record, observation, next.obstacle?.reason, work);
   const { length } = observation.nodes;
   const restMs = length > PLANS_AT_WILL ? (cluster.services.intervals.pollMs * length) / NODES_PER_POLL : 0;
   return { ...(work.gatesForced ? next : await behindHealthGates(cluster, next)), restMs };

@@ -1,5 +1,12 @@
 import { sleep } from '@temporalio/activity';
 import pLimit from 'p-limit';
+import {
+  describeExpiry,
+  expiresSoon,
+  expiryBeforeStop,
+  hasExpired,
+  worthAsking,
+} from '../model/certificates';
 import { messageOf, SlipwayError } from '../model/errors';
 import { closed, firstClosed } from '../model/gate';
 import type { Verdict } from '../model/gate';
@@ -9,10 +16,11 @@ import { isInService, isKeptOff } from '../model/node';
 import type { NodeState } from '../model/node';
 import { poolsOf } from '../model/pools';
 import { resultsOf, warning } from '../model/preflight/checks';
-import type { CheckResult, Finding } from '../model/preflight/checks';
-import { assertCreated, rolloutOf } from '../model/record';
+import type { CheckResult, Finding, NamedFinding } from '../model/preflight/checks';
+import { assertCreated, assertNotBeingRestored, rolloutOf } from '../model/record';
 import { poolsReady, whyOff } from '../model/status';
 import { listMachines } from './azure/machines';
+import { earliestOn } from './certificates';
 import type { HeldCluster } from './cluster';
 import { hooksFor } from './flavors';
 import { CONCURRENT_HOSTS } from './hosts/hosts';
@@ -22,9 +30,17 @@ import { untilOpen } from './wait';
 
 /** Warns of what could keep the cluster from starting again. It never stands in the way of a stop. */
 export async function checkStop(cluster: HeldCluster): Promise<CheckResult[]> {
-  assertCreated(cluster.record);
-  const finding = cluster.record.stopped ? undefined : await restartHazards(cluster);
-  return finding ? resultsOf([{ ...finding, name: 'webhooks' }], []) : [];
+  const { record, flavor, resources } = cluster;
+  assertCreated(record);
+  if (record.stopped) return [];
+  const hazard = await restartHazards(cluster);
+  const findings: NamedFinding[] = hazard ? [{ ...hazard, name: 'webhooks' }] : [];
+  if (flavor.nodes.certificates) {
+    const certificates = await earliestOn(cluster, await listMachines(resources));
+    if (certificates) await cluster.amend({ certificates });
+    findings.push({ ...expiryBeforeStop(certificates, Date.now()), name: 'certificates' });
+  }
+  return resultsOf(findings, []);
 }
 
 async function restartHazards(cluster: HeldCluster): Promise<Finding | undefined> {
@@ -35,10 +51,17 @@ async function restartHazards(cluster: HeldCluster): Promise<Finding | undefined
   }
 }
 
-/** A start marks it as stopped too: until it has finished, a node that is off is not a dead one. */
-export async function markStopped(cluster: HeldCluster): Promise<void> {
+/**
+ * A start marks it as stopped too: until it has finished, a node that is off is not a dead one. Resolves to whether its
+ * certificates have expired, or are about to.
+ */
+export async function markStopped(cluster: HeldCluster): Promise<boolean> {
   assertCreated(cluster.record);
+  assertNotBeingRestored(cluster.record);
   await cluster.amend({ stopped: true });
+  const { certificates, spec } = cluster.record;
+  // A cluster that was adopted while off has no date.
+  return certificates ? expiresSoon(certificates, Date.now()) : spec.kubernetes !== undefined;
 }
 
 export async function markStarted(cluster: HeldCluster): Promise<void> {
@@ -49,8 +72,12 @@ export async function markStarted(cluster: HeldCluster): Promise<void> {
 export function awaitMasters(cluster: HeldCluster): Promise<void> {
   return untilOpen(async () => {
     const { nodes, unreachable } = await observeWithPower(cluster, MASTER_POOL);
+    if (!unreachable) return 'open';
+    const expiry = await earliestOn(cluster, worthAsking({ nodes, unreachable }));
+    if (expiry && hasExpired(expiry, Date.now()))
+      return closed(describeExpiry(cluster.name, expiry, Date.now()), 'Cancel this operation first.');
     const off = whyOff(nodes.filter(({ pool }) => pool === MASTER_POOL));
-    return unreachable ? { ...unreachable, reason: [...off, unreachable.reason].join(' ') } : 'open';
+    return { ...unreachable, reason: [...off, unreachable.reason].join(' ') };
   }, cluster.patience(MASTER_POOL));
 }
 

@@ -2,6 +2,7 @@ import { activityInfo, cancellationSignal } from '@temporalio/activity';
 import pLimit from 'p-limit';
 import { addonNames } from '../model/addons';
 import { diagnose } from '../model/azure-errors';
+import { worthAsking } from '../model/certificates';
 import { ADDONS_READY, infrastructureReadings, unknown } from '../model/conditions';
 import type { Reading } from '../model/conditions';
 import { messageOf } from '../model/errors';
@@ -12,6 +13,7 @@ import type { NodeState } from '../model/node';
 import { newsOf, statusOf } from '../model/status';
 import type { ClusterStatus, Probe } from '../model/status';
 import { AzureError } from './azure/errors';
+import { earliestOn } from './certificates';
 import type { Cluster } from './cluster';
 import { withoutSecrets } from './hosts/redact';
 import { CONCURRENT_READS, observeWithPower } from './observe';
@@ -42,6 +44,12 @@ export async function probeStatus(cluster: Cluster): Promise<ClusterStatus> {
   return status;
 }
 
+/** Why a cluster is not `Nominal`, if it is not. It keeps the list of nodes out of a fleet's history. */
+export async function probeFault(cluster: Cluster): Promise<string | undefined> {
+  const { name, state, reasons } = await probeStatus(cluster);
+  return state === 'Nominal' ? undefined : `Cluster ${name} is ${state}. ${reasons.join(' ')}`;
+}
+
 async function probe(cluster: Cluster): Promise<Probe> {
   const { record, resources } = cluster;
   const graph = infrastructureGraph(record);
@@ -52,8 +60,16 @@ async function probe(cluster: Cluster): Promise<Probe> {
       Promise.all(graph.map((resource) => limit(() => resources.get(resource)))),
     ]);
     const addons = await readAddons(cluster, observation.unreachable?.reason);
-    const nodes = await Promise.all(observation.nodes.map((node) => withAnswer(cluster, node)));
-    return { ...observation, nodes, parts: [...infrastructureReadings(record, graph, read), ...addons] };
+    const [nodes, certificates] = await Promise.all([
+      Promise.all(observation.nodes.map((node) => withAnswer(cluster, node))),
+      earliestOn(cluster, worthAsking(observation)),
+    ]);
+    return {
+      ...observation,
+      nodes,
+      certificates,
+      parts: [...infrastructureReadings(record, graph, read), ...addons],
+    };
   } catch (error) {
     if (!(error instanceof AzureError)) throw error;
     if (diagnose(error).action === 'retry' && activityInfo().attempt < ATTEMPTS_BEFORE_UNKNOWN) throw error;

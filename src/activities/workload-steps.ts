@@ -3,7 +3,7 @@ import { Blocked } from '../model/errors';
 import { closed } from '../model/gate';
 import type { Verdict } from '../model/gate';
 import { someOf } from '../model/lists';
-import { assertCreated, assertHasKubernetes, clusterStopped } from '../model/record';
+import { assertCreated, assertHasKubernetes, assertNotBeingRestored, clusterStopped } from '../model/record';
 import {
   assertOwn,
   hazardsOf,
@@ -45,6 +45,7 @@ const CLAIMS = { PersistentVolumeClaim: 'v1' };
 function apiOf(cluster: HeldCluster): Promise<Kubernetes> {
   assertHasKubernetes(cluster.record);
   assertCreated(cluster.record);
+  assertNotBeingRestored(cluster.record);
   if (cluster.record.stopped) throw clusterStopped(cluster.name);
   return kubernetesApi(cluster);
 }

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
-import type { OperationHandle, OperationResult } from '../client';
+import type { OperationResult, Phase, Progress, StartOptions } from '../client';
+import type { RunHandle } from '../client/operation-handle';
 import { EXIT } from './exit-status';
-import { follow } from './follow';
+import { follow, reminderLines } from './follow';
 import { outputOption, print } from './output';
 import type { OutputOptions } from './output';
 import { describeDeletion, describePlan } from './plan';
@@ -14,17 +15,50 @@ export function withAttendOptions(command: Command): Command {
     .addOption(outputOption());
 }
 
-/** Follows an operation, and prints how it ends. */
-export async function attend(operation: OperationHandle, options: AttendOptions): Promise<void> {
+export type RunOptions = AttendOptions & StartOptions & { detach?: boolean };
+
+export function withRunOptions(command: Command): Command {
+  return withAttendOptions(command)
+    .option('--detach', 'print the workflow ID and return at once')
+    .option('--id <id>', 'the workflow ID; used again, it attaches to that run');
+}
+
+/** How a kind of workflow is shown. */
+export interface View<Result, Shown> {
+  /** What its `watch` and `cancel` come after. */
+  command: string;
+  linesOf: (progress: Shown) => string[];
+  describe: (result: Result) => string;
+  hasFailed?: (result: Result) => boolean;
+}
+
+export const OPERATION: View<OperationResult, Progress> = {
+  command: 'slipway',
+  linesOf: reminderLines,
+  describe: describeResult,
+  hasFailed: ({ plan }) => plan?.ready === false,
+};
+
+/** Follows a workflow and prints how it ends or, with `detach`, only prints its ID. */
+export async function attend<Result extends object, Shown extends { phase: Phase }>(
+  operation: RunHandle<Result, Shown>,
+  options: RunOptions,
+  { command, linesOf, describe, hasFailed }: View<Result, Shown>,
+): Promise<void> {
   const { workflowId, url } = operation;
+  if (options.detach) {
+    console.error(url);
+    return print(options, { workflowId, url }, workflowId);
+  }
   if (!options.dryRun) console.error(`Following ${workflowId}. Ctrl-C leaves it running.\n${url}`);
   process.once('SIGINT', () => {
     console.error(
-      `\nDetached. ${workflowId} goes on: slipway watch follows it again, and slipway cancel ends it.`,
+      `\nDetached. ${workflowId} goes on: ${command} watch follows it again, and ${command} cancel ends it.`,
     );
     process.exit(EXIT.interrupted);
   });
   const blocked = await follow(operation, {
+    linesOf,
     show: options.dryRun ? () => undefined : console.error,
     onSilence: () => console.error(`No worker answers for ${workflowId}. It goes on when one does.`),
     stopWhen: ({ phase }) => options.exitIfBlocked === true && phase === 'blocked',
@@ -34,16 +68,24 @@ export async function attend(operation: OperationHandle, options: AttendOptions)
     return print(options, { workflowId, url, ...blocked }, `${workflowId} is blocked.`);
   }
   const result = await operation.result();
-  if (result.plan?.ready === false) process.exitCode = EXIT.failed;
-  print(options, { workflowId, url, ...result }, describeResult(result));
+  if (hasFailed?.(result)) process.exitCode = EXIT.failed;
+  print(options, { workflowId, url, ...result }, describe(result));
 }
 
 function describeResult(result: OperationResult): string {
-  const { type, cluster, nodesCreated, nodesDeleted, plan, deletion, changes, removed } = result;
+  const { type, cluster, nodesCreated, nodesDeleted, plan, deletion, changes, removed, backup, checks } =
+    result;
   if (plan) return describePlan(plan, changes);
   if (deletion) return describeDeletion(deletion);
+  if (backup && type === 'backup') return `Backup ${backup.id} of ${cluster} is stored and verified.`;
   if (!removed)
-    return `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`;
+    return [
+      type === 'renew'
+        ? `The certificates of ${cluster} are renewed.`
+        : `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`,
+      ...(backup ? [`It is as it was at ${backup.takenAt}, in backup ${backup.id}.`] : []),
+      ...checks.flatMap(({ name, evidence }) => (name === 'certificates' ? evidence : [])),
+    ].join('\n');
   if (type === 'undeploy' && removed.length === 0)
     return `Cluster ${cluster} has no such workload in that namespace, so nothing was removed.`;
   return [

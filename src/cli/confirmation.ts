@@ -12,10 +12,9 @@ async function askForName(warning: string): Promise<string> {
   }
 }
 
-export function confirmDelete(name: string): Promise<string> {
-  if (!process.stdin.isTTY)
-    throw new SlipwayError('InvalidInput', `Deleting ${name} needs confirmation. Add --yes.`);
-  return askForName(`This deletes cluster ${name} and all its data.`);
+export function confirmLoss(deed: string, warning: string): Promise<string> {
+  if (!process.stdin.isTTY) throw new SlipwayError('InvalidInput', `${deed} needs confirmation. Add --yes.`);
+  return askForName(warning);
 }
 
 /** With nobody to ask, the apply itself refuses what needs confirmation, and says why. */

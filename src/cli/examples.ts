@@ -18,6 +18,20 @@ const EXAMPLES: Record<string, string[]> = {
   stop: ['prod'],
   start: ['prod'],
   adopt: ['-f cluster.yaml'],
+  backup: ['prod'],
+  backups: ['prod'],
+  restore: ['prod', 'prod --backup 20270114-031500-042-scheduled --yes'],
+  'renew-certificates': ['prod'],
+  'backup-key': ['backup.key'],
+  fleet: ['upgrade -f fleet.yaml --id spring', 'status spring'],
+  'fleet upgrade': ['-f fleet.yaml --to 1.33.4 --id spring'],
+  'fleet watch': ['spring --exit-if-blocked'],
+  'fleet status': ['spring -o json'],
+  'fleet pause': ['spring'],
+  'fleet resume': ['spring'],
+  'fleet approve': ['spring', 'spring --stage production'],
+  'fleet force': ['spring', 'spring --cluster west'],
+  'fleet cancel': ['spring'],
   delete: ['prod --dry-run', 'prod --yes'],
   deploy: ['prod -f workload.yaml'],
   undeploy: ['prod shop -n shop', 'prod -f workload.yaml'],
@@ -47,7 +61,8 @@ const EXAMPLES: Record<string, string[]> = {
 
 export function addExamples(command: Command, prefix = ''): void {
   const usage = `${prefix} ${command.name()}`;
-  const lines = (EXAMPLES[command.name()] ?? []).map((rest) => ` ${usage} ${rest}`.trimEnd());
+  const own = EXAMPLES[`${command.parent?.name()} ${command.name()}`] ?? EXAMPLES[command.name()];
+  const lines = (own ?? []).map((rest) => ` ${usage} ${rest}`.trimEnd());
   if (lines.length > 0) command.addHelpText('after', ['', 'Examples:', ...lines].join('\n'));
   for (const each of command.commands) addExamples(each, usage);
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import ms from 'ms';
-import type { NodeProgress, OperationHandle, Progress } from '../client';
+import type { NodeProgress, Progress } from '../client';
+import type { RunHandle } from '../client/operation-handle';
 import { describeChange } from '../model/apply/changes';
 import { checkLine } from './plan';
 
@@ -42,21 +43,26 @@ export function progressLines(
   ];
 }
 
-export interface Following {
+export function reminderLines(progress: Progress): string[] {
+  return progressLines(progress, REMINDER_MS);
+}
+
+export interface Following<Shown> {
+  linesOf: (progress: Shown) => string[];
   show: (line: string) => void;
   /** Told once each time that the workers fall silent. */
   onSilence?: () => void;
-  stopWhen?: (progress: Progress) => boolean;
+  stopWhen?: (progress: Shown) => boolean;
   /** @default 1000 */
   pollMs?: number;
   signal?: AbortSignal;
 }
 
 /** Shows what changes until the operation ends. Resolves to its progress if it stopped following before that. */
-export async function follow(
-  operation: OperationHandle,
-  { show, onSilence, stopWhen, pollMs = 1000, signal }: Following,
-): Promise<Progress | undefined> {
+export async function follow<Shown>(
+  operation: RunHandle<unknown, Shown>,
+  { linesOf, show, onSilence, stopWhen, pollMs = 1000, signal }: Following<Shown>,
+): Promise<Shown | undefined> {
   const ended = operation.result().then(
     () => true,
     () => true,
@@ -71,7 +77,7 @@ export async function follow(
       if (progress) {
         clearTimeout(silence);
         silence = watchForSilence();
-        const lines = progressLines(progress, REMINDER_MS);
+        const lines = linesOf(progress);
         const time = new Date().toTimeString().slice(0, 8);
         for (const line of lines.filter((each) => !shown.has(each))) show(`${time} ${line}`);
         shown = new Set(lines);

@@ -2,6 +2,7 @@ import Table from 'easy-table';
 import { Option } from 'commander';
 import type { Command } from 'commander';
 import type {
+  Backup,
   ClusterStatus,
   ClusterSummary,
   KubeconfigOptions,
@@ -9,6 +10,7 @@ import type {
   NodeStatus,
   Slipway,
 } from '../client';
+import { describeExpiry, hasExpired } from '../model/certificates';
 import { wholeNumber } from './arguments';
 import { withSlipway } from './connect';
 import { nodeLine, timeInStep } from './follow';
@@ -47,6 +49,14 @@ export function addInspectionCommands(program: Command): void {
     .addOption(outputOption())
     .action((name: string, options: OutputOptions) =>
       show(options, (slipway) => slipway.status(name), describeStatus),
+    );
+
+  program
+    .command('backups <name>')
+    .description("list a cluster's backups, newest first")
+    .addOption(outputOption())
+    .action((name: string, options: OutputOptions) =>
+      show(options, (slipway) => slipway.backups(name), describeBackups),
     );
 
   program
@@ -91,6 +101,32 @@ function describeClusters(clusters: ClusterSummary[]): string {
   return table(rows, 'There are no clusters.');
 }
 
+function describeBackups(backups: Backup[]): string {
+  const rows = backups.map(({ id, takenAt, kubernetesVersion, bytes }) => ({
+    ID: id,
+    TAKEN: takenAt,
+    VERSION: kubernetesVersion ?? 'damaged',
+    MB: bytes === null ? '-' : (bytes / 1e6).toFixed(1),
+  }));
+  return table(rows, 'There are no backups.');
+}
+
+function describeUpkeep({
+  name,
+  state,
+  certificates,
+  lastBackup,
+  kubernetesVersion,
+}: ClusterStatus): string[] {
+  const isAReason = state !== 'Stopped' && hasExpired(certificates ?? undefined, Date.now());
+  return [
+    ...(certificates && !isAReason
+      ? [describeExpiry(name, certificates, Date.now(), state === 'Stopped')]
+      : []),
+    ...(kubernetesVersion ? [`Its last backup: ${lastBackup?.id ?? 'none'}.`] : []),
+  ];
+}
+
 function describeNodes(nodes: NodeStatus[]): string {
   const rows = nodes.map((node) => ({
     NAME: node.name,
@@ -110,6 +146,7 @@ export function describeStatus(status: ClusterStatus): string {
   return [
     `${name}: ${state}, ${api ? `Kubernetes ${kubernetesVersion}, API at https://${api.host}:${api.port}` : `flavor ${flavor}`}`,
     ...reasons,
+    ...describeUpkeep(status),
     ...(operation
       ? [
           `${operation.type} ${operation.workflowId} is ${operation.phase}: ${operation.stage}. ${operation.waitingFor?.reason ?? ''}`,

@@ -1,14 +1,14 @@
 import { Option } from 'commander';
 import type { Command } from 'commander';
 import type * as Library from '../client';
-import type { OperationHandle, ScaleInput, Slipway, StartOptions, WrittenSpec } from '../client';
+import type { OperationHandle, ScaleInput, Slipway, WrittenSpec } from '../client';
 import { SlipwayError } from '../model/errors';
 import { list, signedNumber, wholeNumber } from './arguments';
-import { attend, withAttendOptions } from './attend';
-import type { AttendOptions } from './attend';
-import { confirmApply, confirmDelete } from './confirmation';
+import { attend, OPERATION, withRunOptions } from './attend';
+import type { RunOptions } from './attend';
+import { confirmApply, confirmLoss } from './confirmation';
 import { withSlipway } from './connect';
-import { print, reportingErrors } from './output';
+import { reportingErrors } from './output';
 import {
   rollbackInputOf,
   skipCheckOption,
@@ -19,15 +19,11 @@ import {
 } from './replacement-options';
 import type { RollbackOptions, SkipOptions, UpgradeOptions } from './replacement-options';
 
-type RunOptions = AttendOptions & StartOptions & { detach?: boolean };
 type Start = (slipway: Slipway) => Promise<OperationHandle>;
 
 export function addOperationCommands(program: Command): void {
   const operation = (usage: string, description: string): Command =>
-    withAttendOptions(program.command(usage))
-      .description(description)
-      .option('--detach', 'print the workflow ID and return at once')
-      .option('--id <id>', 'the workflow ID; used again, it attaches to that run');
+    withRunOptions(program.command(usage)).description(description);
 
   operation('create', 'create a cluster, or finish creating one')
     .requiredOption('-f, --file <file>', 'the cluster spec')
@@ -96,6 +92,31 @@ export function addOperationCommands(program: Command): void {
       runWithSpec(options, (slipway, spec) => slipway.adopt({ spec }, options)),
     );
 
+  operation('backup <name>', "store etcd's data and the cluster's keys, encrypted and verified").action(
+    (name: string, options: RunOptions) =>
+      run(name, options, () => (slipway) => slipway.backup({ name }, options)),
+  );
+
+  operation('restore <name>', 'build a new control plane from a backup, when etcd is lost')
+    .option('--backup <id>', 'one that slipway backups lists, in place of the newest')
+    .option('-y, --yes', 'do not ask for confirmation')
+    .addOption(skipCheckOption())
+    .action((name: string, options: RunOptions & SkipOptions & { backup?: string; yes?: boolean }) =>
+      run(name, options, async () => {
+        const warning = `This deletes the masters of cluster ${name}, and with them all that has changed since the backup.`;
+        const confirm = options.yes ? name : await confirmLoss(`Restoring ${name}`, warning);
+        const input = { name, confirm, backup: options.backup, skipChecks: skipChecksOf(options) };
+        return (slipway) => slipway.restore(input, options);
+      }),
+    );
+
+  operation(
+    'renew-certificates <name>',
+    "renew every node's certificates, also when they have expired",
+  ).action((name: string, options: RunOptions) =>
+    run(name, options, () => (slipway) => slipway.renewCertificates({ name }, options)),
+  );
+
   operation('delete <name>', 'delete a cluster and all its data')
     .option('-y, --yes', 'do not ask for confirmation')
     .option('--dry-run', 'list what would go and what would stay, and change nothing')
@@ -103,7 +124,10 @@ export function addOperationCommands(program: Command): void {
     .action((name: string, options: RunOptions & { yes?: boolean; deleteDisks?: boolean }) =>
       run(name, options, async () => {
         const { yes, dryRun, deleteDisks } = options;
-        const confirm = yes || dryRun ? name : await confirmDelete(name);
+        const confirm =
+          yes || dryRun
+            ? name
+            : await confirmLoss(`Deleting ${name}`, `This deletes cluster ${name} and all its data.`);
         return (slipway) => slipway.delete({ name, confirm, dryRun, deleteDisks }, options);
       }),
     );
@@ -157,14 +181,8 @@ function runWithSpec(
 }
 
 function launch(cluster: string, options: RunOptions, start: Start): Promise<void> {
-  return withSlipway(
-    async (slipway) => {
-      const operation = await start(slipway);
-      if (!options.detach) return attend(operation, options);
-      const { workflowId, url } = operation;
-      console.error(url);
-      print(options, { workflowId, url }, workflowId);
-    },
-    { cluster, withoutWorker: options.detach ? 'warn' : 'refuse' },
-  );
+  return withSlipway(async (slipway) => attend(await start(slipway), options, OPERATION), {
+    cluster,
+    withoutWorker: options.detach ? 'warn' : 'refuse',
+  });
 }

@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
 import { addAccessCommands } from './access';
+import { addBackupKeyCommand } from './backup-key';
 import { addDevCommands } from './dev';
 import { addDoctorCommand } from './doctor';
 import { newFileProgram } from './file-program';
+import { addFleetCommands } from './fleet';
 import { addInspectionCommands } from './inspection';
 import { addOperationCommands } from './operations';
 import { addSimCommands } from './sim';
@@ -13,9 +15,11 @@ export function newProgram(): Command {
   const program = newFileProgram();
   addOperationCommands(program);
   addSteeringCommands(program);
+  addFleetCommands(program);
   addInspectionCommands(program);
   addAccessCommands(program);
   addWorkerCommand(program);
+  addBackupKeyCommand(program);
   addDoctorCommand(program);
   addDevCommands(program);
   addSimCommands(program);

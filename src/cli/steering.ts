@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { ForceInput, OperationHandle, Slipway } from '../client';
 import { SlipwayError } from '../model/errors';
-import { attend, withAttendOptions } from './attend';
+import { attend, OPERATION, withAttendOptions } from './attend';
 import type { AttendOptions } from './attend';
 import { withSlipway } from './connect';
 import { progressLines } from './follow';
@@ -38,7 +38,7 @@ export function addSteeringCommands(program: Command): void {
     .description("follow a cluster's operation, wherever it was started")
     .action((name: string, options: AttendOptions) =>
       reportingErrors(options, () =>
-        withSlipway(async (slipway) => attend(await operationOn(slipway, name, 'watch'), options)),
+        withSlipway(async (slipway) => attend(await operationOn(slipway, name, 'watch'), options, OPERATION)),
       ),
     );
   steer('pause', "begin nothing new in a cluster's operation; steps under way finish", (operation) =>

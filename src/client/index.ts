@@ -1,16 +1,21 @@
 export { Slipway } from './slipway';
 export type { ConnectOptions, KubeconfigOptions, StartOptions } from './slipway';
-export type { OperationHandle } from './operation-handle';
+export type { FleetHandle, OperationHandle } from './operation-handle';
+export { readFleetFile } from './fleet-file';
 export { readSpecFile } from './spec-file';
 export { readWorkloadFile } from './workload-file';
 export { workload } from './workload-builder';
 export type { ContainerBuilder, WorkloadBuilder } from './workload-builder';
 export type { SpecChange } from '../model/apply/changes';
+export type { Backup, BackupKind } from '../model/backups';
+export type { Expiry } from '../model/certificates';
 export type { Checkup } from '../model/checkup';
 export type { Condition } from '../model/conditions';
 export type { Deletion } from '../model/deletion';
 export { SlipwayError } from '../model/errors';
 export type { ErrorCode } from '../model/errors';
+export type { FleetProgress, FleetResult, Member as FleetMember } from '../model/fleet';
+export type { ApproveInput, FleetScope, FleetInput } from '../model/fleet-schema';
 export type { Obstacle } from '../model/gate';
 export type {
   AdoptInput,
@@ -21,6 +26,7 @@ export type {
   DoctorInput,
   ForceInput,
   NameInput,
+  RestoreInput,
   RollbackInput,
   ScaleInput,
   UndeployInput,

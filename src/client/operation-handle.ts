@@ -1,5 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import type { WorkflowHandle } from '@temporalio/client';
+import type { FleetProgress, FleetResult } from '../model/fleet';
+import { approveInput, fleetScope } from '../model/fleet-schema';
+import type { ApproveInput, FleetScope } from '../model/fleet-schema';
 import { QUERIES, SIGNALS } from '../model/handler-names';
 import { forceInput } from '../model/messages';
 import type { ForceInput } from '../model/messages';
@@ -7,11 +10,11 @@ import { parse } from '../model/parse';
 import type { OperationResult, Progress } from '../model/progress';
 import { resultOf } from './failures';
 
-/** A running or finished operation. It goes on whether or not anyone holds this. */
-export class OperationHandle {
+/** A running or finished workflow. It goes on whether or not anyone holds this. */
+export abstract class RunHandle<Result, Shown> {
   /** @param url Its page in Temporal's UI. */
   constructor(
-    private readonly workflow: WorkflowHandle,
+    protected readonly workflow: WorkflowHandle,
     readonly url: string,
     private readonly closing: AbortSignal,
   ) {}
@@ -21,7 +24,7 @@ export class OperationHandle {
   }
 
   /** Waits for the end. Throws a `SlipwayError` if the operation failed or was cancelled. */
-  async result(): Promise<OperationResult> {
+  async result(): Promise<Result> {
     // Temporal's client leaves a listener on the signal for each call, so it gets one that lasts only this long.
     const waiting = new AbortController();
     setMaxListeners(0, waiting.signal);
@@ -34,8 +37,8 @@ export class OperationHandle {
     }
   }
 
-  progress(): Promise<Progress> {
-    return this.workflow.query<Progress>(QUERIES.progress);
+  progress(): Promise<Shown> {
+    return this.workflow.query<Shown>(QUERIES.progress);
   }
 
   /** No new create, drain or delete begins. Steps under way finish. */
@@ -48,13 +51,33 @@ export class OperationHandle {
     return this.workflow.signal(SIGNALS.resume);
   }
 
+  /** Finishes what cannot be undone and undoes the rest. `result` tells when that is over. */
+  async cancel(): Promise<void> {
+    await this.workflow.cancel();
+  }
+}
+
+export class OperationHandle extends RunHandle<OperationResult, Progress> {
   /** Overrides what holds the run now, where that is safe for etcd. */
   async force(input: ForceInput = {}): Promise<void> {
     await this.workflow.signal(SIGNALS.force, parse(forceInput, input, 'The force'));
   }
+}
 
-  /** Finishes what cannot be undone and undoes the rest. `result` tells when that is over. */
-  async cancel(): Promise<void> {
-    await this.workflow.cancel();
+/** Its `pause`, `resume` and `cancel` reach the upgrades under way. */
+export class FleetHandle extends RunHandle<FleetResult, FleetProgress> {
+  /** It also begins the upgrades again that have failed, or a named one that was cancelled. */
+  override async resume(input: FleetScope = {}): Promise<void> {
+    await this.workflow.signal(SIGNALS.resume, parse(fleetScope, input, 'The resume'));
+  }
+
+  /** Lets the stage begin that waits for it, or approves a named one ahead of time. */
+  async approve(input: ApproveInput = {}): Promise<void> {
+    await this.workflow.signal(SIGNALS.approve, parse(approveInput, input, 'The approval'));
+  }
+
+  /** Ends a soak or a wait for health, or goes on without the clusters that have failed. */
+  async force(input: FleetScope = {}): Promise<void> {
+    await this.workflow.signal(SIGNALS.force, parse(fleetScope, input, 'The force'));
   }
 }

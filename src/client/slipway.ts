@@ -1,10 +1,14 @@
-import { randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { userInfo } from 'node:os';
 import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
-import type { Client, WorkflowHandle } from '@temporalio/client';
+import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
+import stableJson from 'fast-json-stable-stringify';
+import type { Backup } from '../model/backups';
 import type { Checkup } from '../model/checkup';
 import { SlipwayError } from '../model/errors';
+import { fleetInput } from '../model/fleet-schema';
+import type { FleetInput } from '../model/fleet-schema';
 import { QUERIES } from '../model/handler-names';
 import {
   adoptInput,
@@ -15,6 +19,7 @@ import {
   deployInput,
   doctorInput,
   nameInput,
+  restoreInput,
   rollbackInput,
   scaleInput,
   undeployInput,
@@ -29,6 +34,7 @@ import type {
   DeployInput,
   DoctorInput,
   NameInput,
+  RestoreInput,
   RollbackInput,
   ScaleInput,
   UndeployInput,
@@ -47,7 +53,9 @@ import { connectClient, defaultTaskQueue, defaultUiUrl, queryOf } from './connec
 import { askWorker } from './doctor';
 import { resultOf } from './failures';
 import { buildKubeconfig } from './kubeconfig';
-import { OperationHandle } from './operation-handle';
+import { FleetHandle, OperationHandle } from './operation-handle';
+
+const FLEET_WORKFLOW = 'upgradeFleet';
 
 export interface ConnectOptions {
   /** Default: `SLIPWAY_TASK_QUEUE`, or `slipway`. */
@@ -135,6 +143,37 @@ export class Slipway {
     return this.begin('undeploy', name, input, options, `${namespace}/${workload}`);
   }
 
+  async backup(input: NameInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('backup', parse(nameInput, input, 'The input').name, input, options);
+  }
+
+  async restore(input: RestoreInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('restore', parse(restoreInput, input, 'The input').name, input, options);
+  }
+
+  async renewCertificates(input: NameInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('renew', parse(nameInput, input, 'The input').name, input, options);
+  }
+
+  async upgradeFleet(input: FleetInput, { id }: StartOptions = {}): Promise<FleetHandle> {
+    const request = stableJson(parse(fleetInput, input, 'The input'));
+    const operation = `upgrade a fleet, as in ${createHash('sha256').update(request).digest('hex').slice(0, 8)}`;
+    const workflowId = id ?? `fleet-${randomUUID().slice(0, 8)}`;
+    return this.fleetOf(await this.startOnce(FLEET_WORKFLOW, workflowId, input, operation));
+  }
+
+  /** A fleet's upgrade, by its workflow ID, wherever it was started. */
+  async fleet(id: string): Promise<FleetHandle> {
+    const workflow = this.client.workflow.getHandle(id);
+    if ((await descriptionOf(workflow))?.type === FLEET_WORKFLOW) return this.fleetOf(workflow);
+    throw new SlipwayError('InvalidInput', `No upgrade of a fleet has the workflow ID ${id}.`);
+  }
+
+  /** A cluster's backups, newest first. */
+  async backups(name: string): Promise<Backup[]> {
+    return this.lookUp('clusterBackups', parse(nameInput, { name }, 'The input'));
+  }
+
   /** The operation that is running on a cluster, wherever it was started. */
   async currentOperation(name: string): Promise<OperationHandle | undefined> {
     const { holder } = await this.recordOf(name, ['RUNNING']);
@@ -216,24 +255,30 @@ export class Slipway {
   ): Promise<OperationHandle> {
     const workflowId = id ?? `${type}-${cluster}-${randomUUID().slice(0, 8)}`;
     const operation = `${type} ${workload ? `${workload} on ` : ''}${cluster}${'dryRun' in input && input.dryRun ? ', as a dry run' : ''}`;
+    const workflow = type === 'renew' ? 'renewCertificates' : `${type}${workload ? 'Workload' : 'Cluster'}`;
+    return this.handleOf(await this.startOnce(workflow, workflowId, input, operation));
+  }
+
+  /** An ID that is taken by the same `operation` gives that run. */
+  private async startOnce(
+    workflow: string,
+    workflowId: string,
+    input: object,
+    operation: string,
+  ): Promise<WorkflowHandle> {
     try {
-      const options = {
+      return await this.client.workflow.start(workflow, {
         workflowId,
         taskQueue: this.taskQueue,
         args: [input],
         memo: { operation },
         staticSummary: operation,
-      };
-      return this.handleOf(
-        await this.client.workflow.start(`${type}${workload ? 'Workload' : 'Cluster'}`, {
-          ...options,
-          workflowIdReusePolicy: 'REJECT_DUPLICATE',
-        }),
-      );
+        workflowIdReusePolicy: 'REJECT_DUPLICATE',
+      });
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       const earlier = this.client.workflow.getHandle(workflowId);
-      if ((await earlier.describe()).memo?.operation === operation) return this.handleOf(earlier);
+      if ((await earlier.describe()).memo?.operation === operation) return earlier;
       throw new SlipwayError(
         'InvalidInput',
         `The ID ${workflowId} is taken by a workflow that is not "${operation}". Choose another.`,
@@ -254,9 +299,16 @@ export class Slipway {
   }
 
   private handleOf(workflow: WorkflowHandle): OperationHandle {
-    const [namespace, id] = [this.client.options.namespace, workflow.workflowId].map(encodeURIComponent);
-    const url = `${this.uiUrl}/namespaces/${namespace}/workflows/${id}`;
-    return new OperationHandle(workflow, url, this.closing.signal);
+    return new OperationHandle(workflow, this.urlOf(workflow), this.closing.signal);
+  }
+
+  private fleetOf(workflow: WorkflowHandle): FleetHandle {
+    return new FleetHandle(workflow, this.urlOf(workflow), this.closing.signal);
+  }
+
+  private urlOf({ workflowId }: WorkflowHandle): string {
+    const [namespace, id] = [this.client.options.namespace, workflowId].map(encodeURIComponent);
+    return `${this.uiUrl}/namespaces/${namespace}/workflows/${id}`;
   }
 
   private async lookUp<T>(workflow: string, input: { name: string }): Promise<T> {
@@ -270,8 +322,12 @@ export class Slipway {
 }
 
 async function statusOf(workflow: WorkflowHandle): Promise<string | undefined> {
+  return (await descriptionOf(workflow))?.status.name;
+}
+
+async function descriptionOf(workflow: WorkflowHandle): Promise<WorkflowExecutionDescription | undefined> {
   try {
-    return (await workflow.describe()).status.name;
+    return await workflow.describe();
   } catch (error) {
     if (error instanceof WorkflowNotFoundError) return undefined;
     throw error;

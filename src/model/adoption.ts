@@ -90,8 +90,10 @@ function countOf({ profile }: ClusterRecord, { name, role, count }: Pool, observ
   const places = placesIn(name, observation);
   if (role === 'gateway') return Math.max(count, Math.min(2, places));
   if (role === 'agent') return places;
+  // With no master left, only the file says how many a restore is to make.
+  if (places === 0) return count;
   // A master that was lost is made again, and none is removed.
-  return Math.max(1, profile.quorum && places % 2 === 0 ? Math.min(5, places + 1) : places);
+  return profile.quorum && places % 2 === 0 ? Math.min(5, places + 1) : places;
 }
 
 function poolAsBuilt(

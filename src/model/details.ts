@@ -1,4 +1,6 @@
 import { describeChange } from './apply/changes';
+import { describeMember, describeStage } from './fleet';
+import type { FleetProgress } from './fleet';
 import { poolsOf } from './pools';
 import type { Progress } from './progress';
 import type { ClusterRecord } from './record';
@@ -73,6 +75,15 @@ export function recordDetails(record: ClusterRecord): string {
         .map(({ type, workflowId, outcome, endedAt }) => `${endedAt} ${type} ${workflowId}: ${outcome}`)
         .reverse(),
     ],
+  ]);
+}
+
+/** And for a fleet. */
+export function fleetDetails({ phase, stage, stages, waitingFor, notice }: FleetProgress): string {
+  return markdown(`**The upgrade of the fleet: ${phase}.** Stage ${stage}.`, [
+    ['Waiting for', waitingFor ? [waitingFor.reason, waitingFor.remedy] : []],
+    ['Notice', notice ? [notice] : []],
+    ...stages.map((each): [string, string[]] => [describeStage(each), each.clusters.map(describeMember)]),
   ]);
 }
 

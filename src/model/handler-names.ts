@@ -4,6 +4,8 @@ export const SIGNALS = {
   pause: 'pause',
   resume: 'resume',
   force: 'force',
+  approve: 'approve',
+  member: 'reportUpgrade',
   report: 'reportNode',
   borrow: 'borrowLease',
 } as const;

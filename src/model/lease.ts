@@ -7,7 +7,7 @@ const RECENT_OPERATIONS = 20;
 
 /** When these succeed, every pool has its count. */
 const CONVERGING: OperationType[] = ['scale', 'apply', 'upgrade', 'rollback'];
-const SETTLING: OperationType[] = [...CONVERGING, 'create', 'stop', 'start'];
+const SETTLING: OperationType[] = [...CONVERGING, 'create', 'stop', 'start', 'restore', 'repair'];
 
 export interface Holder {
   workflowId: string;
@@ -133,7 +133,7 @@ function ended(
   return {
     ...record,
     ...(lender ? { holder: lender } : { rollouts: undefined, upcoming: undefined }),
-    ...(outcome === 'succeeded' && CONVERGING.includes(type) && { scaling: unfinished }),
+    ...(outcome === 'succeeded' && CONVERGING.includes(type) && { scaling: unfinished, restore: undefined }),
     ...(outcome === 'succeeded' && SETTLING.includes(type) && { probedState: undefined }),
     ...(outcome !== 'succeeded' &&
       record.stopped &&

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { BACKUP_ID } from './backups';
 import { duration, milliseconds } from './duration';
 import { clusterName, poolName } from './names';
 import { CHECKS } from './preflight/checks';
@@ -35,16 +36,22 @@ export const createInput = z.strictObject({
   keepOnFailure: z.boolean().default(false),
   skipChecks,
 });
+
+/** Those that a fleet's upgrade takes too. */
+export const upgradeFields = {
+  ...replacing,
+  via: z.array(kubernetesVersion).max(100).optional(),
+  etcd: exactVersion.optional(),
+};
+
 export const upgradeInput = z
   .strictObject({
-    ...replacing,
+    ...upgradeFields,
     version: targetVersion.optional(),
-    via: z.array(kubernetesVersion).max(100).optional(),
     image: z
       .string()
       .regex(/^(latest|\d+(\.\d+){2})$/, 'must be "latest" or an exact version of the image')
       .optional(),
-    etcd: exactVersion.optional(),
     nodes: nodeNames.optional(),
     controlPlaneOnly: z.boolean().default(false),
     replaceAll: z.boolean().default(false),
@@ -90,6 +97,15 @@ export const applyInput = z
     skipChecks,
   })
   .refine(({ spec, confirm = spec.name }) => spec.name === confirm, NAME_AGAIN);
+
+export const restoreInput = z
+  .strictObject({
+    name: clusterName,
+    confirm: z.string().optional(),
+    backup: z.string().regex(BACKUP_ID, 'must be an ID from slipway backups').optional(),
+    skipChecks,
+  })
+  .refine(({ name, confirm }) => name === confirm, NAME_AGAIN);
 
 export const adoptInput = z.strictObject({ spec: givenSpec });
 
@@ -139,6 +155,7 @@ export type RollbackInput = z.input<typeof rollbackInput>;
 export type ScaleInput = z.input<typeof scaleInput>;
 export type DeleteInput = z.input<typeof deleteInput>;
 export type ApplyInput = z.input<typeof applyInput>;
+export type RestoreInput = z.input<typeof restoreInput>;
 export type AdoptInput = z.input<typeof adoptInput>;
 export type DeployInput = z.input<typeof deployInput>;
 export type UndeployInput = z.input<typeof undeployInput>;

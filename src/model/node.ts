@@ -99,3 +99,8 @@ export function withAddress(machine: Machine): AddressedMachine {
 export function isFitMaster({ pool, member, retirement }: NodeState): boolean {
   return pool === MASTER_POOL && member?.healthy === true && !retirement;
 }
+
+/** A Node goes on showing Ready for a while after its VM has stopped. */
+export function isServing({ vm, stage, ready, member }: NodeState): boolean {
+  return vm === 'running' && stage !== 'unjoined' && ready && member?.healthy !== false;
+}

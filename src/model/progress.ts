@@ -1,4 +1,5 @@
 import type { SpecChange } from './apply/changes';
+import type { Backup } from './backups';
 import type { Deletion } from './deletion';
 import type { Obstacle } from './gate';
 import type { Action } from './planner/types';
@@ -17,12 +18,16 @@ export type OperationType =
   | 'adopt'
   | 'delete'
   | 'deploy'
-  | 'undeploy';
+  | 'undeploy'
+  | 'backup'
+  | 'restore'
+  | 'renew'
+  | 'repair';
 export type Outcome = 'succeeded' | 'failed' | 'cancelled';
 export type Phase = 'running' | 'paused' | 'blocked' | Outcome;
 
 export type NodeStep =
-  'provision' | 'join' | 'validate' | 'drain' | 'leave' | 'destroy' | 'restore' | 'stop' | 'start';
+  'provision' | 'join' | 'validate' | 'drain' | 'leave' | 'destroy' | 'restore' | 'stop' | 'start' | 'renew';
 
 export interface NodeProgress {
   name: string;
@@ -67,6 +72,8 @@ export interface OperationResult extends Pick<
   deletion?: Deletion;
   /** Of a deploy or an undeploy, the Kubernetes objects that it removed. */
   removed?: ObjectName[];
+  /** The one that a backup took, or that a restore used. */
+  backup?: Backup;
 }
 
 /** What a node's workflow or activity tells the operation. */

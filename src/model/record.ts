@@ -1,3 +1,5 @@
+import type { Backup } from './backups';
+import type { Expiry } from './certificates';
 import type { Condition } from './conditions';
 import { SlipwayError } from './errors';
 import type { FlavorProfile } from './flavor';
@@ -60,6 +62,17 @@ export interface Scaling {
   added?: string[];
 }
 
+/** An unfinished restore. */
+export interface Restore {
+  backup: string;
+  /** The epoch of its first run. Masters of earlier epochs are the old ones. */
+  since: number;
+  /** The old masters are gone and the new ones whole, so other operations may take over. */
+  hasMasters?: boolean;
+  /** The one that had served when this began, and that is unfinished again if this is undone. */
+  supersedes?: Restore;
+}
+
 /** What cannot be read from Azure or the cluster. It holds no secret and nothing per node. */
 export interface ClusterRecord {
   formatVersion: 1;
@@ -98,6 +111,12 @@ export interface ClusterRecord {
   /** The templates of the holder's next leg, for nodes that are provisioned early. They go with its lease too. */
   upcoming?: Record<string, Template>;
   scaling?: Scaling | null;
+  restore?: Restore | null;
+  /** The `since` of the last restore whose first master has served. */
+  restoredIn?: number;
+  lastBackup?: Backup;
+  /** The earliest, as last seen. A start goes by it, as it cannot ask a host that is off. */
+  certificates?: Expiry;
   /** The last that was given out. */
   epoch: number;
   holder?: Tenure;
@@ -121,6 +140,9 @@ export type Amendment = Partial<
     | 'rollouts'
     | 'upcoming'
     | 'scaling'
+    | 'restore'
+    | 'restoredIn'
+    | 'certificates'
     | 'stopped'
     | 'partlyOff'
     | 'unconfigured'
@@ -214,8 +236,31 @@ export function clusterStopped(name: string): SlipwayError {
   );
 }
 
+/** A restore has given up the old masters, and its first has not yet served. */
+export function isBeingFounded({ restore, restoredIn }: ClusterRecord): boolean {
+  return Boolean(restore && restore.since !== restoredIn);
+}
+
+/** Until a first master is up there is no cluster to ask, and nothing to take a node out of. */
+export function hasControlPlane(record: ClusterRecord): boolean {
+  return record.reachedVersion !== undefined && !isBeingFounded(record);
+}
+
+export function isBeingRestored({ restore }: ClusterRecord): boolean {
+  return Boolean(restore && !restore.hasMasters);
+}
+
+export function assertNotBeingRestored(record: ClusterRecord): void {
+  if (!isBeingRestored(record)) return;
+  throw new SlipwayError(
+    'InvalidInput',
+    `The restore of cluster ${record.spec.name} is unfinished. Wait for it or, if it has ended, run restore again.`,
+  );
+}
+
 export function assertRunning(record: ClusterRecord): void {
   assertCreated(record);
+  assertNotBeingRestored(record);
   const { name } = record.spec;
   if (record.stopped) throw clusterStopped(name);
   if (!record.partlyOff) return;

@@ -4,7 +4,7 @@ import { choice } from './fields';
 import { numeric } from './parse';
 
 const AMOUNT = 'must be a number of nodes, or a percentage such as 33%';
-const amount = z.union([numeric(z.int().min(0)), z.string().regex(/^(100|\d{1,2})%$/, AMOUNT)], {
+export const amount = z.union([numeric(z.int().min(0)), z.string().regex(/^(100|\d{1,2})%$/, AMOUNT)], {
   error: AMOUNT,
 });
 export type Amount = z.output<typeof amount>;

@@ -17,6 +17,7 @@ import { numeric } from './parse';
 import type { Problem } from './parse';
 import { masterRollout, poolRollout } from './rollout';
 import { sizingProblem, spelt } from './sizing';
+import { autoRepair, backups, maintenanceWindows } from './upkeep-schema';
 import { exactVersion, kubernetesVersion } from './versions';
 
 /** Azure takes 50, and Slipway and Kubernetes need some. */
@@ -220,12 +221,16 @@ export const writtenSpec = z.strictObject({
   addons,
   helm,
   cloudProvider: cloudProvider.optional(),
+  backups,
+  autoRepair,
+  maintenanceWindows,
   mirrors: z
     .strictObject({
       kubernetes: site('https://dl.k8s.io/release'),
       containerd: site('https://github.com/containerd/containerd/releases/download'),
       runc: site('https://github.com/opencontainers/runc/releases/download'),
       cniPlugins: site('https://github.com/containernetworking/plugins/releases/download'),
+      etcd: site('https://github.com/etcd-io/etcd/releases/download'),
       helm: site('https://get.helm.sh'),
       images: site('https://registry.k8s.io'),
     })

@@ -1,3 +1,6 @@
+import type { Backup } from './backups';
+import { describeExpiry, earliest, hasExpired } from './certificates';
+import type { Expiry } from './certificates';
 import { notReady, ready, stamped, unknown, vital } from './conditions';
 import type { Condition, Reading } from './conditions';
 import { firstClosed, closed } from './gate';
@@ -8,11 +11,13 @@ import { MASTER_POOL, oldestFirst, roleOf } from './names';
 import type { Role } from './names';
 import { controlPlaneEndpoint, knownApiAddress } from './network/api-endpoint';
 import { vnetOf } from './network/parts';
+import { isServing } from './node';
 import type { NodeState, Observation, VmState } from './node';
 import { vmOf } from './node-graph';
 import { poolsOf } from './pools';
 import type { Pool } from './pools';
 import type { OperationType, Progress } from './progress';
+import { isBeingRestored } from './record';
 import type { ClusterRecord } from './record';
 
 export interface NodeStatus {
@@ -33,7 +38,16 @@ export interface NodeStatus {
 }
 
 export type ClusterState =
-  'Creating' | 'Nominal' | 'Degraded' | 'Stopping' | 'Stopped' | 'Starting' | 'Error' | 'Removed' | 'Unknown';
+  | 'Creating'
+  | 'Nominal'
+  | 'Degraded'
+  | 'Stopping'
+  | 'Stopped'
+  | 'Starting'
+  | 'Restoring'
+  | 'Error'
+  | 'Removed'
+  | 'Unknown';
 
 export interface ClusterStatus {
   name: string;
@@ -49,6 +63,9 @@ export interface ClusterStatus {
   network: { id: string; cidr: string | null; apiAddress: string | null };
   failureDomains: string[];
   conditions: Condition[];
+  /** The earliest to expire. Null without Kubernetes, or if no host has ever been asked. */
+  certificates: Expiry | null;
+  lastBackup: Backup | null;
   operation:
     ({ workflowId: string } & Pick<Progress, 'type' | 'phase' | 'waitingFor' | 'stage' | 'nodes'>) | null;
   nodes: NodeStatus[];
@@ -59,11 +76,6 @@ const CONDITIONS: Record<Role, string> = {
   master: 'ControlPlaneReady',
   agent: 'AgentsReady',
 };
-
-/** A Node goes on showing Ready for a while after its VM has stopped. */
-function isServing({ vm, stage, ready, member }: NodeState): boolean {
-  return vm === 'running' && stage !== 'unjoined' && ready && member?.healthy !== false;
-}
 
 /** Whether each of these pools has its count of ready nodes. */
 export function poolsReady(pools: Pool[], nodes: NodeState[]): Verdict {
@@ -83,7 +95,7 @@ export function poolsReady(pools: Pool[], nodes: NodeState[]): Verdict {
 }
 
 /** An observation in which every VM's power is known. Without one, `unreachable` says why Azure could not be read. */
-export type Probe = Observation & { parts?: Reading[]; azureFailed?: boolean };
+export type Probe = Observation & { parts?: Reading[]; azureFailed?: boolean; certificates?: Expiry };
 
 export function statusOf(
   record: ClusterRecord,
@@ -103,7 +115,10 @@ export function statusOf(
     return verdict === 'open' ? ready(type) : notReady(type, 'NodesNotReady', verdict.reason);
   });
   const [state, ...reasons] =
-    intendedState(record, operation?.type) ?? probedState(record, probe, [...roles, ...vital(parts)]);
+    intendedState(record, operation?.type) ??
+    withExpiry(spec.name, probedState(record, probe, [...roles, ...vital(parts)]), probe.certificates, now);
+  // The hosts that are off cannot be asked.
+  const recorded = record.stopped || !probe.certificates ? record.certificates : undefined;
   const whole =
     state === 'Nominal'
       ? ready('Ready')
@@ -127,6 +142,8 @@ export function statusOf(
     },
     failureDomains: [...new Set(Object.values(record.pools).flatMap(({ zones }) => zones))].sort(),
     conditions: stamped(record.conditions, [whole, ...parts, ...roles], now),
+    certificates: earliest([probe.certificates, recorded]) ?? null,
+    lastBackup: record.lastBackup ?? null,
     operation,
     nodes: [...nodes].sort((a, b) => oldestFirst(a.name, b.name)).map((node) => nodeStatus(record, node)),
   };
@@ -145,22 +162,29 @@ export function lastKnownState(record: ClusterRecord): ClusterState {
 /** What a probe adds to the record, if anything. */
 export function newsOf(
   record: ClusterRecord,
-  { state, conditions, operation }: ClusterStatus,
+  { state, conditions, operation, certificates }: ClusterStatus,
   now: string,
-): News | undefined {
+): Note | undefined {
   const probedState = intendedState(record, operation?.type) ? record.probedState : state;
   const hasChanged =
     probedState !== record.probedState ||
     conditions.some(({ lastTransitionTime }) => lastTransitionTime === now);
-  return hasChanged ? { conditions, probedState } : undefined;
+  // A stop asks every host, and a probe beside it must not overwrite that with what only the masters say.
+  const expiry = record.stopped || operation?.type === 'stop' ? null : certificates;
+  const isNewExpiry = expiry && expiry.expiresAt !== record.certificates?.expiresAt;
+  return hasChanged || isNewExpiry
+    ? { conditions, probedState, ...(isNewExpiry && { certificates: expiry }) }
+    : undefined;
 }
 
-export type News = Pick<ClusterRecord, 'conditions' | 'probedState'>;
+/** What needs no lease to be put in the record. */
+export type Note = Pick<ClusterRecord, 'conditions' | 'probedState' | 'certificates' | 'lastBackup'>;
 
 type Reasoned = [ClusterState, ...reasons: string[]];
 
 /** The states that no probe could tell from a fault. */
-function intendedState({ lifecycle }: ClusterRecord, running?: OperationType): Reasoned | undefined {
+function intendedState(record: ClusterRecord, running?: OperationType): Reasoned | undefined {
+  const { lifecycle } = record;
   if (lifecycle === 'creating')
     return running
       ? ['Creating', 'Its create is under way.']
@@ -170,8 +194,17 @@ function intendedState({ lifecycle }: ClusterRecord, running?: OperationType): R
       'Removed',
       running ? 'Its delete is under way.' : 'Its delete has not finished. Run delete again.',
     ];
+  if (record.restore && running === 'restore') return ['Restoring', 'A restore is under way.'];
+  if (isBeingRestored(record)) return ['Error', 'Its restore has not finished. Run restore again.'];
   if (running === 'stop') return ['Stopping', 'A stop is under way.'];
   return running === 'start' ? ['Starting', 'A start is under way.'] : undefined;
+}
+
+function withExpiry(name: string, found: Reasoned, expiry: Expiry | undefined, now: string): Reasoned {
+  if (!expiry || !hasExpired(expiry, Date.parse(now))) return found;
+  const [state, ...reasons] = found;
+  const worse = state === 'Unknown' ? 'Error' : state === 'Nominal' ? 'Degraded' : state;
+  return [worse, describeExpiry(name, expiry, Date.parse(now)), ...reasons];
 }
 
 function probedState(

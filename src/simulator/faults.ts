@@ -43,6 +43,7 @@ export const EVENTS = {
   'power-on': 'Someone starts a VM',
   evict: 'Azure takes a spot VM back, as its eviction policy says',
   'delete-vm': 'Someone deletes a VM, and leaves its NIC and its Node',
+  'expire-certificates': "A host's certificates expire, so that its kubelet and its etcd member are cut off",
   'cut-connections': 'The open connections to a host are cut',
 } as const;
 

@@ -96,6 +96,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     overview: () => overviewOf(azure.state, site),
     async inject(fault) {
       if (fault.name === 'cut-connections') connections.cut((host) => isAimedAt(fault, host.computerName));
+      else if (fault.name === 'expire-certificates') expireCertificates(state, fault);
       else if (isEvent(fault.name)) await actOnVm(azure, fault);
       else faults.add(fault);
       site.settle();
@@ -135,6 +136,11 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
       datacenter.close();
     },
   };
+}
+
+function expireCertificates({ hosts }: SiteState, fault: Fault): void {
+  for (const { computerName, setup } of Object.values(hosts))
+    if (setup && isAimedAt(fault, computerName)) setup.expiresAt = Date.now();
 }
 
 async function actOnVm(azure: AzureSimulator, { name, target }: Fault): Promise<void> {

@@ -10,10 +10,22 @@ import type { Progress } from '../model/progress';
 
 const ANSWER_LIMIT_MS = 5000;
 
-/** Of the workflows that users start, those that change a cluster. */
-const OPERATIONS = ['create', 'upgrade', 'rollback', 'scale', 'apply', 'stop', 'start', 'adopt', 'delete']
+/** The workflows that change a cluster, and can block. */
+const OPERATIONS = [
+  'create',
+  'upgrade',
+  'rollback',
+  'scale',
+  'apply',
+  'stop',
+  'start',
+  'adopt',
+  'delete',
+  'restore',
+  'repair',
+]
   .map((type) => `'${type}Cluster'`)
-  .concat("'deployWorkload'", "'undeployWorkload'");
+  .concat("'deployWorkload'", "'undeployWorkload'", "'renewCertificates'", "'upgradeFleet'");
 
 /** Serves `/healthz` and `/metrics`. */
 export async function serveMonitoring(address: URL, client: Client, worker: Worker): Promise<Server> {
@@ -52,7 +64,7 @@ function metricsOf(client: Client): Registry {
     async collect() {
       const found = await openOperations(client);
       this.reset();
-      for (const { cluster, type, phase } of found) this.inc({ cluster, type, phase });
+      for (const { cluster = '', type, phase } of found) this.inc({ cluster, type, phase });
     },
   });
   return registry;
@@ -60,7 +72,7 @@ function metricsOf(client: Client): Registry {
 
 async function openOperations({
   workflow,
-}: Client): Promise<(Pick<Progress, 'cluster'> & Record<'type' | 'phase', string>)[]> {
+}: Client): Promise<(Partial<Pick<Progress, 'cluster'>> & Record<'type' | 'phase', string>)[]> {
   const query = `ExecutionStatus = 'Running' AND WorkflowType IN (${OPERATIONS.join()})`;
   const answers = [];
   for await (const { workflowId } of workflow.list({ query }))

@@ -10,6 +10,7 @@ import { Gateways } from '../activities/hosts/gateways';
 import { SshPool } from '../activities/hosts/ssh-pool';
 import { KubernetesConnections } from '../activities/kubernetes/connections';
 import { Records } from '../activities/record/records';
+import { Schedules } from '../activities/record/schedules';
 import { SlipwayError } from '../model/errors';
 import { clusterName } from '../model/names';
 import { parse } from '../model/parse';
@@ -40,13 +41,17 @@ export function createServices(
   flavors: FlavorDefinition[] = [],
 ): Services {
   const ssh = new SshPool(settings.sshPrivateKeys, settings.proxyUrl);
+  const client = new Client({ ...temporal, workflow: { queryRejectCondition: 'NOT_OPEN' } });
   return {
     azure: new Azure(settings.azure, settings.intervals.timeScale),
     ssh,
     gateways: new Gateways(ssh),
     secrets: settings.secrets,
     kubernetes: new KubernetesConnections(),
-    records: new Records(new Client({ ...temporal, workflow: { queryRejectCondition: 'NOT_OPEN' } })),
+    records: new Records(client),
+    schedules: new Schedules(client, settings.intervals.timeScale),
+    vault: settings.vault,
+    now: Date.now,
     flavors: flavorsWith(flavors),
     intervals: settings.intervals,
     mirrorsUrl: settings.mirrorsUrl,

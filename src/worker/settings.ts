@@ -1,8 +1,11 @@
 import { readFileSync } from 'node:fs';
+import path from 'node:path';
 import { ClientSecretCredential, DefaultAzureCredential } from '@azure/identity';
 import type { TokenCredential } from '@azure/identity';
 import { z } from 'zod';
 import type { AzureSettings } from '../activities/azure/clients';
+import type { Vault } from '../activities/backups/archive';
+import { blobStore, folderStore } from '../activities/backups/stores';
 import { SECRET_PREFIX } from '../model/addons';
 import { duration, MAX_TIME_SCALE, milliseconds } from '../model/duration';
 import { messageOf, SlipwayError } from '../model/errors';
@@ -23,14 +26,15 @@ export interface WorkerSettings {
   sdkMetricsAddress?: URL;
   secrets: Map<string, string>;
   azure: AzureSettings;
+  vault?: Vault;
   intervals: Intervals;
 }
 
-const fileContent = z.string().transform((path, context) => {
+const fileContent = z.string().transform((file, context) => {
   try {
-    return readFileSync(path, 'utf8');
+    return readFileSync(file, 'utf8');
   } catch (error) {
-    context.issues.push({ code: 'custom', input: path, message: messageOf(error) });
+    context.issues.push({ code: 'custom', input: file, message: messageOf(error) });
     return z.NEVER;
   }
 });
@@ -53,10 +57,25 @@ const listenAddress = z
   )
   .transform((address) => new URL(`tcp://${address}`));
 
+const backupStore = z
+  .string()
+  .refine(
+    (store) => path.isAbsolute(store) || (/^https?:\/\/[^/]+\/[^/?]/.test(store) && URL.canParse(store)),
+    "must be a folder's absolute path, or the URL of a container in Azure Blob Storage",
+  );
+
+const ageKeys = fileContent
+  .transform(
+    (content) => content.match(/^\s*AGE-SECRET-KEY-1[0-9A-Z]{58}\s*$/gm)?.map((key) => key.trim()) ?? [],
+  )
+  .pipe(z.tuple([z.string('holds no key. Make one with: slipway backup-key')], z.string()));
+
 const environment = z.object({
   SLIPWAY_TASK_QUEUE: z.string().default(DEFAULT_TASK_QUEUE),
   SLIPWAY_SSH_KEY_FILE: fileContent,
   SLIPWAY_SSH_OLD_KEY_FILE: fileContent.optional(),
+  SLIPWAY_BACKUP_STORE: backupStore.optional(),
+  SLIPWAY_BACKUP_KEY_FILE: ageKeys.optional(),
   // Azure throttles a VM's operation status when it is polled more often than this.
   SLIPWAY_POLL_INTERVAL: interval.prefault('5s'),
   SLIPWAY_RETRY_INTERVAL: interval.prefault('30s'),
@@ -81,6 +100,7 @@ export function settingsFrom(variables: NodeJS.ProcessEnv): WorkerSettings {
   const given = Object.fromEntries(Object.entries(variables).filter(([, value]) => value !== ''));
   const env = parse(environment, given, "The worker's environment");
   const scaled = (ms: number): number => Math.max(LEAST_INTERVAL_MS, Math.round(ms / env.SLIPWAY_TIME_SCALE));
+  const credential = credentialFrom(env);
   return {
     taskQueue: env.SLIPWAY_TASK_QUEUE,
     sshPrivateKeys: [
@@ -99,12 +119,13 @@ export function settingsFrom(variables: NodeJS.ProcessEnv): WorkerSettings {
       ),
     ),
     azure: {
-      credential: credentialFrom(env),
+      credential,
       subscriptionId: env.AZURE_SUBSCRIPTION_ID,
       endpoint: env.SLIPWAY_AZURE_ENDPOINT,
       tokenScope: env.SLIPWAY_AZURE_TOKEN_SCOPE ?? new URL('/.default', env.SLIPWAY_AZURE_ENDPOINT).href,
       ca: env.SLIPWAY_AZURE_CA_FILE,
     },
+    vault: vaultFrom(env, credential),
     intervals: {
       pollMs: scaled(env.SLIPWAY_POLL_INTERVAL),
       retryMs: scaled(env.SLIPWAY_RETRY_INTERVAL),
@@ -112,6 +133,17 @@ export function settingsFrom(variables: NodeJS.ProcessEnv): WorkerSettings {
       timeScale: env.SLIPWAY_TIME_SCALE,
     },
   };
+}
+
+function vaultFrom(env: z.output<typeof environment>, credential: TokenCredential): Vault | undefined {
+  const { SLIPWAY_BACKUP_STORE: store, SLIPWAY_BACKUP_KEY_FILE: keys } = env;
+  if (store === undefined) return undefined;
+  if (!keys)
+    throw new SlipwayError(
+      'InvalidInput',
+      'SLIPWAY_BACKUP_STORE is set, so SLIPWAY_BACKUP_KEY_FILE must be too. Make a key with: slipway backup-key',
+    );
+  return { keys, store: path.isAbsolute(store) ? folderStore(store) : blobStore(new URL(store), credential) };
 }
 
 /** A client secret, where one is given, is the only credential tried: the default chain goes on to a metadata address. */

@@ -47,15 +47,19 @@ const SUMMARIES: Record<keyof OpenActivities, string> = {
   checkWorker: "Check the worker's key and its access to Azure",
   probeStatus: 'Probe the cluster',
   signCertificate: 'Sign a certificate',
+  takeBackup: 'Take, store and verify a backup',
+  listBackups: 'List the backups',
+  examineNodes: 'Look for unhealthy nodes',
+  findFleet: "Find the fleet's clusters",
+  probeFault: 'See whether a cluster is healthy',
 };
 
-/** These change nothing but the record, so a caller is better served by an early error than by patience. */
+/** These change no cluster, so a caller is better served by an early error than by patience. */
 export function openActivities(taskQueue?: string): OpenActivities {
   const options = {
     taskQueue,
     // The workflow's own queue has a worker, or this would not run.
     scheduleToStartTimeout: taskQueue === undefined ? undefined : '15s',
-    startToCloseTimeout: '15m',
     heartbeatTimeout: '10s',
     retry: { maximumAttempts: 5 },
   } as const;
@@ -67,7 +71,11 @@ export function openActivities(taskQueue?: string): OpenActivities {
   };
   const activities = Object.entries(SUMMARIES).map(([name, summary]) => [
     name,
-    (...args: unknown[]) => scheduleActivity(name, args, { ...options, summary }).catch(explain),
+    (...args: unknown[]) => {
+      // A snapshot can have gigabytes.
+      const startToCloseTimeout = name === 'takeBackup' ? '1h' : '15m';
+      return scheduleActivity(name, args, { ...options, startToCloseTimeout, summary }).catch(explain);
+    },
   ]);
   return Object.fromEntries(activities) as OpenActivities;
 }

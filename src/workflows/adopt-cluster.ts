@@ -4,16 +4,18 @@ import type { AdoptInput } from '../model/messages';
 import type { OperationResult } from '../model/progress';
 import { openActivities } from './activity-proxies';
 import { checked } from './failures';
+import { setSchedules } from './fittings';
 import { operate } from './operation/operate';
+import type { OperationState } from './operation/state';
 
 /** Rebuilds a cluster's lost record. It changes nothing in Azure or in the cluster. */
-export async function adoptCluster(input: AdoptInput): Promise<OperationResult> {
+export async function adoptCluster(input: AdoptInput, carried?: OperationState): Promise<OperationResult> {
   const { spec } = checked(adoptInput, input);
 
   return operate({
     type: 'adopt',
     cluster: spec.name,
-    args: [input],
+    args: [input, carried],
 
     async register(state) {
       state.stage = { title: 'Rebuild the record' };
@@ -22,7 +24,6 @@ export async function adoptCluster(input: AdoptInput): Promise<OperationResult> 
       Object.assign(state, { checks, changes });
     },
 
-    // Taking the lease has put the adoption among the record's operations.
-    run: () => Promise.resolve(),
+    run: (op) => setSchedules(op),
   });
 }

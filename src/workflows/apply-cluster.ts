@@ -5,12 +5,13 @@ import { MEND, MEND_GATEWAYS } from '../model/planner/types';
 import type { OperationResult } from '../model/progress';
 import { assertPolled } from './activity-proxies';
 import { checked } from './failures';
-import { fitOut } from './fittings';
+import { fitOut, setSchedules } from './fittings';
 import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
-import { operate } from './operation/operate';
+import { dryRunOf, operate } from './operation/operate';
 import { hasBegun, preflight } from './operation/preflight';
 import type { OperationState } from './operation/state';
+import { preflightInWindow } from './operation/window';
 import { keepCounts } from './scale-cluster';
 import { followRoute, leaveRoute } from './upgrade-cluster';
 
@@ -23,7 +24,9 @@ export async function applyCluster(input: ApplyInput, carried?: OperationState):
     type: 'apply',
     cluster: name,
     args: [input, carried],
-    preview: request.dryRun ? () => lookUp(name, ({ previewApply }) => previewApply(request)) : undefined,
+    unleased: request.dryRun
+      ? dryRunOf(() => lookUp(name, ({ previewApply }) => previewApply(request)))
+      : undefined,
 
     async run(op) {
       const { activities, lease } = op;
@@ -33,15 +36,21 @@ export async function applyCluster(input: ApplyInput, carried?: OperationState):
       const { taskQueue } = spec;
       if (taskQueue && taskQueue !== op.grant.taskQueue)
         await op.step('Try the task queue', () => assertPolled(name, taskQueue, op.grant));
-      const route = offline ? application.route : await preflight(op, application.route, request.skipChecks);
+      const check = application.disrupts ? preflightInWindow : preflight;
+      const route = offline ? application.route : await check(op, application.route, request.skipChecks);
       await op.step('Set who may reach the cluster', () => activities.applyAccess(lease, spec));
-      if (offline) return op.step('Store the spec', () => activities.beginRoute(lease, route));
+      const store = async (): Promise<void> => {
+        await op.step('Store the spec', () => activities.beginRoute(lease, route));
+        op.grant.hasWindows = spec.maintenanceWindows.length > 0;
+        await setSchedules(op);
+      };
+      if (offline) return store();
 
       await converge(op, 'Mend the gateway', MEND_GATEWAYS);
       await op.step('Set the labels and taints', () => activities.relabelNodes(lease, spec));
       if (changes.some(({ field }) => field.startsWith('azure.tags')))
         await op.step('Set the tags', () => activities.retagResources(lease, spec));
-      await op.step('Store the spec', () => activities.beginRoute(lease, route));
+      await store();
       await op.step('Mend the network', () => activities.buildInfrastructure(lease));
       await op.step('Set the SSH keys', () => activities.authorizeKeys(lease));
       op.leave(await op.step('Apply the early add-ons', () => activities.applyEarlyAddons(lease)));

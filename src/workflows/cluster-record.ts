@@ -35,7 +35,7 @@ export async function clusterRecord(initial: ClusterRecord): Promise<void> {
   accept(amendUpdate, ({ lease, amendment }) => amended(record, lease, amendment));
   accept(lendUpdate, (loan) => lent(record, loan));
   accept(releaseUpdate, (release) => released(record, release, new Date().toISOString()));
-  accept(noteUpdate, (news) => ({ ...record, ...news }));
+  accept(noteUpdate, (note) => ({ ...record, ...note }));
   const show = (): void => display(recordDetails(record), record.searchable ? clusterKeywords(record) : {});
   afterEachChange(show);
 

@@ -1,12 +1,18 @@
 export { adoptCluster } from './adopt-cluster';
 export { applyCluster } from './apply-cluster';
+export { backupCluster, clusterBackups } from './backups';
 export { createCluster } from './create-cluster';
 export { deleteCluster } from './delete-cluster';
+export { renewCertificates } from './renew-certificates';
+export { restoreCluster } from './restore-cluster';
 export { scaleCluster } from './scale-cluster';
 export { startCluster, stopCluster } from './stop-and-start';
 export { rollbackCluster, upgradeCluster } from './upgrade-cluster';
+export { upgradeFleet } from './upgrade-fleet';
 export { deployWorkload, undeployWorkload } from './workloads';
 export { clusterCertificate, clusterStatus, workerCheckup } from './look-ups';
 
-// Started by those, never by users.
+// Started by those or by a cluster's Schedules, never by users.
+export { repairCluster, watchNodes } from './auto-repair';
+export { scheduledBackup } from './backups';
 export { clusterRecord } from './cluster-record';

@@ -6,7 +6,7 @@ import type { OperationResult } from '../model/progress';
 import { openActivities } from './activity-proxies';
 import { tearDown } from './delete-cluster';
 import { checked } from './failures';
-import { fitOut } from './fittings';
+import { fitOut, setSchedules } from './fittings';
 import { converge } from './operation/converge';
 import { operate } from './operation/operate';
 import { preflight } from './operation/preflight';
@@ -38,6 +38,7 @@ export async function createCluster(input: CreateInput, carried?: OperationState
       await op.step('Configure the cluster', () => activities.configureCluster(lease));
       await fitOut(op, spec);
       await op.step('Validate the cluster', () => activities.validateCluster(lease));
+      await setSchedules(op);
       await op.step('Mark the cluster as created', () => activities.finishCreate(lease));
     },
 

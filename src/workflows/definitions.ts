@@ -1,9 +1,10 @@
 import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
+import type { FleetProgress, MemberReport } from '../model/fleet';
 import type { Claim, Holder, Lease, Loan, Release } from '../model/lease';
 import { QUERIES, SIGNALS, UPDATES } from '../model/handler-names';
 import type { NodeReport, Progress } from '../model/progress';
 import type { Amendment, ClusterRecord } from '../model/record';
-import type { News } from '../model/status';
+import type { Note } from '../model/status';
 
 export const pauseSignal = defineSignal(SIGNALS.pause);
 export const resumeSignal = defineSignal(SIGNALS.resume);
@@ -12,6 +13,11 @@ export const reportSignal = defineSignal<[NodeReport?]>(SIGNALS.report);
 export const borrowSignal = defineSignal<[Holder?]>(SIGNALS.borrow);
 export const progressQuery = defineQuery<Progress>(QUERIES.progress);
 
+export const approveSignal = defineSignal<[unknown?]>(SIGNALS.approve);
+export const fleetResumeSignal = defineSignal<[unknown?]>(SIGNALS.resume);
+export const memberSignal = defineSignal<[MemberReport?]>(SIGNALS.member);
+export const fleetProgressQuery = defineQuery<FleetProgress>(QUERIES.progress);
+
 export const recordQuery = defineQuery<ClusterRecord>(QUERIES.record);
 export const claimUpdate = defineUpdate<ClusterRecord, [Claim]>(UPDATES.claim);
 export const amendUpdate = defineUpdate<ClusterRecord, [{ lease: Lease; amendment: Amendment }]>(
@@ -19,4 +25,4 @@ export const amendUpdate = defineUpdate<ClusterRecord, [{ lease: Lease; amendmen
 );
 export const lendUpdate = defineUpdate<ClusterRecord, [Loan]>(UPDATES.lend);
 export const releaseUpdate = defineUpdate<ClusterRecord, [Release]>(UPDATES.release);
-export const noteUpdate = defineUpdate<ClusterRecord, [News]>(UPDATES.note);
+export const noteUpdate = defineUpdate<ClusterRecord, [Note]>(UPDATES.note);

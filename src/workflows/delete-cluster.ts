@@ -2,9 +2,10 @@ import { deleteInput } from '../model/messages';
 import type { DeleteInput } from '../model/messages';
 import type { OperationResult } from '../model/progress';
 import { checked } from './failures';
+import { setSchedules } from './fittings';
 import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
-import { operate } from './operation/operate';
+import { dryRunOf, operate } from './operation/operate';
 import type { Operation } from './operation/operation';
 import type { OperationState } from './operation/state';
 
@@ -17,10 +18,10 @@ export async function deleteCluster(input: DeleteInput, carried?: OperationState
     type: 'delete',
     cluster: name,
     args: [input, carried],
-    preview: dryRun
-      ? async () => ({
+    unleased: dryRun
+      ? dryRunOf(async () => ({
           deletion: await lookUp(name, ({ previewDelete }) => previewDelete(name, deleteDisks)),
-        })
+        }))
       : undefined,
     run: (op) => tearDown(op, { deleteDisks }),
     windDown({ state }) {
@@ -34,6 +35,7 @@ export async function deleteCluster(input: DeleteInput, carried?: OperationState
 export async function tearDown(op: Operation, { deleteDisks = false } = {}): Promise<void> {
   const { activities, lease } = op;
   await op.step(MARK, () => activities.beginDelete(lease));
+  await setSchedules(op, 'Delete the schedules');
   op.leave(await op.step('Unconfigure the cluster', () => activities.unconfigureCluster(lease)));
   await converge(op, 'Delete the nodes', { kind: 'tearDown' });
   op.leave(await op.step('Delete the network', () => activities.deleteInfrastructure(lease, deleteDisks)));

@@ -1,3 +1,4 @@
+import { workflowInfo } from '@temporalio/workflow';
 import { addonNames } from '../model/addons';
 import type { WrittenSpec } from '../model/spec';
 import type { Operation } from './operation/operation';
@@ -13,4 +14,9 @@ export async function fitOut(
     await op.step(`Wait for add-on ${name}`, () => activities.awaitAddon(lease, name));
   }
   if (spec.network.bastion) await op.step('Wait for the bastion', () => activities.finishBastion(lease));
+}
+
+/** Makes the Schedules of backups and of auto-repair what the record asks for. */
+export function setSchedules(op: Operation, title = 'Set the schedules'): Promise<void> {
+  return op.step(title, () => op.activities.setSchedules(op.lease, workflowInfo().taskQueue));
 }

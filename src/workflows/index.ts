@@ -6,6 +6,7 @@ export {
   deleteNode,
   discardNode,
   prepareNode,
+  renewNode,
   restoreNode,
   startNode,
   stopNode,

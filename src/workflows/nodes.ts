@@ -68,6 +68,10 @@ export function startNode({ lease, grant, node }: NodeInput): Promise<void> {
   return activitiesFor(node, grant).startMachine(lease, node);
 }
 
+export function renewNode({ lease, grant, node }: NodeInput): Promise<void> {
+  return activitiesFor(node, grant).renewMachine(lease, node);
+}
+
 /** The UI's timeline labels each with the node's name. */
 function activitiesFor({ name }: NodeRef, grant: Grant): LeasedActivities {
   return leasedActivities(grant, () => name);

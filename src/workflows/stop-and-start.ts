@@ -9,6 +9,7 @@ import { converge } from './operation/converge';
 import { operate } from './operation/operate';
 import type { Operation } from './operation/operation';
 import type { OperationState } from './operation/state';
+import { renew } from './renew-certificates';
 
 const STOPPED = 'Mark the cluster as stopped';
 const STARTED = 'Mark the cluster as started';
@@ -44,13 +45,17 @@ export async function startCluster(input: NameInput, carried?: OperationState): 
 
     async run(op) {
       const { activities, lease } = op;
-      await op.step(STOPPED, () => activities.markStopped(lease));
+      const hasLapsed = await op.step(STOPPED, () => activities.markStopped(lease));
       await converge(op, 'Start the gateway', power('start', 'gateway'));
       await converge(op, 'Replace a gateway that did not start', MEND_GATEWAYS);
       await converge(op, 'Start the masters', power('start', 'master'));
+      if (hasLapsed) await renew(op, 'master');
       await op.step('Wait for the masters', () => activities.awaitMasters(lease));
       await converge(op, 'Start the agents', power('start', 'agent'));
+      if (hasLapsed) await renew(op, 'agent');
       await op.step(STARTED, () => activities.markStarted(lease));
+      if (hasLapsed)
+        op.state.checks = await op.step('Read the new expiry', () => activities.finishRenewal(lease));
       await op.step('Wait for the nodes', () => activities.awaitStarted(lease));
     },
 
@@ -59,7 +64,7 @@ export async function startCluster(input: NameInput, carried?: OperationState): 
 }
 
 function power(action: 'stop' | 'start', ...roles: Role[]): Intent {
-  return { kind: 'power', action, roles };
+  return { kind: 'visit', action, roles };
 }
 
 function leaveAsItIs({ state: { finished, left } }: Operation): Promise<void> {

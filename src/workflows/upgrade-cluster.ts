@@ -1,3 +1,4 @@
+import { backupId } from '../model/backups';
 import { rollbackInput, upgradeInput } from '../model/messages';
 import type { Replacement, RollbackInput, UpgradeInput } from '../model/messages';
 import { MASTER_POOL } from '../model/names';
@@ -6,13 +7,15 @@ import type { OperationResult } from '../model/progress';
 import { intentOf, isHop, namedNodes, poolsOn, upcomingLeg } from '../model/upgrade/route';
 import type { Leg, Route } from '../model/upgrade/route';
 import { checked } from './failures';
+import { fleetReporter } from './fleet-reporter';
 import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
-import { operate } from './operation/operate';
+import { dryRunOf, operate } from './operation/operate';
 import type { Runbook } from './operation/operate';
 import type { Operation } from './operation/operation';
 import { hasBegun, preflight } from './operation/preflight';
 import type { OperationState } from './operation/state';
+import { awaitWindow, preflightInWindow } from './operation/window';
 
 /** Replaces the masters and then the agents with nodes of a newer Kubernetes or image. */
 export async function upgradeCluster(
@@ -36,12 +39,13 @@ function replaceNodes(request: Replacement, args: Runbook['args']): Promise<Oper
     type,
     cluster: name,
     args,
-    preview: dryRun ? () => lookUp(name, ({ previewRoute }) => previewRoute(request)) : undefined,
+    unleased: dryRun ? dryRunOf(() => lookUp(name, ({ previewRoute }) => previewRoute(request))) : undefined,
+    onProgress: fleetReporter(),
 
     async run(op) {
       const { activities, lease } = op;
       const planned = await op.step('Plan the route', () => activities.planRoute(lease, request));
-      const route = await preflight(op, planned, skipChecks);
+      const route = await (planned.legs.length > 0 ? preflightInWindow : preflight)(op, planned, skipChecks);
 
       await followRoute(op, route);
       if (route.legs.at(-1)?.role !== 'agent') await converge(op, 'Mend the other nodes', MEND);
@@ -69,12 +73,15 @@ export async function followRoute(op: Operation, route: Route): Promise<void> {
 
   for (const [index, leg] of route.legs.entries()) {
     const { title } = leg;
+    if (index === 0 || isHop(leg)) await awaitWindow(op, `for ${title}`);
+    if (isHop(leg)) await backUp(op, title);
     await begin(leg);
     if (index === 0) await storeSettings('for the new nodes');
     await converge(op, `Replace ${title}`, intentOf(route, leg));
     if (!isHop(leg)) continue;
 
     if (!namedNodes(route)) {
+      await awaitWindow(op, `for the add-ons of ${title}`);
       await op.step(`Upgrade the add-ons for ${title}`, () => activities.finishHop(lease));
       // An older kubeadm drops the settings that it does not know.
       await storeSettings(`with ${title}`);
@@ -94,6 +101,13 @@ export async function followRoute(op: Operation, route: Route): Promise<void> {
     await converge(op, `Mend the agents after ${title}`, MEND);
     await op.step(`Validate ${title}`, () => activities.validateCluster(lease, [MASTER_POOL]));
   }
+}
+
+async function backUp(op: Operation, title: string): Promise<void> {
+  if (op.state.checks.some(({ name, status }) => name === 'backup' && status !== 'passed')) return;
+  await op.step(`Take a backup before ${title}`, () =>
+    op.activities.backUpBeforeHop(op.lease, backupId('upgrade', new Date())),
+  );
 }
 
 export async function leaveRoute(op: Operation): Promise<void> {

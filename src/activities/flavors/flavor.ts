@@ -1,4 +1,5 @@
 import type { Addon } from '../../model/addons/schema';
+import type { Expiry } from '../../model/certificates';
 import type { Reading } from '../../model/conditions';
 import type { FlavorProfile } from '../../model/flavor';
 import type { Verdict } from '../../model/gate';
@@ -27,6 +28,9 @@ export interface NodeHooks {
   validateRestarted?(cluster: HeldCluster, machine: Machine): Promise<Verdict>;
   /** Records that the node has passed validation. */
   accept?(cluster: HeldCluster, machine: Machine): Promise<void>;
+  certificates?(cluster: Cluster, machine: Machine): Promise<Expiry[]>;
+  /** Renews those, also when they have expired and the cluster does not answer. */
+  renew?(cluster: HeldCluster, machine: Machine): Promise<void>;
   /** Passes on what users have put on the node, to the one that replaces it. */
   bequeath?(cluster: HeldCluster, machine: Machine): Promise<void>;
   /** Stops new work from coming to the node. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import path from 'node:path';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import { cancellationSignal } from '@temporalio/activity';
 import { Blocked } from '../../model/errors';
 import { closed } from '../../model/gate';
@@ -36,10 +36,34 @@ export class Hosts {
     verb: V,
     input: Verbs[V]['input'],
   ): Promise<Verbs[V]['output']> {
+    return parseOutput(await this.run(machine, verb, JSON.stringify(input)), `${verb} on ${machine.name}`);
+  }
+
+  /** For output that is too large to hold. `take` must not trust it before this has resolved. */
+  async download(
+    machine: Machine,
+    verb: 'read-snapshot',
+    take: (output: Readable) => Promise<void>,
+  ): Promise<void> {
+    await this.run(machine, verb, '', (output) => take(output).then(() => ''));
+  }
+
+  /** The same for input. It can be read only once, so the host must have the script already. */
+  async upload(machine: Machine, verb: 'write-snapshot', input: Readable): Promise<void> {
+    const failed = new Promise<never>((_resolve, reject) => input.once('error', reject));
+    await Promise.race([this.run(machine, verb, input), failed]).finally(() => input.destroy());
+  }
+
+  private async run(
+    machine: Machine,
+    verb: string,
+    stdin: string | Readable,
+    take?: (stdout: Readable) => Promise<string>,
+  ): Promise<string> {
     const signal = cancellationSignal();
     const run = async (target: SshTarget): ReturnType<SshPool['exec']> => {
       const exec = (): ReturnType<SshPool['exec']> =>
-        this.ssh.exec(target, `sudo bash ${SCRIPT_PATH} ${verb}`, JSON.stringify(input), signal);
+        this.ssh.exec(target, `sudo bash ${SCRIPT_PATH} ${verb}`, stdin, signal, take);
       const first = await exec();
       if (first.code !== COMMAND_NOT_FOUND) return first;
       const installed = await this.ssh.exec(target, INSTALL_SCRIPT, SCRIPT, signal);
@@ -49,7 +73,7 @@ export class Hosts {
       machine.pool === GATEWAY_POOL
         ? await run(targetOf(machine))
         : await this.viaGateway((via) => run({ ...targetOf(machine), via }));
-    if (code === 0) return parseOutput(stdout, `${verb} on ${machine.name}`);
+    if (code === 0) return stdout;
     throw new Error(
       `${verb} on ${machine.name} ${code === null ? 'was cut off' : 'failed'}: ${stderr.trim().slice(-1500) || 'it said nothing'}`,
     );

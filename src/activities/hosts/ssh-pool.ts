@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import pLimit from 'p-limit';
@@ -53,7 +53,14 @@ export class SshPool {
     this.publicKey = publicKeyOf(privateKeys[0]);
   }
 
-  async exec(target: SshTarget, command: string, stdin: string, signal: AbortSignal): Promise<Output> {
+  /** `take` reads the standard output. */
+  async exec(
+    target: SshTarget,
+    command: string,
+    stdin: string | Readable,
+    signal: AbortSignal,
+    take: (stdout: Readable) => Promise<string> = text,
+  ): Promise<Output> {
     const connection = this.use(target);
     try {
       const client = await connection.client;
@@ -65,12 +72,12 @@ export class SshPool {
         // The command may have begun, though the word of that never came.
         if (typeof channel === 'string') return { code: null, stdout: '', stderr: channel };
         try {
-          channel.end(stdin);
-          const [[code], stdout, stderr] = await Promise.all([
+          const ended = Promise.all([
             once(channel, 'close', { signal }) as Promise<[number?]>,
-            text(channel),
+            take(channel),
             text(channel.stderr),
           ]);
+          const [[code], stdout, stderr] = await Promise.race([ended, feed(channel, stdin)]);
           return { code: code ?? null, stdout, stderr };
         } finally {
           channel.close();
@@ -201,6 +208,14 @@ export class SshPool {
       );
     }
   }
+}
+
+/** It never resolves, as a command may end before it has read all. It rejects if the input cannot be read. */
+function feed(channel: ClientChannel, stdin: string | Readable): Promise<never> {
+  return new Promise((_resolve, reject) => {
+    if (typeof stdin === 'string') channel.end(stdin);
+    else stdin.once('error', reject).pipe(channel);
+  });
 }
 
 function idOf({ address, port, hostKey, via }: SshTarget): string {

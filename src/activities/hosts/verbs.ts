@@ -49,6 +49,11 @@ export interface Verbs {
   };
   init: { input: { config: string; ownApi: OwnApi }; output: JobResult };
   join: { input: { config: string; discovery: string; pki?: Files; ownApi?: OwnApi }; output: JobResult };
+  /** Like `init`, but with the snapshot that `write-snapshot` has put on the host. */
+  restore: {
+    input: Verbs['init']['input'] & { pki: Files; etcd: { mirror: string; dataDir: string } };
+    output: JobResult;
+  };
   'join-state': { input: Nothing; output: { state: JobState } };
   'halt-join': { input: Nothing; output: Nothing };
   'reset-join': { input: Nothing; output: Nothing };
@@ -65,6 +70,12 @@ export interface Verbs {
   'api-server': { input: { url: string }; output: { ready: boolean; version?: string } };
   'master-report': { input: Nothing; output: { etcdVersion: string; deprecatedApis: ApiUse[] } };
   'inspect-release': { input: { kubeadm: Download; config: string }; output: Omit<ReleaseReport, 'version'> };
+  certificates: { input: Nothing; output: { certificates: { file: string; expiresAt: string }[] } };
+  'issue-kubelet-kubeconfig': { input: { config: string; node: string }; output: { kubeconfig: string } };
+  /** Only a master is given `config`. */
+  'renew-certificates': { input: { kubeletPem: string; config?: string }; output: JobResult };
+  /** Whether this host's member is part of a quorum. */
+  'etcd-serves': { input: Nothing; output: { serves: boolean } };
   'etcd-members': { input: Nothing; output: { members: EtcdMember[] } };
   'etcd-remove': { input: { id: string }; output: unknown };
   'etcd-move-leader': { input: { id: string }; output: unknown };
@@ -79,6 +90,8 @@ export type JobVerb =
   | 'run-once'
   | 'init'
   | 'join'
+  | 'restore'
+  | 'renew-certificates'
   | 'store-version'
   | 'store-settings'
   | 'upgrade-addons'

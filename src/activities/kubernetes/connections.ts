@@ -1,3 +1,4 @@
+import { X509Certificate } from 'node:crypto';
 import { Agent } from 'node:https';
 import type { RequestOptions } from 'node:https';
 import type { Duplex } from 'node:stream';
@@ -112,7 +113,10 @@ export class KubernetesConnections {
       adminKubeconfig,
     };
     this.open.set(route.clusterId, { kubernetes, agent });
-    setTimeout(() => this.open.delete(route.clusterId), CREDENTIAL_LIFETIME_MS).unref();
+    // Another worker may renew the cluster's certificates, and nothing would tell this one.
+    const validMs = Date.parse(new X509Certificate(credentials.cert).validTo) - Date.now();
+    const lifetimeMs = Math.max(0, Math.min(CREDENTIAL_LIFETIME_MS, validMs));
+    setTimeout(() => this.open.delete(route.clusterId), lifetimeMs).unref();
     return kubernetes;
   }
 
@@ -121,7 +125,7 @@ export class KubernetesConnections {
   }
 }
 
-function credentialsIn(kubeconfig: string): { ca: string; cert: string; key: string } {
+export function credentialsIn(kubeconfig: string): { ca: string; cert: string; key: string } {
   const config = new KubeConfig();
   config.loadFromString(kubeconfig);
   const pem = (base64 = ''): string => Buffer.from(base64, 'base64').toString();

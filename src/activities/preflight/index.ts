@@ -17,6 +17,7 @@ import { forecast } from '../../model/upgrade/forecast';
 import type { UpgradePlan } from '../../model/upgrade/forecast';
 import { hopsOf, namedNodes, poolsOn } from '../../model/upgrade/route';
 import type { Route } from '../../model/upgrade/route';
+import { windowFinding } from '../../model/windows';
 import { applicationFor } from '../application';
 import { readMachine } from '../azure/machines';
 import type { Cluster, HeldCluster } from '../cluster';
@@ -68,6 +69,8 @@ export async function inspect(present: Cluster, route: Route, observation: Obser
     ...azure?.checks,
     ...specChecks(present.record, cluster),
     ...healthChecks(survey),
+    ...(route.legs.length > 0 &&
+      record.spec.maintenanceWindows.length > 0 && { window: windowFinding(cluster.windowClosure()) }),
     ...cluster.flavor.checks?.(cluster, survey),
   });
   const { images, allotments, peak } = (await azure?.offers) ?? NOTHING_ASKED;

@@ -25,6 +25,7 @@ export interface Grant {
   borrowed: boolean;
   /** The cluster itself knows of a new node, which Azure may not list yet. */
   knowsNodes: boolean;
+  hasWindows: boolean;
 }
 
 /** A `scale` that only adds agents may borrow the lease of an upgrade that stands still. */
@@ -36,6 +37,8 @@ export async function acquireLease(
 ): Promise<Grant> {
   const { records, intervals } = services;
   let record = await records.read(cluster);
+  if (record.holder?.type === 'repair' && holder.type !== 'repair' && holder.runId === holder.firstRunId)
+    record = await oust(services, cluster, record.holder);
   if (scale && !scale.remove && holder.runId === holder.firstRunId)
     record = await borrow(services, record, holder, scale);
 
@@ -58,7 +61,19 @@ export async function acquireLease(
     searchable,
     borrowed: claimed.lender !== undefined,
     knowsNodes: claimed.spec.kubernetes !== undefined,
+    hasWindows: claimed.spec.maintenanceWindows.length > 0,
   };
+}
+
+/** A repair gives way to whatever a person asks for. Resolves to the record as it stands then. */
+async function oust(
+  { records, intervals }: Services,
+  cluster: string,
+  repair: Holder,
+): Promise<ClusterRecord> {
+  await records.cancel(repair);
+  while (!(await records.closedAt(repair))) await sleep(intervals.pollMs);
+  return records.read(cluster);
 }
 
 /** A closed holder's activities learn of its end through their next heartbeat, and what they made is listed later. */

@@ -15,7 +15,7 @@ import type { NodeReport, Progress } from '../../model/progress';
 import { clusterNotFound } from '../../model/record';
 import type { Amendment, ClusterRecord } from '../../model/record';
 import { SEARCH_ATTRIBUTES } from '../../model/search-attributes';
-import type { News } from '../../model/status';
+import type { Note } from '../../model/status';
 import { SharedReads } from '../shared-reads';
 
 const INVALID_ARGUMENT = 3;
@@ -89,6 +89,13 @@ export class Records {
     await this.client.workflow.getHandle(workflowId).signal(SIGNALS.borrow, borrower);
   }
 
+  async cancel({ workflowId, firstRunId }: Holder): Promise<void> {
+    const holder = this.client.workflow.getHandle(workflowId, undefined, { firstExecutionRunId: firstRunId });
+    await holder.cancel().catch((error: unknown) => {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    });
+  }
+
   amend(lease: Lease, amendment: Amendment): Promise<ClusterRecord> {
     return this.update(lease.cluster, UPDATES.amend, { lease, amendment });
   }
@@ -98,9 +105,9 @@ export class Records {
       await this.update(release.lease.cluster, UPDATES.release, release);
   }
 
-  /** It needs no lease, and a record that has closed meanwhile needs no news. */
-  async note({ spec }: ClusterRecord, news: News): Promise<void> {
-    await this.update(spec.name, UPDATES.note, news).catch((error: unknown) => {
+  /** It needs no lease, and a record that has closed meanwhile needs no note. */
+  async note({ spec }: ClusterRecord, note: Note): Promise<void> {
+    await this.update(spec.name, UPDATES.note, note).catch((error: unknown) => {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
     });
   }

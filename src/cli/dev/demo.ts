@@ -6,7 +6,7 @@ import { Slipway } from '../../client';
 import type { ClusterSpecInput, OperationHandle, Progress } from '../../client';
 import { SlipwayError } from '../../model/errors';
 import { DEFAULT_TASK_QUEUE } from '../../model/messages';
-import { follow } from '../follow';
+import { follow, reminderLines } from '../follow';
 import { describeStatus } from '../inspection';
 import { interrupted } from './interrupt';
 import type { StackOptions } from './options';
@@ -63,7 +63,7 @@ async function tour(stack: Stack, signal: AbortSignal): Promise<void> {
       Promise.reject(new Error(`The worker stopped:\n${readFileSync(stack.workerLog, 'utf8')}`)),
     );
     const midway = await Promise.race([
-      follow(operation, { show: console.log, stopWhen, pollMs: POLL_MS, signal }),
+      follow(operation, { linesOf: reminderLines, show: console.log, stopWhen, pollMs: POLL_MS, signal }),
       failure,
     ]);
     if (!midway) await operation.result();

@@ -4,6 +4,7 @@ import type { Client } from '@temporalio/client';
 import { quote } from 'shell-quote';
 import { DEFAULT_TASK_QUEUE } from '../../model/messages';
 import { startSimulator } from '../../simulator';
+import { backupEnvironment } from './backup-store';
 import type { StackOptions } from './options';
 import { assertFree, lastingPort } from './ports';
 import { loadState, stateSaver } from './saved-state';
@@ -77,6 +78,7 @@ export async function withStack(
       SLIPWAY_UI_URL: uiUrl,
       SLIPWAY_HEARTBEAT_TIMEOUT: '4s',
       ...simulator.environment(dir),
+      ...(await backupEnvironment(dir)),
     };
 
     await use({

@@ -25,6 +25,8 @@ export interface Application {
   spec: ClusterSpec;
   /** The cluster is stopped, and only its settings change. */
   offline: boolean;
+  /** It replaces nodes, evicts pods by a taint or changes add-ons, and so begins only in a maintenance window. */
+  disrupts: boolean;
 }
 
 export interface Outline {

@@ -50,7 +50,8 @@ function isFixed({ field, from, to }: SpecChange): boolean {
 }
 
 /** These touch no host, and so can change while the cluster is stopped. */
-const OFFLINE = /^(protected|taskQueue|mirrors\.|network\.allowedCidrs|(masters|pools\.[^.]+)\.rollout\.)/;
+const OFFLINE =
+  /^(protected|taskQueue|mirrors\.|backups\.|autoRepair|maintenanceWindows|network\.allowedCidrs|(masters|pools\.[^.]+)\.rollout\.)/;
 
 function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -143,10 +144,8 @@ export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec, nodes: Mac
         .filter(({ name }) => Object.hasOwn(record.pools, name))
         .flatMap((pool) => lowerings(record, wanted, pool)),
     ),
-    ...current.pools.flatMap(({ name, count, taints }) =>
-      count > 0 && coming.get(name)?.taints.some((taint) => isNewEviction(taint, taints))
-        ? `Its NoExecute taint evicts the pods of pool ${name} all at once.`
-        : [],
+    ...evictedPools(current, wanted).map(
+      (name) => `Its NoExecute taint evicts the pods of pool ${name} all at once.`,
     ),
     ...(off.length > 0 ? [`It replaces ${someOf(off)}, whose VM has not started.`] : []),
     ...(shutOut.length > 0 ? [`It shuts out ${someOf(shutOut)}, where a worker may be.`] : []),
@@ -167,8 +166,21 @@ export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec, nodes: Mac
   ];
 }
 
-function isNewEviction(taint: Taint, present: Taint[]): boolean {
-  return taint.effect === 'NoExecute' && !present.some((each) => stableJson(each) === stableJson(taint));
+function evictedPools(current: ClusterSpec, wanted: ClusterSpec): string[] {
+  const isNew = (taint: Taint, present: Taint[]): boolean =>
+    taint.effect === 'NoExecute' && !present.some((each) => stableJson(each) === stableJson(taint));
+  return current.pools.flatMap(({ name, count, taints }) =>
+    count > 0 && wanted.pools.find((pool) => pool.name === name)?.taints.some((taint) => isNew(taint, taints))
+      ? name
+      : [],
+  );
+}
+
+export function disturbsPods(record: ClusterRecord, wanted: ClusterSpec, changes: SpecChange[]): boolean {
+  const changesAnAddon = changes.some(
+    ({ field, to }) => /^(addons|cloudProvider)\./.test(field) && to !== null,
+  );
+  return changesAnAddon || evictedPools(record.spec, wanted).length > 0;
 }
 
 export function assertConfirmed(record: ClusterRecord, hazards: string[], confirm?: string): void {

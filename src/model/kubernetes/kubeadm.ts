@@ -4,7 +4,7 @@ import { hasCloudProvider } from '../addons/cloud-provider';
 import { API_PORT } from '../network/addresses';
 import { apiNames, internalApiAddress } from '../network/api-endpoint';
 import { MASTER_POOL, roleOf } from '../names';
-import type { NodeRef } from '../node';
+import type { Machine, NodeRef } from '../node';
 import { poolNamed } from '../pools';
 import { kubernetesOf, poolRecord } from '../record';
 import type { ClusterRecord } from '../record';
@@ -109,6 +109,29 @@ export function joinDocuments(record: ClusterRecord, node: Joiner, token: string
 
 export function clusterDocuments(record: ClusterRecord): object[] {
   return [clusterConfiguration(record)];
+}
+
+/** Only what bears on certificates, since a master's own kubeadm may be older than the pool's settings. */
+export function renewalDocuments(record: ClusterRecord, master: Machine): object[] {
+  const { version, kubeadm } = kubernetesOf(record);
+  const { certificateValidityPeriod, encryptionAlgorithm } = kubeadm.clusterConfiguration;
+  return [
+    {
+      apiVersion: KUBEADM_API,
+      kind: 'ClusterConfiguration',
+      kubernetesVersion: `v${master.version ?? version}`,
+      controlPlaneEndpoint: `${internalApiAddress(record)}:${API_PORT}`,
+      ...(certificateValidityPeriod && { certificateValidityPeriod }),
+      ...(encryptionAlgorithm && { encryptionAlgorithm }),
+    },
+  ];
+}
+
+export function etcdDataDir(record: ClusterRecord): string {
+  const { etcd } = kubernetesOf(record).kubeadm.clusterConfiguration as {
+    etcd?: { local?: { dataDir?: string } };
+  };
+  return etcd?.local?.dataDir ?? '/var/lib/etcd';
 }
 
 export function upgradeDocuments(record: ClusterRecord): object[] {

@@ -23,6 +23,7 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
       quorum: role === 'master' && record.profile.quorum,
       unwanted: record.scaling?.remove,
       crowded: record.scaling?.move,
+      restoredIn: record.restoredIn,
     };
   });
   return { intent, pools };

@@ -3,6 +3,7 @@ import type { Role } from '../names';
 import type { Observation } from '../node';
 import { choresOf } from './chores';
 import { withGatesMarked } from './health-gates';
+import { isAzureOnly, planInAzure } from './in-azure';
 import { viewPool } from './pool-view';
 import type { PoolView } from './pool-view';
 import { nextInLine, planQuorum } from './quorum';
@@ -10,7 +11,7 @@ import { planRolling } from './rolling';
 import { isStale } from './staleness';
 import { stepFor } from './steps';
 import { poolsInTurn } from './turns';
-import type { Goal, Intent, Plan, Step, Work } from './types';
+import type { Converging, Goal, Intent, Plan, Step, Work } from './types';
 
 /** Keeps a plan small enough for Temporal's history, whatever the size of the cluster. */
 export const MAX_STEPS = 200;
@@ -34,27 +35,6 @@ export function plan(goal: Goal, observation: Observation, work: Work): Plan {
   const chores =
     work.running.length === 0 && !isAzureOnly(intent) ? choresOf(goal, observation, reached) : undefined;
   return { ...next, steps, ...(chores && { chores }) };
-}
-
-/** Deleting, stopping and starting ask nothing of the cluster, which may not be there to answer. */
-export function isAzureOnly(intent: Intent): intent is Extract<Intent, { kind: 'tearDown' | 'power' }> {
-  return intent.kind === 'tearDown' || intent.kind === 'power';
-}
-
-function planInAzure(
-  intent: Extract<Intent, { kind: 'tearDown' | 'power' }>,
-  { nodes }: Observation,
-  { running, abandoned, powered = [] }: Work,
-): Plan {
-  const done = new Set([...powered, ...abandoned.map(({ node }) => node)]);
-  const busy = new Set(running.map(({ node }) => node));
-  const pending = nodes.filter(({ name }) => !done.has(name));
-  if (intent.kind === 'tearDown')
-    return { steps: pending.filter(({ name }) => !busy.has(name)).map((node) => stepFor('discard', node)) };
-  // A whole role at once: no master can be ready before most of them run.
-  const role = intent.roles.find((each) => pending.some(({ pool }) => roleOf(pool) === each));
-  const due = pending.filter(({ name, pool }) => roleOf(pool) === role && !busy.has(name));
-  return { steps: due.map((node) => stepFor(intent.action, node)) };
 }
 
 function planTiers({ intent, pools }: Goal, observation: Observation, work: Work): Plan {
@@ -93,7 +73,7 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
   return { steps: [] };
 }
 
-const NO_POLICY: Partial<Extract<Intent, { kind: 'converge' }>> = {};
+const NO_POLICY: Partial<Converging> = {};
 
 type PoolPlan = Plan & { view: PoolView };
 

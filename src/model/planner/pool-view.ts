@@ -1,4 +1,4 @@
-import { oldestFirst } from '../names';
+import { epochOf, oldestFirst } from '../names';
 import { isAlive, NOT_JOINED } from '../node';
 import type { NodeRef, NodeState, Observation } from '../node';
 import { isOutdated, isStale } from './staleness';
@@ -53,7 +53,7 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
     if (node.stage !== 'unjoined' || node.member?.voting)
       return node.vm === 'absent' || node.vm === 'deleting';
     if (beingCreated.has(node.name)) return false;
-    return !isAlive(node) || isStale(node, goal);
+    return !isAlive(node) || isStale(node, goal) || epochOf(node.name) < (goal.restoredIn ?? 0);
   };
 
   const remaining = nodes.filter(({ name }) => !beingDeleted.has(name));

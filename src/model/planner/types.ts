@@ -5,8 +5,10 @@ import type { Role } from '../names';
  * `provision` is the part of `create` that need not wait for the node's turn. `discard` deletes a node's Azure
  * resources without a word to the cluster, which is going too.
  */
-export type Action =
-  'provision' | 'create' | 'validate' | 'restore' | 'delete' | 'discard' | 'stop' | 'start';
+export type Action = 'provision' | 'create' | 'validate' | 'restore' | 'delete' | 'discard' | Visit;
+
+/** What leaves no trace that a plan could see. */
+export type Visit = 'stop' | 'start' | 'renew';
 
 export interface Step {
   action: Action;
@@ -47,17 +49,26 @@ export type Intent =
       poolConcurrency?: number;
       /** A pool's next new nodes wait until all of its last batch is done. */
       inBatches?: boolean;
+      /** Only the first master is built, of the restore that began in this epoch. */
+      foundingSince?: number;
+      /** Nobody has asked for it, so it stands down where another would block. */
+      isRepair?: boolean;
     }
   /** Finish the replacements that cannot be undone, and undo the others. */
   | { kind: 'windDown' }
-  /** Stop or start the VMs of these roles, one role after another. */
-  | { kind: 'power'; action: 'stop' | 'start'; roles: Role[] }
-  | { kind: 'tearDown' };
+  /** Do this once to each node of these roles, or of their earlier epochs, one role after another. */
+  | { kind: 'visit'; action: Visit; roles: Role[]; madeBefore?: number }
+  /** Discard every node, or only the masters from this epoch on. */
+  | { kind: 'tearDown'; mastersSince?: number };
+
+export type Converging = Extract<Intent, { kind: 'converge' }>;
 
 /** Brings every pool to its count, and replaces only what is dead. */
-export const MEND: Intent = { kind: 'converge', replace: [] };
+export const MEND: Converging = { kind: 'converge', replace: [] };
 
 export const BUILD: Intent = { kind: 'converge', replace: [], ahead: true };
+
+export const MEND_MASTERS: Converging = { kind: 'converge', replace: [], later: 'agent' };
 
 export const MEND_GATEWAYS: Intent = { kind: 'converge', replace: [], later: 'master' };
 
@@ -76,6 +87,8 @@ export interface PoolGoal {
   unwanted?: string[];
   /** The nodes that are in a zone which is too full. */
   crowded?: string[];
+  /** A node of an earlier epoch that the cluster does not know is newer than the backup that it was restored from. */
+  restoredIn?: number;
 }
 
 export interface Goal {
@@ -94,14 +107,15 @@ export interface Work {
   accepted: string[];
   /** The pools whose canary has had its pause. */
   canariesPassed: string[];
-  /** The VMs that have been stopped or started. Azure's lists do not show that. */
-  powered?: string[];
+  /** The nodes that have had their visit. */
+  visited?: string[];
   /** The new nodes that only Azure knows of. Its lists may not show them yet. */
   fresh?: string[];
   /** A node could not be provisioned ahead of its turn, so the others wait for theirs. */
   aheadFailed?: boolean;
   /** The operator has forced the health gates. */
   gatesForced?: boolean;
+  ignoresWindows?: boolean;
 }
 
 /** Upkeep that takes no node out of service, each by the nodes' names. */
@@ -114,6 +128,12 @@ export interface Chores {
   forget: string[];
 }
 
+/** No maintenance window is open. */
+export interface Closure {
+  obstacle: Obstacle;
+  recheckInMs: number;
+}
+
 export interface Plan {
   steps: Step[];
   /** Why nothing can be done although the goal is not reached. */
@@ -123,6 +143,8 @@ export interface Plan {
   /** The pools whose first nodes are replaced, and whose others wait for the operator. */
   canaries?: string[];
   chores?: Chores;
+  /** It holds back steps. */
+  closure?: Closure;
   /** The least time before the next plan. */
   restMs?: number;
 }

@@ -21,7 +21,10 @@ export const CHECKS = [
   'removed-apis',
   'budgets',
   'pod-data',
+  'backup',
+  'window',
   'webhooks',
+  'certificates',
   'adoption',
 ] as const;
 
@@ -74,7 +77,7 @@ export function worstOf(findings: Finding[], otherwise: Finding): Finding {
   };
 }
 
-function isSkipped(skipped: SkippedChecks, name: CheckName): boolean {
+export function isSkipped(skipped: SkippedChecks, name: CheckName): boolean {
   return skipped === 'all' || skipped.includes(name);
 }
 

@@ -49,7 +49,8 @@ export function surveyOf(
       const { name: pool, count } = goal;
       const vms = observation.nodes.filter((node) => node.pool === pool && node.vm !== 'absent');
       const outdated = vms.filter((node) => isOutdated(node, goal, intent));
-      const makesVms = outdated.length > 0 || vms.filter(isAlive).length < count;
+      const isRebuilt = route.rebuilds?.includes(pool);
+      const makesVms = isRebuilt || outdated.length > 0 || vms.filter(isAlive).length < count;
       for (const { name } of outdated) survey.drained.set(name, rolloutOf(ahead, pool));
       if (makesVms) survey.builds.push({ pool, record: ahead });
       if (pool === MASTER_POOL && outdated.length > 0) survey.hops.push(ahead);

@@ -1,7 +1,7 @@
 import { SlipwayError } from '../errors';
 import { MASTER_POOL, roleOf } from '../names';
 import type { Role } from '../names';
-import type { Intent } from '../planner/types';
+import type { Converging } from '../planner/types';
 import { poolsOf } from '../pools';
 import type { Template } from '../pools';
 import type { Finding } from '../preflight/checks';
@@ -33,6 +33,8 @@ export interface Route {
   /** An unfinished upgrade that stays the one to take up, as this route only replaces named nodes. */
   setAside?: Upgrade;
   isRollback?: boolean;
+  /** Of a restore or a repair: these pools get new VMs, though they do not look short of any yet. */
+  rebuilds?: string[];
   poolConcurrency?: number;
   inBatches?: boolean;
   /** What its planning adds to the check `version`. */
@@ -75,7 +77,7 @@ export function upcomingLeg({ legs }: Route, { title, ahead }: Leg): Leg | undef
   return ahead && next?.role === 'agent' ? next : undefined;
 }
 
-export function intentOf(route: Route, leg: Leg): Extract<Intent, { kind: 'converge' }> {
+export function intentOf(route: Route, leg: Leg): Converging {
   const upcoming = upcomingLeg(route, leg);
   return {
     kind: 'converge',

@@ -4,6 +4,7 @@ import type { Pod } from '../kubernetes/objects';
 import { isStarting, MASTERS, nodeOf } from './facts';
 import type { Facts, Vm } from './facts';
 import type { OrderBook, PoolLimits } from './orders';
+import { etcdOf } from './quorum';
 
 function poolIn({ vms }: Facts, { cluster, pool }: Vm): Vm[] {
   return vms.filter((vm) => vm.cluster === cluster && vm.pool === pool);
@@ -47,8 +48,10 @@ export function disruptionObjections(
 
   const now = new Map(after.vms.map((vm) => [vm.name, vm]));
   const removals = before.vms.flatMap((vm) => {
-    const { tearDown, stop, plain, forced = [] } = orders.get(vm.cluster) ?? {};
+    const { tearDown, stop, restore, plain, forced = [] } = orders.get(vm.cluster) ?? {};
     if (tearDown || (stop && !now.get(vm.name)?.doomed)) return [];
+    // Without a quorum, a master's Node only shows what it last was, and nothing can be drained.
+    if (restore && vm.pool === MASTERS && !etcdOf(before, vm.host?.setup?.cluster ?? '').hasQuorum) return [];
     if (!plain && !isLive(before, vm)) return [];
     const objections =
       forced === 'all' || forced.includes(vm.name)

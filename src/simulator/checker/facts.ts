@@ -19,7 +19,7 @@ export interface Vm {
   doomed: boolean;
   /** It runs, and nothing has been accepted that will end that. */
   running: boolean;
-  /** Its etcd is not held down by a fault. */
+  /** Its etcd is not held down by a fault, or by expired certificates. */
   etcdRuns: boolean;
   host?: Host;
 }
@@ -75,7 +75,7 @@ export function factsOf(azure: State, site: SiteState, faults: Faults, scope: Sc
         pool: vm.tags?.[POOL_TAG],
         doomed,
         running: !doomed && azure.guests[key]?.power === 'running',
-        etcdRuns: !faults.on('etcd-down', name),
+        etcdRuns: !faults.on('etcd-down', name) && (host?.setup?.expiresAt ?? Infinity) > Date.now(),
         host: host && !scope.onlyCounted ? copyOf(host) : host,
       },
     ];

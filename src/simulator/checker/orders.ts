@@ -14,6 +14,8 @@ export interface Orders {
   tearDown?: boolean;
   /** A stop, which costs etcd its quorum but none of its data. */
   stop?: boolean;
+  /** A restore, which may give up the old masters' data. */
+  restore?: boolean;
   /** The cluster has no Kubernetes: a host is in service once its configure script has run. */
   plain?: boolean;
   /** The nodes whose drain the operator has forced. */

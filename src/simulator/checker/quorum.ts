@@ -2,7 +2,7 @@ import { vmOfMember } from './facts';
 import type { Facts } from './facts';
 import type { OrderBook } from './orders';
 
-function etcdOf(facts: Facts, cluster: string): { hasQuorum: boolean; copies: number } {
+export function etcdOf(facts: Facts, cluster: string): { hasQuorum: boolean; copies: number } {
   const voters =
     facts.clusters.find(({ id }) => id === cluster)?.members.filter(({ voting }) => voting) ?? [];
   const holders = voters.flatMap(({ id }) => vmOfMember(facts, id) ?? []);
@@ -10,6 +10,13 @@ function etcdOf(facts: Facts, cluster: string): { hasQuorum: boolean; copies: nu
     hasQuorum: holders.filter(({ running, etcdRuns }) => running && etcdRuns).length * 2 > voters.length,
     copies: holders.filter(({ doomed }) => !doomed).length,
   };
+}
+
+/** During a restore, the old masters' etcd and the new one have the same name. */
+function hasOtherCopy(facts: Facts, cluster: string, name: string): boolean {
+  return facts.clusters.some(
+    (other) => other.id !== cluster && other.name === name && etcdOf(facts, other.id).copies > 0,
+  );
 }
 
 /** Rule 1: no step costs etcd its quorum or the last copy of its data. */
@@ -27,7 +34,9 @@ export function quorumObjections(
       ...(was.hasQuorum && !is.hasQuorum && !orders.get(name)?.stop
         ? [`etcd of ${name} lost its quorum`]
         : []),
-      ...(was.copies > 0 && is.copies === 0 ? [`etcd of ${name} lost the last copy of its data`] : []),
+      ...(was.copies > 0 && is.copies === 0 && !(orders.get(name)?.restore && hasOtherCopy(after, id, name))
+        ? [`etcd of ${name} lost the last copy of its data`]
+        : []),
     ];
   });
 }

@@ -8,6 +8,7 @@ import { advanceJobs, end } from './jobs';
 import { hasEgress, servesApi } from './network';
 import { hostsOf } from './site';
 import type { Site } from './site';
+import { adoptAgents } from './snapshots';
 import { newSshKey, publicKeyOf } from './ssh-keys';
 import type { Host } from './state';
 
@@ -148,6 +149,7 @@ export class SimulatedDatacenter implements Datacenter {
     for (const cluster of Object.values(clusters)) {
       const { revision } = cluster;
       elect(site, cluster);
+      if (cluster.awaitsAgents) adoptAgents(site, cluster);
       runControllers(site, cluster);
       if (hostsOf(site, cluster).length === 0) delete clusters[cluster.id];
       moved ||= cluster.revision !== revision;

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Verbs } from '../../activities/hosts/verbs';
+import { hasExpired } from './certificates';
 import { clusterOf, HostError, hostsOf } from './site';
 import type { Site } from './site';
 import type { Cluster, Host, Member } from './state';
@@ -11,7 +12,7 @@ function isUp(site: Site, cluster: Cluster, member: Member): boolean {
   const holds = (host?: Host): boolean => host?.setup?.member === member.id;
   if (!holds(holders.get(member))) holders.set(member, hostsOf(site, cluster).find(holds));
   const host = holders.get(member);
-  return host?.running === true && !site.faults.on('etcd-down', host.computerName);
+  return host?.running === true && !hasExpired(host) && !site.faults.on('etcd-down', host.computerName);
 }
 
 function votersOf({ members }: Cluster): Member[] {
@@ -58,7 +59,7 @@ export function promote(site: Site, cluster: Cluster, member: Member): void {
   member.voting = true;
 }
 
-function ask(site: Site, host: Host): Cluster {
+export function ask(site: Site, host: Host): Cluster {
   const cluster = clusterOf(site, host);
   if (!cluster || !servesEtcd(site, host)) throw new HostError('etcd did not answer');
   return cluster;

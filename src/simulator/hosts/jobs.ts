@@ -13,6 +13,8 @@ const STARTS_WHEN: Record<JobVerb, JobState[]> = {
   'store-settings': ['none', 'failed', 'succeeded'],
   init: ['none'],
   join: ['none'],
+  restore: ['none'],
+  'renew-certificates': ['none', 'failed', 'succeeded'],
   'store-version': ['none', 'failed', 'succeeded'],
   'apply-addon': ['none', 'failed', 'succeeded'],
   'upgrade-addons': ['none', 'failed', 'succeeded'],
@@ -22,11 +24,11 @@ export function isJobVerb(verb: string): verb is JobVerb {
   return Object.hasOwn(STARTS_WHEN, verb);
 }
 
-/** `init` and `join` share one job, as a host does only one of them. So do the two ways to prepare it. */
+/** `init`, `restore` and `join` share one job, as a host does only one of them. So do the two ways to prepare it. */
 function nameOf(verb: JobVerb, input: { name?: string; job?: string } = {}): string {
   if (verb === 'apply-addon') return `addon-${input.job}`;
   if (verb === 'run-once') return `script-${input.name}`;
-  return verb === 'init' ? 'join' : verb.replace('-plain', '');
+  return verb === 'init' || verb === 'restore' ? 'join' : verb.replace('-plain', '');
 }
 
 export function jobState(host: Host, verb: JobVerb, input?: object): JobState {

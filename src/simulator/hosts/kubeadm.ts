@@ -17,6 +17,7 @@ import {
 } from '../kubernetes/bootstrap';
 import { emptyObjects, find, isReady } from '../kubernetes/objects';
 import type { StepTime } from '../pace';
+import { newExpiry, renew } from './certificates';
 import { addLearner, newMember, promote } from './etcd';
 import { controlPlaneOf, documentOf, kubeletOf } from './kubeadm-config';
 import type { Document } from './kubeadm-config';
@@ -25,6 +26,8 @@ import { releaseAt } from './releases';
 import { checkInstall, PREPARE_PLAIN, RUN_ONCE } from './scripts';
 import { clusterOf, HostError } from './site';
 import type { Site } from './site';
+import { contentsOf } from './snapshots';
+import type { Contents } from './snapshots';
 import type { Cluster, Host, Pki, Setup } from './state';
 
 export interface Step<Input> {
@@ -33,7 +36,8 @@ export interface Step<Input> {
   run(site: Site, host: Host, input: Input): void;
 }
 
-type InputOf<V extends JobVerb> = Verbs[V]['input'] & (V extends 'init' ? { certificates: Pki } : unknown);
+type InputOf<V extends JobVerb> = Verbs[V]['input'] &
+  (V extends 'init' | 'restore' ? { certificates: Pki } : unknown);
 
 // Preparing and joining have the medians that benchmarks assume: 60 s, 10 s for an agent and 30 s for a master.
 const THIRD_OF_JOIN: StepTime = [6, 10, 16];
@@ -46,6 +50,18 @@ const INIT: Step<InputOf<'init'>>[] = [
   { name: 'voter', time: THIRD_OF_JOIN, run: found },
   { name: 'node', time: THIRD_OF_JOIN, run: finishInit },
 ];
+
+const RESTORE: Step<InputOf<'restore'>>[] = [
+  { name: 'start', time: THIRD_OF_JOIN, run: beginInit },
+  {
+    name: 'voter',
+    time: THIRD_OF_JOIN,
+    run: (site, host, input) => found(site, host, input, contentsOf(host)),
+  },
+  { name: 'node', time: THIRD_OF_JOIN, run: startFirstKubelet },
+];
+
+const RENEW: Step<InputOf<'renew-certificates'>>[] = [{ name: 'all', time: [2, 4, 8], run: renew }];
 
 const JOIN_AGENT: Step<InputOf<'join'>>[] = [
   { name: 'start', time: HALF_OF_AGENT_JOIN, run: discover },
@@ -81,6 +97,8 @@ export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
     'run-once': RUN_ONCE,
     'store-settings': STORE_SETTINGS,
     init: INIT,
+    restore: RESTORE,
+    'renew-certificates': RENEW,
     join,
     'store-version': STORE_VERSION,
     'upgrade-addons': UPGRADE_ADDONS,
@@ -89,9 +107,10 @@ export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
 }
 
 /** Made before the job begins, since its steps cannot wait. */
-export async function newPki(config: string): Promise<Pki> {
+export async function newPki(config: string, given?: Record<string, string>): Promise<Pki> {
   const { controlPlaneEndpoint, apiServer } = documentOf('ClusterConfiguration', config);
-  const authority = await newAuthority('CN=kubernetes');
+  const { 'ca.crt': cert, 'ca.key': key } = given ?? {};
+  const authority = cert && key ? { cert, key } : await newAuthority('CN=kubernetes');
   const addresses = [addressIn(controlPlaneEndpoint), ...apiServer.certSANs];
   return {
     authority,
@@ -118,13 +137,12 @@ function beginInit(_site: Site, host: Host, { config, ownApi }: InputOf<'init'>)
   host.ownApi = ownApi !== undefined;
 }
 
-function found(site: Site, host: Host, { config, certificates }: InputOf<'init'>): void {
+function found(site: Site, host: Host, { config, certificates }: InputOf<'init'>, restored?: Contents): void {
   const configuration = documentOf('ClusterConfiguration', config);
   const { clusterName, controlPlaneEndpoint } = configuration;
   const member = { ...newMember(addressOf(site, host)), name: host.computerName, voting: true };
   const id = randomUUID();
   site.state.clusters[id] = {
-    id,
     name: clusterName,
     endpoint: addressIn(controlPlaneEndpoint),
     pki: certificates,
@@ -132,16 +150,29 @@ function found(site: Site, host: Host, { config, certificates }: InputOf<'init'>
     revision: 0,
     objects: emptyObjects(),
     releases: {},
+    ...restored,
+    id,
+    awaitsAgents: restored !== undefined,
   };
-  host.setup = { cluster: id, member: member.id, controlPlane: controlPlaneOf(configuration) };
+  delete host.snapshot;
+  host.setup = {
+    cluster: id,
+    member: member.id,
+    controlPlane: controlPlaneOf(configuration),
+    expiresAt: newExpiry(),
+  };
 }
 
-function finishInit(site: Site, host: Host, { config }: InputOf<'init'>): void {
+function finishInit(site: Site, host: Host, input: InputOf<'init'>): void {
+  startFirstKubelet(site, host, input);
+  installAddons(own(site, host).cluster);
+}
+
+function startFirstKubelet(site: Site, host: Host, { config }: InputOf<'init'>): void {
   const { cluster, setup } = own(site, host);
   reach(site, host, cluster.endpoint);
   store(cluster, config);
   storeKubeletConfiguration(cluster, documentOf('KubeletConfiguration', config));
-  installAddons(cluster);
   const kubelet = kubeletOf(documentOf('InitConfiguration', config).nodeRegistration);
   setup.kubelet = { ...asMaster(kubelet), maxPods: storedMaxPods(cluster) };
 }
@@ -162,7 +193,11 @@ function discover(site: Site, host: Host, { config, discovery, pki }: InputOf<'j
     );
   if (pki && pki['ca.key'] !== cluster.pki.authority.key)
     throw new HostError('failure loading the CA certificate');
-  host.setup = { cluster: cluster.id, controlPlane: pki && controlPlaneOf(configuration) };
+  host.setup = {
+    cluster: cluster.id,
+    controlPlane: pki && controlPlaneOf(configuration),
+    expiresAt: newExpiry(),
+  };
 }
 
 function startEtcd(site: Site, host: Host): void {

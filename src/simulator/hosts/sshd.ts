@@ -3,9 +3,11 @@ import type { Duplex } from 'node:stream';
 import { Server, utils } from 'ssh2';
 import type { AuthContext, Connection, ServerChannel } from 'ssh2';
 import { LostReply } from '../changes';
+import { ask } from './etcd';
 import { logsOf } from './scripts';
 import { HostError } from './site';
 import type { Site } from './site';
+import { snapshotOf } from './snapshots';
 import { newSshKey } from './ssh-keys';
 import type { Host } from './state';
 import { change, runVerb } from './verbs';
@@ -67,7 +69,7 @@ async function execute(site: Site, host: Host, command: string, channel: ServerC
   await new Promise((resolve) =>
     channel.on('data', (chunk: Buffer) => chunks.push(chunk)).on('end', resolve),
   );
-  const exit = (code: number, stdout = ''): void => {
+  const exit = (code: number, stdout: string | Buffer = ''): void => {
     channel.exit(code);
     channel.end(stdout);
   };
@@ -77,6 +79,12 @@ async function execute(site: Site, host: Host, command: string, channel: ServerC
     // The CLI sends the script along, as it may be of another release than the worker.
     if (verb === 'collect-logs') {
       exit(0, logsOf(host));
+    } else if (verb === 'read-snapshot' && host.hasScript) {
+      // It changes nothing, but a crash in the middle of a backup must be tried too.
+      exit(0, await change(site, host, verb, () => snapshotOf(ask(site, host))));
+    } else if (verb === 'write-snapshot' && host.hasScript) {
+      await change(site, host, verb, () => (host.snapshot = Buffer.concat(chunks).toString('base64')));
+      exit(0);
     } else if (verb && host.hasScript) {
       const input = JSON.parse(Buffer.concat(chunks).toString()) as never;
       exit(0, JSON.stringify(await runVerb(site, host, verb, input)));

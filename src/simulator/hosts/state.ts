@@ -31,6 +31,8 @@ export interface Host extends VmPlan {
   setup?: Setup;
   /** Its own traffic to the API's balancer is turned back to itself. */
   ownApi?: boolean;
+  /** What `write-snapshot` was given, in base64. */
+  snapshot?: string;
 }
 
 export interface Setup {
@@ -39,6 +41,8 @@ export interface Setup {
   controlPlane?: { version: string; etcd: string; stopped?: boolean };
   /** The etcd member whose data is on its disk. */
   member?: string;
+  /** When its certificates expire, as `Date.now()`. One time stands for all. */
+  expiresAt: number;
 }
 
 export interface Member {
@@ -57,6 +61,8 @@ export interface Pki {
 
 export interface Cluster {
   id: string;
+  /** It is made from a snapshot, and its balancer does not lead to it yet. */
+  awaitsAgents?: boolean;
   name: string;
   /** The address of the API's internal balancer. */
   endpoint: string;

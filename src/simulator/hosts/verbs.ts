@@ -1,16 +1,21 @@
-import { stringify } from 'yaml';
 import type { JobVerb, Verb, Verbs } from '../../activities/hosts/verbs';
-import { listMembers, moveLeader, removeMember } from './etcd';
+import { issue } from '../certificate';
+import { certificatesOf, kubeconfigOf } from './certificates';
+import { listMembers, moveLeader, removeMember, servesEtcd } from './etcd';
 import { end, isJobVerb, jobResult, jobState, startJob } from './jobs';
 import { newPki } from './kubeadm';
-import { API_PORT, servesApi } from './network';
+import { servesApi } from './network';
 import { inspectRelease, masterReport } from './preflight';
 import { clusterOf, HostError } from './site';
 import type { Site } from './site';
 import type { Cluster, Host } from './state';
 
 type Handlers<V extends Verb> = {
-  [Each in V]: (site: Site, host: Host, input: Verbs[Each]['input']) => Verbs[Each]['output'];
+  [Each in V]: (
+    site: Site,
+    host: Host,
+    input: Verbs[Each]['input'],
+  ) => Verbs[Each]['output'] | Promise<Verbs[Each]['output']>;
 };
 type ChangingVerb =
   'write-keys' | 'halt-join' | 'reset-join' | 'stop-control-plane' | 'etcd-remove' | 'etcd-move-leader';
@@ -24,7 +29,17 @@ const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
   run: () => ({ code: 0, output: '' }),
   'join-state': (_site, host) => ({ state: jobState(host, 'join') }),
   'read-pki': (site, host) => sharedPki(masterCluster(site, host)),
-  'read-admin-kubeconfig': (site, host) => ({ kubeconfig: adminKubeconfig(masterCluster(site, host)) }),
+  'read-admin-kubeconfig'(site, host) {
+    const cluster = masterCluster(site, host);
+    return { kubeconfig: kubeconfigOf(cluster, cluster.pki.admin) };
+  },
+  async 'issue-kubelet-kubeconfig'(site, host, { node }) {
+    const cluster = masterCluster(site, host);
+    const pair = await issue(cluster.pki.authority, `O=system:nodes, CN=system:node:${node}`);
+    return { kubeconfig: kubeconfigOf(cluster, pair) };
+  },
+  certificates: certificatesOf,
+  'etcd-serves': (site, host) => ({ serves: servesEtcd(site, host) }),
   'api-server': (site, host) =>
     servesApi(site, host)
       ? { ready: true, version: `v${host.setup?.controlPlane?.version}` }
@@ -71,9 +86,9 @@ export async function runVerb(site: Site, host: Host, verb: string, input: never
     return change(site, host, verb, () => CHANGES[verb as ChangingVerb](site, host, input));
   if (!isJobVerb(verb)) throw new HostError(`Unknown verb: ${verb}`);
 
-  const given: { config: string } = input;
-  const isFounding = verb === 'init' && jobState(host, verb) === 'none';
-  const whole = isFounding ? { ...given, certificates: await newPki(given.config) } : given;
+  const given: { config: string; pki?: Record<string, string> } = input;
+  const isFounding = (verb === 'init' || verb === 'restore') && jobState(host, verb) === 'none';
+  const whole = isFounding ? { ...given, certificates: await newPki(given.config, given.pki) } : given;
   await change(site, host, verb, () => startJob(host, verb, whole));
   return jobResult(site, host, verb, given);
 }
@@ -98,21 +113,4 @@ function sharedPki({ pki: { authority } }: Cluster): Record<string, string> {
       [key, authority.key],
     ]),
   );
-}
-
-function adminKubeconfig({ name, endpoint, pki: { authority, admin } }: Cluster): string {
-  const server = `https://${endpoint}:${API_PORT}`;
-  return stringify({
-    apiVersion: 'v1',
-    kind: 'Config',
-    clusters: [{ name, cluster: { server, 'certificate-authority-data': btoa(authority.cert) } }],
-    users: [
-      {
-        name: 'admin',
-        user: { 'client-certificate-data': btoa(admin.cert), 'client-key-data': btoa(admin.key) },
-      },
-    ],
-    contexts: [{ name, context: { cluster: name, user: 'admin' } }],
-    'current-context': name,
-  });
 }

@@ -35,8 +35,10 @@ export function runControllers(site: Site, cluster: Cluster): void {
   podsByNode.delete(undefined);
   for (const node of all(cluster, 'nodes')) {
     const { name } = node.metadata;
+    // A restore reaches its balancer well within Kubernetes' grace, which can be no time at all here.
     const isLost =
       !heard.has(name) &&
+      !cluster.awaitsAgents &&
       site.waited(`${name} silent`, NODE_GRACE) &&
       !refusingWebhook(cluster, 'nodes/status');
     watchNode(cluster, node, isLost);

@@ -1,4 +1,5 @@
 import memoize from 'lodash/memoize';
+import { hasExpired } from '../hosts/certificates';
 import { apiServersFor, nicOf, servesApi } from '../hosts/network';
 import type { Site } from '../hosts/site';
 import type { Cluster, Host } from '../hosts/state';
@@ -34,6 +35,7 @@ export function reportingOf(site: Site, cluster: Cluster, hosts: Host[]): Host[]
     .filter(
       (host) => host.running && host.setup?.kubelet && !site.faults.on('kubelet-down', host.computerName),
     )
+    .filter((host) => !hasExpired(host))
     .filter((host) => (host.setup?.controlPlane ? servesApi(site, host) : subnetReachesApi(host)));
 }
 

@@ -43,6 +43,7 @@ export class Controls {
     private readonly cluster: string,
     private readonly type: OperationType,
     readonly state: OperationState,
+    private readonly onProgress?: (progress: Progress) => void,
   ) {
     setHandler(progressQuery, () => this.progress(), {
       description: 'The phase, the nodes being worked on, and what holds the run.',
@@ -66,6 +67,10 @@ export class Controls {
     afterEachChange(() => this.show());
   }
 
+  get ignoresWindows(): boolean {
+    return this.state.forceAll || this.state.window.forced !== undefined;
+  }
+
   end(outcome: Outcome): void {
     this.outcome = outcome;
     this.show();
@@ -79,7 +84,7 @@ export class Controls {
   succeed(): OperationResult {
     this.end('succeeded');
     const { cluster, type, nodesCreated, nodesDeleted, checks, changes, left } = this.progress();
-    const { removed } = this.state;
+    const { removed, backup } = this.state;
     return {
       cluster,
       type,
@@ -88,6 +93,7 @@ export class Controls {
       checks,
       ...(changes && { changes }),
       ...(removed && { removed }),
+      ...(backup && { backup }),
       left,
     };
   }
@@ -116,15 +122,18 @@ export class Controls {
     const { stage, nodes, paused, nodesCreated, nodesDeleted, checks, changes, left, borrower } = this.state;
     const tasks = this.outcome ? [] : this.tasks();
     const blocks = tasks.flatMap(({ blockedBy }) => blockedBy ?? []);
+    const closure = this.outcome ? undefined : this.state.window.waitingFor;
     const hold = firstClosed([
       ...blocks,
       paused && !this.outcome ? paused : 'open',
+      closure ?? 'open',
       ...tasks.flatMap(({ waitingFor }) => waitingFor ?? []),
     ]);
     return {
       cluster: this.cluster,
       type: this.type,
-      phase: this.outcome ?? (paused ? 'paused' : blocks.length > 0 ? 'blocked' : 'running'),
+      phase:
+        this.outcome ?? (paused ? 'paused' : blocks.length > 0 ? 'blocked' : closure ? 'paused' : 'running'),
       stage: stage.title,
       waitingFor: hold === 'open' ? null : hold,
       nodes: Object.values(nodes).map(({ plan, step, began, blockedBy, waitingFor }) => ({
@@ -156,6 +165,7 @@ export class Controls {
         reason: waitingFor?.reason,
       });
     this.loggedPhase = phase;
+    this.onProgress?.(progress);
   }
 
   private tasks(): Task[] {
@@ -194,6 +204,10 @@ export class Controls {
       return obstacle ? [{ task, obstacle }] : [];
     });
     const forcible = holds.filter(({ obstacle }) => obstacle.forcible);
+    // A force that is meant for a drain must not also let the run out of its window.
+    const { window } = this.state;
+    if (window.waitingFor && node === undefined && (all || holds.length === 0))
+      forcible.push({ task: window, obstacle: window.waitingFor });
     for (const { task } of forcible) this.override(task);
     this.state.forceAll ||= all;
 

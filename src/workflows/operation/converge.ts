@@ -9,8 +9,10 @@ import type { Operation } from './operation';
 
 /** The loop behind every operation: observe, plan, start the steps, and again, until nothing is left to do. */
 export function converge(operation: Operation, title: string, intent: Intent): Promise<void> {
-  operation.convergeAgain = () => convergeOn(operation, intent);
-  return operation.stage(title, operation.convergeAgain);
+  const run = (): Promise<void> => convergeOn(operation, intent);
+  // Any other finds nothing to do a second time.
+  if (intent.kind !== 'visit' || intent.action !== 'renew') operation.convergeAgain = run;
+  return operation.stage(title, run);
 }
 
 /** The same, as part of the stage under way. */
@@ -23,16 +25,17 @@ export async function convergeOn(operation: Operation, intent: Intent): Promise<
       const seen = controls.events;
       const work = runner.work();
       const next = await nextPlan(operation, intent, work);
-      const { steps, obstacle, canaries } = next;
+      const { steps, obstacle, canaries, closure } = next;
+      state.window.waitingFor = controls.ignoresWindows ? undefined : closure?.obstacle;
       if (canaries) {
         state.stage.canariesPassed = [...work.canariesPassed, ...canaries];
         controls.pause(canaryPause(canaries));
         continue;
       }
       if (!obstacle) runner.dropUnplanned(work.retrying, steps);
-      if (!obstacle && steps.length === 0 && work.running.length === 0) {
+      if (!obstacle && !closure && steps.length === 0 && work.running.length === 0) {
         if (obstructedSince !== undefined) show(operation, next);
-        state.stage.powered = undefined;
+        state.stage.visited = undefined;
         return;
       }
 
@@ -56,9 +59,10 @@ export async function convergeOn(operation: Operation, intent: Intent): Promise<
       if (runner.isIdle && (await operation.lend())) continue;
       if (next.restMs) await sleep(next.restMs, { summary: 'Let more steps end before the next plan' });
       if (startable.length === 0 || steps.length < MAX_STEPS)
-        await controls.nextEvent(seen, nextLookIn(operation, runner));
+        await controls.nextEvent(seen, nextLookIn(operation, runner, next));
     }
   } finally {
+    state.window.waitingFor = undefined;
     await runner.stop();
   }
 }
@@ -99,10 +103,15 @@ function mayStart({ state, historyIsFull }: Operation, runner: NodeRunner, step:
 }
 
 /** When to look again if nothing happens meanwhile. */
-function nextLookIn({ state, grant: { intervals } }: Operation, runner: NodeRunner): number | undefined {
+function nextLookIn(
+  { state, grant: { intervals } }: Operation,
+  runner: NodeRunner,
+  { closure }: Plan,
+): number | undefined {
   const retries = runner.waiting.map(({ retryAt = 0 }) =>
     retryAt > Date.now() ? retryAt - Date.now() : intervals.retryMs,
   );
   const looks = state.stage.waitingFor ? [state.stage.blockedBy ? intervals.retryMs : intervals.pollMs] : [];
-  return retries.length + looks.length > 0 ? Math.min(...retries, ...looks) : undefined;
+  const waits = [...retries, ...looks, ...(closure ? [closure.recheckInMs] : [])];
+  return waits.length > 0 ? Math.min(...waits) : undefined;
 }

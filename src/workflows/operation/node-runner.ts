@@ -17,6 +17,7 @@ import {
   deleteNode,
   discardNode,
   prepareNode,
+  renewNode,
   restoreNode,
   startNode,
   stopNode,
@@ -39,6 +40,7 @@ const ACTIONS: Record<
   discard: { workflow: discardNode, firstStep: 'destroy' },
   stop: { workflow: stopNode, firstStep: 'stop' },
   start: { workflow: startNode, firstStep: 'start' },
+  renew: { workflow: renewNode, firstStep: 'renew' },
 };
 
 const MAX_QUICK_REPEATS = 3;
@@ -84,10 +86,11 @@ export class NodeRunner {
       abandoned: [...this.abandoned],
       accepted,
       canariesPassed: stage.canariesPassed ?? [],
-      powered: stage.powered,
+      visited: stage.visited,
       fresh,
       aheadFailed: stage.aheadFailed,
       gatesForced: forceAll || stage.forced !== undefined,
+      ignoresWindows: this.operation.controls.ignoresWindows,
     };
   }
 
@@ -173,7 +176,8 @@ export class NodeRunner {
     const { state, grant } = this.operation;
     const { action, node, pool } = plan;
     delete state.nodes[node];
-    if (action === 'stop' || action === 'start') (state.stage.powered ??= []).push(node);
+    if (action === 'stop' || action === 'start' || action === 'renew')
+      (state.stage.visited ??= []).push(node);
     if (action === 'validate' && forced === 'block') state.accepted.push(node);
     const before = this.successes.get(keyOf(plan)) ?? 0;
     this.successes.set(keyOf(plan), before + 1);

@@ -7,13 +7,22 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { ScaleRequest } from '../../model/messages';
-import type { OperationResult, OperationType, Outcome } from '../../model/progress';
+import type { OperationResult, OperationType, Outcome, Progress } from '../../model/progress';
 import { openActivities } from '../activity-proxies';
 import { asFailure } from '../failures';
 import { Controls } from './controls';
 import { Operation } from './operation';
 import { initialState } from './state';
 import type { OperationState } from './state';
+
+interface Unleased {
+  title: string;
+  run(): Promise<Pick<OperationResult, 'plan' | 'changes' | 'deletion' | 'backup'>>;
+}
+
+export function dryRunOf(run: Unleased['run']): Unleased {
+  return { title: 'Work out the plan', run };
+}
 
 export interface Runbook {
   type: OperationType;
@@ -24,9 +33,10 @@ export interface Runbook {
   register?(state: OperationState): Promise<void>;
   /** With it, the lease may be one that an upgrade lends. */
   scale?: ScaleRequest;
-  /** Makes it a dry run, which is all that happens. It needs no lease. */
-  preview?: () => Promise<Pick<OperationResult, 'plan' | 'changes' | 'deletion'>>;
-  run(operation: Operation): Promise<void>;
+  /** Work that changes no cluster, such as a dry run. With it, no lease is taken and nothing else happens. */
+  unleased?: Unleased;
+  run?(operation: Operation): Promise<void>;
+  onProgress?: (progress: Progress) => void;
   /** Runs after a cancellation or a failure. */
   windDown?(operation: Operation): Promise<void>;
 }
@@ -34,19 +44,19 @@ export interface Runbook {
 /** What every operation shares: the lease, the signals, progress and clean-up. */
 export async function operate(runbook: Runbook): Promise<OperationResult> {
   const { type, cluster, args } = runbook;
-  const controls = new Controls(cluster, type, args[1] ?? initialState());
+  const controls = new Controls(cluster, type, args[1] ?? initialState(), runbook.onProgress);
   const { state } = controls;
   let operation: Operation | undefined;
   try {
-    if (runbook.preview) {
-      state.stage = { title: 'Work out the plan' };
-      const { changes, ...found } = await runbook.preview();
+    if (runbook.unleased) {
+      state.stage = { title: runbook.unleased.title };
+      const { changes, ...found } = await runbook.unleased.run();
       Object.assign(state, { checks: found.plan?.checks ?? [], changes });
       return { ...controls.succeed(), ...found };
     }
     // Were this cancelled half-way, a record or a lease could be left that nobody knows of.
     operation = await CancellationScope.nonCancellable(() => begin(runbook, controls));
-    await runbook.run(operation);
+    await runbook.run?.(operation);
   } catch (error) {
     // Anything but a Temporal failure is a bug, which a mended worker can recover from.
     if (error instanceof ContinueAsNew || !(error instanceof TemporalFailure)) throw error;
@@ -98,7 +108,12 @@ async function windDown(runbook: Runbook, operation: Operation): Promise<void> {
   operation.windingDown = true;
   for (const { plan } of Object.values(operation.state.nodes))
     operation.state.suspects.push({ name: plan.node, pool: plan.pool });
-  Object.assign(operation.state, { paused: undefined, borrower: undefined, nodes: {} });
+  Object.assign(operation.state, {
+    paused: undefined,
+    borrower: undefined,
+    nodes: {},
+    window: { forced: 'wait' },
+  });
   await operation.tryTo(async () => runbook.windDown?.(operation));
 }
 

@@ -1,6 +1,6 @@
 import type { Clearance } from '../../activities';
 import { MEND_GATEWAYS } from '../../model/planner/types';
-import { checkObstacle, firstFailed } from '../../model/preflight/checks';
+import { checkObstacle, firstFailed, isSkipped } from '../../model/preflight/checks';
 import type { SkippedChecks } from '../../model/preflight/checks';
 import type { Route } from '../../model/upgrade/route';
 import { blockedBy } from '../failures';
@@ -10,8 +10,14 @@ import type { Operation } from './operation';
 const TITLE = 'Run the preflight checks';
 
 /** Blocks until no check fails, and resolves to the route as it fits. A force skips the one check that holds it. */
-export function preflight(op: Operation, route: Route, skipChecks: SkippedChecks): Promise<Route> {
+export function preflight(
+  op: Operation,
+  route: Route,
+  skipChecks: SkippedChecks,
+  title = TITLE,
+): Promise<Route> {
   const { activities, lease, state } = op;
+  if (isSkipped(skipChecks, 'window')) state.window.forced = 'wait';
   const check = (): Promise<Clearance> =>
     activities.runPreflight(
       lease,
@@ -34,7 +40,7 @@ export function preflight(op: Operation, route: Route, skipChecks: SkippedChecks
     return clearance.route;
   }
 
-  return op.stage(TITLE, async () => {
+  return op.stage(title, async () => {
     for (;;) {
       const cleared = await op.persist(attempt);
       if (cleared) return cleared;

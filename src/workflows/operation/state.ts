@@ -34,9 +34,12 @@ export interface OperationState {
     title: string;
     begun?: boolean;
     canariesPassed?: string[];
-    powered?: string[];
+    visited?: string[];
     aheadFailed?: boolean;
+    hasWaited?: boolean;
   };
+  /** It waits while a maintenance window holds the run. Once forced, none does. */
+  window: Task;
   /** A scale-out that waits for the lease, or has it. */
   borrower?: Holder;
   /** The results of finished stages, by title. */
@@ -45,6 +48,7 @@ export interface OperationState {
   checks: CheckResult[];
   changes?: SpecChange[];
   removed?: OperationResult['removed'];
+  backup?: OperationResult['backup'];
   forcedChecks: CheckName[];
   accepted: string[];
   /** Nodes that are read one by one, as Azure's lists may not show them yet, or may show them still. */
@@ -62,6 +66,7 @@ export function initialState(): OperationState {
     startedAt: new Date().toISOString(),
     forceAll: false,
     stage: { title: 'Take the lease' },
+    window: {},
     finished: {},
     nodes: {},
     checks: [],

@@ -24,7 +24,8 @@ import { budgets, dataLosses, podData } from '../../../model/preflight/workloads
 import type { DataLoss } from '../../../model/preflight/workloads';
 import { kubernetesOf, poolRecord } from '../../../model/record';
 import type { ClusterRecord } from '../../../model/record';
-import { hopsOf } from '../../../model/upgrade/route';
+import { hopsOf, isHop } from '../../../model/upgrade/route';
+import { backupFinding } from '../../backups';
 import type { Cluster } from '../../cluster';
 import { allPods } from '../../kubernetes/nodes';
 import { mirrorsOf, probe } from '../../mirrors';
@@ -49,6 +50,9 @@ export function checks(cluster: Cluster, survey: Survey): Checks {
   const releases = master && hops.length > 0 ? inspectReleases(cluster, master, hops) : undefined;
   return {
     ...releaseChecks(cluster, survey, releases),
+    ...((cluster.record.lifecycle === 'creating' || route.legs.some(isHop)) && {
+      backup: backupFinding(cluster),
+    }),
     ...(route.legs.length > 0 && { 'etcd-health': etcdHealth(survey) }),
     ...(hops.length > 0 && (releases ? hopChecks(cluster, survey, masters, releases) : UNASKED)),
     ...(master &&

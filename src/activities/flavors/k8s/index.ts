@@ -2,7 +2,7 @@ import { isCloudAddon } from '../../../model/addons/cloud-provider';
 import { K8S_PROFILE } from '../../../model/flavor';
 import { volumesDetached } from '../../../model/kubernetes/drain';
 import type { Machine } from '../../../model/node';
-import { rolloutOf } from '../../../model/record';
+import { hasControlPlane, rolloutOf } from '../../../model/record';
 import type { HeldCluster } from '../../cluster';
 import { doChores } from '../../kubernetes/chores';
 import { cordon, evictPods, uncordon } from '../../kubernetes/drain';
@@ -19,15 +19,15 @@ import { healthGates, state, validateNode, validateServices } from './health';
 import { addonVersion, hastenProxy, storeSettings, storeVersion, upgradeAddons } from './hop';
 import { accept, join } from './join';
 import { forget, leave } from './leave';
+import { certificates, renew } from './renew';
 import { restartHazards, validateRestarted } from './restart';
 
-/** Until the first master is up there is no cluster to ask, and nothing to take a node out of. */
 function onceInitialised<Rest extends unknown[], Result>(
   hook: (cluster: HeldCluster, machine: Machine, ...rest: Rest) => Promise<Result>,
   otherwise: Result,
 ): typeof hook {
   return (cluster, ...rest) =>
-    cluster.record.reachedVersion === undefined ? Promise.resolve(otherwise) : hook(cluster, ...rest);
+    hasControlPlane(cluster.record) ? hook(cluster, ...rest) : Promise.resolve(otherwise);
 }
 
 /** Kubernetes, by kubeadm. */
@@ -44,6 +44,8 @@ export const k8s: Flavor = {
     validate: validateNode,
     validateRestarted,
     accept,
+    certificates,
+    renew,
     bequeath: async (cluster, machine) => bequeath(await kubernetesApi(cluster), machine),
     retire: onceInitialised(
       async (cluster, { name }) => cordon(await kubernetesApi(cluster), name),
@@ -73,9 +75,9 @@ export const k8s: Flavor = {
     condition: addonCondition,
   },
   state: (cluster, machines) =>
-    cluster.record.reachedVersion === undefined
-      ? Promise.resolve({ memberships: new Map(), vacancies: [] })
-      : state(cluster, machines),
+    hasControlPlane(cluster.record)
+      ? state(cluster, machines)
+      : Promise.resolve({ memberships: new Map(), vacancies: [] }),
   checks,
   losses,
   restartHazards,

@@ -1,8 +1,7 @@
-import { API_PORT } from '../../../model/network/addresses';
 import { messageOf } from '../../../model/errors';
 import { closed } from '../../../model/gate';
 import { internalApiAddress } from '../../../model/network/api-endpoint';
-import { apiUrl, initDocuments, joinDocuments } from '../../../model/kubernetes/kubeadm';
+import { apiUrl, joinDocuments } from '../../../model/kubernetes/kubeadm';
 import { inheriting } from '../../../model/kubernetes/legacy';
 import { ANNOTATIONS, labelsFor, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
 import { yamlDocuments } from '../../../model/kubernetes/yaml';
@@ -10,16 +9,16 @@ import { MASTER_POOL } from '../../../model/names';
 import { withAddress } from '../../../model/node';
 import type { AddressedMachine, Machine } from '../../../model/node';
 import { podRoute } from '../../../model/node-graph';
-import { kubernetesOf, reaching } from '../../../model/record';
+import { hasControlPlane, kubernetesOf, reaching } from '../../../model/record';
 import { setServing } from '../../azure/provision';
 import type { HeldCluster } from '../../cluster';
-import type { OwnApi } from '../../hosts/verbs';
 import { dropLegacy, legacyFrom } from '../../kubernetes/legacies';
 import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
-import { issueToken, newToken, revokeToken } from '../../kubernetes/tokens';
+import { issueToken, revokeToken } from '../../kubernetes/tokens';
 import { patience, untilOpen } from '../../wait';
 import { applyAddons } from './addons';
 import { askJoinedMaster, kubernetesApi } from './control-plane';
+import { cutOffThePast, found, ownApi } from './found';
 import { storeVersion } from './hop';
 import { leave } from './leave';
 
@@ -28,27 +27,18 @@ const REGISTRATION_TIMEOUT_MS = 180_000;
 export async function join(cluster: HeldCluster, unaddressed: Machine): Promise<void> {
   const machine = withAddress(unaddressed);
   const isMaster = machine.pool === MASTER_POOL;
-  const isFirst = isMaster && cluster.record.reachedVersion === undefined;
-  await (isFirst ? initialise(cluster, machine) : runJoin(cluster, machine));
-  // Once the record has a version, every plan asks the cluster through its balancer, so that must lead somewhere.
+  const isFirst = isMaster && !hasControlPlane(cluster.record);
+  await (isFirst ? found(cluster, machine) : runJoin(cluster, machine));
+  // Once the record says so, every plan asks the cluster through its balancer, so that must lead somewhere.
   if (isFirst) await setServing(cluster.resources, machine.name, true);
   if (isMaster) {
-    await cluster.amend(reaching(cluster.record, [machine.version ?? kubernetesOf(cluster.record).version]));
+    const { record } = cluster;
+    const reached = reaching(record, [machine.version ?? kubernetesOf(record).version]);
+    await cluster.amend({ ...reached, ...(record.restore && { restoredIn: record.restore.since }) });
+    if (record.restore) await cutOffThePast(cluster, record.restore.since);
     if (!isFirst) await setServing(cluster.resources, machine.name, true);
   }
   await admit(cluster, machine);
-}
-
-function ownApi({ record }: HeldCluster, { address }: AddressedMachine): OwnApi {
-  return { balancer: internalApiAddress(record), address, port: API_PORT };
-}
-
-async function initialise(cluster: HeldCluster, machine: AddressedMachine): Promise<void> {
-  const { hosts, record } = cluster;
-  if ((await hosts.call(machine, 'join-state', {})).state === 'failed')
-    await hosts.call(machine, 'reset-join', {});
-  const config = yamlDocuments(initDocuments(record, machine, newToken(machine.name)));
-  await hosts.runJob(machine, 'init', { config, ownApi: ownApi(cluster, machine) });
 }
 
 async function runJoin(cluster: HeldCluster, machine: AddressedMachine): Promise<void> {

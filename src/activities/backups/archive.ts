@@ -1,0 +1,209 @@
+import { pipeline, Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { ReadableStream } from 'node:stream/web';
+import { createGunzip, createGzip } from 'node:zlib';
+import type { Decrypter, Encrypter } from 'age-encryption' with { 'resolution-mode': 'import' };
+import { z } from 'zod';
+import {
+  backupsAmong,
+  descriptionFile,
+  filesToDrop,
+  snapshotFile,
+  toldBy,
+  unusableBackup,
+} from '../../model/backups';
+import type { Backup } from '../../model/backups';
+import { messageOf } from '../../model/errors';
+import type { SlipwayError } from '../../model/errors';
+import type { ClusterRecord } from '../../model/record';
+import { measureSnapshot } from './snapshot';
+import type { Store } from './stores';
+
+/** A worker's store, with its age keys. The first encrypts, and any may decrypt. */
+export interface Vault {
+  store: Store;
+  keys: [string, ...string[]];
+}
+
+const FORMAT_VERSION = 1;
+
+const newerDescription = z.object({ formatVersion: z.int().gt(FORMAT_VERSION) });
+
+const description = z.object({
+  formatVersion: z.literal(FORMAT_VERSION),
+  kubernetesVersion: z.string(),
+  bytes: z.int(),
+  /** The contents below, encrypted, in base64. */
+  sealed: z.string(),
+});
+
+const contents = z.object({
+  clusterId: z.string(),
+  id: z.string(),
+  kubernetesVersion: z.string(),
+  bytes: z.int(),
+  digest: z.string(),
+  pki: z.record(z.string(), z.string()),
+});
+export type Contents = z.output<typeof contents>;
+
+/** It says nothing of the backup, and may pass. */
+class StoreError extends Error {}
+
+/** One cluster's backups. docs/recovery.md describes their format. */
+export class Archive {
+  private readonly folder: string;
+
+  constructor(
+    private readonly vault: Vault,
+    private readonly record: ClusterRecord,
+    private readonly signal: AbortSignal,
+  ) {
+    // A later cluster of the same name must neither restore nor drop these.
+    this.folder = `${record.spec.name}/${record.id}`;
+  }
+
+  /** Newest first. */
+  async ids(): Promise<string[]> {
+    return backupsAmong(await this.files());
+  }
+
+  async describe(id: string): Promise<Backup> {
+    const { kubernetesVersion = null, bytes = null } =
+      description.safeParse(await this.descriptionOf(id)).data ?? {};
+    return { ...toldBy(id), kubernetesVersion, bytes };
+  }
+
+  async writeSnapshot(id: string, snapshot: Readable): Promise<void> {
+    const compressed = ReadableStream.from<Uint8Array>(
+      pipeline(snapshot, createGzip({ level: 1 }), () => undefined),
+    );
+    const sealed = await (await this.encrypter()).encrypt(compressed as never);
+    await this.vault.store.write(
+      this.pathOf(snapshotFile(id)),
+      Readable.from(sealed, { objectMode: false }),
+      this.signal,
+    );
+  }
+
+  /** Reads the stored snapshot back, and only then writes the description that makes it a backup. */
+  async finish(given: Pick<Contents, 'id' | 'kubernetesVersion' | 'pki'>): Promise<void> {
+    const { id, kubernetesVersion } = given;
+    const measure = await measureSnapshot(await this.snapshot(id)).catch((error: unknown) => {
+      throw new Error(`The snapshot could not be verified in the store: ${messageOf(error)}`);
+    });
+    const secrets: Contents = { ...given, ...measure, clusterId: this.record.id };
+    const sealed = Buffer.from(await (await this.encrypter()).encrypt(JSON.stringify(secrets))).toString(
+      'base64',
+    );
+    const json = JSON.stringify({
+      formatVersion: FORMAT_VERSION,
+      kubernetesVersion,
+      bytes: measure.bytes,
+      sealed,
+    });
+    await this.vault.store.write(
+      this.pathOf(descriptionFile(id)),
+      Readable.from([Buffer.from(json)]),
+      this.signal,
+    );
+  }
+
+  /** Refuses a backup that is damaged or another's, or that no key opens. It does not read the snapshot. */
+  async open(id: string): Promise<Contents> {
+    const files = await this.files();
+    if (!backupsAmong(files).includes(id)) throw this.unusable(id, 'the store does not have it.');
+    if (!files.includes(snapshotFile(id))) throw this.unusable(id, 'its snapshot is missing.');
+    const data = await this.descriptionOf(id);
+    if (newerDescription.safeParse(data).success) throw this.unusable(id, 'a newer Slipway has written it.');
+    const found = description.safeParse(data).data;
+    if (!found) throw this.unusable(id, 'its description is damaged.');
+    const decrypter = await this.decrypter();
+    const json = await decrypter
+      .decrypt(Buffer.from(found.sealed, 'base64'), 'text')
+      .catch((error: unknown) => {
+        const isWrongKey = /no identity matched/.test(messageOf(error));
+        throw this.unusable(
+          id,
+          isWrongKey
+            ? "none of the keys in the worker's SLIPWAY_BACKUP_KEY_FILE opens it. Add the key that it was made with."
+            : 'its description is damaged.',
+        );
+      });
+    const opened = contents.parse(JSON.parse(json));
+    if (opened.id !== id || opened.clusterId !== this.record.id)
+      throw this.unusable(
+        id,
+        `it is a copy of backup ${opened.id} of the cluster with ID ${opened.clusterId}.`,
+      );
+    return opened;
+  }
+
+  /** The same, with every byte of the snapshot checked. */
+  async verify(id: string): Promise<Contents> {
+    const opened = await this.open(id);
+    try {
+      if ((await measureSnapshot(await this.snapshot(id))).digest === opened.digest) return opened;
+    } catch (error) {
+      if (error instanceof StoreError) throw error;
+    }
+    throw this.unusable(id, 'its snapshot is damaged.');
+  }
+
+  async snapshot(id: string): Promise<Readable> {
+    const sealed = ReadableStream.from<Uint8Array>(this.read(snapshotFile(id)));
+    const compressed = await (
+      await this.decrypter()
+    ).decrypt(sealed as never as globalThis.ReadableStream<Uint8Array>);
+    return pipeline(Readable.from(compressed, { objectMode: false }), createGunzip(), () => undefined);
+  }
+
+  async prune(keep: number, inUse?: string): Promise<void> {
+    for (const file of filesToDrop(await this.files(), keep, Date.now(), inUse))
+      await this.vault.store.remove(this.pathOf(file), this.signal);
+  }
+
+  private async descriptionOf(id: string): Promise<unknown> {
+    const json = await text(this.read(descriptionFile(id)));
+    try {
+      return JSON.parse(json);
+    } catch {
+      return undefined;
+    }
+  }
+
+  private async *read(file: string): AsyncIterable<Buffer> {
+    try {
+      yield* this.vault.store.read(this.pathOf(file), this.signal);
+    } catch (error) {
+      throw new StoreError(`${file} could not be read from the store of backups: ${messageOf(error)}`);
+    }
+  }
+
+  private files(): Promise<string[]> {
+    return this.vault.store.list(this.folder, this.signal).catch((error: unknown) => {
+      throw new StoreError(`The store of backups could not be listed: ${messageOf(error)}`);
+    });
+  }
+
+  private pathOf(file: string): string {
+    return `${this.folder}/${file}`;
+  }
+
+  private unusable(id: string, why: string): SlipwayError {
+    return unusableBackup(this.record.spec.name, id, why);
+  }
+
+  private async encrypter(): Promise<Encrypter> {
+    const age = await import('age-encryption');
+    const encrypter = new age.Encrypter();
+    encrypter.addRecipient(await age.identityToRecipient(this.vault.keys[0]));
+    return encrypter;
+  }
+
+  private async decrypter(): Promise<Decrypter> {
+    const decrypter = new (await import('age-encryption')).Decrypter();
+    for (const key of this.vault.keys) decrypter.addIdentity(key);
+    return decrypter;
+  }
+}

@@ -1,0 +1,38 @@
+import { sleep } from '@temporalio/activity';
+import type { Expiry } from '../../../model/certificates';
+import { renewalDocuments } from '../../../model/kubernetes/kubeadm';
+import { yamlDocuments } from '../../../model/kubernetes/yaml';
+import { MASTER_POOL } from '../../../model/names';
+import { PROBE_INTERVAL_SECONDS } from '../../../model/network/api-endpoint';
+import type { Machine } from '../../../model/node';
+import type { Cluster, HeldCluster } from '../../cluster';
+import { credentialsIn } from '../../kubernetes/connections';
+import { untilOpen } from '../../wait';
+import { askJoinedMaster } from './control-plane';
+import { apiServerHealth } from './health';
+
+export async function certificates({ hosts }: Cluster, machine: Machine): Promise<Expiry[]> {
+  const { certificates: found } = await hosts.call(machine, 'certificates', {});
+  return found.map((each) => ({ ...each, node: machine.name }));
+}
+
+/** etcd reads its certificates for each connection, so it is not restarted, and no renewal can cost it its quorum. */
+export async function renew(cluster: HeldCluster, machine: Machine): Promise<void> {
+  const { hosts, record } = cluster;
+  if (machine.hostKey === undefined || (await hosts.call(machine, 'join-state', {})).state !== 'succeeded')
+    return;
+  const isMaster = machine.pool === MASTER_POOL;
+  const configOf = (master: Machine): string => yamlDocuments(renewalDocuments(record, master));
+  const sign = (master: Machine): Promise<{ kubeconfig: string }> =>
+    hosts.call(master, 'issue-kubelet-kubeconfig', { config: configOf(master), node: machine.name });
+  const { cert, key } = credentialsIn(
+    (await (isMaster ? sign(machine) : askJoinedMaster(cluster, sign))).kubeconfig,
+  );
+  const input = { kubeletPem: cert + key, ...(isMaster && { config: configOf(machine) }) };
+  await hosts.runJob(machine, 'renew-certificates', input);
+
+  // Where most masters' certificates have expired, no API server can be ready before the next is renewed.
+  if (!isMaster || !(await hosts.call(machine, 'etcd-serves', {})).serves) return;
+  await untilOpen(() => apiServerHealth(cluster, machine), cluster.patience(MASTER_POOL));
+  await sleep(cluster.milliseconds(`${PROBE_INTERVAL_SECONDS + 1}s`));
+}

@@ -1,0 +1,44 @@
+import { ScheduleAlreadyRunning, ScheduleNotFoundError } from '@temporalio/client';
+import type { Client, ScheduleOptions } from '@temporalio/client';
+import type { Routine } from '../../model/schedules';
+
+/** The clusters' Temporal Schedules. */
+export class Schedules {
+  constructor(
+    private readonly client: Client,
+    private readonly timeScale: number,
+  ) {}
+
+  async isPaused(scheduleId: string): Promise<boolean> {
+    return (
+      (await this.client.schedule.getHandle(scheduleId).describe().catch(unlessGone))?.state.paused ?? false
+    );
+  }
+
+  /** Makes, changes or deletes one. One that an operator has paused stays so. */
+  async set(name: string, { scheduleId, workflowType, everyMs }: Routine, taskQueue: string): Promise<void> {
+    const schedule = this.client.schedule.getHandle(scheduleId);
+    if (everyMs === undefined) return schedule.delete().catch(unlessGone);
+
+    const every = 1000 * Math.ceil(everyMs / this.timeScale / 1000);
+    // Counted from now, so that clusters do not all take their turn at midnight.
+    const offset = (1000 * Math.floor(Date.now() / 1000) - 1000) % every;
+    const options = {
+      spec: { intervals: [{ every, offset }] },
+      action: { type: 'startWorkflow', workflowType, taskQueue, workflowId: scheduleId, args: [{ name }] },
+    } satisfies Partial<ScheduleOptions>;
+    try {
+      await this.client.schedule.create({ scheduleId, ...options, policies: { overlap: 'SKIP' } });
+    } catch (error) {
+      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+      const { spec, action } = await schedule.describe();
+      if (spec.intervals?.[0]?.every !== every || action.taskQueue !== taskQueue)
+        await schedule.update((earlier) => ({ ...earlier, ...options }));
+    }
+  }
+}
+
+function unlessGone(error: unknown): undefined {
+  if (error instanceof ScheduleNotFoundError) return undefined;
+  throw error;
+}

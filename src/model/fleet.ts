@@ -1,0 +1,128 @@
+import type { Stage } from './fleet-schema';
+import { closed } from './gate';
+import type { Obstacle } from './gate';
+import type { Outcome, Phase } from './progress';
+
+/** `waiting` is for another operation on it to end. `skipped` is one that failed, and that force has left behind. */
+export type MemberPhase = 'pending' | 'waiting' | 'skipped' | Phase;
+
+/** One cluster's part in a fleet's upgrade. */
+export interface Member {
+  name: string;
+  phase: MemberPhase;
+  /** Of its latest upgrade. */
+  workflowId: string | null;
+  /** The part of that upgrade under way, in words. */
+  step: string | null;
+  waitingFor: Obstacle | null;
+}
+
+/** What an upgrade tells the fleet that began it. */
+export type MemberReport = Omit<Member, 'workflowId'>;
+
+/** The answer to a fleet's `progress` query. */
+export interface FleetProgress {
+  type: 'fleet';
+  phase: Phase;
+  /** The name of the stage that is under way, or waits to begin. */
+  stage: string;
+  waitingFor: Obstacle | null;
+  stages: { name: string; clusters: Member[] }[];
+  /** What became of the last signal. */
+  notice: string | null;
+}
+
+export interface FleetResult {
+  upgraded: string[];
+  skipped: string[];
+}
+
+/** It is plain data, so that it survives continue-as-new. */
+export interface FleetState {
+  /** The index of the stage under way. */
+  at: number;
+  /** Of the clusters that have been begun. */
+  members: Record<string, Member & { retryAt?: number }>;
+  upgradesBegun: number;
+  paused: boolean;
+  approved: string[];
+  /** What holds the fleet between two stages. */
+  gate?: Obstacle & { kind: 'approval' | 'soak' | 'health' };
+  /** Of the stage under way. */
+  soakedAt?: number;
+  healthForced?: boolean;
+}
+
+export function memberOf({ members }: FleetState, name: string): FleetState['members'][string] {
+  const pending = { name, phase: 'pending', workflowId: null, step: null, waitingFor: null } as const;
+  return (Object.hasOwn(members, name) && members[name]) || pending;
+}
+
+export function isDone({ phase }: Member): boolean {
+  return phase === 'succeeded' || phase === 'skipped';
+}
+
+export function hasFailed({ phase }: Member): boolean {
+  return phase === 'failed' || phase === 'cancelled';
+}
+
+/** A cluster that has failed keeps its place, so that a bad release reaches no more clusters than `concurrency`. */
+export function dueIn({ clusters, concurrency }: Stage, state: FleetState, now: number): string[] {
+  const members = clusters.map((name) => memberOf(state, name)).filter((member) => !isDone(member));
+  const unbegun = members.filter(({ phase }) => phase === 'pending' || phase === 'waiting');
+  const room = state.paused ? 0 : concurrency - (members.length - unbegun.length);
+  return unbegun
+    .filter(({ retryAt = 0 }) => retryAt <= now)
+    .slice(0, Math.max(0, room))
+    .map(({ name }) => name);
+}
+
+export function failureOf(reason: string): Obstacle {
+  return closed(reason, 'Mend that and send resume for this cluster, or send force to go on without it.', {
+    forcible: true,
+  });
+}
+
+const PAUSED = closed('The fleet is paused.', 'Send the resume signal.');
+
+function holdOf(state: FleetState, members: Member[]): [Phase, Obstacle | null] {
+  const { paused, gate } = state;
+  if (paused) return ['paused', PAUSED];
+  if (gate) {
+    const { kind, ...obstacle } = gate;
+    return [({ approval: 'paused', soak: 'running', health: 'blocked' } as const)[kind], obstacle];
+  }
+  const about = ({ name, waitingFor }: Member): Obstacle | null =>
+    waitingFor && { ...waitingFor, reason: `${name}: ${waitingFor.reason}` };
+  const troubled = members.find((member) => member.phase === 'blocked' || hasFailed(member));
+  if (troubled) return ['blocked', about(troubled)];
+  const held = members.find(({ phase }) => phase === 'paused' || phase === 'waiting');
+  const moves = members.some(({ phase }) => phase === 'running');
+  return held && !moves ? [held.phase === 'paused' ? 'paused' : 'running', about(held)] : ['running', null];
+}
+
+export function progressOf(
+  stages: Stage[],
+  state: FleetState,
+  notice: string | null,
+  outcome?: Outcome,
+): FleetProgress {
+  const shown = stages.map(({ name, clusters }) => ({
+    name,
+    clusters: clusters.map((cluster): Member => {
+      const { phase, workflowId, step, waitingFor } = memberOf(state, cluster);
+      return { name: cluster, phase, workflowId, step, waitingFor };
+    }),
+  }));
+  const { name: stage = '', clusters = [] } = shown[state.at] ?? shown.at(-1) ?? {};
+  const [phase, waitingFor] = outcome ? [outcome, null] : holdOf(state, clusters);
+  return { type: 'fleet', phase, stage, waitingFor, stages: shown, notice };
+}
+
+export function describeMember({ name, phase, step, waitingFor }: Member): string {
+  return [`${name}: ${phase}.`, step && `${step}.`, waitingFor?.reason].filter(Boolean).join(' ');
+}
+
+export function describeStage({ name, clusters }: FleetProgress['stages'][number]): string {
+  return `Stage ${name}: ${clusters.filter(isDone).length} of ${clusters.length} done`;
+}

@@ -1,0 +1,87 @@
+import { SlipwayError } from './errors';
+import { someOf } from './lists';
+import { MASTER_POOL } from './names';
+import { isServing } from './node';
+import type { NodeState, Observation } from './node';
+import type { Work } from './planner/types';
+import { poolsOf } from './pools';
+import { isBeingRestored, kubernetesOf } from './record';
+import type { ClusterRecord } from './record';
+import { nodesIn } from './rollout';
+
+/** What auto-repair makes of a cluster. */
+export interface Diagnosis {
+  /** Nodes by name, and `pool NAME` for one that is short of nodes. */
+  unhealthy: string[];
+  /** Why nothing is to be repaired, whatever is unhealthy. */
+  standsDown?: string;
+}
+
+/** A repair converges on the record, and so would carry on with whatever someone else has left unfinished. */
+export function whyLeftAlone(record: ClusterRecord): string | undefined {
+  const { spec, lifecycle, stopped, partlyOff, upgrade, scaling, reachedVersion } = record;
+  if (!spec.autoRepair) return 'Auto-repair is off.';
+  if (stopped || partlyOff) return 'It is stopped, wholly or in part.';
+  const isInAHop = spec.kubernetes && kubernetesOf(record).version !== reachedVersion;
+  const isUnfinished =
+    lifecycle !== 'created' || isBeingRestored(record) || scaling || (upgrade && !upgrade.cancelled);
+  return isUnfinished || isInAHop ? 'Another operation is unfinished. Run that again.' : undefined;
+}
+
+export function diagnose(record: ClusterRecord, { nodes, unreachable }: Observation): Diagnosis {
+  if (unreachable) return { unhealthy: [], standsDown: unreachable.reason };
+  const short = poolsOf(record.spec).filter(
+    ({ name, count }) => nodes.filter(({ pool }) => pool === name).length < count,
+  );
+  const standsDown = whyTooMany(record, nodes) ?? whyNoMasterMayGo(record, nodes);
+  if (standsDown) return { unhealthy: [], standsDown };
+  const unhealthy = nodes.filter((node) => !isServing(node)).map(({ name }) => name);
+  return { unhealthy: [...unhealthy, ...short.map(({ name }) => `pool ${name}`)] };
+}
+
+/** The fault then more likely lies with the network, a zone or the control plane, and new nodes would not mend it. */
+function whyTooMany({ spec }: ClusterRecord, nodes: NodeState[]): string | undefined {
+  const pools = poolsOf(spec);
+  const lacking = pools.map(({ name, count }) =>
+    Math.max(0, count - nodes.filter((node) => node.pool === name && isServing(node)).length),
+  );
+  const sum = (numbers: number[]): number => numbers.reduce((total, each) => total + each, 0);
+  const [unhealthy, all] = [sum(lacking), sum(pools.map(({ count }) => count))];
+  const most = nodesIn(spec.autoRepair?.maxUnhealthy ?? 0, all);
+  return unhealthy > most
+    ? `${unhealthy} of its ${all} nodes are unhealthy or missing, and autoRepair.maxUnhealthy allows ${most}.`
+    : undefined;
+}
+
+/** A master that runs may still vote, or come back to. It is switched off only if the others need no help. */
+function whyNoMasterMayGo({ profile }: ClusterRecord, nodes: NodeState[]): string | undefined {
+  const voters = nodes.filter(({ pool, member }) => pool === MASTER_POOL && member?.voting);
+  const unhealthy = voters.filter((node) => !isServing(node));
+  const isSpared = unhealthy.length === 1 && voters.length >= 3;
+  return profile.quorum && !isSpared && unhealthy.some(({ vm }) => vm === 'running')
+    ? `Master ${someOf(unhealthy.map(({ name }) => name))} is unhealthy, and etcd cannot safely spare it.`
+    : undefined;
+}
+
+/** Of the nodes that have stayed unhealthy, those that the planner would not yet take for dead. */
+export function toSwitchOff(nodes: NodeState[], overdue: string[]): NodeState[] {
+  return nodes.filter(
+    (node) =>
+      overdue.includes(node.name) && node.vm === 'running' && node.stage !== 'unjoined' && !isServing(node),
+  );
+}
+
+export function stoodDown({ spec }: ClusterRecord, why: string): SlipwayError {
+  return new SlipwayError('Failed', `The repair of cluster ${spec.name} has stood down. ${why}`);
+}
+
+/** An obstacle ends a repair, since it may be another node, which only a later repair would switch off. */
+export function assertRepairGoesOn(
+  record: ClusterRecord,
+  { nodes, unreachable }: Observation,
+  obstacle: string | undefined,
+  { running }: Work,
+): void {
+  const why = (unreachable ? undefined : whyTooMany(record, nodes)) ?? (running.length === 0 && obstacle);
+  if (why) throw stoodDown(record, why);
+}

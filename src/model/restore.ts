@@ -1,0 +1,95 @@
+import { unusableBackup } from './backups';
+import type { Expiry } from './certificates';
+import { Blocked, SlipwayError } from './errors';
+import { closed } from './gate';
+import { someOf } from './lists';
+import { epochOf, MASTER_POOL } from './names';
+import type { Machine } from './node';
+import {
+  clusterStopped,
+  isBeingFounded,
+  isBeingRestored,
+  kubernetesOf,
+  poolRecord,
+  settledVersion,
+} from './record';
+import type { Amendment, ClusterRecord, Restore } from './record';
+import { minorOf } from './versions';
+
+/** Agents may be as new as the masters have been, so those never go back, whatever the backup's version. */
+function versionToRestoreAt(record: ClusterRecord): string {
+  return record.reachedVersion ?? settledVersion(record);
+}
+
+/** An API server reads what its own minor, or the one before, has stored. */
+export function assertRestorable(record: ClusterRecord, id: string, kubernetesVersion: string): void {
+  const version = versionToRestoreAt(record);
+  if ([0, 1].includes(minorOf(version) - minorOf(kubernetesVersion))) return;
+  throw unusableBackup(
+    record.spec.name,
+    id,
+    `it is of Kubernetes ${kubernetesVersion}, and masters at ${version} can read only their own minor and the one before.`,
+  );
+}
+
+/** A cluster that is merely switched off has lost nothing, unless a start has been tried. */
+export function assertNotMerelyOff(record: ClusterRecord, machines: Machine[]): void {
+  const power = record.operations.findLast(({ type }) => type === 'stop' || type === 'start');
+  if (isBeingRestored(record) || (record.stopped && power?.type === 'start')) return;
+  const vms = machines.filter(({ vm }) => vm !== 'absent');
+  const off = vms.filter(({ vm }) => vm === 'stopped');
+  const mastersOff = off.filter(({ pool }) => pool === MASTER_POOL).length;
+  const isOff = record.stopped ? mastersOff * 2 > record.spec.masters.count : off.length === vms.length;
+  if (isOff && off.length > 0) throw clusterStopped(record.spec.name);
+}
+
+/** What a master says whose VM runs. */
+export interface Testimony {
+  master: string;
+  etcd: 'serves' | 'fails' | 'unasked';
+  expired?: Expiry;
+}
+
+/** Being out of reach is no proof: a restore of a cluster that lives would throw away all that it has done since. */
+export function assertLost({ spec }: ClusterRecord, testimonies: Testimony[]): void {
+  const refuse = (why: string): SlipwayError =>
+    new SlipwayError('InvalidInput', `Cluster ${spec.name} needs no restore: ${why}`);
+  if (testimonies.some(({ etcd }) => etcd === 'serves'))
+    throw refuse("its etcd has a quorum. To go back to a backup all the same, stop the masters' VMs first.");
+  const isMajority = ({ length }: unknown[]): boolean => length * 2 > spec.masters.count;
+  if (isMajority(testimonies) && testimonies.some(({ expired }) => expired))
+    throw refuse(`a master's certificates have expired. Run slipway renew-certificates ${spec.name}.`);
+  const silent = testimonies.filter(({ etcd }) => etcd === 'unasked').map(({ master }) => master);
+  if (isMajority(silent) || (silent.length > 0 && silent.length === testimonies.length))
+    throw new Blocked(
+      closed(
+        `Master ${someOf(silent)} runs but does not answer, so etcd may still have its quorum.`,
+        'Check that the worker can reach the cluster. If those masters are lost, stop their VMs.',
+      ),
+    );
+}
+
+/** The masters whose etcd speaks for the cluster. One that a restore has not yet put into service does not. */
+export function witnessesAmong(record: ClusterRecord, machines: Machine[]): Machine[] {
+  const before = isBeingFounded(record) ? (record.restore?.since ?? 0) : Infinity;
+  return machines.filter(
+    ({ name, pool, vm }) => pool === MASTER_POOL && vm === 'running' && epochOf(name) < before,
+  );
+}
+
+/** A restore that begins anew keeps the one that has served, whose old masters may still be there. */
+export function newRestore(record: ClusterRecord, backup: string): Restore {
+  const { restore: earlier, epoch: since } = record;
+  const served = isBeingFounded(record) ? earlier?.supersedes : isBeingRestored(record) ? earlier : undefined;
+  return { backup, since, ...(served && { supersedes: { ...served, supersedes: undefined } }) };
+}
+
+/** A hop that no API server had reached is taken back, as it may be why the masters were lost. */
+export function restoreBegun(record: ClusterRecord, restore: Restore): Amendment {
+  const version = versionToRestoreAt(record);
+  const kubernetes = kubernetesOf(record);
+  if (minorOf(kubernetes.version) === minorOf(version)) return { restore };
+  const pool = poolRecord(record, MASTER_POOL);
+  const template = { ...pool.template, kubernetes: { ...kubernetes, version }, etcdVersion: undefined };
+  return { restore, pools: { ...record.pools, [MASTER_POOL]: { ...pool, template } } };
+}

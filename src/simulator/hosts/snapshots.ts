@@ -1,0 +1,38 @@
+import { createHash } from 'node:crypto';
+import { API_PORT, backendsAt } from './network';
+import { clusterOf, HostError } from './site';
+import type { Site } from './site';
+import type { Cluster, Host } from './state';
+
+const HASH_BYTES = 32;
+
+export type Contents = Pick<Cluster, 'revision' | 'objects' | 'releases'>;
+
+function hashOf(data: Buffer): Buffer {
+  return createHash('sha256').update(data).digest();
+}
+
+/** As etcd's does, it ends with its own SHA-256. */
+export function snapshotOf({ revision, objects, releases }: Cluster): Buffer {
+  const data = Buffer.from(JSON.stringify({ revision, objects, releases }));
+  return Buffer.concat([data, hashOf(data)]);
+}
+
+export function contentsOf({ snapshot = '' }: Host): Contents {
+  const bytes = Buffer.from(snapshot, 'base64');
+  const data = bytes.subarray(0, -HASH_BYTES);
+  if (!hashOf(data).equals(bytes.subarray(-HASH_BYTES)))
+    throw new HostError('snapshot missing hash, or it differs');
+  return JSON.parse(data.toString()) as Contents;
+}
+
+/** An agent belongs to whichever cluster answers at its endpoint with the authority that it trusts. */
+export function adoptAgents(site: Site, restored: Cluster): void {
+  if (!backendsAt(site, restored.endpoint, API_PORT).some(({ setup }) => setup?.cluster === restored.id))
+    return;
+  restored.awaitsAgents = false;
+  for (const host of Object.values(site.state.hosts)) {
+    const trusts = clusterOf(site, host)?.pki.authority.cert === restored.pki.authority.cert;
+    if (trusts && host.setup && !host.setup.controlPlane) host.setup.cluster = restored.id;
+  }
+}

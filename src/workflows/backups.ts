@@ -1,0 +1,39 @@
+import { workflowInfo } from '@temporalio/workflow';
+import { backupId } from '../model/backups';
+import type { Backup, BackupKind } from '../model/backups';
+import { nameInput } from '../model/messages';
+import type { NameInput } from '../model/messages';
+import type { OperationResult } from '../model/progress';
+import { checked } from './failures';
+import { lookUp } from './look-ups';
+import { operate } from './operation/operate';
+
+/** Stores etcd's data and the cluster's keys. It needs no lease, and so can run during another operation. */
+export async function backupCluster(input: NameInput): Promise<OperationResult> {
+  const { name } = checked(nameInput, input);
+  return operate({
+    type: 'backup',
+    cluster: name,
+    args: [input],
+    unleased: {
+      title: 'Take, store and verify a backup',
+      run: async () => ({ backup: await backUp(name, 'manual') }),
+    },
+  });
+}
+
+/** What a cluster's Schedule starts. It resolves to nothing for a cluster that is stopped. */
+export function scheduledBackup({ name }: NameInput): Promise<Backup | undefined> {
+  return backUp(name, 'scheduled');
+}
+
+/** Lists a cluster's backups, newest first. */
+export async function clusterBackups(input: NameInput): Promise<Backup[]> {
+  const { name } = checked(nameInput, input);
+  return lookUp(name, ({ listBackups }) => listBackups(name));
+}
+
+function backUp(cluster: string, kind: BackupKind): Promise<Backup | undefined> {
+  const id = backupId(kind, workflowInfo().startTime);
+  return lookUp(cluster, ({ takeBackup }) => takeBackup(cluster, id));
+}

@@ -1,0 +1,129 @@
+import { CancellationScope, CancelledFailure, TemporalFailure } from '@temporalio/workflow';
+import omit from 'lodash/omit';
+import { milliseconds } from '../model/duration';
+import { dueIn, isDone, memberOf } from '../model/fleet';
+import type { FleetResult, FleetState } from '../model/fleet';
+import { fleetInput, stagesOf } from '../model/fleet-schema';
+import type { FleetInput, Stage } from '../model/fleet-schema';
+import { closed } from '../model/gate';
+import { someOf } from '../model/lists';
+import type { UpgradeInput } from '../model/messages';
+import type { Intervals } from '../model/progress';
+import { openActivities } from './activity-proxies';
+import { asFailure, checked } from './failures';
+import { Fleet } from './fleet';
+import { lookUp } from './look-ups';
+
+/** Each try at a cluster that another operation holds is a workflow of its own. */
+const RETRIES_APART = 4;
+
+/** Upgrades clusters, stage by stage. One that blocks or fails holds the later stages. */
+export async function upgradeFleet(input: FleetInput, carried?: FleetState): Promise<FleetResult> {
+  const request = checked(fleetInput, input);
+  const upgrade = omit(request, 'stages', 'concurrency', 'soak', 'approval');
+  const stages = stagesOf(request);
+  const clusters = stages.flatMap((stage) => stage.clusters);
+  const state = carried ?? { at: 0, members: {}, upgradesBegun: 0, paused: false, approved: [] };
+  const fleet = new Fleet(input, stages, state);
+
+  try {
+    const { intervals, searchable } = await openActivities().findFleet(carried ? [] : clusters);
+    fleet.searchable = searchable;
+    for (const stage of stages.slice(state.at)) {
+      const hasBegun = stage.clusters.some((name) => Object.hasOwn(state.members, name));
+      if (!hasBegun) await awaitTurn(fleet, stage, stages[state.at - 1], intervals);
+      await upgradeStage(fleet, stage, upgrade, intervals);
+      Object.assign(state, { at: state.at + 1, soakedAt: undefined, healthForced: undefined });
+    }
+  } catch (error) {
+    if (!(error instanceof TemporalFailure)) throw error;
+    const isCancelled = CancellationScope.current().consideredCancelled;
+    await fleet.end(isCancelled ? 'cancelled' : 'failed');
+    throw isCancelled ? new CancelledFailure('Cancelled') : asFailure(error);
+  }
+  await fleet.end('succeeded');
+  const thatAre = (phase: string): string[] =>
+    clusters.filter((name) => memberOf(state, name).phase === phase);
+  return { upgraded: thatAre('succeeded'), skipped: thatAre('skipped') };
+}
+
+/** An approval or a pause can take days, so the stage before is looked at again after either. */
+async function awaitTurn(
+  fleet: Fleet,
+  stage: Stage,
+  before: Stage | undefined,
+  intervals: Intervals,
+): Promise<void> {
+  if (before) await soak(fleet, before, intervals);
+  do if (before) await awaitHealth(fleet, before, intervals);
+  while (await awaitOperator(fleet, stage));
+}
+
+/** Resolves to whether it had to wait. */
+async function awaitOperator(fleet: Fleet, { name, approval }: Stage): Promise<boolean> {
+  const { state } = fleet;
+  const needsApproval = (): boolean => approval && !state.approved.includes(name);
+  const waits = needsApproval() || state.paused;
+  while (needsApproval() || state.paused) {
+    const gate = closed(`Stage ${name} needs approval.`, 'Send the approve signal.');
+    state.gate = needsApproval() ? { kind: 'approval', ...gate } : undefined;
+    await fleet.nextEvent();
+  }
+  state.gate = undefined;
+  return waits;
+}
+
+async function upgradeStage(
+  fleet: Fleet,
+  stage: Stage,
+  upgrade: Omit<UpgradeInput, 'name'>,
+  { retryMs }: Intervals,
+): Promise<void> {
+  const { state } = fleet;
+  const members = (): FleetState['members'][string][] => stage.clusters.map((name) => memberOf(state, name));
+  while (!members().every(isDone)) {
+    if (fleet.mayBegin)
+      for (const name of dueIn(stage, state, Date.now()))
+        fleet.begin({ ...upgrade, name }, RETRIES_APART * retryMs);
+    const retries = members().flatMap(({ retryAt = 0 }) => (retryAt > Date.now() ? retryAt : []));
+    await fleet.nextEvent(Math.min(...retries));
+  }
+}
+
+async function soak(fleet: Fleet, { name, soak }: Stage, { timeScale }: Intervals): Promise<void> {
+  const { state } = fleet;
+  state.soakedAt ??= Date.now() + milliseconds(soak) / timeScale;
+  while (Date.now() < state.soakedAt) {
+    const reason = `Stage ${name} soaks until ${new Date(state.soakedAt).toISOString()}.`;
+    state.gate = { kind: 'soak', ...closed(reason, 'Wait, or send force.', { forcible: true }) };
+    await fleet.nextEvent(state.soakedAt);
+  }
+  state.gate = undefined;
+}
+
+async function awaitHealth(fleet: Fleet, { clusters }: Stage, { retryMs }: Intervals): Promise<void> {
+  const { state } = fleet;
+  const upgraded = clusters.filter((name) => memberOf(state, name).phase === 'succeeded');
+  for (let suspects = upgraded; !state.healthForced;) {
+    const faults = new Map<string, string>();
+    for (const name of suspects) {
+      const fault = await faultOf(name);
+      if (fault) faults.set(name, fault);
+    }
+    if (state.healthForced || (faults.size === 0 && suspects === upgraded)) break;
+    // Another may have sickened while those were mended.
+    suspects = faults.size === 0 ? upgraded : [...faults.keys()];
+    if (faults.size === 0) continue;
+    const remedy = 'Mend that, or send force to go on to the next stage.';
+    state.gate = { kind: 'health', ...closed(someOf([...faults.values()], ' '), remedy, { forcible: true }) };
+    await fleet.nextEvent(Date.now() + retryMs);
+  }
+  state.gate = undefined;
+}
+
+function faultOf(cluster: string): Promise<string | undefined> {
+  return lookUp(cluster, ({ probeFault }) => probeFault(cluster)).catch((error: unknown) => {
+    if (CancellationScope.current().consideredCancelled) throw error;
+    return asFailure(error).message;
+  });
+}
