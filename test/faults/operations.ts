@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { clusterSnapshot, clusterSpec, NAME } from '../scenarios/harness/clusters';
 import { inventoryOf } from '../scenarios/harness/inventory';
+import { mastersIn } from '../scenarios/shared/checks';
 import { plainSpec } from '../scenarios/shared/plain-hosts';
 import { NEW } from '../scenarios/shared/world';
+import { eventually } from '../support/eventually';
 import { IDENTITY } from '../support/fixtures';
 import { BORROWED, buildHub } from '../support/others';
 import { IMAGE } from '../support/workloads';
 
-/** Only against hanging. */
 /** Only against hanging. On a machine that is busy with other things, a sound run can take minutes. */
 export const LIMIT_MS = 300_000;
 
@@ -71,6 +72,61 @@ function deploy(version, groups) {
   };
   return (slipway) => slipway.deploy({ name: NAME, workload });
 }
+
+async function loseMasters(slipway, world) {
+  await (await slipway.backup({ name: NAME })).result();
+  await (await slipway.scale({ name: NAME, by: 1 })).result();
+  // One is gone, one is off, and one runs on without a quorum.
+  const [gone, off] = mastersIn(world.vms());
+  await world.deleteVm(gone);
+  await world.powerOff(off);
+}
+
+async function lapseWhileStopped(slipway, world) {
+  const lapsed = await world.shortenCertificates();
+  await (await stop(slipway)).result();
+  await sleep(Math.max(0, lapsed - Date.now()));
+}
+
+async function loseKubelet(slipway, world) {
+  await (await slipway.apply({ spec: { ...clusterSpec({ agents: 2 }), autoRepair: true } })).result();
+  await world.inject({ name: 'kubelet-down', target: 'prod-web-1-3' });
+  await eventually('it is not ready', async () => (await slipway.nodes(NAME, { ready: false })).length > 0);
+}
+
+/** As the watch would, once the node has stayed unhealthy. */
+async function repair(_slipway, world) {
+  await world.expectRepair(NAME);
+  const args = [{ name: NAME, overdue: ['prod-web-1-3'] }];
+  const workflowId = `repair-${crypto.randomUUID()}`;
+  const workflow = await world.temporal.client.workflow.start('repairCluster', {
+    workflowId,
+    taskQueue: 'slipway',
+    args,
+  });
+  return { workflowId, result: () => workflow.result(), progress: () => workflow.query('progress') };
+}
+
+const RECOVERY_OPERATIONS = {
+  restore: {
+    shape: { masters: 3 },
+    before: loseMasters,
+    start: (slipway) => slipway.restore({ name: NAME, confirm: NAME }),
+  },
+  renew: { shape: { masters: 3 }, start: (slipway) => slipway.renewCertificates({ name: NAME }) },
+  'start-expired': {
+    shape: {},
+    before: lapseWhileStopped,
+    start: (slipway) => slipway.start({ name: NAME }),
+  },
+  backup: { shape: {}, start: (slipway) => slipway.backup({ name: NAME }) },
+  repair: { shape: { agents: 2 }, before: loseKubelet, start: repair },
+  fleet: {
+    shape: {},
+    only: /store-version|master join|etcd-remove|upgrade-addons|web DELETE virtualMachines|snapshot/,
+    start: (slipway) => slipway.upgradeFleet({ version: NEW, stages: [{ clusters: [NAME] }] }),
+  },
+};
 
 /** These are disturbed at each of their points, and not by random faults. */
 const LIFE_OPERATIONS = {
@@ -145,7 +201,7 @@ const BORROWING_OPERATIONS = {
 };
 const BORROWING_POINTS = /subnets|securityRules|routes|privateDns|bastion|tags|addon|secrets/i;
 
-const ALL = { ...OPERATIONS, ...LIFE_OPERATIONS, ...BORROWING_OPERATIONS };
+const ALL = { ...OPERATIONS, ...LIFE_OPERATIONS, ...RECOVERY_OPERATIONS, ...BORROWING_OPERATIONS };
 
 /** Another team's namesake of the cluster's route table, and their entries in the cluster's own resources. */
 async function addWhatIsOthers({ asOthers }, { inCluster }) {
@@ -166,7 +222,7 @@ async function snapshotFor(stage, operation) {
   return stage.once(`before ${operation}`, () =>
     stage.inWorld({ from }, async (world) => {
       if (operation in BORROWING_OPERATIONS) await buildHub(world);
-      await (await before(world.slipway)).result();
+      await (await before(world.slipway, world))?.result();
       return world.snapshot();
     }),
   );
@@ -180,7 +236,7 @@ export async function readyFor(stage, operation, onChange, use) {
     world = started;
     if (operation === 'borrowed-create') await buildHub(world);
     await addWhatIsOthers(world, { inCluster: !/(create|delete)$|^plain|^borrowed/.test(operation) });
-    return use(world, () => ALL[operation].start(world.slipway));
+    return use(world, () => ALL[operation].start(world.slipway, world));
   });
 }
 
@@ -197,7 +253,8 @@ export function namesOf(stage, operation, { changes }) {
     [name, node?.pool, kind].filter(Boolean).join(' '),
   );
   const names = [...new Set([...askers, kind])];
-  const { inEachHop } = ALL[operation];
+  const { inEachHop, only } = ALL[operation];
+  if (only) return only.test(names[0]) ? names : [];
   if (!inEachHop) return names;
   const hopsDone = changes.slice(0, -1).filter((each) => each.kind === 'upgrade-addons').length;
   return inEachHop.test(names[0]) ? names.map((name) => `${name} in hop ${hopsDone + 1}`) : [];
@@ -245,5 +302,5 @@ export function vmsMade(world) {
 export async function succeeds(operation) {
   const result = await Promise.race([operation.result(), sleep(LIMIT_MS, undefined, { ref: false })]);
   if (!result) throw new Error(`It has not ended: ${JSON.stringify(await operation.progress())}`);
-  expect(result.left).toEqual([]);
+  expect(result.left ?? result.skipped).toEqual([]);
 }

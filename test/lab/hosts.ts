@@ -9,6 +9,23 @@ until [ -e /etc/kubernetes/manifests/etcd.yaml ]; do sleep 0.1; done
 systemctl kill --signal KILL slipway-join
 rm ${IDLE_KUBELET} && systemctl daemon-reload`;
 
+const SHORT_SECONDS = 45;
+
+/** kubeadm signs them, as it would with that setting. It prints a kubelet's for each name. */
+const shortCertificates = (nodes) => `set -e; cd /var/tmp
+cat >short.yaml <<END
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: $(kubeadm version -o short)
+controlPlaneEndpoint: 10.0.0.30:6443
+certificateValidityPeriod: ${SHORT_SECONDS}s
+END
+kubeadm certs renew all --config short.yaml >&2
+for node in ${nodes.join(' ')}; do
+  kubeadm kubeconfig user --config short.yaml --org system:nodes --client-name system:node:$node |
+    sed -n 's/^ *client-.*-data: //p' | base64 -d | base64 -w0; echo
+done`;
+
 const OWN_ADDRESS = "ip -4 -o addr show eth0 | awk -F'[ /]+' '{print $4}'";
 
 /** The lists' lock is held for half of the time, so that both are waited for. */
@@ -38,6 +55,20 @@ export function labHosts(lab, vms) {
       /\d+\.\d+\.\d+/.exec((await output(master, 'curl -sSfk https://127.0.0.1:6443/version')).gitVersion)[0],
 
     kubectlOn,
+    expectRepair: async () => undefined,
+    /** Resolves to when they have all expired. The kubelets are stopped, or they would renew their own. */
+    async shortenCertificates() {
+      const nodes = vms().filter((name) => !name.includes('-gateway-'));
+      let pems;
+      for (const master of nodes.filter((name) => name.includes('-master-')))
+        pems = (await text(master, shortCertificates(nodes))).split('\n');
+      for (const [index, node] of nodes.entries())
+        await text(
+          node,
+          `systemctl stop kubelet; echo ${pems[index]} | base64 -d >/var/lib/kubelet/pki/kubelet-client-current.pem`,
+        );
+      return Date.now() + SHORT_SECONDS * 1000;
+    },
     authorizedKeysOf: async (host) =>
       (await text(host, 'cat /home/slipway/.ssh/authorized_keys')).split('\n'),
     markOf: (host) => text(host, 'cat /var/tmp/mark'),

@@ -2,6 +2,7 @@ import { mkdirSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
+import { backupEnvironment } from '../../src/cli/dev/backup-store';
 import { startTemporal } from '../../src/cli/dev/temporal';
 import { spawnWorker } from '../../src/cli/dev/worker-process';
 import { Slipway } from '../../src/client';
@@ -38,6 +39,7 @@ export async function startWorld(name, temporalOptions = {}) {
   });
   const settings = {
     ...azureEnvironment(folder, azure, newSshKey()),
+    ...(await backupEnvironment(folder)),
     TEMPORAL_ADDRESS: temporal.address,
     SLIPWAY_POLL_INTERVAL: '1s',
     SLIPWAY_RETRY_INTERVAL: '15s',
@@ -100,7 +102,7 @@ export async function startWorld(name, temporalOptions = {}) {
 }
 
 function forLab(lab, spec) {
-  const { kubernetes, containerd, runc, cniPlugins, helm, images } = lab.mirror;
+  const { kubernetes, containerd, runc, cniPlugins, etcd, helm, images } = lab.mirror;
   const { etcdImageTag, ...components } = lab.versions;
   return {
     ...spec,
@@ -125,6 +127,6 @@ function forLab(lab, spec) {
       },
     },
     network: { ...spec.network, allowedCidrs: [lab.operatorCidr] },
-    mirrors: { kubernetes, containerd, runc, cniPlugins, helm, images },
+    mirrors: { kubernetes, containerd, runc, cniPlugins, etcd, helm, images },
   };
 }

@@ -5,6 +5,7 @@ const LONGEST_FIRST = [
   'points-upgrade-spare-first',
   'points-upgrade-delete-first',
   'points-upgrade-lone-master',
+  'points-restore',
   'points-apply',
   'points-create',
   'points-masters',

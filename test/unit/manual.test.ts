@@ -5,6 +5,7 @@ import { parse as wordsOf } from 'shell-quote';
 import { parse } from 'yaml';
 import { addExamples } from '../../src/cli/examples';
 import { newProgram } from '../../src/cli/program';
+import { fleetInput } from '../../src/model/fleet-schema';
 import * as messages from '../../src/model/messages';
 import { SEARCH_ATTRIBUTES } from '../../src/model/search-attributes';
 import { GENERATED, referenceTable, SCHEMAS } from '../../tools/spec-reference';
@@ -34,10 +35,12 @@ it.each([
 it("the JSON to paste into Temporal's UI covers every operation, and is valid", () => {
   const operations = PASTED.map(([type]) => type.replace(/Cluster$|Workload$/, ''));
   expect([...new Set(operations)].sort().join(' ')).toBe(
-    'adopt apply clusterStatus create delete deploy rollback scale start stop undeploy upgrade',
+    'adopt apply backup clusterBackups clusterStatus create delete deploy renewCertificates restore rollback scale start stop undeploy upgrade upgradeFleet',
   );
   for (const [index, [, json]] of PASTED.entries())
-    (messages[`${operations[index]}Input`] ?? messages.nameInput).parse(JSON.parse(json));
+    (
+      ({ ...messages, upgradeFleetInput: fleetInput })[`${operations[index]}Input`] ?? messages.nameInput
+    ).parse(JSON.parse(json));
 });
 
 const listedIn = (command) =>

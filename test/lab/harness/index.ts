@@ -18,7 +18,7 @@ export interface Lab {
   operatorCidr: string;
   /** Base URLs. `images` is the registry that mirrors registry.k8s.io. */
   mirror: Record<
-    'url' | 'kubernetes' | 'containerd' | 'runc' | 'cniPlugins' | 'helm' | 'charts' | 'images',
+    'url' | 'kubernetes' | 'containerd' | 'runc' | 'cniPlugins' | 'etcd' | 'helm' | 'charts' | 'images',
     string
   >;
   /** What the mirror holds, without a leading v. */
@@ -66,6 +66,7 @@ export async function startLab(): Promise<Lab> {
         containerd: `${MIRROR_URL}/containerd`,
         runc: `${MIRROR_URL}/runc`,
         cniPlugins: `${MIRROR_URL}/cni`,
+        etcd: `${MIRROR_URL}/etcd`,
         helm: `${MIRROR_URL}/helm`,
         charts: `${MIRROR_URL}/charts`,
         images: MIRROR_URL,

@@ -79,7 +79,7 @@ function expectOwnRoutes(world, nodes) {
 /** All that Azure, the hosts, Kubernetes and the record hold, generated names and addresses aside. */
 export async function inventoryOf(world, cluster, without = []) {
   const { hosts, clusters } = world.simulator.state.site;
-  const { spec, lifecycle, pools, reachedVersion, holder, upgrade, scaling, stopped } =
+  const { spec, lifecycle, pools, reachedVersion, holder, upgrade, scaling, stopped, restore } =
     await world.record(cluster);
   expectOwnRoutes(
     world,
@@ -96,6 +96,7 @@ export async function inventoryOf(world, cluster, without = []) {
         programs,
         ownApi,
         controlPlane: setup?.controlPlane,
+        hasExpired: setup?.expiresAt < Date.now(),
       }),
     ),
     kubernetes: Object.values(clusters).map((each) => contentOf(each, stopped)),
@@ -107,6 +108,7 @@ export async function inventoryOf(world, cluster, without = []) {
       holder,
       upgrade: upgrade ?? undefined,
       scaling: scaling ?? undefined,
+      restore: restore ?? undefined,
       stopped,
     },
   };

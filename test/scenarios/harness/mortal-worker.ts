@@ -7,7 +7,7 @@ import { settingsFrom } from '../../../src/worker/settings';
  * One life of a worker's activities. At its death they fail at once, as they would after a heartbeat timeout.
  * What still runs of them can reach nothing, and all that they had cached is lost.
  */
-function newLife(settings, connection) {
+function newLife(settings, connection, now) {
   const services = createServices(settingsFrom(settings), { connection });
   const death = new AbortController();
   const whileAlive = (service) =>
@@ -27,7 +27,12 @@ function newLife(settings, connection) {
     );
   }
   const { ssh, records } = services;
-  const activities = createActivities({ ...services, ssh: whileAlive(ssh), records: whileAlive(records) });
+  const activities = createActivities({
+    ...services,
+    now,
+    ssh: whileAlive(ssh),
+    records: whileAlive(records),
+  });
   const running = new Set();
   return {
     running,
@@ -54,6 +59,7 @@ export async function startMortalWorker(connection) {
   let life;
   let settings;
   let leasedAt = 0;
+  let clockOffset = 0;
   const names = Object.keys(createActivities({} as never));
   async function run(name, args) {
     const result = await life.run(name, args);
@@ -73,10 +79,11 @@ export async function startMortalWorker(connection) {
   const restart = (next = settings) => {
     life?.die();
     settings = next;
-    life = newLife(settings, connection);
+    life = newLife(settings, connection, () => Date.now() + clockOffset);
   };
   return {
     restart,
+    setClock: (time) => (clockOffset = time - Date.now()),
     running: () => [...life.running],
     /** When an operation last took a lease. */
     leasedAt: () => leasedAt,

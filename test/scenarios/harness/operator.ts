@@ -84,6 +84,8 @@ const OPERATIONS = [
   'start',
   'adopt',
   'delete',
+  'restore',
+  'renewCertificates',
   ...ON_WORKLOADS,
 ];
 
@@ -112,7 +114,8 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     const { outcome, left } = record?.operations.at(-1) ?? {};
     // One that was refused, or cancelled before its first change, is not to blame for what it found.
     // Nor is one that is not meant to mend nodes, so long as it changes nothing.
-    const hasMended = outcome === 'succeeded' && !['adopt', ...ON_WORKLOADS].includes(last.type);
+    const hasMended =
+      outcome === 'succeeded' && !['adopt', 'renewCertificates', ...ON_WORKLOADS].includes(last.type);
     if (outcome && (hasMended || hasChangedSince(last.orderedAt))) checker.ended(name, left);
     if (outcome === 'succeeded')
       for (const [pool, count] of Object.entries(last.counts))
@@ -124,7 +127,9 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
   async function order(type, input) {
     const { spec, name = spec.name, keepOnFailure, rollout, dryRun } = input;
     if (dryRun) return;
-    if (await conclude(name)) return type === 'scale' ? orderOnLoan(name, input) : undefined;
+    // A repair gives way, and what it has begun is then this operation's to finish.
+    const givesWay = underWay.get(name)?.type === 'repair';
+    if (!givesWay && (await conclude(name))) return type === 'scale' ? orderOnLoan(name, input) : undefined;
     if (type === 'create' || (type === 'adopt' && !pools.has(name))) pools.set(name, limitsOf(spec));
     if (spec && !spec.kubernetes) plain.add(name);
     const limits = pools.get(name) ?? {};
@@ -143,6 +148,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
       pools: overridden(limits, rollout),
       tearDown: type === 'delete',
       stop: type === 'stop',
+      restore: type === 'restore',
       plain: plain.has(name),
     };
     underWay.set(name, {
@@ -188,16 +194,33 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     recordOf,
     clusters: () => [...pools.keys()],
     conclude: () => Promise.all([...underWay.keys()].map(conclude)),
+    /** Tells the checker of an operation that is not started through this. */
+    order,
     slipway: {
+      async upgradeFleet(input) {
+        for (const name of input.stages.flatMap(({ clusters }) => clusters))
+          await order('upgrade', { ...input, name });
+        return slipway.upgradeFleet(input);
+      },
       ...Object.fromEntries(OPERATIONS.map((type) => [type, start(type)])),
       ...Object.fromEntries(
-        ['status', 'nodes', 'availableMaster', 'get', 'list', 'kubeconfig', 'currentOperation'].map(
-          (call) => [call, slipway[call].bind(slipway)],
-        ),
+        [
+          'status',
+          'nodes',
+          'availableMaster',
+          'get',
+          'list',
+          'kubeconfig',
+          'currentOperation',
+          'backup',
+          'backups',
+          'fleet',
+        ].map((call) => [call, slipway[call].bind(slipway)]),
       ),
     },
     async cli(...args) {
-      const [command, name] = args;
+      const [given, name] = args;
+      const command = given === 'renew-certificates' ? 'renewCertificates' : given;
       const flag = (option) => (args.includes(option) ? args[args.indexOf(option) + 1] : undefined);
       const number = (option) => flag(option) && Number(flag(option));
       if (OPERATIONS.includes(command))

@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
+import { backupEnvironment } from '../../../src/cli/dev/backup-store';
 import { startSimulator } from '../../../src/simulator';
 import { listMembers } from '../../../src/simulator/hosts/etcd';
 import { servesApi } from '../../../src/simulator/hosts/network';
@@ -43,6 +44,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
   for (const key of from?.madeByOthers ?? []) checker.madeByOthers.add(key);
   const settings = {
     ...simulator.environment(folder),
+    ...(await backupEnvironment(folder)),
     TEMPORAL_ADDRESS: temporal.address,
     SLIPWAY_HEARTBEAT_TIMEOUT: '2s',
   };
@@ -55,7 +57,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
       taskQueue: 'slipway',
       args: [record],
     });
-  const { slipway, cli, recordOf, clusters, conclude } = operatorOf({
+  const { slipway, cli, recordOf, clusters, conclude, order } = operatorOf({
     client,
     checker,
     // Until an operation has its lease, any change is a terminated one's.
@@ -74,6 +76,16 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     inject,
     lift,
     host,
+    order,
+    expectRepair: (name) => order('repair', { name }),
+    /** Resolves to when they have all expired. */
+    async shortenCertificates() {
+      const expiresAt = Date.now() + 3000;
+      for (const { setup } of Object.values(site.state.hosts)) if (setup) setup.expiresAt = expiresAt;
+      return expiresAt;
+    },
+    /** The time that maintenance windows go by. It runs on from there. */
+    setClock: (time) => worker.setClock(Date.parse(time)),
     /** The worker's, so far. */
     changes,
     /** Limits in cores, which can be changed at any time. */
@@ -207,7 +219,9 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
       if (stopped) return;
       stopped = true;
       await conclude();
+      worker.setClock(Date.now());
       for (const name of clusters()) {
+        for (const id of await common.schedulesOf(name)) await client.schedule.getHandle(id).delete();
         const { holder, lender } = await recordOf(name).catch(() => ({}));
         for (const id of [holder?.workflowId, lender?.workflowId, `cluster/${name}`].filter(Boolean))
           await client.workflow

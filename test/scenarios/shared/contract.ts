@@ -24,6 +24,21 @@ export function contractTests(given) {
       ['agent', 'join', { config: '', discovery: '' }, { state: 'succeeded', log: expect.any(String) }],
       ['master', 'init', { config: '' }, { state: 'succeeded', log: expect.any(String) }],
       ['master', 'master-report', {}, { etcdVersion: '3.5.16', deprecatedApis: expect.any(Array) }],
+      ['master', 'etcd-serves', {}, { serves: true }],
+      ['agent', 'etcd-serves', {}, { serves: false }],
+      [
+        'agent',
+        'certificates',
+        {},
+        {
+          certificates: [
+            {
+              file: '/var/lib/kubelet/pki/kubelet-client-current.pem',
+              expiresAt: expect.stringMatching(/^20\d\d-\d\d-\d\dT\d\d:\d\d:\d\dZ$/),
+            },
+          ],
+        },
+      ],
       ['agent', 'halt-join', {}, {}],
       ['agent', 'stop-control-plane', {}, {}],
       ['agent', 'api-server', { url: 'https://127.0.0.1:6443' }, { ready: false }],

@@ -1,3 +1,4 @@
+import path from 'node:path';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { DefaultLogger } from '@temporalio/worker';
 import { listMachines } from '../../../src/activities/azure/machines';
@@ -57,6 +58,18 @@ export function commonWorld({ azure, settings, temporal, slipway }) {
       ),
     powerOff: (vm) =>
       asOthers('POST', `${ofType('virtualMachines').find(({ name }) => name === vm).id}/powerOff`),
+    deleteVm: (vm) => asOthers('DELETE', ofType('virtualMachines').find(({ name }) => name === vm).id),
+    async schedulesOf(name) {
+      const described = await Promise.allSettled(
+        [`backup/${name}`, `repair/${name}`].map((id) => temporal.client.schedule.getHandle(id).describe()),
+      );
+      return described.flatMap((each) => (each.status === 'fulfilled' ? each.value.scheduleId : []));
+    },
+    /** The path of a backup's snapshot in the worker's store. */
+    async snapshotFileOf(name, { id }) {
+      const record = await temporal.client.workflow.getHandle(`cluster/${name}`).query('record');
+      return path.join(settings.SLIPWAY_BACKUP_STORE, name, record.id, `${id}.db.gz.age`);
+    },
     record: (name) => temporal.client.workflow.getHandle(`cluster/${name}`).query('record'),
     terminate: ({ workflowId }) => temporal.client.workflow.getHandle(workflowId).terminate(),
     apiFor: async (cluster) => kubernetesApi(await slipway.kubeconfig(cluster), settings.SLIPWAY_PROXY_URL),

@@ -55,6 +55,11 @@ archive=cni-plugins-linux-amd64-v$CNI_VERSION.tgz
 pack "$archive" "$WORK/addons/lib/cni" .
 sha256sum "$archive" >"$archive.sha256"
 
+etcd=etcd-v${ETCD_IMAGE_TAG%-*}
+enter "etcd/${etcd#etcd-}"
+pack "$etcd-linux-amd64.tar.gz" "$WORK/trixie/usr/bin" --transform="s,^,$etcd-linux-amd64/," etcdutl
+sha256sum "$etcd-linux-amd64.tar.gz" >SHA256SUMS
+
 enter helm
 archive=helm-v$HELM_VERSION-linux-amd64.tar.gz
 pack "$archive" "$WORK/helm/bin" --transform='s,^,linux-amd64/,' helm

@@ -1,0 +1,3 @@
+import { everyPointOf } from './every-point';
+
+everyPointOf(['backup', 'renew', 'start-expired', 'repair', 'fleet']);

@@ -1,0 +1,4 @@
+import { loneRecoveryScenario } from '../scenarios/shared/recovery';
+import { LAB } from './world';
+
+loneRecoveryScenario(LAB);

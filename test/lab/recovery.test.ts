@@ -1,0 +1,4 @@
+import { recoveryScenario } from '../scenarios/shared/recovery';
+import { LAB } from './world';
+
+recoveryScenario(LAB);
