@@ -274,6 +274,8 @@ restore() {
     --initial-cluster-token "$(uname -n)" --bump-revision "$(date +%s)0000" --mark-compacted)
   write_pki
   init --ignore-preflight-errors "DirAvailable-${data//\//-}" --skip-phases addon
+  # kubeadm has stored the add-ons that it skipped as disabled, and would never upgrade them again.
+  kubeadm init phase upload-config kubeadm --config "$SECRETS/$job.yaml"
   rm "$SNAPSHOT"
 }
 
