@@ -1,7 +1,7 @@
 import { Blocked, messageOf } from '../model/errors';
 import { closed } from '../model/gate';
 import type { Closure } from '../model/planner/types';
-import { diagnose, stoodDown, toSwitchOff, whyLeftAlone } from '../model/repair';
+import { diagnose, haveRecovered, stoodDown, toSwitchOff, whyLeftAlone } from '../model/repair';
 import { routinesOf } from '../model/schedules';
 import { deallocateVm } from './azure/power';
 import { takeBackup } from './backups';
@@ -28,12 +28,12 @@ export async function backUpBeforeHop(cluster: HeldCluster, id: string): Promise
   });
 }
 
-/** Looks again, now under the lease. Resolves to whether any of these is still unhealthy. */
+/** Looks again, now under the lease. Resolves to whether there is still something to repair. */
 export async function switchOffUnhealthy(cluster: HeldCluster, overdue: string[]): Promise<boolean> {
   const { record, resources } = cluster;
   const observation = await observe(cluster);
   const { unhealthy, standsDown = whyLeftAlone(record) } = diagnose(record, observation);
   if (standsDown) throw stoodDown(record, standsDown);
   await Promise.all(toSwitchOff(observation.nodes, overdue).map(({ name }) => deallocateVm(resources, name)));
-  return overdue.some((node) => unhealthy.includes(node));
+  return !haveRecovered(overdue, observation.nodes, unhealthy);
 }

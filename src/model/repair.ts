@@ -35,7 +35,10 @@ export function diagnose(record: ClusterRecord, { nodes, unreachable }: Observat
   );
   const standsDown = whyTooMany(record, nodes) ?? whyNoMasterMayGo(record, nodes);
   if (standsDown) return { unhealthy: [], standsDown };
-  const unhealthy = nodes.filter((node) => !isServing(node)).map(({ name }) => name);
+  // One that was never validated is what an earlier repair has left.
+  const unhealthy = nodes
+    .filter((node) => !isServing(node) || node.stage !== 'valid')
+    .map(({ name }) => name);
   return { unhealthy: [...unhealthy, ...short.map(({ name }) => `pool ${name}`)] };
 }
 
@@ -69,6 +72,12 @@ export function toSwitchOff(nodes: NodeState[], overdue: string[]): NodeState[] 
     (node) =>
       overdue.includes(node.name) && node.vm === 'running' && node.stage !== 'unjoined' && !isServing(node),
   );
+}
+
+/** A node that is gone has not recovered: an earlier repair may have got that far. */
+export function haveRecovered(overdue: string[], nodes: NodeState[], unhealthy: string[]): boolean {
+  const present = new Set(nodes.flatMap(({ name, pool }) => [name, `pool ${pool}`]));
+  return overdue.every((name) => present.has(name) && !unhealthy.includes(name));
 }
 
 export function stoodDown({ spec }: ClusterRecord, why: string): SlipwayError {

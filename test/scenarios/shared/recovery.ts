@@ -11,6 +11,12 @@ const agentsIn = (world) => world.vms().filter((vm) => vm.includes('-web-'));
 const daysLeft = ({ certificates }) => Math.round((Date.parse(certificates.expiresAt) - Date.now()) / DAY_MS);
 const untilPast = (time) => sleep(Math.max(0, time - Date.now()));
 
+/** The controller that lifts a taint has itself just come back, and does so some time after the Node is Ready. */
+function untilReachable(api) {
+  const isTainted = ({ spec }) => spec.taints?.some(({ key }) => key.startsWith('node.kubernetes.io/'));
+  return eventually('no Node is tainted', async () => !(await api.list('nodes')).some(isTainted));
+}
+
 export function recoveryScenario(place) {
   describe('a cluster of three masters that meets with disasters', () => {
     const name = 'ruin';
@@ -124,6 +130,7 @@ export function recoveryScenario(place) {
       await run('start with expired certificates', world.slipway.start({ name }));
       const status = await world.slipway.status(name);
       expect([status.state, daysLeft(status)]).toEqual(['Nominal', 365]);
+      await untilReachable(api);
       await expectWhole();
     });
 
@@ -202,6 +209,7 @@ export function loneRecoveryScenario(place) {
 
       expect(await world.cli('renew-certificates', name)).toMatchObject({ code: 0 });
       await eventually('it is nominal', async () => (await world.slipway.status(name)).state === 'Nominal');
+      await untilReachable(api);
       await expectWhole();
     });
   });
