@@ -1,0 +1,7 @@
+module.exports = {
+  ...require('../../jest.config'),
+  rootDir: '../..',
+  roots: ['<rootDir>/test/histories'],
+  testMatch: ['**/record.ts'],
+  testTimeout: 900_000,
+};
