@@ -1,17 +1,18 @@
 import { roleOf } from '../names';
 import type { Role } from '../names';
 import type { Observation } from '../node';
+import { stepsAhead } from './ahead';
+import type { PoolPlan } from './ahead';
 import { choresOf } from './chores';
 import { withGatesMarked } from './health-gates';
 import { isAzureOnly, planInAzure } from './in-azure';
 import { viewPool } from './pool-view';
 import type { PoolView } from './pool-view';
-import { nextInLine, planQuorum } from './quorum';
+import { planQuorum } from './quorum';
 import { planRolling } from './rolling';
-import { isStale } from './staleness';
 import { stepFor } from './steps';
 import { poolsInTurn } from './turns';
-import type { Converging, Goal, Intent, Plan, Step, Work } from './types';
+import type { Goal, Intent, Plan, Work } from './types';
 
 /** Keeps a plan small enough for Temporal's history, whatever the size of the cluster. */
 export const MAX_STEPS = 200;
@@ -39,7 +40,7 @@ export function plan(goal: Goal, observation: Observation, work: Work): Plan {
 
 function planTiers({ intent, pools }: Goal, observation: Observation, work: Work): Plan {
   const { unreachable } = observation;
-  const { later, ahead, sparesOnly } = intent.kind === 'converge' ? intent : NO_POLICY;
+  const policy = intent.kind === 'converge' ? intent : undefined;
   const plansOf = (role: Role): PoolPlan[] => {
     const tier = pools.filter((pool) => pool.role === role);
     const views = tier.map((pool) => viewPool(pool, intent, observation, work));
@@ -47,7 +48,7 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
   };
 
   for (const role of TIERS) {
-    if (role === later) break;
+    if (role === policy?.later) break;
     if (unreachable && role !== 'gateway') return { steps: [], obstacle: unreachable };
     const plans = plansOf(role);
     const steps = plans.flatMap((each) => each.steps);
@@ -55,45 +56,16 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
     const underWay = work.running.filter(({ pool }) => roleOf(pool) === role);
     // One pause serves the canaries of all pools.
     const waiting = plans.filter(({ view }) => view.heldBack.length > 0);
-    if (waiting.length > 0 && waiting.every(isSettled) && !sparesOnly)
+    if (waiting.length > 0 && waiting.every(isSettled) && !policy?.sparesOnly)
       return { steps, obstacle, canaries: waiting.map(({ view }) => view.goal.name) };
     if (steps.length === 0 && !obstacle && underWay.length === 0) continue;
     const [masters] = plans;
     // No VM is made early that would then sit out a block or a canary's pause.
     const isHeld = obstacle || work.retrying.length > 0 || waiting.length > 0;
-    if (role !== 'master' || !masters || !ahead || isHeld) return { steps, obstacle };
-
-    const agents = plansOf('agent');
-    if (!later && isOnlySoaking(masters.view, [...steps, ...underWay]))
-      return { steps: [...steps, ...agents.flatMap((each) => each.steps)] };
-    const early = [...nextInLine(masters.view, steps), ...firstNewNodes(agents, intent)];
-    const provisions = early.map((step): Step => ({ ...step, action: 'provision' }));
-    return { steps: work.aheadFailed ? steps : [...steps, ...provisions] };
+    if (role !== 'master' || !masters || !policy?.ahead || isHeld) return { steps, obstacle };
+    return { steps: [...steps, ...stepsAhead(masters, plansOf('agent'), policy, work)] };
   }
   return { steps: [] };
-}
-
-const NO_POLICY: Partial<Converging> = {};
-
-type PoolPlan = Plan & { view: PoolView };
-
-/** etcd's membership is then final, and agents need no more than that. */
-function isOnlySoaking({ goal, nodes }: PoolView, steps: Step[]): boolean {
-  return (
-    goal.quorum &&
-    nodes.length === goal.count &&
-    nodes.every((node) => node.stage !== 'unjoined' && !isStale(node, goal)) &&
-    steps.every(({ action }) => action === 'validate')
-  );
-}
-
-/** A pool that is left for later still has its old template, unless it is about to be replaced. */
-function firstNewNodes(agents: PoolPlan[], intent: Intent): Step[] {
-  return agents
-    .filter(
-      ({ view }) => intent.kind === 'converge' && (!intent.later || intent.replace.includes(view.goal.name)),
-    )
-    .flatMap(({ steps }) => steps.filter(({ node }) => node === undefined));
 }
 
 function planPool(view: PoolView, intent: Intent, work: Work): PoolPlan {

@@ -1,0 +1,33 @@
+import type { PoolView } from './pool-view';
+import { nextInLine } from './quorum';
+import { isStale } from './staleness';
+import type { Converging, Plan, Step, Work } from './types';
+
+export type PoolPlan = Plan & { view: PoolView };
+
+/** What may begin beside the masters' own steps, though its turn has not come. */
+export function stepsAhead(masters: PoolPlan, agents: PoolPlan[], intent: Converging, work: Work): Step[] {
+  const underWay = work.running.filter(({ pool }) => pool === masters.view.goal.name);
+  if (!intent.later && isOnlySoaking(masters.view, [...masters.steps, ...underWay]))
+    return agents.flatMap(({ steps }) => steps);
+  if (work.aheadFailed) return [];
+  const early = [...nextInLine(masters.view, masters.steps), ...firstNewNodes(agents, intent)];
+  return early.map((step) => ({ ...step, action: 'provision' }));
+}
+
+/** etcd's membership is then final, and agents need no more than that. */
+function isOnlySoaking({ goal, nodes }: PoolView, steps: Step[]): boolean {
+  return (
+    goal.quorum &&
+    nodes.length === goal.count &&
+    nodes.every((node) => node.stage !== 'unjoined' && !isStale(node, goal)) &&
+    steps.every(({ action }) => action === 'validate')
+  );
+}
+
+/** A pool that is left for later still has its old template, unless it is about to be replaced. */
+function firstNewNodes(agents: PoolPlan[], { later, replace }: Converging): Step[] {
+  return agents
+    .filter(({ view }) => !later || replace.includes(view.goal.name))
+    .flatMap(({ steps }) => steps.filter(({ node }) => node === undefined));
+}
