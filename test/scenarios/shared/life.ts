@@ -76,7 +76,10 @@ export function lifeScenario(place) {
     it('F39: is stopped and started, twice each, and keeps its addresses', async () => {
       const before = await addresses();
       const { checks } = await run('stop, 3 masters and 1 agent', world.slipway.stop({ name }));
-      expect(checks).toMatchObject([{ name: 'webhooks', status: 'passed' }]);
+      expect(checks).toMatchObject([
+        { name: 'webhooks', status: 'passed' },
+        { name: 'certificates', status: 'passed' },
+      ]);
       expect(powers()).toEqual(Array(5).fill('deallocated'));
       expect(await world.slipway.status(name)).toMatchObject({ state: 'Stopped', ready: false });
 
@@ -118,6 +121,7 @@ export function lifeScenario(place) {
       const { checks } = await (await world.slipway.stop({ name })).result();
       expect(checks).toMatchObject([
         { status: 'warning', evidence: expect.stringContaining('guard.example.com') },
+        { name: 'certificates', status: 'passed' },
       ]);
 
       await (await world.slipway.apply({ spec: withTimeout('45s') })).result();
