@@ -51,5 +51,6 @@ export function overviewOf({ resources, guests }: State, site: Site): Overview {
       pods: cluster ? all(cluster, 'pods').filter(({ spec }) => spec.nodeName === name).length : 0,
     });
   }
+  vms.sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }));
   return { timeScale: site.pace.timeScale, faults: site.faults.inForce, resources: counts, vms };
 }

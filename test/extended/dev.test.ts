@@ -51,7 +51,7 @@ it('keeps a cluster, its faults and its blocked operation across a restart', asy
   const second = await startDev(ports);
   expect(await second.json('sim')).toMatchObject({
     faults: [{ name: 'install-fails' }],
-    vms: [{ name: 'prod-gateway-1-1' }, { etcd: 'leader', node: 'Ready' }, { node: null }],
+    vms: [{ node: null }, { name: 'prod-gateway-1-1' }, { etcd: 'leader', node: 'Ready' }],
   });
   expect((await second.json('sim', 'lift')).faults).toEqual([]);
   expect(await second.json(...create)).toMatchObject({ type: 'create', nodesCreated: 3, left: [] });
