@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import path from 'node:path';
-import { readSpecFile, Slipway } from '../../src/client';
+import { readFleetFile, readSpecFile, Slipway } from '../../src/client';
 import { clusterSnapshot, NAME } from '../scenarios/harness/clusters';
 import { useStage } from '../scenarios/harness/stage';
 import { logsOf, throughTunnel } from '../support/access';
@@ -24,6 +24,7 @@ it('every example is run here, or read by the tests of specs, workloads, the wor
     'alerts.yaml',
     'cache.yaml',
     'cluster.yaml',
+    'fleet.yaml',
     'hosts.yaml',
     'inventory.mjs',
     'label-pool.mjs',
@@ -32,6 +33,14 @@ it('every example is run here, or read by the tests of specs, workloads, the wor
     'role.json',
     'starter.yaml',
     'workload.yaml',
+  ]);
+});
+
+it('fleet.yaml is a fleet whose last stage waits for approval', async () => {
+  expect((await readFleetFile(example('fleet.yaml'))).stages).toMatchObject([
+    { name: 'canary' },
+    { name: 'europe' },
+    { name: 'rest', approval: true },
   ]);
 });
 
