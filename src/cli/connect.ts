@@ -35,6 +35,7 @@ export async function withSlipway<T>(
     return await use(slipway);
   } finally {
     await slipway.close();
+    await client.connection.close();
   }
 }
 

@@ -65,7 +65,7 @@ export interface ConnectOptions {
 }
 
 export interface StartOptions {
-  /** The workflow ID. Used again, it attaches to the operation that it started. */
+  /** The workflow ID. Used again with the same input, it attaches to the operation that it started. */
   id?: string;
 }
 
@@ -81,6 +81,7 @@ export class Slipway {
   private readonly taskQueue: string;
   private readonly uiUrl: string;
   private readonly closing = new AbortController();
+  private ownsConnection = false;
 
   /** For programs that have a Temporal client of their own. Others use `connect`. */
   constructor(
@@ -94,7 +95,9 @@ export class Slipway {
 
   /** Connects by Temporal's standard settings: `TEMPORAL_ADDRESS`, `TEMPORAL_NAMESPACE`, `TEMPORAL_TLS_*` and so on. */
   static async connect(options?: ConnectOptions): Promise<Slipway> {
-    return new Slipway(await connectClient(), options);
+    const slipway = new Slipway(await connectClient(), options);
+    slipway.ownsConnection = true;
+    return slipway;
   }
 
   async create(input: CreateInput, options?: StartOptions): Promise<OperationHandle> {
@@ -156,10 +159,9 @@ export class Slipway {
   }
 
   async upgradeFleet(input: FleetInput, { id }: StartOptions = {}): Promise<FleetHandle> {
-    const request = stableJson(parse(fleetInput, input, 'The input'));
-    const operation = `upgrade a fleet, as in ${createHash('sha256').update(request).digest('hex').slice(0, 8)}`;
+    parse(fleetInput, input, 'The input');
     const workflowId = id ?? `fleet-${randomUUID().slice(0, 8)}`;
-    return this.fleetOf(await this.startOnce(FLEET_WORKFLOW, workflowId, input, operation));
+    return this.fleetOf(await this.startOnce(FLEET_WORKFLOW, workflowId, input, 'upgrade a fleet'));
   }
 
   /** A fleet's upgrade, by its workflow ID, wherever it was started. */
@@ -239,11 +241,11 @@ export class Slipway {
     return askWorker(this.client, this.taskQueue, input);
   }
 
-  /** Closes the connection to Temporal. Operations go on, and waits for their results are rejected. */
-  close(): Promise<void> {
+  /** Rejects the waits for results, and closes the connection if `connect` made it. Operations go on. */
+  async close(): Promise<void> {
     // A wait for a result would keep the process alive, and its retry on a closed connection would crash it.
     this.closing.abort();
-    return this.client.connection.close();
+    if (this.ownsConnection) await this.client.connection.close();
   }
 
   private async begin(
@@ -259,30 +261,36 @@ export class Slipway {
     return this.handleOf(await this.startOnce(workflow, workflowId, input, operation));
   }
 
-  /** An ID that is taken by the same `operation` gives that run. */
+  /** An ID that is taken by the same `operation`, with the same input, gives that run. */
   private async startOnce(
     workflow: string,
     workflowId: string,
     input: object,
     operation: string,
   ): Promise<WorkflowHandle> {
+    // Whether a run needs confirming depends on how far it has come.
+    const request = createHash('sha256')
+      .update(stableJson({ ...input, confirm: undefined }))
+      .digest('hex');
     try {
       return await this.client.workflow.start(workflow, {
         workflowId,
         taskQueue: this.taskQueue,
         args: [input],
-        memo: { operation },
+        memo: { operation, request },
         staticSummary: operation,
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
       });
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       const earlier = this.client.workflow.getHandle(workflowId);
-      if ((await earlier.describe()).memo?.operation === operation) return earlier;
-      throw new SlipwayError(
-        'InvalidInput',
-        `The ID ${workflowId} is taken by a workflow that is not "${operation}". Choose another.`,
-      );
+      const { memo } = await earlier.describe();
+      if (memo?.operation === operation && memo.request === request) return earlier;
+      const holder =
+        memo?.operation === operation
+          ? `"${operation}", with other input`
+          : `a workflow that is not "${operation}"`;
+      throw new SlipwayError('InvalidInput', `The ID ${workflowId} is taken by ${holder}. Choose another.`);
     }
   }
 

@@ -102,6 +102,10 @@ it('starts, follows, steers and cancels an operation', async () => {
     code: 2,
     error: { message: expect.stringContaining('taken') },
   });
+  expect(await json('create', '-f', world.specFile('prod'), '--id', 'first')).toMatchObject({
+    code: 2,
+    error: { message: expect.stringContaining('with other input') },
+  });
 
   expect(await json('pause', 'prod')).toMatchObject({ code: 0, phase: 'paused' });
   expect((await world.cli('status', 'prod')).stdout).toMatch(
@@ -130,7 +134,7 @@ it('starts, follows, steers and cancels an operation', async () => {
   });
 }, 180_000);
 
-it('ends the waits of a client that is closed, and not the operation', async () => {
+it('ends the waits of a client that is closed, and neither the operation nor a connection that it was lent', async () => {
   const blockedCreate = await world.blockedCreate('waited');
   const client = new Client({ connection: await Connection.connect({ address: stage.temporal.address }) });
   const slipway = new Slipway(client);
@@ -138,5 +142,8 @@ it('ends the waits of a client that is closed, and not the operation', async () 
   await blockedCreate.progress();
   await slipway.close();
   expect(await waiting).toMatchObject({ cause: { message: expect.stringContaining('CANCELLED') } });
-  expect((await blockedCreate.progress()).phase).toBe('blocked');
+  expect(await client.workflow.getHandle(blockedCreate.workflowId).query('progress')).toMatchObject({
+    phase: 'blocked',
+  });
+  await client.connection.close();
 });
