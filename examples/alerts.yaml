@@ -4,11 +4,17 @@ groups:
     rules:
       - alert: SlipwayOperationBlocked
         # Every worker reports the same operations.
-        expr: max by (cluster, type) (slipway_operations{phase="blocked"}) > 0
+        expr: max by (cluster, type) (slipway_operations{phase="blocked",type!="fleet"}) > 0
         for: 15m
         annotations:
           summary: The {{ $labels.type }} of cluster {{ $labels.cluster }} needs a person.
           description: slipway status {{ $labels.cluster }} says why, and what to do.
+      - alert: SlipwayFleetBlocked
+        expr: max(slipway_operations{phase="blocked",type="fleet"}) > 0
+        for: 15m
+        annotations:
+          summary: A fleet's upgrade needs a person.
+          description: Temporal's UI has its workflow ID, and slipway fleet status ID says why.
       - alert: SlipwayOperationSilent
         expr: min(slipway_operations{phase="silent"}) > 0
         for: 15m

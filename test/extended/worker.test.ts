@@ -38,7 +38,7 @@ it('serves its health and metrics, logs JSON, and on SIGTERM leaves its operatio
   const series = 'slipway_operations{cluster="prod",type="create",phase="blocked"} 1';
   await eventually('the metrics show it', async () => (await page(own, 'metrics')).includes(series));
   expect(readFileSync(path.join(__dirname, '../../examples/alerts.yaml'), 'utf8')).toContain(
-    'slipway_operations{phase="blocked"}',
+    'slipway_operations{phase="blocked",type!="fleet"}',
   );
   expect(await page(sdk, 'metrics')).toContain('temporal_activity_execution_latency');
 
