@@ -152,7 +152,7 @@ export async function drainNode(
 
 export async function uncordonNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
   const { hooks, machine } = await open(cluster, node);
-  await hooks.restore?.(cluster, machine);
+  await hooks.reinstate?.(cluster, machine);
 }
 
 export async function leaveCluster(cluster: HeldCluster, node: NodeRef): Promise<void> {

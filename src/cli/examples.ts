@@ -2,7 +2,13 @@ import type { Command } from 'commander';
 
 /** What follows each command's name. */
 const EXAMPLES: Record<string, string[]> = {
-  slipway: ['demo', 'init', 'create -f cluster.yaml', 'upgrade prod --to 1.34 --dry-run', 'upgrade --help'],
+  slipway: [
+    'demo',
+    'init',
+    'create -f cluster.yaml',
+    'upgrade prod --to 1.34 --etcd 3.5.26 --dry-run',
+    'upgrade --help',
+  ],
   init: ['', 'staging.yaml'],
   import: [
     "apimodel.json --set azure.location=eastus --set 'network.allowedCidrs=[203.0.113.0/24]' > cluster.yaml",
@@ -11,7 +17,11 @@ const EXAMPLES: Record<string, string[]> = {
   validate: ['-f cluster.yaml'],
   render: ['-f workload.yaml'],
   create: ['-f cluster.yaml', '-f cluster.yaml --id create-prod --exit-if-blocked -o json'],
-  upgrade: ['prod --to 1.34 --dry-run', 'prod --to 1.33.4 --canary 1', 'prod --image latest --pool web'],
+  upgrade: [
+    'prod --to 1.34 --etcd 3.5.26 --dry-run',
+    'prod --to 1.33.4 --canary 1',
+    'prod --image latest --pool web',
+  ],
   rollback: ['prod --pool web'],
   scale: ['prod --pool web --count 6', 'prod --pool web --by -2', 'prod --remove prod-web-1-4'],
   apply: ['-f cluster.yaml --dry-run', '-f cluster.yaml --yes'],

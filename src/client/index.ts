@@ -14,7 +14,12 @@ export type { Condition } from '../model/conditions';
 export type { Deletion } from '../model/deletion';
 export { SlipwayError } from '../model/errors';
 export type { ErrorCode } from '../model/errors';
-export type { FleetProgress, FleetResult, Member as FleetMember } from '../model/fleet';
+export type {
+  FleetProgress,
+  FleetResult,
+  Member as FleetMember,
+  MemberPhase as FleetMemberPhase,
+} from '../model/fleet';
 export type { ApproveInput, FleetScope, FleetInput } from '../model/fleet-schema';
 export type { Obstacle } from '../model/gate';
 export type {
@@ -32,14 +37,25 @@ export type {
   UndeployInput,
   UpgradeInput,
 } from '../model/messages';
+export type { Role } from '../model/names';
+export type { VmState } from '../model/node';
+export type { Action as NodeAction } from '../model/planner/types';
 export type { CheckName, CheckResult } from '../model/preflight/checks';
 export type { DataLoss } from '../model/preflight/workloads';
-export type { NodeProgress, OperationResult, OperationType, Phase, Progress } from '../model/progress';
+export type {
+  NodeProgress,
+  NodeStep,
+  OperationResult,
+  OperationType,
+  Phase,
+  Progress,
+} from '../model/progress';
 export { validateSpec } from '../model/spec';
-export type { ClusterSpec, ClusterSpecInput, WrittenSpec } from '../model/spec';
+export type { ClusterSpec, ClusterSpecInput, KubernetesSpec, PoolSpec, WrittenSpec } from '../model/spec';
 export type { ClusterState, ClusterStatus, NodeStatus } from '../model/status';
 export type { ClusterSummary, NodeFilter } from '../model/summary';
 export type { PlannedStage, PlannedStep, UpgradePlan } from '../model/upgrade/forecast';
+export type { ObjectName } from '../model/workload/changes';
 export type { WorkloadObject } from '../model/workload/render';
 export type { WorkloadSpec, WorkloadSpecInput } from '../model/workload/schema';
 export { renderWorkload, validateWorkload } from '../model/workload/spec';

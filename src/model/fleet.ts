@@ -13,7 +13,7 @@ export interface Member {
   /** Of its latest upgrade. */
   workflowId: string | null;
   /** The part of that upgrade under way, in words. */
-  step: string | null;
+  stage: string | null;
   waitingFor: Obstacle | null;
 }
 
@@ -54,7 +54,7 @@ export interface FleetState {
 }
 
 export function memberOf({ members }: FleetState, name: string): FleetState['members'][string] {
-  const pending = { name, phase: 'pending', workflowId: null, step: null, waitingFor: null } as const;
+  const pending = { name, phase: 'pending', workflowId: null, stage: null, waitingFor: null } as const;
   return (Object.hasOwn(members, name) && members[name]) || pending;
 }
 
@@ -110,8 +110,8 @@ export function progressOf(
   const shown = stages.map(({ name, clusters }) => ({
     name,
     clusters: clusters.map((cluster): Member => {
-      const { phase, workflowId, step, waitingFor } = memberOf(state, cluster);
-      return { name: cluster, phase, workflowId, step, waitingFor };
+      const { phase, workflowId, stage, waitingFor } = memberOf(state, cluster);
+      return { name: cluster, phase, workflowId, stage, waitingFor };
     }),
   }));
   const { name: stage = '', clusters = [] } = shown[state.at] ?? shown.at(-1) ?? {};
@@ -119,8 +119,8 @@ export function progressOf(
   return { type: 'fleet', phase, stage, waitingFor, stages: shown, notice };
 }
 
-export function describeMember({ name, phase, step, waitingFor }: Member): string {
-  return [`${name}: ${phase}.`, step && `${step}.`, waitingFor?.reason].filter(Boolean).join(' ');
+export function describeMember({ name, phase, stage, waitingFor }: Member): string {
+  return [`${name}: ${phase}.`, stage && `${stage}.`, waitingFor?.reason].filter(Boolean).join(' ');
 }
 
 export function describeStage({ name, clusters }: FleetProgress['stages'][number]): string {

@@ -28,7 +28,7 @@ export function canaryPause(pools: string[]): Obstacle {
 
 export function pauseGate(paused: boolean): Gate {
   return ({ action, urgent }) =>
-    paused && !urgent && action !== 'validate' && action !== 'restore' ? PAUSED : 'open';
+    paused && !urgent && action !== 'validate' && action !== 'reinstate' ? PAUSED : 'open';
 }
 
 /** A blocked run destroys nothing further, though it keeps trying the nodes that block it. */

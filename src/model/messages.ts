@@ -101,7 +101,7 @@ export const applyInput = z
 export const restoreInput = z
   .strictObject({
     name: clusterName,
-    confirm: z.string().optional(),
+    confirm: z.string(NAME_AGAIN.message),
     backup: z.string().regex(BACKUP_ID, 'must be an ID from slipway backups').optional(),
     skipChecks,
   })

@@ -27,7 +27,16 @@ export type Outcome = 'succeeded' | 'failed' | 'cancelled';
 export type Phase = 'running' | 'paused' | 'blocked' | Outcome;
 
 export type NodeStep =
-  'provision' | 'join' | 'validate' | 'drain' | 'leave' | 'destroy' | 'restore' | 'stop' | 'start' | 'renew';
+  | 'provision'
+  | 'join'
+  | 'validate'
+  | 'drain'
+  | 'leave'
+  | 'destroy'
+  | 'reinstate'
+  | 'stop'
+  | 'start'
+  | 'renew';
 
 export interface NodeProgress {
   name: string;

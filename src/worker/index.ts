@@ -10,8 +10,9 @@ import { createServices, WORKER_OPTIONS } from './services';
 import { settingsFrom } from './settings';
 
 export type { FlavorDefinition, Host, Peer } from '../activities/flavors/plain/definition';
+export type { Role } from '../model/names';
 
-export interface WorkerOptions {
+export interface RunWorkerOptions {
   /** The program's own, beside `k8s` and `boh`. */
   flavors?: FlavorDefinition[];
 }
@@ -20,7 +21,7 @@ export interface WorkerOptions {
  * Runs a worker, set up by the environment as `slipway worker` is. It installs Temporal's `Runtime`, and so can be
  * called once in a process. Resolves once a signal has stopped it.
  */
-export async function runWorker({ flavors }: WorkerOptions = {}): Promise<void> {
+export async function runWorker({ flavors }: RunWorkerOptions = {}): Promise<void> {
   const settings = settingsFrom(process.env);
   const { taskQueue, httpAddress, sdkMetricsAddress } = settings;
   const { logger } = Runtime.install({

@@ -7,11 +7,11 @@ export function fleetReporter(): ((progress: Progress) => void) | undefined {
   const { parent } = workflowInfo();
   if (!parent) return undefined;
   let told: string | undefined;
-  return ({ cluster: name, phase, stage: step, waitingFor }) => {
+  return ({ cluster: name, phase, stage, waitingFor }) => {
     if (phase !== 'running' && phase !== 'paused' && phase !== 'blocked') return;
-    const report = { name, phase, step, waitingFor: phase === 'running' ? null : waitingFor };
+    const report = { name, phase, stage, waitingFor: phase === 'running' ? null : waitingFor };
     // A block's reason can differ with each try, and would fill the fleet's history.
-    const news = `${phase} ${step} ${report.waitingFor?.remedy}`;
+    const news = `${phase} ${stage} ${report.waitingFor?.remedy}`;
     if (news === told) return;
     told = news;
     CancellationScope.nonCancellable(() =>

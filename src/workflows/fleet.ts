@@ -89,7 +89,7 @@ export class Fleet {
   begin(upgrade: UpgradeInput, retryMs: number): void {
     const { name } = upgrade;
     const workflowId = `${workflowInfo().workflowId}/${name}/${++this.state.upgradesBegun}`;
-    const member = { name, workflowId, step: null, waitingFor: null };
+    const member = { name, workflowId, stage: null, waitingFor: null };
     const { members } = this.state;
     members[name] = { ...member, phase: 'running' };
     this.open.set(name, undefined);

@@ -7,7 +7,7 @@ export {
   discardNode,
   prepareNode,
   renewNode,
-  restoreNode,
+  reinstateNode,
   startNode,
   stopNode,
   validateNode,

@@ -51,7 +51,7 @@ export async function deleteNode({ lease, grant, node, haste, vacates }: NodeInp
 }
 
 /** Puts a node back into service whose drain is no longer wanted. */
-export async function restoreNode({ lease, grant, node }: NodeInput): Promise<void> {
+export async function reinstateNode({ lease, grant, node }: NodeInput): Promise<void> {
   await activitiesFor(node, grant).uncordonNode(lease, node);
 }
 

@@ -17,7 +17,7 @@ const EFFECTS = {
     (it) => Object.assign(it, { stage: 'joined', ready: true, kubeletVersion: it.version }),
   ],
   validate: [(it) => (it.stage = 'valid')],
-  restore: [(it) => (it.retirement = undefined)],
+  reinstate: [(it) => (it.retirement = undefined)],
   delete: [
     (it) => (it.retirement ??= 'draining'),
     (it) => it.pool === 'master' && (it.retirement = 'leaving'),

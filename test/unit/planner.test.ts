@@ -100,7 +100,7 @@ describe('agents', () => {
     ['an unjoined VM of another template', { ...UNJOINED, templateId: 'other' }, 'delete'],
     ['an unjoined VM', UNJOINED, 'create'],
     ['a node that was never validated', { stage: 'joined' }, 'validate'],
-    ['a cordoned node that is needed', { retirement: 'draining' }, 'restore'],
+    ['a cordoned node that is needed', { retirement: 'draining' }, 'reinstate'],
   ])('mend %s that an earlier run left', (_what, state, action) => {
     expect(brief(planFor(web(1), [node('web', 100, state)], { intent: SCALE }))[0]).toBe(
       `${action} c-web-1-100`,
@@ -187,7 +187,7 @@ describe('winding down', () => {
     const pools = [poolGoal('web', 1)];
     expect(
       brief(planFor(pools, [node('web', 1, { retirement: 'draining' }), node('web', 100)], { intent })),
-    ).toEqual(['restore c-web-1-1']);
+    ).toEqual(['reinstate c-web-1-1']);
     expect(brief(planFor(pools, [node('web', 1), node('web', 100)], { intent }))).toEqual([
       'delete c-web-1-100',
     ]);
@@ -230,7 +230,7 @@ describe('winding down', () => {
     const abandoned = [{ action: 'delete', pool: 'web', node: 'c-web-1-100' }];
     const nodes = [node('web', 1), node('web', 100, { retirement: 'draining' })];
     expect(brief(planFor([poolGoal('web', 1)], nodes, { intent, work: { abandoned } }))).toEqual([
-      'restore c-web-1-100',
+      'reinstate c-web-1-100',
     ]);
   });
 });

@@ -40,7 +40,7 @@ export interface NodeHooks {
   /** Whether the volumes of that work have left too. */
   detach?(cluster: HeldCluster, machine: Machine): Promise<Verdict>;
   /** Undoes `retire`. */
-  restore?(cluster: HeldCluster, machine: Machine): Promise<void>;
+  reinstate?(cluster: HeldCluster, machine: Machine): Promise<void>;
   /** Takes the node out of the cluster for good, while its VM may still run. */
   leave?(cluster: HeldCluster, machine: Machine): Promise<void>;
   /** Removes what the cluster holds of a node whose VM is gone. */

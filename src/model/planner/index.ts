@@ -84,9 +84,9 @@ function isSettled({ steps, obstacle, view }: PoolPlan): boolean {
 
 /** A wind-down that could not remove a node only puts the pool's nodes back into service. */
 function planGivingUp(view: PoolView, { abandoned }: Work): Plan {
-  const tried = new Set(abandoned.filter(({ action }) => action === 'restore').map(({ node }) => node));
+  const tried = new Set(abandoned.filter(({ action }) => action === 'reinstate').map(({ node }) => node));
   const cordoned = view.nodes.filter(
     (node) => node.retirement === 'draining' && !view.isBusy(node) && !tried.has(node.name),
   );
-  return { steps: cordoned.map((node) => stepFor('restore', node)) };
+  return { steps: cordoned.map((node) => stepFor('reinstate', node)) };
 }

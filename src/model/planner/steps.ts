@@ -35,7 +35,7 @@ export function removal(view: PoolView, node: NodeState): Step {
 
 /** What a node that stays still needs, if anything. */
 export function mendingStep(node: NodeState): Step[] {
-  if (node.retirement) return [stepFor('restore', node)];
+  if (node.retirement) return [stepFor('reinstate', node)];
   if (node.stage === 'valid') return [];
   return [stepFor(node.stage === 'unjoined' ? 'create' : 'validate', node)];
 }

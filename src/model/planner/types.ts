@@ -5,7 +5,7 @@ import type { Role } from '../names';
  * `provision` is the part of `create` that need not wait for the node's turn. `discard` deletes a node's Azure
  * resources without a word to the cluster, which is going too.
  */
-export type Action = 'provision' | 'create' | 'validate' | 'restore' | 'delete' | 'discard' | Visit;
+export type Action = 'provision' | 'create' | 'validate' | 'reinstate' | 'delete' | 'discard' | Visit;
 
 /** What leaves no trace that a plan could see. */
 export type Visit = 'stop' | 'start' | 'renew';

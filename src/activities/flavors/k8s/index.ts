@@ -63,7 +63,7 @@ export const k8s: Flavor = {
       async (cluster, { name }) => volumesDetached(await readNode(await kubernetesApi(cluster), name)),
       'open',
     ),
-    restore: async (cluster, { name }) => uncordon(await kubernetesApi(cluster), name),
+    reinstate: async (cluster, { name }) => uncordon(await kubernetesApi(cluster), name),
     leave: onceInitialised(leave, undefined),
     forget: onceInitialised(forget, undefined),
   },

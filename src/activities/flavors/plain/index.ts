@@ -42,7 +42,7 @@ export function plainFlavor(definition: FlavorDefinition): Flavor {
         if (vm === 'running') await retag(resources, name, TAGS.retirement, (begun = 'draining') => begun);
       },
       drain: (cluster, machine, forced) => drain(definition, cluster, machine, forced),
-      restore: ({ resources }, { name }) => retag(resources, name, TAGS.retirement, () => undefined),
+      reinstate: ({ resources }, { name }) => retag(resources, name, TAGS.retirement, () => undefined),
     },
     state: (cluster, machines) => state(definition, cluster, machines),
     async configure(cluster) {
