@@ -20,8 +20,12 @@ export function certificatesOf(_site: Site, { setup }: Host): Verbs['certificate
     ...(setup?.controlPlane ? ['/etc/kubernetes/pki/apiserver.crt'] : []),
     ...(setup?.kubelet ? ['/var/lib/kubelet/pki/kubelet-client-current.pem'] : []),
   ];
-  const expiresAt = new Date(setup?.expiresAt ?? 0).toISOString().replace(/\.\d+/, '');
-  return { certificates: files.map((file) => ({ file, expiresAt })) };
+  const lasting = (file: string, longerMs = 0): { file: string; expiresAt: string } => ({
+    file,
+    expiresAt: new Date((setup?.expiresAt ?? 0) + longerMs).toISOString().replace(/\.\d+/, ''),
+  });
+  const authority = files.length > 0 ? [lasting('/etc/kubernetes/pki/ca.crt', 9 * YEAR_MS)] : [];
+  return { certificates: [...authority, ...files.map((file) => lasting(file))] };
 }
 
 export function renew(

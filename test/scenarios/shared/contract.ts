@@ -31,12 +31,9 @@ export function contractTests(given) {
         'certificates',
         {},
         {
-          certificates: [
-            {
-              file: '/var/lib/kubelet/pki/kubelet-client-current.pem',
-              expiresAt: expect.stringMatching(/^20\d\d-\d\d-\d\dT\d\d:\d\d:\d\dZ$/),
-            },
-          ],
+          certificates: ['/etc/kubernetes/pki/ca.crt', '/var/lib/kubelet/pki/kubelet-client-current.pem'].map(
+            (file) => ({ file, expiresAt: expect.stringMatching(/^20\d\d-\d\d-\d\dT\d\d:\d\d:\d\dZ$/) }),
+          ),
         },
       ],
       ['agent', 'halt-join', {}, {}],
