@@ -152,9 +152,7 @@ export class Archive {
 
   async snapshot(id: string): Promise<Readable> {
     const sealed = ReadableStream.from<Uint8Array>(this.read(snapshotFile(id)));
-    const compressed = await (
-      await this.decrypter()
-    ).decrypt(sealed as never as globalThis.ReadableStream<Uint8Array>);
+    const compressed = await (await this.decrypter()).decrypt(sealed as never);
     return pipeline(Readable.from(compressed, { objectMode: false }), createGunzip(), () => undefined);
   }
 
