@@ -76,6 +76,8 @@ export const maintenanceWindows = z
   .array(maintenanceWindow)
   .max(20)
   .default([])
-  .describe('Up to 20 [windows](upkeep.md#maintenance-windows), outside which no upgrade, apply or scale removes a node in service');
+  .describe(
+    'Up to 20 [windows](upkeep.md#maintenance-windows), outside which no upgrade, apply or scale removes a node in service',
+  );
 
 export type MaintenanceWindow = z.output<typeof maintenanceWindow>;
