@@ -285,11 +285,11 @@ export class Slipway {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       const earlier = this.client.workflow.getHandle(workflowId);
       const { memo } = await earlier.describe();
-      if (memo?.operation === operation && memo.request === request) return earlier;
-      const holder =
-        memo?.operation === operation
-          ? `"${operation}", with other input`
-          : `a workflow that is not "${operation}"`;
+      const sameOperation = memo?.operation === operation;
+      if (sameOperation && memo.request === request) return earlier;
+      const holder = sameOperation
+        ? `"${operation}", with other input`
+        : `a workflow that is not "${operation}"`;
       throw new SlipwayError('InvalidInput', `The ID ${workflowId} is taken by ${holder}. Choose another.`);
     }
   }

@@ -77,7 +77,7 @@ export const maintenanceWindows = z
   .max(20)
   .default([])
   .describe(
-    'Up to 20 [windows](upkeep.md#maintenance-windows), outside which no upgrade, apply or scale removes a node in service',
+    'Up to 20 [windows](upkeep.md#maintenance-windows), outside which no upgrade, rollback, apply or scale removes a node in service',
   );
 
 export type MaintenanceWindow = z.output<typeof maintenanceWindow>;
