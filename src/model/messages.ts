@@ -87,7 +87,7 @@ export const scaleInput = z
     message: 'is for a new pool, so give its name and its count',
   });
 
-const NAME_AGAIN = { path: ['confirm'], message: "must be the cluster's name again" };
+const NAME_AGAIN = { path: ['confirm'], error: "must be the cluster's name again" };
 
 export const applyInput = z
   .strictObject({
@@ -101,7 +101,7 @@ export const applyInput = z
 export const restoreInput = z
   .strictObject({
     name: clusterName,
-    confirm: z.string(NAME_AGAIN.message),
+    confirm: z.string(NAME_AGAIN.error),
     backup: z.string().regex(BACKUP_ID, 'must be an ID from slipway backups').optional(),
     skipChecks,
   })
