@@ -247,10 +247,72 @@ use_own_api_server() {
     -j DNAT --to-destination "$(field .ownApi.address):$port"
 }
 
+is_running() { pgrep -f "^(/usr/local/bin/)?$1 " >/dev/null; }
+
+# The log of a static pod's newest container. Its name is the number of restarts.
+newest_log() { find /var/log/pods -path "*/kube-system_$1-*/$1/*.log" -printf '%f %p\n' 2>/dev/null | sort -n | tail -n 1 | cut -d ' ' -f 2; }
+
+restarts_of() {
+  local log
+  log=$(newest_log "$1")
+  if [[ $log ]]; then basename "$log" .log; else echo -1; fi
+}
+
+# Until then, a part of the control plane exits for want of another.
+has_what_it_needs() {
+  if [[ $1 == kube-apiserver ]]; then
+    etcd_curl --max-time 2 --data '{"linearizable":true}' https://127.0.0.1:2379/v3/cluster/member/list
+  else
+    is_running kube-apiserver && kubectl --kubeconfig "$KUBE/admin.conf" --request-timeout 2s \
+      --server "https://$(field .ownApi.address):$(field .ownApi.port)" get --raw /readyz
+  fi >/dev/null 2>&1
+}
+
+# Runs kubeadm on a master. kubeadm would wait four minutes for an API server that cannot start, while that master's etcd
+# member votes. This fails once a container that began with all it needs has exited, and is at least the third.
+watching_control_plane() {
+  local kubeadm part restarts steady=0 rounds_after=0
+  local -A restarts_when_ready=() rounds_down=()
+  kubeadm "$@" &
+  kubeadm=$!
+  while ((steady < 2 && rounds_after < 60)); do
+    sleep 1
+    steady=$((steady + 1))
+    if kill -0 "$kubeadm" 2>/dev/null; then
+      steady=0
+    else
+      if ((rounds_after++ == 0)); then wait "$kubeadm"; fi
+    fi
+    for part in kube-apiserver kube-controller-manager kube-scheduler; do
+      restarts=$(restarts_of "$part")
+      if is_running "$part"; then
+        rounds_down[$part]=0
+        continue
+      fi
+      steady=0
+      if [[ ! ${restarts_when_ready[$part]:-} ]]; then
+        if ((restarts >= 0)) && has_what_it_needs "$part"; then restarts_when_ready[$part]=$restarts; fi
+      elif ((restarts > restarts_when_ready[$part] && restarts >= 2 && ++rounds_down[$part] >= 3)); then
+        fail "$part keeps exiting."
+      fi
+    done
+  done
+}
+
+crashed_containers() {
+  local part log
+  for part in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+    log=$(newest_log "$part")
+    if [[ $log && -e $KUBE/manifests/$part.yaml ]] && ! is_running "$part"; then
+      printf '{"name":"%s","log":"%s"}\n' "$part" "$(tail -n 8 "$log" | cut -d ' ' -f 4- | base64 -w0)"
+    fi
+  done | jq --slurp '{containers: .}'
+}
+
 init() {
   field .config | write_secret "$SECRETS/$job.yaml"
   use_own_api_server
-  kubeadm init --config "$SECRETS/$job.yaml" --skip-token-print "$@"
+  watching_control_plane init --config "$SECRETS/$job.yaml" --skip-token-print "$@"
 }
 
 write_pki() {
@@ -284,7 +346,7 @@ join() {
   field .discovery | write_secret "$SECRETS/discovery.conf"
   if [[ $(field 'has("pki") | tostring') == true ]]; then
     write_pki
-    kubeadm join --config "$SECRETS/$job.yaml"
+    watching_control_plane join --config "$SECRETS/$job.yaml"
     use_own_api_server
   else
     kubeadm join --config "$SECRETS/$job.yaml"
@@ -326,21 +388,32 @@ reset_join() {
   kubeadm reset --force --skip-phases=remove-etcd-member >&2
   # The next try must reach the other masters through the balancer.
   if systemctl is-enabled --quiet slipway-own-api 2>/dev/null; then systemctl disable --quiet --now slipway-own-api; fi
-  rm -rf /var/lib/etcd "$STATE/join.started"
+  rm -rf /var/lib/etcd /var/log/pods/kube-system_* "$STATE/join.started"
 }
 
 stop_control_plane() {
-  local component
+  local component round
   for component in kube-apiserver kube-controller-manager kube-scheduler; do
     if [[ -e $KUBE/manifests/$component.yaml ]]; then mv "$KUBE/manifests/$component.yaml" "$STATE/"; fi
   done
   # The kubelet stops them gracefully. Where it is itself down, they are told directly.
   systemctl is-active --quiet kubelet || pkill -TERM -f "$CONTROL_PLANE" || true
-  for _ in {1..240}; do
+  for round in {1..240}; do
     pgrep -f "$CONTROL_PLANE" >/dev/null || return 0
+    # A kubelet that has never reached an API server removes no pod. An API server takes a second signal as haste.
+    if ((round == 30)); then pkill -TERM -f '^(/usr/local/bin/)?kube-(controller-manager|scheduler) ' || true; fi
+    if ((round == 150)); then pkill -TERM -f "$CONTROL_PLANE" || true; fi
     sleep 0.5
   done
   fail "The API server, controller manager or scheduler has not stopped after two minutes."
+}
+
+use_balancer() {
+  local server
+  server="    server: $(field .server)"
+  if systemctl is-enabled --quiet slipway-own-api 2>/dev/null; then systemctl disable --quiet --now slipway-own-api; fi
+  sed -i "s|^ *server: .*|$server|" "$KUBE/kubelet.conf"
+  systemctl restart kubelet
 }
 
 read_pki() {
@@ -474,6 +547,28 @@ read_snapshot() {
     jq --raw-output '.result.blob // error(tostring)' | base64 -d
 }
 
+database_file() { echo "$(sed -n 's/^ *- --data-dir=//p' "$KUBE/manifests/etcd.yaml")/member/snap/db"; }
+
+# A member serves its metrics also without a quorum.
+etcd_database() {
+  local modified revision
+  modified=$(date --utc --reference "$(database_file)" +%FT%T.%3NZ)
+  revision=$(curl --silent --max-time 5 http://127.0.0.1:2381/metrics | sed -n 's/^etcd_debugging_mvcc_current_revision //p') || true
+  printf '{"modifiedAt":"%s"%s}\n' "$modified" "${revision:+,\"revision\":$revision}"
+}
+
+# Prints the member's own database as a snapshot, which ends with its SHA-256. It is for a member without a quorum, which
+# may not answer. The file is whole at any one moment, so etcd stands still while it is copied.
+read_database() {
+  copy=$(mktemp "$STATE/database.XXXXXX")
+  trap 'pkill -CONT -x etcd || true; rm -f "$copy"' EXIT
+  pkill -STOP -x etcd || true
+  cp "$(database_file)" "$copy"
+  pkill -CONT -x etcd || true
+  cat "$copy"
+  openssl dgst -sha256 -binary "$copy"
+}
+
 etcd_members() {
   local members leader url healthy=()
   members=$(list_members)
@@ -584,6 +679,11 @@ main() {
       stop_control_plane
       echo '{}'
       ;;
+    use-balancer)
+      use_balancer
+      echo '{}'
+      ;;
+    crashed-containers) crashed_containers ;;
     read-pki) read_pki ;;
     read-admin-kubeconfig) jq --null-input --rawfile kubeconfig "$KUBE/admin.conf" '{$kubeconfig}' ;;
     api-server) api_server ;;
@@ -593,6 +693,8 @@ main() {
     issue-kubelet-kubeconfig) issue_kubelet_kubeconfig ;;
     renew-certificates) run_job renew renew_certificates 'none failed succeeded' ;;
     read-snapshot) read_snapshot ;;
+    read-database) read_database ;;
+    etcd-database) etcd_database ;;
     etcd-serves) etcd_serves ;;
     etcd-members) etcd_members ;;
     etcd-remove) etcd_call cluster/member/remove "$(query '{ID: .id}')" ;;

@@ -1,16 +1,18 @@
 import { adopted, adoptionFinding } from '../model/adoption';
 import { changesTo } from '../model/apply/changes';
 import type { SpecChange } from '../model/apply/changes';
-import { SlipwayError } from '../model/errors';
+import { Blocked, SlipwayError } from '../model/errors';
 import { securityGroupOf, vnetOf } from '../model/network/parts';
 import { admittedBy } from '../model/network/security-rules';
 import { isInService } from '../model/node';
 import type { Observation } from '../model/node';
+import { assertMayAdopt } from '../model/owner';
 import { resultsOf } from '../model/preflight/checks';
 import type { CheckResult } from '../model/preflight/checks';
 import { assertDescribed, idToAdopt } from '../model/recognition';
 import { currentSpec } from '../model/record';
 import type { ClusterRecord } from '../model/record';
+import { unrecognised } from '../model/removal';
 import { completeSpec } from '../model/spec';
 import type { WrittenSpec } from '../model/spec';
 import { publicKey } from '../model/spec-schema';
@@ -30,38 +32,58 @@ export interface Adoption {
   changes: SpecChange[];
 }
 
-/** Rebuilds a cluster's record from its spec, its tags and what it says of itself. It changes nothing. */
-export async function draftAdoption(services: Services, written: WrittenSpec): Promise<Adoption> {
+/** The record to start for a cluster, or nothing if it has one here. It changes nothing. */
+export async function draftAdoption(
+  services: Services,
+  written: WrittenSpec,
+  takeOver: boolean,
+): Promise<Adoption | undefined> {
+  const { record, resources, name } = await recognise(services, written);
+  const existing = await services.records.find(name);
+  if (existing && existing.id !== record.id)
+    throw new SlipwayError(
+      'ClusterExists',
+      `Another cluster named ${name} has a record here. Adopt this one in another Temporal namespace.`,
+    );
+  const mark = await services.azure.marks.read(resources);
+  assertMayAdopt(name, await services.records.owner(), mark, takeOver);
+  if (existing) return undefined;
+  const adoption = await readAdoption(services, written);
+  return { ...adoption, record: { ...adoption.record, generation: (mark?.generation ?? 0) + 1 } };
+}
+
+/** Finds the cluster that a spec describes. Its record has only the ID and the spec. */
+async function recognise(services: Services, written: WrittenSpec): Promise<Cluster> {
   const bare = bareRecord(services, written, '');
   const { spec } = bare;
   const listed = await new Cluster(services, bare).resources.listGroup();
-  const id = idToAdopt(spec, listed);
-  const { resources } = new Cluster(services, { ...bare, id });
-  const [vnet, rules, machines] = await Promise.all([
+  const cluster = new Cluster(services, { ...bare, id: idToAdopt(spec, listed) });
+  const { resources } = cluster;
+  const [vnet, securityGroup, machines] = await Promise.all([
     resources.get(vnetOf(spec)),
     resources.get(securityGroupOf(spec)),
     listMachines(resources),
   ]);
-  assertDescribed(resources.record, { listed, vnet, securityGroup: rules, machines });
+  assertDescribed(cluster.record, { listed, vnet, securityGroup, machines });
+  return cluster;
+}
 
-  const existing = await services.records.find(spec.name);
-  if (existing && existing.id !== id)
-    throw new SlipwayError(
-      'ClusterExists',
-      `Another cluster named ${spec.name} has a record here. Adopt this one in another Temporal namespace.`,
-    );
-  if (existing) return { record: existing, checks: [], changes: changesFrom(existing, written) };
-
+/** Rebuilds a cluster's record from its spec, its tags and what it says of itself. It changes nothing. */
+export async function readAdoption(services: Services, written: WrittenSpec): Promise<Adoption> {
+  const { record: bare, resources } = await recognise(services, written);
+  const { spec } = bare;
+  const rules = await resources.get(securityGroupOf(spec));
   // With a version reached, no master will ever initialise it again.
   const cluster = new Cluster(services, {
     ...bare,
-    id,
     lifecycle: 'created',
     reachedVersion: spec.kubernetes?.version,
     ...(await readRanges(resources)),
     ...(await readAddresses(resources)),
   });
   const observation = await observeWithPower(cluster);
+  const [stranger] = observation.nodes.filter(({ vm }) => vm === 'unrecognised');
+  if (stranger) throw new Blocked(unrecognised(bare, [stranger]));
   const catalogue = await readCatalogue(resources.clients, spec);
   const addons = observation.unreachable ? undefined : await cluster.flavor.settledVersion?.(cluster);
   const access = {
@@ -91,6 +113,6 @@ async function peoplesKeys(
     .filter((key) => key !== services.ssh.publicKey);
 }
 
-function changesFrom(record: ClusterRecord, written: WrittenSpec): SpecChange[] {
+export function changesFrom(record: ClusterRecord, written: WrittenSpec): SpecChange[] {
   return changesTo(record, completeSpec(written, record.profile, currentSpec(record)));
 }

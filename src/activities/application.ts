@@ -36,13 +36,7 @@ export async function applicationFor(
   const offline = Boolean(record.stopped);
   const observation = offline ? { nodes: [] } : await (record.partlyOff ? observeWithPower(cluster) : look());
   const catalogue = await readCatalogue(resources.clients, spec);
-  const { start, target, scope, aim, pins } = outlineOf(
-    record,
-    spec,
-    observation.nodes,
-    catalogue,
-    templateId,
-  );
+  const { start, target, scope, aim, pins } = outlineOf(record, spec, observation, catalogue, templateId);
   // The image is the spec's, whatever an unfinished run had picked.
   const upgrade = {
     ...upgradeFor(record, aim, epoch),
@@ -55,12 +49,12 @@ export async function applicationFor(
       ? await forwardRoute(cluster.with(target), upgrade, observation, { scope, pins })
       : { legs: [] };
   // A lower version is a hazard here, which `confirm` answers for.
-  const route = { ...rolling, remarks: [], start };
+  const route = { ...rolling, remarks: [], start, endSpec: spec };
   const disrupts = route.legs.length > 0 || disturbsPods(record, spec, changes);
   return {
     disrupts,
     changes,
-    hazards: hazardsOf(record, spec, observation.nodes),
+    hazards: hazardsOf(record, spec, observation),
     route,
     spec,
     offline,

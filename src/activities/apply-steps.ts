@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { applied, shrunk } from '../model/apply/application';
 import type { Application } from '../model/apply/application';
-import { assertConfirmed } from '../model/apply/changes';
+import { assertConfirmed } from '../model/confirmation';
 import { Blocked, messageOf } from '../model/errors';
 import { closed } from '../model/gate';
 import { infrastructureGraph } from '../model/infrastructure';
@@ -23,7 +23,9 @@ export async function planApply(cluster: HeldCluster, request: ApplyRequest): Pr
     cluster.record.epoch,
     () => observeAndNote(cluster),
   );
-  assertConfirmed(cluster.record, hazards, request.confirm);
+  const asked = { deed: 'Applying this spec to', command: 'slipway apply -f FILE' };
+  const hint = hazards.length > 0 ? ['If the file is out of date, start from slipway get.'] : [];
+  assertConfirmed(cluster.record, asked, [...hazards, ...hint], request.confirm);
   return { changes, hazards, route, spec, offline, disrupts };
 }
 

@@ -1,10 +1,8 @@
 import { createHash } from 'node:crypto';
-import { createPipelineRequest, RestError } from '@azure/core-rest-pipeline';
 import type { Checkup } from '../model/checkup';
 import { messageOf } from '../model/errors';
 import { someOf } from '../model/lists';
 import { allows, neededPermissions, PROVIDERS } from '../model/permissions';
-import type { Permission } from '../model/permissions';
 import { failed, passed, warning, worstOf } from '../model/preflight/checks';
 import type { Finding } from '../model/preflight/checks';
 import type { ClusterRecord } from '../model/record';
@@ -12,11 +10,11 @@ import type { WrittenSpec } from '../model/spec';
 import { writtenSpec } from '../model/spec-schema';
 import type { Azure } from './azure/clients';
 import { azureCall, unlessAbsent } from './azure/errors';
+import { permissionsOn } from './azure/permissions';
 import { bareRecord } from './registration';
 import type { Services } from './services';
 
 const PATIENCE_MS = 15_000;
-const PERMISSIONS_API = '2022-04-01';
 
 /** The base64 of a 2048-bit RSA public key is this long, and Azure takes no smaller one. */
 const LEAST_RSA_LENGTH = 372;
@@ -85,9 +83,7 @@ async function checkPermissions(azure: Azure, record: ClusterRecord, hasSpec: bo
     : undefined;
   const needs = neededPermissions(record, group !== undefined);
   const findings = [...new Set(needs.map(({ scope }) => scope))].map(async (scope) => {
-    const granted = await azureCall(`list the permissions on ${scope}`, () =>
-      permissionsOn(azure, record, scope),
-    );
+    const granted = await permissionsOn(azure, record, scope, inTime());
     const lacking = needs.filter((need) => need.scope === scope && !allows(granted, need.action));
     if (lacking.length === 0) return [];
     const evidence = `On ${scope}, it lacks ${someOf(lacking.map(({ action }) => action))}.`;
@@ -100,30 +96,6 @@ async function checkPermissions(azure: Azure, record: ClusterRecord, hasSpec: bo
     (await Promise.all(findings)).flat(),
     passed(`It has all ${needs.length} that ${hasSpec ? 'the spec' : 'a cluster with the defaults'} needs.`),
   );
-}
-
-/** The SDK's packages that Slipway uses have no call for this. */
-async function permissionsOn(
-  azure: Azure,
-  { subscriptionId }: ClusterRecord,
-  scope: string,
-): Promise<Permission[]> {
-  const permissions: Permission[] = [];
-  let url: string | undefined = new URL(
-    `${scope}/providers/Microsoft.Authorization/permissions?api-version=${PERMISSIONS_API}`,
-    azure.settings.endpoint,
-  ).href;
-  while (url) {
-    const response = await azure
-      .in(subscriptionId)
-      .resources.sendRequest(createPipelineRequest({ url, ...inTime() }));
-    if (response.status !== 200)
-      throw new RestError(response.bodyAsText ?? '', { statusCode: response.status });
-    const page = JSON.parse(response.bodyAsText ?? '') as { value: Permission[]; nextLink?: string };
-    permissions.push(...page.value);
-    url = page.nextLink;
-  }
-  return permissions;
 }
 
 async function checkProviders(azure: Azure, { subscriptionId }: ClusterRecord): Promise<Finding> {

@@ -1,4 +1,4 @@
-import { ofWorkloads, remainsOf, workloadRemains } from '../model/deletion';
+import { ofWorkloads, remainsOf, unseenGroup, workloadRemains } from '../model/deletion';
 import type { Deletion, Fate } from '../model/deletion';
 import { titleOf } from '../model/graph';
 import { infrastructureGraph } from '../model/infrastructure';
@@ -7,10 +7,13 @@ import { isOwned } from '../model/ownership';
 import { assertDeletable } from '../model/record';
 import { whyZoneStays } from './azure/dns';
 import { listMachines } from './azure/machines';
+import { seesWholeGroup } from './azure/permissions';
 import type { Cluster } from './cluster';
 
 /** What a delete would do. It changes nothing. */
-export async function previewDelete({ record, resources }: Cluster, deleteDisks: boolean): Promise<Deletion> {
+export async function previewDelete(cluster: Cluster, deleteDisks: boolean): Promise<Deletion> {
+  const { record, resources } = cluster;
+  await cluster.assertWriter();
   assertDeletable(record);
   const [machines, listed] = await Promise.all([listMachines(resources), resources.listGroup()]);
   const { graph, kept } = workloadRemains(record, listed, deleteDisks);
@@ -22,14 +25,18 @@ export async function previewDelete({ record, resources }: Cluster, deleteDisks:
       ? zoneRemains.length > 0 && each.name === zone?.name
       : !(ofWorkloads(record, each) && graph.some(({ name }) => name === each.name)),
   );
+  const groupRemains = async (): Promise<string[]> =>
+    staying.length > 0 || (await seesWholeGroup(resources))
+      ? remainsOf(record, staying)
+      : [unseenGroup(record)];
   const judged = await Promise.all(
     [...graph, ...infrastructure].map(async (resource) => {
       const fate = await resources.fateOf(resource);
       const [remains] =
         resource === zone
           ? zoneRemains
-          : resource.kind === 'resourceGroups'
-            ? remainsOf(record, staying)
+          : resource.kind === 'resourceGroups' && fate === 'delete'
+            ? await groupRemains()
             : [];
       return remains && fate === 'delete'
         ? { fate: 'keep', title: remains }

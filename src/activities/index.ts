@@ -27,19 +27,19 @@ import { kubernetesApi } from './flavors/k8s/control-plane';
 import { signRequest } from './kubernetes/certificates';
 import * as networkSteps from './network-steps';
 import * as nodeSteps from './node-steps';
+import * as ownerSteps from './owner-steps';
+import * as removalSteps from './removal-steps';
 import * as planSteps from './plan-steps';
 import * as powerSteps from './power-steps';
-import { previewApply, previewRoute } from './preflight';
-import type { Preview } from './preflight';
-import { acquireLease, lendLease } from './record/lease';
-import type { Grant } from './record/lease';
+import { Preview, previewApply, previewRoute } from './preflight';
+import { acquireLease, Grant, lendLease } from './record/lease';
 import { draftRecord, findCluster, startRecord } from './registration';
 import { examineNodes } from './repair';
 import type { Examination } from './repair';
 import * as restoreSteps from './restore-steps';
 import * as routeSteps from './route-steps';
 import * as scaleSteps from './scale-steps';
-import type { Services } from './services';
+import { Services } from './services';
 import { probeFault, probeStatus } from './status';
 import { supervise } from './supervise';
 import * as upkeepSteps from './upkeep-steps';
@@ -73,16 +73,19 @@ const WHOLE_CLUSTER_STEPS = {
   ...restoreSteps,
   ...certificateSteps,
   ...upkeepSteps,
+  ...ownerSteps,
 };
 
-export type LeasedActivities = Leased<typeof WHOLE_CLUSTER_STEPS> & Leased<typeof nodeSteps>;
+const NODE_STEPS = { ...nodeSteps, ...removalSteps };
+
+export type LeasedActivities = Leased<typeof WHOLE_CLUSTER_STEPS> & Leased<typeof NODE_STEPS>;
 
 /** The activities that need no lease. */
 export interface OpenActivities {
   findCluster: (spec: WrittenSpec) => Promise<string | undefined>;
   draftRecord: (spec: WrittenSpec, id: string, skipped: SkippedChecks) => Promise<ClusterRecord>;
-  draftAdoption: (spec: WrittenSpec) => Promise<Adoption>;
-  startRecord: (record: ClusterRecord, firstRunId: string) => Promise<void>;
+  draftAdoption: (spec: WrittenSpec, takeOver: boolean) => Promise<Adoption | undefined>;
+  startRecord: (record: ClusterRecord, originalRunId: string) => Promise<void>;
   acquireLease: (cluster: string, holder: Holder, scale?: ScaleRequest) => Promise<Grant>;
   lendLease: (lease: Lease, borrower: Holder) => Promise<boolean>;
   releaseLease: (release: Release) => Promise<void>;
@@ -106,12 +109,12 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
   const open = async (name: string): Promise<Cluster> => new Cluster(services, await records.read(name));
   return {
     ...leased(services, WHOLE_CLUSTER_STEPS),
-    ...leased(services, nodeSteps, (node) => (node as NodeRef).name),
+    ...leased(services, NODE_STEPS, (node) => (node as NodeRef).name),
     findCluster: (spec) => about(spec.name, () => findCluster(services, spec)),
     draftRecord: (spec, id, skipped) => about(spec.name, () => draftRecord(services, spec, id, skipped)),
-    draftAdoption: (spec) => about(spec.name, () => draftAdoption(services, spec)),
-    startRecord: (record, firstRunId) =>
-      about(record.spec.name, () => startRecord(services, record, firstRunId)),
+    draftAdoption: (spec, takeOver) => about(spec.name, () => draftAdoption(services, spec, takeOver)),
+    startRecord: (record, originalRunId) =>
+      about(record.spec.name, () => startRecord(services, record, originalRunId)),
     acquireLease: (name, holder, scale) => about(name, () => acquireLease(services, name, holder, scale)),
     lendLease: (lease, borrower) => about(lease.cluster, () => lendLease(services, lease, borrower)),
     releaseLease: (release) => about(release.lease.cluster, () => records.release(release)),

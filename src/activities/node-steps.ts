@@ -1,21 +1,20 @@
 import { Blocked } from '../model/errors';
 import { closed } from '../model/gate';
-import type { Obstacle } from '../model/gate';
+import type { Obstacle, Setback } from '../model/gate';
 import { PROBE_INTERVAL_SECONDS } from '../model/network/api-endpoint';
 import { roleOf } from '../model/names';
 import type { Machine, NodeRef } from '../model/node';
-import { nodeGraph } from '../model/node-graph';
 import { rolloutOf } from '../model/record';
+import { unrecognised } from '../model/removal';
 import { readMachine } from './azure/machines';
 import { deallocateVm, startVm } from './azure/power';
-import { provisionMachine, switchedOff } from './azure/provision';
+import { provisionMachine } from './azure/provision';
 import type { HeldCluster } from './cluster';
 import { hooksFor } from './flavors';
 import type { NodeHooks } from './flavors/flavor';
-import { untilOpen } from './wait';
+import { waitForNode } from './node-wait';
 import type { TimedVerdict } from './wait';
 
-const POLLS_PER_POWER_CHECK = 6;
 /** A watch that has died unnoticed must not let a node soak unseen. */
 const POLLS_PER_SOAK_CHECK = 2;
 
@@ -25,33 +24,15 @@ export interface Haste {
   skipSoak: boolean;
   /** How long ago the step began, if it was interrupted. */
   waitedMs: number;
+  /** The operator has given up this node's local data. */
+  acceptsLoss?: boolean;
+  isWindDown?: boolean;
 }
 
 async function open(cluster: HeldCluster, node: NodeRef): Promise<{ hooks: NodeHooks; machine: Machine }> {
-  return { hooks: hooksFor(cluster, node), machine: await readMachine(cluster.resources, node) };
-}
-
-/** Ends early if the VM is switched off meanwhile, which is how an operator gives up on a node. */
-async function waitFor(
-  cluster: HeldCluster,
-  node: Machine,
-  timeoutMs: number,
-  check: () => Promise<TimedVerdict>,
-): Promise<void> {
-  const { pollMs } = cluster.services.intervals;
-  let seenRunningAt = Date.now();
-  const checkWhileRunning = async (): Promise<TimedVerdict> => {
-    if (Date.now() - seenRunningAt >= POLLS_PER_POWER_CHECK * pollMs) {
-      if ((await readMachine(cluster.resources, node)).vm !== 'running') throw switchedOff(node);
-      seenRunningAt = Date.now();
-    }
-    return check();
-  };
-  const onWaiting = (obstacle: Obstacle): Promise<void> => cluster.report(node.name, obstacle);
-  // Part of a master's health is its etcd and its API server, of which no watch tells.
-  const news =
-    roleOf(node.pool) === 'agent' ? await hooksFor(cluster, node).watch?.(cluster, node) : undefined;
-  await untilOpen(checkWhileRunning, { pollMs, timeoutMs, onWaiting, news }).finally(() => news?.close());
+  const machine = await readMachine(cluster.resources, node);
+  if (machine.vm === 'unrecognised') throw new Blocked(unrecognised(cluster.record, [node]));
+  return { hooks: hooksFor(cluster, node), machine };
 }
 
 function provision(cluster: HeldCluster, node: NodeRef): Promise<Machine> {
@@ -94,13 +75,20 @@ export async function awaitValidNode(
   const deadline = Date.now() + cluster.milliseconds(rollout.readyTimeout);
   let healthySince: number | undefined;
 
+  /** A new master must not keep etcd at an even number of voters while it waits for a person. */
+  const giveUp = async (obstacle: Obstacle): Promise<Setback> => {
+    if (!(await hooks.stepDown?.(cluster, machine))) return obstacle;
+    const remedy = `${obstacle.remedy} It has left etcd. slipway resume ${cluster.name} replaces it now.`;
+    return { ...obstacle, remedy, backsOff: true };
+  };
+
   const check = async (): Promise<TimedVerdict> => {
     const verdict = (await hooks.validate?.(cluster, machine)) ?? 'open';
     if (verdict !== 'open') {
       healthySince = undefined;
       // Force overrides a validation that has failed, not one that has only just begun.
       const obstacle = { ...verdict, forcible: mayBeForced && Date.now() >= deadline };
-      if (Date.now() >= deadline) throw new Blocked(obstacle);
+      if (Date.now() >= deadline) throw new Blocked(await giveUp(obstacle));
       return { ...obstacle, recheckAt: deadline };
     }
     healthySince ??= Date.now();
@@ -114,58 +102,13 @@ export async function awaitValidNode(
     const nextLook = Date.now() + POLLS_PER_SOAK_CHECK * cluster.services.intervals.pollMs;
     return { ...soaking, recheckAt: Math.min(healthySince + soakMs, nextLook) };
   };
-  if (!(forced && mayBeForced)) await waitFor(cluster, machine, Infinity, check);
+  if (!(forced && mayBeForced)) await waitForNode(cluster, machine, Infinity, check);
   await hooks.accept?.(cluster, machine);
-}
-
-/** Resolves to the volumes that it has given up waiting for, as an entry of `left`. */
-export async function drainNode(
-  cluster: HeldCluster,
-  node: NodeRef,
-  { forced, waitedMs }: Haste,
-  vacates: boolean,
-): Promise<string[]> {
-  const { hooks, machine } = await open(cluster, node);
-  if (vacates) await hooks.bequeath?.(cluster, machine);
-  await hooks.retire?.(cluster, machine);
-  // Nothing runs on a VM that Azure says is off, and nothing there could confirm an eviction.
-  if (machine.vm !== 'running') return [];
-  const { drainTimeout, volumeTimeout } = rolloutOf(cluster.record, node.pool);
-  await waitFor(
-    cluster,
-    machine,
-    cluster.milliseconds(drainTimeout) - waitedMs,
-    async () => (await hooks.drain?.(cluster, machine, forced)) ?? 'open',
-  );
-
-  const deadline = Date.now() + (forced ? 0 : cluster.milliseconds(volumeTimeout));
-  const left: string[] = [];
-  await waitFor(cluster, machine, Infinity, async () => {
-    const verdict = (await hooks.detach?.(cluster, machine)) ?? 'open';
-    if (verdict === 'open') return verdict;
-    if (Date.now() < deadline) return { ...verdict, recheckAt: deadline };
-    left.push(`a volume that did not detach in time, and whose disk is kept: ${verdict.reason}`);
-    return 'open';
-  });
-  return left;
 }
 
 export async function uncordonNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
   const { hooks, machine } = await open(cluster, node);
   await hooks.reinstate?.(cluster, machine);
-}
-
-export async function leaveCluster(cluster: HeldCluster, node: NodeRef): Promise<void> {
-  const { hooks, machine } = await open(cluster, node);
-  await hooks.leave?.(cluster, machine);
-}
-
-export async function deleteMachine(cluster: HeldCluster, node: NodeRef): Promise<string[]> {
-  return cluster.resources.delete(nodeGraph(cluster.record, node));
-}
-
-export async function forgetNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
-  await hooksFor(cluster, node).forget?.(cluster, { ...node, vm: 'absent' });
 }
 
 export function stopMachine({ resources }: HeldCluster, { name }: NodeRef): Promise<void> {

@@ -7,6 +7,7 @@ import {
   hasExpired,
   worthAsking,
 } from '../model/certificates';
+import { assertConfirmed } from '../model/confirmation';
 import { messageOf, SlipwayError } from '../model/errors';
 import { closed, firstClosed } from '../model/gate';
 import type { Verdict } from '../model/gate';
@@ -28,11 +29,16 @@ import { withoutSecrets } from './hosts/redact';
 import { observe, observeAzure, observeWithPower } from './observe';
 import { untilOpen } from './wait';
 
-/** Warns of what could keep the cluster from starting again. It never stands in the way of a stop. */
-export async function checkStop(cluster: HeldCluster): Promise<CheckResult[]> {
+/** Warns of what could keep the cluster from starting again. None of that stands in the way of a stop. */
+export async function checkStop(cluster: HeldCluster, confirm: string | null): Promise<CheckResult[]> {
   const { record, flavor, resources } = cluster;
   assertCreated(record);
   if (record.stopped) return [];
+  const asked = { deed: 'Stopping', command: `slipway stop ${cluster.name}` };
+  const hazards = record.spec.protected
+    ? ['It is protected, and a stop ends all of its workloads at once.']
+    : [];
+  assertConfirmed(record, asked, hazards, confirm ?? undefined);
   const hazard = await restartHazards(cluster);
   const findings: NamedFinding[] = hazard ? [{ ...hazard, name: 'webhooks' }] : [];
   if (flavor.nodes.certificates) {

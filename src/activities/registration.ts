@@ -89,10 +89,10 @@ export async function findCluster({ records }: Services, spec: WrittenSpec): Pro
 export async function startRecord(
   { records }: Services,
   record: ClusterRecord,
-  firstRunId: string,
+  originalRunId: string,
 ): Promise<void> {
   const { taskQueue, workflowExecution } = activityInfo();
   // Any other run has been reset.
-  if (workflowExecution?.runId !== firstRunId) throw leaseLost(record.spec.name);
+  if (workflowExecution?.runId !== originalRunId) throw leaseLost(record.spec.name);
   await records.start(record, taskQueue);
 }

@@ -2,7 +2,8 @@ import { sleep } from '@temporalio/activity';
 import { toldBy } from '../model/backups';
 import type { Backup } from '../model/backups';
 import { hasExpired } from '../model/certificates';
-import { SlipwayError } from '../model/errors';
+import { Blocked, messageOf, SlipwayError } from '../model/errors';
+import { closed } from '../model/gate';
 import { epochOf, MASTER_POOL } from '../model/names';
 import type { Machine } from '../model/node';
 import {
@@ -12,18 +13,20 @@ import {
   kubernetesOf,
   settledVersion,
 } from '../model/record';
-import type { Restore } from '../model/record';
+import type { ClusterRecord, Restore } from '../model/record';
 import {
   assertLost,
   assertNotMerelyOff,
   assertRestorable,
+  coveredBy,
+  newestDatabase,
   newRestore,
   restoreBegun,
   witnessesAmong,
 } from '../model/restore';
 import type { Testimony } from '../model/restore';
 import { listMachines } from './azure/machines';
-import { archiveOf } from './backups';
+import { archiveOf, copyFrom } from './backups';
 import { expiryOn } from './certificates';
 import type { HeldCluster } from './cluster';
 import { observeAzure } from './observe';
@@ -34,9 +37,8 @@ import { patience } from './wait';
 const DOUBT_MS = 60_000;
 
 export interface RestorePlan {
-  restore: Restore;
-  /** It takes up no unfinished restore. */
-  isNew: boolean;
+  /** The one that it takes up, if any. */
+  unfinished?: Restore;
   /** Some are off by a stop, and must not be taken for dead. */
   agentsStayOff: boolean;
 }
@@ -49,9 +51,9 @@ async function machinesOf(cluster: HeldCluster): Promise<Machine[]> {
   return (await observeAzure(cluster, await listMachines(cluster.resources))).nodes;
 }
 
-/** It changes nothing. */
-export async function chooseBackup(cluster: HeldCluster, named: string | null): Promise<Backup> {
-  const { record, name } = cluster;
+/** It changes nothing. With an empty store it resolves to nothing, so long as a master runs that may still be read. */
+export async function chooseBackup(cluster: HeldCluster, named: string | null): Promise<Backup | undefined> {
+  const { record } = cluster;
   const archive = archiveOf(cluster);
   assertCreated(record);
   const { backup: begunWith } = record.restore ?? {};
@@ -61,30 +63,74 @@ export async function chooseBackup(cluster: HeldCluster, named: string | null): 
     if (testimonies.some(serves)) return { ...toldBy(begunWith), kubernetesVersion: null, bytes: null };
   }
   const id = named ?? (isBeingRestored(record) ? begunWith : (await archive.ids())[0]);
-  if (id === undefined)
-    throw new SlipwayError(
-      'InvalidInput',
-      `The worker's store has no backup of cluster ${name}, whose ID is ${record.id}. Check SLIPWAY_BACKUP_STORE.`,
-    );
-  assertRestorable(record, id, (await archive.verify(id)).kubernetesVersion);
-  assertNotMerelyOff(record, await machinesOf(cluster));
-  return archive.describe(id);
+  if (id !== undefined) assertRestorable(record, id, (await archive.verify(id)).kubernetesVersion);
+  const machines = await machinesOf(cluster);
+  if (id === undefined && witnessesAmong(record, machines).length === 0) throw noBackup(record);
+  assertNotMerelyOff(record, machines);
+  return id === undefined ? undefined : archive.describe(id);
+}
+
+function noBackup({ spec, id }: ClusterRecord): SlipwayError {
+  return new SlipwayError(
+    'InvalidInput',
+    `The worker's store has no backup of cluster ${spec.name}, whose ID is ${id}. Check SLIPWAY_BACKUP_STORE.`,
+  );
 }
 
 /** It changes nothing. */
-export async function planRestore(cluster: HeldCluster, backup: string): Promise<RestorePlan> {
+export async function planRestore(cluster: HeldCluster, backup: string | null): Promise<RestorePlan> {
   const { record } = cluster;
   const agentsStayOff = Boolean(record.stopped || record.partlyOff);
   const unfinished = record.restore?.backup === backup ? record.restore : undefined;
   const testimonies = await hearMasters(cluster);
   const hasServed = !isBeingFounded(record);
-  if (unfinished && hasServed && testimonies.some(serves))
-    return { restore: unfinished, isNew: false, agentsStayOff };
+  if (unfinished && hasServed && testimonies.some(serves)) return { unfinished, agentsStayOff };
 
   assertLost(record, testimonies);
-  return unfinished && !hasServed
-    ? { restore: unfinished, isNew: false, agentsStayOff }
-    : { restore: newRestore(record, backup), isNew: true, agentsStayOff };
+  return { unfinished: hasServed ? undefined : unfinished, agentsStayOff };
+}
+
+/**
+ * An old master holds newer data than any backup, so that is stored before anything else happens to it. Resolves to the
+ * restore to begin: of the backup that was named, or else of the newest, which that data now is.
+ */
+export async function saveOldMasters(
+  cluster: HeldCluster,
+  id: string,
+  named: string | null,
+): Promise<{ restore: Restore; backup: Backup }> {
+  const { record, hosts, services } = cluster;
+  const archive = archiveOf(cluster);
+  const masters = witnessesAmong(record, await machinesOf(cluster));
+  const answers = masters.map(async (master) => {
+    const answer = await hosts.tryCall(master, 'etcd-database', {}, DOUBT_MS);
+    return answer ? { master: master.name, ...answer } : [];
+  });
+  const databases = (await Promise.all(answers)).flat();
+  let [newest] = await archive.ids();
+  // One that does not open holds nothing that could be restored.
+  const stored = newest === undefined ? undefined : await archive.open(newest).catch(() => undefined);
+  const latest = newestDatabase(databases, stored && { ...toldBy(stored.id), revision: stored.revision });
+  const source = masters.find(({ name }) => name === latest?.master);
+  if (source) {
+    const kubernetesVersion = record.reachedVersion ?? settledVersion(record);
+    await copyFrom(cluster, source, 'read-database', {
+      id,
+      kubernetesVersion,
+      revision: latest?.revision,
+    }).catch((error: unknown) => {
+      const reason = `The database of master ${source.name}, which is newer than any backup, could not be stored: ${messageOf(error)}`;
+      throw new Blocked(
+        closed(reason, 'Fix that, or stop its VM to go on with a backup. Its disk is then kept.'),
+      );
+    });
+    await services.records.note(record, { lastBackup: await archive.describe(id) });
+    newest = id;
+  }
+  const backup = named ?? newest;
+  if (backup === undefined) throw noBackup(record);
+  const backedUp = [...(source ? [source.name] : []), ...coveredBy(databases, (latest ?? stored)?.revision)];
+  return { restore: newRestore(record, backup, backedUp), backup: await archive.describe(backup) };
 }
 
 async function hearMasters(cluster: HeldCluster): Promise<Testimony[]> {

@@ -1,19 +1,23 @@
+import { assertConfirmed, scaleCommand } from '../model/confirmation';
 import type { ScaleRequest } from '../model/messages';
 import { addedPool, withoutPools } from '../model/pool-records';
 import { poolNamed } from '../model/pools';
-import { assertRunning } from '../model/record';
-import { scaledSpec, scalingFor, settled } from '../model/scaling';
+import { assertRunning, ownScaling } from '../model/record';
+import type { Scaling } from '../model/record';
+import { scaledSpec, scaleHazards, scalingFor, settled, withdrawn } from '../model/scaling';
 import type { Route } from '../model/upgrade/route';
 import { readCatalogue } from './azure/catalogue';
 import type { HeldCluster } from './cluster';
-import { observe, observeReachable } from './observe';
+import { observe, observeReachable, observeWithPower } from './observe';
 
 /** It changes nothing. */
 export async function planScale(cluster: HeldCluster, request: ScaleRequest): Promise<Route> {
   const { record, resources } = cluster;
   assertRunning(record);
-  const scaling = scalingFor(record, request, request.remove && (await observe(cluster)));
+  const scaling = scalingFor(record, request, await observe(cluster));
   const spec = scaledSpec(record, scaling, request.size);
+  const asked = { deed: 'This scale of', command: scaleCommand(request) };
+  assertConfirmed(record, asked, scaleHazards(record, scaling), request.confirm);
 
   const pools = { ...record.pools };
   for (const name of scaling.added?.filter((each) => !Object.hasOwn(pools, each)) ?? [])
@@ -26,11 +30,18 @@ export async function planScale(cluster: HeldCluster, request: ScaleRequest): Pr
   return { legs: [], start: { spec, pools, scaling } };
 }
 
+/** Resolves to the operation's request for other counts, if it has made one. */
+export function readScaling({ record }: HeldCluster): Promise<Scaling | undefined> {
+  return Promise.resolve(ownScaling(record));
+}
+
+export async function withdrawScaling(cluster: HeldCluster, scaling: Scaling): Promise<void> {
+  await cluster.amendOffline(withdrawn(cluster.record, scaling));
+}
+
 /** Resolves to the pools that were added and have come to nothing. */
-export async function settleCounts(cluster: HeldCluster): Promise<string[]> {
-  const { scaling } = cluster.record;
-  if (!scaling) return [];
-  await cluster.amend(settled(cluster.record, await observeReachable(cluster)));
+export async function settleCounts(cluster: HeldCluster, scaling: Scaling): Promise<string[]> {
+  await cluster.amend(settled(cluster.record, scaling, await observeWithPower(cluster)));
   return scaling.added?.filter((name) => poolNamed(cluster.record.spec, name).count === 0) ?? [];
 }
 

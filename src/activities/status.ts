@@ -9,7 +9,9 @@ import { messageOf } from '../model/errors';
 import { closed } from '../model/gate';
 import { infrastructureGraph } from '../model/infrastructure';
 import { GATEWAY_POOL } from '../model/names';
-import type { NodeState } from '../model/node';
+import type { NodeState, Observation } from '../model/node';
+import { hasNodesAfter, whyNotWriter } from '../model/owner';
+import { whyDataHolds } from '../model/repair';
 import { newsOf, statusOf } from '../model/status';
 import type { ClusterStatus, Probe } from '../model/status';
 import { AzureError } from './azure/errors';
@@ -17,6 +19,7 @@ import { earliestOn } from './certificates';
 import type { Cluster } from './cluster';
 import { withoutSecrets } from './hosts/redact';
 import { CONCURRENT_READS, observeWithPower } from './observe';
+import { dataOnUnhealthy } from './repair';
 
 /** Someone is waiting for the answer, even if that is only "unknown". */
 const ATTEMPTS_BEFORE_UNKNOWN = 2;
@@ -68,6 +71,7 @@ async function probe(cluster: Cluster): Promise<Probe> {
       ...observation,
       nodes,
       certificates,
+      holds: await holdsOn(cluster, observation),
       parts: [...infrastructureReadings(record, graph, read), ...addons],
     };
   } catch (error) {
@@ -80,6 +84,19 @@ async function probe(cluster: Cluster): Promise<Probe> {
     ];
     return { nodes: [], parts, unreachable: closed(message, 'Try again.'), azureFailed: true };
   }
+}
+
+async function holdsOn(cluster: Cluster, observation: Observation): Promise<string[]> {
+  const { record, services, name } = cluster;
+  // An operation may have begun, and made nodes, since the record was read.
+  const isBehind =
+    hasNodesAfter(record.epoch, observation.nodes) &&
+    hasNodesAfter((await services.records.read(name)).epoch, observation.nodes);
+  const notWriter = (await cluster.whyNotWriter()) ?? whyNotWriter({ ...record, isBehind }, '');
+  if (notWriter) return [notWriter];
+  return record.spec.autoRepair && !record.stopped
+    ? whyDataHolds(record, await dataOnUnhealthy(cluster, observation))
+    : [];
 }
 
 /** An operation needs only one gateway to answer, so it would not notice that another has hung. */

@@ -3,7 +3,7 @@ import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activ
 import { diagnose } from '../model/azure-errors';
 import { BLOCKED, Blocked, messageOf, SlipwayError } from '../model/errors';
 import { closed } from '../model/gate';
-import type { Obstacle } from '../model/gate';
+import type { Setback } from '../model/gate';
 import { AzureError } from './azure/errors';
 import { withoutSecrets } from './hosts/redact';
 
@@ -16,6 +16,18 @@ export interface Subject {
 }
 
 const subjects = new WeakMap<Context, Subject>();
+
+const pulses = new WeakMap<Context, () => boolean>();
+
+/** A process that stood still for a heartbeat timeout has lost its activities to another, and nothing has told it yet. */
+export function assertAwake(): void {
+  const context = Context.current();
+  context.cancellationSignal.throwIfAborted();
+  if (pulses.get(context)?.() === false)
+    throw new Error(
+      'This worker stood still for so long that another may have taken over, so it changes nothing.',
+    );
+}
 
 export function subjectOf(context: Context): Subject | undefined {
   return subjects.get(context);
@@ -30,8 +42,15 @@ export async function supervise<T>({ cluster, node }: Subject, body: () => Promi
   const { heartbeatTimeoutMs } = context.info;
   // Each of an activity's calls listens for its cancellation, and many run side by side.
   setMaxListeners(0, context.cancellationSignal);
+  let lastBeat = began;
+  const isAwake = (): boolean => !heartbeatTimeoutMs || Date.now() - lastBeat < heartbeatTimeoutMs;
+  pulses.set(context, isAwake);
+  const beat = (): void => {
+    if (isAwake()) lastBeat = Date.now();
+    context.heartbeat();
+  };
   const heartbeat = heartbeatTimeoutMs
-    ? setInterval(() => context.heartbeat(), heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT)
+    ? setInterval(beat, heartbeatTimeoutMs / HEARTBEATS_PER_TIMEOUT)
     : undefined;
   try {
     const result = await body();
@@ -69,7 +88,7 @@ export function failureOf(subject: string, error: unknown): ApplicationFailure {
   }
 }
 
-function blocked(subject: string, obstacle: Obstacle): ApplicationFailure {
+function blocked(subject: string, obstacle: Setback): ApplicationFailure {
   const reason = withoutSecrets(obstacle.reason);
   return ApplicationFailure.nonRetryable(`${subject}: ${reason} ${obstacle.remedy}`, BLOCKED, {
     ...obstacle,

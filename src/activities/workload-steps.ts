@@ -159,7 +159,7 @@ export async function rollOutGroup(
       const wanted = live
         ? onTrial(object, live, !(await delayNow(kubernetes, workload, group, live)))
         : madeIn(cluster.lease.epoch, object);
-      await cluster.assertStillHeld();
+
       live = applied = await applyOwn(cluster, workload, wanted);
     }
     return delayNow(kubernetes, workload, group, live);

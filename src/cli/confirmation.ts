@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import type { ApplyInput, Slipway } from '../client';
-import { SlipwayError } from '../model/errors';
+import { NEEDS_CONFIRMATION } from '../model/confirmation';
+import { messageOf, SlipwayError } from '../model/errors';
 import { describeChanges } from './plan';
 
 async function askForName(warning: string): Promise<string> {
@@ -15,6 +16,23 @@ async function askForName(warning: string): Promise<string> {
 export function confirmLoss(deed: string, warning: string): Promise<string> {
   if (!process.stdin.isTTY) throw new SlipwayError('InvalidInput', `${deed} needs confirmation. Add --yes.`);
   return askForName(warning);
+}
+
+/** Runs an operation that may refuse for want of confirmation. In a terminal, that asks and runs it again. */
+export async function confirmingIfAsked(
+  { yes, id }: { yes?: boolean; id?: string },
+  cluster: string,
+  run: (confirm?: string) => Promise<void>,
+): Promise<void> {
+  try {
+    await run(yes ? cluster : undefined);
+  } catch (error) {
+    const [, hazards] =
+      new RegExp(`${NEEDS_CONFIRMATION}\\. (.*) Nothing was changed`).exec(messageOf(error)) ?? [];
+    // The refused run has used up its ID.
+    if (hazards === undefined || !process.stdin.isTTY || id !== undefined) throw error;
+    await run(await askForName(`${hazards} This is cluster ${cluster}.`));
+  }
 }
 
 /** With nobody to ask, the apply itself refuses what needs confirmation, and says why. */

@@ -7,6 +7,7 @@ const BY_CODE: Partial<Record<ErrorCode, number>> = {
   InvalidInput: EXIT.badInput,
   ClusterNotFound: EXIT.badInput,
   ClusterExists: EXIT.badInput,
+  NotOwner: EXIT.badInput,
   ClusterBusy: EXIT.busy,
 };
 

@@ -6,7 +6,7 @@ import { SlipwayError } from '../model/errors';
 import { list, signedNumber, wholeNumber } from './arguments';
 import { attend, OPERATION, withRunOptions } from './attend';
 import type { RunOptions } from './attend';
-import { confirmApply, confirmLoss } from './confirmation';
+import { confirmApply, confirmingIfAsked, confirmLoss } from './confirmation';
 import { withSlipway } from './connect';
 import { reportingErrors } from './output';
 import {
@@ -56,11 +56,12 @@ export function addOperationCommands(program: Command): void {
     .option('--by <count>', 'the number of nodes to add or, as in --by -2, to remove', signedNumber)
     .option('--remove <node>', 'drain and remove this node, and do not replace it', list)
     .option('--size <size>', 'for a new pool: an Azure size, or a sizing such as "cpu~4,ram>=8"')
+    .option('-y, --yes', 'do not ask before removing masters, or all nodes of a protected pool')
     .addOption(skipCheckOption())
     .action((name: string, options: RunOptions & SkipOptions & Omit<ScaleInput, 'name'>) => {
       const { pool, count, by, remove, size } = options;
       const input = { name, pool, count, by, remove, size, skipChecks: skipChecksOf(options) };
-      return run(name, options, () => (slipway) => slipway.scale(input, options));
+      return runConfirmed(name, options, (slipway, confirm) => slipway.scale({ ...input, confirm }, options));
     });
 
   operation('apply', 'show how a cluster differs from an edited spec, and change it to match')
@@ -77,19 +78,21 @@ export function addOperationCommands(program: Command): void {
       }),
     );
 
-  operation('stop <name>', "deallocate a cluster's VMs; its disks and addresses stay").action(
-    (name: string, options: RunOptions) =>
-      run(name, options, () => (slipway) => slipway.stop({ name }, options)),
-  );
+  operation('stop <name>', "deallocate a cluster's VMs; its disks and addresses stay")
+    .option('-y, --yes', 'do not ask before stopping a protected cluster')
+    .action((name: string, options: RunOptions) =>
+      runConfirmed(name, options, (slipway, confirm) => slipway.stop({ name, confirm }, options)),
+    );
 
   operation('start <name>', 'start a stopped cluster').action((name: string, options: RunOptions) =>
     run(name, options, () => (slipway) => slipway.start({ name }, options)),
   );
 
-  operation('adopt', "rebuild a cluster's lost record; no node is touched")
+  operation('adopt', "rebuild a cluster's lost or outdated record; no node is touched")
     .requiredOption('-f, --file <file>', 'the cluster spec')
-    .action((options: RunOptions & { file: string }) =>
-      runWithSpec(options, (slipway, spec) => slipway.adopt({ spec }, options)),
+    .option('--take-over', 'take the cluster from another Temporal namespace, which can then change nothing')
+    .action((options: RunOptions & { file: string; takeOver?: boolean }) =>
+      runWithSpec(options, (slipway, spec) => slipway.adopt({ spec, takeOver: options.takeOver }, options)),
     );
 
   operation('backup <name>', "store etcd's data and the cluster's keys, encrypted and verified").action(
@@ -103,7 +106,7 @@ export function addOperationCommands(program: Command): void {
     .addOption(skipCheckOption())
     .action((name: string, options: RunOptions & SkipOptions & { backup?: string; yes?: boolean }) =>
       run(name, options, async () => {
-        const warning = `This deletes the masters of cluster ${name}, and with them all that has changed since the backup.`;
+        const warning = `This deletes the masters of cluster ${name}, and with them all that has changed since the backup, unless one of them can still be read.`;
         const confirm = options.yes ? name : await confirmLoss(`Restoring ${name}`, warning);
         const input = { name, confirm, backup: options.backup, skipChecks: skipChecksOf(options) };
         return (slipway) => slipway.restore(input, options);
@@ -168,6 +171,18 @@ async function library(): Promise<typeof Library> {
 /** `prepare` does whatever needs no server, so that its errors come first. */
 function run(cluster: string, options: RunOptions, prepare: () => Start | Promise<Start>): Promise<void> {
   return reportingErrors(options, async () => launch(cluster, options, await prepare()));
+}
+
+function runConfirmed(
+  cluster: string,
+  options: RunOptions & { yes?: boolean },
+  start: (slipway: Slipway, confirm?: string) => Promise<OperationHandle>,
+): Promise<void> {
+  return reportingErrors(options, () =>
+    confirmingIfAsked(options, cluster, (confirm) =>
+      launch(cluster, options, (slipway) => start(slipway, confirm)),
+    ),
+  );
 }
 
 function runWithSpec(

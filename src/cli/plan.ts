@@ -8,6 +8,8 @@ import type {
   UpgradePlan,
 } from '../client';
 import { describeChange } from '../model/apply/changes';
+import { describeLocalData } from '../model/kubernetes/local-data';
+import type { DataLoss } from '../model/preflight/workloads';
 
 export function checkLine({ name, status, evidence, remedy }: CheckResult | Checkup): string {
   return `${name}, ${status}: ${evidence}${remedy === null ? '' : ` ${remedy}`}`;
@@ -22,16 +24,12 @@ export function describePlan(
   { hops, stages, peak, dataLoss, checks, hazards = [], ready }: UpgradePlan,
   changes?: SpecChange[],
 ): string {
-  const losses = dataLoss.map(
-    ({ pod, node, kind, policy }) =>
-      `${pod} on ${node} ${kind === 'emptyDir' ? 'has emptyDir data' : 'has no controller'}, and would ${policy === 'block' ? 'block the drain' : 'be evicted'}`,
-  );
   return [
     ...(changes ? [describeChanges(changes)] : []),
     ...(hops.length > 0 ? [`Hops: ${hops.join(', ')}`] : []),
     ...stages.map(describeStage),
     `At the peak: ${peak.vms} more VMs and ${peak.cores} more cores than now.`,
-    section('Pods that would lose data', losses),
+    section('Data that would be lost', dataLoss.map(describeLoss)),
     section('Checks', checks.map(checkLine)),
     ...(hazards.length > 0 ? [section('It needs confirmation', hazards)] : []),
     `Nothing was changed. ${ready ? 'Nothing stands in the way.' : 'This run would be stopped as shown above.'}`,
@@ -47,6 +45,12 @@ export function describeDeletion({ deletes, releases, keeps }: Deletion): string
   ].join('\n\n');
 }
 
+function describeLoss({ pod, node, kind, volume = '', policy }: DataLoss): string {
+  if (kind === 'localData')
+    return `${describeLocalData({ node, volume, pod })} is on the disk of ${node}, and would ${policy === 'block' ? 'block its removal' : 'be deleted with it'}`;
+  return `${pod} on ${node} ${kind === 'emptyDir' ? 'has emptyDir data' : 'has no controller'}, and would ${policy === 'block' ? 'block the drain' : 'be evicted'}`;
+}
+
 function describeStage({ title, stale, waves, canaries, obstacle }: PlannedStage): string {
   return section(title, [
     ...stale.map(({ node, reasons }) => `${node}: ${reasons.join('; ')}`),
@@ -56,9 +60,9 @@ function describeStage({ title, stale, waves, canaries, obstacle }: PlannedStage
   ]);
 }
 
-function describeStep({ action, node, zone, replaces }: PlannedStep): string {
+function describeStep({ action, node, zone, replaces, cause }: PlannedStep): string {
   const made = [zone && `in zone ${zone}`, replaces && `for ${replaces}`];
-  return [action, node, ...(action === 'create' ? made : [])].filter(Boolean).join(' ');
+  return [action, node, ...(action === 'create' ? made : [cause && `(${cause})`])].filter(Boolean).join(' ');
 }
 
 function section(title: string, lines: string[]): string {

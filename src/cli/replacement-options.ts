@@ -50,7 +50,7 @@ export function skipCheckOption(): Option {
 }
 
 export function skipChecksOf({ skipCheck }: SkipOptions): RollbackInput['skipChecks'] {
-  return skipCheck?.includes('all') ? 'all' : (skipCheck as RollbackInput['skipChecks']);
+  return skipCheck?.join() === 'all' ? 'all' : (skipCheck as RollbackInput['skipChecks']);
 }
 
 export function withUpgradeOptions(command: Command): Command {
@@ -106,12 +106,13 @@ export function withRollbackOptions(command: Command): Command {
     .option('--volume-timeout <duration>', 'how long to wait for volumes to detach')
     .option('--empty-dir <policy>', 'delete or block, for pods with emptyDir data')
     .option('--bare-pods <policy>', 'delete or block, for pods without a controller')
+    .option('--local-data <policy>', "delete or block, for volumes and hostPath folders on a node's disk")
     .addOption(inMinutes('--vm-timeout', '--step-timeout', 'stepTimeout'))
     .addOption(inMinutes('--cordon-drain-timeout', '--drain-timeout', 'drainTimeout'));
 }
 
 export function rollbackInputOf(name: string, options: RollbackOptions): RollbackInput {
-  const { maxSurge, maxUnavailable, canary, soak, volumeTimeout, emptyDir, barePods } = options;
+  const { maxSurge, maxUnavailable, canary, soak, volumeTimeout, emptyDir, barePods, localData } = options;
   return {
     name,
     pools: options.pool,
@@ -120,7 +121,7 @@ export function rollbackInputOf(name: string, options: RollbackOptions): Rollbac
     poolConcurrency: options.poolConcurrency,
     schedule: options.schedule,
     rollout: {
-      ...{ maxSurge, maxUnavailable, canary, soak, volumeTimeout, emptyDir, barePods },
+      ...{ maxSurge, maxUnavailable, canary, soak, volumeTimeout, emptyDir, barePods, localData },
       readyTimeout: options.stepTimeout ?? options.vmTimeout,
       drainTimeout: options.drainTimeout ?? options.cordonDrainTimeout,
       healthGates: options.healthGate,

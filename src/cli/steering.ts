@@ -48,10 +48,15 @@ export function addSteeringCommands(program: Command): void {
   steer(
     'force',
     'override what holds the operation: a check, a health gate, a drain, a soak, or an agent that fails validation',
-    (operation, { node, all }) => operation.force({ node, all }),
+    (operation, { node, all, check, loseData }) => operation.force({ node, all, check, loseData }),
   )
     .option('--node <node>', 'only for this node')
-    .option('--all', 'for the rest of the run');
+    .option('--all', 'for the rest of the run')
+    .option('--check <name>', 'skip this preflight check, which is the only way past the check backup')
+    .option(
+      '--lose-data',
+      "with --node: accept that the volumes on that node's disk are lost, and force nothing else",
+    );
   steer('cancel', 'finish what cannot be undone, undo the rest, and end the operation', (operation) =>
     operation.cancel(),
   );

@@ -1,3 +1,5 @@
+import { TerminatedFailure } from '@temporalio/client';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, CancelledFailure, WorkflowFailedError } from '@temporalio/client';
 import type { WorkflowHandle } from '@temporalio/client';
 import { isErrorCode, messageOf, SlipwayError } from '../model/errors';
@@ -23,10 +25,32 @@ export async function resultOf<T>(handle: WorkflowHandle): Promise<T> {
       const lines = [`${handle.workflowId} was cancelled.`, notice, ...left.map((item) => `Left: ${item}`)];
       throw new SlipwayError('Cancelled', lines.filter(Boolean).join('\n'), { cause: error });
     }
+    const next = cause instanceof TerminatedFailure && (await restartedByParent(handle));
+    if (next) return resultOf(next);
     throw new SlipwayError(
       'Failed',
       `${handle.workflowId} was stopped: ${messageOf(cause)}. Run the operation again to finish it.`,
       { cause: error },
     );
   }
+}
+
+const RESTART_LIMIT_MS = 120_000;
+
+/** When a fleet is handed over, Temporal ends its upgrades, and its next run starts them again under their IDs. */
+async function restartedByParent({
+  client,
+  workflowId,
+}: WorkflowHandle): Promise<WorkflowHandle | undefined> {
+  const latest = client.getHandle(workflowId);
+  for (const deadline = Date.now() + RESTART_LIMIT_MS; Date.now() < deadline; await sleep(200)) {
+    const { status, parentExecution } = await latest.describe();
+    if (!parentExecution?.workflowId) return undefined;
+    if (status.name !== 'TERMINATED') return latest;
+    const parent = await client
+      .getHandle(parentExecution.workflowId, parentExecution.runId ?? undefined)
+      .describe();
+    if (parent.status.name !== 'CONTINUED_AS_NEW') return undefined;
+  }
+  return undefined;
 }

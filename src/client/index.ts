@@ -34,6 +34,7 @@ export type {
   RestoreInput,
   RollbackInput,
   ScaleInput,
+  StopInput,
   UndeployInput,
   UpgradeInput,
 } from '../model/messages';
@@ -50,6 +51,7 @@ export type {
   Phase,
   Progress,
 } from '../model/progress';
+export type { RemovalCause } from '../model/removal';
 export { validateSpec } from '../model/spec';
 export type { ClusterSpec, ClusterSpecInput, KubernetesSpec, PoolSpec, WrittenSpec } from '../model/spec';
 export type { ClusterState, ClusterStatus, NodeStatus } from '../model/status';

@@ -22,6 +22,7 @@ import {
   restoreInput,
   rollbackInput,
   scaleInput,
+  stopInput,
   undeployInput,
   upgradeInput,
 } from '../model/messages';
@@ -37,6 +38,7 @@ import type {
   RestoreInput,
   RollbackInput,
   ScaleInput,
+  StopInput,
   UndeployInput,
   UpgradeInput,
 } from '../model/messages';
@@ -120,8 +122,8 @@ export class Slipway {
     return this.begin('apply', parse(applyInput, input, 'The input').spec.name, input, options);
   }
 
-  async stop(input: NameInput, options?: StartOptions): Promise<OperationHandle> {
-    return this.begin('stop', parse(nameInput, input, 'The input').name, input, options);
+  async stop(input: StopInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('stop', parse(stopInput, input, 'The input').name, input, options);
   }
 
   async start(input: NameInput, options?: StartOptions): Promise<OperationHandle> {

@@ -3,14 +3,15 @@ import { epochOf, MASTER_POOL, oldestFirst } from './names';
 import { isKeptOff, placesIn } from './node';
 import type { NodeState, Observation } from './node';
 import { allowedZones, isSameImage, skuOf, usableZones } from './offers';
+import type { OwnerMark } from './owner';
 import { poolRecordFor } from './pool-records';
 import type { Catalogue } from './pool-records';
 import { poolsOf, templateFor, withEachPool, withoutPoolVersions } from './pools';
 import type { Pool, Template } from './pools';
 import { passed, warning, worstOf } from './preflight/checks';
 import type { Finding } from './preflight/checks';
-import { poolRecord } from './record';
-import type { ClusterRecord, PoolRecord } from './record';
+import { generationOf, poolRecord } from './record';
+import type { Amendment, ClusterRecord, PoolRecord } from './record';
 import { sizingOf } from './sizing';
 import { newPool } from './spec';
 import type { ClusterSpec } from './spec';
@@ -84,6 +85,21 @@ export function adopted(
   return unlikeTheirPool(record, nodes, idOf).length > 0
     ? { ...record, upgrade: { aim, since: record.epoch, patches: [], cancelled: true } }
     : record;
+}
+
+/** Replaces all that a record knows of its cluster. Its generation passes the mark's, so no other copy can write. */
+export function broughtUpToDate(old: ClusterRecord, rebuilt: ClusterRecord, mark?: OwnerMark): Amendment {
+  const { spec, pools, lifecycle, reachedVersion, stopped, partlyOff, upgrade = null } = rebuilt;
+  const { publicApiAddress, privateApiAddress, borrowedRanges } = rebuilt;
+  return {
+    ...{ spec, pools, lifecycle, reachedVersion, stopped, partlyOff, upgrade },
+    ...{ publicApiAddress, privateApiAddress, borrowedRanges },
+    scaling: null,
+    restore: null,
+    isBehind: false,
+    epoch: Math.max(old.epoch, rebuilt.epoch),
+    generation: Math.max(generationOf(old), mark?.generation ?? 0) + 1,
+  };
 }
 
 function countOf({ profile }: ClusterRecord, { name, role, count }: Pool, observation: Observation): number {

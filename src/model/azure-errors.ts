@@ -31,12 +31,27 @@ const TRANSIENT = new Set([
 
 const NO_CAPACITY = /Allocation(Failed|Request)$|^SkuNotAvailable$/;
 
+/** Refusals that only another spec can end. They fail an operation, and so undo a create. */
+const INVALID =
+  /^(InvalidParameter|InvalidRequestFormat|InvalidResource(Group|Name)|LocationNotAvailableFor\w+|PropertyChangeNotAllowed|(Platform)?Image(NotFound|VersionDeprecated))$/;
+
+const NO_RESOURCE = ['NotFound', 'ResourceNotFound', 'ParentResourceNotFound', 'ResourceGroupNotFound'];
+
+/** A 404 can also be about the subscription, the API's version, or a proxy on the way. */
+export function meansAbsent({ status, code = '' }: AzureFault): boolean {
+  return status === 404 && NO_RESOURCE.includes(code);
+}
+
 const REMEDIES: [RegExp, string][] = [
   [/Quota|LimitReached/, 'Raise the quota in Azure, or free some of it.'],
   [NO_CAPACITY, 'Wait for capacity, or cancel and choose another size.'],
   [
     /AuthorizationFailed$|^InvalidAuthenticationToken/,
     "Give the worker's identity the role that slipway doctor checks for.",
+  ],
+  [
+    /^SubscriptionNotFound$/,
+    "Check that the subscription exists in the worker's tenant, and that it has a role there.",
   ],
   [/^ScopeLocked$/, 'Remove the management lock.'],
   [/^RequestDisallowedByPolicy$/, 'Exempt the cluster from that Azure Policy.'],
@@ -56,12 +71,11 @@ export function diagnose({ status, code = '', message }: AzureFault): Diagnosis 
   if (remedy) return { action: 'operator', remedy };
   if (status === 401 || status === 403)
     return { action: 'operator', remedy: "Check the worker's Azure credential and role." };
+  if (INVALID.test(code)) return { action: 'invalid' };
+  // Nothing says that an unknown refusal is for good, so it is no reason to undo anything.
+  if (status === 400) return { action: 'operator', remedy: 'Fix what Azure names, or cancel the operation.' };
   // Something that vanished or is in the wrong state is settled by reading it again.
-  const refused =
-    status === 400 ||
-    code === 'PropertyChangeNotAllowed' ||
-    /^(Platform)?Image(NotFound|VersionDeprecated)$/.test(code);
-  return { action: refused ? 'invalid' : 'retry' };
+  return { action: 'retry' };
 }
 
 export function isWantOfCapacity({ code = '' }: AzureFault): boolean {

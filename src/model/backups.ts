@@ -1,6 +1,6 @@
 import { SlipwayError } from './errors';
 
-export const BACKUP_KINDS = ['scheduled', 'manual', 'upgrade'] as const;
+export const BACKUP_KINDS = ['scheduled', 'manual', 'upgrade', 'create', 'restore'] as const;
 export type BackupKind = (typeof BACKUP_KINDS)[number];
 
 export interface Backup {
@@ -15,7 +15,8 @@ export interface Backup {
   bytes: number | null;
 }
 
-export const BACKUP_ID = /^(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)-(\d{3})-(scheduled|manual|upgrade)$/;
+export const BACKUP_ID =
+  /^(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)-(\d{3})-(scheduled|manual|upgrade|create|restore)$/;
 
 /** A backup that is still being written has no description yet. */
 const ABANDONED_AFTER_MS = 86_400_000;
@@ -57,7 +58,12 @@ export function backupsAmong(files: string[]): string[] {
 export function filesToDrop(files: string[], keep: number, now: number, inUse?: string): string[] {
   const finished = backupsAmong(files);
   const kept = new Set(
-    BACKUP_KINDS.flatMap((kind) => finished.filter((id) => toldBy(id).kind === kind).slice(0, keep)),
+    BACKUP_KINDS.flatMap((kind) => {
+      const own = finished.filter((id) => toldBy(id).kind === kind);
+      // One whose snapshot is missing must not take the place of one that can be restored.
+      const [oldestKept = ''] = own.filter((id) => files.includes(snapshotFile(id))).slice(keep - 1);
+      return own.filter((id) => id >= oldestKept);
+    }),
   );
   const isSpent = (id: string): boolean =>
     finished.includes(id) ? !kept.has(id) : now - Date.parse(toldBy(id).takenAt) > ABANDONED_AFTER_MS;

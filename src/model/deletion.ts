@@ -29,6 +29,15 @@ export function remainsOf({ spec }: ClusterRecord, contents: GenericResourceExpa
   return [`resource group ${spec.azure.resourceGroup}, which still holds ${names.join(', ')}`];
 }
 
+export function unseenGroup({ spec }: ClusterRecord): string {
+  const group = spec.azure.resourceGroup;
+  return `resource group ${group}, as the worker's role may not read all that could be in it. If it is empty, run: az group delete --name ${group}`;
+}
+
+export function keptDisk(name: string): string {
+  return `disks/${name}, which holds a workload's data`;
+}
+
 /** A listed resource, if the cloud provider has made it for this cluster. */
 export function ofWorkloads(record: ClusterRecord, listed: GenericResourceExpanded): Resource | undefined {
   const { name = '', type = '' } = listed;
@@ -52,6 +61,6 @@ export function workloadRemains(
   const balancers = all('loadBalancers').map((balancer) => ({ ...balancer, needs: addresses }));
   return {
     graph: [...addresses, ...balancers, ...(deleteDisks ? all('disks') : [])],
-    kept: deleteDisks ? [] : all('disks').map(({ name }) => `disks/${name}, which holds a workload's data`),
+    kept: deleteDisks ? [] : all('disks').map(({ name }) => keptDisk(name)),
   };
 }

@@ -1,4 +1,4 @@
-import type { Obstacle } from './gate';
+import type { Setback } from './gate';
 
 export const ERROR_CODES = [
   'InvalidInput',
@@ -6,6 +6,7 @@ export const ERROR_CODES = [
   'ClusterExists',
   'ClusterBusy',
   'LeaseLost',
+  'NotOwner',
   'InvalidRequest',
   'Cancelled',
   'Failed',
@@ -31,7 +32,7 @@ export const BLOCKED = 'Blocked';
 export class Blocked extends Error {
   override readonly name = BLOCKED;
 
-  constructor(readonly obstacle: Obstacle) {
+  constructor(readonly obstacle: Setback) {
     super(`${obstacle.reason} ${obstacle.remedy}`);
   }
 }

@@ -42,6 +42,12 @@ export function mayRemove(
   );
 }
 
+/** An even number tolerates no more losses than one fewer, and two of them may share a zone. */
+export function hasEvenVoters(members: { voting: boolean }[]): boolean {
+  const voters = members.filter(({ voting }) => voting).length;
+  return voters > 0 && voters % 2 === 0;
+}
+
 /** The healthy voter through which another leaves, and which leads after it. */
 export function survivorOf(members: EtcdMember[], leaving: EtcdMember): EtcdMember {
   // The newest is the last to be replaced, so leadership moves only once in an upgrade.

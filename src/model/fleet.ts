@@ -1,6 +1,8 @@
-import type { Stage } from './fleet-schema';
+import type { FleetScope, Stage } from './fleet-schema';
 import { closed } from './gate';
 import type { Obstacle } from './gate';
+import { WORKFLOW_FORMAT } from './hand-over/checkpoint';
+import type { Carried, HandOver } from './hand-over/checkpoint';
 import type { Outcome, Phase } from './progress';
 
 /** `waiting` is for another operation on it to end. `skipped` is one that failed, and that force has left behind. */
@@ -38,11 +40,11 @@ export interface FleetResult {
 }
 
 /** It is plain data, so that it survives continue-as-new. */
-export interface FleetState {
+export interface FleetState extends Carried {
   /** The index of the stage under way. */
   at: number;
   /** Of the clusters that have been begun. */
-  members: Record<string, Member & { retryAt?: number }>;
+  members: Record<string, Member & { retryAt?: number; handOver?: HandOver }>;
   upgradesBegun: number;
   paused: boolean;
   approved: string[];
@@ -51,6 +53,32 @@ export interface FleetState {
   /** Of the stage under way. */
   soakedAt?: number;
   healthForced?: boolean;
+  /** These two come only from a hand-over. The first is when the stage before ended. */
+  stageEndedAt?: number;
+  isCancelled?: boolean;
+}
+
+export function newFleetState(): FleetState {
+  return { format: WORKFLOW_FORMAT, at: 0, members: {}, upgradesBegun: 0, paused: false, approved: [] };
+}
+
+/** Returns the members that it concerns. An upgrade that someone has cancelled begins again only if it is named. */
+export function resume(state: FleetState, { cluster }: FleetScope): Member[] {
+  state.paused &&= cluster !== undefined;
+  const members = Object.values(state.members).filter(({ name }) => name === (cluster ?? name));
+  for (const member of members)
+    if (member.phase === 'failed' || (member.phase === 'cancelled' && cluster))
+      Object.assign(member, { phase: 'pending', waitingFor: null });
+  return members;
+}
+
+/** Returns the members that it has skipped. */
+export function skipFailed(state: FleetState, { cluster }: FleetScope): Member[] {
+  const failed = Object.values(state.members).filter(
+    (member) => hasFailed(member) && member.name === (cluster ?? member.name),
+  );
+  for (const member of failed) member.phase = 'skipped';
+  return failed;
 }
 
 export function memberOf({ members }: FleetState, name: string): FleetState['members'][string] {

@@ -8,6 +8,9 @@ export interface Obstacle {
   forcible: boolean;
 }
 
+/** One that an attempt ran into. With `backsOff`, that attempt is itself a risk, and the next is not made soon. */
+export type Setback = Obstacle & { backsOff?: boolean };
+
 /** The answer of a pause, a health check, a drain or anything else that can hold a run. */
 export type Verdict = 'open' | Obstacle;
 

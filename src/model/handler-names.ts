@@ -8,6 +8,8 @@ export const SIGNALS = {
   member: 'reportUpgrade',
   report: 'reportNode',
   borrow: 'borrowLease',
+  /** It has no handler, and only gives a run a task. */
+  handOver: 'handOver',
 } as const;
 export const QUERIES = { progress: 'progress', record: 'record' } as const;
 export const UPDATES = {
@@ -17,3 +19,22 @@ export const UPDATES = {
   release: 'release',
   note: 'noteProbe',
 } as const;
+
+/** The workflows that change clusters, and can block. */
+export const OPERATION_WORKFLOWS = [
+  'adoptCluster',
+  'applyCluster',
+  'createCluster',
+  'deleteCluster',
+  'deployWorkload',
+  'renewCertificates',
+  'repairCluster',
+  'restoreCluster',
+  'rollbackCluster',
+  'scaleCluster',
+  'startCluster',
+  'stopCluster',
+  'undeployWorkload',
+  'upgradeCluster',
+  'upgradeFleet',
+];

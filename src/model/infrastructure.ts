@@ -7,6 +7,7 @@ import { peeringResources } from './network/peerings';
 import { dnsResources } from './network/private-dns';
 import { ruleResources } from './network/security-rules';
 import { subnetResource, subnetsOf, withoutEndpoints } from './network/subnets';
+import { markBearerOf } from './owner';
 import { ownedBy, traitTags } from './ownership';
 import type { ClusterRecord } from './record';
 
@@ -30,8 +31,10 @@ export function infrastructureGraph(record: ClusterRecord): Resource[] {
   // Azure refuses a new reference to anything that is being written, as a resource is with each of its entries.
   const subnets = subnetsOf(spec).map((plan) => subnetResource(record, plan, [vnet, ...attached, ...rules]));
   const network = [vnet, ...subnets];
+  const bearer = partOf(spec, 'networkSecurityGroups', 'owner');
   return [
     group,
+    ...(markBearerOf(spec).name === bearer.name ? [{ ...bearer, body: owner, needs: [group] }] : []),
     ...attached,
     ...rules,
     ...network,

@@ -1,6 +1,7 @@
 import stableJson from 'fast-json-stable-stringify';
 import { SlipwayError } from './errors';
 import type { OperationType, Outcome } from './progress';
+import { generationOf, leftOver } from './record';
 import type { Amendment, ClusterRecord } from './record';
 
 const RECENT_OPERATIONS = 20;
@@ -16,6 +17,8 @@ export interface Holder {
   firstRunId: string;
   /** The run from which this one continued. */
   previousRunId?: string;
+  /** This run goes on from one of an earlier format. */
+  isHandOver?: boolean;
   type: OperationType;
   startedAt: string;
 }
@@ -82,12 +85,26 @@ export function mayLend(type: OperationType): boolean {
   return type === 'upgrade' || type === 'rollback' || type === 'deploy';
 }
 
+/** A fleet's upgrade is handed over to a new chain of runs, so its first run's ID does not tell. */
+export function isSameOperation(one: Holder | PastOperation | undefined, other: Holder): boolean {
+  return one?.workflowId === other.workflowId && one.startedAt === other.startedAt;
+}
+
+/** Any other run has been reset, or has lost its lease. */
+export function mayBeginLease({ runId, firstRunId, isHandOver }: Holder): boolean {
+  return runId === firstRunId || isHandOver === true;
+}
+
 export function claimed(record: ClusterRecord, { holder, succeeds }: Claim): ClusterRecord {
-  const current = record.holder;
-  if (current && [holder.runId, holder.previousRunId].includes(current.runId))
-    return { ...record, holder: { ...holder, epoch: current.epoch } };
-  // Only an operation's first run may begin a lease; any other has been reset or has lost it.
-  if (holder.runId !== holder.firstRunId) throw leaseLost(record.spec.name);
+  const { holder: current, lender } = record;
+  const goesOn = (tenure?: Tenure): tenure is Tenure =>
+    tenure !== undefined &&
+    (holder.isHandOver
+      ? isSameOperation(tenure, holder)
+      : [holder.runId, holder.previousRunId].includes(tenure.runId));
+  if (goesOn(current)) return { ...record, holder: { ...holder, epoch: current.epoch } };
+  if (holder.isHandOver && goesOn(lender)) return { ...record, lender: { ...holder, epoch: lender.epoch } };
+  if (!mayBeginLease(holder)) throw leaseLost(record.spec.name);
   if (current && succeeds !== record.epoch) throw clusterBusy(record.spec.name, current);
 
   let free = record;
@@ -99,15 +116,13 @@ export function claimed(record: ClusterRecord, { holder, succeeds }: Claim): Clu
 export function lent(record: ClusterRecord, { lease, borrower }: Loan): ClusterRecord {
   if (isTenureOf(record.lender, lease)) return record;
   assertHolds(record, lease);
-  const isOver = record.operations.some(
-    ({ workflowId, startedAt }) => workflowId === borrower.workflowId && startedAt === borrower.startedAt,
-  );
+  const isOver = record.operations.some((past) => isSameOperation(past, borrower));
   return isOver ? record : heldBy({ ...record, lender: record.holder }, borrower);
 }
 
 function heldBy(record: ClusterRecord, holder: Holder): ClusterRecord {
   const epoch = record.epoch + 1;
-  return { ...record, epoch, holder: { ...holder, epoch } };
+  return { ...record, scaling: leftOver(record), epoch, holder: { ...holder, epoch } };
 }
 
 export function released(
@@ -127,13 +142,10 @@ function ended(
   if (!holder) return record;
   const { workflowId, type, startedAt } = holder;
   const operations = [...record.operations, { workflowId, type, startedAt, endedAt, outcome, left }];
-  // A borrower and an apply to a stopped cluster remove no node.
-  const { remove = [] } = record.scaling ?? {};
-  const unfinished = (lender ?? record.stopped) && remove.length > 0 ? { counts: {}, remove } : undefined;
   return {
     ...record,
     ...(lender ? { holder: lender } : { rollouts: undefined, upcoming: undefined }),
-    ...(outcome === 'succeeded' && CONVERGING.includes(type) && { scaling: unfinished, restore: undefined }),
+    ...(outcome === 'succeeded' && CONVERGING.includes(type) && { scaling: undefined, restore: undefined }),
     ...(outcome === 'succeeded' && SETTLING.includes(type) && { probedState: undefined }),
     ...(outcome !== 'succeeded' &&
       record.stopped &&
@@ -142,8 +154,16 @@ function ended(
   };
 }
 
-export function amended(record: ClusterRecord, lease: Lease, amendment: Amendment): ClusterRecord {
+export interface Amending {
+  lease: Lease;
+  amendment: Amendment;
+  /** The worker decides this, so that replaying a record's history always counts the same generations. */
+  advances?: boolean;
+}
+
+export function amended(record: ClusterRecord, { lease, amendment, advances }: Amending): ClusterRecord {
   assertHolds(record, lease);
   const specChanged = amendment.spec && stableJson(amendment.spec) !== stableJson(record.spec);
-  return { ...record, ...amendment, revision: record.revision + (specChanged ? 1 : 0) };
+  const generation = advances ? { generation: generationOf(record) + 1 } : {};
+  return { ...record, ...amendment, ...generation, revision: record.revision + (specChanged ? 1 : 0) };
 }

@@ -13,10 +13,12 @@ import { workloadSpec } from './workload/spec';
 export const DEFAULT_TASK_QUEUE = 'slipway';
 
 const skipChecks = z
-  .union([z.literal('all'), z.array(z.enum(CHECKS))], {
+  .union([z.literal('all').transform((all) => [all]), z.array(z.enum([...CHECKS, 'all']))], {
     error: `must be "all", or a list of: ${CHECKS.join(', ')}`,
   })
   .default([]);
+
+const NAME_AGAIN = { path: ['confirm'], error: "must be the cluster's name again" };
 
 const nodeNames = z.array(z.string().max(63)).min(1).max(1000);
 
@@ -63,7 +65,9 @@ export const upgradeInput = z
       message: 'give only one of pools, nodes and controlPlaneOnly',
     },
   )
-  .transform((input) => (input.force ? { ...input, skipChecks: 'all' as const } : input));
+  .transform((input) =>
+    input.force ? { ...input, skipChecks: [...input.skipChecks, 'all' as const] } : input,
+  );
 export const rollbackInput = z.strictObject(replacing);
 export const scaleInput = z
   .strictObject({
@@ -73,8 +77,10 @@ export const scaleInput = z
     by: z.int().min(-5000).max(5000).optional(),
     remove: nodeNames.optional(),
     size: machineSize.optional(),
+    confirm: z.string().optional(),
     skipChecks,
   })
+  .refine(({ name, confirm = name }) => name === confirm, NAME_AGAIN)
   .refine(
     ({ count, by, remove }) => [count, by, remove].filter((given) => given !== undefined).length === 1,
     {
@@ -87,7 +93,9 @@ export const scaleInput = z
     message: 'is for a new pool, so give its name and its count',
   });
 
-const NAME_AGAIN = { path: ['confirm'], error: "must be the cluster's name again" };
+export const stopInput = z
+  .strictObject({ name: clusterName, confirm: z.string().optional() })
+  .refine(({ name, confirm = name }) => name === confirm, NAME_AGAIN);
 
 export const applyInput = z
   .strictObject({
@@ -107,7 +115,7 @@ export const restoreInput = z
   })
   .refine(({ name, confirm }) => name === confirm, NAME_AGAIN);
 
-export const adoptInput = z.strictObject({ spec: givenSpec });
+export const adoptInput = z.strictObject({ spec: givenSpec, takeOver: z.boolean().default(false) });
 
 export const doctorInput = z.strictObject({ spec: givenSpec.optional() }).prefault({});
 
@@ -146,13 +154,23 @@ export const certificateInput = z.strictObject({
     .default('8h'),
 });
 export const forceInput = z
-  .strictObject({ node: z.string().optional(), all: z.boolean().optional() })
-  .refine(({ node, all }) => node === undefined || !all, 'give either node or all, not both');
+  .strictObject({
+    node: z.string().max(63).optional(),
+    all: z.boolean().optional(),
+    check: z.enum(CHECKS).optional(),
+    loseData: z.boolean().optional(),
+  })
+  .refine(
+    ({ node, all, check }) => [node !== undefined, all, check].filter(Boolean).length < 2,
+    'give only one of node, all and check',
+  )
+  .refine(({ node, loseData }) => node !== undefined || !loseData, 'loseData needs the name of a node');
 
 export type CreateInput = z.input<typeof createInput>;
 export type UpgradeInput = z.input<typeof upgradeInput>;
 export type RollbackInput = z.input<typeof rollbackInput>;
 export type ScaleInput = z.input<typeof scaleInput>;
+export type StopInput = z.input<typeof stopInput>;
 export type DeleteInput = z.input<typeof deleteInput>;
 export type ApplyInput = z.input<typeof applyInput>;
 export type RestoreInput = z.input<typeof restoreInput>;

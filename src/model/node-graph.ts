@@ -16,7 +16,11 @@ export const vmOf = (node: string): Ref<'virtualMachines'> => refTo('virtualMach
 export const nicOf = (node: string): Ref<'networkInterfaces'> => refTo('networkInterfaces', `${node}-nic`);
 export const publicAddressOf = (node: string): Ref<'publicIPAddresses'> =>
   refTo('publicIPAddresses', `${node}-ip`);
-const diskName = (node: string): string => `${node}-os`;
+export const diskOf = (node: string): Ref<'disks'> => refTo('disks', `${node}-os`);
+
+export function nodeTags({ name, pool }: NodeRef): Record<string, string> {
+  return { [TAGS.node]: name, [TAGS.pool]: pool, [TAGS.role]: roleOf(pool) };
+}
 
 export interface Blueprint {
   template: Template;
@@ -29,7 +33,7 @@ export interface Blueprint {
 /** One node's Azure resources. Without a blueprint, the graph serves to delete them. */
 export function nodeGraph(record: ClusterRecord, node: NodeRef, blueprint?: Blueprint): Resource[] {
   const role = roleOf(node.pool);
-  const tags = { [TAGS.node]: node.name, [TAGS.pool]: node.pool, [TAGS.role]: role };
+  const tags = nodeTags(node);
   const owner = ownedBy(record, tags);
   const addresses = role === 'gateway' ? [publicAddress(publicAddressOf(node.name), owner)] : [];
   const nic: Resource = {
@@ -52,7 +56,7 @@ export function nodeGraph(record: ClusterRecord, node: NodeRef, blueprint?: Blue
     },
   };
   // The disk normally goes with its VM. It goes before the NIC, by which a half-deleted node is found.
-  const disk: Resource = { kind: 'disks', name: diskName(node.name), needs: [nic] };
+  const disk: Resource = { ...diskOf(node.name), needs: [nic] };
   // Made when the node joins. It outlives the VM, whose pods it serves to the end.
   const route = role === 'gateway' ? [] : podRoute(record, node.name);
   const vm: Resource = {
@@ -91,7 +95,7 @@ function virtualMachine(
     storageProfile: {
       imageReference: image,
       osDisk: {
-        name: diskName(name),
+        name: diskOf(name).name,
         createOption: 'FromImage',
         deleteOption: 'Delete',
         caching: 'ReadWrite',
@@ -125,6 +129,13 @@ export function keepingDataDisks(vm: VirtualMachine): VirtualMachine | undefined
   if (!attached.some(({ deleteOption }) => deleteOption === 'Delete')) return undefined;
   const dataDisks = attached.map((disk) => ({ ...disk, deleteOption: 'Detach' }));
   return { ...vm, storageProfile: { ...vm.storageProfile, dataDisks } };
+}
+
+/** The same for the VM's own disk. */
+export function keepingOsDisk(vm: VirtualMachine): VirtualMachine | undefined {
+  const { osDisk } = vm.storageProfile ?? {};
+  if (osDisk?.deleteOption !== 'Delete') return undefined;
+  return { ...vm, storageProfile: { ...vm.storageProfile, osDisk: { ...osDisk, deleteOption: 'Detach' } } };
 }
 
 /** The route that brings a node's pods their traffic, if Slipway routes them. Without `to`, it serves to delete that. */

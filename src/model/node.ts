@@ -2,7 +2,8 @@ import type { Obstacle } from './gate';
 import { MASTER_POOL } from './names';
 import type { Image, Spot } from './spec';
 
-export type VmState = 'absent' | 'creating' | 'running' | 'stopped' | 'failed' | 'deleting';
+/** An `unrecognised` VM exists under the node's name, but it or its NIC lacks the cluster's tags. */
+export type VmState = 'absent' | 'creating' | 'running' | 'stopped' | 'failed' | 'deleting' | 'unrecognised';
 
 /** How far a node has come. `valid` is kept even if the node later turns unhealthy. */
 export type Stage = 'unjoined' | 'joined' | 'valid';
@@ -86,6 +87,18 @@ export function placesIn(pool: string, { nodes, vacancies = [] }: Observation): 
   const own = [...nodes, ...vacancies].filter((node) => node.pool === pool);
   const replaced = new Set(own.map(({ replaces }) => replaces));
   return new Set(own.map(({ name }) => name).filter((name) => !replaced.has(name))).size;
+}
+
+/** How many nodes a pool would lose by going to no nodes. Spares, and nodes that are half made or dead, do not count. */
+export function standingIn(pool: string, { nodes, unreachable }: Observation): number {
+  const standing = nodes.filter(
+    (node) =>
+      node.pool === pool &&
+      (node.vm === 'running' || node.vm === 'unrecognised') &&
+      (unreachable !== undefined || (node.stage === 'valid' && node.retirement !== 'leaving')),
+  );
+  const names = new Set(standing.map(({ name }) => name));
+  return standing.filter(({ replaces = '' }) => !names.has(replaces)).length;
 }
 
 export type AddressedMachine = Machine & { address: string };

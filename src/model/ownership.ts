@@ -16,8 +16,11 @@ export const TAGS = {
   etcd: 'slipway-etcd',
   stage: 'slipway-stage',
   retirement: 'slipway-retirement',
-  /** The cluster's ID, on the disks of its default StorageClass. */
+  /** The cluster's ID, on the disks of its default StorageClass and on nodes' disks that were kept. */
   workloadsOf: 'slipway-workloads-of',
+  /** On one resource of the cluster: see `model/owner.ts`. */
+  owner: 'slipway-owner',
+  generation: 'slipway-generation',
   // For `adopt` to check a spec against.
   flavor: 'slipway-flavor',
   podCidr: 'slipway-pod-cidr',

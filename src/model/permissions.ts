@@ -110,3 +110,12 @@ export function allows(permissions: Permission[], action: string): boolean {
     ({ actions = [], notActions = [] }) => actions.some(matches) && !notActions.some(matches),
   );
 }
+
+/** Azure leaves out of a list what the caller may not read, so only a role that reads every type sees a whole group. */
+export function readsEverything(permissions: Permission[]): boolean {
+  return permissions.some(
+    ({ actions = [], notActions = [] }) =>
+      actions.some((action) => /^\*(\/read)?$/i.test(action)) &&
+      !notActions.some((action) => /(\*|\/read)$/i.test(action)),
+  );
+}

@@ -47,13 +47,18 @@ export interface Upgrade {
   /** Nodes of earlier epochs are replaced, stale or not. */
   replaceBefore?: number;
   cancelled?: boolean;
+  /** Of an apply, until its masters are replaced: what a cancellation returns to if none runs its settings. */
+  undo?: { masters: PoolRecord; lastUpgrade?: number };
 }
 
 /** An unfinished change of counts. */
 export interface Scaling {
   /** The request, by which a second run knows that it repeats this one. */
   asked?: string;
+  /** `from` counts the nodes that existed, if those were more than the record said. */
   counts: Record<string, { from: number; to: number }>;
+  /** The operation that asked for it has ended. */
+  isLeftOver?: boolean;
   /** The nodes that are to go. */
   remove?: string[];
   /** The nodes that are to be replaced in other zones, for their pools to be even. */
@@ -67,6 +72,8 @@ export interface Restore {
   backup: string;
   /** The epoch of its first run. Masters of earlier epochs are the old ones. */
   since: number;
+  /** The old masters whose data a backup holds. The others' disks are kept. */
+  backedUp?: string[];
   /** The old masters are gone and the new ones whole, so other operations may take over. */
   hasMasters?: boolean;
   /** The one that had served when this began, and that is unfinished again if this is undone. */
@@ -82,6 +89,12 @@ export interface ClusterRecord {
   /** Where it differs from the pools' templates, those hold: see `currentSpec`. */
   spec: ClusterSpec;
   revision: number;
+  /** How far it has come: see `model/owner.ts`. */
+  generation?: number;
+  /** The epoch of the last operation that worked on a node. */
+  changedNodesIn?: number;
+  /** The cluster has nodes that a later copy of this record made. */
+  isBehind?: boolean;
   lifecycle: 'creating' | 'created' | 'deleting' | 'deleted';
   /** A stop has begun, and no start has followed. Nodes that are off must then not be taken for dead. */
   stopped?: boolean;
@@ -146,6 +159,10 @@ export type Amendment = Partial<
     | 'stopped'
     | 'partlyOff'
     | 'unconfigured'
+    | 'generation'
+    | 'changedNodesIn'
+    | 'isBehind'
+    | 'epoch'
   >
 >;
 
@@ -156,8 +173,22 @@ export function clusterNotFound(cluster: string, namespace: string, status?: str
     'ClusterNotFound',
     status === 'TERMINATED'
       ? `The record of cluster ${cluster} has been terminated. That has not harmed the cluster: rebuild the record with ${adopt}. If you have no spec file, slipway get ${cluster} prints the last one.`
-      : `There is no cluster ${cluster} in Temporal namespace ${namespace}. Check the name and the namespace. If only its record is lost, rebuild that with ${adopt}.`,
+      : `There is no cluster ${cluster} in Temporal namespace ${namespace}. Check the name, TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE: another namespace may manage it.`,
   );
+}
+
+export function generationOf({ generation = 0 }: ClusterRecord): number {
+  return generation;
+}
+
+/** The record's change of counts, as a new operation sees it. An earlier request is no cause for that to remove a node. */
+export function leftOver({ scaling }: ClusterRecord): Scaling | null | undefined {
+  return scaling && { ...scaling, isLeftOver: true };
+}
+
+/** The change of counts that the lease's holder has itself asked for. */
+export function ownScaling({ scaling }: ClusterRecord): Scaling | undefined {
+  return scaling && !scaling.isLeftOver ? scaling : undefined;
 }
 
 export function poolRecord(record: ClusterRecord, pool: string): PoolRecord {

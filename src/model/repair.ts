@@ -1,9 +1,11 @@
 import { SlipwayError } from './errors';
-import { someOf } from './lists';
-import { MASTER_POOL } from './names';
+import { describeLocalData } from './kubernetes/local-data';
+import type { LocalData } from './kubernetes/local-data';
+import { LISTED, someOf } from './lists';
+import { MASTER_POOL, poolOf } from './names';
 import { isServing } from './node';
 import type { NodeState, Observation } from './node';
-import type { Work } from './planner/types';
+import type { Goal, Work } from './planner/types';
 import { poolsOf } from './pools';
 import { isBeingRestored, kubernetesOf } from './record';
 import type { ClusterRecord } from './record';
@@ -15,6 +17,8 @@ export interface Diagnosis {
   unhealthy: string[];
   /** Why nothing is to be repaired, whatever is unhealthy. */
   standsDown?: string;
+  /** Why each of some unhealthy nodes is not among those. */
+  leftAlone?: string[];
 }
 
 /** A repair converges on the record, and so would carry on with whatever someone else has left unfinished. */
@@ -28,18 +32,60 @@ export function whyLeftAlone(record: ClusterRecord): string | undefined {
   return isUnfinished || isInAHop ? 'Another operation is unfinished. Run that again.' : undefined;
 }
 
-export function diagnose(record: ClusterRecord, { nodes, unreachable }: Observation): Diagnosis {
+/** `data` is what the unhealthy nodes hold on their own disks. */
+export function diagnose(
+  record: ClusterRecord,
+  { nodes, unreachable }: Observation,
+  data: LocalData[] = [],
+): Diagnosis {
   if (unreachable) return { unhealthy: [], standsDown: unreachable.reason };
   const short = poolsOf(record.spec).filter(
     ({ name, count }) => nodes.filter(({ pool }) => pool === name).length < count,
   );
-  const standsDown = whyTooMany(record, nodes) ?? whyNoMasterMayGo(record, nodes);
+  const leftAlone = whyDataHolds(record, data);
+  // Masters are mended one at a time, so none can be passed over.
+  const holdsAMaster = data.some(({ node }) => poolOf(record.spec.name, node) === MASTER_POOL);
+  const standsDown =
+    whyTooMany(record, nodes) ??
+    whyNoMasterMayGo(record, nodes) ??
+    (holdsAMaster ? leftAlone.join(' ') : undefined);
   if (standsDown) return { unhealthy: [], standsDown };
-  // One that was never validated is what an earlier repair has left.
   const unhealthy = nodes
-    .filter((node) => !isServing(node) || node.stage !== 'valid')
+    .filter((node) => needsRepair(node) && !data.some((each) => each.node === node.name))
     .map(({ name }) => name);
-  return { unhealthy: [...unhealthy, ...short.map(({ name }) => `pool ${name}`)] };
+  return {
+    unhealthy: [...unhealthy, ...short.map(({ name }) => `pool ${name}`)],
+    ...(leftAlone.length > 0 && { leftAlone }),
+  };
+}
+
+/** One that was never validated is what an earlier repair has left. */
+export function needsRepair(node: NodeState): boolean {
+  return !isServing(node) || node.stage !== 'valid';
+}
+
+export function whyDataHolds({ spec }: ClusterRecord, data: LocalData[]): string[] {
+  return [...new Set(data.map(({ node }) => node))].slice(0, LISTED).map((name) => {
+    const held = someOf(data.filter(({ node }) => node === name).map(describeLocalData));
+    return `Auto-repair leaves node ${name} alone, as its disk holds ${held}. Bring it back, or replace it with: slipway upgrade ${spec.name} --node ${name}`;
+  });
+}
+
+/** A repair plans as if the pools had neither these nodes nor their places. */
+export function passingOver(
+  names: string[],
+  goal: Goal,
+  observation: Observation,
+): { goal: Goal; observation: Observation } {
+  const passed = observation.nodes.filter(({ name }) => names.includes(name));
+  const pools = goal.pools.map((pool) => ({
+    ...pool,
+    count: Math.max(0, pool.count - passed.filter((node) => node.pool === pool.name).length),
+  }));
+  return {
+    goal: { ...goal, pools },
+    observation: { ...observation, nodes: observation.nodes.filter((node) => !passed.includes(node)) },
+  };
 }
 
 /** The fault then more likely lies with the network, a zone or the control plane, and new nodes would not mend it. */

@@ -77,11 +77,43 @@ export function witnessesAmong(record: ClusterRecord, machines: Machine[]): Mach
   );
 }
 
+/** What an old master says of the database on its disk. */
+export interface Database {
+  master: string;
+  /** Absent if its etcd does not run. */
+  revision?: number;
+  modifiedAt: string;
+}
+
+/** The database that is newer than the newest backup and than the others, if any is. */
+export function newestDatabase(
+  databases: Database[],
+  backup?: { revision?: number; takenAt: string },
+): Database | undefined {
+  // A member that was cut off long ago has older data than a backup, and must not be restored in its place.
+  const isNewer = ({ revision, modifiedAt }: Database): boolean =>
+    !backup ||
+    (revision !== undefined && backup.revision !== undefined
+      ? revision > backup.revision
+      : Date.parse(modifiedAt) > Date.parse(backup.takenAt));
+  const hasRevisions = databases.every(({ revision }) => revision !== undefined);
+  const age = ({ revision = 0, modifiedAt }: Database): number =>
+    hasRevisions ? revision : Date.parse(modifiedAt);
+  return databases.filter(isNewer).sort((a, b) => age(b) - age(a))[0];
+}
+
+/** The masters of which a backup of this revision is sure to hold all the data. */
+export function coveredBy(databases: Database[], stored?: number): string[] {
+  return databases.flatMap(({ master, revision }) =>
+    revision !== undefined && stored !== undefined && revision <= stored ? master : [],
+  );
+}
+
 /** A restore that begins anew keeps the one that has served, whose old masters may still be there. */
-export function newRestore(record: ClusterRecord, backup: string): Restore {
+export function newRestore(record: ClusterRecord, backup: string, backedUp: string[] = []): Restore {
   const { restore: earlier, epoch: since } = record;
   const served = isBeingFounded(record) ? earlier?.supersedes : isBeingRestored(record) ? earlier : undefined;
-  return { backup, since, ...(served && { supersedes: { ...served, supersedes: undefined } }) };
+  return { backup, since, backedUp, ...(served && { supersedes: { ...served, supersedes: undefined } }) };
 }
 
 /** A hop that no API server had reached is taken back, as it may be why the masters were lost. */

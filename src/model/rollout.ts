@@ -65,6 +65,11 @@ const common = z.strictObject({
   barePods: podPolicy.meta(
     about('barePods', 'Whether a drain evicts pods without a controller, or waits for a person'),
   ),
+  localData: podPolicy.meta({
+    description:
+      'Whether a node is deleted with the local volumes and `hostPath` folders on its disk, or waits for a person',
+    default: 'block',
+  }),
   canary: numeric(z.int().min(0)).meta(about('canary', 'An upgrade pauses after this many nodes')),
   healthGates: z
     .array(healthGate)
@@ -91,7 +96,8 @@ export const masterSettings = common
   .partial();
 
 export type RolloutSettings = z.output<typeof poolSettings>;
-export type Rollout = Required<RolloutSettings>;
+/** Stored specs may lack `localData`, so only `delete` has a meaning there. */
+export type Rollout = Required<Omit<RolloutSettings, 'localData'>> & Pick<RolloutSettings, 'localData'>;
 
 /** Percentages round up, so that one above zero always allows a node. */
 export function nodesIn(share: Amount, poolSize: number): number {
@@ -129,5 +135,7 @@ export const poolRollout = poolSettings
   .prefault({});
 
 export const masterRollout = masterSettings
-  .transform((settings) => laidOver<Required<z.output<typeof masterSettings>>>(DEFAULTS, settings))
+  .transform((settings) =>
+    laidOver<Omit<Rollout, 'maxSurge' | 'maxUnavailable'> & { maxSurge: 0 | 1 }>(DEFAULTS, settings),
+  )
   .prefault({});

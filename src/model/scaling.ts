@@ -1,9 +1,10 @@
 import stableJson from 'fast-json-stable-stringify';
 import type { ScaleRequest } from './messages';
-import { GATEWAY_POOL, MASTER_POOL, poolOf, roleOf } from './names';
-import { isInService, placesIn } from './node';
-import type { NodeRef, NodeState, Observation } from './node';
+import { GATEWAY_POOL, MASTER_POOL, roleOf } from './names';
+import { placesIn, standingIn } from './node';
+import type { NodeRef, Observation } from './node';
 import { poolNamed, poolsOf, withEachPool } from './pools';
+import type { Pool } from './pools';
 import { poolRecord } from './record';
 import type { Amendment, ClusterRecord, Scaling } from './record';
 import { sizingOf } from './sizing';
@@ -21,23 +22,31 @@ export function scalingFor(
   const { pool, count, by, size } = request;
   const remove = request.remove && [...new Set(request.remove)].sort();
   const asked = stableJson({ pool, count, by, size, remove });
-  if (record.scaling?.asked === asked) return record.scaling;
-  // Those that a terminated scale was to remove have been taken off their counts already.
-  const going = record.scaling?.remove ?? [];
-  const named = remove?.filter((node) => !going.includes(node));
-  if (named)
-    return { asked, remove: [...going, ...named], counts: countsWithout(record, observation, named, pool) };
+  if (record.scaling?.asked === asked) return { ...record.scaling, isLeftOver: undefined };
+  if (remove) return { asked, remove, counts: countsWithout(record, observation, remove, pool) };
 
   const name = poolMeant(record, request);
-  const from = poolsOf(record.spec).find((each) => each.name === name)?.count;
-  const to = count ?? (from ?? 0) + (by ?? 0);
-  if (to < 0) throw refusal(record, `pool ${name} has ${from ?? 0} nodes, and cannot lose ${-(by ?? 0)}.`);
-  return {
-    asked,
-    remove: going,
-    counts: { [name]: { from: from ?? 0, to } },
-    ...(from === undefined && { added: [name] }),
-  };
+  const recorded = poolsOf(record.spec).find((each) => each.name === name)?.count;
+  const from = Math.max(recorded ?? 0, standingIn(name, observation));
+  if (count === undefined && from > (recorded ?? 0))
+    throw refusal(
+      record,
+      `pool ${name} has ${from} nodes and its record says ${recorded}, so it is not clear what to count from. Give the number to end with: slipway scale ${record.spec.name} --pool ${name} --count N`,
+    );
+  const to = count ?? from + (by ?? 0);
+  if (to < 0) throw refusal(record, `pool ${name} has ${from} nodes, and cannot lose ${-(by ?? 0)}.`);
+  return { asked, counts: { [name]: { from, to } }, ...(recorded === undefined && { added: [name] }) };
+}
+
+export function scaleHazards({ spec }: ClusterRecord, { counts }: Scaling): string[] {
+  return Object.entries(counts).flatMap(([pool, { from, to }]) => {
+    if (to >= from) return [];
+    if (pool === MASTER_POOL)
+      return `It removes ${from - to} of the ${from} masters, so the cluster survives fewer failures.`;
+    return spec.protected && to === 0
+      ? `The cluster is protected, and this removes all ${from} nodes of pool ${pool}.`
+      : [];
+  });
 }
 
 /** The named pool, or the only pool of agents. With a size, it may be a new one. */
@@ -80,7 +89,7 @@ function countsWithout(
   const rest = { nodes: nodes.filter(stays), vacancies: vacancies.filter(stays) };
   return Object.fromEntries(
     [...new Set(pools)].map((pool) => {
-      const { count: from } = poolNamed(record.spec, pool);
+      const from = Math.max(poolNamed(record.spec, pool).count, standingIn(pool, observation));
       return [pool, { from, to: Math.max(0, from - placesIn(pool, observation) + placesIn(pool, rest)) }];
     }),
   );
@@ -114,40 +123,40 @@ export function scaledSpec(
   return scaled;
 }
 
-/** The change of counts from one spec to the next. */
+/** The change of counts from one spec to the next. A spec names every count, also those that stay. */
 export function scalingBetween(before: ClusterSpec, after: ClusterSpec): Scaling {
   const earlier = new Map(poolsOf(before).map(({ name, count }) => [name, count]));
   const counts = poolsOf(after).map(
     ({ name, count }) => [name, { from: earlier.get(name) ?? 0, to: count }] as const,
   );
   return {
-    counts: Object.fromEntries(counts.filter(([, { from, to }]) => from !== to)),
+    counts: Object.fromEntries(counts),
     added: after.pools.map(({ name }) => name).filter((name) => !earlier.has(name)),
   };
 }
 
-/** Ends a scaling where it stands: finished nodes stay, and none is made again for one that has gone. */
-export function settled(record: ClusterRecord, nodes: NodeState[]): Amendment {
-  const { spec, scaling, profile } = record;
-  const counts = new Map(Object.entries(scaling?.counts ?? {}));
-  const countOf = (pool: string): number => {
-    const { count } = poolNamed(spec, pool);
-    const { from = count, to = count } = counts.get(pool) ?? {};
-    const standing = nodes.filter(
-      (node) => node.pool === pool && isInService({ ...node, retirement: undefined }),
-    );
-    const reached = Math.max(Math.min(from, to), Math.min(standing.length, Math.max(from, to)));
-    // An even number of voters tolerates no more losses than one fewer.
-    return profile.quorum && pool === MASTER_POOL && reached % 2 === 0 ? reached - 1 : reached;
-  };
-  // A node stays only if its pool has been given back the count for it.
-  const remove = scaling?.remove?.filter((node) => {
-    const pool = poolOf(spec.name, node) ?? '';
-    const { to } = counts.get(pool) ?? {};
-    return to === undefined || countOf(pool) <= to;
-  });
+/** Takes a request back, and asks nothing of the cluster, which may be out of reach. */
+export function withdrawn({ spec }: ClusterRecord, scaling: Scaling): Amendment {
+  const counts = new Map(Object.entries(scaling.counts));
   return {
-    spec: withEachPool(spec, ({ name }) => ({ count: countOf(name) })),
-    scaling: remove?.length ? { counts: {}, remove } : null,
+    spec: withEachPool(spec, ({ name, count }) => ({ count: counts.get(name)?.from ?? count })),
+    scaling: null,
   };
+}
+
+/** Ends a scaling where it stands: finished nodes stay, and none is made again for one that has gone. */
+export function settled(
+  { spec, profile }: ClusterRecord,
+  scaling: Scaling,
+  observation: Observation,
+): Amendment {
+  const counts = new Map(Object.entries(scaling.counts));
+  const countOf = ({ name, count }: Pool): number => {
+    const { from = count, to = count } = counts.get(name) ?? {};
+    const reached = Math.max(Math.min(from, to), Math.min(standingIn(name, observation), Math.max(from, to)));
+    if (!profile.quorum || name !== MASTER_POOL || reached % 2 === 1) return reached;
+    // etcd needs an odd number. Only a master that this operation added may go for that.
+    return reached > from ? reached - 1 : reached + 1;
+  };
+  return { spec: withEachPool(spec, (pool) => ({ count: countOf(pool) })) };
 }

@@ -3,6 +3,7 @@ import { describeExpiry, earliest, hasExpired } from './certificates';
 import type { Expiry } from './certificates';
 import { notReady, ready, stamped, unknown, vital } from './conditions';
 import type { Condition, Reading } from './conditions';
+import { hasEvenVoters } from './etcd';
 import { firstClosed, closed } from './gate';
 import type { Verdict } from './gate';
 import { idOf } from './graph';
@@ -19,6 +20,7 @@ import type { Pool } from './pools';
 import type { OperationType, Progress } from './progress';
 import { isBeingRestored } from './record';
 import type { ClusterRecord } from './record';
+import { unrecognised } from './removal';
 
 export interface NodeStatus {
   name: string;
@@ -95,7 +97,13 @@ export function poolsReady(pools: Pool[], nodes: NodeState[]): Verdict {
 }
 
 /** An observation in which every VM's power is known. Without one, `unreachable` says why Azure could not be read. */
-export type Probe = Observation & { parts?: Reading[]; azureFailed?: boolean; certificates?: Expiry };
+export interface Probe extends Observation {
+  parts?: Reading[];
+  azureFailed?: boolean;
+  certificates?: Expiry;
+  /** Why operations or repairs would leave the cluster or a node alone. */
+  holds?: string[];
+}
 
 export function statusOf(
   record: ClusterRecord,
@@ -114,9 +122,11 @@ export function statusOf(
     );
     return verdict === 'open' ? ready(type) : notReady(type, 'NodesNotReady', verdict.reason);
   });
-  const [state, ...reasons] =
+  const [state, ...reasons] = degradedBy(
+    [...(probe.holds ?? []), ...risksOf(record, nodes)],
     intendedState(record, operation?.type) ??
-    withExpiry(spec.name, probedState(record, probe, [...roles, ...vital(parts)]), probe.certificates, now);
+      withExpiry(spec.name, probedState(record, probe, [...roles, ...vital(parts)]), probe.certificates, now),
+  );
   // The hosts that are off cannot be asked.
   const recorded = record.stopped || !probe.certificates ? record.certificates : undefined;
   const whole =
@@ -198,6 +208,22 @@ function intendedState(record: ClusterRecord, running?: OperationType): Reasoned
   if (isBeingRestored(record)) return ['Error', 'Its restore has not finished. Run restore again.'];
   if (running === 'stop') return ['Stopping', 'A stop is under way.'];
   return running === 'start' ? ['Starting', 'A start is under way.'] : undefined;
+}
+
+function degradedBy(findings: string[], [state, ...reasons]: Reasoned): Reasoned {
+  return [state === 'Nominal' && findings.length > 0 ? 'Degraded' : state, ...findings, ...reasons];
+}
+
+function risksOf(record: ClusterRecord, nodes: NodeState[]): string[] {
+  const [stranger, ...strangers] = nodes.filter(({ vm }) => vm === 'unrecognised');
+  const untagged = stranger && unrecognised(record, [stranger, ...strangers]);
+  const voters = nodes.flatMap(({ member }) => (member?.voting ? member : []));
+  return [
+    ...(untagged ? [`${untagged.reason} ${untagged.remedy}`] : []),
+    ...(hasEvenVoters(voters)
+      ? [`etcd has ${voters.length} voters, and so survives no more failures than with ${voters.length - 1}.`]
+      : []),
+  ];
 }
 
 function withExpiry(name: string, found: Reasoned, expiry: Expiry | undefined, now: string): Reasoned {

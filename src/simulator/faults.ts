@@ -16,7 +16,8 @@ export const FAULTS = {
   'nic-reserved': 'A NIC stays reserved for `seconds` (180) after its VM is deleted',
   'bastion-fails': 'A bastion create is accepted, then fails and leaves a failed bastion',
   'bastion-stalls': 'A bastion create is accepted, and does not finish until this is lifted',
-  'role-lacks': "The worker's listed permissions lack the target, an action. No request is refused",
+  'role-lacks':
+    "The worker's listed permissions lack the target, an action. If that is a read, a group's list leaves that type out. No request is refused",
   'provider-unregistered': 'A resource provider is listed as not registered. No request is refused',
   'lists-lag': "Azure's lists show what was there `seconds` (60) ago",
   'reply-lost': 'A change takes effect, and the connection is cut before the reply',
@@ -27,6 +28,7 @@ export const FAULTS = {
     "Applying an add-on fails, and its log quotes the values. A target can also be the add-on's name",
   'join-fails': 'kubeadm fails, after `step` (member) for a master',
   'join-stalls': 'kubeadm stands still, after `step` (member) for a master',
+  'api-server-crashes': "A new master's etcd member votes, and its API server never starts",
   'kubelet-down': "A host's kubelet stops, so that its Node turns NotReady",
   'etcd-down': "A master's etcd member stops, and its API server with it",
   'pods-crash': 'The pods on a node do not become ready',
@@ -43,6 +45,7 @@ export const EVENTS = {
   'power-on': 'Someone starts a VM',
   evict: 'Azure takes a spot VM back, as its eviction policy says',
   'delete-vm': 'Someone deletes a VM, and leaves its NIC and its Node',
+  'strip-tags': 'Someone removes all tags from a VM and its NIC',
   'expire-certificates': "A host's certificates expire, so that its kubelet and its etcd member are cut off",
   'cut-connections': 'The open connections to a host are cut',
 } as const;

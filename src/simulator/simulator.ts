@@ -99,6 +99,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
       else if (fault.name === 'expire-certificates') expireCertificates(state, fault);
       else if (isEvent(fault.name)) await actOnVm(azure, fault);
       else faults.add(fault);
+      checker?.noteOutages();
       site.settle();
     },
     lift(name) {
@@ -143,11 +144,25 @@ function expireCertificates({ hosts }: SiteState, fault: Fault): void {
     if (setup && isAimedAt(fault, computerName)) setup.expiresAt = Date.now();
 }
 
+async function stripTags(azure: AzureSimulator, vm: string): Promise<void> {
+  const nic = `${vm.replace(/Microsoft\.Compute\/virtualMachines/i, 'Microsoft.Network/networkInterfaces')}-nic`;
+  const patch = { operation: 'Replace', properties: { tags: {} } };
+  for (const id of [vm, nic]) {
+    const { status, body } = await azure.act(
+      'PATCH',
+      `${id}/providers/Microsoft.Resources/tags/default`,
+      patch,
+    );
+    if (status >= 400) throw new Error(`Azure refused strip-tags for ${id}: ${JSON.stringify(body)}`);
+  }
+}
+
 async function actOnVm(azure: AzureSimulator, { name, target }: Fault): Promise<void> {
   const vm = Object.values(azure.state.resources).find(
     (each) => each.type.endsWith('/virtualMachines') && nameOf(each) === target,
   );
   if (!vm) throw new Error(`${name} needs the whole name of a VM as its target. \`slipway sim\` lists them.`);
+  if (name === 'strip-tags') return stripTags(azure, vm.id);
   const { evictionPolicy } = vm.properties as { evictionPolicy?: string };
   if (name === 'evict' && !evictionPolicy) throw new Error(`${target} is not a spot VM.`);
   const action = name === 'evict' ? 'deallocate' : name === 'power-on' ? 'start' : 'powerOff';

@@ -2,8 +2,9 @@ import { Client } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities';
-import type { FlavorDefinition } from '../activities/flavors/plain/definition';
+import { FlavorDefinition } from '../activities/flavors/plain/definition';
 import { messageOf, SlipwayError } from '../model/errors';
+import { keepHandingOver } from './hand-over';
 import { jsonLogger, logSubject } from './logging';
 import { serveMonitoring } from './monitoring';
 import { createServices, WORKER_OPTIONS } from './services';
@@ -39,6 +40,9 @@ export async function runWorker({ flavors }: RunWorkerOptions = {}): Promise<voi
       () => services.kubernetes.close(),
       () => services.ssh.close(),
     );
+    const stopping = new AbortController();
+    closers.unshift(() => stopping.abort());
+    await keepHandingOver(new Client(temporal), taskQueue, logger, stopping.signal);
     const worker = await Worker.create({
       ...WORKER_OPTIONS,
       ...temporal,

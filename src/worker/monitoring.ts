@@ -5,27 +5,10 @@ import type { Client } from '@temporalio/client';
 import type { Worker } from '@temporalio/worker';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { messageOf } from '../model/errors';
-import { QUERIES } from '../model/handler-names';
+import { OPERATION_WORKFLOWS, QUERIES } from '../model/handler-names';
 import type { Progress } from '../model/progress';
 
 const ANSWER_LIMIT_MS = 5000;
-
-/** The workflows that change a cluster, and can block. */
-const OPERATIONS = [
-  'create',
-  'upgrade',
-  'rollback',
-  'scale',
-  'apply',
-  'stop',
-  'start',
-  'adopt',
-  'delete',
-  'restore',
-  'repair',
-]
-  .map((type) => `'${type}Cluster'`)
-  .concat("'deployWorkload'", "'undeployWorkload'", "'renewCertificates'", "'upgradeFleet'");
 
 /** Serves `/healthz` and `/metrics`. */
 export async function serveMonitoring(address: URL, client: Client, worker: Worker): Promise<Server> {
@@ -73,7 +56,7 @@ function metricsOf(client: Client): Registry {
 async function openOperations({
   workflow,
 }: Client): Promise<(Partial<Pick<Progress, 'cluster'>> & Record<'type' | 'phase', string>)[]> {
-  const query = `ExecutionStatus = 'Running' AND WorkflowType IN (${OPERATIONS.join()})`;
+  const query = `ExecutionStatus = 'Running' AND WorkflowType IN (${OPERATION_WORKFLOWS.map((type) => `'${type}'`).join()})`;
   const answers = [];
   for await (const { workflowId } of workflow.list({ query }))
     answers.push(

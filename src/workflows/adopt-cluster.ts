@@ -6,24 +6,33 @@ import { openActivities } from './activity-proxies';
 import { checked } from './failures';
 import { setSchedules } from './fittings';
 import { operate } from './operation/operate';
-import type { OperationState } from './operation/state';
+import type { Continuation } from './operation/state';
 
-/** Rebuilds a cluster's lost record. It changes nothing in Azure or in the cluster. */
-export async function adoptCluster(input: AdoptInput, carried?: OperationState): Promise<OperationResult> {
-  const { spec } = checked(adoptInput, input);
+/** Rebuilds a cluster's lost or outdated record. All that it changes in Azure is the mark of the cluster's owner. */
+export async function adoptCluster(input: AdoptInput, carried?: Continuation): Promise<OperationResult> {
+  const { spec, takeOver } = checked(adoptInput, input);
 
   return operate({
     type: 'adopt',
     cluster: spec.name,
     args: [input, carried],
+    takesOwnership: true,
 
     async register(state) {
-      state.stage = { title: 'Rebuild the record' };
-      const { record, checks, changes } = await openActivities(spec.taskQueue).draftAdoption(spec);
-      await openActivities().startRecord(record, workflowInfo().firstExecutionRunId);
-      Object.assign(state, { checks, changes });
+      state.stage = { id: 'draft', title: 'Rebuild the record' };
+      const adoption = await openActivities(spec.taskQueue).draftAdoption(spec, takeOver);
+      if (!adoption) return;
+      await openActivities().startRecord(adoption.record, workflowInfo().originalExecutionRunId);
+      state.checks = adoption.checks;
     },
 
-    run: (op) => setSchedules(op),
+    async run(op) {
+      const { activities, lease, state } = op;
+      const { checks, changes } = await op.step('own', "Become the cluster's owner", () =>
+        activities.takeOwnership(lease, spec, takeOver),
+      );
+      Object.assign(state, { changes, ...(checks.length > 0 && { checks }) });
+      await setSchedules(op);
+    },
   });
 }

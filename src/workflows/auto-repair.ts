@@ -1,15 +1,19 @@
-import { executeChild, isCancellation, log, sleep, workflowInfo } from '@temporalio/workflow';
+import { isCancellation, log, sleep, workflowInfo } from '@temporalio/workflow';
+import type { WatchHandOver } from '../model/hand-over';
+import type { OpenChild } from '../model/hand-over/checkpoint';
 import { someOf } from '../model/lists';
 import type { NameInput } from '../model/messages';
 import { MASTER_POOL, poolOf } from '../model/names';
 import { MEND, MEND_MASTERS } from '../model/planner/types';
 import type { OperationResult } from '../model/progress';
+import { startOperation } from './child-operations';
 import { asFailure } from './failures';
 import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
 import { operate } from './operation/operate';
 import { preflight } from './operation/preflight';
-import type { OperationState } from './operation/state';
+import type { Continuation } from './operation/state';
+import { windDownNodes } from './operation/strays';
 
 const LOOKS_BEFORE_REPAIR = 5;
 
@@ -18,15 +22,22 @@ interface Repair extends NameInput {
 }
 
 /** What a cluster's Schedule starts. It stays for as long as a node is unhealthy, and resolves to what came of that. */
-export async function watchNodes({ name }: NameInput): Promise<string> {
+export async function watchNodes(
+  { name }: NameInput,
+  { repair: open }: Partial<WatchHandOver> = {},
+): Promise<string> {
+  if (open) return repair(open.input as Repair, open);
   let unhealthySince = new Map<string, number>();
   while (!workflowInfo().continueAsNewSuggested) {
-    const { unhealthy, standsDown, afterMs } = await lookUp(name, ({ examineNodes }) => examineNodes(name));
+    const { unhealthy, standsDown, leftAlone, afterMs } = await lookUp(name, ({ examineNodes }) =>
+      examineNodes(name),
+    );
     if (standsDown) {
       log.warn('Auto-repair stands down', { cluster: name, reason: standsDown });
       return `Stood down. ${standsDown}`;
     }
-    if (unhealthy.length === 0) return 'Every node is healthy.';
+    if (leftAlone) log.warn('Auto-repair leaves nodes alone', { cluster: name, reason: leftAlone.join(' ') });
+    if (unhealthy.length === 0) return leftAlone?.join(' ') ?? 'Every node is healthy.';
     unhealthySince = new Map(unhealthy.map((node) => [node, unhealthySince.get(node) ?? Date.now()]));
     const overdue = [...unhealthySince].flatMap(([node, since]) =>
       Date.now() - since >= afterMs ? node : [],
@@ -39,10 +50,11 @@ export async function watchNodes({ name }: NameInput): Promise<string> {
   return 'Nodes keep failing and recovering. The next watch begins afresh.';
 }
 
-async function repair(input: Repair): Promise<string> {
-  const workflowId = `repair-${input.name}-${workflowInfo().runId.slice(-8)}`;
+async function repair(input: Repair, handedOver?: OpenChild): Promise<string> {
+  const workflowId = handedOver?.workflowId ?? `repair-${input.name}-${workflowInfo().runId.slice(-8)}`;
   try {
-    await executeChild(repairCluster, { workflowId, staticSummary: `repair ${input.name}`, args: [input] });
+    const options = { workflowId, staticSummary: `repair ${input.name}` };
+    await (await startOperation(repairCluster, options, input, handedOver?.handOver)).result();
     return `Repaired ${someOf(input.overdue)}.`;
   } catch (error) {
     const failure = asFailure(error);
@@ -52,7 +64,7 @@ async function repair(input: Repair): Promise<string> {
 }
 
 /** A node that is off can run no pod and cast no vote, and is replaced as any operation would replace it. */
-export function repairCluster(input: Repair, carried?: OperationState): Promise<OperationResult> {
+export function repairCluster(input: Repair, carried?: Continuation): Promise<OperationResult> {
   return operate({
     type: 'repair',
     cluster: input.name,
@@ -63,16 +75,19 @@ export function repairCluster(input: Repair, carried?: OperationState): Promise<
       const { name, overdue } = input;
       await preflight(op, { legs: [], rebuilds: overdue.flatMap((node) => poolOf(name, node) ?? []) }, []);
       if (
-        await op.step('Switch off the unhealthy nodes', () => activities.switchOffUnhealthy(lease, overdue))
+        await op.step('switch-off', 'Switch off the unhealthy nodes', () =>
+          activities.switchOffUnhealthy(lease, overdue),
+        )
       )
-        await converge(op, 'Replace them', { ...MEND, isRepair: true });
+        await converge(op, 'replace', 'Replace them', { ...MEND, isRepair: true });
     },
 
     // Whoever cancels a repair is waiting for its lease, so only etcd is made whole first.
-    async windDown(op) {
-      if (op.state.suspects.some(({ pool }) => pool === MASTER_POOL))
-        await converge(op, 'Finish with the masters', MEND_MASTERS);
-      op.state.left.push('the cluster as it stands. The next operation or repair mends it.');
-    },
+    windDown: (op) =>
+      windDownNodes(op, async () => {
+        if (op.state.suspects.some(({ pool }) => pool === MASTER_POOL))
+          await converge(op, 'finish-masters', 'Finish with the masters', MEND_MASTERS);
+        op.state.left.push('the cluster as it stands. The next operation or repair mends it.');
+      }),
   });
 }

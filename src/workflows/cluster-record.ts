@@ -32,7 +32,7 @@ export async function clusterRecord(initial: ClusterRecord): Promise<void> {
     description: "The cluster's spec, templates, lease and recent operations.",
   });
   accept(claimUpdate, (claim) => ({ ...claimed(record, claim), searchable: claim.searchable }));
-  accept(amendUpdate, ({ lease, amendment }) => amended(record, lease, amendment));
+  accept(amendUpdate, (amending) => amended(record, amending));
   accept(lendUpdate, (loan) => lent(record, loan));
   accept(releaseUpdate, (release) => released(record, release, new Date().toISOString()));
   accept(noteUpdate, (note) => ({ ...record, ...note }));

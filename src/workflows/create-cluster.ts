@@ -9,11 +9,12 @@ import { checked } from './failures';
 import { fitOut, setSchedules } from './fittings';
 import { converge } from './operation/converge';
 import { operate } from './operation/operate';
-import { preflight } from './operation/preflight';
-import type { OperationState } from './operation/state';
+import { backUp, preflight } from './operation/preflight';
+import type { Continuation } from './operation/state';
+import { windDownNodes } from './operation/strays';
 
 /** Builds a cluster from its spec. Run again with the same spec, it finishes one that is half built. */
-export async function createCluster(input: CreateInput, carried?: OperationState): Promise<OperationResult> {
+export async function createCluster(input: CreateInput, carried?: Continuation): Promise<OperationResult> {
   const { spec, keepOnFailure, skipChecks } = checked(createInput, input);
   const newClusterId = workflowInfo().firstExecutionRunId;
   return operate({
@@ -25,7 +26,7 @@ export async function createCluster(input: CreateInput, carried?: OperationState
       const { findCluster, startRecord } = openActivities();
       if (await findCluster(spec)) return;
       const record = await openActivities(spec.taskQueue).draftRecord(spec, newClusterId, skipChecks);
-      await startRecord(record, newClusterId);
+      await startRecord(record, workflowInfo().originalExecutionRunId);
       // Another create of this name may have been quicker, with another spec.
       await findCluster(spec);
     },
@@ -33,19 +34,29 @@ export async function createCluster(input: CreateInput, carried?: OperationState
     async run(op) {
       const { activities, lease } = op;
       await preflight(op, { legs: [] }, skipChecks);
-      await op.step('Build the network', () => activities.buildInfrastructure(lease));
-      await converge(op, 'Create the nodes', BUILD);
-      await op.step('Configure the cluster', () => activities.configureCluster(lease));
+      await op.step('network', 'Build the network', () => activities.buildInfrastructure(lease));
+      await converge(op, 'nodes', 'Create the nodes', BUILD);
+      await op.step('configure', 'Configure the cluster', () => activities.configureCluster(lease));
       await fitOut(op, spec);
-      await op.step('Validate the cluster', () => activities.validateCluster(lease));
+      await op.check('validate', 'Validate the cluster', () => activities.validateCluster(lease));
       await setSchedules(op);
-      await op.step('Mark the cluster as created', () => activities.finishCreate(lease));
+      await op.step('finish', 'Mark the cluster as created', () => activities.finishCreate(lease));
+      await backUp(op, 'backup', 'Take the first backup', 'create');
     },
 
     async windDown(op) {
+      const { activities, lease, grant, state } = op;
       // A cluster that an earlier run began may be in use by now, so only its own run undoes it.
-      if (op.grant.clusterId === newClusterId && !keepOnFailure) return tearDown(op);
-      op.state.left.push('the cluster as far as it got. Run create again to finish it, or delete it.');
+      const mayUndo = grant.clusterId === newClusterId && !keepOnFailure;
+      const why = mayUndo
+        ? await op.check('may-undo', 'Check that the create never finished', () =>
+            activities.checkUndo(lease, state.wasHandedOver ?? false),
+          )
+        : undefined;
+      if (mayUndo && !why) return tearDown(op);
+      const because = why ? `, because ${why}` : '';
+      state.left.push(`the cluster as far as it got${because}. Run create again to finish it, or delete it.`);
+      await windDownNodes(op, () => Promise.resolve());
     },
   });
 }

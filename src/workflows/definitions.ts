@@ -1,9 +1,9 @@
 import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
 import type { FleetProgress, MemberReport } from '../model/fleet';
-import type { Claim, Holder, Lease, Loan, Release } from '../model/lease';
+import type { Amending, Claim, Holder, Loan, Release } from '../model/lease';
 import { QUERIES, SIGNALS, UPDATES } from '../model/handler-names';
 import type { NodeReport, Progress } from '../model/progress';
-import type { Amendment, ClusterRecord } from '../model/record';
+import type { ClusterRecord } from '../model/record';
 import type { Note } from '../model/status';
 
 export const pauseSignal = defineSignal(SIGNALS.pause);
@@ -20,9 +20,7 @@ export const fleetProgressQuery = defineQuery<FleetProgress>(QUERIES.progress);
 
 export const recordQuery = defineQuery<ClusterRecord>(QUERIES.record);
 export const claimUpdate = defineUpdate<ClusterRecord, [Claim]>(UPDATES.claim);
-export const amendUpdate = defineUpdate<ClusterRecord, [{ lease: Lease; amendment: Amendment }]>(
-  UPDATES.amend,
-);
+export const amendUpdate = defineUpdate<ClusterRecord, [Amending]>(UPDATES.amend);
 export const lendUpdate = defineUpdate<ClusterRecord, [Loan]>(UPDATES.lend);
 export const releaseUpdate = defineUpdate<ClusterRecord, [Release]>(UPDATES.release);
 export const noteUpdate = defineUpdate<ClusterRecord, [Note]>(UPDATES.note);

@@ -7,12 +7,10 @@ import { lookUp } from './look-ups';
 import { converge } from './operation/converge';
 import { dryRunOf, operate } from './operation/operate';
 import type { Operation } from './operation/operation';
-import type { OperationState } from './operation/state';
-
-const MARK = 'Mark the cluster as being deleted';
+import type { Continuation } from './operation/state';
 
 /** Deletes all that is the cluster's, and nothing else. It goes on if the cluster itself does not answer. */
-export async function deleteCluster(input: DeleteInput, carried?: OperationState): Promise<OperationResult> {
+export async function deleteCluster(input: DeleteInput, carried?: Continuation): Promise<OperationResult> {
   const { name, dryRun, deleteDisks } = checked(deleteInput, input);
   return operate({
     type: 'delete',
@@ -25,7 +23,7 @@ export async function deleteCluster(input: DeleteInput, carried?: OperationState
       : undefined,
     run: (op) => tearDown(op, { deleteDisks }),
     windDown({ state }) {
-      if (state.finished[MARK])
+      if (state.hasBegun)
         state.left.push('whatever of the cluster was not yet deleted. Run delete again to finish.');
       return Promise.resolve();
     },
@@ -34,9 +32,15 @@ export async function deleteCluster(input: DeleteInput, carried?: OperationState
 
 export async function tearDown(op: Operation, { deleteDisks = false } = {}): Promise<void> {
   const { activities, lease } = op;
-  await op.step(MARK, () => activities.beginDelete(lease));
-  await setSchedules(op, 'Delete the schedules');
-  op.leave(await op.step('Unconfigure the cluster', () => activities.unconfigureCluster(lease)));
-  await converge(op, 'Delete the nodes', { kind: 'tearDown' });
-  op.leave(await op.step('Delete the network', () => activities.deleteInfrastructure(lease, deleteDisks)));
+  await op.step('mark-deleting', 'Mark the cluster as being deleted', () => activities.beginDelete(lease));
+  await setSchedules(op, 'delete-schedules', 'Delete the schedules');
+  op.leave(
+    await op.step('unconfigure', 'Unconfigure the cluster', () => activities.unconfigureCluster(lease)),
+  );
+  await converge(op, 'delete-nodes', 'Delete the nodes', { kind: 'tearDown' });
+  op.leave(
+    await op.step('delete-network', 'Delete the network', () =>
+      activities.deleteInfrastructure(lease, deleteDisks),
+    ),
+  );
 }

@@ -10,13 +10,16 @@ export async function fitOut(
 ): Promise<void> {
   const { activities, lease } = op;
   for (const name of addonNames(spec)) {
-    await op.step(`Apply add-on ${name}`, () => activities.applyAddon(lease, name));
-    await op.step(`Wait for add-on ${name}`, () => activities.awaitAddon(lease, name));
+    await op.step(`addon/${name}/apply`, `Apply add-on ${name}`, () => activities.applyAddon(lease, name));
+    await op.check(`addon/${name}/ready`, `Wait for add-on ${name}`, () =>
+      activities.awaitAddon(lease, name),
+    );
   }
-  if (spec.network.bastion) await op.step('Wait for the bastion', () => activities.finishBastion(lease));
+  if (spec.network.bastion)
+    await op.step('bastion', 'Wait for the bastion', () => activities.finishBastion(lease));
 }
 
 /** Makes the Schedules of backups and of auto-repair what the record asks for. */
-export function setSchedules(op: Operation, title = 'Set the schedules'): Promise<void> {
-  return op.step(title, () => op.activities.setSchedules(op.lease, workflowInfo().taskQueue));
+export function setSchedules(op: Operation, id = 'schedules', title = 'Set the schedules'): Promise<void> {
+  return op.step(id, title, () => op.activities.setSchedules(op.lease, workflowInfo().taskQueue));
 }

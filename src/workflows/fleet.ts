@@ -6,19 +6,20 @@ import {
   isCancellation,
   log,
   setHandler,
-  startChild,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { SignalDefinition } from '@temporalio/workflow';
 import { fleetDetails } from '../model/details';
-import { failureOf, hasFailed, memberOf, progressOf } from '../model/fleet';
+import { failureOf, memberOf, progressOf, resume, skipFailed } from '../model/fleet';
 import type { FleetProgress, FleetState, MemberReport } from '../model/fleet';
 import { approveInput, fleetScope } from '../model/fleet-schema';
 import type { FleetInput, Stage } from '../model/fleet-schema';
 import { closed } from '../model/gate';
+import type { HandOver } from '../model/hand-over/checkpoint';
 import { isFull } from '../model/history';
 import type { UpgradeInput } from '../model/messages';
 import type { Outcome } from '../model/progress';
+import { startOperation } from './child-operations';
 import {
   approveSignal,
   fleetProgressQuery,
@@ -86,14 +87,17 @@ export class Fleet {
     await (until === Infinity ? condition(happened) : condition(happened, Math.max(1, until - Date.now())));
   }
 
+  /** An upgrade that was handed over with the fleet keeps its ID. */
   begin(upgrade: UpgradeInput, retryMs: number): void {
     const { name } = upgrade;
-    const workflowId = `${workflowInfo().workflowId}/${name}/${++this.state.upgradesBegun}`;
+    const { handOver, workflowId: earlierId } = memberOf(this.state, name);
+    const workflowId =
+      (handOver && earlierId) ?? `${workflowInfo().workflowId}/${name}/${++this.state.upgradesBegun}`;
     const member = { name, workflowId, stage: null, waitingFor: null };
     const { members } = this.state;
     members[name] = { ...member, phase: 'running' };
     this.open.set(name, undefined);
-    void this.follow(upgrade, workflowId)
+    void this.follow(upgrade, workflowId, handOver)
       .then(
         () => (members[name] = { ...member, phase: 'succeeded' }),
         (error: unknown) => {
@@ -126,9 +130,9 @@ export class Fleet {
     this.show();
   }
 
-  private async follow(upgrade: UpgradeInput, workflowId: string): Promise<void> {
+  private async follow(upgrade: UpgradeInput, workflowId: string, handOver?: HandOver): Promise<void> {
     const staticSummary = `upgrade ${upgrade.name}`;
-    const child = await startChild(upgradeCluster, { workflowId, staticSummary, args: [upgrade] });
+    const child = await startOperation(upgradeCluster, { workflowId, staticSummary }, upgrade, handOver);
     this.open.set(upgrade.name, workflowId);
     if (this.state.paused) this.pass(pauseSignal, workflowId);
     await child.result();
@@ -156,18 +160,13 @@ export class Fleet {
     this.events += 1;
   }
 
-  /** An upgrade that someone has cancelled begins again only if it is named. */
   private resume(given: unknown): void {
     const parsed = fleetScope.safeParse(given ?? {});
     this.notice = parsed.success ? null : 'resume was ignored: it takes {} or {"cluster": "NAME"}.';
     if (!parsed.success) return;
-    const { cluster } = parsed.data;
-    this.state.paused &&= cluster !== undefined;
-    for (const member of Object.values(this.state.members).filter(({ name }) => name === (cluster ?? name))) {
-      const workflowId = this.open.get(member.name);
+    for (const { name } of resume(this.state, parsed.data)) {
+      const workflowId = this.open.get(name);
       if (workflowId) this.pass(resumeSignal, workflowId);
-      if (member.phase === 'failed' || (member.phase === 'cancelled' && cluster))
-        Object.assign(member, { phase: 'pending', waitingFor: null });
     }
     this.events += 1;
   }
@@ -192,10 +191,7 @@ export class Fleet {
       return;
     }
     const { cluster } = parsed.data;
-    const failed = Object.values(state.members).filter(
-      (member) => hasFailed(member) && member.name === (cluster ?? member.name),
-    );
-    for (const member of failed) member.phase = 'skipped';
+    const failed = skipFailed(state, parsed.data);
     const gate = cluster === undefined && state.gate?.forcible ? state.gate : undefined;
     if (gate?.kind === 'soak') state.soakedAt = Date.now();
     if (gate?.kind === 'health') state.healthForced = true;

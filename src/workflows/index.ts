@@ -1,4 +1,5 @@
 import { workflowInfo } from '@temporalio/workflow';
+import { assertCurrentFormat } from './format';
 
 // Started by the operations, never by users.
 export {
@@ -19,6 +20,8 @@ export {
  */
 export default async function clusterWorkflow(...args: never[]): Promise<unknown> {
   const { workflowType } = workflowInfo();
+  // A record holds only data, and every release replays it.
+  if (workflowType !== 'clusterRecord') assertCurrentFormat(args[1]);
   const workflows = await import(/* webpackMode: "eager" */ './clusters.js');
   const [, workflow] = Object.entries(workflows).find(([name]) => name === workflowType) ?? [];
   if (typeof workflow !== 'function') throw new TypeError(`Slipway has no workflow ${workflowType}.`);

@@ -1,8 +1,14 @@
-import { CancellationScope, getExternalWorkflowHandle, workflowInfo } from '@temporalio/workflow';
+import {
+  ApplicationFailure,
+  CancellationScope,
+  getExternalWorkflowHandle,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { Grant, Haste, LeasedActivities } from '../activities';
 import type { Lease } from '../model/lease';
 import type { NodeRef } from '../model/node';
 import type { NodeStep } from '../model/progress';
+import type { Removal, RemovalCause } from '../model/removal';
 import { leasedActivities } from './activity-proxies';
 import { reportSignal } from './definitions';
 
@@ -14,6 +20,8 @@ export interface NodeInput {
   grant: Grant;
   node: NodeRef;
   haste: Haste;
+  /** Why it is to go, if it is. */
+  cause?: RemovalCause;
   /** Another node is to take this one's place. */
   vacates: boolean;
 }
@@ -35,18 +43,20 @@ export async function validateNode({ lease, grant, node, haste }: NodeInput): Pr
   await activitiesFor(node, grant).awaitValidNode(lease, node, haste);
 }
 
-export async function deleteNode({ lease, grant, node, haste, vacates }: NodeInput): Promise<string[]> {
+export async function deleteNode(input: NodeInput): Promise<string[]> {
+  const { lease, grant, haste, vacates } = input;
+  const node = removalOf(input);
   const { drainNode, leaveCluster, deleteMachine, forgetNode } = activitiesFor(node, grant);
-  const attached = await drainNode(lease, node, haste, vacates);
+  const drained = await drainNode(lease, node, haste, vacates);
   await announce(node, 'leave');
   // From here on there is no way back.
   return CancellationScope.nonCancellable(async () => {
     await leaveCluster(lease, node);
     await announce(node, 'destroy');
-    const left = await deleteMachine(lease, node);
+    const left = await deleteMachine(lease, node, drained.keepsDisk);
     // After the route, because the next Node may be given this one's pod range.
     await forgetNode(lease, node);
-    return [...attached, ...left];
+    return [...drained.left, ...left];
   });
 }
 
@@ -56,8 +66,8 @@ export async function reinstateNode({ lease, grant, node }: NodeInput): Promise<
 }
 
 /** Deletes a node of a cluster that is itself being deleted. */
-export function discardNode({ lease, grant, node }: NodeInput): Promise<string[]> {
-  return activitiesFor(node, grant).deleteMachine(lease, node);
+export function discardNode(input: NodeInput): Promise<string[]> {
+  return activitiesFor(input.node, input.grant).deleteMachine(input.lease, removalOf(input));
 }
 
 export function stopNode({ lease, grant, node }: NodeInput): Promise<void> {
@@ -70,6 +80,14 @@ export function startNode({ lease, grant, node }: NodeInput): Promise<void> {
 
 export function renewNode({ lease, grant, node }: NodeInput): Promise<void> {
   return activitiesFor(node, grant).renewMachine(lease, node);
+}
+
+function removalOf({ lease, node, cause }: NodeInput): Removal {
+  if (cause) return { ...node, cause };
+  throw ApplicationFailure.nonRetryable(
+    `Node ${node.name} of cluster ${lease.cluster} is not removed without a cause.`,
+    'Failed',
+  );
 }
 
 /** The UI's timeline labels each with the node's name. */

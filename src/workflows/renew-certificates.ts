@@ -5,13 +5,10 @@ import { checked } from './failures';
 import { converge } from './operation/converge';
 import { operate } from './operation/operate';
 import type { Operation } from './operation/operation';
-import type { OperationState } from './operation/state';
+import type { Continuation } from './operation/state';
 
 /** Renews every node's certificates. It needs only SSH, and so works when they have expired. */
-export async function renewCertificates(
-  input: NameInput,
-  carried?: OperationState,
-): Promise<OperationResult> {
+export async function renewCertificates(input: NameInput, carried?: Continuation): Promise<OperationResult> {
   return operate({
     type: 'renew',
     cluster: checked(nameInput, input).name,
@@ -19,15 +16,19 @@ export async function renewCertificates(
 
     async run(op) {
       const { activities, lease } = op;
-      await op.step('Check that it has certificates', () => activities.beginRenewal(lease));
+      await op.check('plan', 'Check that it has certificates', () => activities.beginRenewal(lease));
       await renew(op, 'master');
-      await op.step('Wait for the masters', () => activities.awaitMasters(lease));
+      await op.check('masters-ready', 'Wait for the masters', () => activities.awaitMasters(lease));
       await renew(op, 'agent');
-      op.state.checks = await op.step('Read the new expiry', () => activities.finishRenewal(lease));
+      op.state.checks = await op.step('expiry', 'Read the new expiry', () => activities.finishRenewal(lease));
     },
   });
 }
 
 export function renew(op: Operation, role: 'master' | 'agent'): Promise<void> {
-  return converge(op, `Renew the ${role}s' certificates`, { kind: 'visit', action: 'renew', roles: [role] });
+  return converge(op, `renew-${role}s`, `Renew the ${role}s' certificates`, {
+    kind: 'visit',
+    action: 'renew',
+    roles: [role],
+  });
 }

@@ -1,7 +1,7 @@
 import { CancellationScope, CancelledFailure, TemporalFailure } from '@temporalio/workflow';
 import omit from 'lodash/omit';
 import { milliseconds } from '../model/duration';
-import { dueIn, isDone, memberOf } from '../model/fleet';
+import { dueIn, isDone, memberOf, newFleetState } from '../model/fleet';
 import type { FleetResult, FleetState } from '../model/fleet';
 import { fleetInput, stagesOf } from '../model/fleet-schema';
 import type { FleetInput, Stage } from '../model/fleet-schema';
@@ -23,28 +23,50 @@ export async function upgradeFleet(input: FleetInput, carried?: FleetState): Pro
   const upgrade = omit(request, 'stages', 'concurrency', 'soak', 'approval');
   const stages = stagesOf(request);
   const clusters = stages.flatMap((stage) => stage.clusters);
-  const state = carried ?? { at: 0, members: {}, upgradesBegun: 0, paused: false, approved: [] };
+  const state = carried ?? newFleetState();
   const fleet = new Fleet(input, stages, state);
 
   try {
-    const { intervals, searchable } = await openActivities().findFleet(carried ? [] : clusters);
+    const { intervals, searchable } = await CancellationScope.nonCancellable(() =>
+      openActivities().findFleet(Object.keys(state.members).length > 0 ? [] : clusters),
+    );
     fleet.searchable = searchable;
+    takeUpUpgrades(fleet, upgrade, intervals);
+    if (isCancelled(state)) throw new CancelledFailure('Cancelled');
     for (const stage of stages.slice(state.at)) {
       const hasBegun = stage.clusters.some((name) => Object.hasOwn(state.members, name));
       if (!hasBegun) await awaitTurn(fleet, stage, stages[state.at - 1], intervals);
       await upgradeStage(fleet, stage, upgrade, intervals);
-      Object.assign(state, { at: state.at + 1, soakedAt: undefined, healthForced: undefined });
+      Object.assign(state, {
+        at: state.at + 1,
+        stageEndedAt: undefined,
+        soakedAt: undefined,
+        healthForced: undefined,
+      });
     }
   } catch (error) {
     if (!(error instanceof TemporalFailure)) throw error;
-    const isCancelled = CancellationScope.current().consideredCancelled;
-    await fleet.end(isCancelled ? 'cancelled' : 'failed');
-    throw isCancelled ? new CancelledFailure('Cancelled') : asFailure(error);
+    await fleet.end(isCancelled(state) ? 'cancelled' : 'failed');
+    throw isCancelled(state) ? new CancelledFailure('Cancelled') : asFailure(error);
   }
   await fleet.end('succeeded');
   const thatAre = (phase: string): string[] =>
     clusters.filter((name) => memberOf(state, name).phase === phase);
   return { upgraded: thatAre('succeeded'), skipped: thatAre('skipped') };
+}
+
+function isCancelled(state: FleetState): boolean {
+  return state.isCancelled ?? CancellationScope.current().consideredCancelled;
+}
+
+/** Starts the upgrades again that were under way at a hand-over. Those of a cancelled fleet only wind down. */
+function takeUpUpgrades(fleet: Fleet, upgrade: Omit<UpgradeInput, 'name'>, { retryMs }: Intervals): void {
+  const scope = new CancellationScope({ cancellable: !isCancelled(fleet.state) });
+  for (const { name, handOver } of Object.values(fleet.state.members)) {
+    if (!handOver) continue;
+    if (!scope.cancellable) handOver.endsAs ??= 'cancelled';
+    void scope.run(() => Promise.resolve(fleet.begin({ ...upgrade, name }, RETRIES_APART * retryMs)));
+  }
 }
 
 /** An approval or a pause can take days, so the stage before is looked at again after either. */
@@ -92,7 +114,7 @@ async function upgradeStage(
 
 async function soak(fleet: Fleet, { name, soak }: Stage, { timeScale }: Intervals): Promise<void> {
   const { state } = fleet;
-  state.soakedAt ??= Date.now() + milliseconds(soak) / timeScale;
+  state.soakedAt ??= (state.stageEndedAt ?? Date.now()) + milliseconds(soak) / timeScale;
   while (Date.now() < state.soakedAt) {
     const reason = `Stage ${name} soaks until ${new Date(state.soakedAt).toISOString()}.`;
     state.gate = { kind: 'soak', ...closed(reason, 'Wait, or send force.', { forcible: true }) };

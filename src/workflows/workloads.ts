@@ -7,15 +7,14 @@ import type { Group } from '../model/workload/schema';
 import { checked } from './failures';
 import { operate } from './operation/operate';
 import type { Operation } from './operation/operation';
-import type { OperationState } from './operation/state';
+import type { Continuation } from './operation/state';
 
-const ADD = 'Add the Services and the budget that are missing';
 const FIND = 'Find what is to be removed';
 
-const rollOut = ({ group }: Group): string => `Roll out group ${group}`;
+const rollOut = ({ group }: Group): string => `group/${group}/roll-out`;
 
 /** Applies a workload, each group once the one before it is ready. */
-export async function deployWorkload(input: DeployInput, carried?: OperationState): Promise<OperationResult> {
+export async function deployWorkload(input: DeployInput, carried?: Continuation): Promise<OperationResult> {
   const { name, workload } = checked(deployInput, input);
   const target = { name: workload.name, namespace: workload.namespace };
   return operate({
@@ -26,18 +25,28 @@ export async function deployWorkload(input: DeployInput, carried?: OperationStat
     async run(op) {
       const { activities, lease } = op;
       op.state.removed ??= [];
-      await op.step('Check the objects', () => activities.checkWorkload(lease, workload));
-      await op.step('Check the ConfigMaps and Secrets', () => activities.checkNeeds(lease, workload));
-      await op.step('Check the ports and zones that change', () => activities.checkHazards(lease, workload));
-      await op.step(ADD, () => activities.addServices(lease, workload));
+      await op.check('objects', 'Check the objects', () => activities.checkWorkload(lease, workload));
+      await op.check('needs', 'Check the ConfigMaps and Secrets', () =>
+        activities.checkNeeds(lease, workload),
+      );
+      await op.check('hazards', 'Check the ports and zones that change', () =>
+        activities.checkHazards(lease, workload),
+      );
+      await op.step('add-services', 'Add the Services and the budget that are missing', () =>
+        activities.addServices(lease, workload),
+      );
 
       const ready: Group[] = [];
       for (const group of workload.coordinates) {
         if (ready.length > 0)
-          await op.step(`Check the groups before ${group.group}`, () =>
+          await op.check(`group/${group.group}/earlier`, `Check the groups before ${group.group}`, () =>
             activities.awaitGroups(lease, workload, ready),
           );
-        if (await op.step(rollOut(group), () => activities.rollOutGroup(lease, workload, group)))
+        if (
+          await op.step(rollOut(group), `Roll out group ${group.group}`, () =>
+            activities.rollOutGroup(lease, workload, group),
+          )
+        )
           ready.push(group);
         else
           op.leave([
@@ -46,8 +55,12 @@ export async function deployWorkload(input: DeployInput, carried?: OperationStat
       }
 
       // Only now, so that a version that is held back leaves the Services as its predecessor needs them.
-      await op.step('Update the Services and the budget', () => activities.updateServices(lease, workload));
-      const { objects, claims } = await op.step(FIND, () => activities.findSurplus(lease, target, workload));
+      await op.step('update-services', 'Update the Services and the budget', () =>
+        activities.updateServices(lease, workload),
+      );
+      const { objects, claims } = await op.check('find', FIND, () =>
+        activities.findSurplus(lease, target, workload),
+      );
       // What has left the model may be all that serves.
       if (ready.length < workload.coordinates.length)
         op.leave(objects.map((object) => `${titleOf(object)}, until a deploy finds every group ready.`));
@@ -56,18 +69,22 @@ export async function deployWorkload(input: DeployInput, carried?: OperationStat
 
     async windDown(op) {
       const { activities, lease, state } = op;
-      const { title, begun } = state.stage;
-      if (!state.finished[ADD] && title !== ADD) return;
-      const done = workload.coordinates.filter((group) => state.finished[rollOut(group)]);
-      const underWay = workload.coordinates.find((group) => begun && title === rollOut(group));
+      const { id, begun } = state.stage;
+      if (!state.hasBegun) return;
+      const done = workload.coordinates.filter((group) => op.hasFinished(rollOut(group)));
+      const underWay = workload.coordinates.find((group) => begun && id === rollOut(group));
       if (underWay)
         op.leave(
-          await op.step(`Undo group ${underWay.group}`, () =>
+          await op.step('undo-group', `Undo group ${underWay.group}`, () =>
             activities.undoGroup(lease, workload, underWay),
           ),
         );
-      if (done.length === 0)
-        await op.step('Remove the Services that were added', () => activities.undoServices(lease, target));
+      // Its earlier run may have rolled out groups that the Services serve.
+      if (state.wasHandedOver) op.leave([`workload ${workload.name} as far as it is deployed.`]);
+      else if (done.length === 0)
+        await op.step('undo-services', 'Remove the Services that were added', () =>
+          activities.undoServices(lease, target),
+        );
       else
         op.leave([
           `workload ${workload.name} partly deployed: the new version is in group ${done.map(({ group }) => group).join(', ')}.`,
@@ -79,7 +96,7 @@ export async function deployWorkload(input: DeployInput, carried?: OperationStat
 /** Removes a workload. Its claims stay, and so do its namespace, ConfigMaps and Secrets. */
 export async function undeployWorkload(
   input: UndeployInput,
-  carried?: OperationState,
+  carried?: Continuation,
 ): Promise<OperationResult> {
   const { name, workload, namespace } = checked(undeployInput, input);
   const target = { name: workload, namespace };
@@ -89,12 +106,14 @@ export async function undeployWorkload(
     args: [input, carried],
 
     async run(op) {
-      await remove(op, await op.step(FIND, () => op.activities.findSurplus(op.lease, target, null)));
-      await op.step('Wait for the pods to go', () => op.activities.awaitWorkloadGone(op.lease, target));
+      await remove(op, await op.check('find', FIND, () => op.activities.findSurplus(op.lease, target, null)));
+      await op.check('gone', 'Wait for the pods to go', () =>
+        op.activities.awaitWorkloadGone(op.lease, target),
+      );
     },
 
     windDown({ state }) {
-      if (state.finished[FIND])
+      if (state.hasBegun)
         state.left.push(
           `whatever of workload ${workload} was not yet removed. Run undeploy again to finish.`,
         );
@@ -104,7 +123,8 @@ export async function undeployWorkload(
 }
 
 async function remove(op: Operation, { objects, claims }: Surplus): Promise<void> {
-  if (objects.length > 0) await op.step('Remove it', () => op.activities.removeObjects(op.lease, objects));
+  if (objects.length > 0)
+    await op.step('remove', 'Remove it', () => op.activities.removeObjects(op.lease, objects));
   op.state.removed = objects.map(nameOf);
   op.leave(claims);
 }

@@ -1,7 +1,8 @@
 import { kubernetesApi } from '../../src/activities/flavors/k8s/control-plane';
 import { cordon } from '../../src/activities/kubernetes/drain';
 import { issueToken } from '../../src/activities/kubernetes/tokens';
-import { deleteMachine, joinNode, provisionNode } from '../../src/activities/node-steps';
+import { joinNode, provisionNode } from '../../src/activities/node-steps';
+import { deleteMachine } from '../../src/activities/removal-steps';
 import { inCluster, NAME } from '../scenarios/harness/clusters';
 import { useStage } from '../scenarios/harness/stage';
 import { NEW } from '../scenarios/shared/world';
@@ -104,21 +105,21 @@ const MISDEEDS = {
     /^Rule 5: VM prod-web-9-1 is not a node/m,
     async ({ cluster, checker }) => {
       await provisionNode(cluster, newAgent(1));
-      checker.ended(NAME, ['node prod-web-9-11']);
+      checker.ended(NAME, { left: ['node prod-web-9-11'] });
     },
   ],
   'ends with a join token': [
     /^Rule 5: the join token/m,
     async ({ cluster, checker, agent }) => {
       await issueToken(await kubernetesApi(cluster), agent.name);
-      checker.ended(NAME, []);
+      checker.ended(NAME, { left: [] });
     },
   ],
   'ends with a node cordoned': [
     /^Rule 5: Node prod-web-\S+ is cordoned/m,
     async ({ cluster, checker, agent }) => {
       await cordon(await kubernetesApi(cluster), agent.name);
-      checker.ended(NAME, []);
+      checker.ended(NAME, { left: [] });
     },
   ],
 };
@@ -131,7 +132,7 @@ it.each(Object.keys(MISDEEDS))('the checker objects when the worker %s', async (
 it('the checker does not object to a spare that is listed as left', async () => {
   const objections = await objectionsTo(async ({ cluster, checker }) => {
     await provisionNode(cluster, newAgent(1));
-    checker.ended(NAME, ['node prod-web-9-1']);
+    checker.ended(NAME, { left: ['node prod-web-9-1'] });
   });
   expect(objections).toEqual([]);
 });

@@ -141,7 +141,7 @@ const LIFE_OPERATIONS = {
   'masters-out': { shape: {}, start: (slipway) => slipway.scale({ name: NAME, pool: 'master', count: 3 }) },
   'masters-in': {
     shape: { masters: 3 },
-    start: (slipway) => slipway.scale({ name: NAME, pool: 'master', count: 1 }),
+    start: (slipway) => slipway.scale({ name: NAME, pool: 'master', count: 1, confirm: NAME }),
   },
   apply: { shape: { agents: 2 }, start: (slipway) => slipway.apply({ spec: editedSpec(), confirm: NAME }) },
   stop: { shape: { masters: 3 }, start: stop },

@@ -33,7 +33,7 @@ function edited(edit, from = record) {
   return completeSpec(givenSpec.parse(spec), from.profile, currentSpec(from));
 }
 const outline = (edit, from = record, nodes = nodesOf(from)) =>
-  outlineOf(from, edited(edit, from), nodes, CATALOGUE, templateId);
+  outlineOf(from, edited(edit, from), { nodes }, CATALOGUE, templateId);
 
 describe('an apply', () => {
   it.each([

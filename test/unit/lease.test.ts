@@ -34,20 +34,24 @@ it("lets one of two successors take a closed holder's lease, and shuts the holde
   expect(() => claimed(taken, { holder: holder('c'), succeeds: held.epoch })).toThrow(
     withCode('ClusterBusy'),
   );
-  expect(() => amended(taken, lease, { lifecycle: 'deleting' })).toThrow(withCode('LeaseLost'));
+  expect(() => amended(taken, { lease, amendment: { lifecycle: 'deleting' } })).toThrow(
+    withCode('LeaseLost'),
+  );
   expect(released(taken, { lease, outcome: 'failed', left: [] }, 'now')).toBe(taken);
 });
 
 it('shuts out a run that was reset', () => {
-  expect(() => amended(held, { ...lease, runId: 'reset' }, {})).toThrow(withCode('LeaseLost'));
+  expect(() => amended(held, { lease: { ...lease, runId: 'reset' }, amendment: {} })).toThrow(
+    withCode('LeaseLost'),
+  );
   expect(() => claimed(held, { holder: holder('a', { runId: 'reset' }) })).toThrow(withCode('LeaseLost'));
   const free = released(held, { lease, outcome: 'succeeded', left: [] }, 'now');
   expect(() => claimed(free, { holder: holder('a', { runId: 'reset' }) })).toThrow(withCode('LeaseLost'));
 });
 
 it('counts a revision only when the spec changes', () => {
-  expect(amended(held, lease, { spec: held.spec }).revision).toBe(1);
-  expect(amended(held, lease, { spec: { ...held.spec, pools: [] } }).revision).toBe(2);
+  expect(amended(held, { lease, amendment: { spec: held.spec } }).revision).toBe(1);
+  expect(amended(held, { lease, amendment: { spec: { ...held.spec, pools: [] } } }).revision).toBe(2);
 });
 
 describe('a loan', () => {
@@ -58,9 +62,9 @@ describe('a loan', () => {
 
   it('shuts the lender out until the borrower ends, and then the borrower', () => {
     expect(borrowed.epoch).toBe(lease.epoch + 1);
-    expect(() => amended(onLoan, lease, {})).toThrow(withCode('LeaseLost'));
-    expect(amended(returned, lease, {}).rollouts).toEqual({ web: {} });
-    expect(() => amended(returned, borrowed, {})).toThrow(withCode('LeaseLost'));
+    expect(() => amended(onLoan, { lease, amendment: {} })).toThrow(withCode('LeaseLost'));
+    expect(amended(returned, { lease, amendment: {} }).rollouts).toEqual({ web: {} });
+    expect(() => amended(returned, { lease: borrowed, amendment: {} })).toThrow(withCode('LeaseLost'));
   });
 
   it('is made once, however often it is asked for', () => {

@@ -3,12 +3,13 @@ import { NO_WORK, plan } from '../../src/model/planner';
 export const ZONES = ['1', '2', '3'];
 export const UPGRADE = { kind: 'converge', replace: ['master', 'web', 'batch'] };
 export const SCALE = { kind: 'converge', replace: [] };
-export const WIND_DOWN = { kind: 'windDown' };
+export const WIND_DOWN = { kind: 'windDown', wasReplacing: true };
 
 export function poolGoal(name, count, overrides = {}) {
   const isMaster = name === 'master';
   const role = isMaster ? 'master' : 'agent';
   return {
+    cluster: 'c',
     name,
     role,
     count,

@@ -70,6 +70,9 @@ export function plannerRun(initial, choices, check) {
           { nodes: run.nodes() },
           { ...NO_WORK, running, canariesPassed },
         );
+        // What a terminated roll has left may stop a run that does not roll that pool, and no other.
+        const [, overfull] = /^Pool (\w+) has \d+ nodes and its record says/.exec(obstacle?.reason) ?? [];
+        if (overfull && goal.intent.replace?.includes(overfull) === false) return false;
         if (obstacle) throw new Error(obstacle.reason);
         canariesPassed.push(...(canaries ?? []));
         if (canaries) continue;

@@ -82,7 +82,7 @@ describe('agents', () => {
 
   it('are scaled in by the unhealthy, then the newest in the fullest zone', () => {
     const nodes = [100, 101, 102, 103, 104].map((serial) => node('web', serial, { ready: serial !== 101 }));
-    expect(brief(planFor(web(3), nodes, { intent: SCALE }))).toEqual([
+    expect(brief(planFor([poolGoal('web', 3, { trimFrom: 5 })], nodes, { intent: SCALE }))).toEqual([
       'delete c-web-1-101',
       'delete c-web-1-103',
     ]);
@@ -185,12 +185,11 @@ describe('winding down', () => {
 
   it('uncordons the old agent, and only then removes its spare', () => {
     const pools = [poolGoal('web', 1)];
-    expect(
-      brief(planFor(pools, [node('web', 1, { retirement: 'draining' }), node('web', 100)], { intent })),
-    ).toEqual(['reinstate c-web-1-1']);
-    expect(brief(planFor(pools, [node('web', 1), node('web', 100)], { intent }))).toEqual([
-      'delete c-web-1-100',
+    const spare = node('web', 100, { replaces: 'c-web-1-1' });
+    expect(brief(planFor(pools, [node('web', 1, { retirement: 'draining' }), spare], { intent }))).toEqual([
+      'reinstate c-web-1-1',
     ]);
+    expect(brief(planFor(pools, [node('web', 1), spare], { intent }))).toEqual(['delete c-web-1-100']);
   });
 
   it('replaces an agent whose VM is already gone', () => {
@@ -199,11 +198,13 @@ describe('winding down', () => {
     ).toEqual(['create in zone 2']);
   });
 
-  it('finishes with a master that votes, and undoes one that does not', () => {
+  it('finishes with a master of another version that votes, and undoes any other', () => {
     const pools = [poolGoal('master', 1)];
-    expect(brief(planFor(pools, [node('master', 1), node('master', 100)], { intent }))).toEqual([
-      'delete c-master-1-1',
-    ]);
+    const spare = node('master', 100, { replaces: 'c-master-1-1' });
+    expect(brief(planFor(pools, [node('master', 1), spare], { intent }))).toEqual(['delete c-master-1-1']);
+    expect(
+      brief(planFor(pools, [node('master', 1), { ...spare, kubeletVersion: '1.32.3' }], { intent })),
+    ).toEqual(['delete c-master-1-100']);
     const learner = node('master', 100, { ...UNJOINED, member: { voting: false, healthy: false } });
     expect(brief(planFor(pools, [node('master', 1), learner], { intent }))).toEqual([
       'delete c-master-1-100',

@@ -4,6 +4,7 @@ import { goalOf } from '../../src/model/planner/goal';
 import { MEND } from '../../src/model/planner/types';
 import { reaching } from '../../src/model/record';
 import { hopFinished, retargeted } from '../../src/model/upgrade/amendments';
+import { shortfallsOf } from '../../src/model/upgrade/goal';
 import { rollbackRoute } from '../../src/model/upgrade/rollback';
 import { intentOf, rolloutsFor } from '../../src/model/upgrade/route';
 import { runningIn } from '../../src/model/upgrade/skew';
@@ -104,10 +105,8 @@ it('breaks neither rule 3 nor rule 4, whatever the cluster, the settings and the
         continue;
       }
       route.legs = route.legs.map((leg) => ({ ...leg, ahead: ahead && leg.role === 'master' }));
-      // A title names a stage, and a stage runs only once.
-      expect(new Set(route.legs.map(({ title }) => title)).size).toBe(route.legs.length);
 
-      record = { ...record, epoch: record.epoch + 1 };
+      record = { ...record, epoch: record.epoch + 1, holder: { epoch: record.epoch + 1 } };
       const span = { stopAt: run.tick + lasts, epoch: record.epoch };
       const isFinished =
         route.legs.every((leg) => {
@@ -116,6 +115,7 @@ it('breaks neither rule 3 nor rule 4, whatever the cluster, the settings and the
           if (leg.role === 'master') record = { ...record, ...hopFinished(record) };
           return true;
         }) && run.converge(goalOf(record, MEND, templateId), span);
+      if (isFinished) expect(shortfallsOf(record, route, run.nodes(), templateId)).toEqual([]);
       if (isFinished) record = { ...record, upgrade: null };
       ends[isFinished ? (isRollback ? 'rolledBack' : 'finished') : 'terminated'] += 1;
       if (route.legs.filter(({ role }) => role === 'master').length > 1) ends.withSeveralHops += 1;

@@ -3,7 +3,14 @@ import { scaleInput } from '../../src/model/messages';
 import { NO_WORK } from '../../src/model/planner';
 import { planBorrowed } from '../../src/model/planner/borrowed';
 import { goalOf } from '../../src/model/planner/goal';
-import { isScaleOut, scaledSpec, scalingFor, settled } from '../../src/model/scaling';
+import {
+  isScaleOut,
+  scaledSpec,
+  scaleHazards,
+  scalingFor,
+  settled,
+  withdrawn,
+} from '../../src/model/scaling';
 import { node, oldNodes, planFor, poolGoal, SCALE } from './planner-fixtures';
 import { clusterAt, nodesOf } from './route-fixtures';
 
@@ -30,7 +37,7 @@ describe('a scale', () => {
 
   it("does not take a node off its pool's count again when a terminated scale had", () => {
     expect(scaling({ remove: ['c-web-1-1', 'c-web-1-2'] }, begun({ remove: ['c-web-1-1'] })).counts).toEqual({
-      web: { from: 2, to: 1 },
+      web: { from: 3, to: 1 },
     });
   });
 
@@ -44,13 +51,37 @@ describe('a scale', () => {
     ]).toEqual([3, 3, 2]);
   });
 
-  it('that is cancelled keeps its own named node, but not that of a terminated one', () => {
-    const first = begun({ remove: ['c-web-1-1'] });
-    const second = { ...first, scaling: scaling({ pool: 'master', by: 2 }, first) };
-    expect([first, second].map((each) => settled(each, nodesOf(record)).scaling)).toEqual([
-      null,
-      { counts: {}, remove: ['c-web-1-1'] },
-    ]);
+  it('does not remove the node that a terminated scale had named', () => {
+    const terminated = begun({ remove: ['c-web-1-1'] });
+    expect(scaling({ remove: ['c-web-1-2'] }, terminated)).toMatchObject({
+      remove: ['c-web-1-2'],
+      counts: { web: { from: 3, to: 2 } },
+    });
+    expect(scaling({ count: 3 }, terminated).remove).toBeUndefined();
+  });
+
+  it('by a number is refused while the pool has more nodes than its record says', () => {
+    expect(() => scaling({ by: 1 }, begun({ count: 1 }))).toThrow('slipway scale c --pool web --count N');
+  });
+
+  it.each([{ count: 1 }, { count: 9 }, { remove: ['c-web-1-1'] }])(
+    'for %j is withdrawn without a look at the cluster',
+    (input) => {
+      expect(withdrawn(begun(input), scaling(input))).toEqual({ spec: record.spec, scaling: null });
+    },
+  );
+
+  it.each([
+    [{ pool: 'master', count: 1 }, false, 1],
+    [{ pool: 'master', count: 5 }, true, 0],
+    [{ count: 0 }, false, 0],
+    [{ count: 1 }, true, 0],
+    [{ count: 0 }, true, 1],
+    [{ by: -3 }, true, 1],
+    [{ remove: ['c-web-1-1', 'c-web-1-2', 'c-web-1-3'] }, true, 1],
+  ])('for %j, with protected: %s, has %i hazards', (input, isProtected, hazards) => {
+    const from = { ...record, spec: { ...record.spec, protected: isProtected } };
+    expect(scaleHazards(from, scaling(input))).toHaveLength(hazards);
   });
 
   it.each([
@@ -83,11 +114,12 @@ describe('a scale', () => {
   it.each([
     [5, 4, 3],
     [5, 5, 5],
-    [1, 2, 1],
+    [1, 2, 3],
+    [1, 1, 1],
   ])('of 3 masters to %i that is cancelled with %i keeps %i', (count, standing, kept) => {
-    expect(settled(begun({ pool: 'master', count }), oldNodes('master', standing)).spec.masters.count).toBe(
-      kept,
-    );
+    const input = { pool: 'master', count };
+    const { spec } = settled(begun(input), scaling(input), { nodes: oldNodes('master', standing) });
+    expect(spec.masters.count).toBe(kept);
   });
 
   it("on loan adds its own nodes, and leaves the lender's spare, cordon and vacancy alone", () => {

@@ -93,7 +93,7 @@ describe('outside a window', () => {
   it('a drain that has begun goes on, and a dead node is replaced', () => {
     const draining = node('web', 1, { retirement: 'draining' });
     expect(allowed([poolGoal('web', 1)], [draining, node('web', 101, spare)])).toEqual(['delete c-web-1-1']);
-    expect(allowed([poolGoal('web', 1)], [node('web', 1, { vm: 'stopped' })]).sort()).toEqual([
+    expect(allowed([poolGoal('web', 1)], [node('web', 1, { vm: 'stopped', ready: false })]).sort()).toEqual([
       'create new',
       'delete c-web-1-1',
     ]);

@@ -3,10 +3,13 @@ import { ComputeManagementClient } from '@azure/arm-compute';
 import { NetworkManagementClient } from '@azure/arm-network';
 import { PrivateDnsManagementClient } from '@azure/arm-privatedns';
 import { ResourceManagementClient } from '@azure/arm-resources';
+import type { PipelinePolicy } from '@azure/core-rest-pipeline';
 import type { TokenCredential } from '@azure/identity';
 import pLimit from 'p-limit';
 import type { RouteEdit } from '../../model/network/routes';
+import { currentFence } from '../fence';
 import { SharedReads } from '../shared-reads';
+import { OwnerMarks } from './owner-marks';
 import { pacing } from './pacing';
 import { sharedRetryAfter } from './throttling';
 import type { VmStates } from './vm-watch';
@@ -40,9 +43,19 @@ function newWriter(): Writer {
   return { inTurn: (write) => limit(AsyncResource.bind(write)), routeEdits: new Set() };
 }
 
+/** It comes after every wait for Azure's limits, which can last minutes. */
+const FENCE: PipelinePolicy = {
+  name: 'fence',
+  async sendRequest(request, next) {
+    if (request.method !== 'GET') await currentFence()();
+    return next(request);
+  },
+};
+
 /** The SDK's clients, one set for each subscription. */
 export class Azure {
   readonly vmStates = new SharedReads<VmStates>();
+  readonly marks = new OwnerMarks();
   private readonly clients = new Map<string, Clients>();
   private readonly writers = new Map<string, Writer>();
 
@@ -67,7 +80,7 @@ export class Azure {
     const { credential, endpoint, tokenScope, ca } = this.settings;
     // A hold can begin while a request waits to be paced, and one that has been held must still be paced.
     const hold = sharedRetryAfter();
-    const policies = [hold, pacing(this.timeScale), { ...hold, name: 'sharedRetryAfterPacing' }];
+    const policies = [hold, pacing(this.timeScale), { ...hold, name: 'sharedRetryAfterPacing' }, FENCE];
     // Temporal is the one retry layer.
     const options = {
       endpoint,

@@ -1,6 +1,7 @@
 import { isRestError } from '@azure/core-rest-pipeline';
+import { meansAbsent } from '../../model/azure-errors';
 import type { AzureFault } from '../../model/azure-errors';
-import { messageOf } from '../../model/errors';
+import { messageOf, SlipwayError } from '../../model/errors';
 
 /** The SDK gives a failed long-running operation's code only as part of this text. */
 const FAILED_OPERATION = /^The long-running operation has failed\. (\w+)\./;
@@ -29,6 +30,8 @@ export async function azureCall<T>(attempt: string, call: () => PromiseLike<T>):
   try {
     return await call();
   } catch (error) {
+    // These come from the fence.
+    if (error instanceof SlipwayError || error instanceof AzureError) throw error;
     throw new AzureError(attempt, error);
   }
 }
@@ -37,17 +40,21 @@ export async function unlessAbsent<T>(result: Promise<T>): Promise<T | undefined
   try {
     return await result;
   } catch (error) {
-    if (error instanceof AzureError && error.status === 404) return undefined;
+    if (error instanceof AzureError && meansAbsent(error)) return undefined;
     throw error;
   }
 }
 
 /** Every page of a list; nothing where its group or parent does not exist. */
 export async function azureList<T>(what: string, list: () => AsyncIterable<T>): Promise<T[]> {
-  const read = async (): Promise<T[]> => {
-    const items: T[] = [];
-    for await (const item of list()) items.push(item);
-    return items;
-  };
-  return (await unlessAbsent(azureCall(`list ${what}`, read))) ?? [];
+  const items: T[] = [];
+  try {
+    await azureCall(`list ${what}`, async () => {
+      for await (const item of list()) items.push(item);
+    });
+  } catch (error) {
+    // A later page that is missing does not make a list empty.
+    if (items.length > 0 || !(error instanceof AzureError && meansAbsent(error))) throw error;
+  }
+  return items;
 }

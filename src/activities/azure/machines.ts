@@ -2,10 +2,11 @@ import type { VirtualMachine } from '@azure/arm-compute';
 import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
 import { isOwned, tagOf, TAGS, unmarked } from '../../model/ownership';
 import type { Tagged } from '../../model/ownership';
-import { poolOf, roleOf } from '../../model/names';
+import { epochOf, poolOf, roleOf } from '../../model/names';
 import { routesPods, routeTableOf } from '../../model/network/parts';
 import type { Machine, Marks, NodeRef, VmState } from '../../model/node';
 import { nicOf, publicAddressOf, vmOf } from '../../model/node-graph';
+import type { ClusterRecord } from '../../model/record';
 import type { Spot } from '../../model/spec';
 import { azureList } from './errors';
 import type { Resources } from './resources';
@@ -13,9 +14,13 @@ import type { Resources } from './resources';
 /** Every node of which Azure lists something. Lists lag and lack power states: `readMachine` has the last word. */
 export async function listMachines(resources: Resources): Promise<Machine[]> {
   const { clients, group, options, record } = resources;
-  const byNode = <T extends Tagged>(listed: T[]): Map<string, T> =>
+  const byNode = <T extends Tagged & { name?: string }>(listed: T[]): Map<string, T> =>
     new Map(
-      listed.filter((each) => isOwned(record, each)).map((each) => [tagOf(each, TAGS.node) ?? '', each]),
+      listed.flatMap((each) => {
+        // A tag can be lost, and a name cannot.
+        const node = each.name?.replace(/-(nic|ip)$/, '') ?? '';
+        return isOwned(record, each) || hasLostItsTags(record, each) ? [[node, each]] : [];
+      }),
     );
   const [vms, nics, addresses, routed] = await Promise.all([
     azureList('VMs', () => clients.compute.virtualMachines.list(group, options)).then(byNode),
@@ -23,13 +28,27 @@ export async function listMachines(resources: Resources): Promise<Machine[]> {
     azureList('public addresses', () => clients.network.publicIPAddresses.list(group, options)).then(byNode),
     listRouted(resources),
   ]);
+  const hasRoute = new Set(routed);
+  const isAnyOwned = (name: string): boolean =>
+    hasRoute.has(name) || [nics.get(name), addresses.get(name)].some((each) => each && isOwned(record, each));
   const names = new Set([...vms.keys(), ...nics.keys(), ...addresses.keys(), ...routed]);
   return [...names].flatMap((name) => {
     const pool = poolOf(record.spec.name, name);
-    return pool === undefined
-      ? []
-      : [machineOf({ name, pool }, vms.get(name), nics.get(name), addresses.get(name))];
+    if (pool === undefined) return [];
+    const machine = machineOf(record, { name, pool }, vms.get(name), nics.get(name), addresses.get(name));
+    return machine.vm !== 'absent' || isAnyOwned(name) ? machine : [];
   });
+}
+
+/** It belongs to no cluster by its tags, and has a name that an operation on this one could have given it. */
+function hasLostItsTags(record: ClusterRecord, found: Tagged & { name?: string }): boolean {
+  const node = found.name?.replace(/-(nic|ip)$/, '') ?? '';
+  const pool = poolOf(record.spec.name, node) ?? '';
+  return (
+    tagOf(found, TAGS.clusterId) === undefined &&
+    Object.hasOwn(record.pools, pool) &&
+    epochOf(node) <= record.epoch
+  );
 }
 
 /** The nodes that have a route. */
@@ -56,22 +75,23 @@ async function withNetwork(
   node: NodeRef,
   reading: VirtualMachine | Promise<VirtualMachine | undefined>,
 ): Promise<Machine> {
-  const own = <T extends Tagged>(found: T | undefined): T | undefined =>
-    found && isOwned(resources.record, found) ? found : undefined;
   const [vm, nic, address] = await Promise.all([
     reading,
     resources.get(nicOf(node.name)),
     roleOf(node.pool) === 'gateway' ? resources.get(publicAddressOf(node.name)) : undefined,
   ]);
-  return machineOf(node, own(vm), own(nic), own(address));
+  return machineOf(resources.record, node, vm, nic, address);
 }
 
 function machineOf(
+  record: ClusterRecord,
   { name, pool }: NodeRef,
   vm?: VirtualMachine,
   nic?: NetworkInterface,
   address?: PublicIPAddress,
 ): Machine {
+  const isOwn = (found?: Tagged): boolean => !found || isOwned(record, found);
+  if (vm && !(isOwn(vm) && isOwn(nic))) return { name, pool, vm: 'unrecognised', zone: vm.zones?.[0] };
   return {
     name,
     pool,
@@ -83,8 +103,8 @@ function machineOf(
     replaces: vm && tagOf(vm, TAGS.replaces),
     ...(vm && buildOf(vm)),
     hostKey: vm && tagOf(vm, TAGS.hostKey),
-    address: nic?.ipConfigurations?.[0]?.privateIPAddress,
-    publicAddress: address?.ipAddress,
+    address: isOwn(nic) ? nic?.ipConfigurations?.[0]?.privateIPAddress : undefined,
+    publicAddress: isOwn(address) ? address?.ipAddress : undefined,
   };
 }
 
@@ -112,7 +132,8 @@ export function powerOf(vm?: VirtualMachine): string | undefined {
 function stateOf(vm: VirtualMachine): VmState {
   if (vm.provisioningState === 'Deleting') return 'deleting';
   if (vm.provisioningState === 'Creating') return 'creating';
-  // Failed describes the last operation. A VM whose host key was learnt did start.
-  if (vm.provisioningState === 'Failed' && tagOf(vm, TAGS.hostKey) === undefined) return 'failed';
+  // Failed describes the last operation. A VM whose host key was learnt did start, and so may one that lacks its tags.
+  const neverStarted = tagOf(vm, TAGS.hostKey) === undefined && tagOf(vm, TAGS.template) !== undefined;
+  if (vm.provisioningState === 'Failed' && neverStarted) return 'failed';
   return ['stopped', 'deallocated'].includes(powerOf(vm) ?? '') ? 'stopped' : 'running';
 }

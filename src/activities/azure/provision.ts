@@ -9,6 +9,7 @@ import type { Machine, NodeRef } from '../../model/node';
 import { nicOf, nodeGraph, vmOf } from '../../model/node-graph';
 import { egress } from '../../model/preflight/egress';
 import { poolRecord } from '../../model/record';
+import { unrecognised } from '../../model/removal';
 import { templateId } from '../template-id';
 import { AzureError } from './errors';
 import { readMachine, settledMachine } from './machines';
@@ -41,6 +42,7 @@ export async function provisionMachine(
 ): Promise<Machine> {
   const found = await settledMachine(resources, node);
   if (found?.vm === 'stopped') throw switchedOff(node);
+  if (found?.vm === 'unrecognised') throw new Blocked(unrecognised(resources.record, [node]));
   if (found?.hostKey !== undefined) return prepare(found).then(() => found);
 
   const machine = await makeMachine(resources, node, authorizedKeys, found);
@@ -50,6 +52,12 @@ export async function provisionMachine(
     retag(resources, node.name, TAGS.hostKey, (pinned) => pinned ?? machine.hostKey),
   ]);
   return machine;
+}
+
+/** For a VM whose tags were lost, and were put back without this one. */
+export async function pinHostKey(resources: Resources, name: string): Promise<void> {
+  const hostKey = await readHostKey(resources, name);
+  await retag(resources, name, TAGS.hostKey, (pinned) => pinned ?? hostKey);
 }
 
 /** Resolves to it with its host key, which is not yet pinned. */

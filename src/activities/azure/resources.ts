@@ -1,6 +1,6 @@
 import type { GenericResourceExpanded } from '@azure/arm-resources';
 import { cancellationSignal, sleep } from '@temporalio/activity';
-import { fateOf, ofWorkloads, remainsOf } from '../../model/deletion';
+import { fateOf, keptDisk, ofWorkloads, remainsOf, unseenGroup } from '../../model/deletion';
 import type { Fate } from '../../model/deletion';
 import { Blocked, SlipwayError } from '../../model/errors';
 import { closed } from '../../model/gate';
@@ -17,12 +17,16 @@ import { whyZoneStays } from './dns';
 import { azureCall, azureList, unlessAbsent } from './errors';
 import { apiFor, writable } from './kinds';
 import type { CallOptions, KindApi } from './kinds';
+import { seesWholeGroup } from './permissions';
 import { editRoute } from './routes';
 import { watchVm } from './vm-watch';
 
 const UNDER_WAY = new Set(['Creating', 'Updating', 'Deleting']);
 const OPERATION_LIMIT_MS = 15 * 60_000;
 const POLLS_FOR_LIST_LAG = 120;
+
+/** How far Azure's lists are taken to be behind. */
+export const LIST_LAG_MS = 60_000;
 
 /** Makes and deletes one cluster's Azure resources. Every call reads first, and touches only what is the cluster's. */
 export class Resources {
@@ -44,8 +48,8 @@ export class Resources {
     return { abortSignal: cancellationSignal(), updateIntervalInMs: this.intervals.pollMs };
   }
 
-  get<K extends Kind>(ref: Ref<K>): Promise<Found<K> | undefined> {
-    return unlessAbsent(azureCall(`read ${titleOf(ref)}`, () => this.api(ref).get(this.options)));
+  get<K extends Kind>(ref: Ref<K>, options = this.options): Promise<Found<K> | undefined> {
+    return unlessAbsent(azureCall(`read ${titleOf(ref)}`, () => this.api(ref).get(options)));
   }
 
   /** All that is in the cluster's group. The list lags. */
@@ -205,13 +209,19 @@ export class Resources {
     const [found, fate] = await Promise.all([read, this.fateOf(resource, read)]);
     const title = titleOf(resource);
     if (found && fate === 'release') await this.writeBack(resource, found, resource.release?.(found));
+    if (
+      found &&
+      fate === 'foreign' &&
+      resource.kind === 'disks' &&
+      isOwnedByWorkloads(this.record, 'disks', found)
+    )
+      return [keptDisk(resource.name)];
     if (!found || fate !== 'delete')
       return fate === 'foreign' ? [`${title}, which is not this cluster's`] : [];
 
-    // Deleting a group deletes all that is in it, whoever made it.
-    const remains = resource.kind === 'resourceGroups' ? remainsOf(this.record, await this.contents()) : [];
-    if (remains.length > 0) return remains;
-    const reasons = await whyZoneStays(this, resource);
+    const reasons = await (resource.kind === 'resourceGroups'
+      ? this.whyGroupStays()
+      : whyZoneStays(this, resource));
     if (reasons.length > 0) {
       this.kept.add(resource.name);
       return reasons;
@@ -222,6 +232,15 @@ export class Resources {
     // A 404 can also come from the operation's status address, which says nothing of the resource.
     if (await this.settled(resource)) throw new Error(`${title} is still there after its deletion.`);
     return [];
+  }
+
+  /** Deleting a group deletes all that is in it, whoever made it, and needs no right on any of that. */
+  private async whyGroupStays(): Promise<string[]> {
+    // What was put there just before the delete began must have had time to be listed.
+    const listedAt = Date.parse(this.record.holder?.startedAt ?? '') + LIST_LAG_MS / this.intervals.timeScale;
+    if (listedAt > Date.now()) await sleep(listedAt - Date.now());
+    const remains = remainsOf(this.record, await this.contents());
+    return remains.length > 0 || (await seesWholeGroup(this)) ? remains : [unseenGroup(this.record)];
   }
 
   /** What is in the group. Its list goes on showing what the cluster has deleted for a while. */

@@ -13,12 +13,24 @@ export async function retagResource(
   if (ref.borrowed || ref.kind === 'A' || !hasTags(ref)) return;
   const found = await resources.settled(ref);
   if (!found || !(await resources.owns(ref, found))) return;
+  const { Merge, Delete } = retagging(found, before, after);
+  await patchTags(resources, ref, 'Merge', Object.fromEntries(Merge));
+  await patchTags(resources, ref, 'Delete', Object.fromEntries(Delete));
+}
+
+export async function patchTags(
+  resources: Resources,
+  ref: Ref,
+  operation: 'Merge' | 'Delete',
+  tags: Record<string, string>,
+): Promise<void> {
+  if (Object.keys(tags).length === 0) return;
   const scope = idOf(resources.record, ref).slice(1);
-  for (const [operation, entries] of Object.entries(retagging(found, before, after))) {
-    if (entries.length === 0) continue;
-    const patch = { operation, properties: { tags: Object.fromEntries(entries) } };
-    await resources.operate(`tag ${titleOf(ref)}`, (options) =>
-      resources.clients.resources.tagsOperations.beginUpdateAtScopeAndWait(scope, patch, options),
-    );
-  }
+  await resources.operate(`tag ${titleOf(ref)}`, (options) =>
+    resources.clients.resources.tagsOperations.beginUpdateAtScopeAndWait(
+      scope,
+      { operation, properties: { tags } },
+      options,
+    ),
+  );
 }

@@ -43,6 +43,8 @@ const contents = z.object({
   kubernetesVersion: z.string(),
   bytes: z.int(),
   digest: z.string(),
+  /** etcd had reached at least this. Backups of Slipway 0.1.0 lack it. */
+  revision: z.number().optional(),
   pki: z.record(z.string(), z.string()),
 });
 export type Contents = z.output<typeof contents>;
@@ -87,7 +89,7 @@ export class Archive {
   }
 
   /** Reads the stored snapshot back, and only then writes the description that makes it a backup. */
-  async finish(given: Pick<Contents, 'id' | 'kubernetesVersion' | 'pki'>): Promise<void> {
+  async finish(given: Pick<Contents, 'id' | 'kubernetesVersion' | 'pki' | 'revision'>): Promise<void> {
     const { id, kubernetesVersion } = given;
     const measure = await measureSnapshot(await this.snapshot(id)).catch((error: unknown) => {
       throw new Error(`The snapshot could not be verified in the store: ${messageOf(error)}`);

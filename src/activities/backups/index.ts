@@ -4,6 +4,7 @@ import { NO_STORE, toldBy } from '../../model/backups';
 import type { Backup } from '../../model/backups';
 import { messageOf, SlipwayError } from '../../model/errors';
 import { isFitMaster } from '../../model/node';
+import type { Machine } from '../../model/node';
 import { failed, passed, warning } from '../../model/preflight/checks';
 import type { Finding } from '../../model/preflight/checks';
 import {
@@ -16,6 +17,7 @@ import { newest } from '../../model/versions';
 import type { Cluster } from '../cluster';
 import { CONCURRENT_READS, observe } from '../observe';
 import { Archive } from './archive';
+import type { Contents } from './archive';
 
 /** A stream that has stalled gives no error of its own. */
 const TRANSFER_LIMIT_MS = 3_600_000;
@@ -40,15 +42,17 @@ export async function takeBackup(cluster: Cluster, id: string): Promise<Backup |
   assertNotBeingRestored(record);
   if (record.stopped) throw clusterStopped(name);
 
-  if (!(await archive.ids()).includes(id)) await capture(cluster, archive, id);
+  if (!(await archive.ids()).includes(id)) await capture(cluster, id);
   const backup = await archive.describe(id);
   const { spec, restore, lastBackup } = await services.records.read(name);
   if ((lastBackup?.id ?? '') < id) await services.records.note(record, { lastBackup: backup });
-  await archive.prune(spec.backups.keep, restore?.backup);
+  // Another owner, or a later copy of the record, may keep more. While Azure cannot say, none is dropped either.
+  if (!(await cluster.whyNotWriter().catch(messageOf)))
+    await archive.prune(spec.backups.keep, restore?.backup);
   return backup;
 }
 
-async function capture(cluster: Cluster, archive: Archive, id: string): Promise<void> {
+async function capture(cluster: Cluster, id: string): Promise<void> {
   const { record, hosts } = cluster;
   const { nodes, unreachable } = await observe(cluster);
   // The newest is the last to be replaced.
@@ -57,9 +61,21 @@ async function capture(cluster: Cluster, archive: Archive, id: string): Promise<
   const versions = nodes.flatMap(({ member, version }) => (member?.voting && version) || []);
   const kubernetesVersion = newest(versions) ?? assertHasKubernetes(record).version;
 
-  const pki = await hosts.call(master, 'read-pki', {});
-  await hosts.download(master, 'read-snapshot', (snapshot) => archive.writeSnapshot(id, snapshot));
-  await archive.finish({ id, kubernetesVersion, pki });
+  const { revision } = await hosts.call(master, 'etcd-database', {});
+  await copyFrom(cluster, master, 'read-snapshot', { id, kubernetesVersion, revision });
+}
+
+/** Makes a backup of what a master sends. */
+export async function copyFrom(
+  cluster: Cluster,
+  master: Machine,
+  verb: 'read-snapshot' | 'read-database',
+  backup: Pick<Contents, 'id' | 'kubernetesVersion' | 'revision'>,
+): Promise<void> {
+  const archive = archiveOf(cluster);
+  const pki = await cluster.hosts.call(master, 'read-pki', {});
+  await cluster.hosts.download(master, verb, (snapshot) => archive.writeSnapshot(backup.id, snapshot));
+  await archive.finish({ ...backup, pki });
 }
 
 export async function listBackups(cluster: Cluster): Promise<Backup[]> {
@@ -68,12 +84,18 @@ export async function listBackups(cluster: Cluster): Promise<Backup[]> {
   return Promise.all((await archive.ids()).map((id) => limit(() => archive.describe(id))));
 }
 
-export async function backupFinding(cluster: Cluster): Promise<Finding> {
-  if (!cluster.services.vault) return warning(NO_STORE.evidence, NO_STORE.remedy);
+export async function backupFinding(cluster: Cluster, changesMasters: boolean): Promise<Finding> {
+  const { evidence, remedy } = NO_STORE;
+  const skippable = changesMasters ? 'by name' : undefined;
+  if (!cluster.services.vault)
+    return changesMasters ? { ...failed(evidence, remedy), skippable } : warning(evidence, remedy);
   try {
     await archiveOf(cluster).ids();
     return passed('The store of backups answers.');
   } catch (error) {
-    return failed(messageOf(error), "Check SLIPWAY_BACKUP_STORE, and the worker's rights to it.");
+    return {
+      ...failed(messageOf(error), "Check SLIPWAY_BACKUP_STORE, and the worker's rights to it."),
+      skippable,
+    };
   }
 }

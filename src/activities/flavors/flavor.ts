@@ -3,6 +3,7 @@ import type { Expiry } from '../../model/certificates';
 import type { Reading } from '../../model/conditions';
 import type { FlavorProfile } from '../../model/flavor';
 import type { Verdict } from '../../model/gate';
+import type { LocalData } from '../../model/kubernetes/local-data';
 import type { Machine, Membership, NodeRef } from '../../model/node';
 import type { Chores } from '../../model/planner/types';
 import type { Finding } from '../../model/preflight/checks';
@@ -31,6 +32,8 @@ export interface NodeHooks {
   certificates?(cluster: Cluster, machine: Machine): Promise<Expiry[]>;
   /** Renews those, also when they have expired and the cluster does not answer. */
   renew?(cluster: HeldCluster, machine: Machine): Promise<void>;
+  /** Takes a master out of the quorum while its host stays, if that would otherwise wait with an even number of voters. */
+  stepDown?(cluster: HeldCluster, machine: Machine): Promise<boolean>;
   /** Passes on what users have put on the node, to the one that replaces it. */
   bequeath?(cluster: HeldCluster, machine: Machine): Promise<void>;
   /** Stops new work from coming to the node. */
@@ -78,6 +81,8 @@ export interface Flavor {
   checks?(cluster: Cluster, survey: Survey): Checks;
   /** The work that would lose data on that route. */
   losses?(cluster: Cluster, survey: Survey): Promise<DataLoss[]>;
+  /** What lies on these nodes' own disks. */
+  localData?(cluster: Cluster, nodes: string[]): Promise<LocalData[]>;
   /** What could keep it from starting again after a stop. */
   restartHazards?(cluster: Cluster): Promise<Finding>;
   healthGates?(cluster: Cluster, gates: string[]): Promise<Verdict>;

@@ -1,4 +1,6 @@
+import { AsyncResource } from 'node:async_hooks';
 import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import path from 'node:path';
 import type { Duplex, Readable } from 'node:stream';
 import { cancellationSignal } from '@temporalio/activity';
@@ -8,9 +10,11 @@ import { GATEWAY_POOL, oldestFirst } from '../../model/names';
 import type { Machine } from '../../model/node';
 import { listMachines } from '../azure/machines';
 import type { Resources } from '../azure/resources';
+import { currentFence } from '../fence';
 import type { Gateways } from './gateways';
 import { SCRIPT } from './script';
 import type { SshPool, SshTarget } from './ssh-pool';
+import { READING_VERBS } from './verbs';
 import type { JobVerb, Verb, Verbs } from './verbs';
 
 /** For work on every host of a cluster. */
@@ -39,10 +43,24 @@ export class Hosts {
     return parseOutput(await this.run(machine, verb, JSON.stringify(input)), `${verb} on ${machine.name}`);
   }
 
+  /** For a host that must hold nothing up: it gets this long, and its failure counts for nothing. */
+  async tryCall<V extends Verb>(
+    machine: Machine,
+    verb: V,
+    input: Verbs[V]['input'],
+    limitMs: number,
+  ): Promise<Verbs[V]['output'] | undefined> {
+    const over = new AbortController();
+    const call = this.run(machine, verb, JSON.stringify(input), undefined, over.signal)
+      .then((stdout) => parseOutput(stdout, verb) as Verbs[V]['output'])
+      .catch(() => undefined);
+    return Promise.race([call, sleep(limitMs, undefined, over)]).finally(() => over.abort());
+  }
+
   /** For output that is too large to hold. `take` must not trust it before this has resolved. */
   async download(
     machine: Machine,
-    verb: 'read-snapshot',
+    verb: 'read-snapshot' | 'read-database',
     take: (output: Readable) => Promise<void>,
   ): Promise<void> {
     await this.run(machine, verb, '', (output) => take(output).then(() => ''));
@@ -59,11 +77,14 @@ export class Hosts {
     verb: string,
     stdin: string | Readable,
     take?: (stdout: Readable) => Promise<string>,
+    limit?: AbortSignal,
   ): Promise<string> {
-    const signal = cancellationSignal();
+    const signal = limit ? AbortSignal.any([cancellationSignal(), limit]) : cancellationSignal();
+    // A connection's queue would run it as part of another activity.
+    const fence = READING_VERBS.includes(verb) ? undefined : AsyncResource.bind(currentFence());
     const run = async (target: SshTarget): ReturnType<SshPool['exec']> => {
       const exec = (): ReturnType<SshPool['exec']> =>
-        this.ssh.exec(target, `sudo bash ${SCRIPT_PATH} ${verb}`, stdin, signal, take);
+        this.ssh.exec(target, `sudo bash ${SCRIPT_PATH} ${verb}`, stdin, signal, { take, fence });
       const first = await exec();
       if (first.code !== COMMAND_NOT_FOUND) return first;
       const installed = await this.ssh.exec(target, INSTALL_SCRIPT, SCRIPT, signal);
@@ -129,6 +150,7 @@ export class Hosts {
 }
 
 function targetOf({ name, pool, vm, address: privateAddress, publicAddress, hostKey }: Machine): SshTarget {
+  if (vm === 'unrecognised') throw new Error(`The VM of ${name} lacks the cluster's tags.`);
   if (vm === 'absent') throw new Error(`The VM of ${name} is off or gone.`);
   const address = pool === GATEWAY_POOL ? publicAddress : privateAddress;
   if (address === undefined || hostKey === undefined)

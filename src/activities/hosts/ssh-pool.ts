@@ -8,6 +8,7 @@ import type { ClientChannel } from 'ssh2';
 import { Blocked, messageOf, SlipwayError } from '../../model/errors';
 import { closed } from '../../model/gate';
 import { ADMIN_USER } from '../../model/node-graph';
+import type { Fence } from '../fence';
 import { CONNECT_TIMEOUT_MS, dial } from './dial';
 
 const IDLE_MS = 120_000;
@@ -53,18 +54,19 @@ export class SshPool {
     this.publicKey = publicKeyOf(privateKeys[0]);
   }
 
-  /** `take` reads the standard output. */
+  /** `take` reads the standard output. `fence` runs once there is a session to send the command on. */
   async exec(
     target: SshTarget,
     command: string,
     stdin: string | Readable,
     signal: AbortSignal,
-    take: (stdout: Readable) => Promise<string> = text,
+    { take = text, fence }: { take?: (stdout: Readable) => Promise<string>; fence?: Fence } = {},
   ): Promise<Output> {
     const connection = this.use(target);
     try {
       const client = await connection.client;
       return await connection.sessions(async () => {
+        await fence?.();
         signal.throwIfAborted();
         const channel = await promisify<string, ClientChannel>(client.exec.bind(client))(command).catch(
           messageOf,

@@ -65,6 +65,12 @@ export interface Verbs {
   };
   'apply-addon': { input: Installation & { job: string }; output: JobResult };
   'stop-control-plane': { input: Nothing; output: Nothing };
+  /** Has the kubelet of a master whose API server has stopped use the others'. */
+  'use-balancer': { input: { server: string }; output: Nothing };
+  /** The end of the log of each part of the control plane that has exited, in base64. */
+  'crashed-containers': { input: Nothing; output: { containers: { name: string; log: string }[] } };
+  /** Of this host's own member, with or without a quorum. */
+  'etcd-database': { input: Nothing; output: { revision?: number; modifiedAt: string } };
   'read-pki': { input: Nothing; output: Files };
   'read-admin-kubeconfig': { input: Nothing; output: { kubeconfig: string } };
   'api-server': { input: { url: string }; output: { ready: boolean; version?: string } };
@@ -82,6 +88,26 @@ export interface Verbs {
 }
 
 export type Verb = keyof Verbs;
+
+/** Any other verb may change its host, and so passes the fence. */
+export const READING_VERBS: string[] = [
+  'ping',
+  'boot-id',
+  'read-keys',
+  'join-state',
+  'crashed-containers',
+  'read-pki',
+  'read-admin-kubeconfig',
+  'read-snapshot',
+  'read-database',
+  'api-server',
+  'master-report',
+  'inspect-release',
+  'certificates',
+  'etcd-database',
+  'etcd-serves',
+  'etcd-members',
+];
 
 /** The verbs that run as a systemd unit: calling one again attaches to it. */
 export type JobVerb =

@@ -9,14 +9,17 @@ import {
   CertificatesV1Api,
   CoreV1Api,
   createConfiguration,
+  HttpMethod,
   KubeConfig,
   KubernetesObjectApi,
   PolicyV1Api,
   ServerConfiguration,
 } from '@kubernetes/client-node';
-import type { RequestContext } from '@kubernetes/client-node';
+import type { RequestContext, V1PersistentVolume } from '@kubernetes/client-node';
 import { API_PORT } from '../../model/network/addresses';
 import { apiUrl } from '../../model/kubernetes/kubeadm';
+import { currentFence } from '../fence';
+import { SharedReads } from '../shared-reads';
 import { NodeNews } from './news';
 
 const SILENCE_MS = 15_000;
@@ -31,6 +34,8 @@ export interface Kubernetes {
   /** For objects of any kind. */
   objects: KubernetesObjectApi;
   news: NodeNews;
+  /** Every PersistentVolume. Drains that begin together share one list. */
+  listVolumes(): Promise<V1PersistentVolume[]>;
   /** The cluster's CA certificate, in PEM. */
   authority: string;
   /** A secret: it stays in the worker's memory, or goes to a master over SSH. */
@@ -95,14 +100,18 @@ export class KubernetesConnections {
       authMethods: {
         default: {
           getName: () => 'client certificate',
-          applySecurityAuthentication(request: RequestContext): void {
+          async applySecurityAuthentication(request: RequestContext): Promise<void> {
+            if (request.getHttpMethod() !== HttpMethod.GET) await currentFence()();
             request.setAgent(agent);
           },
         },
       },
     });
+    const core = new CoreV1Api(configuration);
+    const volumes = new SharedReads<V1PersistentVolume[]>();
     const kubernetes = {
-      core: new CoreV1Api(configuration),
+      core,
+      listVolumes: () => volumes.next('all', async () => (await core.listPersistentVolume()).items),
       apps: new AppsV1Api(configuration),
       admission: new AdmissionregistrationV1Api(configuration),
       policy: new PolicyV1Api(configuration),

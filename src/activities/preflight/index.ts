@@ -1,18 +1,19 @@
 import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { SpecChange } from '../../model/apply/changes';
+import type { Obstacle } from '../../model/gate';
 import type { ApplyRequest, Replacement } from '../../model/messages';
 import { GATEWAY_POOL, MASTER_POOL } from '../../model/names';
 import type { NodeState, Observation } from '../../model/node';
-import { assertNoneFinal, firstFailed, resultsOf } from '../../model/preflight/checks';
+import { assertNoneFinal, checkObstacle, firstFailed, resultsOf } from '../../model/preflight/checks';
 import type { CheckResult, NamedFinding, SkippedChecks } from '../../model/preflight/checks';
 import { withinRoom, withOfferedImages } from '../../model/preflight/fitting';
 import { nodeHealth } from '../../model/preflight/health';
+import { mayCrossEtcdSeries } from '../../model/preflight/releases';
 import { surveyOf } from '../../model/preflight/survey';
 import type { Survey } from '../../model/preflight/survey';
-import { clusterStopped } from '../../model/record';
+import { clusterStopped, leftOver } from '../../model/record';
 import type { ClusterRecord } from '../../model/record';
-import type { ClusterSpec } from '../../model/spec';
 import { forecast } from '../../model/upgrade/forecast';
 import type { UpgradePlan } from '../../model/upgrade/forecast';
 import { hopsOf, namedNodes, poolsOn } from '../../model/upgrade/route';
@@ -49,6 +50,8 @@ export interface Clearance {
   /** The route, fitted to the room and the images that there are. */
   route: Route;
   unreachable: boolean;
+  /** Of the first check that has failed. */
+  obstacle?: Obstacle;
 }
 
 interface Inspection {
@@ -59,11 +62,16 @@ interface Inspection {
   survey: Survey;
 }
 
-export async function inspect(present: Cluster, route: Route, observation: Observation): Promise<Inspection> {
+export async function inspect(
+  present: Cluster,
+  route: Route,
+  observation: Observation,
+  lossAccepted?: string[],
+): Promise<Inspection> {
   await assertNotSwitchedOff(present, observation);
   const cluster = present.with(route.start);
   const { record } = cluster;
-  const survey = surveyOf(record, route, observation, templateId);
+  const survey = surveyOf(record, route, observation, templateId, lossAccepted);
   const azure = survey.builds.length > 0 ? askAzure(cluster, survey) : undefined;
   const findings = await findingsOf({
     ...azure?.checks,
@@ -74,8 +82,11 @@ export async function inspect(present: Cluster, route: Route, observation: Obser
     ...cluster.flavor.checks?.(cluster, survey),
   });
   const { images, allotments, peak } = (await azure?.offers) ?? NOTHING_ASKED;
+  // Not knowing etcd's path is as bad as a bad one, where there is a series to cross.
+  const isCrucial = ({ name }: NamedFinding): boolean =>
+    name === 'etcd-version' && mayCrossEtcdSeries(present.record, survey.hops);
   return {
-    findings,
+    findings: findings.map((finding) => (isCrucial(finding) ? { ...finding, skippable: 'never' } : finding)),
     peak,
     survey,
     ...withOfferedImages(
@@ -123,16 +134,17 @@ export async function runPreflight(
   cluster: HeldCluster,
   planned: Route,
   skipped: SkippedChecks,
+  lossAccepted: string[],
 ): Promise<Clearance> {
   const observation = await observe(cluster);
-  const { findings, route, pools } = await inspect(cluster, planned, observation);
+  const { findings, route, pools } = await inspect(cluster, planned, observation, lossAccepted);
   assertNoneFinal(cluster.name, findings, skipped);
   const checks = resultsOf(findings, skipped);
   const unreachable = observation.unreachable !== undefined;
   // An unreachable cluster may be given a new gateway although checks fail.
   const goesOn = unreachable || !firstFailed(checks);
   if (goesOn && !isDeepStrictEqual(pools, cluster.record.pools)) await cluster.amend({ pools });
-  return { checks, route, unreachable };
+  return { checks, route, unreachable, obstacle: checkObstacle(cluster.name, findings, skipped) };
 }
 
 /** What a dry run finds. */
@@ -141,21 +153,23 @@ export interface Preview {
   changes?: SpecChange[];
 }
 
-export async function previewRoute(cluster: Cluster, request: Replacement): Promise<Preview> {
+export async function previewRoute(stored: Cluster, request: Replacement): Promise<Preview> {
+  await stored.assertWriter();
+  // A real run would not act on another operation's request.
+  const cluster = stored.with({ scaling: leftOver(stored.record) });
   const observation = await observe(cluster);
   const planned = await routeFor(cluster, request, observation, cluster.record.epoch + 1);
   return { plan: await planOf(cluster, planned, observation, request.skipChecks) };
 }
 
 export async function previewApply(cluster: Cluster, request: ApplyRequest): Promise<Preview> {
-  const { changes, hazards, route, spec, offline, observation } = await applicationFor(
+  await cluster.assertWriter();
+  const { changes, hazards, route, offline, observation } = await applicationFor(
     cluster,
     request.spec,
     cluster.record.epoch + 1,
   );
-  const plan = offline
-    ? NOTHING_PLANNED
-    : await planOf(cluster, route, observation, request.skipChecks, spec);
+  const plan = offline ? NOTHING_PLANNED : await planOf(cluster, route, observation, request.skipChecks);
   return { plan: { ...plan, hazards }, changes };
 }
 
@@ -164,12 +178,11 @@ async function planOf(
   planned: Route,
   observation: Observation,
   skipped: SkippedChecks,
-  end?: ClusterSpec,
 ): Promise<UpgradePlan> {
   const { findings, route, pools, peak, survey } = await inspect(cluster, planned, observation);
   const checks = resultsOf(findings, skipped);
   const record = { ...cluster.record, pools, ...route.start };
-  const stages = await forecast(record, route, observation, templateId, setImmediate, end);
+  const stages = await forecast(record, route, observation, templateId, setImmediate);
   const losses = observation.unreachable ? [] : await cluster.flavor.losses?.(cluster, survey);
   return {
     hops: hopsOf(route),

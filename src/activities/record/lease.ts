@@ -1,13 +1,19 @@
 import { sleep } from '@temporalio/activity';
-import { assertHolds, clusterBusy, isTenureOf, mayLend } from '../../model/lease';
+import {
+  assertHolds,
+  clusterBusy,
+  isSameOperation,
+  isTenureOf,
+  mayBeginLease,
+  mayLend,
+} from '../../model/lease';
 import type { Holder, Lease } from '../../model/lease';
 import type { ScaleRequest } from '../../model/messages';
 import type { Intervals } from '../../model/progress';
 import type { ClusterRecord } from '../../model/record';
 import { isScaleOut, scalingFor } from '../../model/scaling';
+import { LIST_LAG_MS } from '../azure/resources';
 import type { Services } from '../services';
-
-const LIST_LAG_MS = 60_000;
 
 /** Well within the time limit of an activity. */
 const LOAN_WATCH_MS = 600_000;
@@ -26,6 +32,10 @@ export interface Grant {
   /** The cluster itself knows of a new node, which Azure may not list yet. */
   knowsNodes: boolean;
   hasWindows: boolean;
+  /** The scale-out that has the lease of an operation which was handed over while it lent that. */
+  lentTo?: Holder;
+  /** How long after a worker's end its calls may still take effect, or not show in Azure's lists. */
+  quietMs: number;
 }
 
 /** A `scale` that only adds agents may borrow the lease of an upgrade that stands still. */
@@ -37,29 +47,36 @@ export async function acquireLease(
 ): Promise<Grant> {
   const { records, intervals } = services;
   let record = await records.read(cluster);
-  if (record.holder?.type === 'repair' && holder.type !== 'repair' && holder.runId === holder.firstRunId)
+  const goesOn = (): boolean =>
+    holder.isHandOver
+      ? [record.holder, record.lender].some((tenure) => isSameOperation(tenure, holder))
+      : record.holder?.firstRunId === holder.firstRunId;
+  const isNew = mayBeginLease(holder) && !goesOn();
+  if (isNew && record.holder?.type === 'repair' && holder.type !== 'repair')
     record = await oust(services, cluster, record.holder);
-  if (scale && !scale.remove && holder.runId === holder.firstRunId)
-    record = await borrow(services, record, holder, scale);
+  if (isNew && scale && !scale.remove) record = await borrow(services, record, holder, scale);
 
   const others = [record.holder, record.lender].flatMap((each) => each ?? []);
-  const isOwn = record.holder?.firstRunId === holder.firstRunId;
+  const isOwn = goesOn() || isSameOperation(record.holder, holder);
   const ends = isOwn ? [] : await Promise.all(others.map((other) => records.closedAt(other)));
   const running = others.find((_, index) => !isOwn && !ends[index]);
-  if (running && holder.runId === holder.firstRunId) throw clusterBusy(cluster, running);
+  if (running && isNew) throw clusterBusy(cluster, running);
   const isAbandoned = ends.length > 0 && !running;
   if (isAbandoned) for (const end of ends) await untilQuiet(intervals, end);
 
   const searchable = (await records.isSearchable()) ?? record.searchable ?? false;
   const succeeds = isAbandoned ? record.epoch : undefined;
   const claimed = await records.claim(cluster, { holder, succeeds, searchable });
+  const isLender = isSameOperation(claimed.lender, holder);
   return {
     clusterId: claimed.id,
-    epoch: claimed.holder?.epoch ?? claimed.epoch,
+    epoch: (isLender ? claimed.lender : claimed.holder)?.epoch ?? claimed.epoch,
+    lentTo: isLender ? claimed.holder : undefined,
+    quietMs: quietMsOf(intervals),
     taskQueue: claimed.spec.taskQueue,
     intervals,
     searchable,
-    borrowed: claimed.lender !== undefined,
+    borrowed: claimed.lender !== undefined && !isLender,
     knowsNodes: claimed.spec.kubernetes !== undefined,
     hasWindows: claimed.spec.maintenanceWindows.length > 0,
   };
@@ -77,11 +94,12 @@ async function oust(
 }
 
 /** A closed holder's activities learn of its end through their next heartbeat, and what they made is listed later. */
-async function untilQuiet(
-  { heartbeatTimeoutMs, timeScale }: Intervals,
-  closedAt = new Date(),
-): Promise<void> {
-  await sleep(Math.max(1, closedAt.getTime() + heartbeatTimeoutMs + LIST_LAG_MS / timeScale - Date.now()));
+function quietMsOf({ heartbeatTimeoutMs, timeScale }: Intervals): number {
+  return heartbeatTimeoutMs + LIST_LAG_MS / timeScale;
+}
+
+async function untilQuiet(intervals: Intervals, closedAt = new Date()): Promise<void> {
+  await sleep(Math.max(1, closedAt.getTime() + quietMsOf(intervals) - Date.now()));
 }
 
 /** Asks for as long as the holder might lend. Resolves to the record as it stands then. */

@@ -8,12 +8,12 @@ import {
 } from '@temporalio/client';
 import type { Client } from '@temporalio/client';
 import { isErrorCode, SlipwayError } from '../../model/errors';
-import type { Claim, Holder, Lease, Loan, Release } from '../../model/lease';
+import type { Amending, Claim, Holder, Loan, Release } from '../../model/lease';
 import { QUERIES, SIGNALS, UPDATES } from '../../model/handler-names';
 import { recordId } from '../../model/names';
 import type { NodeReport, Progress } from '../../model/progress';
 import { clusterNotFound } from '../../model/record';
-import type { Amendment, ClusterRecord } from '../../model/record';
+import type { ClusterRecord } from '../../model/record';
 import { SEARCH_ATTRIBUTES } from '../../model/search-attributes';
 import type { Note } from '../../model/status';
 import { SharedReads } from '../shared-reads';
@@ -27,7 +27,18 @@ const READ_LIMIT_MS = 10_000;
 export class Records {
   private readonly reads = new SharedReads<ClusterRecord>();
 
+  private ownerId?: string;
+
   constructor(private readonly client: Client) {}
+
+  /** This namespace, as an owner mark names it. */
+  async owner(): Promise<string> {
+    const { namespace } = this.client.options;
+    this.ownerId ??=
+      (await this.client.workflowService.describeNamespace({ namespace })).namespaceInfo?.id ?? '';
+    // A tag's value has at most 256 characters.
+    return `${namespace.slice(0, 128)}/${this.ownerId}`;
+  }
 
   async find(cluster: string): Promise<ClusterRecord | undefined> {
     try {
@@ -96,8 +107,8 @@ export class Records {
     });
   }
 
-  amend(lease: Lease, amendment: Amendment): Promise<ClusterRecord> {
-    return this.update(lease.cluster, UPDATES.amend, { lease, amendment });
+  amend(amending: Amending): Promise<ClusterRecord> {
+    return this.update(amending.lease.cluster, UPDATES.amend, amending);
   }
 
   async release(release: Release): Promise<void> {

@@ -1,7 +1,8 @@
 import stableJson from 'fast-json-stable-stringify';
 import { MASTER_POOL } from '../names';
 import { overlapProblems } from '../network/rules';
-import type { NodeState } from '../node';
+import { standingIn } from '../node';
+import type { Observation } from '../node';
 import { crowdedOf, isMisplaced } from '../planner/staleness';
 import { addedPool, poolRecordFor } from '../pool-records';
 import type { Catalogue } from '../pool-records';
@@ -50,11 +51,15 @@ function withDropped(spec: ClusterSpec, { pools }: ClusterSpec): ClusterSpec {
 export function outlineOf(
   record: ClusterRecord,
   wanted: ClusterSpec,
-  nodes: NodeState[],
+  observation: Observation,
   catalogue: Catalogue,
   idOf: (template: Template) => string,
 ): Outline {
-  const counts = new Map(poolsOf(record.spec).map(({ name, count }) => [name, count]));
+  const { nodes } = observation;
+  const present = withEachPool(record.spec, ({ name, count }) => ({
+    count: Math.max(count, standingIn(name, observation)),
+  }));
+  const counts = new Map(poolsOf(present).map(({ name, count }) => [name, count]));
   const grown = withEachPool(withDropped(withoutPoolVersions(wanted), record.spec), ({ name, count }) => ({
     count: Math.max(count, counts.get(name) ?? 0),
   }));
@@ -104,14 +109,13 @@ export function outlineOf(
     ...record.pools,
     ...Object.fromEntries(pools.map((entry) => [entry.pool.name, entry[part]])),
   });
-  const { scaling: unfinished } = record;
+
   return {
     start: {
       spec,
       pools: each('start'),
       scaling: {
-        ...scalingBetween(record.spec, spec),
-        remove: unfinished?.remove,
+        ...scalingBetween(present, spec),
         move: pools.flatMap(({ crowded }) => crowded),
       },
     },

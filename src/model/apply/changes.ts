@@ -1,10 +1,9 @@
 import stableJson from 'fast-json-stable-stringify';
 import lt from 'semver/functions/lt';
-import { SlipwayError } from '../errors';
 import { someOf } from '../lists';
 import { peerName } from '../network/peerings';
-import { isKeptOff } from '../node';
-import type { Machine } from '../node';
+import { isKeptOff, standingIn } from '../node';
+import type { Observation } from '../node';
 import { compareDotted, isSameImage } from '../offers';
 import { poolsOf } from '../pools';
 import type { Pool } from '../pools';
@@ -127,7 +126,12 @@ export function assertChangeable(record: ClusterRecord, changes: SpecChange[]): 
 }
 
 /** What an out-of-date file would do harm with. */
-export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec, nodes: Machine[] = []): string[] {
+export function hazardsOf(
+  record: ClusterRecord,
+  wanted: ClusterSpec,
+  observation: Observation = { nodes: [] },
+): string[] {
+  const { nodes } = observation;
   const current = currentSpec(record);
   const off = record.partlyOff ? nodes.filter(isKeptOff).map(({ name }) => name) : [];
   const shutOut = current.network.allowedCidrs.filter(
@@ -135,7 +139,8 @@ export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec, nodes: Mac
   );
   const coming = new Map(poolsOf(wanted).map((pool) => [pool.name, pool]));
   return [
-    ...poolsOf(current).flatMap(({ name, count }) => {
+    ...poolsOf(current).flatMap(({ name, count: recorded }) => {
+      const count = Math.max(recorded, standingIn(name, observation));
       const lost = count - (coming.get(name)?.count ?? 0);
       return lost > 0 ? `It removes ${lost} of the ${count} nodes of pool ${name}.` : [];
     }),
@@ -149,6 +154,11 @@ export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec, nodes: Mac
     ),
     ...(off.length > 0 ? [`It replaces ${someOf(off)}, whose VM has not started.`] : []),
     ...(shutOut.length > 0 ? [`It shuts out ${someOf(shutOut)}, where a worker may be.`] : []),
+    ...openings(current, wanted),
+    ...lostBackups(current, wanted),
+    ...(hasRegularAgents(current) && !hasRegularAgents(wanted) && wanted.pools.some(({ count }) => count > 0)
+      ? ['It leaves only spot agents, which Azure can take back all at once.']
+      : []),
     ...current.network.peerings.flatMap((peering) =>
       wanted.network.peerings.some(
         (each) => peerName(record, each) === peerName(record, peering) && (each.reverse || !peering.reverse),
@@ -163,6 +173,29 @@ export function hazardsOf(record: ClusterRecord, wanted: ClusterSpec, nodes: Mac
         : [];
     }),
     ...(current.protected && !wanted.protected ? ['It lifts the protection against delete.'] : []),
+  ];
+}
+
+function hasRegularAgents({ pools }: ClusterSpec): boolean {
+  return pools.some(({ count, spot }) => count > 0 && !spot);
+}
+
+/** No organisation has a range that is wider than /8. */
+function openings(current: ClusterSpec, wanted: ClusterSpec): string[] {
+  return wanted.network.allowedCidrs
+    .filter((range) => Number(range.split('/')[1]) < 8 && !current.network.allowedCidrs.includes(range))
+    .map((range) => `It opens the cluster to ${range}, which is much or all of the internet.`);
+}
+
+function lostBackups({ kubernetes, backups: now }: ClusterSpec, { backups: next }: ClusterSpec): string[] {
+  if (!kubernetes) return [];
+  return [
+    ...(next.every === 'never' && now.every !== 'never' ? ['It ends the scheduled backups.'] : []),
+    ...(next.keep < now.keep
+      ? [
+          `It keeps ${next.keep} backups of each kind and not ${now.keep}, so the next backup deletes the others.`,
+        ]
+      : []),
   ];
 }
 
@@ -181,14 +214,6 @@ export function disturbsPods(record: ClusterRecord, wanted: ClusterSpec, changes
     ({ field, to }) => /^(addons|cloudProvider)\./.test(field) && to !== null,
   );
   return changesAnAddon || evictedPools(record.spec, wanted).length > 0;
-}
-
-export function assertConfirmed(record: ClusterRecord, hazards: string[], confirm?: string): void {
-  if (hazards.length === 0 || confirm === record.spec.name) return;
-  throw new SlipwayError(
-    'InvalidInput',
-    `Applying this spec to cluster ${record.spec.name} needs confirmation. ${hazards.join(' ')} If the file is out of date, start from slipway get. Otherwise add --yes, or give the cluster's name as confirm.`,
-  );
 }
 
 function lowerings(record: ClusterRecord, { kubernetes: next, azure }: ClusterSpec, pool: Pool): string[] {

@@ -40,8 +40,10 @@ function isReady({ status }: V1Node | V1Pod): boolean {
 export function membershipOf(node: V1Node): Membership {
   const annotations = node.metadata?.annotations ?? {};
   const kubeletVersion = node.status?.nodeInfo?.kubeletVersion;
+  // A Node that has lost its annotation may well run pods. Only the taint shows that none was ever let onto it.
+  const isStarting = node.spec?.taints?.some(({ key }) => key === STARTUP_TAINT.key);
   return {
-    stage: (annotations[ANNOTATIONS.stage] as Stage | undefined) ?? 'unjoined',
+    stage: (annotations[ANNOTATIONS.stage] as Stage | undefined) ?? (isStarting ? 'unjoined' : 'joined'),
     retirement: annotations[ANNOTATIONS.retirement] as Retirement | undefined,
     ready: isReady(node),
     kubeletVersion: kubeletVersion ? releaseOf(kubeletVersion) : undefined,

@@ -7,6 +7,7 @@ type Part =
   | 'vnet'
   | 'routes'
   | 'nsg'
+  | 'owner'
   | 'nat'
   | 'nat-ip'
   | 'api-internal'

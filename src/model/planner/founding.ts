@@ -9,7 +9,7 @@ import type { Goal, Plan, Work } from './types';
  */
 export function planFounding(since: number, goal: Goal, observation: Observation, work: Work): Plan {
   const masters = observation.nodes.filter(({ pool }) => pool === MASTER_POOL);
-  const nodes = masters.filter(({ name }) => epochOf(name) >= since);
+  const nodes = masters.filter(({ name, vm }) => epochOf(name) >= since || vm === 'unrecognised');
   if (nodes.some(({ stage, member }) => stage === 'valid' && member?.voting)) return { steps: [] };
   const vacancies = masters.filter(({ name, vm }) => epochOf(name) < since && vm !== 'absent');
   const pools = goal.pools.filter(({ name }) => name === MASTER_POOL).map((pool) => ({ ...pool, count: 1 }));

@@ -1,16 +1,22 @@
 import { poolsOf } from '../pools';
 import type { Template } from '../pools';
-import { lookingAhead, poolRecord, rolloutOf } from '../record';
+import { lookingAhead, ownScaling, poolRecord, rolloutOf } from '../record';
 import type { ClusterRecord } from '../record';
+import { unrecognised } from '../removal';
 import { nodesIn } from '../rollout';
 import type { Goal, Intent, PoolGoal } from './types';
 
 export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: Template) => string): Goal {
   const templates = intent.kind === 'converge' && intent.ahead ? lookingAhead(record) : record;
+  const scaling = ownScaling(record);
+  const counts = new Map(Object.entries(scaling?.counts ?? {}));
+  const leftOver = new Map(Object.entries(record.scaling?.isLeftOver ? record.scaling.counts : {}));
   const pools = poolsOf(record.spec).map(({ name, role, count }) => {
+    const asked = counts.get(name);
     const rollout = rolloutOf(record, name);
     const { zones, template } = poolRecord(templates, name);
     return {
+      cluster: record.spec.name,
       name,
       role,
       count,
@@ -21,12 +27,15 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
       maxUnavailable: nodesIn(rollout.maxUnavailable, count),
       canary: intent.kind === 'converge' && intent.only ? 0 : rollout.canary,
       quorum: role === 'master' && record.profile.quorum,
-      unwanted: record.scaling?.remove,
-      crowded: record.scaling?.move,
+      epoch: record.holder?.epoch,
+      trimFrom: asked && asked.to <= asked.from ? asked.from : undefined,
+      wasBeingTrimmed: (leftOver.get(name)?.from ?? 0) > count,
+      unwanted: scaling?.remove,
+      crowded: scaling?.move,
       restoredIn: record.restoredIn,
     };
   });
-  return { intent, pools };
+  return { intent, pools, unrecognised: (nodes) => unrecognised(record, nodes) };
 }
 
 /** Deleting first would take the only copy of a lone master's data. */

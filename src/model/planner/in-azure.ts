@@ -21,8 +21,11 @@ export function planInAzure(
   const done = new Set([...visited, ...abandoned.map(({ node }) => node)]);
   const busy = new Set(running.map(({ node }) => node));
   const pending = nodes.filter((node) => !done.has(node.name) && concerns(intent, node));
-  if (intent.kind === 'tearDown')
-    return { steps: pending.filter(({ name }) => !busy.has(name)).map((node) => stepFor('discard', node)) };
+  if (intent.kind === 'tearDown') {
+    const cause = intent.mastersSince === undefined ? 'cluster-deleted' : 'unfinished';
+    const idle = pending.filter(({ name }) => !busy.has(name));
+    return { steps: idle.map((node) => ({ ...stepFor('discard', node), cause })) };
+  }
 
   const { action, roles } = intent;
   const role = roles.find((each) => pending.some(({ pool }) => roleOf(pool) === each));

@@ -1,6 +1,7 @@
 import { roleOf } from '../names';
 import type { Role } from '../names';
 import type { Observation } from '../node';
+import { stillAlive } from '../removal';
 import { stepsAhead } from './ahead';
 import type { PoolPlan } from './ahead';
 import { choresOf } from './chores';
@@ -25,6 +26,8 @@ const TIERS: Role[] = ['gateway', 'master', 'agent'];
 /** The next steps towards the goal. No step, no obstacle and no running work means that it is reached. */
 export function plan(goal: Goal, observation: Observation, work: Work): Plan {
   const { intent } = goal;
+  const [stranger, ...strangers] = observation.nodes.filter(({ vm }) => vm === 'unrecognised');
+  if (stranger) return { steps: [], obstacle: goal.unrecognised([stranger, ...strangers]) };
   const next = isAzureOnly(intent)
     ? planInAzure(intent, observation, work)
     : planTiers(goal, observation, work);
@@ -52,7 +55,7 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
     if (unreachable && role !== 'gateway') return { steps: [], obstacle: unreachable };
     const plans = plansOf(role);
     const steps = plans.flatMap((each) => each.steps);
-    const obstacle = plans.find((each) => each.obstacle)?.obstacle;
+    const { obstacle, isPassing } = plans.find((each) => each.obstacle) ?? {};
     const underWay = work.running.filter(({ pool }) => roleOf(pool) === role);
     // One pause serves the canaries of all pools.
     const waiting = plans.filter(({ view }) => view.heldBack.length > 0);
@@ -62,7 +65,7 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
     const [masters] = plans;
     // No VM is made early that would then sit out a block or a canary's pause.
     const isHeld = obstacle || work.retrying.length > 0 || waiting.length > 0;
-    if (role !== 'master' || !masters || !policy?.ahead || isHeld) return { steps, obstacle };
+    if (role !== 'master' || !masters || !policy?.ahead || isHeld) return { steps, obstacle, isPassing };
     return { steps: [...steps, ...stepsAhead(masters, plansOf('agent'), policy, work)] };
   }
   return { steps: [] };
@@ -73,9 +76,12 @@ function planPool(view: PoolView, intent: Intent, work: Work): PoolPlan {
     ({ pool, action }) => pool === view.goal.name && action !== 'create' && action !== 'validate',
   );
   if (isGivenUp) return { ...planGivingUp(view, work), view };
-  if (view.goal.quorum) return { ...planQuorum(view), view };
+  if (view.doubted.length > 0)
+    return { steps: [], obstacle: stillAlive(view.doubted), isPassing: true, view };
   const policy = intent.kind === 'converge' && view.goal.role === 'agent' ? intent : {};
-  return { ...planRolling(view, work.accepted, policy), view };
+  const next = view.goal.quorum ? planQuorum(view) : planRolling(view, work.accepted, policy);
+  const isTolerated = intent.kind === 'converge' && intent.toleratesSurplus;
+  return { ...next, obstacle: (isTolerated ? undefined : view.unexplained) ?? next.obstacle, view };
 }
 
 function isSettled({ steps, obstacle, view }: PoolPlan): boolean {

@@ -1,6 +1,11 @@
-import { epochOf, oldestFirst } from '../names';
-import { isAlive, NOT_JOINED } from '../node';
+import type { Obstacle } from '../gate';
+import { oldestFirst } from '../names';
+import { NOT_JOINED } from '../node';
 import type { NodeRef, NodeState, Observation } from '../node';
+import { unexplainedSurplus } from '../removal';
+import type { RemovalCause } from '../removal';
+import { debrisCause, excessCause, isOwn, isRolled, mostExplained, seemsAlive } from './causes';
+import type { Doings } from './causes';
 import { isOutdated, isStale } from './staleness';
 import type { Action, Intent, PoolGoal, Work } from './types';
 
@@ -12,10 +17,16 @@ export interface PoolView {
   deleting: NodeState[];
   /** Of no further use: dead, half deleted, or half made for another template. */
   debris: NodeState[];
-  /** At most `count` nodes that belong in the pool. */
+  /** The nodes that stay. Any beyond `count` are another operation's spares, or `unexplained`. */
   keep: NodeState[];
   /** To be removed, first to go first. */
   surplus: NodeState[];
+  /** Why each node of `debris` and `surplus` is to go, by its name. */
+  causes: Map<string, RemovalCause>;
+  /** Those of `debris` that the cluster still hears from. */
+  doubted: NodeState[];
+  /** Set if the pool has more nodes than any request explains. Those are all in `keep`. */
+  unexplained?: Obstacle;
   /** Those of `keep` that are to be replaced once the canary has passed. */
   heldBack: NodeState[];
   /** The nodes that are gone or going, and that no live node replaces yet. */
@@ -45,29 +56,40 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
   const nodes = withUnseenCreates(goal, observation.nodes, work);
 
   const voters = nodes.filter(({ member }) => member?.voting).length;
-  const isDebris = (node: NodeState): boolean => {
-    if (busy.has(node.name)) return false;
-    if (node.retirement === 'leaving' || node.vm === 'stopped') return true;
+  const whyDebris = (node: NodeState): RemovalCause | undefined => {
+    if (busy.has(node.name)) return undefined;
+    const cause = debrisCause(node, goal, beingCreated.has(node.name));
     // A voter that failed its validation is still better than one voter too few.
-    if (givenUp.has(node.name)) return !node.member?.voting || voters > goal.count;
-    if (node.stage !== 'unjoined' || node.member?.voting)
-      return node.vm === 'absent' || node.vm === 'deleting';
-    if (beingCreated.has(node.name)) return false;
-    return !isAlive(node) || isStale(node, goal) || epochOf(node.name) < (goal.restoredIn ?? 0);
+    const isFailed = givenUp.has(node.name) && (!node.member?.voting || voters > goal.count);
+    return cause ?? (isFailed ? 'unfinished' : undefined);
   };
 
   const remaining = nodes.filter(({ name }) => !beingDeleted.has(name));
-  const live = remaining.filter((node) => !isDebris(node));
+  const causes = new Map<string, RemovalCause>();
+  const blame = (some: NodeState[], why: (node: NodeState) => RemovalCause | undefined): NodeState[] =>
+    some.filter((node) => {
+      const cause = why(node);
+      if (cause) causes.set(node.name, cause);
+      return cause;
+    });
+  const debris = blame(remaining, whyDebris);
+  const live = remaining.filter(({ name }) => !causes.has(name));
   const liveNames = new Set(live.map(({ name }) => name));
   const heirs = new Map(live.map((node) => [node.replaces, node]));
   const heirOf = ({ name }: NodeRef): NodeState | undefined => heirs.get(name);
   const isSpare = ({ replaces = '' }: NodeState): boolean => liveNames.has(replaces);
 
-  // Winding down undoes a spare agent, but finishes with a spare master that already votes.
-  const undoSpares = intent.kind === 'windDown' && !goal.quorum;
+  const doings = { goal, intent };
+  const undoSpares = undoesSpares(doings, live);
   const worth = (node: NodeState): boolean[] =>
     undoSpares
-      ? [!isSpare(node), node.stage === 'valid', node.retirement !== undefined, isStale(node, goal)]
+      ? [
+          !isSpare(node),
+          node.stage === 'valid',
+          !isOwn(node, goal),
+          node.retirement !== undefined,
+          isStale(node, goal),
+        ]
       : [
           node.stage !== 'unjoined' || node.member?.voting === true,
           node.stage !== 'valid' || node.ready,
@@ -86,7 +108,12 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
       true,
     ].indexOf(true);
   const unwanted = new Set(live.filter(({ name }) => goal.unwanted?.includes(name)));
-  const due = live.filter((node) => !unwanted.has(node) && isOutdated(node, goal, intent));
+  // Replacing all of these by `count` new nodes would trim the pool just as deleting some would.
+  const inherited = live.filter(
+    (node) => node.stage === 'valid' && !isSpare(node) && !isOwn(node, goal) && !unwanted.has(node),
+  );
+  const isOverfull = inherited.length > mostExplained(doings, inherited);
+  const due = live.filter((node) => !isOverfull && !unwanted.has(node) && isOutdated(node, goal, intent));
   const queue = leastWorth(due, due.length, worth, live).sort((a, b) => turn(a) - turn(b));
   const hasCanary = goal.canary > 0 && !work.canariesPassed.includes(goal.name);
   const heldBack = queue
@@ -97,8 +124,12 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
   const outdated = new Set([...unwanted, ...queue.filter((node) => !held.has(node))]);
 
   const eligible = live.filter((node) => !outdated.has(node));
-  const excess = leastWorth(eligible, eligible.length - goal.count, worth, eligible);
-  const spent = new Set(excess);
+  blame([...outdated], (node) => (unwanted.has(node) ? 'named' : 'outdated'));
+  const excess = blame(leastWorth(eligible, eligible.length - goal.count, worth, eligible), (node) => {
+    const cause = excessCause(node, doings, { hasHeir: heirOf(node) !== undefined, isSpare: isSpare(node) });
+    return cause === 'scaled-in' && isOverfull ? undefined : cause;
+  });
+  const keep = eligible.filter(({ name }) => !causes.has(name));
   const going = nodes.filter((node) => !liveNames.has(node.name) && node.stage === 'valid' && !isSpare(node));
   const gone = (observation.vacancies ?? []).filter(
     ({ name, pool }) => pool === goal.name && !liveNames.has(name),
@@ -107,8 +138,15 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
     goal,
     nodes,
     deleting: nodes.filter(({ name }) => beingDeleted.has(name)),
-    debris: remaining.filter(isDebris),
-    keep: eligible.filter((node) => !spent.has(node)),
+    debris,
+    keep,
+    causes,
+    doubted: debris.filter((node) => causes.get(node.name) === 'dead' && seemsAlive(node)),
+    // An unfinished upgrade explains its spares. They are for that to settle.
+    unexplained:
+      keep.filter((node) => !isSpare(node)).length > goal.count
+        ? unexplainedSurplus(goal, keep.length)
+        : undefined,
     surplus: [...outdated, ...excess],
     heldBack,
     vacancies: [...new Map([...going, ...gone].map((node) => [node.name, node])).values()].filter(
@@ -120,6 +158,22 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
     heirOf,
     isSpare,
   };
+}
+
+/** Whether a spare goes and the node stays that it was made for, where only one of them can. */
+function undoesSpares(doings: Doings, live: NodeState[]): boolean {
+  const { goal, intent } = doings;
+  if (intent.kind !== 'windDown')
+    return !goal.quorum && goal.role !== 'gateway' && !isRolled(doings) && goal.trimFrom === undefined;
+  if (!goal.quorum) return true;
+  // There is no way back once an API server of another version has run.
+  const versions = new Map(
+    live.map(({ name, kubeletVersion, version }) => [name, kubeletVersion ?? version]),
+  );
+  return !live.some(
+    ({ name, replaces = '', member }) =>
+      member?.voting && versions.has(replaces) && versions.get(replaces) !== versions.get(name),
+  );
 }
 
 function withUnseenCreates(goal: PoolGoal, observed: NodeState[], work: Work): NodeState[] {

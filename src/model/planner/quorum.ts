@@ -11,7 +11,8 @@ export function planQuorum(view: PoolView): Plan {
   const plan = nextMove(view);
   const voters = view.nodes.filter(({ member }) => member?.voting).length;
   const steps = plan.steps.slice(0, 1).filter(({ node = '' }) => !view.provisioning.has(node));
-  return { ...plan, steps: steps.map((step) => ({ ...step, urgent: voters === 2 })) };
+  const haste = { urgent: voters > 0 && voters % 2 === 0, ...(voters === 2 && { skipsSoak: true }) };
+  return { ...plan, steps: steps.map((step) => ({ ...step, ...haste })) };
 }
 
 /** The one master that may be provisioned beside these steps, and that then waits outside etcd for its turn. */
@@ -41,7 +42,7 @@ function nextMove(view: PoolView): Plan {
   if (useless.length > 0) return remove(useless.sort((a, b) => Number(isHealthy(a)) - Number(isHealthy(b))));
 
   const expelled = keep.filter((node) => node.stage === 'valid' && !node.member);
-  if (expelled.length > 0) return remove(expelled);
+  if (expelled.length > 0) return { steps: expelled.map((node) => removal(view, node, 'half-removed')) };
 
   // One failed health check is no reason to give up a voter: only a VM that is off or gone is dead.
   const sick =

@@ -27,10 +27,11 @@ export function newNodes(view: PoolView, howMany: number): Step[] {
   });
 }
 
-export function removal(view: PoolView, node: NodeState): Step {
+export function removal(view: PoolView, node: NodeState, cause = view.causes.get(node.name)): Step {
+  if (!cause) throw new Error(`The planner has no cause to remove ${node.name}.`);
   const isFollowed = view.heirOf(node) !== undefined || view.keep.length < view.goal.count;
   const vacates = node.stage === 'valid' && !view.isSpare(node) && isFollowed;
-  return { ...stepFor('delete', node), ...(vacates && { vacates }) };
+  return { ...stepFor('delete', node), cause, ...(vacates && { vacates }) };
 }
 
 /** What a node that stays still needs, if anything. */

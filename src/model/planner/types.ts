@@ -1,5 +1,7 @@
 import type { Obstacle } from '../gate';
 import type { Role } from '../names';
+import type { NodeRef } from '../node';
+import type { RemovalCause } from '../removal';
 
 /**
  * `provision` is the part of `create` that need not wait for the node's turn. `discard` deletes a node's Azure
@@ -17,10 +19,14 @@ export interface Step {
   node?: string;
   zone?: string;
   replaces?: string;
+  /** Every `delete` and `discard` has one. */
+  cause?: RemovalCause;
   /** Removes a node that another is to replace, and so hands on what users have put on it. */
   vacates?: boolean;
-  /** Crosses a state in which etcd tolerates no loss: no pause or soak holds it. */
+  /** Crosses a state in which etcd has an even number of voters: no pause, window or health gate holds it. */
   urgent?: boolean;
+  /** That number is two, so etcd tolerates no loss, and not even a soak is waited for. */
+  skipsSoak?: boolean;
   /** Removes a node that is already of no use, which may be what ends a block. */
   debris?: boolean;
   /** Waits for its pool's health gates. */
@@ -35,6 +41,8 @@ export type Intent =
       kind: 'converge';
       /** Every pool reaches its count. In these, stale nodes are replaced too. */
       replace: string[];
+      /** The Kubernetes version that each of those pools moves to. */
+      versions?: Record<string, string | undefined>;
       /** Just these nodes are replaced, stale or not. */
       only?: string[];
       /** The nodes of earlier epochs are replaced, stale or not. */
@@ -51,11 +59,17 @@ export type Intent =
       inBatches?: boolean;
       /** Only the first master is built, of the restore that began in this epoch. */
       foundingSince?: number;
+      /** It only opens the way to the cluster, so a pool that has too many nodes is no obstacle. */
+      toleratesSurplus?: boolean;
       /** Nobody has asked for it, so it stands down where another would block. */
       isRepair?: boolean;
     }
   /** Finish the replacements that cannot be undone, and undo the others. */
-  | { kind: 'windDown' }
+  | {
+      kind: 'windDown';
+      /** The operation was replacing nodes, so the spares of a run that it took up are its own too. */
+      wasReplacing?: boolean;
+    }
   /** Do this once to each node of these roles, or of their earlier epochs, one role after another. */
   | { kind: 'visit'; action: Visit; roles: Role[]; madeBefore?: number }
   /** Discard every node, or only the masters from this epoch on. */
@@ -70,9 +84,15 @@ export const BUILD: Intent = { kind: 'converge', replace: [], ahead: true };
 
 export const MEND_MASTERS: Converging = { kind: 'converge', replace: [], later: 'agent' };
 
-export const MEND_GATEWAYS: Intent = { kind: 'converge', replace: [], later: 'master' };
+export const MEND_GATEWAYS: Intent = {
+  kind: 'converge',
+  replace: [],
+  later: 'master',
+  toleratesSurplus: true,
+};
 
 export interface PoolGoal {
+  cluster: string;
   name: string;
   role: Role;
   count: number;
@@ -83,7 +103,13 @@ export interface PoolGoal {
   maxUnavailable: number;
   canary: number;
   quorum: boolean;
-  /** The nodes that an operator has named for removal. */
+  /** The epoch of this operation, which is in the names of the nodes that it makes. */
+  epoch?: number;
+  /** This operation has asked for the pool to go down to its count, from at most this many nodes. */
+  trimFrom?: number;
+  /** An earlier operation had lowered its count, and did not finish. */
+  wasBeingTrimmed?: boolean;
+  /** The nodes that this operation has named for removal. */
   unwanted?: string[];
   /** The nodes that are in a zone which is too full. */
   crowded?: string[];
@@ -94,6 +120,8 @@ export interface PoolGoal {
 export interface Goal {
   intent: Intent;
   pools: PoolGoal[];
+  /** Explains why nothing is done while these nodes' VMs lack their tags. */
+  unrecognised: (nodes: [NodeRef, ...NodeRef[]]) => Obstacle;
 }
 
 /** What the operation knows that cannot be observed. */
@@ -138,6 +166,8 @@ export interface Plan {
   steps: Step[];
   /** Why nothing can be done although the goal is not reached. */
   obstacle?: Obstacle;
+  /** That obstacle usually ends by itself. */
+  isPassing?: boolean;
   /** How long that obstacle may last before a person is needed, if longer than one retry. */
   patienceMs?: number;
   /** The pools whose first nodes are replaced, and whose others wait for the operator. */

@@ -21,6 +21,7 @@ export const CHECKS = [
   'removed-apis',
   'budgets',
   'pod-data',
+  'local-data',
   'backup',
   'window',
   'webhooks',
@@ -29,7 +30,7 @@ export const CHECKS = [
 ] as const;
 
 export type CheckName = (typeof CHECKS)[number];
-export type SkippedChecks = CheckName[] | 'all';
+export type SkippedChecks = (CheckName | 'all')[];
 
 export interface CheckResult {
   name: CheckName;
@@ -43,6 +44,8 @@ export interface CheckResult {
 export interface Finding extends Omit<CheckResult, 'name'> {
   /** The request itself is at fault, so waiting would not help. */
   final?: boolean;
+  /** Going on would put data at risk. Without this, `all` and any force skip it too. */
+  skippable?: 'by name' | 'never';
 }
 
 export type NamedFinding = Finding & { name: CheckName };
@@ -77,15 +80,18 @@ export function worstOf(findings: Finding[], otherwise: Finding): Finding {
   };
 }
 
-export function isSkipped(skipped: SkippedChecks, name: CheckName): boolean {
-  return skipped === 'all' || skipped.includes(name);
+export function isSkipped(
+  skipped: SkippedChecks,
+  { name, skippable }: Pick<NamedFinding, 'name' | 'skippable'>,
+): boolean {
+  return skippable !== 'never' && (skipped.includes(name) || (!skippable && skipped.includes('all')));
 }
 
 export function resultsOf(findings: NamedFinding[], skipped: SkippedChecks): CheckResult[] {
   return CHECKS.flatMap((check) => findings.filter(({ name }) => name === check)).map(
-    ({ name, status, evidence, remedy }) => ({
+    ({ name, status, evidence, remedy, skippable }) => ({
       name,
-      status: status === 'failed' && isSkipped(skipped, name) ? 'skipped' : status,
+      status: status === 'failed' && isSkipped(skipped, { name, skippable }) ? 'skipped' : status,
       evidence,
       remedy,
     }),
@@ -96,20 +102,32 @@ export function firstFailed(checks: CheckResult[]): CheckResult | undefined {
   return checks.find(({ status }) => status === 'failed');
 }
 
-export function checkObstacle(cluster: string, { name, evidence, remedy }: CheckResult): Obstacle {
-  return closed(
-    `Check ${name} failed for cluster ${cluster}: ${evidence}`,
-    `${remedy} To go on all the same, send force or skip the check ${name}.`,
-    { forcible: true },
-  );
+/** What the first check that has failed makes an operation wait for. */
+export function checkObstacle(
+  cluster: string,
+  findings: NamedFinding[],
+  skipped: SkippedChecks,
+): Obstacle | undefined {
+  const first = firstFailed(resultsOf(findings, skipped));
+  if (!first) return undefined;
+  const { name, evidence, remedy } = first;
+  const { skippable } = findings.find((finding) => finding.name === name) ?? {};
+  const wayPast = {
+    always: ` To go on all the same, send force or skip the check ${name}.`,
+    'by name': ` To go on all the same, run slipway force ${cluster} --check ${name}, or start with --skip-check ${name}.`,
+    never: '',
+  }[skippable ?? 'always'];
+  return closed(`Check ${name} failed for cluster ${cluster}: ${evidence}`, `${remedy}${wayPast}`, {
+    forcible: !skippable,
+  });
 }
 
 export function assertNoneFinal(cluster: string, findings: NamedFinding[], skipped: SkippedChecks): void {
   const reasons = findings
-    .filter(({ name, final }) => final && !isSkipped(skipped, name))
+    .filter((finding) => finding.final && !isSkipped(skipped, finding))
     .map(
-      ({ name, evidence, remedy }) =>
-        `Check ${name} failed for cluster ${cluster}: ${evidence} ${remedy} To go on all the same, skip the check ${name}.`,
+      ({ name, evidence, remedy, skippable }) =>
+        `Check ${name} failed for cluster ${cluster}: ${evidence} ${remedy} ${skippable === 'never' ? 'Nothing skips this check.' : `To go on all the same, skip the check ${name}.`}`,
     );
   if (reasons.length > 0) throw new SlipwayError('InvalidInput', reasons.join('\n'));
 }

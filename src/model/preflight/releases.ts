@@ -1,6 +1,9 @@
 import lt from 'semver/functions/lt';
+import { MASTER_POOL } from '../names';
 import type { Template } from '../pools';
 import { someOf } from '../lists';
+import { kubernetesOf, poolRecord, settledVersion } from '../record';
+import type { ClusterRecord } from '../record';
 import { etcdNeededFor, minorOf, NEWEST_MINOR, oldest, seriesOf, traitsOf } from '../versions';
 import { failed, passed, refused, warning, worstOf } from './checks';
 import type { Finding } from './checks';
@@ -67,6 +70,18 @@ export function kubeadmConfiguration(releases: ReleaseReport[]): Finding {
   );
 }
 
+/** Whether a hop may take etcd into another series. If it may, the check of etcd's path must give an answer. */
+export function mayCrossEtcdSeries(present: ClusterRecord, hops: ClusterRecord[]): boolean {
+  const seriesIn = (record: ClusterRecord, version = kubernetesOf(record).version): string => {
+    const { etcd } = kubernetesOf(record).kubeadm.clusterConfiguration as {
+      etcd?: { local?: { imageTag?: string } };
+    };
+    const pinned = poolRecord(record, MASTER_POOL).template.etcdVersion ?? etcd?.local?.imageTag;
+    return /\d+\.\d+/.exec(pinned ?? '')?.[0] ?? traitsOf(version).etcd;
+  };
+  return hops.some((hop) => seriesIn(hop) !== seriesIn(present, settledVersion(present)));
+}
+
 /** Follows etcd from what its members run now through each hop. */
 export function etcdPath(running: string[], releases: ReleaseReport[]): Finding {
   let current = oldest(running);
@@ -81,10 +96,11 @@ export function etcdPath(running: string[], releases: ReleaseReport[]): Finding 
     const series = seriesOf(current);
     const needed = seriesOf(next) === series ? undefined : etcdNeededFor(seriesOf(next));
     if (needed !== undefined && lt(current, needed)) {
-      return refused(
-        `Kubernetes ${version} brings etcd ${next}, which may only join members at ${needed} or newer. They would run ${current}.`,
+      const refusal = refused(
+        `Kubernetes ${version} brings etcd ${next}, which may only join members at ${needed} or newer. They would run ${current}, and etcd could then stop working for good.`,
         `${running.some((each) => seriesOf(each) === series) ? 'Add' : `Upgrade to 1.${minorOf(version) - 1} first. Then add`} --etcd ${needed}, or a newer patch, so that the masters move to that first.`,
       );
+      return { ...refusal, skippable: 'never' };
     }
     current = next;
     path.add(next);

@@ -1,12 +1,15 @@
+import { shrunk } from '../apply/application';
 import { MASTER_POOL } from '../names';
 import { isAlive } from '../node';
 import type { Observation } from '../node';
+import { NO_WORK } from '../planner';
 import { goalOf, sparesOf } from '../planner/goal';
+import { viewPool } from '../planner/pool-view';
 import { isOutdated } from '../planner/staleness';
 import { MEND } from '../planner/types';
 import type { Intent } from '../planner/types';
 import type { Template } from '../pools';
-import { rolloutOf } from '../record';
+import { ownScaling, rolloutOf } from '../record';
 import type { ClusterRecord } from '../record';
 import type { Rollout } from '../rollout';
 import { legsAhead } from '../upgrade/amendments';
@@ -27,6 +30,12 @@ export interface Survey extends Observation {
   hops: ClusterRecord[];
   /** The nodes to be replaced, with their pools' settings. */
   drained: Map<string, Rollout>;
+  /** Those, and the running nodes that go without a replacement. */
+  going: Map<string, Rollout>;
+  /** It replaces masters, or changes their number. */
+  changesMasters: boolean;
+  /** The nodes whose local data the operator has given up. */
+  lossAccepted: string[];
 }
 
 export function surveyOf(
@@ -34,6 +43,7 @@ export function surveyOf(
   route: Route,
   observation: Observation,
   idOf: (template: Template) => string,
+  lossAccepted: string[] = [],
 ): Survey {
   const survey: Survey = {
     ...observation,
@@ -43,6 +53,9 @@ export function surveyOf(
     builds: [],
     hops: [],
     drained: new Map(),
+    going: new Map(),
+    changesMasters: false,
+    lossAccepted,
   };
   const add = (ahead: ClusterRecord, intent: Intent): void => {
     const demands = goalOf(ahead, intent, idOf).pools.map((goal): Demand => {
@@ -64,5 +77,18 @@ export function surveyOf(
 
   for (const { leg, ahead } of legsAhead(record, route)) add(ahead, intentOf(route, leg));
   if (route.legs.length === 0) add(record, MEND);
+  const last = route.endSpec ? { ...record, ...shrunk(record, route.endSpec) } : record;
+  const surplus = goalOf(last, MEND, idOf).pools.flatMap(
+    (goal) => viewPool(goal, MEND, observation, NO_WORK).surplus,
+  );
+  const running = observation.nodes.filter(({ name, vm }) => vm === 'running' && survey.drained.has(name));
+  for (const { name, pool } of [...surplus, ...running])
+    survey.going.set(name, survey.drained.get(name) ?? rolloutOf(last, pool));
+  survey.changesMasters =
+    survey.hops.length > 0 ||
+    [record, last].some((each) => {
+      const { from, to } = ownScaling(each)?.counts[MASTER_POOL] ?? {};
+      return from !== to;
+    });
   return survey;
 }

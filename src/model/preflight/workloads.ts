@@ -1,18 +1,22 @@
 import type { V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
 import { lossOf, mustLeave } from '../kubernetes/drain';
 import type { Loss } from '../kubernetes/drain';
+import { describeLocalData, isLossAccepted, localDataObstacle } from '../kubernetes/local-data';
+import type { LocalData } from '../kubernetes/local-data';
 import { podName } from '../kubernetes/nodes';
 import type { Rollout } from '../rollout';
 import { someOf } from '../lists';
-import { passed, warning } from './checks';
+import { failed, passed, warning } from './checks';
 import type { Finding } from './checks';
 
-/** A pod that would lose data when its node is drained. */
+/** What would be lost when a node is drained and deleted. */
 export interface DataLoss {
-  pod: string;
+  /** Null for a local volume that no pod uses. */
+  pod: string | null;
   node: string;
-  /** `barePods`: nothing would make it again. `emptyDir`: its scratch data would go. */
-  kind: Loss;
+  /** `barePods`: nothing would make it again. `emptyDir`: its scratch data would go. `localData`: so would a `volume`. */
+  kind: Loss | 'localData';
+  volume?: string;
   /** With `block`, the drain waits for a person. */
   policy: Rollout[Loss];
 }
@@ -40,6 +44,38 @@ export function podData(losses: DataLoss[]): Finding {
     ].join(' '),
     "Move them first, or set the rollout's emptyDir and barePods.",
   );
+}
+
+/** The data on the disks of the nodes that are to go. */
+export function localLosses(
+  data: LocalData[],
+  drained: Map<string, Rollout>,
+  lossAccepted: string[],
+): DataLoss[] {
+  return data.flatMap((each) => {
+    const rollout = drained.get(each.node);
+    if (!rollout) return [];
+    return {
+      ...each,
+      kind: 'localData',
+      policy: isLossAccepted(each.node, rollout, lossAccepted) ? 'delete' : 'block',
+    };
+  });
+}
+
+export function localDataFinding(cluster: string, losses: DataLoss[]): Finding {
+  const data = (policy: string): LocalData[] =>
+    losses.flatMap(({ node, pod, volume = '', policy: own }) =>
+      own === policy ? { node, pod, volume } : [],
+    );
+  if (data('block').length > 0) {
+    const { reason, remedy } = localDataObstacle(cluster, data('block'));
+    return { ...failed(reason, remedy), skippable: 'never' };
+  }
+  const accepted = data('delete').map((each) => `${describeLocalData(each)} on ${each.node}`);
+  return accepted.length > 0
+    ? warning(`This data will be lost, as has been accepted: ${someOf(accepted)}.`, 'Cancel now to keep it.')
+    : passed('No node that is to go holds a local volume or a writable hostPath folder.');
 }
 
 export function budgets(all: V1PodDisruptionBudget[]): Finding {

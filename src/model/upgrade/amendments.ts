@@ -1,7 +1,9 @@
 import stableJson from 'fast-json-stable-stringify';
 import gt from 'semver/functions/gt';
 import { MASTER_POOL } from '../names';
-import { assertHasKubernetes, kubernetesOf, poolRecord } from '../record';
+import type { NodeState } from '../node';
+import type { Template } from '../pools';
+import { assertHasKubernetes, kubernetesOf, poolRecord, settledVersion } from '../record';
 import type { Amendment, ClusterRecord, PoolRecord } from '../record';
 import { minorOf } from '../versions';
 import { upcomingLeg } from './route';
@@ -22,8 +24,16 @@ export function retargeted(record: ClusterRecord, route: Route, leg: Leg): Amend
     return [name, { ...pool, template, previousTemplate: pool.template, changedIn: upgrade.since }];
   });
   const current = setAside ?? upgrade;
+  // A run that takes up an unfinished apply must not return to that one's settings.
+  const undo =
+    route.start && leg.role === 'master'
+      ? (record.upgrade?.undo ?? {
+          masters: poolRecord(record, MASTER_POOL),
+          lastUpgrade: record.lastUpgrade,
+        })
+      : record.upgrade?.undo;
   return {
-    upgrade: current ?? null,
+    upgrade: current ? { ...current, ...(undo && { undo }) } : null,
     lastUpgrade: current?.since ?? record.lastUpgrade,
     rollouts,
     upcoming: upcomingLeg(route, leg)?.templates ?? {},
@@ -47,7 +57,11 @@ export function hopFinished(record: ClusterRecord): Amendment {
   const { version } = kubernetesOf(record);
   const { image } = poolRecord(record, MASTER_POOL).template;
   const azure = spec.azure.image.version === 'latest' ? spec.azure : { ...spec.azure, image };
-  return { reachedVersion: version, spec: { ...spec, azure, kubernetes: { ...kubernetes, version } } };
+  return {
+    reachedVersion: version,
+    spec: { ...spec, azure, kubernetes: { ...kubernetes, version } },
+    ...(record.upgrade && { upgrade: { ...record.upgrade, undo: undefined } }),
+  };
 }
 
 /** Takes back a target that no API server has run. Once one has, there is no way back. */
@@ -57,6 +71,31 @@ export function mastersTakenBack(record: ClusterRecord): Amendment | undefined {
   const { zones, narrowedTo, template, previousTemplate = template } = poolRecord(record, MASTER_POOL);
   const restored = { ...previousTemplate, kubernetes: { ...kubernetesOf(record), version } };
   return { pools: { ...record.pools, [MASTER_POOL]: { zones, narrowedTo, template: restored } } };
+}
+
+/** Returns the masters and the spec to what they were before a cancelled apply, unless a master runs its settings. */
+export function settingsTakenBack(
+  record: ClusterRecord,
+  nodes: NodeState[],
+  idOf: (template: Template) => string,
+): Amendment | undefined {
+  const { spec, upgrade } = record;
+  const now = poolRecord(record, MASTER_POOL);
+  const { masters: before = now, lastUpgrade = 0 } = upgrade?.undo ?? {};
+  const isTried = nodes.some(
+    ({ pool, stage, templateId }) =>
+      pool === MASTER_POOL && stage === 'valid' && templateId === idOf(now.template),
+  );
+  const masters = isTried ? now : before;
+  if (!masters.template.kubernetes) return undefined;
+  // The version has a way back of its own.
+  const kubernetes = { ...masters.template.kubernetes, version: kubernetesOf(record).version };
+  const amendment = {
+    spec: { ...spec, kubernetes: { ...kubernetes, version: settledVersion(record) } },
+    pools: { ...record.pools, [MASTER_POOL]: { ...masters, template: { ...masters.template, kubernetes } } },
+  };
+  if (!upgrade || masters === now) return amendment;
+  return { ...amendment, lastUpgrade, upgrade: { ...upgrade, undo: undefined } };
 }
 
 /** A join that outlives its operation can begin a minor after the next operation has turned away from that. */

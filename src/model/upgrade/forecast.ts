@@ -1,7 +1,7 @@
 import { shrunk } from '../apply/application';
 import type { Obstacle } from '../gate';
 import { nodeName, roleOf } from '../names';
-import { NOT_JOINED } from '../node';
+import { isAlive, NOT_JOINED } from '../node';
 import type { NodeState, Observation } from '../node';
 import { NO_WORK, plan } from '../planner';
 import { goalOf } from '../planner/goal';
@@ -13,7 +13,7 @@ import type { CheckResult } from '../preflight/checks';
 import type { DataLoss } from '../preflight/workloads';
 import { lookingAhead, poolRecord } from '../record';
 import type { ClusterRecord } from '../record';
-import type { ClusterSpec } from '../spec';
+import type { RemovalCause } from '../removal';
 import { legsAhead } from './amendments';
 import { intentOf } from './route';
 import type { Route } from './route';
@@ -25,6 +25,8 @@ export interface PlannedStep {
   pool: string;
   zone: string | null;
   replaces: string | null;
+  /** Of a `delete`: why the node goes. */
+  cause?: RemovalCause;
 }
 
 export interface PlannedStage {
@@ -61,10 +63,11 @@ export async function forecast(
   observation: Observation,
   idOf: (template: Template) => string,
   rest: () => Promise<void>,
-  /** Of an apply: the spec that it ends with. */
-  end?: ClusterSpec,
 ): Promise<PlannedStage[]> {
-  const nodes = new Map(observation.nodes.map((node) => [node.name, node]));
+  // Kubernetes will soon notice the nodes that are off or gone.
+  const nodes = new Map(
+    observation.nodes.map((node) => [node.name, { ...node, ready: node.ready && isAlive(node) }]),
+  );
   let { vacancies = [] } = observation;
   let serial = 0;
   const provisioned = new Set<string>();
@@ -106,12 +109,14 @@ export async function forecast(
         vacancies = vacancies.filter(({ name }) => step.action === 'delete' || name !== step.replaces);
       }
       // A node is listed when its VM is made, which can be before its turn.
-      const wave = steps.flatMap(({ action, node, pool, zone = null, replaces = null }): PlannedStep[] => {
-        if (action === 'delete') return [{ action, node, pool, zone, replaces: null }];
-        if (action === 'provision') provisioned.add(node);
-        else if (action !== 'create' || provisioned.has(node)) return [];
-        return [{ action: 'create', node, pool, zone, replaces }];
-      });
+      const wave = steps.flatMap(
+        ({ action, node, pool, zone = null, replaces = null, cause }): PlannedStep[] => {
+          if (action === 'delete') return [{ action, node, pool, zone, replaces: null, cause }];
+          if (action === 'provision') provisioned.add(node);
+          else if (action !== 'create' || provisioned.has(node)) return [];
+          return [{ action: 'create', node, pool, zone, replaces }];
+        },
+      );
       if (wave.length > 0) stage.waves.push(wave);
     }
   }
@@ -120,6 +125,7 @@ export async function forecast(
   const legs = legsAhead(record, route);
   for (const { leg, ahead } of legs)
     stages.push(await stageOf(`Replace ${leg.title}`, intentOf(route, leg), ahead));
+  const { endSpec: end } = route;
   if (end) {
     const rolled = legs.at(-1)?.ahead ?? record;
     stages.push(await stageOf('Add the missing nodes', MEND, rolled));

@@ -8,10 +8,11 @@ import type { Finding } from '../preflight/checks';
 import type { ClusterRecord, Scaling, Upgrade } from '../record';
 import { BOTH_ZERO, canReplace, overridden } from '../rollout';
 import type { Rollout, RolloutSettings } from '../rollout';
+import type { ClusterSpec } from '../spec';
 
 /** Pools of one role, which move to new templates side by side. */
 export interface Leg {
-  /** Such as "the masters at 1.33.4". No two legs of a route have the same. */
+  /** Such as "the masters at 1.33.4". Two legs can have the same. */
   title: string;
   role: Role;
   templates: Record<string, Template>;
@@ -26,6 +27,8 @@ export interface Route {
   legs: Leg[];
   /** What it is about to put in the record, before its first leg. */
   start?: Pick<ClusterRecord, 'spec' | 'pools'> & { scaling: Scaling };
+  /** Of an apply: the spec whose counts it ends with. */
+  endSpec?: ClusterSpec;
   /** The pools' settings for this run, where they are not the spec's. */
   rollouts?: Record<string, Rollout>;
   /** What the record is to remember, for a run that takes this one up. */
@@ -72,16 +75,18 @@ export function namedNodes({ upgrade }: Route): string[] | undefined {
 }
 
 /** The leg of agents whose first spares are provisioned during this one. */
-export function upcomingLeg({ legs }: Route, { title, ahead }: Leg): Leg | undefined {
-  const next = legs[legs.findIndex((leg) => leg.title === title) + 1];
-  return ahead && next?.role === 'agent' ? next : undefined;
+export function upcomingLeg({ legs }: Route, leg: Leg): Leg | undefined {
+  const next = legs[legs.indexOf(leg) + 1];
+  return leg.ahead && next?.role === 'agent' ? next : undefined;
 }
 
 export function intentOf(route: Route, leg: Leg): Converging {
   const upcoming = upcomingLeg(route, leg);
+  const templates = Object.entries({ ...leg.templates, ...upcoming?.templates });
   return {
     kind: 'converge',
-    replace: Object.keys({ ...leg.templates, ...upcoming?.templates }),
+    replace: templates.map(([pool]) => pool),
+    versions: Object.fromEntries(templates.map(([pool, { kubernetes }]) => [pool, kubernetes?.version])),
     only: namedNodes(route),
     madeBefore: route.upgrade?.replaceBefore,
     later: LATER[leg.role],

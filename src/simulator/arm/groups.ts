@@ -3,8 +3,9 @@ import type { Cloud } from './cloud';
 import { checkUnused, destroy } from './deletion';
 import { ArmError, parseBody } from './errors';
 import { asListed, asListedInGroup } from './history';
-import { type ArmRequest, type Reply, route } from './http';
-import { keyOf, lastSegment } from './ids';
+import { route } from './http';
+import type { ArmRequest, Reply } from './http';
+import { keyOf, lastSegment, sameId } from './ids';
 import { checkNotDeleting, groupId, requireGroup } from './lookup';
 import { page, refuseFilter } from './paging';
 import { pollingUrl, retryAfterHeader } from './polling';
@@ -12,7 +13,8 @@ import { knownRegion } from './regions';
 import type { Group, Operation } from './state';
 import { timingOf } from './step-times';
 import { tagsSchema } from './tags';
-import { contentsOf, type View } from './view';
+import { contentsOf } from './view';
+import type { View } from './view';
 
 const GROUP_NAME = /^[\p{L}\d_().-]{1,90}(?<!\.)$/u;
 const GROUP_TYPE = 'Microsoft.Resources/resourceGroups';
@@ -36,7 +38,12 @@ export const groupRoutes = [
     refuseFilter(request);
     const { id } = requireGroup(cloud, name);
     const listed = asListedInGroup(cloud, lastSegment(id));
-    return page(cloud, request, contentsOf(listed, id), (view) => view);
+    // Azure leaves out what the caller may not read, and says nothing of that.
+    const isReadable = ({ type }: View): boolean =>
+      !cloud.faults.inForce.some(
+        ({ name, target }) => name === 'role-lacks' && sameId(target ?? '', `${String(type)}/read`),
+      );
+    return page(cloud, request, contentsOf(listed, id).filter(isReadable), (view) => view);
   }),
 ];
 

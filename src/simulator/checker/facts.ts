@@ -41,6 +41,12 @@ export interface Facts {
   nodes: Map<string, Node>;
 }
 
+/** By its name, for a VM that has lost its tags. Only pools without a hyphen are told right. */
+export function placeOf(node: string): Pick<Vm, 'cluster' | 'pool'> {
+  const [, cluster, pool] = /^(.+)-([a-z0-9]+)-\d+-\d+$/.exec(node) ?? [];
+  return { cluster, pool };
+}
+
 export function nameOf({ id }: { id: string }): string {
   return id.slice(id.lastIndexOf('/') + 1);
 }
@@ -71,8 +77,8 @@ export function factsOf(azure: State, site: SiteState, faults: Faults, scope: Sc
     return [
       {
         name,
-        cluster: vm.tags?.[CLUSTER_TAG],
-        pool: vm.tags?.[POOL_TAG],
+        cluster: vm.tags?.[CLUSTER_TAG] ?? (host && placeOf(name).cluster),
+        pool: vm.tags?.[POOL_TAG] ?? (host && placeOf(name).pool),
         doomed,
         running: !doomed && azure.guests[key]?.power === 'running',
         etcdRuns: !faults.on('etcd-down', name) && (host?.setup?.expiresAt ?? Infinity) > Date.now(),

@@ -1,28 +1,35 @@
+import escapeRegExp from 'lodash/escapeRegExp';
 import groupBy from 'lodash/groupBy';
 import type { State } from '../arm/state';
 import type { Change } from '../changes';
 import type { Faults } from '../faults';
 import type { SiteState } from '../hosts/state';
 import { disruptionObjections } from './disruption';
-import { factsOf, hasRemains, MASTERS, nameOf, POOL_TAG, vmKeysOf } from './facts';
+import { factsOf, hasRemains, MASTERS, nameOf, nodeOf, placeOf, POOL_TAG, vmKeysOf } from './facts';
 import type { Facts, Scope, Vm } from './facts';
-import type { OrderBook, Orders } from './orders';
+import { Orders } from './orders';
+import type { Ending, OrderBook } from './orders';
 import { Ownership } from './ownership';
 import { quorumObjections } from './quorum';
+import { causeObjections, dataObjections, foldersIn, localDataIn, writerObjections } from './removals';
 import { skewObjections } from './skew';
-import { straysOf, tokensOf } from './strays';
+import { isCutOff, straysOf, tokensOf } from './strays';
 
 export type { Orders };
 
-/** These entries of `left` stand for anything at all. */
-const LEAVES_ANYTHING = /^(the cluster as|whatever) /;
-
-/** Judges each of the worker's changes by safety rules 1 to 5, from the simulator's state and the operator's orders. */
+/** Judges each of the worker's changes by safety rules 1 to 5 and 8 to 10, from the simulator's state and the operator's orders. */
 export class Checker {
   /** Each begins with its rule's number. */
   readonly objections = new Set<string>();
   private readonly orders: OrderBook = new Map();
   private readonly ownership = new Ownership();
+  /** The clusters whose last operation has ended. */
+  private readonly idle = new Set<string>();
+  /** The VMs that there were when each cluster's operation was ordered. */
+  private readonly vmsAtOrder = new Map<string | undefined, Set<string>>();
+  /** The clusters that were out of reach at some time in their operation. */
+  private readonly cutOff = new Set<string>();
+  private readonly folders = new Map<string, string>();
   private readonly founded = new Set<string>();
   private readonly highestMinors = new Map<string, number>();
   private readonly apiServersSeen = new Set<string>();
@@ -54,6 +61,14 @@ export class Checker {
   /** An operation begins, or the operator adds to it. */
   order(cluster: string, orders: Orders): void {
     this.orders.set(cluster, orders);
+    this.idle.delete(cluster);
+    // A node that an earlier run has left half made is no more in service than this run's own spare.
+    const facts = this.facts();
+    const isSettled = ({ name, host }: Vm): boolean =>
+      orders.plain
+        ? Boolean(host?.scripts?.length)
+        : nodeOf(facts, name)?.metadata.annotations?.['slipway/stage'] === 'valid';
+    this.vmsAtOrder.set(cluster, new Set(facts.vms.filter(isSettled).map(({ name }) => name)));
   }
 
   /** Someone else has made this resource on a cluster's behalf, and the operator wants it to go with that. */
@@ -62,24 +77,41 @@ export class Checker {
   }
 
   /** An operation has ended by itself. From now on, nothing of the cluster may change. */
-  ended(cluster: string, left: string[]): void {
+  ended(cluster: string, { left, isEarly = false }: Ending): void {
     const orders = this.orders.get(cluster);
     this.orders.delete(cluster);
+    this.idle.add(cluster);
     const lost = this.lost.filter((vm) => vm.cluster === cluster).map(({ name }) => name);
     this.lost = this.lost.filter((vm) => vm.cluster !== cluster);
-    if (!orders || left.some((entry) => LEAVES_ANYTHING.test(entry))) return;
-    const isListed = (name: string): boolean =>
-      left.some((entry) => new RegExp(`\\b${name.replace(/[.()]/g, '\\$&')}\\b`).test(entry));
-    const facts = this.facts();
-    const strays = straysOf(facts, cluster, orders, (key) => this.ownership.isTheirs(key)).filter(
-      ({ name }) => !isListed(name) && !lost.includes(name),
+    // What a delete that was cut short has not reached is still the cluster.
+    if (!orders || orders.isDisowned || (orders.tearDown && isEarly)) return;
+
+    // Only a thing's own name excuses it, whatever else `left` says.
+    const listed = left.join(' ');
+    const isExcused = (name: string): boolean =>
+      lost.includes(name) || new RegExp(`(?<![\\w-])${escapeRegExp(name)}(?![\\w-])`).test(listed);
+    const strays = straysOf(this.facts(), cluster, orders, (key) => this.ownership.isTheirs(key), isExcused);
+    const nodes = [...lost, ...(listed.match(/[a-z0-9-]+-\d+-\d+/g) ?? [])];
+    const tokens = tokensOf(this.facts(), cluster, nodes).map((name) => ({
+      name,
+      what: `the join token ${name} is still there`,
+      isInCluster: true,
+    }));
+    const wasCutOff = isEarly && this.cutOff.has(cluster);
+    this.cutOff.delete(cluster);
+    this.object(
+      5,
+      [...strays, ...tokens]
+        .filter(({ name, isInCluster }) => !isExcused(name) && !(isInCluster && wasCutOff))
+        .map(({ what }) => what),
     );
-    // A token does not say whose it is, so each node that is left may account for one.
-    const tokens = tokensOf(facts, cluster).slice(left.length + lost.length);
-    this.object(5, [
-      ...strays.map(({ what }) => what),
-      ...tokens.map((name) => `the join token ${name} is still there`),
-    ]);
+  }
+
+  /** Notes which clusters the worker cannot reach. What is in one of those, an operation can neither clear nor see. */
+  noteOutages(): void {
+    const facts = this.facts();
+    for (const cluster of this.orders.keys())
+      if (cluster && isCutOff(facts, cluster, this.faults)) this.cutOff.add(cluster);
   }
 
   /** Makes a change and judges it. A host's name stands for a step of a job that the worker began there. */
@@ -96,6 +128,7 @@ export class Checker {
     const whole = (): Facts => this.facts({ vms: this.vms.all, withResources: false, onlyCounted: true });
 
     const byOthers = change?.caller === 'other';
+    for (const [node, folder] of foldersIn(before)) this.folders.set(node, folder);
     if (byOthers) {
       const stillRuns = new Set(after.vms.filter(({ running }) => running).map(({ name }) => name));
       this.lost.push(
@@ -107,6 +140,15 @@ export class Checker {
       this.object(1, quorumObjections(before, after, this.orders, this.founded), change);
       this.object(2, this.ownership.objections(before, after, this.orders), change);
       this.object(3, disruptionObjections({ before, after, whole }, this.orders, this.lost, change), change);
+      const wasThere = (vm: Vm): boolean => this.vmsAtOrder.get(vm.cluster)?.has(vm.name) ?? true;
+      this.object(8, causeObjections({ before, after, whole }, this.orders, wasThere), change);
+      if (change?.kind.startsWith('DELETE') && change.channel === 'arm')
+        this.object(
+          9,
+          dataObjections(before, after, this.orders, new Map([...this.folders, ...localDataIn(this.site)])),
+          change,
+        );
+      if (change) this.object(10, writerObjections(change, this.orders, this.idle), change);
       for (const cluster of after.clusters)
         this.object(4, skewObjections(after, cluster, this.highestMinors, this.apiServersSeen));
     }
@@ -133,7 +175,10 @@ export class Checker {
     const all = vmKeysOf(this.azure);
     this.vms = {
       all,
-      masters: all.filter((key) => this.azure.resources[key]?.tags?.[POOL_TAG] === MASTERS),
+      masters: all.filter(
+        (key) =>
+          (this.azure.resources[key]?.tags?.[POOL_TAG] ?? placeOf(nameOf({ id: key })).pool) === MASTERS,
+      ),
       byName: groupBy(all, (id) => nameOf({ id })),
     };
   }

@@ -19,6 +19,7 @@ export function skewObjections(
   const servers = hosts.flatMap(({ computerName: name, setup }) =>
     setup?.controlPlane &&
     !setup.controlPlane.stopped &&
+    !setup.controlPlane.crash &&
     cluster.members.some(({ id, voting }) => voting && id === setup.member)
       ? [{ name, minor: minorOf(setup.controlPlane.version) }]
       : [],

@@ -1,12 +1,17 @@
+import { createHash } from 'node:crypto';
 import { rootIdOf } from '../arm/ids';
-import { CLUSTER_TAG, nameOf, NODE_TAG, nodeOf, vmOfMember } from './facts';
-import type { Facts } from './facts';
+import type { Faults } from '../faults';
+import { CLUSTER_TAG, MASTERS, nameOf, NODE_TAG, nodeOf, vmOfMember } from './facts';
+import type { Facts, Vm } from './facts';
 import type { Orders } from './orders';
+import { etcdOf } from './quorum';
 
 export interface Stray {
   /** The node, pool or resource by which `left` would list it. */
   name: string;
   what: string;
+  /** Only the cluster itself could show it. */
+  isInCluster?: boolean;
 }
 
 /** Rule 5: what an operation that has ended should not have left. */
@@ -15,6 +20,7 @@ export function straysOf(
   cluster: string,
   { tearDown, plain, pools }: Orders,
   isTheirs: (key: string) => boolean,
+  isListed: (name: string) => boolean,
 ): Stray[] {
   const owned = Object.entries(facts.resources).filter(
     ([key]) => facts.resources[rootIdOf(key)]?.tags?.[CLUSTER_TAG] === cluster && !isTheirs(key),
@@ -42,8 +48,12 @@ export function straysOf(
     members = [],
     configMaps = [],
   } = facts.clusters.find(({ name }) => name === cluster) ?? {};
+  // A member that never started has no name.
+  const joining = vms.find(({ pool, host }) => pool === MASTERS && host?.joins && !host.setup?.member)?.name;
   const strays: Stray[] = [];
   const stray = (name: string, what: string): number => strays.push({ name, what });
+  const strayInCluster = (name: string, what: string): number =>
+    strays.push({ name, what, isInCluster: true });
 
   for (const [, resource] of owned) {
     const isRoute = resource.type.endsWith('/routes');
@@ -57,26 +67,41 @@ export function straysOf(
   for (const { name, pool } of vms)
     if (!plain && pool !== 'gateway' && !nodeOf(facts, name)) stray(name, `VM ${name} is not a node`);
   for (const [pool, { most }] of Object.entries(pools)) {
-    const own = vms.filter((vm) => vm.pool === pool);
+    const own = vms.filter((vm) => vm.pool === pool && !isListed(vm.name));
     if (own.length > most)
-      stray(`${cluster}-${pool}`, `pool ${pool} has ${own.length} VMs, and should have ${most}`);
+      stray(`pool ${pool}`, `pool ${pool} has ${own.length} VMs, and should have ${most}`);
   }
   for (const node of nodes) {
     const { name } = node.metadata;
-    if (!hasVm(name)) stray(name, `Node ${name} has no VM`);
-    if (node.spec.unschedulable) stray(name, `Node ${name} is cordoned`);
+    if (!hasVm(name)) strayInCluster(name, `Node ${name} has no VM`);
+    if (node.spec.unschedulable) strayInCluster(name, `Node ${name} is cordoned`);
     for (const { key } of node.spec.taints ?? [])
-      if (key.startsWith('slipway/')) stray(name, `Node ${name} has the taint ${key}`);
+      if (key.startsWith('slipway/')) strayInCluster(name, `Node ${name} has the taint ${key}`);
   }
   for (const name of configMaps.filter((each) => each.startsWith('slipway-')))
-    stray(name, `ConfigMap ${name} is still there`);
+    strayInCluster(name.replace(/^slipway-node-/, ''), `ConfigMap ${name} is still there`);
   for (const { id, name, address, voting } of members)
     if (!voting || !vmOfMember(facts, id))
-      stray(name || `${cluster}-master`, `the etcd member at ${address} has no VM or no vote`);
+      strayInCluster(name || (joining ?? id), `the etcd member at ${address} has no VM or no vote`);
   return strays;
 }
 
-export function tokensOf({ clusters }: Facts, cluster: string): string[] {
+/** The join tokens, but for those of these nodes. A token's ID is the end of the hash of its node's name. */
+export function tokensOf({ clusters }: Facts, cluster: string, excused: string[]): string[] {
   const { secrets = [] } = clusters.find(({ name }) => name === cluster) ?? {};
-  return secrets.filter((name) => name.startsWith('bootstrap-token-'));
+  const idOf = (node: string): string =>
+    BigInt(`0x${createHash('sha256').update(node).digest('hex')}`)
+      .toString(36)
+      .slice(-6);
+  const theirs = excused.map((node) => `bootstrap-token-${idOf(node)}`);
+  return secrets.filter((name) => name.startsWith('bootstrap-token-') && !theirs.includes(name));
+}
+
+/** Whether the worker has no way to the cluster's API, or none to Azure. */
+export function isCutOff(facts: Facts, cluster: string, faults: Faults): boolean {
+  const answers = ({ name, running }: Vm): boolean => running && !faults.on('host-key-changes', name);
+  const inPool = (pool: string): Vm[] => facts.vms.filter((vm) => vm.cluster === cluster && vm.pool === pool);
+  const hasQuorum = facts.clusters.some(({ id, name }) => name === cluster && etcdOf(facts, id).hasQuorum);
+  const azureIsDown = faults.inForce.some(({ name, times }) => name === 'html-503' && times === undefined);
+  return azureIsDown || !hasQuorum || !inPool('gateway').some(answers) || !inPool(MASTERS).some(answers);
 }

@@ -5,10 +5,9 @@ import { etcdOf } from './releases';
 import type { Setup } from './state';
 import { HostError } from './site';
 
-const nodeRegistration = z.object({
-  name: z.string(),
-  kubeletExtraArgs: z.array(z.object({ name: z.string(), value: z.string() })).default([]),
-});
+const flags = z.array(z.object({ name: z.string(), value: z.string() })).default([]);
+
+const nodeRegistration = z.object({ name: z.string(), kubeletExtraArgs: flags });
 
 const KINDS = {
   ClusterConfiguration: z.looseObject({
@@ -16,7 +15,7 @@ const KINDS = {
     kubernetesVersion: z.string(),
     controlPlaneEndpoint: z.string(),
     networking: z.looseObject({ podSubnet: z.cidrv4() }),
-    apiServer: z.looseObject({ certSANs: z.array(z.string()) }),
+    apiServer: z.looseObject({ certSANs: z.array(z.string()), extraArgs: flags }),
     featureGates: z.record(z.string(), z.boolean()).optional(),
     etcd: z.looseObject({ local: z.looseObject({ imageTag: z.string().optional() }).optional() }).optional(),
   }),
@@ -45,7 +44,22 @@ export function etcdIn({ etcd, kubernetesVersion }: Document<'ClusterConfigurati
 }
 
 export function controlPlaneOf(configuration: Document<'ClusterConfiguration'>): Setup['controlPlane'] {
-  return { version: configuration.kubernetesVersion.slice(1), etcd: etcdIn(configuration) };
+  return {
+    version: configuration.kubernetesVersion.slice(1),
+    etcd: etcdIn(configuration),
+    crash: crashOf(configuration),
+  };
+}
+
+/** The real flags are not listed here, so only one that begins with `no-such-` is unknown. Nothing writes an audit policy. */
+function crashOf({ apiServer: { extraArgs } }: Document<'ClusterConfiguration'>): string | undefined {
+  const unknown = extraArgs.find(({ name }) => name.startsWith('no-such-'));
+  if (unknown) return `Error: unknown flag: --${unknown.name}`;
+  const policy = extraArgs.find(({ name }) => name === 'audit-policy-file');
+  return (
+    policy &&
+    `"command failed" err="loading audit policy file: open ${policy.value}: no such file or directory"`
+  );
 }
 
 /** What a kubelet started with these flags puts on its Node. */

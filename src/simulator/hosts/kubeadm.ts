@@ -168,7 +168,16 @@ function finishInit(site: Site, host: Host, input: InputOf<'init'>): void {
   installAddons(own(site, host).cluster);
 }
 
+/** Its etcd member votes by now, and its kubelet, which uses that API server, never registers. */
+function checkApiServer({ faults }: Site, { computerName, setup }: Host): void {
+  if (!setup?.controlPlane) return;
+  if (faults.strike('api-server-crashes', computerName))
+    setup.controlPlane.crash = 'Error: a simulated crash';
+  if (setup.controlPlane.crash) throw new HostError('kube-apiserver keeps exiting.');
+}
+
 function startFirstKubelet(site: Site, host: Host, { config }: InputOf<'init'>): void {
+  checkApiServer(site, host);
   const { cluster, setup } = own(site, host);
   reach(site, host, cluster.endpoint);
   store(cluster, config);
@@ -212,6 +221,7 @@ function startEtcd(site: Site, host: Host): void {
 }
 
 function startKubelet(site: Site, host: Host, { config, ownApi }: InputOf<'join'>): void {
+  checkApiServer(site, host);
   const { cluster, setup } = own(site, host);
   reach(site, host, cluster.endpoint);
   const kubelet = kubeletOf(documentOf('JoinConfiguration', config).nodeRegistration);

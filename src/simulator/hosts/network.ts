@@ -27,7 +27,7 @@ export function hasEgress(site: Site, host: Host): boolean {
 
 export function servesApi(site: Site, host: Host): boolean {
   const controlPlane = host.setup?.controlPlane;
-  return controlPlane !== undefined && !controlPlane.stopped && servesEtcd(site, host);
+  return controlPlane !== undefined && !controlPlane.stopped && !controlPlane.crash && servesEtcd(site, host);
 }
 
 function networkOf({ subnetId }: NicPlan): string {

@@ -10,7 +10,7 @@ import type { Site } from './site';
 import { snapshotOf } from './snapshots';
 import { newSshKey } from './ssh-keys';
 import type { Host } from './state';
-import { change, runVerb } from './verbs';
+import { change, masterCluster, runVerb } from './verbs';
 
 const COMMAND_NOT_FOUND = 127;
 
@@ -82,6 +82,8 @@ async function execute(site: Site, host: Host, command: string, channel: ServerC
     } else if (verb === 'read-snapshot' && host.hasScript) {
       // It changes nothing, but a crash in the middle of a backup must be tried too.
       exit(0, await change(site, host, verb, () => snapshotOf(ask(site, host))));
+    } else if (verb === 'read-database' && host.hasScript) {
+      exit(0, await change(site, host, verb, () => snapshotOf(masterCluster(site, host))));
     } else if (verb === 'write-snapshot' && host.hasScript) {
       await change(site, host, verb, () => (host.snapshot = Buffer.concat(chunks).toString('base64')));
       exit(0);

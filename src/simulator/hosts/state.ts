@@ -38,7 +38,10 @@ export interface Host extends VmPlan {
 export interface Setup {
   cluster: string;
   kubelet?: { labels: Record<string, string>; taints: Taint[]; maxPods?: number; registered?: boolean };
-  controlPlane?: { version: string; etcd: string; stopped?: boolean };
+  /** `crash` is what its API server says as it exits, at every start. */
+  controlPlane?: { version: string; etcd: string; stopped?: boolean; crash?: string };
+  /** A master's kubelet no longer uses its own API server. */
+  usesBalancer?: boolean;
   /** The etcd member whose data is on its disk. */
   member?: string;
   /** When its certificates expire, as `Date.now()`. One time stands for all. */

@@ -18,7 +18,13 @@ type Handlers<V extends Verb> = {
   ) => Verbs[Each]['output'] | Promise<Verbs[Each]['output']>;
 };
 type ChangingVerb =
-  'write-keys' | 'halt-join' | 'reset-join' | 'stop-control-plane' | 'etcd-remove' | 'etcd-move-leader';
+  | 'write-keys'
+  | 'halt-join'
+  | 'reset-join'
+  | 'stop-control-plane'
+  | 'use-balancer'
+  | 'etcd-remove'
+  | 'etcd-move-leader';
 
 const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
   ping: () => ({}),
@@ -45,6 +51,18 @@ const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
       ? { ready: true, version: `v${host.setup?.controlPlane?.version}` }
       : { ready: false },
   'etcd-members': listMembers,
+  'etcd-database'(site, host) {
+    const { revision } = masterCluster(site, host);
+    const isDown = site.faults.on('etcd-down', host.computerName) !== undefined;
+    return { modifiedAt: new Date().toISOString(), ...(!isDown && { revision }) };
+  },
+  'crashed-containers'(_site, { setup }) {
+    const { crash, stopped } = (setup?.member && setup.controlPlane) || {};
+    return {
+      containers:
+        crash && !stopped ? [{ name: 'kube-apiserver', log: Buffer.from(crash).toString('base64') }] : [],
+    };
+  },
   'master-report': masterReport,
   'inspect-release': inspectRelease,
 };
@@ -70,6 +88,11 @@ const CHANGES: Handlers<ChangingVerb> = {
     if (setup?.controlPlane) setup.controlPlane.stopped = true;
     return {};
   },
+  'use-balancer'(_site, host) {
+    if (host.setup) host.setup.usesBalancer = true;
+    host.ownApi = false;
+    return {};
+  },
   'etcd-remove': removeMember,
   'etcd-move-leader': moveLeader,
 };
@@ -93,7 +116,7 @@ export async function runVerb(site: Site, host: Host, verb: string, input: never
   return jobResult(site, host, verb, given);
 }
 
-function masterCluster(site: Site, host: Host): Cluster {
+export function masterCluster(site: Site, host: Host): Cluster {
   const cluster = host.setup?.controlPlane && clusterOf(site, host);
   if (!cluster) throw new HostError('/etc/kubernetes: No such file or directory');
   return cluster;

@@ -36,7 +36,9 @@ export function reportingOf(site: Site, cluster: Cluster, hosts: Host[]): Host[]
       (host) => host.running && host.setup?.kubelet && !site.faults.on('kubelet-down', host.computerName),
     )
     .filter((host) => !hasExpired(host))
-    .filter((host) => (host.setup?.controlPlane ? servesApi(site, host) : subnetReachesApi(host)));
+    .filter((host) =>
+      host.setup?.controlPlane && !host.setup.usesBalancer ? servesApi(site, host) : subnetReachesApi(host),
+    );
 }
 
 export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]): void {

@@ -64,8 +64,13 @@ export interface PodSpec {
   tolerations?: { key?: string; operator?: string; value?: string; effect?: string }[];
   terminationGracePeriodSeconds?: number;
   restartPolicy?: string;
-  volumes?: { hostPath?: { path: string } }[];
-  containers: { name: string; image: string; command?: string[] }[];
+  volumes?: { name: string; hostPath?: { path: string }; persistentVolumeClaim?: { claimName: string } }[];
+  containers: {
+    name: string;
+    image: string;
+    command?: string[];
+    volumeMounts?: { name: string; readOnly?: boolean }[];
+  }[];
 }
 
 export interface Pod extends KubeObject {

@@ -1,10 +1,13 @@
-import { condition, log, setHandler } from '@temporalio/workflow';
+import { condition, log, setHandler, upsertMemo } from '@temporalio/workflow';
 import type { CancellationScope } from '@temporalio/workflow';
 import { firstClosed, PAUSED } from '../../model/gate';
-import type { Obstacle } from '../../model/gate';
+import type { Obstacle, Setback } from '../../model/gate';
+import { checkpointOf, MEMO } from '../../model/hand-over/checkpoint';
 import { mayLend } from '../../model/lease';
 import type { Holder } from '../../model/lease';
 import { forceInput } from '../../model/messages';
+import { poolOf } from '../../model/names';
+import type { CheckName } from '../../model/preflight/checks';
 import type {
   NodeReport,
   OperationResult,
@@ -27,6 +30,9 @@ import { afterEachChange, display } from '../display';
 import { enter } from './state';
 import type { OperationState, Task } from './state';
 
+/** A try that puts etcd at risk is made this many times less often. */
+const BACK_OFF = 20;
+
 /** The operator's side of an operation: its signals and its progress. */
 export class Controls {
   /** The scope of each task that is running now, by which it can be interrupted. */
@@ -38,6 +44,7 @@ export class Controls {
   private outcome?: Outcome;
   private loggedPhase?: Phase;
   private notice: string | null = null;
+  private savedCheckpoint?: string;
 
   constructor(
     private readonly cluster: string,
@@ -56,7 +63,7 @@ export class Controls {
     });
     setHandler(forceSignal, (input) => this.force(input), {
       description:
-        'Override what holds the run now. {"node": "NAME"} narrows it; {"all": true} lasts for the rest of the run.',
+        'Override what holds the run now. {"node": "NAME"} narrows it; {"all": true} lasts for the rest of the run. {"node": "NAME", "loseData": true} gives up the data on that node\'s disk, and {"check": "NAME"} skips a check.',
     });
     setHandler(reportSignal, (report) => this.note(report), {
       description: "For Slipway's node workflows only.",
@@ -68,7 +75,7 @@ export class Controls {
   }
 
   get ignoresWindows(): boolean {
-    return this.state.forceAll || this.state.window.forced !== undefined;
+    return this.state.forceAll || this.state.windowsForced;
   }
 
   end(outcome: Outcome): void {
@@ -113,8 +120,9 @@ export class Controls {
       : condition(happened, Math.max(1, timeoutMs), { summary }));
   }
 
-  block(task: Task, obstacle: Obstacle, retryMs: number): void {
-    Object.assign(task, { blockedBy: obstacle, waitingFor: undefined, retryAt: Date.now() + retryMs });
+  block(task: Task, { backsOff, ...obstacle }: Setback, retryMs: number): void {
+    const retryAt = Date.now() + retryMs * (backsOff ? BACK_OFF : 1);
+    Object.assign(task, { blockedBy: obstacle, waitingFor: undefined, retryAt, holdsPool: backsOff });
     if (this.state.forceAll && obstacle.forcible && task.forced !== 'block') this.override(task);
   }
 
@@ -122,7 +130,7 @@ export class Controls {
     const { stage, nodes, paused, nodesCreated, nodesDeleted, checks, changes, left, borrower } = this.state;
     const tasks = this.outcome ? [] : this.tasks();
     const blocks = tasks.flatMap(({ blockedBy }) => blockedBy ?? []);
-    const closure = this.outcome ? undefined : this.state.window.waitingFor;
+    const closure = this.outcome ? undefined : this.state.closedWindow;
     const hold = firstClosed([
       ...blocks,
       paused && !this.outcome ? paused : 'open',
@@ -166,6 +174,15 @@ export class Controls {
       });
     this.loggedPhase = phase;
     this.onProgress?.(progress);
+    this.saveCheckpoint();
+  }
+
+  /** A later release cannot replay this run to learn its state, but it can read the memo. */
+  private saveCheckpoint(): void {
+    const checkpoint = checkpointOf(this.state);
+    if (this.outcome || JSON.stringify(checkpoint) === this.savedCheckpoint) return;
+    this.savedCheckpoint = JSON.stringify(checkpoint);
+    upsertMemo({ [MEMO.checkpoint]: checkpoint });
   }
 
   private tasks(): Task[] {
@@ -191,10 +208,13 @@ export class Controls {
   private force(input: unknown): void {
     const parsed = forceInput.safeParse(input ?? {});
     if (!parsed.success) {
-      this.notice = 'force was ignored: it takes {}, {"node": "NAME"} or {"all": true}.';
+      this.notice =
+        'force was ignored: it takes {}, {"node": "NAME"}, {"node": "NAME", "loseData": true}, {"check": "NAME"} or {"all": true}.';
       return;
     }
-    const { node, all = false } = parsed.data;
+    const { node, all = false, check, loseData } = parsed.data;
+    if (check) return this.skipCheck(check);
+    if (node !== undefined && loseData) return this.acceptLoss(node);
     const candidates =
       node === undefined
         ? this.tasks()
@@ -205,17 +225,42 @@ export class Controls {
     });
     const forcible = holds.filter(({ obstacle }) => obstacle.forcible);
     // A force that is meant for a drain must not also let the run out of its window.
-    const { window } = this.state;
-    if (window.waitingFor && node === undefined && (all || holds.length === 0))
-      forcible.push({ task: window, obstacle: window.waitingFor });
+    const window = node === undefined && (all || holds.length === 0) ? this.state.closedWindow : undefined;
+    if (window) this.liftWindows();
     for (const { task } of forcible) this.override(task);
     this.state.forceAll ||= all;
+    const overridden = forcible[0]?.obstacle ?? window;
 
     if (all) this.notice = 'force holds for the rest of the run.';
-    else if (forcible[0]) this.notice = `force overrode: ${forcible[0].obstacle.reason}`;
+    else if (overridden) this.notice = `force overrode: ${overridden.reason}`;
     else if (holds[0])
       this.notice = `force did nothing, as it cannot override this: ${holds[0].obstacle.reason}`;
     else this.notice = `force did nothing: nothing holds ${node === undefined ? 'the run' : `node ${node}`}.`;
+  }
+
+  private liftWindows(): void {
+    Object.assign(this.state, { windowsForced: true, closedWindow: undefined });
+    this.events += 1;
+  }
+
+  private skipCheck(check: CheckName): void {
+    if (!this.state.forcedChecks.includes(check)) this.state.forcedChecks.push(check);
+    this.notice = `The check ${check} is skipped if it fails, unless it is one that nothing skips.`;
+    this.events += 1;
+  }
+
+  /** This hurries nothing: the node's pods are still evicted within their budgets. */
+  private acceptLoss(node: string): void {
+    const { lossAccepted, nodes } = this.state;
+    if (poolOf(this.cluster, node) === undefined) {
+      this.notice = `force did nothing: ${JSON.stringify(node)} is not the name of a node of cluster ${this.cluster}.`;
+      return;
+    }
+    if (!lossAccepted.includes(node)) lossAccepted.push(node);
+    this.notice = `The data on the disk of node ${node} is given up, if this run removes that node.`;
+    const task = nodes[node];
+    if (task) task.retryAt = undefined;
+    this.events += 1;
   }
 
   private override(task: Task): void {

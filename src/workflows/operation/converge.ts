@@ -1,34 +1,38 @@
 import { sleep, workflowInfo } from '@temporalio/workflow';
 import { blockedGate, canaryPause, firstClosed, pauseGate } from '../../model/gate';
+import { canaryKey } from '../../model/hand-over/checkpoint';
 import { roomForSteps } from '../../model/history';
 import { MAX_STEPS } from '../../model/planner';
 import type { Intent, Plan, Step, Work } from '../../model/planner/types';
 import { obstacleOf } from '../failures';
-import { NodeRunner } from './node-runner';
+import { isBackingOff, NodeRunner } from './node-runner';
 import type { Operation } from './operation';
 
 /** The loop behind every operation: observe, plan, start the steps, and again, until nothing is left to do. */
-export function converge(operation: Operation, title: string, intent: Intent): Promise<void> {
+export function converge(operation: Operation, id: string, title: string, intent: Intent): Promise<void> {
   const run = (): Promise<void> => convergeOn(operation, intent);
   // Any other finds nothing to do a second time.
   if (intent.kind !== 'visit' || intent.action !== 'renew') operation.convergeAgain = run;
-  return operation.stage(title, run);
+  return operation.stage(id, title, run);
 }
 
 /** The same, as part of the stage under way. */
 export async function convergeOn(operation: Operation, intent: Intent): Promise<void> {
   const { controls, state } = operation;
   const runner = new NodeRunner(operation);
+  const canaryOf = (pool: string): string =>
+    canaryKey(pool, intent.kind === 'converge' ? intent.versions?.[pool] : undefined);
+  const rolled = intent.kind === 'converge' ? intent.replace : [];
   let obstructedSince: number | undefined;
   try {
     for (;;) {
       const seen = controls.events;
-      const work = runner.work();
+      const work = runner.work(rolled.filter((pool) => state.canariesPassed.includes(canaryOf(pool))));
       const next = await nextPlan(operation, intent, work);
       const { steps, obstacle, canaries, closure } = next;
-      state.window.waitingFor = controls.ignoresWindows ? undefined : closure?.obstacle;
+      state.closedWindow = controls.ignoresWindows ? undefined : closure?.obstacle;
       if (canaries) {
-        state.stage.canariesPassed = [...work.canariesPassed, ...canaries];
+        state.canariesPassed.push(...canaries.map(canaryOf));
         controls.pause(canaryPause(canaries));
         continue;
       }
@@ -62,7 +66,7 @@ export async function convergeOn(operation: Operation, intent: Intent): Promise<
         await controls.nextEvent(seen, nextLookIn(operation, runner, next));
     }
   } finally {
-    state.window.waitingFor = undefined;
+    state.closedWindow = undefined;
     await runner.stop();
   }
 }
@@ -86,6 +90,8 @@ function show({ state, grant }: Operation, { obstacle, patienceMs = 0 }: Plan, s
 function mayStart({ state, historyIsFull }: Operation, runner: NodeRunner, step: Step): boolean {
   const earlier = runner.taskFor(step);
   if (Date.now() < (earlier?.retryAt ?? 0)) return false;
+  if (!step.urgent && runner.waiting.some((task) => task.plan.pool === step.pool && isBackingOff(task)))
+    return false;
   if (state.borrower && (!step.urgent || earlier?.blockedBy)) return false;
   // A step that was interrupted only to be forced is still under way.
   if (earlier?.forced && !earlier.blockedBy) return true;

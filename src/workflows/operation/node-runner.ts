@@ -11,6 +11,7 @@ import type { Obstacle } from '../../model/gate';
 import { GATEWAY_POOL, nodeName } from '../../model/names';
 import type { Action, NodeStepPlan, Step, Work } from '../../model/planner/types';
 import type { NodeStep } from '../../model/progress';
+import { REMOVAL_CAUSES } from '../../model/removal';
 import { asFailure, obstacleOf } from '../failures';
 import {
   createNode,
@@ -77,7 +78,7 @@ export class NodeRunner {
   }
 
   /** Throws the error of a step that cannot succeed. */
-  work(): Work {
+  work(canariesPassed: string[]): Work {
     if (this.fatal) throw this.fatal.error;
     const { accepted, stage, forceAll, fresh } = this.operation.state;
     return {
@@ -85,7 +86,7 @@ export class NodeRunner {
       retrying: this.waiting.map(({ plan }) => plan),
       abandoned: [...this.abandoned],
       accepted,
-      canariesPassed: stage.canariesPassed ?? [],
+      canariesPassed,
       visited: stage.visited,
       fresh,
       aheadFailed: stage.aheadFailed,
@@ -102,9 +103,12 @@ export class NodeRunner {
 
   /** Drops blocked steps that the planner no longer asks for: their cause has gone another way. */
   dropUnplanned(retrying: NodeStepPlan[], steps: Step[]): void {
+    const { nodes } = this.operation.state;
     for (const { node, action } of retrying) {
-      if (!steps.some((step) => step.node === node && step.action === action))
-        delete this.operation.state.nodes[node];
+      const planned = steps.filter((step) => step.node === node);
+      // Replacing a master that has just failed would only have the next one fail, unless its VM was the trouble.
+      const isKept = isBackingOff(nodes[node]) && planned.some(({ cause }) => cause !== 'dead');
+      if (!isKept && !planned.some((step) => step.action === action)) delete nodes[node];
     }
   }
 
@@ -114,6 +118,7 @@ export class NodeRunner {
       ...step,
       node: step.node ?? nodeName(lease.cluster, step.pool, lease.epoch, ++state.nodesNamed),
     };
+    state.hasBegun = true;
     const earlier = this.taskFor(step);
     const { firstStep } = ACTIONS[step.action];
     const task = { began: {}, ...earlier, plan, step: firstStep, retryAt: undefined };
@@ -157,18 +162,20 @@ export class NodeRunner {
 
   private execute({ plan, forced, blockedIn, began }: NodeTask): Promise<string[] | void> {
     const { lease, grant, state } = this.operation;
-    const { action, node: name, pool, zone, replaces, vacates = false, urgent = false } = plan;
+    const { action, node: name, pool, zone, replaces, cause, vacates = false, skipsSoak = false } = plan;
     const hurried = forced !== undefined || state.forceAll;
     // Forcing a soak only ends the soak. Skipping a validation takes one that has failed.
     const haste = {
       forced: action === 'validate' ? forced === 'block' : hurried,
-      skipSoak: hurried || urgent,
+      skipSoak: hurried || skipsSoak,
+      acceptsLoss: state.lossAccepted.includes(name),
+      isWindDown: this.operation.windingDown,
       waitedMs: began.drain && !blockedIn && !forced ? Date.now() - Date.parse(began.drain) : 0,
     };
     return executeChild(ACTIONS[action].workflow, {
       workflowId: `${workflowInfo().workflowId}/${name}/${action}`,
-      staticSummary: `${action} ${name}${action === 'create' && replaces ? `, in place of ${replaces}` : ''}`,
-      args: [{ lease, grant, node: { name, pool, zone, replaces }, haste, vacates }],
+      staticSummary: `${action} ${name}${action === 'create' && replaces ? `, in place of ${replaces}` : ''}${cause ? `, as ${REMOVAL_CAUSES[cause]}` : ''}`,
+      args: [{ lease, grant, node: { name, pool, zone, replaces }, haste, cause, vacates }],
     });
   }
 
@@ -218,12 +225,17 @@ export class NodeRunner {
     }
     const { action, node, pool } = task.plan;
     delete state.nodes[node];
+    state.suspects.push({ name: node, pool });
     this.abandoned.push(task.plan);
     const isNew = action === 'create' || action === 'validate';
     state.left.push(
       `${isNew ? `pool ${pool}, whose new node ${node} never became valid` : `node ${node}`}: ${obstacle.reason}`,
     );
   }
+}
+
+export function isBackingOff(task?: NodeTask): boolean {
+  return task?.holdsPool === true && Date.now() < (task.retryAt ?? 0);
 }
 
 function keyOf({ action, node }: NodeStepPlan): string {

@@ -1,8 +1,10 @@
 import {
+  ApplicationFailure,
   CancellationScope,
   CancelledFailure,
   ContinueAsNew,
   log,
+  sleep,
   TemporalFailure,
   workflowInfo,
 } from '@temporalio/workflow';
@@ -12,8 +14,8 @@ import { openActivities } from '../activity-proxies';
 import { asFailure } from '../failures';
 import { Controls } from './controls';
 import { Operation } from './operation';
-import { initialState } from './state';
-import type { OperationState } from './state';
+import { stateFrom } from './state';
+import type { Continuation, OperationState } from './state';
 
 interface Unleased {
   title: string;
@@ -28,9 +30,11 @@ export interface Runbook {
   type: OperationType;
   cluster: string;
   /** The workflow's own arguments, to continue as new with. */
-  args: [input: unknown, carried?: OperationState];
+  args: [input: unknown, carried?: Continuation];
   /** Runs before the lease is taken. */
   register?(state: OperationState): Promise<void>;
+  /** It is what makes this record the cluster's writer, and so does not need to be that already. */
+  takesOwnership?: boolean;
   /** With it, the lease may be one that an upgrade lends. */
   scale?: ScaleRequest;
   /** Work that changes no cluster, such as a dry run. With it, no lease is taken and nothing else happens. */
@@ -44,31 +48,36 @@ export interface Runbook {
 /** What every operation shares: the lease, the signals, progress and clean-up. */
 export async function operate(runbook: Runbook): Promise<OperationResult> {
   const { type, cluster, args } = runbook;
-  const controls = new Controls(cluster, type, args[1] ?? initialState(), runbook.onProgress);
+  const controls = new Controls(cluster, type, stateFrom(args[1]), runbook.onProgress);
   const { state } = controls;
   let operation: Operation | undefined;
   try {
     if (runbook.unleased) {
-      state.stage = { title: runbook.unleased.title };
+      state.stage = { id: 'unleased', title: runbook.unleased.title };
       const { changes, ...found } = await runbook.unleased.run();
       Object.assign(state, { checks: found.plan?.checks ?? [], changes });
       return { ...controls.succeed(), ...found };
     }
     // Were this cancelled half-way, a record or a lease could be left that nobody knows of.
     operation = await CancellationScope.nonCancellable(() => begin(runbook, controls));
-    await runbook.run?.(operation);
+    if (state.endsAs === undefined) await run(runbook, operation);
+    else if (state.endsAs !== 'succeeded') throw endedEarlier(state.endsAs, type, cluster);
   } catch (error) {
     // Anything but a Temporal failure is a bug, which a mended worker can recover from.
     if (error instanceof ContinueAsNew || !(error instanceof TemporalFailure)) throw error;
-    const outcome = CancellationScope.current().consideredCancelled ? 'cancelled' : 'failed';
+    // Its last run had given back the lease already.
+    if (state.isOver && state.endsAs === 'succeeded') return controls.succeed();
+    const outcome = (state.endsAs ??= CancellationScope.current().consideredCancelled
+      ? 'cancelled'
+      : 'failed');
     controls.noteLastBlock();
-    const held = ['LeaseLost', 'ClusterNotFound'].includes(asFailure(error).type ?? '')
-      ? undefined
-      : operation;
+    const code = asFailure(error).type ?? '';
+    const held = ['LeaseLost', 'ClusterNotFound'].includes(code) ? undefined : operation;
     if (held)
-      await CancellationScope.nonCancellable(() =>
-        windDown(runbook, held).then(() => release(held, outcome)),
-      );
+      await CancellationScope.nonCancellable(async () => {
+        if (code !== 'NotOwner' && !state.isOver) await windDown(runbook, held);
+        await release(held, outcome);
+      });
     controls.end(outcome);
     throw outcome === 'cancelled'
       ? new CancelledFailure('Cancelled', state.left)
@@ -79,29 +88,51 @@ export async function operate(runbook: Runbook): Promise<OperationResult> {
   return controls.succeed();
 }
 
+/** For a run that is handed over while it winds down. */
+function endedEarlier(outcome: Outcome, type: OperationType, cluster: string): ApplicationFailure {
+  const message = `The ${type} of cluster ${cluster} had ${outcome === 'failed' ? 'failed' : 'been cancelled'} before the workers were upgraded. The history of its earlier run says why.`;
+  return ApplicationFailure.nonRetryable(message, 'Failed');
+}
+
 async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
   const { type, cluster, args } = runbook;
+  const { state } = controls;
+  const info = workflowInfo();
   const {
     workflowId,
     runId,
     firstExecutionRunId: firstRunId,
     continuedFromExecutionRunId: previousRunId,
-  } = workflowInfo();
-  if (args[1] === undefined) await runbook.register?.(controls.state);
+  } = info;
+  // A run that is reset gets the same arguments, and must not get the lease with them.
+  const isHandOver =
+    args[1] !== undefined && 'isHandOver' in args[1] && runId === info.originalExecutionRunId;
+  if (!state.isRegistered) await runbook.register?.(state);
+  state.isRegistered = true;
+  const holder = { workflowId, runId, firstRunId, previousRunId, type, startedAt: state.startedAt };
   const grant = await openActivities().acquireLease(
     cluster,
-    {
-      workflowId,
-      runId,
-      firstRunId,
-      previousRunId,
-      type,
-      startedAt: controls.state.startedAt,
-    },
+    { ...holder, ...(isHandOver && { isHandOver }) },
     runbook.scale,
   );
   controls.searchable = grant.searchable;
-  return new Operation({ cluster, epoch: grant.epoch, runId }, grant, controls, args[0]);
+  const operation = new Operation({ cluster, epoch: grant.epoch, runId }, grant, controls, args[0]);
+  if (!isHandOver || state.isOver) return operation;
+
+  state.stage = { id: 'hand-over', title: 'Take over from the earlier release' };
+  state.borrower = grant.lentTo;
+  await operation.lend();
+  await sleep(grant.quietMs, { summary: "Let the earlier workers' last calls take effect" });
+  return operation;
+}
+
+async function run(runbook: Runbook, operation: Operation): Promise<void> {
+  const { activities, lease, state } = operation;
+  if (!runbook.takesOwnership)
+    await operation.check('claim', "Check the cluster's owner", () =>
+      activities.claimCluster(lease, state.wasHandedOver ?? false),
+    );
+  await runbook.run?.(operation);
 }
 
 async function windDown(runbook: Runbook, operation: Operation): Promise<void> {
@@ -112,12 +143,13 @@ async function windDown(runbook: Runbook, operation: Operation): Promise<void> {
     paused: undefined,
     borrower: undefined,
     nodes: {},
-    window: { forced: 'wait' },
+    windowsForced: true,
   });
   await operation.tryTo(async () => runbook.windDown?.(operation));
 }
 
 async function release({ lease, state }: Operation, outcome: Outcome): Promise<void> {
+  Object.assign(state, { endsAs: outcome, isOver: true });
   try {
     await openActivities().releaseLease({ lease, outcome, left: state.left });
   } catch (error) {

@@ -23,6 +23,8 @@ export class Operation {
   /** Runs the last converge once more. What blocks a later step may be a node that was lost, or listed late. */
   convergeAgain?: () => Promise<void>;
 
+  private readonly entered = new Set<string>();
+
   constructor(
     readonly lease: Lease,
     readonly grant: Grant,
@@ -33,25 +35,40 @@ export class Operation {
     this.activities = leasedActivities(grant, () => this.state.stage.title);
   }
 
-  /** Runs a part of the runbook, once, however often the operation continues as new. */
-  async stage<T>(title: string, run: () => Promise<T>): Promise<T> {
-    const finished = this.state.finished[title];
+  /** Runs a part of the runbook, once, however often the operation continues as new. The title is only for people. */
+  async stage<T>(id: string, title: string, run: () => Promise<T>): Promise<T> {
+    // The second would be taken for finished, and silently left out.
+    if (this.entered.has(id)) throw new Error(`Two stages of the runbook have the ID ${id}.`);
+    this.entered.add(id);
+    const finished = this.state.finished[id];
     if (finished) return finished.result as T;
-    if (this.state.stage.title !== title) this.state.stage = { title };
+    if (this.state.stage.id !== id) this.state.stage = { id, title };
     const result = await run();
-    this.state.finished[title] = { result };
-    this.state.stage = { title };
+    this.state.finished[id] = { result };
+    this.state.stage = { id, title };
     return result;
   }
 
-  /** The result of a stage, if it has finished. */
-  resultOf<T>(title: string): T | undefined {
-    return this.state.finished[title]?.result as T | undefined;
+  /** A request that an earlier release had accepted is not refused half-way for a hazard that this one knows. */
+  confirmation(given?: string): string | undefined {
+    return this.state.isConfirmed ? this.lease.cluster : given;
   }
 
-  /** A stage that is one activity. Only checks, which have no result, can be forced. */
-  step<T>(title: string, run: () => Promise<T>): Promise<T> {
-    return this.stage(title, () => (this.windingDown ? run() : (this.persist(run) as Promise<T>)));
+  hasFinished(id: string): boolean {
+    return Object.hasOwn(this.state.finished, id);
+  }
+
+  /** A stage that is one activity, and that leaves a cancellation nothing to undo. Only one without a result can be forced. */
+  check<T>(id: string, title: string, run: () => Promise<T>): Promise<T> {
+    return this.stage(id, title, () => (this.windingDown ? run() : (this.persist(run) as Promise<T>)));
+  }
+
+  /** The same for an activity that changes the cluster or its record. */
+  step<T>(id: string, title: string, run: () => Promise<T>): Promise<T> {
+    return this.check(id, title, () => {
+      this.state.hasBegun = true;
+      return run();
+    });
   }
 
   /** Waits out a pause, and blocks the stage until `run` gets through. Resolves to nothing if it is forced instead. */
@@ -64,6 +81,7 @@ export class Operation {
       if (await this.lend()) continue;
       if (task.forced) break;
       task.begun = true;
+      const seen = controls.events;
       const scope = new CancellationScope();
       controls.running.set(task, scope);
       try {
@@ -77,7 +95,7 @@ export class Operation {
         controls.running.delete(task);
       }
       if (task.forced) break;
-      if (!state.borrower) await controls.nextEvent(controls.events, this.grant.intervals.retryMs);
+      if (!state.borrower) await controls.nextEvent(seen, this.grant.intervals.retryMs);
       if (this.shouldContinueAsNew) await this.continueAsNew();
     }
     return undefined;

@@ -1,29 +1,25 @@
-import type { Clearance } from '../../activities';
+import type { Clearance } from '../../activities/preflight';
+import { backupId } from '../../model/backups';
+import type { BackupKind } from '../../model/backups';
 import { MEND_GATEWAYS } from '../../model/planner/types';
-import { checkObstacle, firstFailed, isSkipped } from '../../model/preflight/checks';
+import { firstFailed, isSkipped } from '../../model/preflight/checks';
 import type { SkippedChecks } from '../../model/preflight/checks';
 import type { Route } from '../../model/upgrade/route';
 import { blockedBy } from '../failures';
 import { convergeOn } from './converge';
 import type { Operation } from './operation';
 
-const TITLE = 'Run the preflight checks';
-
 /** Blocks until no check fails, and resolves to the route as it fits. A force skips the one check that holds it. */
 export function preflight(
   op: Operation,
   route: Route,
   skipChecks: SkippedChecks,
-  title = TITLE,
+  { isRepeat = false } = {},
 ): Promise<Route> {
   const { activities, lease, state } = op;
-  if (isSkipped(skipChecks, 'window')) state.window.forced = 'wait';
+  if (isSkipped(skipChecks, { name: 'window' })) state.windowsForced = true;
   const check = (): Promise<Clearance> =>
-    activities.runPreflight(
-      lease,
-      route,
-      skipChecks === 'all' ? skipChecks : [...skipChecks, ...state.forcedChecks],
-    );
+    activities.runPreflight(lease, route, [...skipChecks, ...state.forcedChecks], state.lossAccepted);
 
   async function attempt(): Promise<Route | undefined> {
     let clearance = await check();
@@ -35,12 +31,12 @@ export function preflight(
     // A force is for the check that the operator saw.
     if (state.stage.forced) return undefined;
     state.checks = clearance.checks;
-    const failed = firstFailed(state.checks);
-    if (failed) throw blockedBy(checkObstacle(lease.cluster, failed));
+    if (clearance.obstacle) throw blockedBy(clearance.obstacle);
     return clearance.route;
   }
 
-  return op.stage(title, async () => {
+  const title = `Run the preflight checks${isRepeat ? ' again' : ''}`;
+  return op.stage(isRepeat ? 'preflight-again' : 'preflight', title, async () => {
     for (;;) {
       const cleared = await op.persist(attempt);
       if (cleared) return cleared;
@@ -51,7 +47,8 @@ export function preflight(
   });
 }
 
-/** An operation that ends before this has nothing to undo, and must change nothing. */
-export function hasBegun(op: Operation): boolean {
-  return op.resultOf(TITLE) !== undefined || op.state.nodesNamed > 0;
+/** Takes a backup, unless the check of the store has not passed. */
+export async function backUp(op: Operation, id: string, title: string, kind: BackupKind): Promise<void> {
+  if (!op.state.checks.some(({ name, status }) => name === 'backup' && status === 'passed')) return;
+  await op.check(id, title, () => op.activities.backUp(op.lease, backupId(kind, new Date())));
 }

@@ -4,16 +4,16 @@ import type { Operation } from './operation';
 import { preflight } from './preflight';
 
 /** For a disruption that is no step on a node: the planner holds back those. Resolves to whether it had to wait. */
-export async function awaitWindow(op: Operation, purpose: string): Promise<boolean> {
+export async function awaitWindow(op: Operation, id: string, purpose: string): Promise<boolean> {
   const { activities, lease, controls, state } = op;
   if (!op.grant.hasWindows) return false;
-  return op.stage(`Look for a maintenance window ${purpose}`, async () => {
+  return op.stage(id, `Look for a maintenance window ${purpose}`, async () => {
     for (;;) {
       const seen = controls.events;
       const closure = controls.ignoresWindows
         ? undefined
         : await op.persist(() => activities.checkWindow(lease));
-      state.window.waitingFor = closure?.obstacle;
+      state.closedWindow = closure?.obstacle;
       if (!closure) return state.stage.hasWaited ?? false;
       state.stage.hasWaited = true;
       if (!state.borrower) await controls.nextEvent(seen, closure.recheckInMs);
@@ -29,7 +29,7 @@ export async function preflightInWindow(
   skipChecks: SkippedChecks,
 ): Promise<Route> {
   const route = await preflight(op, planned, skipChecks);
-  return (await awaitWindow(op, 'to begin in'))
-    ? preflight(op, planned, skipChecks, 'Run the preflight checks again')
+  return (await awaitWindow(op, 'window', 'to begin in'))
+    ? preflight(op, planned, skipChecks, { isRepeat: true })
     : route;
 }

@@ -73,6 +73,17 @@ function widen(limits, counts, settings = {}) {
   if (limits.master?.least === 1 && limits.master.most > 1) limits.master.maxSurge = 1;
 }
 
+/** What this request explains the removal of. */
+function causesOf(type, { remove = [], nodes, pools, controlPlaneOnly, count, by = 0 }, counts) {
+  const rolls = ['upgrade', 'rollback', 'apply'].includes(type) && !nodes;
+  const lowers = type === 'apply' || count !== undefined || by < 0;
+  return {
+    replaced: rolls ? (controlPlaneOnly ? ['master'] : (pools ?? 'all')) : [],
+    lowered: lowers ? counts : {},
+    named: nodes ?? remove,
+  };
+}
+
 const ON_WORKLOADS = ['deploy', 'undeploy'];
 const OPERATIONS = [
   'create',
@@ -90,11 +101,12 @@ const OPERATIONS = [
 ];
 
 /** The client and the CLI, which also tell the simulator's checker what the operator has asked for. */
-export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [] }) {
+export function operatorOf({ client, checker, runCli, hasChangedSince, countVms, specs = [] }) {
   const slipway = new Slipway(client, { taskQueue: 'slipway' });
   const pools = new Map(specs.map((spec) => [spec.name, limitsOf(spec)]));
   const plain = new Set(specs.filter(({ kubernetes }) => !kubernetes).map(({ name }) => name));
   const underWay = new Map();
+  const disowned = new Set();
   const recordOf = (name) => client.workflow.getHandle(`cluster/${name}`).query('record');
 
   const isRunning = (workflowId) =>
@@ -116,10 +128,18 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     // Nor is one that is not meant to mend nodes, so long as it changes nothing.
     const hasMended =
       outcome === 'succeeded' && !['adopt', 'renewCertificates', ...ON_WORKLOADS].includes(last.type);
-    if (outcome && (hasMended || hasChangedSince(last.orderedAt))) checker.ended(name, left);
+    if (outcome && (hasMended || hasChangedSince(last.orderedAt)))
+      checker.ended(name, { left, isEarly: outcome !== 'succeeded' });
     if (outcome === 'succeeded')
       for (const [pool, count] of Object.entries(last.counts))
         Object.assign(pools.get(name)[pool], { least: count, most: count, wanted: count });
+    // A cancelled request does not live on, so the next operation may not move a pool towards it.
+    if (outcome === 'cancelled' && last.type === 'scale')
+      for (const pool of Object.keys(last.counts)) {
+        const { least, most } = pools.get(name)[pool];
+        const kept = Math.max(least, Math.min(most, countVms(name, pool)));
+        Object.assign(pools.get(name)[pool], { wanted: kept });
+      }
     underWay.delete(name);
     return false;
   }
@@ -130,6 +150,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     // A repair gives way, and what it has begun is then this operation's to finish.
     const givesWay = underWay.get(name)?.type === 'repair';
     if (!givesWay && (await conclude(name))) return type === 'scale' ? orderOnLoan(name, input) : undefined;
+    if (type === 'adopt') disowned.delete(name);
     if (type === 'create' || (type === 'adopt' && !pools.has(name))) pools.set(name, limitsOf(spec));
     if (spec && !spec.kubernetes) plain.add(name);
     const limits = pools.get(name) ?? {};
@@ -150,6 +171,14 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
       stop: type === 'stop',
       restore: type === 'restore',
       plain: plain.has(name),
+      causes: causesOf(type, input, counts),
+      losesData: JSON.stringify([
+        input,
+        type !== 'create' && (await recordOf(name).catch(() => ({}))).spec,
+      ]).includes('"localData":"delete"')
+        ? 'all'
+        : [],
+      isDisowned: disowned.has(name) && type !== 'adopt',
     };
     underWay.set(name, {
       type,
@@ -170,10 +199,11 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     for (const limits of [pools.get(name), orders.pools]) widen(limits, Object.fromEntries(grown));
   }
 
-  async function steer(signal, name, { node = undefined, all = false } = {}) {
+  async function steer(signal, name, { node = undefined, all = false, loseData = false } = {}) {
     const { orders = {}, undoes } = underWay.get(name) ?? {};
     if (signal === 'cancel' && undoes) orders.tearDown = true;
-    if (signal !== 'force' || orders.forced === 'all') return;
+    if (loseData && orders.losesData !== 'all') orders.losesData.push(node);
+    if (signal !== 'force' || loseData || orders.forced === 'all') return;
     const { nodes = [] } = (await (await slipway.currentOperation(name))?.progress()) ?? {};
     const named = node ? [node] : nodes.map((each) => each.name);
     orders.forced = all ? 'all' : [...(orders.forced ?? []), ...named];
@@ -194,6 +224,12 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
     recordOf,
     clusters: () => [...pools.keys()],
     conclude: () => Promise.all([...underWay.keys()].map(conclude)),
+    /** Tells the checker that this namespace's record is no longer the cluster's latest, until an adopt. */
+    disown(name) {
+      disowned.add(name);
+      const { orders } = underWay.get(name) ?? {};
+      if (orders) orders.isDisowned = true;
+    },
     /** Tells the checker of an operation that is not started through this. */
     order,
     slipway: {
@@ -234,8 +270,14 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, specs = [
           by: number('--by'),
           remove: flag('--remove')?.split(','),
           dryRun: args.includes('--dry-run'),
+          ...(flag('--local-data') && { rollout: { localData: flag('--local-data') } }),
         });
-      else await steer(command, name, { node: flag('--node'), all: args.includes('--all') });
+      else
+        await steer(command, name, {
+          node: flag('--node'),
+          all: args.includes('--all'),
+          loseData: args.includes('--lose-data'),
+        });
       return runCli(args);
     },
   };

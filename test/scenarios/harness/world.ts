@@ -57,11 +57,12 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
       taskQueue: 'slipway',
       args: [record],
     });
-  const { slipway, cli, recordOf, clusters, conclude, order } = operatorOf({
+  const { slipway, cli, recordOf, clusters, conclude, order, disown } = operatorOf({
     client,
     checker,
     // Until an operation has its lease, any change is a terminated one's.
     hasChangedSince: (time) => changes.at(-1)?.at > Math.max(time, worker.leasedAt()),
+    countVms: (name, pool) => common.vms().filter((vm) => vm.startsWith(`${name}-${pool}-`)).length,
     runCli: (args) => runCli(args, settings),
     specs: records.map(({ spec }) => spec),
   });
@@ -77,6 +78,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     lift,
     host,
     order,
+    disown,
     expectRepair: (name) => order('repair', { name }),
     /** Resolves to when they have all expired. */
     async shortenCertificates() {

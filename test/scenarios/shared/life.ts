@@ -250,14 +250,16 @@ export function lifeScenario(place) {
     it("is adopted after the loss of Temporal's database, from a file with an old count", async () => {
       await expectNoSecretKept(world, name);
       const { id, pools, reachedVersion, publicApiAddress } = await world.record(name);
-      const before = [world.writes().length, world.vms()];
+      const writesButMarks = () => world.writes().filter(({ body }) => !body?.properties?.tags?.['slipway-owner']);
+      const before = [writesButMarks().length, world.vms()];
       await world.loseTemporal(name);
-      await expect((await world.slipway.upgrade({ name, version: NEW })).result()).rejects.toThrow(
-        'slipway adopt -f FILE',
-      );
+      await expect((await world.slipway.upgrade({ name, version: NEW })).result()).rejects.toMatchObject({ code: 'ClusterNotFound' });
 
       const old = { ...spec, masters: { ...spec.masters, count: 1 } };
-      expect(await run('adopt', world.slipway.adopt({ spec: old }))).toMatchObject({
+      // In the lab, a new server has taken the old one's place, and nothing tells Slipway that the old one is gone.
+      const takeOver = place.carriesTraffic;
+      if (takeOver) await expect((await world.slipway.adopt({ spec: old })).result()).rejects.toThrow('--take-over');
+      expect(await run('adopt', world.slipway.adopt({ spec: old, takeOver }))).toMatchObject({
         checks: [{ name: 'adoption', status: 'passed' }],
         changes: [{ field: 'masters.count', from: 3, to: 1 }],
       });
@@ -266,7 +268,7 @@ export function lifeScenario(place) {
       for (const [pool, { zones, template }] of Object.entries(pools))
         expect(record.pools[pool]).toEqual({ zones, template });
       await (await world.slipway.apply({ spec })).result();
-      expect([world.writes().length, world.vms()]).toEqual(before);
+      expect([writesButMarks().length, world.vms()]).toEqual(before);
     });
 
     it('F5: is upgraded, and scaled out while that is paused', async () => {

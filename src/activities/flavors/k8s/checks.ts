@@ -5,6 +5,7 @@ import {
   manifestUrl,
 } from '../../../model/kubernetes/host-setup';
 import { clusterDocuments } from '../../../model/kubernetes/kubeadm';
+import type { LocalData } from '../../../model/kubernetes/local-data';
 import { yamlDocuments } from '../../../model/kubernetes/yaml';
 import { GATEWAY_POOL } from '../../../model/names';
 import { isInService } from '../../../model/node';
@@ -20,13 +21,20 @@ import {
 } from '../../../model/preflight/releases';
 import type { ReleaseReport } from '../../../model/preflight/releases';
 import type { Survey } from '../../../model/preflight/survey';
-import { budgets, dataLosses, podData } from '../../../model/preflight/workloads';
+import {
+  budgets,
+  dataLosses,
+  localDataFinding,
+  localLosses,
+  podData,
+} from '../../../model/preflight/workloads';
 import type { DataLoss } from '../../../model/preflight/workloads';
-import { kubernetesOf, poolRecord } from '../../../model/record';
+import { hasControlPlane, kubernetesOf, poolRecord } from '../../../model/record';
 import type { ClusterRecord } from '../../../model/record';
 import { hopsOf, isHop } from '../../../model/upgrade/route';
 import { backupFinding } from '../../backups';
 import type { Cluster } from '../../cluster';
+import { findLocalData } from '../../kubernetes/local-data';
 import { allPods } from '../../kubernetes/nodes';
 import { mirrorsOf, probe } from '../../mirrors';
 import type { Checks } from '../../preflight/run-checks';
@@ -44,28 +52,46 @@ const NO_MASTER = failed('There is no healthy master to ask.', 'Mend what the ch
 const UNASKED: Checks = { 'kubeadm-config': NO_MASTER, 'etcd-version': NO_MASTER, 'removed-apis': NO_MASTER };
 
 export function checks(cluster: Cluster, survey: Survey): Checks {
-  const { route, nodes, unreachable, hops, drained } = survey;
+  const { route, nodes, unreachable, hops, drained, going, changesMasters } = survey;
   const masters = unreachable ? [] : nodes.filter((node) => isInService(node) && node.member?.healthy);
   const [master] = masters;
   const releases = master && hops.length > 0 ? inspectReleases(cluster, master, hops) : undefined;
   return {
     ...releaseChecks(cluster, survey, releases),
-    ...((cluster.record.lifecycle === 'creating' || route.legs.some(isHop)) && {
-      backup: backupFinding(cluster),
+    ...((cluster.record.lifecycle === 'creating' || route.legs.some(isHop) || changesMasters) && {
+      backup: backupFinding(cluster, changesMasters),
     }),
     ...(route.legs.length > 0 && { 'etcd-health': etcdHealth(survey) }),
     ...(hops.length > 0 && (releases ? hopChecks(cluster, survey, masters, releases) : UNASKED)),
+    ...(!unreachable &&
+      going.size > 0 && {
+        'local-data': lossesOnDisks(cluster, survey).then((found) => localDataFinding(cluster.name, found)),
+      }),
     ...(master &&
       drained.size > 0 && {
         budgets: kubernetesApi(cluster)
           .then(({ policy }) => policy.listPodDisruptionBudgetForAllNamespaces())
           .then(({ items }) => budgets(items)),
-        'pod-data': losses(cluster, survey).then(podData),
+        'pod-data': lossesInPods(cluster, survey).then(podData),
       }),
   };
 }
 
-export async function losses(cluster: Cluster, { drained }: Survey): Promise<DataLoss[]> {
+export async function losses(cluster: Cluster, survey: Survey): Promise<DataLoss[]> {
+  return [...(await lossesOnDisks(cluster, survey)), ...(await lossesInPods(cluster, survey))];
+}
+
+export async function localData(cluster: Cluster, nodes: string[]): Promise<LocalData[]> {
+  return hasControlPlane(cluster.record) && nodes.length > 0
+    ? findLocalData(await kubernetesApi(cluster), nodes)
+    : [];
+}
+
+async function lossesOnDisks(cluster: Cluster, { going, lossAccepted }: Survey): Promise<DataLoss[]> {
+  return localLosses(await localData(cluster, [...going.keys()]), going, lossAccepted);
+}
+
+async function lossesInPods(cluster: Cluster, { drained }: Survey): Promise<DataLoss[]> {
   const found: DataLoss[] = [];
   for await (const pods of allPods(await kubernetesApi(cluster))) found.push(...dataLosses(pods, drained));
   return found;

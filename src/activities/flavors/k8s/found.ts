@@ -1,5 +1,5 @@
 import { etcdDataDir, initDocuments } from '../../../model/kubernetes/kubeadm';
-import { LABELS, membershipOf } from '../../../model/kubernetes/nodes';
+import { membershipOf } from '../../../model/kubernetes/nodes';
 import { yamlDocuments } from '../../../model/kubernetes/yaml';
 import { epochOf, MASTER_POOL } from '../../../model/names';
 import { API_PORT } from '../../../model/network/addresses';
@@ -12,7 +12,7 @@ import { archiveOf } from '../../backups';
 import type { HeldCluster } from '../../cluster';
 import type { OwnApi } from '../../hosts/verbs';
 import { newToken } from '../../kubernetes/tokens';
-import { kubernetesApi } from './control-plane';
+import { listOwnNodes } from './health';
 
 export function ownApi({ record }: HeldCluster, { address }: AddressedMachine): OwnApi {
   return { balancer: internalApiAddress(record), address, port: API_PORT };
@@ -42,12 +42,12 @@ export async function found(cluster: HeldCluster, machine: AddressedMachine): Pr
  */
 export async function cutOffThePast(cluster: HeldCluster, since: number): Promise<void> {
   const { record, resources } = cluster;
-  const { core } = await kubernetesApi(cluster);
-  const { items } = await core.listNode({ labelSelector: `${LABELS.clusterId}=${record.id}` });
+  const machines = await listMachines(resources);
+  const items = await listOwnNodes(cluster, machines);
   const known = new Set(
     items.filter((node) => membershipOf(node).stage !== 'unjoined').map(({ metadata }) => metadata?.name),
   );
-  const earlier = (await listMachines(resources)).filter(({ name }) => epochOf(name) < since);
+  const earlier = machines.filter(({ name }) => epochOf(name) < since);
   for (const { name } of earlier.filter(({ pool }) => pool === MASTER_POOL))
     await setServing(resources, name, false);
   const strangers = earlier.filter(({ name }) => !known.has(name));

@@ -1,3 +1,4 @@
+import type { V1Node } from '@kubernetes/client-node';
 import { memberOf, unstartedName } from '../../../model/etcd';
 import { closed, firstClosed } from '../../../model/gate';
 import type { Verdict } from '../../../model/gate';
@@ -21,15 +22,16 @@ import { readWorkload } from '../../kubernetes/workloads';
 import type { ClusterView } from '../flavor';
 import { addonHealth } from './addons';
 import { etcdMembers, kubernetesApi } from './control-plane';
+import { crashOn } from './crashes';
 
 export async function state(cluster: Cluster, machines: Machine[]): Promise<ClusterView> {
   const kubernetes = await kubernetesApi(cluster);
   const [members, nodes, vacancies] = await Promise.all([
     etcdMembers(cluster, machines),
-    kubernetes.core.listNode({ labelSelector: `${LABELS.clusterId}=${cluster.record.id}` }),
+    listOwnNodes(cluster, machines),
     listVacancies(kubernetes),
   ]);
-  const memberships = new Map(nodes.items.map((node) => [node.metadata?.name ?? '', membershipOf(node)]));
+  const memberships = new Map(nodes.map((node) => [node.metadata?.name ?? '', membershipOf(node)]));
   const masters = machines.filter(({ pool }) => pool === MASTER_POOL);
   for (const member of members) {
     const name =
@@ -43,6 +45,15 @@ export async function state(cluster: Cluster, machines: Machine[]): Promise<Clus
   return { memberships, vacancies };
 }
 
+/** A Node that has lost the cluster's label is still the cluster's if one of its VMs has that name. */
+export async function listOwnNodes(cluster: Cluster, machines: Machine[]): Promise<V1Node[]> {
+  const names = new Set<string | undefined>(machines.map(({ name }) => name));
+  const { items } = await (await kubernetesApi(cluster)).core.listNode();
+  return items.filter(
+    ({ metadata }) => metadata?.labels?.[LABELS.clusterId] === cluster.record.id || names.has(metadata?.name),
+  );
+}
+
 export async function validateNode(cluster: Cluster, machine: Machine): Promise<Verdict> {
   const kubernetes = await kubernetesApi(cluster);
   const master = machine.pool === MASTER_POOL;
@@ -51,7 +62,10 @@ export async function validateNode(cluster: Cluster, machine: Machine): Promise<
     podsOn(kubernetes, machine.name, SYSTEM),
   ]);
   const verdict = nodeHealth({ ...machine, master }, node, pods);
-  return verdict === 'open' && master ? validateMaster(cluster, machine) : verdict;
+  if (!master) return verdict;
+  const whole = verdict === 'open' ? await validateMaster(cluster, machine) : verdict;
+  const crash = whole !== 'open' && (await crashOn(cluster, machine));
+  return crash ? { ...whole, reason: `${whole.reason} ${crash}` } : whole;
 }
 
 function masterFault({ name }: Machine, what: string): Verdict {

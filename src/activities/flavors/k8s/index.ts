@@ -12,13 +12,13 @@ import type { News } from '../../wait';
 import type { Flavor } from '../flavor';
 import { addonCondition, addonHealth, applyAddons, chartVersions, forgetAddons } from './addons';
 import { releaseBalancers } from './balancers';
-import { checks, losses } from './checks';
+import { checks, localData, losses } from './checks';
 import { prepareHost, protectClusterDns, relabel } from './configure';
 import { kubernetesApi } from './control-plane';
 import { healthGates, state, validateNode, validateServices } from './health';
 import { addonVersion, hastenProxy, storeSettings, storeVersion, upgradeAddons } from './hop';
 import { accept, join } from './join';
-import { forget, leave } from './leave';
+import { forget, leave, stepDown } from './leave';
 import { certificates, renew } from './renew';
 import { restartHazards, validateRestarted } from './restart';
 
@@ -64,6 +64,7 @@ export const k8s: Flavor = {
       'open',
     ),
     reinstate: async (cluster, { name }) => uncordon(await kubernetesApi(cluster), name),
+    stepDown: onceInitialised(stepDown, false),
     leave: onceInitialised(leave, undefined),
     forget: onceInitialised(forget, undefined),
   },
@@ -80,6 +81,7 @@ export const k8s: Flavor = {
       : Promise.resolve({ memberships: new Map(), vacancies: [] }),
   checks,
   losses,
+  localData,
   restartHazards,
   healthGates,
   doChores: async (cluster, chores) => doChores(await kubernetesApi(cluster), chores),

@@ -1,4 +1,4 @@
-import { messageOf } from '../../../model/errors';
+import { Blocked, messageOf } from '../../../model/errors';
 import { closed } from '../../../model/gate';
 import { internalApiAddress } from '../../../model/network/api-endpoint';
 import { apiUrl, joinDocuments } from '../../../model/kubernetes/kubeadm';
@@ -18,9 +18,10 @@ import { issueToken, revokeToken } from '../../kubernetes/tokens';
 import { patience, untilOpen } from '../../wait';
 import { applyAddons } from './addons';
 import { askJoinedMaster, kubernetesApi } from './control-plane';
+import { crashOn } from './crashes';
 import { cutOffThePast, found, ownApi } from './found';
 import { storeVersion } from './hop';
-import { leave } from './leave';
+import { leave, stepDown } from './leave';
 
 const REGISTRATION_TIMEOUT_MS = 180_000;
 
@@ -28,7 +29,9 @@ export async function join(cluster: HeldCluster, unaddressed: Machine): Promise<
   const machine = withAddress(unaddressed);
   const isMaster = machine.pool === MASTER_POOL;
   const isFirst = isMaster && !hasControlPlane(cluster.record);
-  await (isFirst ? found(cluster, machine) : runJoin(cluster, machine));
+  await (isFirst ? found(cluster, machine) : runJoin(cluster, machine)).catch(async (error: unknown) => {
+    throw isMaster && error instanceof Blocked ? await undoFailedJoin(cluster, machine, error) : error;
+  });
   // Once the record says so, every plan asks the cluster through its balancer, so that must lead somewhere.
   if (isFirst) await setServing(cluster.resources, machine.name, true);
   if (isMaster) {
@@ -38,7 +41,26 @@ export async function join(cluster: HeldCluster, unaddressed: Machine): Promise<
     if (record.restore) await cutOffThePast(cluster, record.restore.since);
     if (!isFirst) await setServing(cluster.resources, machine.name, true);
   }
-  await admit(cluster, machine);
+  await admit(cluster, machine).catch(async (error: unknown) => {
+    const hasLeft = isMaster && error instanceof Blocked && (await stepDown(cluster, machine));
+    throw hasLeft ? new Blocked({ ...error.obstacle, backsOff: true }) : error;
+  });
+}
+
+/** A master whose join has failed must not keep its vote. Resolves to what blocks the operation. */
+async function undoFailedJoin(cluster: HeldCluster, machine: Machine, failure: Blocked): Promise<Blocked> {
+  const crash = await crashOn(cluster, machine);
+  if (hasControlPlane(cluster.record)) {
+    await leave(cluster, machine);
+    await deleteNode(await kubernetesApi(cluster), machine.name);
+  }
+  if (!crash) return failure;
+  // The host script says so only of a part that exits although all that it needs is there.
+  const { reason, remedy: readTheLog } = failure.obstacle;
+  if (!reason.includes('keeps exiting')) return new Blocked(closed(`${reason}${crash}`, readTheLog));
+  const { name } = cluster;
+  const remedy = `It has no vote in etcd. If the spec's settings are the cause, run slipway cancel ${name} and correct them. slipway resume ${name} tries again now.`;
+  return new Blocked({ ...closed(crash, remedy), backsOff: true });
 }
 
 async function runJoin(cluster: HeldCluster, machine: AddressedMachine): Promise<void> {

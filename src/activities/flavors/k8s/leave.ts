@@ -1,7 +1,9 @@
-import { mayRemove, memberOf, survivorOf } from '../../../model/etcd';
+import { hasEvenVoters, mayRemove, memberOf, survivorOf } from '../../../model/etcd';
 import type { EtcdMember } from '../../../model/etcd';
+import { apiUrl } from '../../../model/kubernetes/kubeadm';
 import { ANNOTATIONS, membershipOf } from '../../../model/kubernetes/nodes';
 import { MASTER_POOL } from '../../../model/names';
+import { internalApiAddress } from '../../../model/network/api-endpoint';
 import { NOT_JOINED } from '../../../model/node';
 import type { Machine } from '../../../model/node';
 import { reaching } from '../../../model/record';
@@ -15,6 +17,9 @@ import { etcdMembers, kubernetesApi } from './control-plane';
 import { apiServerHealth } from './health';
 
 const SURVIVOR_PATIENCE_MS = 30_000;
+
+/** For a host whose join is being undone. Its member leaves etcd whether or not it answers. */
+export const FAILED_HOST_LIMIT_MS = 5000;
 
 /** Takes a master out of service and out of etcd. Clients have moved on before its member goes. */
 export async function leave(cluster: HeldCluster, machine: Machine): Promise<void> {
@@ -40,6 +45,7 @@ export async function leave(cluster: HeldCluster, machine: Machine): Promise<voi
   const mayBeUnreachable = before.own ? before.own.voting && !before.own.healthy : hasBegun;
   const onHost = async (verb: 'halt-join' | 'stop-control-plane'): Promise<void> => {
     if (machine.vm !== 'running' || machine.hostKey === undefined) return;
+    if (undoingJoin) return void (await hosts.tryCall(machine, verb, {}, FAILED_HOST_LIMIT_MS));
     try {
       await hosts.call(machine, verb, {});
     } catch (error) {
@@ -53,19 +59,42 @@ export async function leave(cluster: HeldCluster, machine: Machine): Promise<voi
   await patchNode(kubernetes, machine.name, () => ({
     metadata: { annotations: { [ANNOTATIONS.retirement]: 'leaving' } },
   }));
-  await setServing(resources, machine.name, false);
-  await cluster.assertStillHeld();
-  await onHost('stop-control-plane');
-
+  const leaveService = async (): Promise<void> => {
+    await setServing(resources, machine.name, false);
+    await onHost('stop-control-plane');
+  };
+  // A master that never went into service has few clients or none, and its vote is the greater risk.
+  if (!undoingJoin) await leaveService();
   const { members, own } = await readMembers();
-  if (!own) return;
+  if (own) await removeMember(cluster, machine, members, own);
+  if (undoingJoin) await leaveService();
+}
+
+async function removeMember(
+  cluster: HeldCluster,
+  machine: Machine,
+  members: EtcdMember[],
+  own: EtcdMember,
+): Promise<void> {
+  const { hosts } = cluster;
   const successor = survivorOf(members, own);
-  const survivor = await masterOf(cluster, successor);
-  await cluster.assertStillHeld();
-  if (own.leader) await hosts.call(machine, 'etcd-move-leader', { id: successor.id });
-  await hosts.call(survivor, 'etcd-remove', { id: own.id });
+  // Without this, the others elect a leader a second or two after it has gone.
+  if (own.leader)
+    await hosts.tryCall(machine, 'etcd-move-leader', { id: successor.id }, 2 * FAILED_HOST_LIMIT_MS);
+  await hosts.call(await masterOf(cluster, successor), 'etcd-remove', { id: own.id });
   if (memberOf(await etcdMembers(cluster), machine))
     throw new Error(`${machine.name} is still a member of etcd.`);
+}
+
+/** Resolves to whether the master is out of etcd. Its kubelet goes on through the balancer, so its pods can still leave. */
+export async function stepDown(cluster: HeldCluster, machine: Machine): Promise<boolean> {
+  if (machine.pool !== MASTER_POOL) return false;
+  const members = await etcdMembers(cluster);
+  if (memberOf(members, machine)?.voting && !hasEvenVoters(members)) return false;
+  await leave(cluster, machine);
+  const server = apiUrl(internalApiAddress(cluster.record));
+  await cluster.hosts.tryCall(machine, 'use-balancer', { server }, 6 * FAILED_HOST_LIMIT_MS);
+  return true;
 }
 
 function masterOf({ resources }: HeldCluster, { name }: EtcdMember): Promise<Machine> {

@@ -1,0 +1,28 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { localDataOn, mayUseLocalData } from '../../model/kubernetes/local-data';
+import type { LocalData } from '../../model/kubernetes/local-data';
+import type { Kubernetes } from './connections';
+import { allPods, podsOn, readNode } from './nodes';
+
+/** With more nodes, one list of all pods is quicker than one for each. */
+const NODES_ASKED_SINGLY = 5;
+
+export async function findLocalData(kubernetes: Kubernetes, names: string[]): Promise<LocalData[]> {
+  const pods: V1Pod[] = [];
+  const labels = new Map<string | undefined, Record<string, string> | undefined>();
+  if (names.length > NODES_ASKED_SINGLY) {
+    for await (const page of allPods(kubernetes)) pods.push(...page.filter(mayUseLocalData));
+    for (const { metadata } of (await kubernetes.core.listNode()).items)
+      labels.set(metadata?.name, metadata?.labels);
+  } else {
+    for (const name of names) pods.push(...(await podsOn(kubernetes, name)));
+  }
+  const volumes = await kubernetes.listVolumes();
+  if (volumes.length > 0 && labels.size === 0)
+    for (const name of names) labels.set(name, (await readNode(kubernetes, name))?.metadata?.labels);
+  return localDataOn(
+    names.map((name) => ({ name, labels: labels.get(name) })),
+    volumes,
+    pods,
+  );
+}

@@ -1,0 +1,166 @@
+import type {
+  V1NodeSelectorRequirement,
+  V1NodeSelectorTerm,
+  V1PersistentVolume,
+  V1Pod,
+} from '@kubernetes/client-node';
+import { closed } from '../gate';
+import type { Obstacle } from '../gate';
+import { someOf } from '../lists';
+import type { Rollout } from '../rollout';
+import { mustLeave } from './drain';
+import { podName } from './nodes';
+// Safety rule 9: data that lives on a node holds that node.
+
+export interface LocalData {
+  node: string;
+  /** Such as `PersistentVolume ledger` or `hostPath /srv/uploads`. */
+  volume: string;
+  /** A pod that uses it, if any does. */
+  pod: string | null;
+}
+
+/** What the kernel, the image or Slipway puts on every node anew. */
+const SYSTEM_PATH =
+  /^\/(proc|sys|dev|run|var\/run|var\/lib\/waagent|etc\/(kubernetes|ssl|pki|localtime))(\/|$)/;
+const FOLDER_TYPES = ['', 'Directory', 'DirectoryOrCreate'];
+
+/** Drivers of local storage each have a key of their own, such as `topology.topolvm.io/node`. */
+const NODE_KEY = /[/.](hostname|node|node-?name|node-?id)$/i;
+
+function meets(
+  { key, operator, values = [] }: V1NodeSelectorRequirement,
+  labels: Record<string, string>,
+): boolean {
+  const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+  const isListed = value !== undefined && values.includes(value);
+  const verdicts: Record<string, boolean> = {
+    In: isListed,
+    NotIn: !isListed,
+    Exists: value !== undefined,
+    DoesNotExist: value === undefined,
+    Gt: Number(value) > Number(values[0]),
+    Lt: Number(value) < Number(values[0]),
+  };
+  return verdicts[operator] ?? true;
+}
+
+/** A zone's disk is not on a node, even if that zone has only one. */
+function pinsToNodes({ matchExpressions = [], matchFields = [] }: V1NodeSelectorTerm): boolean {
+  return (
+    matchFields.length > 0 ||
+    matchExpressions.some(({ key, operator }) => operator === 'In' && NODE_KEY.test(key))
+  );
+}
+
+/** The terms that say on which nodes a volume's data lies. A volume on the network has none. */
+function homesOf({ spec }: V1PersistentVolume): V1NodeSelectorTerm[] {
+  const terms = spec?.nodeAffinity?.required?.nodeSelectorTerms ?? [];
+  return (spec?.local ?? spec?.hostPath) ? terms : terms.filter(pinsToNodes);
+}
+
+/** A term that names the node is enough, as the Node and its labels may be gone. */
+function isHome(
+  { matchExpressions = [], matchFields = [] }: V1NodeSelectorTerm,
+  node: LabelledNode,
+): boolean {
+  const { name, labels = {} } = node;
+  if (matchExpressions.some(({ operator, values }) => operator === 'In' && values?.includes(name)))
+    return true;
+  return (
+    matchExpressions.length + matchFields.length > 0 &&
+    matchExpressions.every((requirement) => meets(requirement, labels)) &&
+    matchFields.every((requirement) => meets(requirement, { 'metadata.name': name }))
+  );
+}
+
+function writableFolders({ spec }: V1Pod): string[] {
+  const mounts = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].flatMap(
+    ({ volumeMounts = [] }) => volumeMounts,
+  );
+  return (spec?.volumes ?? []).flatMap(({ name, hostPath }) =>
+    hostPath &&
+    FOLDER_TYPES.includes(hostPath.type ?? '') &&
+    !SYSTEM_PATH.test(hostPath.path) &&
+    mounts.some((mount) => mount.name === name && !mount.readOnly)
+      ? hostPath.path
+      : [],
+  );
+}
+
+function claimsOf({ metadata, spec }: V1Pod): string[] {
+  return (spec?.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }) => {
+    const claim = ephemeral ? `${metadata?.name}-${name}` : persistentVolumeClaim?.claimName;
+    return claim === undefined ? [] : `${metadata?.namespace}/${claim}`;
+  });
+}
+
+/** Only these pods bear on `localDataOn`, so the others need not be kept in memory. */
+export function mayUseLocalData(pod: V1Pod): boolean {
+  return claimsOf(pod).length > 0 || (mustLeave(pod) && writableFolders(pod).length > 0);
+}
+
+export interface LabelledNode {
+  name: string;
+  labels?: Record<string, string>;
+}
+
+/** What would be lost with these nodes' disks. */
+export function localDataOn(
+  nodes: LabelledNode[],
+  volumes: V1PersistentVolume[],
+  allPods: V1Pod[],
+): LocalData[] {
+  const names = new Set(nodes.map(({ name }) => name));
+  const pods = allPods.filter(({ spec }) => names.has(spec?.nodeName ?? ''));
+  const users = new Map<string, V1Pod[]>();
+  for (const pod of pods)
+    for (const claim of claimsOf(pod)) users.set(claim, [...(users.get(claim) ?? []), pod]);
+
+  const persistent = volumes.flatMap((volume) => {
+    const { claimRef, hostPath, nodeAffinity } = volume.spec ?? {};
+    const using = users.get(`${claimRef?.namespace}/${claimRef?.name}`) ?? [];
+    const terms = homesOf(volume);
+    // A hostPath volume without an affinity lies wherever its pods run.
+    const homes =
+      hostPath && !nodeAffinity
+        ? new Set(using.flatMap(({ spec }) => spec?.nodeName ?? []))
+        : nodes.flatMap((node) => (terms.some((term) => isHome(term, node)) ? node.name : []));
+    return [...homes].map((node) => {
+      const user = using.find(({ spec }) => spec?.nodeName === node);
+      return { node, volume: `PersistentVolume ${volume.metadata?.name}`, pod: user ? podName(user) : null };
+    });
+  });
+  const folders = pods.filter(mustLeave).flatMap((pod) =>
+    writableFolders(pod).map((path) => ({
+      node: pod.spec?.nodeName ?? '',
+      volume: `hostPath ${path}`,
+      pod: podName(pod),
+    })),
+  );
+  return [...persistent, ...folders];
+}
+
+export function describeLocalData({ volume, pod }: LocalData): string {
+  return pod ? `${volume} (pod ${pod})` : volume;
+}
+
+/** Whether a person has accepted that a node's local data is lost, by policy or by its name. */
+export function isLossAccepted(node: string, { localData }: Rollout, lossAccepted: string[]): boolean {
+  return localData === 'delete' || lossAccepted.includes(node);
+}
+
+export function localDataObstacle(cluster: string, data: LocalData[]): Obstacle {
+  const nodes = [...new Set(data.map(({ node }) => node))];
+  const held = nodes.map(
+    (name) =>
+      `Node ${name} holds ${someOf(data.filter(({ node }) => node === name).map(describeLocalData))}.`,
+  );
+  return closed(
+    `${someOf(held, ' ')} That data is on the node's own disk, and would be lost with it.`,
+    `Move the data and delete the volume, or cancel. To accept the loss, run: ${someOf(
+      nodes.map((node) => `slipway force ${cluster} --node ${node} --lose-data`),
+      '; ',
+    )}. The rollout policy localData: delete accepts it for a whole pool.`,
+  );
+}

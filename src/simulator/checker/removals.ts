@@ -1,0 +1,113 @@
+import type { Change } from '../changes';
+import type { SiteState } from '../hosts/state';
+import { all, isDaemon, isFinished, isMirror, isReady } from '../kubernetes/objects';
+import type { NodeTerm } from '../kubernetes/objects';
+import { isStarting, MASTERS, nameOf, nodeOf, placeOf } from './facts';
+import type { Facts, Vm } from './facts';
+import { includes } from './orders';
+import type { OrderBook } from './orders';
+
+/** The VMs that ran before a change, and whose power, VM or Node it has taken. */
+function takenBy(before: Facts, after: Facts): Vm[] {
+  const now = new Map(after.vms.map((vm) => [vm.name, vm]));
+  return before.vms.filter(
+    ({ name, running }) =>
+      running && (!now.get(name)?.running || (nodeOf(before, name) && !nodeOf(after, name))),
+  );
+}
+
+/** Rule 8: a node that runs and is in the cluster goes only for this operation's own request. */
+export function causeObjections(
+  { before, after, whole }: { before: Facts; after: Facts; whole: () => Facts },
+  orders: OrderBook,
+  wasThere: (vm: Vm) => boolean,
+): string[] {
+  return takenBy(before, after).flatMap((vm) => {
+    const { tearDown, stop, restore, plain, causes } = orders.get(vm.cluster) ?? {};
+    const node = nodeOf(before, vm.name);
+    const hasJoined = plain
+      ? vm.host?.scripts?.some(({ name }) => name === 'configure')
+      : node && !isStarting(node);
+    const isAlive = plain || (node !== undefined && isReady(node) && (vm.pool !== MASTERS || vm.etcdRuns));
+    if (tearDown || stop || restore || !hasJoined || !isAlive || !wasThere(vm)) return [];
+    if (includes(causes?.replaced, vm.pool) || includes(causes?.named, vm.name)) return [];
+
+    const count = causes?.lowered[vm.pool ?? ''];
+    if (count === undefined) return `${vm.name} was removed, and nothing that was asked for explains that`;
+    const remaining = whole().vms.filter(
+      (each) => each.cluster === vm.cluster && each.pool === vm.pool && !each.doomed,
+    );
+    return remaining.length < count
+      ? `${vm.name} was removed, and its pool is now below the ${count} asked for`
+      : [];
+  });
+}
+
+/** Rule 9: a disk with local data goes only if that loss was accepted. `held` is what each node was seen to hold. */
+export function dataObjections(
+  before: Facts,
+  after: Facts,
+  orders: OrderBook,
+  held: Map<string, string>,
+): string[] {
+  const isGoing = ({ resources }: Facts, key: string): boolean =>
+    (resources[key]?.provisioningState ?? 'Deleting') === 'Deleting';
+  return Object.entries(before.resources).flatMap(([key, resource]) => {
+    if (held.size === 0 || isGoing(before, key) || !isGoing(after, key)) return [];
+    const { storageProfile } = resource.properties as {
+      storageProfile?: { osDisk: { deleteOption?: string } };
+    };
+    const takesDisk = resource.type.endsWith('/disks') || storageProfile?.osDisk.deleteOption === 'Delete';
+    const node = nameOf(resource).replace(/-os$/, '');
+    const { tearDown, losesData } = orders.get(placeOf(node).cluster) ?? {};
+    const data = takesDisk && held.get(node);
+    return data && !tearDown && !includes(losesData, node)
+      ? `the disk of ${node} was deleted with ${data}`
+      : [];
+  });
+}
+
+/** The volumes that name a node, by that node. */
+export function localDataIn({ clusters }: SiteState): Map<string, string> {
+  const held = new Map<string, string>();
+  for (const cluster of Object.values(clusters))
+    for (const { metadata, spec } of all(cluster, 'persistentvolumes')) {
+      const { nodeAffinity } = spec as { nodeAffinity?: { required: { nodeSelectorTerms: NodeTerm[] } } };
+      const requirements =
+        nodeAffinity?.required.nodeSelectorTerms.flatMap((term) => term.matchExpressions ?? []) ?? [];
+      for (const { key, values = [] } of requirements)
+        if (key === 'kubernetes.io/hostname')
+          for (const node of values) held.set(node, `the volume ${metadata.name}`);
+    }
+  return held;
+}
+
+/** The folders outside /etc that pods can write. A drain takes the pod and leaves the folder, so these are remembered. */
+export function foldersIn({ clusters }: Facts): [node: string, folder: string][] {
+  return clusters
+    .flatMap(({ pods }) => pods)
+    .filter((pod) => !isDaemon(pod) && !isMirror(pod) && !isFinished(pod))
+    .flatMap(({ spec: { nodeName = '', volumes = [], containers } }) =>
+      volumes.flatMap(({ name, hostPath }): [string, string][] => {
+        const isWritten = containers.some(({ volumeMounts = [] }) =>
+          volumeMounts.some((each) => each.name === name && !each.readOnly),
+        );
+        return hostPath && isWritten && !hostPath.path.startsWith('/etc/')
+          ? [[nodeName, `the folder ${hostPath.path}`]]
+          : [];
+      }),
+    );
+}
+
+/** Rule 10: only an operation that is under way changes a cluster, and only with the owner's latest record. */
+export function writerObjections({ target, kind }: Change, orders: OrderBook, ended: Set<string>): string[] {
+  // A backup needs no lease, and a kubeconfig's certificate is signed without one.
+  if (/read-snapshot|install-script|certificatesigningrequests/.test(kind)) return [];
+  const isAbout = (cluster = ''): boolean => `${target}-`.startsWith(`${cluster}-`);
+  const disowned = [...orders].find(
+    ([cluster, { isDisowned }]) => isDisowned && (orders.size === 1 || isAbout(cluster)),
+  );
+  if (disowned) return [`cluster ${disowned[0]} was changed by a record that is not its latest`];
+  const idle = [...orders.keys()].some(isAbout) ? undefined : [...ended].find(isAbout);
+  return idle === undefined ? [] : [`cluster ${idle} was changed with no operation under way`];
+}

@@ -1,0 +1,103 @@
+import { defaultPayloadConverter } from '@temporalio/common';
+import type { Payload } from '@temporalio/common';
+import type { History } from '@temporalio/common/lib/proto-utils';
+import { optionalTsToMs } from '@temporalio/common/lib/time';
+import { MEMO } from '../../model/hand-over/checkpoint';
+import type { Carried, Checkpoint } from '../../model/hand-over/checkpoint';
+import type { Happening, Run } from '../../model/hand-over/run';
+// Reads what the model needs from a history as Temporal stores it.
+
+type HistoryEvent = NonNullable<History['events']>[number];
+type Payloads = { payloads?: Payload[] | null } | null | undefined;
+
+function valueOf(payload?: Payload | null): unknown {
+  return payload ? defaultPayloadConverter.fromPayload(payload) : undefined;
+}
+
+function valuesOf(payloads: Payloads): unknown[] {
+  return (payloads?.payloads ?? []).map(valueOf);
+}
+
+/** Nothing if no worker has begun it and it carries nothing: any release can run that. */
+export function runOf({ events }: History): Run | undefined {
+  const all = events ?? [];
+  const started = all[0]?.workflowExecutionStartedEventAttributes;
+  const [input, carried] = valuesOf(started?.input) as [unknown, object | undefined];
+  if (!carried && !all.some((event) => event.workflowTaskCompletedEventAttributes)) return undefined;
+
+  const formats = all.map((event) => valueOf(memoIn(event)[MEMO.format]) as number | undefined);
+  const byId = new Map(all.map((event) => [String(event.eventId), event]));
+  return {
+    workflowType: started?.workflowType?.name ?? '',
+    // Slipway 0.1.0 named no format.
+    format: formats.find(Boolean) ?? (carried as Partial<Carried> | undefined)?.format ?? 1,
+    input,
+    carried,
+    events: all.flatMap((event) => {
+      const found = eventOf(event, byId);
+      return found ? { ...found, at: optionalTsToMs(event.eventTime) ?? 0 } : [];
+    }),
+  };
+}
+
+function memoIn({
+  workflowPropertiesModifiedEventAttributes: modified,
+}: HistoryEvent): Record<string, Payload> {
+  return modified?.upsertedMemo?.fields ?? {};
+}
+
+function eventOf(event: HistoryEvent, byId: Map<string, HistoryEvent>): Happening | undefined {
+  const signal = event.workflowExecutionSignaledEventAttributes;
+  if (signal) return signalOf(signal.signalName ?? '', signal.input);
+  if (event.workflowExecutionCancelRequestedEventAttributes) return { kind: 'cancel' };
+  const checkpoint = valueOf(memoIn(event)[MEMO.checkpoint]) as Checkpoint | undefined;
+  if (checkpoint) return { kind: 'checkpoint', checkpoint };
+  if (event.timerStartedEventAttributes) return { kind: 'timerBegan' };
+  if (event.timerFiredEventAttributes ?? event.timerCanceledEventAttributes) return { kind: 'timerEnded' };
+  return activityEventOf(event, byId) ?? childEventOf(event);
+}
+
+/** Anyone can send a signal, and one that cannot be decoded must not keep its operation from being handed over. */
+function signalOf(name: string, input: Payloads): Happening | undefined {
+  try {
+    return { kind: 'signal', name, input: valuesOf(input)[0] };
+  } catch {
+    return undefined;
+  }
+}
+
+function activityEventOf(event: HistoryEvent, byId: Map<string, HistoryEvent>): Happening | undefined {
+  const completed = event.activityTaskCompletedEventAttributes;
+  const beginning = completed ? byId.get(String(completed.scheduledEventId)) : event;
+  const scheduled = beginning?.activityTaskScheduledEventAttributes;
+  if (!scheduled) return undefined;
+  const name = scheduled.activityType?.name ?? '';
+  const summary = valueOf(beginning.userMetadata?.summary) as string | undefined;
+  return completed
+    ? { kind: 'activityEnded', name, summary, result: valuesOf(completed.result)[0] }
+    : { kind: 'activityBegan', name, summary, args: valuesOf(scheduled.input) };
+}
+
+function childEventOf(event: HistoryEvent): Happening | undefined {
+  const initiated = event.startChildWorkflowExecutionInitiatedEventAttributes;
+  if (initiated)
+    return {
+      kind: 'childBegan',
+      workflowId: initiated.workflowId ?? '',
+      input: valuesOf(initiated.input)[0],
+    };
+
+  const completed = event.childWorkflowExecutionCompletedEventAttributes;
+  const failed = event.childWorkflowExecutionFailedEventAttributes;
+  const cancelled = event.childWorkflowExecutionCanceledEventAttributes;
+  const terminated = event.childWorkflowExecutionTerminatedEventAttributes;
+  const workflowId = (completed ?? failed ?? cancelled ?? terminated)?.workflowExecution?.workflowId;
+  if (!workflowId) return undefined;
+  if (completed)
+    return { kind: 'childEnded', workflowId, outcome: 'succeeded', result: valuesOf(completed.result)[0] };
+  const failure = {
+    type: failed?.failure?.applicationFailureInfo?.type ?? undefined,
+    message: failed?.failure?.message ?? `It was ${cancelled ? 'cancelled' : 'terminated'}.`,
+  };
+  return { kind: 'childEnded', workflowId, outcome: cancelled ? 'cancelled' : 'failed', failure };
+}

@@ -1,0 +1,222 @@
+import { isGrpcCancelledError, isGrpcDeadlineError, WorkflowNotFoundError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
+import type { Logger } from '@temporalio/worker';
+import { defaultPayloadConverter, mapToPayloads } from '@temporalio/common';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../model/errors';
+import { HANDED_OVER, handOverOf } from '../../model/hand-over';
+import { MEMO, WORKFLOW_FORMAT } from '../../model/hand-over/checkpoint';
+import type { OpenChild } from '../../model/hand-over/checkpoint';
+import { operationHandOver } from '../../model/hand-over/operation';
+import type { Run } from '../../model/hand-over/run';
+import { SIGNALS } from '../../model/handler-names';
+import { runOf } from './history';
+// A worker cannot replay a run of an earlier format, and does not need to. It takes that run's next task straight from
+// Temporal, and answers "continue as new". So the operation keeps its ID and its lease, and whoever waits for its result
+// goes on waiting, whichever release they use.
+
+const POLL_LIMIT_MS = 5000;
+const ROUND_LIMIT_MS = 60_000;
+const IDENTITY = 'slipway-hand-over';
+const CONTINUE_AS_NEW = 9;
+const QUERY_FAILED = 2;
+
+type Task = Awaited<ReturnType<Client['workflowService']['pollWorkflowTaskQueue']>>;
+
+interface Execution {
+  workflowId: string;
+  runId: string;
+}
+
+export class HandOvers {
+  private readonly namespace: string;
+
+  /** Runs of `format` and later ones are left alone. */
+  constructor(
+    private readonly client: Client,
+    private readonly taskQueue: string,
+    private readonly logger: Logger,
+    private readonly format = WORKFLOW_FORMAT,
+  ) {
+    this.namespace = client.options.namespace;
+  }
+
+  /** Hands over every open run of an earlier format, or as many as it gets hold of within a minute. */
+  async round(): Promise<void> {
+    const due = await this.findOutdated();
+    const others: Task[] = [];
+    try {
+      for (const execution of due.values()) await this.wake(execution);
+      for (const deadline = Date.now() + ROUND_LIMIT_MS; due.size > 0 && Date.now() < deadline;) {
+        const task = await this.poll();
+        const execution = task?.query ? undefined : due.get(task?.workflowExecution?.runId ?? '');
+        if (task && execution) {
+          if (await this.handOver(execution, task)) due.delete(execution.runId);
+        } else if (task?.query) await this.giveBack(task);
+        else if (task) others.push(task);
+        // Another worker may have been quicker.
+        if (!task) for (const each of due.values()) if (!(await this.isOpen(each))) due.delete(each.runId);
+      }
+    } finally {
+      for (const task of others) await this.giveBack(task);
+    }
+    for (const { workflowId } of due.values())
+      this.logger.warn('A workflow has not been handed over yet. Stop any worker of an earlier release', {
+        workflowId,
+      });
+  }
+
+  /** By run ID. A child is handed over with its parent, unless that needs no hand-over. */
+  private async findOutdated(): Promise<Map<string, Execution>> {
+    const found = new Map<string, Execution & { parent?: string | null }>();
+    const query = `ExecutionStatus = 'Running' AND WorkflowType != 'clusterRecord'`;
+    for await (const listed of this.client.workflow.list({ query })) {
+      const { workflowId, runId, type, taskQueue, memo, parentExecution } = listed;
+      if (
+        taskQueue !== this.taskQueue ||
+        !HANDED_OVER.includes(type) ||
+        Number(memo?.[MEMO.format]) >= this.format
+      )
+        continue;
+      const run = await this.read({ workflowId, runId });
+      if (run && run.format < this.format && (await this.isOpen(listed)))
+        found.set(runId, { workflowId, runId, parent: parentExecution?.runId });
+    }
+    const due = new Map<string, Execution>();
+    for (const { parent, ...execution } of found.values())
+      if (!parent || !found.has(parent)) due.set(execution.runId, execution);
+    return due;
+  }
+
+  /** A run that waits has no task, and a signal gives it one. */
+  private async wake({ workflowId, runId }: Execution): Promise<void> {
+    try {
+      await this.client.workflowService.resetStickyTaskQueue({
+        namespace: this.namespace,
+        execution: { workflowId, runId },
+      });
+      await this.client.workflow.getHandle(workflowId, runId).signal(SIGNALS.handOver);
+    } catch (error) {
+      if (await this.isOpen({ workflowId, runId })) throw error;
+    }
+  }
+
+  private async poll(): Promise<Task | undefined> {
+    const request = { namespace: this.namespace, taskQueue: { name: this.taskQueue }, identity: IDENTITY };
+    try {
+      const task = await this.client.withDeadline(Date.now() + POLL_LIMIT_MS, () =>
+        this.client.workflowService.pollWorkflowTaskQueue(request),
+      );
+      return task.taskToken.length > 0 ? task : undefined;
+    } catch (error) {
+      if (isGrpcDeadlineError(error) || isGrpcCancelledError(error)) return undefined;
+      throw error;
+    }
+  }
+
+  /** Resolves to false if a signal came in between. Temporal then makes another task. */
+  private async handOver(execution: Execution, { taskToken }: Task): Promise<boolean> {
+    const { workflowId, runId } = execution;
+    const workflow = this.client.workflow.getHandle(workflowId, runId);
+    const [run, { memo, raw }] = await Promise.all([this.read(execution), workflow.describe()]);
+    if (!run) return true;
+    const children: OpenChild[] = [];
+    for (const { workflowId: childId, workflowTypeName } of raw.pendingChildren ?? []) {
+      const child =
+        childId && HANDED_OVER.includes(workflowTypeName ?? '') && (await this.read({ workflowId: childId }));
+      if (child)
+        children.push({ workflowId: childId, input: child.input, handOver: operationHandOver(child) });
+    }
+    const attributes = {
+      workflowType: { name: run.workflowType },
+      taskQueue: { name: this.taskQueue },
+      input: {
+        payloads: [run.input, handOverOf(run, children)].map((value) =>
+          defaultPayloadConverter.toPayload(value),
+        ),
+      },
+      memo: { fields: mapToPayloads(defaultPayloadConverter, { ...memo, [MEMO.format]: WORKFLOW_FORMAT }) },
+      searchAttributes: raw.workflowExecutionInfo?.searchAttributes,
+    };
+    try {
+      await this.client.workflowService.respondWorkflowTaskCompleted({
+        namespace: this.namespace,
+        identity: IDENTITY,
+        taskToken,
+        commands: [
+          { commandType: CONTINUE_AS_NEW, continueAsNewWorkflowExecutionCommandAttributes: attributes },
+        ],
+      });
+    } catch (error) {
+      this.logger.warn('A hand-over will be tried again', { workflowId, reason: messageOf(error) });
+      return false;
+    }
+    this.logger.info('A workflow of an earlier release is handed over', { workflowId });
+    // The next run winds down without this, but Temporal would list it as failed.
+    if (run.events.some(({ kind }) => kind === 'cancel'))
+      await this.client.workflow
+        .getHandle(workflowId)
+        .cancel()
+        .catch(() => undefined);
+    return true;
+  }
+
+  /** Otherwise a task that was meant for a worker would wait out its timeout. */
+  private async giveBack({ taskToken, query }: Task): Promise<void> {
+    const { workflowService } = this.client;
+    const task = { namespace: this.namespace, taskToken };
+    const message = 'The workers are being upgraded. Try again.';
+    await (
+      query
+        ? workflowService.respondQueryTaskCompleted({
+            ...task,
+            completedType: QUERY_FAILED,
+            errorMessage: message,
+          })
+        : workflowService.respondWorkflowTaskFailed({ ...task, identity: IDENTITY, failure: { message } })
+    ).catch(() => undefined);
+  }
+
+  private async read({
+    workflowId,
+    runId,
+  }: {
+    workflowId: string;
+    runId?: string;
+  }): Promise<Run | undefined> {
+    try {
+      return runOf(await this.client.workflow.getHandle(workflowId, runId).fetchHistory());
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return undefined;
+      throw error;
+    }
+  }
+
+  private async isOpen({ workflowId, runId }: Execution): Promise<boolean> {
+    return (await this.client.workflow.getHandle(workflowId, runId).describe()).status.name === 'RUNNING';
+  }
+}
+
+const ROUND_EVERY_MS = 60_000;
+
+/**
+ * Resolves after the first round, which is best made before the worker polls. Later ones find what a worker of an
+ * earlier release has begun meanwhile.
+ */
+export async function keepHandingOver(
+  client: Client,
+  taskQueue: string,
+  logger: Logger,
+  signal: AbortSignal,
+): Promise<void> {
+  const handOvers = new HandOvers(client, taskQueue, logger);
+  const round = (): Promise<void> =>
+    handOvers.round().catch((error: unknown) => {
+      if (!signal.aborted)
+        logger.warn('Workflows of earlier releases could not be looked for', { reason: messageOf(error) });
+    });
+  await round();
+  void (async () => {
+    while (await sleep(ROUND_EVERY_MS, true, { signal }).catch(() => false)) await round();
+  })();
+}
