@@ -412,6 +412,7 @@ use_balancer() {
   local server
   server="    server: $(field .server)"
   if systemctl is-enabled --quiet slipway-own-api 2>/dev/null; then systemctl disable --quiet --now slipway-own-api; fi
+  if grep --quiet --line-regexp --fixed-strings -- "$server" "$KUBE/kubelet.conf"; then return; fi
   sed -i "s|^ *server: .*|$server|" "$KUBE/kubelet.conf"
   systemctl restart kubelet
 }

@@ -124,7 +124,7 @@ export class HeldCluster extends Cluster {
       this.stored = { readAt: Date.now(), record: await records.read(this.name) };
     assertHolds(this.stored.record, this.lease);
     if (!this.isTakingOver) assertWriter(this.stored.record, owner, mark);
-    assertAwake();
+    assertAwake(this.stored.readAt);
   }
 
   async amend(amendment: Amendment): Promise<void> {

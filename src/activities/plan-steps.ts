@@ -37,7 +37,8 @@ export async function planSteps(
   await cluster.assertMayChange();
   const next = await nextSteps(cluster, intent, work, suspects);
   // A copy of the record from before this would give out the same names again.
-  if (next.steps.length > 0) await cluster.learn({ changedNodesIn: cluster.lease.epoch });
+  if (next.steps.length > 0 && intent.kind !== 'visit')
+    await cluster.learn({ changedNodesIn: cluster.lease.epoch });
   return next;
 }
 

@@ -19,11 +19,15 @@ const subjects = new WeakMap<Context, Subject>();
 
 const pulses = new WeakMap<Context, () => boolean>();
 
-/** A process that stood still for a heartbeat timeout has lost its activities to another, and nothing has told it yet. */
-export function assertAwake(): void {
+/**
+ * A process that stood still for a heartbeat timeout has lost its activities to another, and nothing has told it yet.
+ * What it asked at `askedAt` may be as old as that, though the answer has only just come.
+ */
+export function assertAwake(askedAt: number): void {
   const context = Context.current();
   context.cancellationSignal.throwIfAborted();
-  if (pulses.get(context)?.() === false)
+  const { heartbeatTimeoutMs = Infinity } = context.info;
+  if (pulses.get(context)?.() === false || Date.now() - askedAt >= heartbeatTimeoutMs)
     throw new Error(
       'This worker stood still for so long that another may have taken over, so it changes nothing.',
     );

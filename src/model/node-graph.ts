@@ -2,11 +2,12 @@ import type { VirtualMachine } from '@azure/arm-compute';
 import type { Route } from '@azure/arm-network';
 import { linkTo, refTo } from './graph';
 import type { Ref, Resource, ResourceOf } from './graph';
-import { roleOf } from './names';
+import { epochOf, poolOf, roleOf } from './names';
 import { publicAddress, routesPods, routeTableOf } from './network/parts';
 import { subnetLink } from './network/subnets';
 import type { NodeRef } from './node';
-import { entryName, ownedBy, TAGS, traitTags } from './ownership';
+import { entryName, ownedBy, tagOf, TAGS, traitTags } from './ownership';
+import type { Tagged } from './ownership';
 import type { Template } from './pools';
 import type { ClusterRecord } from './record';
 
@@ -17,6 +18,19 @@ export const nicOf = (node: string): Ref<'networkInterfaces'> => refTo('networkI
 export const publicAddressOf = (node: string): Ref<'publicIPAddresses'> =>
   refTo('publicIPAddresses', `${node}-ip`);
 export const diskOf = (node: string): Ref<'disks'> => refTo('disks', `${node}-os`);
+
+/** The node that a VM, a NIC or a public address is named for. */
+export function nodeNameIn(resource = ''): string {
+  return resource.replace(/-(nic|ip)$/, '');
+}
+
+/** Its node, if a resource belongs to no cluster by its tags and has a name that this one may have given it. */
+export function untaggedNode(record: ClusterRecord, found: Tagged & { name?: string }): NodeRef | undefined {
+  const name = nodeNameIn(found.name);
+  const pool = poolOf(record.spec.name, name) ?? '';
+  const isPossible = Object.hasOwn(record.pools, pool) && epochOf(name) <= record.epoch;
+  return isPossible && tagOf(found, TAGS.clusterId) === undefined ? { name, pool } : undefined;
+}
 
 export function nodeTags({ name, pool }: NodeRef): Record<string, string> {
   return { [TAGS.node]: name, [TAGS.pool]: pool, [TAGS.role]: roleOf(pool) };

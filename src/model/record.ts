@@ -91,7 +91,7 @@ export interface ClusterRecord {
   revision: number;
   /** How far it has come: see `model/owner.ts`. */
   generation?: number;
-  /** The epoch of the last operation that worked on a node. */
+  /** The epoch of the last operation that made, mended or removed a node. */
   changedNodesIn?: number;
   /** The cluster has nodes that a later copy of this record made. */
   isBehind?: boolean;

@@ -15,7 +15,7 @@ import { startLab } from './harness';
 import { labHosts } from './hosts';
 import { kubectlFor } from './kubectl';
 import { startCalls, startLoad } from './load';
-import { timed } from './report';
+import { report, timed } from './report';
 import { expectWorkingNetwork } from './traffic';
 
 /** Where the shared scenarios run. */
@@ -59,6 +59,7 @@ export async function startWorld(name, temporalOptions = {}) {
     cli: (...args) => runCli(args, settings),
     spec: (cluster) => forLab(lab, scenarioSpec(cluster)),
     timed: (title, operation) => timed(world, title, operation),
+    report: (line) => report(world, line),
     linger: (seconds) => sleep(seconds * 1000),
     startLoad: async (api, target, podSpec) => (load = await startLoad(world, api, target, podSpec)),
     startCalls: async (api, target) => (load = await startCalls(world, api, target)),

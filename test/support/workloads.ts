@@ -109,3 +109,43 @@ export function nodeWebhook(name) {
     webhooks: [{ ...configuration.webhooks[0], rules, namespaceSelector: undefined }],
   };
 }
+
+/** A database whose volume is a folder on one node. It adds a line to its file at each start. */
+export function ledgerOn(node) {
+  const labels = { app: 'ledger' };
+  const claim = { accessModes: ['ReadWriteOnce'], storageClassName: 'local' };
+  const container = {
+    name: 'db',
+    image: IMAGE,
+    command: ['sh', '-c', 'echo entry >>/data/book; exec sleep 86400'],
+    volumeMounts: [{ name: 'data', mountPath: '/data' }],
+  };
+  const spec = {
+    serviceName: 'ledger',
+    selector: { matchLabels: labels },
+    template: { metadata: { labels }, spec: { terminationGracePeriodSeconds: 1, containers: [container] } },
+    volumeClaimTemplates: [
+      { metadata: { name: 'data' }, spec: { ...claim, resources: { requests: { storage: '1Gi' } } } },
+    ],
+  };
+  return [
+    localVolume('ledger', node),
+    { apiVersion: 'apps/v1', kind: 'StatefulSet', metadata: { name: 'ledger' }, spec },
+  ];
+}
+
+export function localVolume(name, node) {
+  const matchExpressions = [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node] }];
+  return {
+    apiVersion: 'v1',
+    kind: 'PersistentVolume',
+    metadata: { name },
+    spec: {
+      capacity: { storage: '1Gi' },
+      accessModes: ['ReadWriteOnce'],
+      storageClassName: 'local',
+      hostPath: { path: `/var/lib/${name}`, type: 'DirectoryOrCreate' },
+      nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
+    },
+  };
+}

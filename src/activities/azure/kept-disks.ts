@@ -10,5 +10,5 @@ export async function keepDisk(resources: Resources, node: string): Promise<void
   const disk = await resources.settled(diskOf(node));
   if (!disk || !isOwned(record, disk)) return;
   await patchTags(resources, diskOf(node), 'Merge', { [TAGS.workloadsOf]: record.id });
-  await patchTags(resources, diskOf(node), 'Delete', { [TAGS.clusterId]: record.id });
+  await patchTags(resources, diskOf(node), 'Delete', { [TAGS.clusterId]: record.id, [TAGS.node]: node });
 }

@@ -2,10 +2,10 @@ import type { VirtualMachine } from '@azure/arm-compute';
 import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
 import { isOwned, tagOf, TAGS, unmarked } from '../../model/ownership';
 import type { Tagged } from '../../model/ownership';
-import { epochOf, poolOf, roleOf } from '../../model/names';
+import { poolOf, roleOf } from '../../model/names';
 import { routesPods, routeTableOf } from '../../model/network/parts';
 import type { Machine, Marks, NodeRef, VmState } from '../../model/node';
-import { nicOf, publicAddressOf, vmOf } from '../../model/node-graph';
+import { nicOf, nodeNameIn, publicAddressOf, untaggedNode, vmOf } from '../../model/node-graph';
 import type { ClusterRecord } from '../../model/record';
 import type { Spot } from '../../model/spec';
 import { azureList } from './errors';
@@ -18,8 +18,7 @@ export async function listMachines(resources: Resources): Promise<Machine[]> {
     new Map(
       listed.flatMap((each) => {
         // A tag can be lost, and a name cannot.
-        const node = each.name?.replace(/-(nic|ip)$/, '') ?? '';
-        return isOwned(record, each) || hasLostItsTags(record, each) ? [[node, each]] : [];
+        return isOwned(record, each) || untaggedNode(record, each) ? [[nodeNameIn(each.name), each]] : [];
       }),
     );
   const [vms, nics, addresses, routed] = await Promise.all([
@@ -38,17 +37,6 @@ export async function listMachines(resources: Resources): Promise<Machine[]> {
     const machine = machineOf(record, { name, pool }, vms.get(name), nics.get(name), addresses.get(name));
     return machine.vm !== 'absent' || isAnyOwned(name) ? machine : [];
   });
-}
-
-/** It belongs to no cluster by its tags, and has a name that an operation on this one could have given it. */
-function hasLostItsTags(record: ClusterRecord, found: Tagged & { name?: string }): boolean {
-  const node = found.name?.replace(/-(nic|ip)$/, '') ?? '';
-  const pool = poolOf(record.spec.name, node) ?? '';
-  return (
-    tagOf(found, TAGS.clusterId) === undefined &&
-    Object.hasOwn(record.pools, pool) &&
-    epochOf(node) <= record.epoch
-  );
 }
 
 /** The nodes that have a route. */

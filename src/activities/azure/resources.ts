@@ -7,10 +7,11 @@ import { closed } from '../../model/gate';
 import type { Obstacle } from '../../model/gate';
 import { idOf, placeOf, titleOf, walk } from '../../model/graph';
 import type { Bodies, Found, Kind, Ref, Resource, ResourceOf } from '../../model/graph';
-import { keepingDataDisks } from '../../model/node-graph';
+import { keepingDataDisks, untaggedNode } from '../../model/node-graph';
 import { hasTags, isOwned, isOwnedByWorkloads, tagOf, TAGS, unmarked } from '../../model/ownership';
 import type { Intervals } from '../../model/progress';
 import type { ClusterRecord } from '../../model/record';
+import { unrecognised } from '../../model/removal';
 import { patience, untilOpen } from '../wait';
 import type { Azure, Clients, Writer } from './clients';
 import { whyZoneStays } from './dns';
@@ -136,6 +137,8 @@ export class Resources {
   async assertOwned(ref: Ref, found: Found): Promise<void> {
     if (await this.owns(ref, found)) return;
     const { name } = this.record.spec;
+    const node = untaggedNode(this.record, { ...found, name: ref.name });
+    if (node) throw new Blocked(unrecognised(this.record, [node]));
     throw new SlipwayError(
       'InvalidInput',
       `${titleOf(ref)} exists${ref.parent ? '' : ` in resource group ${this.group}`}, but does not belong to this cluster ${name}. ` +
@@ -208,6 +211,8 @@ export class Resources {
     const read = this.settled(resource);
     const [found, fate] = await Promise.all([read, this.fateOf(resource, read)]);
     const title = titleOf(resource);
+    // Its disk, its NIC and its route must stay with it.
+    if (found && resource.kind === 'virtualMachines') await this.assertOwned(resource, found);
     if (found && fate === 'release') await this.writeBack(resource, found, resource.release?.(found));
     if (
       found &&

@@ -65,7 +65,7 @@ export interface Verbs {
   };
   'apply-addon': { input: Installation & { job: string }; output: JobResult };
   'stop-control-plane': { input: Nothing; output: Nothing };
-  /** Has the kubelet of a master whose API server has stopped use the others'. */
+  /** Has a master's kubelet use the others' API servers, as its own is about to stop. */
   'use-balancer': { input: { server: string }; output: Nothing };
   /** The end of the log of each part of the control plane that has exited, in base64. */
   'crashed-containers': { input: Nothing; output: { containers: { name: string; log: string }[] } };

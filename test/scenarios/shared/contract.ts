@@ -27,6 +27,13 @@ export function contractTests(given) {
       ['master', 'etcd-serves', {}, { serves: true }],
       ['agent', 'etcd-serves', {}, { serves: false }],
       [
+        'master',
+        'etcd-database',
+        {},
+        { revision: expect.any(Number), modifiedAt: expect.stringMatching(/^20\d\d-.*\.\d{3}Z$/) },
+      ],
+      ['master', 'crashed-containers', {}, { containers: [] }],
+      [
         'agent',
         'certificates',
         {},

@@ -67,7 +67,7 @@ export function interruptionsScenario(place) {
       expect(world.vms()).toEqual(before);
     });
 
-    it('takes the version back when cancelled after a join that failed and left a learner in etcd', async () => {
+    it('takes a failed join out of etcd at once, and the version back when cancelled', async () => {
       const before = world.vms();
       await world.failNextMasterJoin({ everyTry: true });
       const operation = await upgrade();
@@ -75,8 +75,8 @@ export function interruptionsScenario(place) {
       await operation.pause();
       expect(waitingFor.reason).toContain(`join failed on ${nodes.find((node) => node.blocked).name}`);
       await eventually(
-        'etcd lists a learner',
-        async () => (await world.etcdMembers(mastersIn(before)[0])).some(({ voting }) => !voting),
+        'etcd has one member',
+        async () => (await world.etcdMembers(mastersIn(before)[0])).length === 1,
         30_000,
       );
       expect(await storedVersion()).toContain(`v${NEW}`);
@@ -87,7 +87,7 @@ export function interruptionsScenario(place) {
       await expectWholeCluster(world, api, { version: OLD, masters: 1, agents: 1 });
     });
 
-    it('joins a master again whose first join left a learner, and finishes its replacement when cancelled during the second', async () => {
+    it('joins a master again whose first join failed, and finishes its replacement when cancelled during the second', async () => {
       await world.failNextMasterJoin();
       const letJoinsEnd = await world.prolong('join', 'master');
       const operation = await upgrade();

@@ -57,7 +57,10 @@ export function recoveryScenario(place) {
       ({ backup } = JSON.parse(stdout));
 
       expect(backup).toMatchObject({ kind: 'manual', kubernetesVersion: OLD });
-      expect(await world.slipway.backups(name)).toEqual([backup]);
+      expect(await world.slipway.backups(name)).toEqual([
+        backup,
+        expect.objectContaining({ kind: 'create' }),
+      ]);
       expect((await world.slipway.status(name)).lastBackup).toEqual(backup);
       const file = await world.snapshotFileOf(name, backup);
       expect(readFileSync(file, 'latin1')).toMatch(/^age-encryption.org\/v1\n/);
@@ -94,7 +97,11 @@ export function recoveryScenario(place) {
 
     it('is restored: the same kubeconfig works, and the same pod runs on the same agent', async () => {
       const [known, stranger] = agentsIn(world);
-      expect(await run('restore of 3 masters', restore())).toMatchObject({ backup, left: [] });
+      expect(await run('restore of 3 masters', restore())).toMatchObject({
+        backup,
+        left: [expect.stringContaining(`disks/${stranger}-os`)],
+      });
+      await world.deleteKeptDisks();
 
       await expectWhole();
       expect((await api.list('configmaps')).map(({ metadata }) => metadata.name)).not.toContain('later');
@@ -186,12 +193,20 @@ export function loneRecoveryScenario(place) {
       await api.create(MARKER);
       await (await world.slipway.upgrade({ name, version: NEW })).result();
 
-      expect(await world.slipway.backups(name)).toMatchObject([{ kind: 'upgrade', kubernetesVersion: OLD }]);
+      expect(await world.slipway.backups(name)).toMatchObject([
+        { kind: 'upgrade', kubernetesVersion: OLD },
+        { kind: 'create' },
+      ]);
     });
 
     it('is restored from that, at the newer version', async () => {
-      await world.powerOff(mastersIn(world.vms())[0]);
+      const [master] = mastersIn(world.vms());
+      const [agent] = agentsIn(world);
+      await world.powerOff(master);
       await run('restore of 1 master, across a minor', world.slipway.restore({ name, confirm: name }));
+
+      // Neither could be read into a backup.
+      expect(await world.deleteKeptDisks()).toEqual([`${master}-os`, `${agent}-os`]);
 
       await expectWhole();
       if (place.carriesTraffic) await world.expectWorkingNetwork(api);

@@ -73,7 +73,7 @@ export function severalMinorsScenario(place) {
         dataLoss: [],
         ready: true,
       });
-      expect(plan.checks).toHaveLength(15);
+      expect(plan.checks).toHaveLength(16);
       expect(plan.checks.filter(({ status }) => status !== 'passed' && status !== 'warning')).toEqual([]);
     });
 

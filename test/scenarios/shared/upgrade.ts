@@ -4,6 +4,7 @@ import {
   expectNoSecretKept,
   expectNoVmMadeTwice,
   expectWholeCluster,
+  mastersIn,
 } from './checks';
 import { budget, deployment } from '../../support/workloads';
 import { NEW, OLD } from './world';
@@ -94,7 +95,11 @@ export function upgradeScenario(place) {
         (await api.list('nodes')).every(
           ({ metadata }) => metadata.annotations?.['slipway/stage'] === 'valid',
         );
-      const isAtRest = async () => (await areAllValid()) && (await upgrade.progress()).nodes.length === 0;
+      // And no pause leaves etcd with four voters.
+      const isAtRest = async () =>
+        (await areAllValid()) &&
+        mastersIn((await api.list('nodes')).map(({ metadata }) => metadata.name)).length === 3 &&
+        (await upgrade.progress()).nodes.length === 0;
       await eventually('the steps under way have ended', isAtRest);
       const held = await upgrade.progress();
       expect(held.phase).toBe('paused');

@@ -59,6 +59,14 @@ export function commonWorld({ azure, settings, temporal, slipway }) {
     powerOff: (vm) =>
       asOthers('POST', `${ofType('virtualMachines').find(({ name }) => name === vm).id}/powerOff`),
     deleteVm: (vm) => asOthers('DELETE', ofType('virtualMachines').find(({ name }) => name === vm).id),
+    /** Resolves to their names. */
+    async deleteKeptDisks() {
+      const kept = ofType('disks').filter(
+        ({ name, body }) => name.endsWith('-os') && body.tags['slipway-workloads-of'],
+      );
+      for (const { id } of kept) await asOthers('DELETE', id);
+      return kept.map(({ name }) => name).sort();
+    },
     async schedulesOf(name) {
       const described = await Promise.allSettled(
         [`backup/${name}`, `repair/${name}`].map((id) => temporal.client.schedule.getHandle(id).describe()),

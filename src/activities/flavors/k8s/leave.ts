@@ -22,7 +22,11 @@ const SURVIVOR_PATIENCE_MS = 30_000;
 export const FAILED_HOST_LIMIT_MS = 5000;
 
 /** Takes a master out of service and out of etcd. Clients have moved on before its member goes. */
-export async function leave(cluster: HeldCluster, machine: Machine): Promise<void> {
+export async function leave(
+  cluster: HeldCluster,
+  machine: Machine,
+  { keepsKubelet = false } = {},
+): Promise<void> {
   if (machine.pool !== MASTER_POOL) return;
   const { hosts, resources } = cluster;
   const kubernetes = await kubernetesApi(cluster);
@@ -61,6 +65,8 @@ export async function leave(cluster: HeldCluster, machine: Machine): Promise<voi
   }));
   const leaveService = async (): Promise<void> => {
     await setServing(resources, machine.name, false);
+    const server = apiUrl(internalApiAddress(cluster.record));
+    if (keepsKubelet) await hosts.tryCall(machine, 'use-balancer', { server }, 2 * FAILED_HOST_LIMIT_MS);
     await onHost('stop-control-plane');
   };
   // A master that never went into service has few clients or none, and its vote is the greater risk.
@@ -91,9 +97,7 @@ export async function stepDown(cluster: HeldCluster, machine: Machine): Promise<
   if (machine.pool !== MASTER_POOL) return false;
   const members = await etcdMembers(cluster);
   if (memberOf(members, machine)?.voting && !hasEvenVoters(members)) return false;
-  await leave(cluster, machine);
-  const server = apiUrl(internalApiAddress(cluster.record));
-  await cluster.hosts.tryCall(machine, 'use-balancer', { server }, 6 * FAILED_HOST_LIMIT_MS);
+  await leave(cluster, machine, { keepsKubelet: true });
   return true;
 }
 

@@ -1,0 +1,4 @@
+import { loneSafetyScenario } from '../scenarios/shared/safety';
+import { LAB } from './world';
+
+loneSafetyScenario(LAB);

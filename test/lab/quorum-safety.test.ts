@@ -1,0 +1,4 @@
+import { quorumSafetyScenario } from '../scenarios/shared/safety';
+import { LAB } from './world';
+
+quorumSafetyScenario(LAB);
