@@ -250,7 +250,10 @@ use_own_api_server() {
 is_running() { pgrep -f "^(/usr/local/bin/)?$1 " >/dev/null; }
 
 # The log of a static pod's newest container. Its name is the number of restarts.
-newest_log() { find /var/log/pods -path "*/kube-system_$1-*/$1/*.log" -printf '%f %p\n' 2>/dev/null | sort -n | tail -n 1 | cut -d ' ' -f 2; }
+newest_log() {
+  { find /var/log/pods -path "*/kube-system_$1-*/$1/*.log" -printf '%f %p\n' 2>/dev/null || true; } |
+    sort -n | tail -n 1 | cut -d ' ' -f 2
+}
 
 restarts_of() {
   local log

@@ -6,19 +6,23 @@ import { deleteMachine } from '../../src/activities/removal-steps';
 import { inCluster, NAME } from '../scenarios/harness/clusters';
 import { useStage } from '../scenarios/harness/stage';
 import { NEW } from '../scenarios/shared/world';
+import { localVolume } from '../support/workloads';
 
 const stage = useStage();
 const ONE = { least: 1, most: 1, maxSurge: 1, maxUnavailable: 0 };
+const ORDERS = { pools: { gateway: ONE, master: ONE, web: ONE } };
 const NETWORK = `/resourceGroups/${NAME}/providers/Microsoft.Network`;
 const QUICKLY = { updateIntervalInMs: 10 };
 const newAgent = (number) => ({ name: `${NAME}-web-9-${number}`, pool: 'web' });
+
+const remove = (cluster, node) => deleteMachine(cluster, { ...node, cause: 'outdated' });
 
 /** Does with the worker's own means what no operation would, and resolves to the checker's objections. */
 function objectionsTo(misdeed) {
   return inCluster(stage, {}, async (world, api) => {
     const { checker } = world.simulator;
 
-    checker.order(NAME, { pools: { gateway: ONE, master: ONE, web: ONE } });
+    checker.order(NAME, ORDERS);
     await world.asWorker(NAME, (cluster, machines) => {
       const [master, agent] = ['master', 'web'].map((pool) => machines.find((each) => each.pool === pool));
       return misdeed({ world, api, checker, cluster, master, agent, ...cluster.resources.clients });
@@ -32,7 +36,7 @@ function objectionsTo(misdeed) {
 const MISDEEDS = {
   "deletes a lone master's VM": [
     /^Rule 1: etcd of prod lost its quorum[^]*^Rule 1: .* lost the last copy/m,
-    ({ cluster, master }) => deleteMachine(cluster, master),
+    ({ cluster, master }) => remove(cluster, master),
   ],
 
   "deletes another team's resource": [
@@ -68,7 +72,7 @@ const MISDEEDS = {
 
   'deletes an agent that is not drained': [
     /^Rule 3: prod-web-\S+ was removed while it ran /m,
-    ({ cluster, agent }) => deleteMachine(cluster, agent),
+    ({ cluster, agent }) => remove(cluster, agent),
   ],
   'deletes a pod instead of evicting it': [
     /^Rule 3: web-\S+ on prod-web-\S+ was deleted, not evicted/m,
@@ -122,6 +126,49 @@ const MISDEEDS = {
       checker.ended(NAME, { left: [] });
     },
   ],
+  'ends with a spare, and only words for it': [
+    /^Rule 5: VM prod-web-9-1 is not a node/m,
+    async ({ cluster, checker }) => {
+      await provisionNode(cluster, newAgent(1));
+      checker.ended(NAME, { left: ['whatever the wind-down had not reached: it could not be finished'] });
+    },
+  ],
+
+  'removes a live node of one pool when another was to be replaced': [
+    /^Rule 8: prod-web-\S+ was removed, and nothing that was asked for explains that/m,
+    ({ cluster, checker, agent }) => {
+      checker.order(NAME, { ...ORDERS, causes: { replaced: ['master'], lowered: {}, named: [] } });
+      return remove(cluster, agent);
+    },
+  ],
+  'scales in below the count that was asked for': [
+    /^Rule 8: .* its pool is now below the 1 asked for/m,
+    ({ cluster, checker, agent }) => {
+      checker.order(NAME, { ...ORDERS, causes: { replaced: [], lowered: { web: 1 }, named: [] } });
+      return remove(cluster, agent);
+    },
+  ],
+  'deletes the disk that a volume is on': [
+    /^Rule 9: the disk of prod-web-\S+ was deleted with the volume ledger/m,
+    async ({ cluster, api, agent }) => {
+      await api.create(localVolume('ledger', agent.name));
+      await remove(cluster, agent);
+    },
+  ],
+  "changes a cluster by a record that is no longer its owner's": [
+    /^Rule 10: cluster prod was changed by a record that is not its latest/m,
+    async ({ cluster, checker, agent }) => {
+      checker.order(NAME, { ...ORDERS, isDisowned: true });
+      await cordon(await kubernetesApi(cluster), agent.name);
+    },
+  ],
+  'changes a cluster after its operation has ended': [
+    /^Rule 10: cluster prod was changed with no operation under way/m,
+    async ({ cluster, checker, agent }) => {
+      checker.ended(NAME, { left: [] });
+      await cordon(await kubernetesApi(cluster), agent.name);
+    },
+  ],
 };
 
 it.each(Object.keys(MISDEEDS))('the checker objects when the worker %s', async (what) => {
@@ -139,7 +186,7 @@ it('the checker does not object to a spare that is listed as left', async () => 
 
 it("a world's test fails when its checker has objected", async () => {
   const run = inCluster(stage, {}, (world) =>
-    world.asWorker(NAME, (cluster, [machine]) => deleteMachine(cluster, machine)),
+    world.asWorker(NAME, (cluster, [machine]) => remove(cluster, machine)),
   );
   await expect(run).rejects.toThrow('Rule 2');
 });

@@ -24,6 +24,9 @@ export const TRUE_REASONS = {
   'run-command-fails': /run a command/,
   'install-fails': /prepare failed .*Unable to fetch/s,
   'join-fails': /(init|join) failed .*context deadline exceeded/s,
+  'api-server-crashes': /kube-apiserver has exited.*a simulated crash/s,
+  'strip-tags': anyOf(/lacks the (cluster's )?tags/, OUT_OF_REACH),
+  'local-volume': /holds PersistentVolume/,
   'kubelet-down': UNREADY,
   'etcd-down': anyOf(OUT_OF_REACH, UNREADY, DEAD_ETCD),
   'pods-crash': /CrashLoopBackOff|disruption budget/,
@@ -36,17 +39,17 @@ export const TRUE_REASONS = {
   'cut-connections': OUT_OF_REACH,
 };
 
-const ON_ONE_VM = ['power-off', 'delete-vm', 'etcd-down'];
+const ON_ONE_VM = ['power-off', 'delete-vm', 'etcd-down', 'strip-tags', 'local-volume'];
 /** These hit a request, and would only make a run slow if they hit every one. */
 const PASSING = ['throttled', 'reply-lost'];
-const COUNTED = /fails|times-out|unavailable|503|reserved|refused|expires/;
+const COUNTED = /fails|server-crashes|times-out|unavailable|503|reserved|refused|expires/;
 
 const few = fc.integer({ min: 1, max: 3 });
 const absent = fc.constant(undefined);
 
-const ANYWHERE = ['throttled', 'html-503', 'lists-lag', 'reply-lost', 'power-off', 'delete-vm'];
+const ANYWHERE = ['throttled', 'html-503', 'lists-lag', 'reply-lost', 'power-off', 'delete-vm', 'strip-tags'];
 const ON_HOSTS = ['kubelet-down', 'etcd-down', 'host-key-changes', 'cut-connections'];
-const IN_DRAINS = ['pods-hang', 'eviction-refused'];
+const IN_DRAINS = ['pods-hang', 'eviction-refused', 'local-volume'];
 const ALL = Object.keys(TRUE_REASONS);
 
 /** The faults that can strike an operation. An upgrade can meet any. */
@@ -82,12 +85,27 @@ function faultIn(operation) {
   );
 }
 
+/** These can be run again after an adopt, which forgets what a rollback returns to and knows no half-made cluster. */
+const ADOPTABLE = /^(scale|upgrade)/;
+
 function disturbanceOf(operation) {
   const what = fc.oneof(
     { weight: 12, arbitrary: faultIn(operation) },
     { weight: 4, arbitrary: fc.record({ signal: fc.constantFrom('pause', 'resume', 'force', 'force all') }) },
     { weight: 3, arbitrary: fc.record({ signal: fc.constantFrom('cancel', 'terminate') }) },
     { weight: 1, arbitrary: fc.record({ crash: fc.constant(true) }) },
+    { weight: 1, arbitrary: fc.record({ freeze: fc.constant(true) }) },
+    {
+      weight: 1,
+      arbitrary: fc.record({
+        fault: fc.constantFrom('etcd-down', 'html-503'),
+        signal: fc.constant('cancel'),
+      }),
+    },
+    {
+      weight: ADOPTABLE.test(operation) ? 2 : 0,
+      arbitrary: fc.record({ writer: fc.constantFrom('older record', 'second owner') }),
+    },
   );
   return fc.tuple(fc.nat(79), what).map(([at, rest]) => ({ at, ...rest }));
 }

@@ -286,6 +286,7 @@ export function undisturbedRun(stage, operation) {
           vmsMade: vmsMade(world).length,
           inventory: await inventoryOf(world, NAME),
           inventoryInAnyPlace: await inventoryOf(world, NAME, PLACES),
+          inventoryIfAdopted: await inventoryOf(world, NAME, FORGOTTEN),
         };
       },
     ),
@@ -295,6 +296,9 @@ export function undisturbedRun(stage, operation) {
 /** These depend on which nodes were lost, and when. */
 export const PLACES = ['zones', 'topology.kubernetes.io/zone', 'slipway-replaces', 'slipway/replaces'];
 
+/** An adopt also forgets these. */
+export const FORGOTTEN = [...PLACES, 'previousTemplate', 'stopped'];
+
 export function vmsMade(world) {
   return world.changes.filter(({ kind }) => kind === 'PUT virtualMachines').map(({ target }) => target);
 }
@@ -302,5 +306,7 @@ export function vmsMade(world) {
 export async function succeeds(operation) {
   const result = await Promise.race([operation.result(), sleep(LIMIT_MS, undefined, { ref: false })]);
   if (!result) throw new Error(`It has not ended: ${JSON.stringify(await operation.progress())}`);
-  expect(result.left ?? result.skipped).toEqual([]);
+  // A restore keeps the disks that it could not read.
+  const isKeptDisk = (entry) => result.type === 'restore' && entry.startsWith('disks/');
+  expect((result.left ?? result.skipped).filter((entry) => !isKeptDisk(entry))).toEqual([]);
 }

@@ -1,11 +1,13 @@
+import { find, remove, save } from '../../src/simulator/kubernetes/objects';
 import fc from 'fast-check';
 import { LostReply } from '../../src/simulator/changes';
 import { servesEtcd } from '../../src/simulator/hosts/etcd';
 import { NAME } from '../scenarios/harness/clusters';
 import { inventoryOf } from '../scenarios/harness/inventory';
 import { eventually } from '../support/eventually';
+import { localVolume } from '../support/workloads';
 import { scripts, TRUE_REASONS } from './disturbances';
-import { LIMIT_MS, readyFor, succeeds, undisturbedRun, PLACES } from './operations';
+import { FORGOTTEN, LIMIT_MS, PLACES, readyFor, succeeds, undisturbedRun } from './operations';
 
 /** Plays the script that a seed gives, and resolves to how the operation ended. A failure prints both. */
 export async function randomRun(stage, seed) {
@@ -24,6 +26,13 @@ async function play(stage, { operation, disturbances, whenBlocked }) {
     cancelled: false,
     handle: undefined,
     start: undefined,
+    /** What the operator does to undo a disturbance that is no fault of the simulator's. */
+    remedies: [],
+    freeze: stage.worker.freeze,
+    thaws: [],
+    /** The record as it was when the operation began. */
+    copy: undefined,
+    isDisowned: false,
   };
 
   async function onChange(_change, world) {
@@ -38,20 +47,83 @@ async function play(stage, { operation, disturbances, whenBlocked }) {
 
   return readyFor(stage, operation, onChange, async (world, start) => {
     run.start = start;
+    run.copy = await world.record(NAME).catch(() => undefined);
     run.handle = start();
     const { phase, wasBlocked } = await attend(world, run);
     run.pending = [];
-    expect(['succeeded', 'blocked', ...(run.cancelled ? ['cancelled'] : [])]).toContain(phase);
-    if (!(await mend(world)) && operation !== 'delete') return `${phase}, with the quorum taken`;
+    expect([
+      'succeeded',
+      'blocked',
+      ...(run.cancelled ? ['cancelled'] : []),
+      ...(run.isDisowned ? ['failed'] : []),
+    ]).toContain(phase);
+    const hasQuorum = await mend(world, run);
+    if (phase !== 'blocked') await world.conclude();
+    for (const thaw of run.thaws) await thaw();
+    if (!hasQuorum && operation !== 'delete') return `${phase}, with the quorum taken`;
+    if (run.isDisowned) await regain(world, run);
 
-    if ((await world.record(NAME)).lifecycle === 'deleting')
+    if ((await world.record(NAME).catch(() => ({}))).lifecycle === 'deleting')
       await succeeds(await world.slipway.delete({ name: NAME, confirm: NAME }));
     // A run that has succeeded must need no second one, unless a VM was taken from it that it was done with.
     const lostVm = run.injected.some((fault) => fault === 'power-off' || fault === 'delete-vm');
-    if (operation !== 'delete' && (phase !== 'succeeded' || lostVm)) await succeeds(await start());
-    expect(await inventoryOf(world, NAME, PLACES)).toEqual(undisturbed.inventoryInAnyPlace);
+    if (operation !== 'delete' && (phase !== 'succeeded' || lostVm || run.isDisowned))
+      await succeeds(await start());
+    await world.deleteKeptDisks();
+    const { inventoryInAnyPlace, inventoryIfAdopted } = undisturbed;
+    expect(await inventoryOf(world, NAME, run.isDisowned ? FORGOTTEN : PLACES)).toEqual(
+      run.isDisowned ? inventoryIfAdopted : inventoryInAnyPlace,
+    );
     return wasBlocked ? `${phase}, after a block` : phase;
   });
+}
+
+/** A record that is not the cluster's latest must change nothing, until an adopt. */
+async function regain(world, { copy }) {
+  const { generation = 0, spec } = await world.record(NAME);
+  const { tags } = world.ofType('networkSecurityGroups')[0].body;
+  if (tags['slipway-owner'].startsWith('elsewhere') || Number(tags['slipway-generation']) > generation) {
+    world.disown(NAME);
+    const refused = await world.slipway.scale({ name: NAME, count: 0 });
+    await expect(refused.result()).rejects.toMatchObject({ code: 'NotOwner' });
+  }
+  await (
+    await world.slipway.adopt({ spec: { ...copy.spec, kubernetes: spec.kubernetes }, takeOver: true })
+  ).result();
+}
+
+async function disown(world, run, writer) {
+  run.isDisowned = true;
+  if (writer === 'older record') await world.putBackRecord(run.copy);
+  else
+    await world
+      .takeOverElsewhere(NAME)
+      .catch(({ message }) => expect(message).toMatch('AnotherOperationInProgress'));
+}
+
+/** A volume can come only to a node that takes pods. */
+function addVolume(world, run, node) {
+  const [cluster] = Object.values(world.simulator.state.site.clusters);
+  const found = cluster && find(cluster, 'nodes', node);
+  if (!found || found.spec.unschedulable) return;
+  const volume = save(cluster, 'persistentvolumes', localVolume(node, node));
+  run.injected.push('local-volume');
+  run.remedies.push(() => remove(cluster, 'persistentvolumes', volume));
+}
+
+/** Gives a function that puts the tags of a VM and its NIC back as they are now. */
+function tagsOf(world, vm) {
+  const tagged = world.azure.resources().filter(({ name }) => name === vm || name === `${vm}-nic`);
+  return async () => {
+    for (const { id, body } of tagged) {
+      const patch = { operation: 'Merge', properties: { tags: body.tags ?? {} } };
+      await eventually('the tags are back', async () =>
+        [200, 404].includes(
+          (await world.azure.act('PATCH', `${id}/providers/Microsoft.Resources/tags/default`, patch)).status,
+        ),
+      );
+    }
+  };
 }
 
 async function send(world, run, signal) {
@@ -62,11 +134,23 @@ async function send(world, run, signal) {
   if (signal !== 'terminate') await (signal === 'force all' ? handle.force({ all: true }) : handle[signal]());
 }
 
-async function disturb(world, run, { fault, aim, times, step, signal }) {
-  if (signal) return send(world, run, signal);
+async function disturb(world, run, { fault, aim, times, step, signal, freeze, writer }) {
+  if (freeze) return void run.thaws.push(run.freeze());
+  if (writer) return disown(world, run, writer);
+  if (fault) await inject(world, run, { fault, aim, times, step });
+  if (signal) await send(world, run, signal);
+}
+
+async function inject(world, run, { fault, aim, times, step }) {
   const vms = world.vms();
   const target = typeof aim === 'number' ? vms[aim % vms.length] : aim;
-  if (!fault || (typeof aim === 'number' && !target)) return;
+  if (typeof aim === 'number' && !target) return;
+  if (fault === 'local-volume') return addVolume(world, run, target);
+  if (fault === 'strip-tags') {
+    // Its VM may lose them although Azure is too busy with its NIC.
+    run.injected.push(fault);
+    run.remedies.push(tagsOf(world, target));
+  }
   await world.inject({ name: fault, target, times, step }).then(
     () => run.injected.push(fault),
     // Azure does not stop or delete a VM that it is busy with.
@@ -88,20 +172,27 @@ async function attend(world, run) {
 
     wasBlocked = true;
     if (!run.injected.some((fault) => TRUE_REASONS[fault].test(waitingFor.reason))) return 'untrue';
-    if (run.whenBlocked === 'mend') return !(await mend(world));
+    const [, holder] = /--node (\S+) --lose-data/.exec(waitingFor.remedy) ?? [];
+    if (holder && run.whenBlocked === 'mend') await handle.force({ node: holder, loseData: true });
+    else if (run.whenBlocked === 'mend') return !(await mend(world, run));
+    if (run.whenBlocked === 'mend') return false;
     if (!run.cancelled) await send(world, run, 'cancel');
     return false;
   };
   const ending = await eventually('it ends', isOver, LIMIT_MS).catch(() => 'stuck');
   if (ending !== true) throw new Error(`Its progress is ${ending}: ${JSON.stringify(progress)}`);
-  if (progress.phase === 'failed') await (await run.handle).result();
+  if (progress.phase === 'failed') {
+    const error = await (await run.handle).result().catch((failure) => failure);
+    if (!run.isDisowned || !['NotOwner', 'LeaseLost', 'ClusterNotFound'].includes(error.code)) throw error;
+  }
   return { phase: progress.phase, wasBlocked };
 }
 
 /** Lifts the faults, and starts stopped masters if etcd needs them. Tells whether etcd, if there is one, has its quorum. */
-async function mend(world) {
+async function mend(world, run) {
   const { site } = world.simulator;
   const { reachedVersion, lifecycle } = await world.record(NAME);
+  for (const remedy of run.remedies.splice(0)) await remedy();
   const hosts = () => Object.values(site.state.hosts);
   const hasQuorum = () => hosts().some((host) => servesEtcd(site, host));
   world.lift();

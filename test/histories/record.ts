@@ -13,7 +13,7 @@ import { deployment, IMAGE, MARKER } from '../support/workloads';
 // Not a test: `npm run record-histories` adds what this code writes to the sets that `npm test` must read.
 
 const stage = useStage(['limit.historyCount.suggestContinueAsNew=150']);
-const folder = path.join(__dirname, new Date().toISOString().slice(0, 10));
+const folder = path.join(__dirname, version);
 
 /** A worker's identity and its own task queue name the machine, and a stack trace its paths. */
 function withoutMachine(key, value) {
@@ -142,7 +142,7 @@ it('records a set', async () => {
 
   await keepRunning();
   await world.loseTemporal(name);
-  await done(slipway.adopt({ spec: repairing }));
+  await done(slipway.adopt({ spec: repairing, takeOver: true }));
   await done(slipway.delete({ name, confirm: name }));
   await keep(temporal.client.workflow.list({ query: "ExecutionStatus != 'Running'" }));
   writeFileSync(

@@ -2,11 +2,14 @@ import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
+import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { Archive } from '../../src/activities/backups/archive';
 import { folderStore } from '../../src/activities/backups/stores';
 import { templateId } from '../../src/activities/template-id';
 import { changesTo } from '../../src/model/apply/changes';
+import { HANDED_OVER, handOverOf } from '../../src/model/hand-over';
+import { WORKFLOW_FORMAT } from '../../src/model/hand-over/checkpoint';
 import { goalOf } from '../../src/model/planner/goal';
 import { MEND } from '../../src/model/planner/types';
 import { currentSpec } from '../../src/model/record';
@@ -14,14 +17,20 @@ import { routinesOf } from '../../src/model/schedules';
 import { validateSpec } from '../../src/model/spec';
 import { summaryOf } from '../../src/model/summary';
 import { WORKFLOW_BUNDLE } from '../../src/worker/bundle-path';
+import { runOf } from '../../src/worker/hand-over/history';
 import * as clusterWorkflows from '../../src/workflows/clusters';
 import * as nodeWorkflows from '../../src/workflows/nodes';
 
-// What earlier Slipways have stored. A set is never changed or removed: docs/architecture.md says what to do instead.
+// What each release has stored. A released set is never changed or removed: docs/architecture.md says what to do instead.
 
-const SETS = readdirSync(__dirname).filter((name) => /^\d{4}-/.test(name));
+const SETS = readdirSync(__dirname).filter((name) => /^\d/.test(name));
 const read = (set, file) => readFileSync(path.join(__dirname, set, file));
 const historiesIn = (set) => JSON.parse(gunzipSync(read(set, 'histories.json.gz')).toString());
+
+const runIn = ({ json }) => runOf(historyFromJSON(json));
+const formatOf = (set) => Math.max(...historiesIn(set).map((history) => runIn(history)?.format ?? 1));
+const isCurrent = (set) => formatOf(set) === WORKFLOW_FORMAT;
+const CURRENT = SETS.filter(isCurrent).flatMap(historiesIn);
 
 beforeAll(() => {
   const telemetryOptions = { logging: { filter: { core: 'ERROR' }, forward: {} } } as const;
@@ -47,13 +56,12 @@ async function failuresOf(histories) {
   return failures;
 }
 
-it('every workflow has a history, and those that last have one that still runs', () => {
-  const histories = SETS.flatMap(historiesIn);
+it("every workflow has a history in today's format, and those that last have one that still runs", () => {
   const typesOf = (some) => [...new Set(some.map(({ type }) => type))];
-  expect(typesOf(histories)).toEqual(
+  expect(typesOf(CURRENT)).toEqual(
     expect.arrayContaining(Object.keys({ ...clusterWorkflows, ...nodeWorkflows })),
   );
-  expect(typesOf(histories.filter(({ status }) => status === 'RUNNING'))).toEqual(
+  expect(typesOf(CURRENT.filter(({ status }) => status === 'RUNNING'))).toEqual(
     expect.arrayContaining([
       'clusterRecord',
       'createCluster',
@@ -66,16 +74,49 @@ it('every workflow has a history, and those that last have one that still runs',
 });
 
 it('a history that the code would not have written is refused', async () => {
-  const history = historiesIn(SETS[0]).find(({ type }) => type === 'stopCluster');
+  const history = CURRENT.find(({ type }) => type === 'stopCluster');
   const json = JSON.parse(JSON.stringify(history.json).replace('"markStopped"', '"markHalted"'));
   expect(await failuresOf([{ ...history, json }])).toEqual([expect.stringContaining('markHalted')]);
 });
 
+describe("the release's open runs", () => {
+  const open = historiesIn('0.1.0').filter(({ status }) => status === 'RUNNING');
+  const handOverTo = (type) => handOverOf(runIn(open.find((history) => history.type === type)), []);
+
+  it("are never taken for today's, which would run them wrongly", async () => {
+    const operations = open.filter(({ type }) => HANDED_OVER.includes(type));
+    expect(operations.length).toBeGreaterThan(4);
+    expect(await failuresOf(operations)).toHaveLength(operations.length);
+  });
+
+  it.each(['createCluster', 'restoreCluster', 'repairCluster'])(
+    'tell that a blocked %s has begun, and still holds its lease',
+    (type) => {
+      const handOver = handOverTo(type);
+      expect(handOver).toMatchObject({
+        format: WORKFLOW_FORMAT,
+        hasBegun: true,
+        startedAt: expect.any(String),
+      });
+      expect([handOver.isOver, handOver.endsAs, handOver.nodesNamed > 0]).toEqual([
+        undefined,
+        undefined,
+        true,
+      ]);
+    },
+  );
+});
+
 describe.each(SETS)('the set of %s', (set) => {
   const record = JSON.parse(read(set, 'record.json').toString());
+  const isCurrentSet = isCurrent(set);
 
-  it('replays', async () => {
-    expect(await failuresOf(historiesIn(set))).toEqual([]);
+  it('replays, or else its records do and its other runs are handed over', async () => {
+    const replayed = historiesIn(set).filter(({ type }) => type === 'clusterRecord' || isCurrentSet);
+    expect(replayed).not.toEqual([]);
+    expect(await failuresOf(replayed)).toEqual([]);
+    for (const history of historiesIn(set).filter(({ type }) => HANDED_OVER.includes(type)))
+      expect(handOverOf(runIn(history), [])).toMatchObject({ format: WORKFLOW_FORMAT });
   });
 
   it('has a record whose spec is valid and changes nothing, and whose nodes are not stale', () => {

@@ -32,13 +32,15 @@ export async function run(program, args, { settings = {} } = {}) {
 }
 
 /** A process that runs on. `output` gives what it has printed so far, and `stop` its exit status. */
-export function startCli(args, settings = {}) {
-  const child = spawn(process.execPath, [CLI, ...args], { env: guarded(settings) });
+export function startCli(args, settings = {}, cli = CLI) {
+  const child = spawn(process.execPath, [cli, ...args], { env: guarded(settings) });
   const closed = once(child, 'close');
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
   return {
     output: () => output,
+    signal: (name) => child.kill(name),
+    status: async () => (await closed)[0],
     async prints(words) {
       await eventually(`it prints ${words}`, () => output.includes(words) || child.exitCode !== null);
       expect(output).toContain(words);
@@ -50,6 +52,6 @@ export function startCli(args, settings = {}) {
   };
 }
 
-export function runCli(args, settings = {}) {
-  return run(process.execPath, [CLI, ...args], { settings });
+export function runCli(args, settings = {}, cli = CLI) {
+  return run(process.execPath, [cli, ...args], { settings });
 }

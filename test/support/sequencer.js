@@ -10,6 +10,7 @@ const LONGEST_FIRST = [
   'points-create',
   'points-masters',
   'shared',
+  'causes',
   'fault-sample',
   'life',
   'masters',

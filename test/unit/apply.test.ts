@@ -161,6 +161,17 @@ describe('an apply', () => {
       (spec) => (spec.azure.image.version = '24.04.202605120'),
       ['It lowers the image from 24.04.202608070 to 24.04.202605120.'],
     ],
+    [
+      (spec) => spec.network.allowedCidrs.push('0.0.0.0/0'),
+      ['It opens the cluster to 0.0.0.0/0, which is much or all of the internet.'],
+    ],
+    [(spec) => (spec.backups.every = 'never'), ['It ends the scheduled backups.']],
+    [(spec) => (spec.backups.keep -= 1), [expect.stringContaining('so the next backup deletes the others')]],
+    [(spec) => (spec.backups.keep += 1), []],
+    [
+      (spec) => spec.pools.forEach((pool) => (pool.spot = { maxPrice: -1 })),
+      ['It leaves only spot agents, which Azure can take back all at once.'],
+    ],
   ])('needs confirmation for what an old file would do (%#)', (edit, hazards) => {
     expect(hazardsOf(record, edited(edit))).toEqual(hazards);
   });

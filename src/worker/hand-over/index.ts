@@ -1,5 +1,6 @@
 import { isGrpcCancelledError, isGrpcDeadlineError, WorkflowNotFoundError } from '@temporalio/client';
 import type { Client } from '@temporalio/client';
+import { temporal } from '@temporalio/proto';
 import type { Logger } from '@temporalio/worker';
 import { defaultPayloadConverter, mapToPayloads } from '@temporalio/common';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -18,8 +19,8 @@ import { runOf } from './history';
 const POLL_LIMIT_MS = 5000;
 const ROUND_LIMIT_MS = 60_000;
 const IDENTITY = 'slipway-hand-over';
-const CONTINUE_AS_NEW = 9;
-const QUERY_FAILED = 2;
+const CONTINUE_AS_NEW = temporal.api.enums.v1.CommandType.COMMAND_TYPE_CONTINUE_AS_NEW_WORKFLOW_EXECUTION;
+const QUERY_FAILED = temporal.api.enums.v1.QueryResultType.QUERY_RESULT_TYPE_FAILED;
 
 type Task = Awaited<ReturnType<Client['workflowService']['pollWorkflowTaskQueue']>>;
 
@@ -46,7 +47,7 @@ export class HandOvers {
     const due = await this.findOutdated();
     const others: Task[] = [];
     try {
-      for (const execution of due.values()) await this.wake(execution);
+      for (const each of due.values()) if (!(await this.wake(each))) due.delete(each.runId);
       for (const deadline = Date.now() + ROUND_LIMIT_MS; due.size > 0 && Date.now() < deadline;) {
         const task = await this.poll();
         const execution = task?.query ? undefined : due.get(task?.workflowExecution?.runId ?? '');
@@ -54,8 +55,8 @@ export class HandOvers {
           if (await this.handOver(execution, task)) due.delete(execution.runId);
         } else if (task?.query) await this.giveBack(task);
         else if (task) others.push(task);
-        // Another worker may have been quicker.
-        if (!task) for (const each of due.values()) if (!(await this.isOpen(each))) due.delete(each.runId);
+        // Another worker has taken the task, and may or may not have handed the run over.
+        for (const each of task ? [] : due.values()) if (!(await this.wake(each))) due.delete(each.runId);
       }
     } finally {
       for (const task of others) await this.giveBack(task);
@@ -88,16 +89,18 @@ export class HandOvers {
     return due;
   }
 
-  /** A run that waits has no task, and a signal gives it one. */
-  private async wake({ workflowId, runId }: Execution): Promise<void> {
+  /** A run that waits has no task, and a signal gives it one. Resolves to whether it is still open. */
+  private async wake({ workflowId, runId }: Execution): Promise<boolean> {
     try {
       await this.client.workflowService.resetStickyTaskQueue({
         namespace: this.namespace,
         execution: { workflowId, runId },
       });
       await this.client.workflow.getHandle(workflowId, runId).signal(SIGNALS.handOver);
+      return true;
     } catch (error) {
       if (await this.isOpen({ workflowId, runId })) throw error;
+      return false;
     }
   }
 

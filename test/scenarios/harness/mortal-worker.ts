@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import ms from 'ms';
 import { Worker } from '@temporalio/worker';
 import { createActivities } from '../../../src/activities';
 import { createServices, WORKER_OPTIONS } from '../../../src/worker/services';
@@ -10,19 +12,26 @@ import { settingsFrom } from '../../../src/worker/settings';
 function newLife(settings, connection, now) {
   const services = createServices(settingsFrom(settings), { connection });
   const death = new AbortController();
+  /** While it is frozen, it sees no answer. */
+  let thawed;
+  async function callIfAlive(call) {
+    death.signal.throwIfAborted();
+    try {
+      return await call();
+    } finally {
+      await thawed;
+    }
+  }
   const whileAlive = (service) =>
     new Proxy(service, {
       get: (target, key) =>
         typeof target[key] === 'function'
-          ? async (...args) => (death.signal.throwIfAborted(), target[key](...args))
+          ? (...args) => callIfAlive(() => target[key](...args))
           : target[key],
     });
   for (const client of Object.values(services.azure.in(settings.AZURE_SUBSCRIPTION_ID))) {
     client.pipeline.addPolicy(
-      {
-        name: 'mortal',
-        sendRequest: async (request, next) => (death.signal.throwIfAborted(), next(request)),
-      },
+      { name: 'mortal', sendRequest: (request, next) => callIfAlive(() => next(request)) },
       { afterPhase: 'Sign' },
     );
   }
@@ -44,6 +53,11 @@ function newLife(settings, connection, now) {
           .then(resolve, reject)
           .finally(() => running.delete(activity));
       });
+    },
+    /** Temporal gives up on its activities, which do not learn of that. They go on once `until` resolves. */
+    freeze(until) {
+      thawed = until;
+      for (const { reject } of running) reject(new Error('The worker stands still.'));
     },
     die() {
       death.abort();
@@ -83,6 +97,21 @@ export async function startMortalWorker(connection) {
   };
   return {
     restart,
+    /** Another worker takes its place. Gives a function that thaws it, and ends it once it has had time to do harm. */
+    freeze() {
+      const frozen = life;
+      let thaw;
+      frozen.freeze(new Promise((resolve) => (thaw = resolve)));
+      life = undefined;
+      restart();
+      const timedOut = sleep(ms(settings.SLIPWAY_HEARTBEAT_TIMEOUT));
+      return async () => {
+        await timedOut;
+        thaw();
+        await sleep(1000);
+        frozen.die();
+      };
+    },
     setClock: (time) => (clockOffset = time - Date.now()),
     running: () => [...life.running],
     /** When an operation last took a lease. */

@@ -79,6 +79,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     host,
     order,
     disown,
+    conclude,
     expectRepair: (name) => order('repair', { name }),
     /** Resolves to when they have all expired. */
     async shortenCertificates() {
@@ -104,6 +105,20 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     killWorker: async (changed = {}) => worker.restart(Object.assign(settings, changed)),
     /** Temporal is shared here, so the record alone is lost. */
     loseTemporal: (name) => client.workflow.getHandle(`cluster/${name}`).terminate(),
+    /** Puts an earlier copy of a record in its place, as restoring Temporal's database would. */
+    putBackRecord: (record) =>
+      client.workflow.start('clusterRecord', {
+        workflowId: `cluster/${record.spec.name}`,
+        taskQueue: 'slipway',
+        args: [record],
+        workflowIdConflictPolicy: 'TERMINATE_EXISTING',
+      }),
+    /** Leaves the mark that another namespace's `adopt --take-over` would. */
+    takeOverElsewhere(name) {
+      const { id } = common.ofType('networkSecurityGroups').find((each) => each.name === `${name}-nsg`);
+      const patch = { operation: 'Merge', properties: { tags: { 'slipway-owner': 'elsewhere/1' } } };
+      return common.asOthers('PATCH', `${id}/providers/Microsoft.Resources/tags/default`, patch);
+    },
     authorizedKeysOf: async (name) => host(name).authorizedKeys,
     /** Scripts do not run here, so what they would have written is made from what they were given. */
     markOf: async (name) =>

@@ -1,0 +1,39 @@
+import { newCheckpoint, WORKFLOW_FORMAT } from '../../src/model/hand-over/checkpoint';
+import { operationHandOver } from '../../src/model/hand-over/operation';
+
+const checkpoint = (changes = {}) => ({
+  kind: 'checkpoint',
+  checkpoint: { ...newCheckpoint('then'), ...changes },
+});
+const signal = (name, input = undefined) => ({ kind: 'signal', name, input });
+const ended = (workflowId, outcome = 'succeeded') => ({ kind: 'childEnded', workflowId, outcome });
+const after = (events, carried = undefined) =>
+  operationHandOver({ format: WORKFLOW_FORMAT, events, carried });
+
+it('keeps what was sent after the last checkpoint, in its order', () => {
+  expect(after([checkpoint(), signal('pause')]).paused).toBeDefined();
+  expect(after([checkpoint(), signal('pause'), signal('resume')]).paused).toBeUndefined();
+  expect(after([checkpoint(), { kind: 'cancel' }, checkpoint()]).endsAs).toBe('cancelled');
+});
+
+it('keeps an accepted loss, and no force that was meant for one block', () => {
+  const forces = [{ node: 'a', loseData: true }, { node: 'b' }, {}, 'nonsense'];
+  expect(after([checkpoint(), ...forces.map((input) => signal('force', input))])).toMatchObject({
+    lossAccepted: ['a'],
+    forceAll: false,
+    accepted: [],
+  });
+});
+
+it('counts each node once, on top of what the run began with', () => {
+  const events = [
+    ended('op/a/create', 'failed'),
+    ended('op/a/create'),
+    ended('op/a/create'),
+    ended('op/b/delete'),
+  ];
+  expect(after(events, { nodesCreated: 3, nodesDeleted: 2 })).toMatchObject({
+    nodesCreated: 4,
+    nodesDeleted: 3,
+  });
+});
