@@ -13,6 +13,8 @@ const stage = useStage();
 const done = async (operation) => (await operation).result();
 const agentsIn = (world) => world.vms().filter((vm) => vm.includes('-web-'));
 const disksIn = (world) => world.ofType('disks').map(({ name }) => name);
+/** A worker has its own certificate signed before it can read anything. */
+const changesIn = (world) => world.changes.filter(({ kind }) => !kind.includes('certificatesigningrequests'));
 const scale = (world, input) => world.slipway.scale({ name: NAME, ...input });
 const upgrade = (world, input = {}) => world.slipway.upgrade({ name: NAME, version: NEW, ...input });
 
@@ -47,7 +49,7 @@ describe('local data', () => {
         );
         expect(await cancelled(operation)).toEqual([]);
       }
-      expect(world.changes).toEqual([]);
+      expect(changesIn(world)).toEqual([]);
 
       await done(upgrade(world, { rollout: { localData: 'delete' } }));
       expect(disksIn(world)).not.toContain(`${before[1]}-os`);
@@ -212,7 +214,10 @@ describe('a request that has ended', () => {
     inCluster(stage, { agents: 2 }, async (world) => {
       await done(
         world.slipway.apply({
-          spec: { ...clusterSpec({ agents: 2 }), maintenanceWindows: [{ start: '04:00', duration: '1h' }] },
+          spec: {
+            ...clusterSpec({ agents: 2 }),
+            maintenanceWindows: [{ start: '04:00', duration: '1h', timeZone: 'UTC' }],
+          },
         }),
       );
       world.setClock('2027-03-27T12:00:00Z');
@@ -264,7 +269,7 @@ describe('the masters', () => {
       await expect(
         done(upgrade(world, { version: NEWEST, force: true, skipChecks: ['etcd-version'] })),
       ).rejects.toThrow(/etcd-version.*Nothing skips this check/);
-      expect(world.changes).toEqual([]);
+      expect(changesIn(world)).toEqual([]);
     }));
 
   it('do not change without a store of backups, until that check is skipped by name', () =>
@@ -280,7 +285,7 @@ describe('the masters', () => {
         forcible: false,
         remedy: expect.stringContaining('--check backup'),
       });
-      expect(world.changes).toEqual([]);
+      expect(changesIn(world)).toEqual([]);
 
       await operation.force({ check: 'backup' });
       expect((await operation.result()).checks).toContainEqual(

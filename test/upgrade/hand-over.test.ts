@@ -149,7 +149,8 @@ it('finishes a create that was running, with the VMs that it had made', async ()
 });
 
 it('finishes a blocked upgrade, and does not pause again at the canary that was approved', async () => {
-  expect(await handleOf('canary').result()).toMatchObject({ nodesDeleted: 4, left: [] });
+  // The VM that Azure could not allocate is deleted too.
+  expect(await handleOf('canary').result()).toMatchObject({ nodesCreated: 4, nodesDeleted: 5, left: [] });
   expect(versionsIn('canary')).toEqual(Array(4).fill(NEW));
 });
 
