@@ -6,7 +6,7 @@ import { securityGroupOf, vnetOf } from '../model/network/parts';
 import { admittedBy } from '../model/network/security-rules';
 import { isInService } from '../model/node';
 import type { Observation } from '../model/node';
-import { assertMayAdopt } from '../model/owner';
+import { assertMayAdopt, unknownOwner } from '../model/owner';
 import { resultsOf } from '../model/preflight/checks';
 import type { CheckResult } from '../model/preflight/checks';
 import { assertDescribed, idToAdopt } from '../model/recognition';
@@ -48,6 +48,7 @@ export async function draftAdoption(
   const mark = await services.azure.marks.read(resources);
   assertMayAdopt(name, await services.records.owner(), mark, takeOver);
   if (existing) return undefined;
+  if (!mark && !takeOver) throw unknownOwner(name);
   const adoption = await readAdoption(services, written);
   return { ...adoption, record: { ...adoption.record, generation: (mark?.generation ?? 0) + 1 } };
 }

@@ -2,18 +2,20 @@ import pLimit from 'p-limit';
 import { SlipwayError } from '../model/errors';
 import { MASTER_POOL, poolOf } from '../model/names';
 import type { NodeRef, Observation } from '../model/node';
+import { TAGS } from '../model/ownership';
 import { NO_WORK, plan } from '../model/planner';
 import { planBorrowed } from '../model/planner/borrowed';
 import { planFounding } from '../model/planner/founding';
 import { goalOf } from '../model/planner/goal';
 import { isAzureOnly } from '../model/planner/in-azure';
+import { isOnlyUrgent } from '../model/planner/types';
 import type { Chores, Intent, Plan, Work } from '../model/planner/types';
 import { rolloutOf } from '../model/record';
 import { assertRepairGoesOn, passingOver, stoodDown, whyDataHolds } from '../model/repair';
 import { straysOf } from '../model/strays';
 import { mastersCaughtUp } from '../model/upgrade/amendments';
 import { withinWindows } from '../model/windows';
-import { pinHostKey } from './azure/provision';
+import { pinHostKey, retag } from './azure/provision';
 import type { HeldCluster } from './cluster';
 import { CONCURRENT_HOSTS } from './hosts/hosts';
 import { observe, observeAndNote, observeAzure } from './observe';
@@ -35,7 +37,8 @@ export async function planSteps(
   suspects: NodeRef[],
 ): Promise<Plan> {
   await cluster.assertMayChange();
-  const next = await nextSteps(cluster, intent, work, suspects);
+  const planned = await nextSteps(cluster, intent, work, suspects);
+  const next = isOnlyUrgent(intent) ? { steps: planned.steps.filter(({ urgent }) => urgent) } : planned;
   // A copy of the record from before this would give out the same names again.
   if (next.steps.length > 0 && intent.kind !== 'visit')
     await cluster.learn({ changedNodesIn: cluster.lease.epoch });
@@ -52,6 +55,7 @@ async function nextSteps(
     (isAzureOnly(intent) ? observeAzure : observeAndNote)(cluster, suspects, work);
   let observation = await look();
   if (await pinLostHostKeys(cluster, observation)) observation = await look();
+  if (await tagLostVersions(cluster, observation)) observation = await look();
   if (cluster.record.lender)
     return planBorrowed(cluster.record, goalOf(cluster.record, intent, templateId), observation, work);
   if (!isAzureOnly(intent)) await keepUpWithMasters(cluster, intent);
@@ -85,6 +89,19 @@ async function pinLostHostKeys({ resources, record }: HeldCluster, { nodes }: Ob
   const lacking = nodes.filter(({ vm, hostKey, templateId }) => vm === 'running' && !hostKey && !templateId);
   const limit = pLimit(CONCURRENT_HOSTS);
   await Promise.all(lacking.map(({ name }) => limit(pinHostKey, resources, name)));
+  return lacking.length > 0;
+}
+
+async function tagLostVersions({ resources }: HeldCluster, { nodes }: Observation): Promise<boolean> {
+  const lacking = nodes.filter(
+    ({ vm, version, kubeletVersion }) => vm === 'running' && !version && kubeletVersion,
+  );
+  const limit = pLimit(CONCURRENT_HOSTS);
+  await Promise.all(
+    lacking.map(({ name, kubeletVersion }) =>
+      limit(retag, resources, name, TAGS.version, () => kubeletVersion),
+    ),
+  );
   return lacking.length > 0;
 }
 

@@ -147,7 +147,7 @@ export async function deleteMachine(
   assertOpen(causeHolds(record, await readMachine(resources, node), node.cause));
   if (keepsDisk) await keepDisk(resources, node.name);
   const left = await resources.delete(nodeGraph(record, node));
-  return left.map((entry) => (entry === keptDisk(diskOf(node.name).name) ? diskOfNode(node) : entry));
+  return left.map((entry) => (entry === keptDisk(diskOf(node.name).name) ? diskOfNode(record, node) : entry));
 }
 
 export async function forgetNode(cluster: HeldCluster, node: Removal): Promise<void> {

@@ -122,7 +122,7 @@ export function lent(record: ClusterRecord, { lease, borrower }: Loan): ClusterR
 
 function heldBy(record: ClusterRecord, holder: Holder): ClusterRecord {
   const epoch = record.epoch + 1;
-  return { ...record, scaling: leftOver(record), epoch, holder: { ...holder, epoch } };
+  return { ...record, ...leftOver(record), epoch, holder: { ...holder, epoch } };
 }
 
 export function released(
@@ -145,7 +145,8 @@ function ended(
   return {
     ...record,
     ...(lender ? { holder: lender } : { rollouts: undefined, upcoming: undefined }),
-    ...(outcome === 'succeeded' && CONVERGING.includes(type) && { scaling: undefined, restore: undefined }),
+    ...(outcome === 'succeeded' &&
+      CONVERGING.includes(type) && { scaling: undefined, trimming: undefined, restore: undefined }),
     ...(outcome === 'succeeded' && SETTLING.includes(type) && { probedState: undefined }),
     ...(outcome !== 'succeeded' &&
       record.stopped &&

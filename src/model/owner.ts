@@ -87,6 +87,14 @@ export function assertMayAdopt(
   );
 }
 
+/** Slipway 0.1.0 left no mark, so nothing shows whether another namespace still manages such a cluster. */
+export function unknownOwner(name: string): SlipwayError {
+  return new SlipwayError(
+    'NotOwner',
+    `Cluster ${name} has no record here, and does not show who manages it. Two owners would remove each other's nodes. If no other Temporal namespace is to go on managing it, run: slipway adopt -f FILE --take-over`,
+  );
+}
+
 /** For a cluster that has no mark: a node's name still tells which operation made it. */
 export function hasNodesAfter(epoch: number, machines: Machine[]): boolean {
   return machines.some(({ name, vm }) => vm !== 'unrecognised' && epochOf(name) > epoch);

@@ -93,6 +93,8 @@ export interface ClusterRecord {
   generation?: number;
   /** The epoch of the last operation that made, mended or removed a node. */
   changedNodesIn?: number;
+  /** The pools whose counts were lowered by operations that did not finish, since the last one that did. */
+  trimming?: string[];
   /** The cluster has nodes that a later copy of this record made. */
   isBehind?: boolean;
   lifecycle: 'creating' | 'created' | 'deleting' | 'deleted';
@@ -182,8 +184,18 @@ export function generationOf({ generation = 0 }: ClusterRecord): number {
 }
 
 /** The record's change of counts, as a new operation sees it. An earlier request is no cause for that to remove a node. */
-export function leftOver({ scaling }: ClusterRecord): Scaling | null | undefined {
-  return scaling && { ...scaling, isLeftOver: true };
+export function leftOver({
+  scaling,
+  trimming = [],
+}: ClusterRecord): Pick<ClusterRecord, 'scaling' | 'trimming'> {
+  const lowered = Object.entries(scaling?.counts ?? {}).flatMap(([pool, { from, to }]) =>
+    to < from ? pool : [],
+  );
+  const pools = [...new Set([...trimming, ...lowered])];
+  return {
+    scaling: scaling && { ...scaling, isLeftOver: true },
+    ...(pools.length > 0 && { trimming: pools }),
+  };
 }
 
 /** The change of counts that the lease's holder has itself asked for. */

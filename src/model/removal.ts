@@ -2,7 +2,7 @@ import { closed } from './gate';
 import type { Obstacle, Verdict } from './gate';
 import { idOf, titleOf } from './graph';
 import { someOf } from './lists';
-import { MASTER_POOL } from './names';
+import { MASTER_POOL, roleOf } from './names';
 import { isAlive } from './node';
 import type { Machine, NodeRef, NodeState } from './node';
 import { diskOf, nicOf, nodeTags, vmOf } from './node-graph';
@@ -58,15 +58,17 @@ export function causeHolds(record: ClusterRecord, machine: Machine, cause: Remov
 }
 
 /** A restored cluster cannot say what a node held that it does not know, and an old master holds newer data. */
-export function mayHoldUnsavedData({ restore }: ClusterRecord, { name, cause }: Removal): boolean {
+export function mayHoldUnsavedData({ restore }: ClusterRecord, { name, pool, cause }: Removal): boolean {
+  if (cause === 'dead') return Boolean(restore) && roleOf(pool) === 'agent';
   return cause === 'restored' && !restore?.backedUp?.includes(name);
 }
 
 /** The entry of `left` for a node's disk that was kept. */
-export function diskOfNode({ name, pool, cause }: Removal): string {
+export function diskOfNode(record: ClusterRecord, node: Removal): string {
+  const { name, pool } = node;
   const restored =
     pool === MASTER_POOL ? 'data of etcd that no backup has' : 'local data that the backup does not know of';
-  const holds = cause === 'restored' ? `may hold ${restored}` : 'holds its local data';
+  const holds = mayHoldUnsavedData(record, node) ? `may hold ${restored}` : 'holds its local data';
   return `${titleOf(diskOf(name))}, the disk of node ${name}, which ${holds}. Delete it once that is not needed.`;
 }
 

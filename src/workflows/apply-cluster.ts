@@ -77,10 +77,11 @@ export async function applyCluster(input: ApplyInput, carried?: Continuation): P
     windDown: (op) =>
       windDownNodes(op, () =>
         keepCounts(op, async () => {
-          await leaveRoute(op);
-          await op.step('undo-settings', 'Take back the settings', () =>
-            op.activities.takeBackSettings(op.lease),
-          );
+          const takeBack = (id: string): Promise<void> =>
+            op.step(id, 'Take back the settings', () => op.activities.takeBackSettings(op.lease));
+          await leaveRoute(op, () => takeBack('undo-settings'));
+          // The only master that ran them may have been a spare, which is gone now.
+          await takeBack('undo-settings-again');
         }),
       ),
   });

@@ -116,12 +116,14 @@ export async function checkGoal(op: Operation, route: Route): Promise<void> {
   );
 }
 
-export async function leaveRoute(op: Operation): Promise<void> {
+/** `takeBack` runs before a master that the route has removed is made again. */
+export async function leaveRoute(op: Operation, takeBack?: () => Promise<void>): Promise<void> {
   await op.tryTo(() =>
     op.step('undo-version', 'Take back the version', () => op.activities.leaveRoute(op.lease)),
   );
+  if (takeBack) await op.tryTo(takeBack);
   await converge(op, 'undo-nodes', 'Finish or undo the replacements', {
     kind: 'windDown',
-    wasReplacing: true,
+    rolled: op.state.rolledPools,
   });
 }

@@ -6,7 +6,7 @@ import { useStage } from '../scenarios/harness/stage';
 import { expectWholeCluster, mastersIn } from '../scenarios/shared/checks';
 import { NEW, OLD } from '../scenarios/shared/world';
 import { blocked, eventually, progressWhere } from '../support/eventually';
-import { MARKER } from '../support/workloads';
+import { localVolume, MARKER } from '../support/workloads';
 
 const stage = useStage();
 const name = NAME;
@@ -27,7 +27,7 @@ it('backups run on a Schedule, and only the newest of each kind are kept', () =>
   withStore({}, async (world) => {
     const manual = await backUp(world);
     const apply = async (backups) =>
-      (await world.slipway.apply({ spec: { ...clusterSpec(), backups } })).result();
+      (await world.slipway.apply({ spec: { ...clusterSpec(), backups }, confirm: name })).result();
     await apply({ every: '10m', keep: 1 });
     const scheduled = async () =>
       (await world.slipway.backups(name)).filter(({ kind }) => kind === 'scheduled');
@@ -63,13 +63,16 @@ it('a backup needs no lease, and each hop takes its own', () =>
     );
   }));
 
-it('with no store, preflight warns and a backup says what to set', () =>
+it('with no store, a backup and the plan of an upgrade say what to set', () =>
   inCluster(stage, {}, async (world) => {
     await world.killWorker({ SLIPWAY_BACKUP_STORE: '' });
     const { code, stderr } = await world.cli('backup', name);
     expect([code, stderr]).toEqual([2, expect.stringContaining('SLIPWAY_BACKUP_STORE')]);
-    const result = await (await world.slipway.upgrade({ name, version: NEW })).result();
-    expect(checkOf(result, 'backup').status).toBe('warning');
+    const result = await (await world.slipway.upgrade({ name, version: NEW, dryRun: true })).result();
+    expect(checkOf(result, 'backup')).toMatchObject({
+      status: 'failed',
+      remedy: expect.stringContaining('SLIPWAY_BACKUP_STORE'),
+    });
   }));
 
 it('a store that is gone blocks an upgrade before its first change, and so does a backup that fails', () =>
@@ -165,7 +168,20 @@ it('a second restore that is undone does not let two control planes be started',
     await expect((await world.slipway.start({ name })).result()).rejects.toThrow('is unfinished');
     world.lift();
     await (await restore(world)).result();
+    expect(await world.deleteKeptDisks()).toEqual(['prod-master-1-2-os', 'prod-master-2-1-os']);
     await expectWholeCluster(world, api, { version: OLD, masters: 1, agents: 1 });
+  }));
+
+it('a restore keeps the disk of a dead agent, whose volume the backup does not know', () =>
+  withStore({}, async (world, api) => {
+    await backUp(world);
+    const [, master, agent] = world.vms();
+    await api.create(localVolume('ledger', agent));
+    await Promise.all([world.deleteVm(master), world.powerOff(agent)]);
+
+    const { left } = await (await restore(world)).result();
+    expect(left).toEqual([expect.stringContaining('local data that the backup does not know of')]);
+    expect(await world.deleteKeptDisks()).toEqual([`${agent}-os`]);
   }));
 
 it('a cluster whose master will not start is restored, and then started', () =>
@@ -179,8 +195,10 @@ it('a cluster whose master will not start is restored, and then started', () =>
     await start.result().catch(() => undefined);
 
     expect((await (await restore(world)).result()).left).toEqual([
+      expect.stringContaining('disks/prod-master-1-2-os'),
       expect.stringContaining('Run slipway start'),
     ]);
+    await world.deleteKeptDisks();
     await (await world.slipway.start({ name })).result();
     await expectWholeCluster(world, api, { version: OLD, masters: 1, agents: 1 });
   }));
@@ -239,5 +257,6 @@ it('a restore needs confirmation, and a backup', () =>
       code: 2,
       stderr: expect.stringContaining('--yes'),
     });
+    await world.deleteVm(mastersIn(world.vms())[0]);
     await expect((await restore(world)).result()).rejects.toThrow('has no backup of cluster prod');
   }));

@@ -181,7 +181,10 @@ describe('a create that was terminated', () => {
   });
 
   it('is not undone by the run that only took it up', async () => {
-    expect((await cancel(again)).left).toEqual([expect.stringContaining('Run create again')]);
+    expect((await cancel(again)).left).toEqual([
+      expect.stringContaining('Run create again'),
+      expect.stringContaining('node two-gateway-1-1'),
+    ]);
     expect(names(world.inGroup('two'))).toContain('two-vnet');
   });
 

@@ -10,6 +10,8 @@ const agentsIn = (world) => world.vms().filter((vm) => vm.includes('-web-'));
 const withSettings = (shape, settings, use) =>
   inCluster(stage, shape, async (world, api) => {
     await (await world.slipway.apply({ spec: { ...clusterSpec(shape), ...settings } })).result();
+    // The apply has written the record's generation.
+    world.azure.requests.length = 0;
     return use(world, api);
   });
 

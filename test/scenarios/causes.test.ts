@@ -5,6 +5,7 @@ import { deployment, localVolume } from '../support/workloads';
 import { clusterSpec, inCluster, NAME } from './harness/clusters';
 import { useStage } from './harness/stage';
 import { expectWholeCluster, mastersIn } from './shared/checks';
+import { plainSpec } from './shared/plain-hosts';
 import { NEW, NEWEST, OLD, scenarioSpec } from './shared/world';
 
 // Nothing is destroyed without a cause: safety rules 8 to 10, on the simulator.
@@ -22,6 +23,27 @@ async function cancelled(operation) {
   await operation.cancel();
   await expect(operation.result()).rejects.toMatchObject({ code: 'Cancelled' });
   return (await operation.progress()).left;
+}
+
+/** Runs the commands that the operation's block names, until it has succeeded. */
+function putTagsBack(world, operation) {
+  return progressWhere(operation, 'it has succeeded', async ({ phase, waitingFor }) => {
+    for (const [, id, words] of waitingFor?.remedy.matchAll(
+      /--resource-id (\S+) --tags ((?:\S+=[\w-]+ ?)+)/g,
+    ) ?? []) {
+      const tags = Object.fromEntries(
+        words
+          .trim()
+          .split(' ')
+          .map((tag) => tag.split('=')),
+      );
+      await world.asOthers('PATCH', `${id}/providers/Microsoft.Resources/tags/default`, {
+        operation: 'Merge',
+        properties: { tags },
+      });
+    }
+    return phase === 'succeeded';
+  });
 }
 
 /** A pod on this node that writes to a folder of its host. */
@@ -112,26 +134,30 @@ describe('a node that is not recognised', () => {
         'unrecognised',
       ]);
 
-      await progressWhere(operation, 'it has succeeded', async ({ phase, waitingFor }) => {
-        for (const [, id, tags] of waitingFor?.remedy.matchAll(/--resource-id (\S+) --tags ([^&]+)/g) ?? []) {
-          const properties = {
-            tags: Object.fromEntries(
-              tags
-                .trim()
-                .split(' ')
-                .map((tag) => tag.split('=')),
-            ),
-          };
-          await world.asOthers('PATCH', `${id}/providers/Microsoft.Resources/tags/default`, {
-            operation: 'Merge',
-            properties,
-          });
-        }
-        return phase === 'succeeded';
-      });
+      await putTagsBack(world, operation);
       expect(world.vms()).toEqual(before);
       await expectWholeCluster(world, api, { version: OLD, masters: 1, agents: 2 });
     }));
+
+  it('is upgraded once its tags are back', () =>
+    inCluster(stage, { masters: 3 }, async (world, api) => {
+      for (const target of mastersIn(world.vms())) await world.inject({ name: 'strip-tags', target });
+      await putTagsBack(world, await upgrade(world));
+      await expectWholeCluster(world, api, { version: NEW, masters: 3, agents: 1 });
+    }));
+
+  it('stays once its tags are back, also if those were all that showed it to be in service', async () => {
+    const world = await stage.startWorld();
+    try {
+      await done(world.slipway.create({ spec: plainSpec({ name: NAME, masters: { count: 1 } }) }));
+      const before = world.vms();
+      for (const target of agentsIn(world)) await world.inject({ name: 'strip-tags', target });
+      await putTagsBack(world, await scale(world, { pool: 'master', count: 1 }));
+      expect(world.vms()).toEqual(before);
+    } finally {
+      await world.stop();
+    }
+  });
 
   it("stays if its Node has lost Slipway's labels and annotations, though its template is old", () =>
     inCluster(stage, {}, async (world, api) => {
@@ -310,6 +336,42 @@ describe('the masters', () => {
       await blocked(operation);
       expect((await world.etcdMembers(before[1])).map(({ name }) => name)).toEqual(before);
       expect(await cancelled(operation)).toEqual([]);
+      await expectWholeCluster(world, api, { version: OLD, masters: 3, agents: 1 });
+    }));
+
+  it('are back at three voters before a run that takes up a terminated one waits for a person', () =>
+    inCluster(stage, { masters: 3 }, async (world) => {
+      const { SLIPWAY_BACKUP_STORE } = world.settings;
+      const letJoinsEnd = await world.prolong('join', 'master');
+      const first = await upgrade(world);
+      await world.stalledJoin(3);
+      await world.terminate(first);
+      letJoinsEnd();
+      await world.killWorker({ SLIPWAY_BACKUP_STORE: '' });
+
+      const second = await upgrade(world);
+      await progressWhere(
+        second,
+        'it waits, with three masters',
+        ({ waitingFor, nodes, nodesDeleted }) =>
+          waitingFor?.reason.includes('Check backup') && nodes.length === 0 && nodesDeleted > 0,
+      );
+      const master = mastersIn(world.vms())[1];
+      expect(await world.etcdMembers(master)).toHaveLength(3);
+      await world.killWorker({ SLIPWAY_BACKUP_STORE });
+      await second.result();
+    }));
+
+  it('are three again after the cancel of a flag that cannot work, though the old one went first', () =>
+    inCluster(stage, { masters: 3 }, async (world, api) => {
+      const spec = await world.slipway.get(NAME);
+      spec.masters.rollout = { maxSurge: 0 };
+      const apiServer = { extraArgs: [{ name: 'no-such-flag', value: 'true' }] };
+      spec.kubernetes.kubeadm = { clusterConfiguration: { apiServer } };
+      const apply = await world.slipway.apply({ spec });
+      await blocked(apply);
+
+      expect(await cancelled(apply)).toEqual([]);
       await expectWholeCluster(world, api, { version: OLD, masters: 3, agents: 1 });
     }));
 

@@ -3,6 +3,7 @@ import { filesToDrop } from '../../src/model/backups';
 import { assertMayAdopt, whyCreateStays, whyNotWriter } from '../../src/model/owner';
 import { readsEverything } from '../../src/model/permissions';
 import { isSkipped } from '../../src/model/preflight/checks';
+import { leftOver } from '../../src/model/record';
 import { newestDatabase } from '../../src/model/restore';
 import { node, oldNodes, planFor, poolGoal, SCALE } from './planner-fixtures';
 
@@ -34,6 +35,13 @@ describe('the planner', () => {
     expect(removals(planFor([poolGoal('web', 1)], oldNodes('web', 4)))).toEqual([]);
   });
 
+  it('clears a spare in a wind-down only from a pool that the operation was rolling', () => {
+    const nodes = [node('web', 1), node('web', 100, { replaces: 'c-web-1-1' })];
+    const after = (rolled) =>
+      removals(planFor([poolGoal('web', 1)], nodes, { intent: { kind: 'windDown', rolled } }));
+    expect([after(['web']), after(['batch'])]).toEqual([['c-web-1-100: spare'], []]);
+  });
+
   it('takes a node for dead only when Azure and the cluster agree', () => {
     const planWith = (ready) =>
       planFor([poolGoal('web', 1)], [node('web', 100, { vm: 'absent', ready })], { intent: SCALE });
@@ -58,6 +66,11 @@ describe('a record', () => {
     ],
   ])('may write or not to a cluster that %s', (_what, found, why) => {
     expect(whyNotWriter(record, 'ops/1', found)).toEqual(why);
+  });
+
+  it('remembers an unfinished scale-in after a later request has taken its place', () => {
+    const { trimming } = leftOver({ scaling: { counts: { a: { from: 3, to: 2 }, b: { from: 1, to: 2 } } } });
+    expect(leftOver({ trimming, scaling: null }).trimming).toEqual(['a']);
   });
 
   it("adopts another owner's cluster only by taking it over", () => {

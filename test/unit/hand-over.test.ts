@@ -1,4 +1,5 @@
 import { newCheckpoint, WORKFLOW_FORMAT } from '../../src/model/hand-over/checkpoint';
+import { fleetHandOver } from '../../src/model/hand-over/fleet';
 import { operationHandOver } from '../../src/model/hand-over/operation';
 
 const checkpoint = (changes = {}) => ({
@@ -23,6 +24,30 @@ it('keeps an accepted loss, and no force that was meant for one block', () => {
     forceAll: false,
     accepted: [],
   });
+});
+
+it('does not run again what had taken its last step', () => {
+  expect(after([checkpoint(), { kind: 'activityEnded', name: 'finishRoute' }]).endsAs).toBe('succeeded');
+});
+
+it('does not take up a scale of the first release that had begun to wind down', () => {
+  const events = [{ kind: 'activityBegan', name: 'settleCounts', args: [] }];
+  expect(operationHandOver({ format: 1, events }).endsAs).toBe('failed');
+});
+
+it.each([
+  [true, false],
+  [false, true],
+])("passes on a fleet's resume only if no worker has seen it (%s)", (isUnseen, isPaused) => {
+  const input = { version: '1.33.4', stages: [{ clusters: ['east'] }] };
+  const events = [
+    { kind: 'childBegan', workflowId: 'f/east/1', input: { name: 'east' } },
+    { ...signal('resume'), isUnseen },
+  ];
+  const open = [{ workflowId: 'f/east/1', handOver: after([checkpoint(), signal('pause')]) }];
+  expect('reason' in (fleetHandOver({ input, events }, open).members.east.handOver.paused ?? {})).toBe(
+    isPaused,
+  );
 });
 
 it('counts each node once, on top of what the run began with', () => {

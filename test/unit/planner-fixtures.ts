@@ -3,7 +3,7 @@ import { NO_WORK, plan } from '../../src/model/planner';
 export const ZONES = ['1', '2', '3'];
 export const UPGRADE = { kind: 'converge', replace: ['master', 'web', 'batch'] };
 export const SCALE = { kind: 'converge', replace: [] };
-export const WIND_DOWN = { kind: 'windDown', wasReplacing: true };
+export const WIND_DOWN = { kind: 'windDown', rolled: UPGRADE.replace };
 
 export function poolGoal(name, count, overrides = {}) {
   const isMaster = name === 'master';

@@ -99,6 +99,8 @@ function machineOf(
 function buildOf(vm: VirtualMachine): Partial<Machine> {
   const { storageProfile, priority, evictionPolicy, billingProfile, instanceView } = vm;
   const { publisher = '', offer = '', sku = '', version = '' } = storageProfile?.imageReference ?? {};
+  // A VM is made with its template's tag. One that lacks it has lost them all, and may well be in service.
+  const stage = tagOf(vm, TAGS.stage) ?? (tagOf(vm, TAGS.template) ? undefined : 'valid');
   const spot = { evictionPolicy, maxPrice: billingProfile?.maxPrice ?? -1 } as Spot;
   return {
     image: { publisher, offer, sku, version },
@@ -106,7 +108,7 @@ function buildOf(vm: VirtualMachine): Partial<Machine> {
     diskGb: storageProfile?.osDisk?.diskSizeGB,
     spot: priority === 'Spot' ? spot : undefined,
     etcdVersion: tagOf(vm, TAGS.etcd),
-    marks: { stage: tagOf(vm, TAGS.stage), retirement: tagOf(vm, TAGS.retirement) } as Marks,
+    marks: { stage, retirement: tagOf(vm, TAGS.retirement) } as Marks,
     fault: instanceView?.statuses?.find(({ level }) => level === 'Error')?.message?.slice(0, 300),
   };
 }

@@ -156,7 +156,7 @@ export interface Preview {
 export async function previewRoute(stored: Cluster, request: Replacement): Promise<Preview> {
   await stored.assertWriter();
   // A real run would not act on another operation's request.
-  const cluster = stored.with({ scaling: leftOver(stored.record) });
+  const cluster = stored.with(leftOver(stored.record));
   const observation = await observe(cluster);
   const planned = await routeFor(cluster, request, observation, cluster.record.epoch + 1);
   return { plan: await planOf(cluster, planned, observation, request.skipChecks) };

@@ -29,6 +29,8 @@ export interface Checkpoint {
   lossAccepted: string[];
   /** The canaries that have had their pause, each by `canaryKey`. */
   canariesPassed: string[];
+  /** The pools whose nodes it has set out to replace. */
+  rolledPools: string[];
   /** Its cluster has a record. */
   isRegistered: boolean;
   /** Its request has passed the check for hazards. */
@@ -73,6 +75,7 @@ export function newCheckpoint(startedAt: string): Checkpoint {
     accepted: [],
     lossAccepted: [],
     canariesPassed: [],
+    rolledPools: [],
     isRegistered: false,
     isConfirmed: false,
     hasBegun: false,

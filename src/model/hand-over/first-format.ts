@@ -1,6 +1,6 @@
 import { canaryPause } from '../gate';
 import type { Holder } from '../lease';
-import type { Plan, Work } from '../planner/types';
+import type { Intent, Plan, Work } from '../planner/types';
 import type { CheckName } from '../preflight/checks';
 import type { Outcome } from '../progress';
 import { canaryKey } from './checkpoint';
@@ -77,7 +77,7 @@ export class FirstFormat {
   }
 
   private fromArguments(
-    { endsAs }: Partial<Checkpoint>,
+    { endsAs, rolledPools = [] }: Partial<Checkpoint>,
     { name, args }: { name: string; args: unknown[] },
   ): Partial<Checkpoint> {
     switch (name) {
@@ -90,8 +90,18 @@ export class FirstFormat {
         return Array.isArray(args[2]) ? { forcedChecks: args[2] as CheckName[] } : {};
       case 'planSteps': {
         const { accepted, ignoresWindows = false } = args[2] as Work;
-        return { accepted, windowsForced: ignoresWindows };
+        const intent = args[1] as Intent;
+        const rolled = intent.kind === 'converge' ? intent.replace : [];
+        return {
+          accepted,
+          windowsForced: ignoresWindows,
+          rolledPools: [...new Set([...rolledPools, ...rolled])],
+          ...(intent.kind === 'windDown' && { endsAs: endsAs ?? 'failed' }),
+        };
       }
+      case 'settleCounts':
+      case 'leaveRoute':
+        return { endsAs: endsAs ?? 'failed' };
       case 'beginDelete':
         return this.isCreate ? { endsAs: endsAs ?? 'failed' } : {};
       case 'releaseLease':

@@ -2,6 +2,7 @@ import { failureOf, memberOf, isDone, newFleetState, resume, skipFailed } from '
 import type { FleetState } from '../fleet';
 import { approveInput, fleetInput, fleetScope, stagesOf } from '../fleet-schema';
 import type { Stage } from '../fleet-schema';
+import { PAUSED } from '../gate';
 import { SIGNALS } from '../handler-names';
 import { WORKFLOW_FORMAT } from './checkpoint';
 import type { OpenChild } from './checkpoint';
@@ -43,7 +44,18 @@ export function fleetHandOver({ input, carried, events }: Run, open: OpenChild[]
       open.find(({ workflowId }) => workflowId === member.workflowId)?.handOver ?? member.handOver;
     if (!member.handOver) member.phase = 'pending';
   }
+  for (const event of events) if (event.kind === 'signal' && event.isUnseen) passOn(state, event);
   return { ...state, gate: undefined };
+}
+
+/** Gives the upgrades a pause or a resume that the fleet had no worker to pass on. */
+function passOn({ members }: FleetState, { name, input }: { name: string; input: unknown }): void {
+  const scope = fleetScope.safeParse(input ?? {}).data;
+  for (const { name: cluster, handOver } of Object.values(members)) {
+    if (handOver && name === SIGNALS.pause) handOver.paused = PAUSED;
+    if (handOver && name === SIGNALS.resume && scope && cluster === (scope.cluster ?? cluster))
+      handOver.paused = undefined;
+  }
 }
 
 function steer(

@@ -6,6 +6,9 @@ import type { Checkpoint, HandOver, Tally } from './checkpoint';
 import { FirstFormat } from './first-format';
 import type { Run } from './run';
 
+/** After one of these, the record no longer shows what the operation was doing, so running it again would start anew. */
+const LAST_STEPS = ['finishRoute', 'finishApply', 'finishRestore'];
+
 /** What an operation takes into its next run. Signals that no worker has seen yet count too. */
 export function operationHandOver({ format, carried = {}, events }: Run): HandOver {
   const { nodesNamed = 0, nodesCreated = 0, nodesDeleted = 0, left = [] }: Partial<Tally> = carried;
@@ -19,6 +22,7 @@ export function operationHandOver({ format, carried = {}, events }: Run): HandOv
     if (event.kind === 'checkpoint') checkpoint = { endsAs: checkpoint.endsAs, ...event.checkpoint };
     if (event.kind === 'signal') checkpoint = { ...checkpoint, ...steeredBy(checkpoint, event) };
     if (event.kind === 'cancel') checkpoint.endsAs ??= 'cancelled';
+    if (event.kind === 'activityEnded' && LAST_STEPS.includes(event.name)) checkpoint.endsAs ??= 'succeeded';
     // Each name has had a child, so this is never too low, and no name is given twice.
     if (event.kind === 'childBegan') tally.nodesNamed += 1;
     if (event.kind === 'childEnded' && event.outcome === 'succeeded' && !counted.has(event.workflowId)) {

@@ -11,7 +11,11 @@ export interface Run {
   events: RunEvent[];
 }
 
-export type RunEvent = Happening & { at: number };
+export type RunEvent = Happening & {
+  at: number;
+  /** No worker has acted on it. */
+  isUnseen?: boolean;
+};
 
 export type Happening =
   | { kind: 'signal'; name: string; input: unknown }

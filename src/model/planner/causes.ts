@@ -54,7 +54,7 @@ export function excessCause(
     isRolled(doings) ||
     goal.role === 'gateway' ||
     goal.quorum ||
-    (intent.kind === 'windDown' && intent.wasReplacing);
+    (intent.kind === 'windDown' && intent.rolled?.includes(goal.name));
   if (hasHeir && settlesSpares) return 'replaced';
   if (isOwn(node, goal) || (isSpare && settlesSpares)) return 'spare';
   return goal.trimFrom === undefined ? undefined : 'scaled-in';

@@ -10,7 +10,7 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
   const templates = intent.kind === 'converge' && intent.ahead ? lookingAhead(record) : record;
   const scaling = ownScaling(record);
   const counts = new Map(Object.entries(scaling?.counts ?? {}));
-  const leftOver = new Map(Object.entries(record.scaling?.isLeftOver ? record.scaling.counts : {}));
+
   const pools = poolsOf(record.spec).map(({ name, role, count }) => {
     const asked = counts.get(name);
     const rollout = rolloutOf(record, name);
@@ -29,7 +29,7 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
       quorum: role === 'master' && record.profile.quorum,
       epoch: record.holder?.epoch,
       trimFrom: asked && asked.to <= asked.from ? asked.from : undefined,
-      wasBeingTrimmed: (leftOver.get(name)?.from ?? 0) > count,
+      wasBeingTrimmed: record.trimming?.includes(name),
       unwanted: scaling?.remove,
       crowded: scaling?.move,
       restoredIn: record.restoredIn,

@@ -61,14 +61,16 @@ export type Intent =
       foundingSince?: number;
       /** It only opens the way to the cluster, so a pool that has too many nodes is no obstacle. */
       toleratesSurplus?: boolean;
+      /** Only the steps that end an even number of voters are taken, and nothing is waited for. */
+      onlyUrgent?: boolean;
       /** Nobody has asked for it, so it stands down where another would block. */
       isRepair?: boolean;
     }
   /** Finish the replacements that cannot be undone, and undo the others. */
   | {
       kind: 'windDown';
-      /** The operation was replacing nodes, so the spares of a run that it took up are its own too. */
-      wasReplacing?: boolean;
+      /** The pools that the operation was rolling. Their spares are its own, also those of a run that it took up. */
+      rolled?: string[];
     }
   /** Do this once to each node of these roles, or of their earlier epochs, one role after another. */
   | { kind: 'visit'; action: Visit; roles: Role[]; madeBefore?: number }
@@ -83,6 +85,12 @@ export const MEND: Converging = { kind: 'converge', replace: [] };
 export const BUILD: Intent = { kind: 'converge', replace: [], ahead: true };
 
 export const MEND_MASTERS: Converging = { kind: 'converge', replace: [], later: 'agent' };
+
+export const SETTLE_VOTERS: Intent = { ...MEND_MASTERS, onlyUrgent: true };
+
+export function isOnlyUrgent(intent: Intent): boolean {
+  return intent.kind === 'converge' && intent.onlyUrgent === true;
+}
 
 export const MEND_GATEWAYS: Intent = {
   kind: 'converge',

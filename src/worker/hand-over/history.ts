@@ -26,6 +26,7 @@ export function runOf({ events }: History): Run | undefined {
   if (!carried && !all.some((event) => event.workflowTaskCompletedEventAttributes)) return undefined;
 
   const formats = all.map((event) => valueOf(memoIn(event)[MEMO.format]) as number | undefined);
+  const lastSeen = all.findLastIndex((event) => event.workflowTaskCompletedEventAttributes);
   const byId = new Map(all.map((event) => [String(event.eventId), event]));
   return {
     workflowType: started?.workflowType?.name ?? '',
@@ -33,9 +34,9 @@ export function runOf({ events }: History): Run | undefined {
     format: formats.find(Boolean) ?? (carried as Partial<Carried> | undefined)?.format ?? 1,
     input,
     carried,
-    events: all.flatMap((event) => {
+    events: all.flatMap((event, index) => {
       const found = eventOf(event, byId);
-      return found ? { ...found, at: optionalTsToMs(event.eventTime) ?? 0 } : [];
+      return found ? { ...found, at: optionalTsToMs(event.eventTime) ?? 0, isUnseen: index > lastSeen } : [];
     }),
   };
 }

@@ -3,6 +3,7 @@ import { blockedGate, canaryPause, firstClosed, pauseGate } from '../../model/ga
 import { canaryKey } from '../../model/hand-over/checkpoint';
 import { roomForSteps } from '../../model/history';
 import { MAX_STEPS } from '../../model/planner';
+import { isOnlyUrgent } from '../../model/planner/types';
 import type { Intent, Plan, Step, Work } from '../../model/planner/types';
 import { obstacleOf } from '../failures';
 import { isBackingOff, NodeRunner } from './node-runner';
@@ -13,6 +14,7 @@ export function converge(operation: Operation, id: string, title: string, intent
   const run = (): Promise<void> => convergeOn(operation, intent);
   // Any other finds nothing to do a second time.
   if (intent.kind !== 'visit' || intent.action !== 'renew') operation.convergeAgain = run;
+  operation.settleVoters = undefined;
   return operation.stage(id, title, run);
 }
 
@@ -23,6 +25,7 @@ export async function convergeOn(operation: Operation, intent: Intent): Promise<
   const canaryOf = (pool: string): string =>
     canaryKey(pool, intent.kind === 'converge' ? intent.versions?.[pool] : undefined);
   const rolled = intent.kind === 'converge' ? intent.replace : [];
+  state.rolledPools = [...new Set([...state.rolledPools, ...rolled])];
   let obstructedSince: number | undefined;
   try {
     for (;;) {
@@ -77,7 +80,8 @@ async function nextPlan({ activities, lease, state }: Operation, intent: Intent,
     if (next.chores) await activities.doChores(lease, next.chores);
     return next;
   } catch (error) {
-    return { steps: [], obstacle: obstacleOf(error) };
+    const obstacle = obstacleOf(error);
+    return isOnlyUrgent(intent) ? { steps: [] } : { steps: [], obstacle };
   }
 }
 

@@ -9,13 +9,17 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { ScaleRequest } from '../../model/messages';
+import { SETTLE_VOTERS } from '../../model/planner/types';
 import type { OperationResult, OperationType, Outcome, Progress } from '../../model/progress';
 import { openActivities } from '../activity-proxies';
 import { asFailure } from '../failures';
 import { Controls } from './controls';
+import { convergeOn } from './converge';
 import { Operation } from './operation';
 import { stateFrom } from './state';
 import type { Continuation, OperationState } from './state';
+
+const CHANGES_MASTERS: OperationType[] = ['upgrade', 'rollback', 'apply', 'scale'];
 
 interface Unleased {
   title: string;
@@ -128,6 +132,8 @@ async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
 
 async function run(runbook: Runbook, operation: Operation): Promise<void> {
   const { activities, lease, state } = operation;
+  if (CHANGES_MASTERS.includes(runbook.type))
+    operation.settleVoters = () => convergeOn(operation, SETTLE_VOTERS);
   if (!runbook.takesOwnership)
     await operation.check('claim', "Check the cluster's owner", () =>
       activities.claimCluster(lease, state.wasHandedOver ?? false),

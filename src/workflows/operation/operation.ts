@@ -23,6 +23,9 @@ export class Operation {
   /** Runs the last converge once more. What blocks a later step may be a node that was lost, or listed late. */
   convergeAgain?: () => Promise<void>;
 
+  /** Runs before each wait that precedes the first converge, as an earlier run may have left an even number of voters. */
+  settleVoters?: () => Promise<void>;
+
   private readonly entered = new Set<string>();
 
   constructor(
@@ -76,7 +79,9 @@ export class Operation {
     const { controls, state } = this;
     const task = state.stage;
     while (!task.forced) {
-      if (task.blockedBy || Object.keys(state.nodes).length > 0) await this.convergeAgain?.();
+      const isHeld = task.blockedBy !== undefined || Object.keys(state.nodes).length > 0;
+      if (isHeld) await this.convergeAgain?.();
+      if (isHeld || state.paused) await this.settleVoters?.();
       await condition(() => !state.paused || state.borrower !== undefined);
       if (await this.lend()) continue;
       if (task.forced) break;

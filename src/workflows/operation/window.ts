@@ -13,6 +13,7 @@ export async function awaitWindow(op: Operation, id: string, purpose: string): P
       const closure = controls.ignoresWindows
         ? undefined
         : await op.persist(() => activities.checkWindow(lease));
+      if (closure) await op.settleVoters?.();
       state.closedWindow = closure?.obstacle;
       if (!closure) return state.stage.hasWaited ?? false;
       state.stage.hasWaited = true;

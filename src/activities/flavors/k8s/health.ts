@@ -77,7 +77,7 @@ export async function apiServerHealth({ hosts }: Cluster, master: Machine): Prom
     url: apiUrl(withAddress(master).address),
   });
   if (!ready) return masterFault(master, 'has no ready API server');
-  return releaseOf(version) === master.version
+  return master.version === undefined || releaseOf(version) === master.version
     ? 'open'
     : masterFault(master, `runs API server ${version}, not ${master.version}`);
 }
