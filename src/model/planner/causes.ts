@@ -66,6 +66,7 @@ export function mostExplained(doings: Doings, nodes: NodeState[]): number {
   if (nodes.length <= count) return count;
   // A roll that was cut short can leave a spare whose own predecessor has gone in another node's turn.
   const newest = nodes.reduce((a, b) => (oldestFirst(a.name, b.name) < 0 ? b : a));
-  const isMidRoll = isRolled(doings) && !wasBeingTrimmed && newest.replaces !== undefined;
+  const isAhead = !isStale(newest, doings.goal) && nodes.some((node) => isStale(node, doings.goal));
+  const isMidRoll = isRolled(doings) && !wasBeingTrimmed && (newest.replaces !== undefined || isAhead);
   return Math.max(trimFrom, count + (isMidRoll ? sparesOf(doings.goal) : 0));
 }
