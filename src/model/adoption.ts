@@ -103,7 +103,11 @@ export function broughtUpToDate(old: ClusterRecord, rebuilt: ClusterRecord, mark
 }
 
 function countOf({ profile }: ClusterRecord, { name, role, count }: Pool, observation: Observation): number {
-  const places = placesIn(name, observation);
+  // What a spare left before it had a VM does not say which node it was to replace.
+  const hasServed = ({ vm, stage }: NodeState): boolean =>
+    vm !== 'absent' ||
+    (role !== 'gateway' && (stage !== 'unjoined' || observation.unreachable !== undefined));
+  const places = placesIn(name, { ...observation, nodes: observation.nodes.filter(hasServed) });
   if (role === 'gateway') return Math.max(count, Math.min(2, places));
   if (role === 'agent') return places;
   // With no master left, only the file says how many a restore is to make.

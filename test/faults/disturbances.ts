@@ -27,7 +27,8 @@ export const TRUE_REASONS = {
   'api-server-crashes': /kube-apiserver has exited.*a simulated crash/s,
   'strip-tags': anyOf(/lacks the (cluster's )?tags/, OUT_OF_REACH),
   'local-volume': /holds PersistentVolume/,
-  'kubelet-down': UNREADY,
+  // A new master that fails its validation has its API server stopped, and a second try of that step finds it so.
+  'kubelet-down': anyOf(UNREADY, /has no ready API server/),
   'etcd-down': anyOf(OUT_OF_REACH, UNREADY, DEAD_ETCD),
   'pods-crash': /CrashLoopBackOff|disruption budget/,
   'pods-hang': /is still terminating/,

@@ -94,6 +94,7 @@ async function regain(world, { copy }) {
 
 async function disown(world, run, writer) {
   run.isDisowned = true;
+  world.supersede(NAME);
   if (writer === 'older record') await world.putBackRecord(run.copy);
   else
     await world

@@ -107,6 +107,8 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
   const plain = new Set(specs.filter(({ kubernetes }) => !kubernetes).map(({ name }) => name));
   const underWay = new Map();
   const disowned = new Set();
+  /** The clusters that were taken from an operation in its course. That may not clear up after itself. */
+  const superseded = new Set();
   const recordOf = (name) => client.workflow.getHandle(`cluster/${name}`).query('record');
 
   const isRunning = (workflowId) =>
@@ -123,7 +125,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
     const last = underWay.get(name);
     const record = last && (await recordOf(name).catch(() => undefined));
     if (record?.holder) return isRunning(record.holder.workflowId);
-    const { outcome, left } = record?.operations.at(-1) ?? {};
+    const { outcome, left } = (!superseded.has(name) && record?.operations.at(-1)) || {};
     // One that was refused, or cancelled before its first change, is not to blame for what it found.
     // Nor is one that is not meant to mend nodes, so long as it changes nothing.
     const hasMended =
@@ -150,7 +152,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
     // A repair gives way, and what it has begun is then this operation's to finish.
     const givesWay = underWay.get(name)?.type === 'repair';
     if (!givesWay && (await conclude(name))) return type === 'scale' ? orderOnLoan(name, input) : undefined;
-    if (type === 'adopt') disowned.delete(name);
+    if (type === 'adopt') for (const names of [disowned, superseded]) names.delete(name);
     if (type === 'create' || (type === 'adopt' && !pools.has(name))) pools.set(name, limitsOf(spec));
     if (spec && !spec.kubernetes) plain.add(name);
     const limits = pools.get(name) ?? {};
@@ -230,6 +232,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
       const { orders } = underWay.get(name) ?? {};
       if (orders) orders.isDisowned = true;
     },
+    supersede: (name) => superseded.add(name),
     /** Tells the checker of an operation that is not started through this. */
     order,
     slipway: {

@@ -57,7 +57,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
       taskQueue: 'slipway',
       args: [record],
     });
-  const { slipway, cli, recordOf, clusters, conclude, order, disown } = operatorOf({
+  const { slipway, cli, recordOf, clusters, conclude, order, disown, supersede } = operatorOf({
     client,
     checker,
     // Until an operation has its lease, any change is a terminated one's.
@@ -79,6 +79,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     host,
     order,
     disown,
+    supersede,
     conclude,
     expectRepair: (name) => order('repair', { name }),
     /** Resolves to when they have all expired. */
