@@ -161,7 +161,9 @@ describe('with the cloud provider', () => {
         async () => (await api.get('services', 'shop')).metadata.deletionTimestamp,
       );
       for (const { id } of [balancer, address]) await world.asOthers('DELETE', id);
-      expect(world.writes()).toEqual([]);
+      expect(world.writes().filter(({ body }) => !body?.properties?.tags?.['slipway-generation'])).toEqual(
+        [],
+      );
       await api.patch('services', { name: 'shop' }, { metadata: { finalizers: null } });
 
       expect((await deletion.result()).left).toEqual([

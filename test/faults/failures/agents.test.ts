@@ -1,6 +1,7 @@
 import { blocked, eventually, progressWhere } from '../../support/eventually';
 import { inCluster, NAME } from '../../scenarios/harness/clusters';
 import { useStage } from '../../scenarios/harness/stage';
+import { isOwnerMark } from '../../scenarios/harness/world';
 import { expectNoSecretKept, expectNoVmMadeTwice, expectWholeCluster } from '../../scenarios/shared/checks';
 import { NEW, OLD } from '../../scenarios/shared/world';
 
@@ -129,7 +130,7 @@ it("accepts a new VM's key at an old address, and refuses another key on the sam
     expect((await blocked(operation)).waitingFor.reason).toContain(
       'does not have the SSH key that is pinned to prod-gateway',
     );
-    expect(world.changes).toHaveLength(changes);
+    expect(world.changes.slice(changes).filter((change) => !isOwnerMark(change))).toEqual([]);
     world.lift();
     await operation.result();
     await expectAgents(world, api, 1);

@@ -97,9 +97,9 @@ it('goes from 3 masters to 5, and back to 1 by name and by count', () =>
   inCluster(stage, { masters: 3 }, async (world, api) => {
     await done(world.slipway.scale({ name, pool: 'master', count: 5 }));
     const [first, second, ...rest] = mastersIn(world.vms());
-    await done(world.slipway.scale({ name, remove: [first, second] }));
+    await done(world.slipway.scale({ name, remove: [first, second], confirm: name }));
     expect(mastersIn(world.vms())).toEqual(rest);
-    await done(world.slipway.scale({ name, pool: 'master', by: -2 }));
+    await done(world.slipway.scale({ name, pool: 'master', by: -2, confirm: name }));
     await expectWholeCluster(world, api, { version: OLD, masters: 1, agents: 1 });
     expect((await api.get('configmaps', 'marker')).data).toEqual({ kept: 'yes' });
   }));
@@ -135,7 +135,7 @@ it('spot pools survive both kinds of eviction, also of a node that is joining', 
       pools[0].spot = true;
       pools.push({ ...pools[0], name: 'batch', spot: { evictionPolicy: 'Delete' } });
     });
-    await done(world.slipway.apply({ spec }));
+    await done(world.slipway.apply({ spec, confirm: name }));
     const evicted = [...inPool(world, 'web'), ...inPool(world, 'batch')];
     for (const target of evicted) await world.inject({ name: 'evict', target });
     expect((await world.slipway.status(name)).state).toBe('Degraded');

@@ -42,7 +42,7 @@ describe('a cluster that is left as it is', () => {
   it.each([
     [
       { version: '1.34' },
-      /Check etcd-version failed .* brings etcd 3\.6\.5.* 3\.5\.26 or newer\. They would run 3\.5\.21\. Add --etcd 3\.5\.26/,
+      /Check etcd-version failed .* brings etcd 3\.6\.5.* 3\.5\.26 or newer\. They would run 3\.5\.21, .* Add --etcd 3\.5\.26/,
     ],
     [{ version: '1.38', skipChecks: ['etcd-version'] }, /Check version failed .* 1\.38 is newer than 1\.37/],
     [{ version: '1.39' }, /newest patch of 1\.39 cannot be read .*Name an exact version/],
@@ -59,10 +59,9 @@ describe('a cluster that is left as it is', () => {
 
   it('plans for a minor that Slipway does not know, once that check is skipped', async () => {
     const plan = await planOf(world, { version: '1.38', skipChecks: ['version', 'etcd-version'] });
-    expect(plan).toMatchObject({
-      hops: ['1.33.7', '1.34.3', '1.35.9', '1.36.6', '1.37.3', '1.38.0'],
-      ready: true,
-    });
+    expect(plan.hops).toEqual(['1.33.7', '1.34.3', '1.35.9', '1.36.6', '1.37.3', '1.38.0']);
+    // Nothing skips the guard on etcd's crossing.
+    expect(plan.checks.filter(({ status }) => status === 'failed')).toMatchObject([{ name: 'etcd-version' }]);
     expect([checkIn(plan, 'version').status, checkIn(plan, 'kubeadm-config').status]).toEqual([
       'skipped',
       'passed',

@@ -61,7 +61,8 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     client,
     checker,
     // Until an operation has its lease, any change is a terminated one's.
-    hasChangedSince: (time) => changes.at(-1)?.at > Math.max(time, worker.leasedAt()),
+    hasChangedSince: (time) =>
+      changes.findLast((change) => !isOwnerMark(change))?.at > Math.max(time, worker.leasedAt()),
     countVms: (name, pool) => common.vms().filter((vm) => vm.startsWith(`${name}-${pool}-`)).length,
     runCli: (args) => runCli(args, settings),
     specs: records.map(({ spec }) => spec),
@@ -252,4 +253,9 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
       expect([...checker.objections]).toEqual([]);
     },
   };
+}
+
+/** Whatever changes a record writes its generation to a tag, also if it then touches no node. */
+export function isOwnerMark({ kind }) {
+  return /^PATCH .*tags$/.test(kind);
 }
