@@ -85,7 +85,7 @@ it('a store that is gone blocks an upgrade before its first change, and so does 
     await world.inject({ name: 'reply-lost' });
     await upgrade.resume();
     await progressWhere(upgrade, 'the backup fails', ({ waitingFor }) =>
-      waitingFor?.reason.includes('backup before this hop'),
+      waitingFor?.reason.includes('The backup has failed'),
     );
     expect(world.writes()).toEqual([]);
 

@@ -3,6 +3,7 @@ import path from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
+import { temporal } from '@temporalio/proto';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { Archive } from '../../src/activities/backups/archive';
 import { folderStore } from '../../src/activities/backups/stores';
@@ -27,7 +28,9 @@ const SETS = readdirSync(__dirname).filter((name) => /^\d/.test(name));
 const read = (set, file) => readFileSync(path.join(__dirname, set, file));
 const historiesIn = (set) => JSON.parse(gunzipSync(read(set, 'histories.json.gz')).toString());
 
-const runIn = ({ json }) => runOf(historyFromJSON(json));
+const { History } = temporal.api.history.v1;
+/** As it comes from Temporal, where a time's seconds are a Long. */
+const runIn = ({ json }) => runOf(History.decode(History.encode(historyFromJSON(json)).finish()));
 const formatOf = (set) => Math.max(...historiesIn(set).map((history) => runIn(history)?.format ?? 1));
 const isCurrent = (set) => formatOf(set) === WORKFLOW_FORMAT;
 const CURRENT = SETS.filter(isCurrent).flatMap(historiesIn);
