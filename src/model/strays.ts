@@ -17,6 +17,17 @@ function whyStray(node: NodeState, isSpare: boolean): string | undefined {
   return node.shunned ? `has the taint ${STALE_TAINT.key}` : undefined;
 }
 
+function listed(all: string[]): string {
+  return `${all.slice(0, MOST_NAMED).join(', ')}${all.length > MOST_NAMED ? ` and ${all.length - MOST_NAMED} more` : ''}`;
+}
+
+/** The entry of `left` for the nodes that an operation was at work on, when nothing can be read. */
+export function unseenStrays(names: string[]): string[] {
+  return names.length > 0
+    ? [`node ${listed([...new Set(names)])}, which may be a spare, half made or half removed.`]
+    : [];
+}
+
 /** What an operation that has succeeded leaves in pools that it had no cause to change. */
 export function sparesOfOthers({ spec }: ClusterRecord, nodes: NodeState[]): string[] {
   const names = new Set(nodes.map(({ name }) => name));
@@ -46,8 +57,6 @@ export function straysOf(record: ClusterRecord, observation: Observation, touche
     const why = unreachable ? isUnknown && 'may be half made or half removed' : whyStray(node, isSpare);
     if (why) byReason.set(why, [...(byReason.get(why) ?? []), node.name]);
   }
-  const listed = (all: string[]): string =>
-    `${all.slice(0, MOST_NAMED).join(', ')}${all.length > MOST_NAMED ? ` and ${all.length - MOST_NAMED} more` : ''}`;
   const overfull = poolsOf(record.spec).filter(({ name, count }) => standingIn(name, observation) > count);
   return [
     ...[...byReason].map(([why, some]) => `node ${listed(some)}, which ${why}.`),

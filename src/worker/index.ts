@@ -2,7 +2,7 @@ import { Client } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities';
-import { FlavorDefinition } from '../activities/flavors/plain/definition';
+import type { FlavorDefinition } from '../activities/flavors/plain/definition';
 import { messageOf, SlipwayError } from '../model/errors';
 import { keepHandingOver } from './hand-over';
 import { jsonLogger, logSubject } from './logging';

@@ -1,5 +1,5 @@
-import { find, remove, save } from '../../src/simulator/kubernetes/objects';
 import fc from 'fast-check';
+import { find, remove, save } from '../../src/simulator/kubernetes/objects';
 import { LostReply } from '../../src/simulator/changes';
 import { servesEtcd } from '../../src/simulator/hosts/etcd';
 import { NAME } from '../scenarios/harness/clusters';

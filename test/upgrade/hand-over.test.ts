@@ -41,7 +41,7 @@ const namesOf = (cluster) => site.vmsOf(cluster).map(({ name }) => name);
 const versionsIn = (cluster) => site.vmsOf(cluster).flatMap(({ kubelet }) => kubelet ?? []);
 const handleOf = (name) =>
   new OperationHandle(site.client().workflow.getHandle(started[name]), '', new AbortController().signal);
-const inPhase = (name, wanted, test = (_progress) => true) =>
+const inPhase = (name, wanted, test = () => true) =>
   progressWhere(
     handleOf(name),
     `${name} is ${wanted}`,

@@ -194,6 +194,9 @@ export class NodeRunner {
     const isUnknown = pool === GATEWAY_POOL || !grant.knowsNodes;
     if (isRemoval || action === 'create') state.fresh = state.fresh.filter((name) => name !== node);
     if (action === 'provision' || (action === 'create' && isUnknown)) state.fresh.push(node);
+    if (action === 'create' && plan.replaces) state.spares.push({ node, replaces: plan.replaces });
+    if (isRemoval)
+      state.spares = state.spares.filter((spare) => ![spare.node, spare.replaces].includes(node));
     if (before > 0) return;
     state.left.push(...left);
     if (action === 'create') state.nodesCreated += 1;

@@ -57,6 +57,8 @@ export interface OperationState extends Carried, Checkpoint, Tally {
   suspects: NodeRef[];
   /** The new nodes that only Azure knows of. */
   fresh: string[];
+  /** Its new nodes whose predecessors it has not removed since. */
+  spares: { node: string; replaces: string }[];
 }
 
 /** A workflow's second argument, which users never give. */
@@ -78,6 +80,7 @@ export function stateFrom(carried?: Continuation): OperationState {
     checks: [],
     suspects: [],
     fresh: [],
+    spares: [],
   };
 }
 
