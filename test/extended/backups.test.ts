@@ -127,6 +127,8 @@ it('a named backup is restored after quorum is lost, and the old masters stay un
     expect((await world.slipway.status(name)).state).toBe('Restoring');
     world.lift();
     await restoring.result();
+    // Nothing says how far the etcd of these had come.
+    expect(await world.deleteKeptDisks()).toEqual(old.slice(1).map((master) => `${master}-os`));
     await expectWholeCluster(world, api, { version: OLD, masters: 3, agents: 1 });
     expect((await api.list('configmaps')).map(({ metadata }) => metadata.name)).toEqual(['marker']);
   }));
