@@ -1,3 +1,5 @@
+import { readdirSync, rmSync } from 'node:fs';
+import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { clusterSnapshot, clusterSpec, NAME } from '../scenarios/harness/clusters';
 import { inventoryOf } from '../scenarios/harness/inventory';
@@ -228,6 +230,12 @@ async function snapshotFor(stage, operation) {
   );
 }
 
+/** A stage's worlds share one store, and an earlier run's copy of a master's database would spare this one its own. */
+function forgetRestores({ settings: { SLIPWAY_BACKUP_STORE: store } }) {
+  for (const file of readdirSync(store, { recursive: true }))
+    if (file.includes('-restore.')) rmSync(path.join(store, file));
+}
+
 /** Runs `use` in a world that is ready for an operation. `onChange` is given that world too. */
 export async function readyFor(stage, operation, onChange, use) {
   const from = await snapshotFor(stage, operation);
@@ -235,6 +243,7 @@ export async function readyFor(stage, operation, onChange, use) {
   return stage.inWorld({ from, onChange: (change) => onChange(change, world) }, async (started) => {
     world = started;
     if (operation === 'borrowed-create') await buildHub(world);
+    if (operation === 'restore') forgetRestores(world);
     await addWhatIsOthers(world, { inCluster: !/(create|delete)$|^plain|^borrowed/.test(operation) });
     return use(world, () => ALL[operation].start(world.slipway, world));
   });
