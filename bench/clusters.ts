@@ -46,7 +46,10 @@ export function ordersOf({ masters, pools }: Shape, { isNew = false } = {}): Ord
     maxUnavailable: 0,
   });
   const agents = pools.map((count, index) => [`pool${index}`, limits(count, surgeOf(count))] as const);
-  return { pools: { gateway: limits(1, 1), master: limits(masters, 1), ...Object.fromEntries(agents) } };
+  return {
+    pools: { gateway: limits(1, 1), master: limits(masters, 1), ...Object.fromEntries(agents) },
+    causes: { replaced: isNew ? [] : 'all', lowered: {}, named: [] },
+  };
 }
 
 /** Gives every node a pod, so that each has a drain. */

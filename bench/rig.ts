@@ -67,7 +67,7 @@ export async function withRig<T>(
     const operation = await start();
     const { left } = await unlessBlocked(operation);
     const seconds = ((performance.now() - began) / 1000) * (pace.timeScale ?? 1);
-    simulator.checker?.ended(name, left);
+    simulator.checker?.ended(name, { left });
     const faults = [...left, ...(simulator.checker?.objections ?? [])];
     if (faults.length > 0) throw new Error(`${operation.workflowId}: ${faults.slice(0, 10).join('\n')}`);
     return seconds;
