@@ -108,7 +108,14 @@ export function lifeScenario(place) {
 
       const started = world.writes().length;
       await (await world.slipway.start({ name })).result();
-      expect(world.writes()).toHaveLength(started);
+      // The record notes that a start is under way, and the owner's mark follows the record.
+      const isMark = ({ body }) => body?.properties?.tags?.['slipway-generation'] !== undefined;
+      expect(
+        world
+          .writes()
+          .slice(started)
+          .filter((write) => !isMark(write)),
+      ).toEqual([]);
     });
 
     it('F40: warns of a webhook before a stop, and names it when the start runs out of time', async () => {
@@ -250,15 +257,19 @@ export function lifeScenario(place) {
     it("is adopted after the loss of Temporal's database, from a file with an old count", async () => {
       await expectNoSecretKept(world, name);
       const { id, pools, reachedVersion, publicApiAddress } = await world.record(name);
-      const writesButMarks = () => world.writes().filter(({ body }) => !body?.properties?.tags?.['slipway-owner']);
+      const writesButMarks = () =>
+        world.writes().filter(({ body }) => !body?.properties?.tags?.['slipway-owner']);
       const before = [writesButMarks().length, world.vms()];
       await world.loseTemporal(name);
-      await expect((await world.slipway.upgrade({ name, version: NEW })).result()).rejects.toMatchObject({ code: 'ClusterNotFound' });
+      await expect((await world.slipway.upgrade({ name, version: NEW })).result()).rejects.toMatchObject({
+        code: 'ClusterNotFound',
+      });
 
       const old = { ...spec, masters: { ...spec.masters, count: 1 } };
       // In the lab, a new server has taken the old one's place, and nothing tells Slipway that the old one is gone.
       const takeOver = place.carriesTraffic;
-      if (takeOver) await expect((await world.slipway.adopt({ spec: old })).result()).rejects.toThrow('--take-over');
+      if (takeOver)
+        await expect((await world.slipway.adopt({ spec: old })).result()).rejects.toThrow('--take-over');
       expect(await run('adopt', world.slipway.adopt({ spec: old, takeOver }))).toMatchObject({
         checks: [{ name: 'adoption', status: 'passed' }],
         changes: [{ field: 'masters.count', from: 3, to: 1 }],
