@@ -24,6 +24,13 @@ const IN_SUBSCRIPTION = [
   'Microsoft.Resources/subscriptions/providers/read',
 ];
 
+/** For tags, and to see all that is in a group before it is deleted. */
+const IN_GROUP = [
+  `${GROUPS}/resources/read`,
+  'Microsoft.Resources/tags/write',
+  'Microsoft.Authorization/permissions/read',
+];
+
 /** Beyond read, write and delete. `join` lets another resource refer to it. */
 const EXTRAS: Partial<Record<Kind, string[]>> = {
   virtualMachines: ['instanceView/read', 'runCommand/action', 'start/action', 'deallocate/action'],
@@ -88,10 +95,7 @@ export function neededPermissions(record: ClusterRecord, groupExists: boolean): 
   const { identity } = record.spec.azure;
   const needs = [
     ...IN_SUBSCRIPTION.map((action) => ({ scope: subscription, action })),
-    ...[`${GROUPS}/resources/read`, 'Microsoft.Resources/tags/write'].map((action) => ({
-      scope: home,
-      action,
-    })),
+    ...IN_GROUP.map((action) => ({ scope: home, action })),
     ...graph
       .flatMap((resource) => needsOf(record, resource, home))
       .filter(({ action }) => !groupExists || ![`${GROUPS}/write`, `${GROUPS}/delete`].includes(action)),
