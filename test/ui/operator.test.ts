@@ -27,8 +27,8 @@ it('fails bad input at once, and names the field', async () => {
   await ui.start('createCluster', 'typo', pasted('createCluster').replace('"pools"', '"pols"'));
   await ui.open('typo', 'Timeline');
   await ui.page.getByText('spec.pols: is not a field; the nearest is pools').first().waitFor();
-  // The start, one workflow task and the failure: no activity ran.
-  await ui.page.getByRole('tab', { name: 'Event History 5' }).waitFor();
+  // The start, one workflow task, three events that note its format, and the failure: no activity ran.
+  await ui.page.getByRole('tab', { name: 'Event History 8' }).waitFor();
   expect((await dev.json('sim')).vms).toEqual([]);
 });
 
