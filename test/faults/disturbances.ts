@@ -25,7 +25,7 @@ export const TRUE_REASONS = {
   'install-fails': /prepare failed .*Unable to fetch/s,
   'join-fails': /(init|join) failed .*context deadline exceeded/s,
   'api-server-crashes': /kube-apiserver has exited.*a simulated crash/s,
-  'strip-tags': anyOf(/lacks the (cluster's )?tags/, OUT_OF_REACH),
+  'strip-tags': anyOf(/lacks the (cluster's )?tags|InUseSubnetCannotBeDeleted/, OUT_OF_REACH),
   'local-volume': /holds PersistentVolume/,
   // A new master that fails its validation has its API server stopped, and a second try of that step finds it so.
   'kubelet-down': anyOf(UNREADY, /has no ready API server/),

@@ -151,7 +151,7 @@ export class Checker {
       for (const cluster of after.clusters)
         this.object(4, skewObjections(after, cluster, this.highestMinors, this.apiServersSeen));
     }
-    this.ownership.note(before, after, byOthers);
+    this.ownership.note(before, after, byOthers, this.orders);
     this.lost = this.lost.filter(({ name }) => hasRemains(this.facts(), name));
     return result;
   }

@@ -61,9 +61,12 @@ export class Ownership {
   }
 
   /** Notes what a change by someone else has added, and forgets what has gone. */
-  note(before: Facts, after: Facts, byOthers: boolean): void {
+  note(before: Facts, after: Facts, byOthers: boolean, orders: OrderBook): void {
     for (const [key, item] of differing(after, before)) {
       const earlier = itemAt(before, key);
+      // Azure's DELETE takes no precondition, so a delete that has read the tag cannot know that it has just gone.
+      const cluster = earlier?.tags?.[CLUSTER_TAG];
+      if (byOthers && cluster && !item.tags?.[CLUSTER_TAG] && orders.get(cluster)?.tearDown) this.cede(key);
       const known = entriesOf(earlier);
       const added = entriesOf(item).filter((entry) => !known.includes(entry));
       for (const each of [...(earlier ? [] : [key]), ...added.map((entry) => `${key} ${entry}`)]) {

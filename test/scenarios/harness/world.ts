@@ -61,8 +61,7 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
     client,
     checker,
     // Until an operation has its lease, any change is a terminated one's.
-    hasChangedSince: (time) =>
-      changes.findLast((change) => !isOwnerMark(change))?.at > Math.max(time, worker.leasedAt()),
+    hasChangedSince: (time) => changes.findLast(touchesCluster)?.at > Math.max(time, worker.leasedAt()),
     countVms: (name, pool) => common.vms().filter((vm) => vm.startsWith(`${name}-${pool}-`)).length,
     runCli: (args) => runCli(args, settings),
     specs: records.map(({ spec }) => spec),
@@ -258,4 +257,9 @@ export async function startWorld(stage, { from = undefined, onChange = undefined
 /** Whatever changes a record writes its generation to a tag, also if it then touches no node. */
 export function isOwnerMark({ kind }) {
   return /^PATCH .*tags$/.test(kind);
+}
+
+/** A worker also has its own certificate signed, before it can read anything. */
+function touchesCluster(change) {
+  return !isOwnerMark(change) && !change.kind.includes('certificatesigningrequests');
 }
