@@ -48,8 +48,12 @@ export async function withRig<T>(
 ): Promise<T> {
   const { shape, simulator: saved, records = [] }: Partial<Snapshot> & { shape: Shape } = from;
   const folder = mkdtempSync(path.join(tmpdir(), 'slipway-bench-'));
-  const simulator = await startSimulator({ ...pace, saved, checked: true });
   const temporal = await startTemporal();
+  const simulator = await startSimulator({
+    ...pace,
+    saved: saved && (await ownedBy(temporal.client, saved)),
+    checked: true,
+  });
   const settings = {
     ...simulator.environment(folder),
     ...(await backupEnvironment(folder)),
@@ -97,6 +101,15 @@ export async function withRig<T>(
     await temporal.teardown();
     await simulator.close();
   }
+}
+
+/** A snapshot's clusters were made on another Temporal server, and their marks still name that. */
+async function ownedBy({ workflowService }: Client, saved: SimulatorState): Promise<SimulatorState> {
+  const { namespaceInfo } = await workflowService.describeNamespace({ namespace: 'default' });
+  const owner = `default/${namespaceInfo?.id}`;
+  return JSON.parse(JSON.stringify(saved), (key, value: unknown) =>
+    key === 'slipway-owner' ? owner : value,
+  ) as SimulatorState;
 }
 
 async function untilPolling({ workflowService }: Client, workers: number): Promise<void> {
