@@ -25,6 +25,8 @@ import * as nodeWorkflows from '../../src/workflows/nodes';
 // What each release has stored. A released set is never changed or removed: docs/architecture.md says what to do instead.
 
 const SETS = readdirSync(__dirname).filter((name) => /^\d/.test(name));
+/** That of release 0.1.0. Later sets are named by their version. */
+const FIRST_SET = '2026-12-31';
 const read = (set, file) => readFileSync(path.join(__dirname, set, file));
 const historiesIn = (set) => JSON.parse(gunzipSync(read(set, 'histories.json.gz')).toString());
 
@@ -83,7 +85,7 @@ it('a history that the code would not have written is refused', async () => {
 });
 
 describe("the release's open runs", () => {
-  const open = historiesIn('0.1.0').filter(({ status }) => status === 'RUNNING');
+  const open = historiesIn(FIRST_SET).filter(({ status }) => status === 'RUNNING');
   const handOverTo = (type) => handOverOf(runIn(open.find((history) => history.type === type)), []);
 
   it("are never taken for today's, which would run them wrongly", async () => {
