@@ -83,7 +83,7 @@ export async function readAdoption(services: Services, written: WrittenSpec): Pr
     ...(await readAddresses(resources)),
   });
   const observation = await observeWithPower(cluster);
-  const [stranger] = observation.nodes.filter(({ vm }) => vm === 'unrecognised');
+  const stranger = observation.nodes.find(({ vm }) => vm === 'unrecognised');
   if (stranger) throw new Blocked(unrecognised(bare, [stranger]));
   const catalogue = await readCatalogue(resources.clients, spec);
   const addons = observation.unreachable ? undefined : await cluster.flavor.settledVersion?.(cluster);

@@ -52,7 +52,7 @@ export function addSteeringCommands(program: Command): void {
   )
     .option('--node <node>', 'only for this node')
     .option('--all', 'for the rest of the run')
-    .option('--check <name>', 'skip this preflight check, which is the only way past the check backup')
+    .option('--check <name>', 'skip this preflight check; "backup" can be skipped only by its name')
     .option(
       '--lose-data',
       "with --node: accept that the volumes on that node's disk are lost, and force nothing else",

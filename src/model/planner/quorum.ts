@@ -1,3 +1,4 @@
+import { hasEvenVoters } from '../etcd';
 import { closed } from '../gate';
 import type { NodeState } from '../node';
 import { sparesOf } from './goal';
@@ -9,9 +10,9 @@ import type { Plan, Step } from './types';
 export function planQuorum(view: PoolView): Plan {
   if (view.nodes.some((node) => view.isBusy(node) && !view.provisioning.has(node.name))) return { steps: [] };
   const plan = nextMove(view);
-  const voters = view.nodes.filter(({ member }) => member?.voting).length;
+  const voters = view.nodes.flatMap(({ member }) => (member?.voting ? member : []));
   const steps = plan.steps.slice(0, 1).filter(({ node = '' }) => !view.provisioning.has(node));
-  const haste = { urgent: voters > 0 && voters % 2 === 0, ...(voters === 2 && { skipsSoak: true }) };
+  const haste = { urgent: hasEvenVoters(voters), ...(voters.length === 2 && { skipsSoak: true }) };
   return { ...plan, steps: steps.map((step) => ({ ...step, ...haste })) };
 }
 
