@@ -173,8 +173,10 @@ export function kubernetesTransport(clock, { site }) {
     }
     return {
       http: { send: (request) => new Observable(send(request)) },
-      async watch(path, _query, onEvent, onEnd) {
-        const connection = await dial();
+      async watch(path, query, onEvent, onEnd) {
+        // Like the client's `Watch`, this reports a failure through `onEnd` and never rejects.
+        const connection = await dial().catch((error) => void onEnd(error));
+        if (!connection) return new AbortController();
         const process = clock.currentProcess();
         const later = (run) => clock.after(clock.latency(), run, process);
         const send = ({ type, object }) => later(() => onEvent(type, object));
@@ -183,6 +185,7 @@ export function kubernetesTransport(clock, { site }) {
           site,
           clusterOf(site, connection.host),
           path.split('/').at(-1),
+          new URLSearchParams(query),
           send,
           () => !connection.isOpen,
         );

@@ -41,12 +41,12 @@ export function kubernetesApi(kubeconfig, proxy = undefined) {
     host,
     tunnel: typeof proxy === 'function' ? proxy : undefined,
     credentials,
-    /** Watches all nodes or pods from now on, runs `act`, and resolves to the first event that passes `test`. */
-    async eventAfter(plural, act, test) {
+    /** Watches nodes or pods from now on, runs `act`, and resolves to the first event that passes `test`. */
+    async eventAfter(plural, act, test, fieldSelector = '') {
       const { metadata } = await json(await send('GET', `/api/v1/${plural}?limit=1`));
       const input = await send(
         'GET',
-        `/api/v1/${plural}?watch=true&resourceVersion=${metadata.resourceVersion}`,
+        `/api/v1/${plural}?watch=true&resourceVersion=${metadata.resourceVersion}&${new URLSearchParams({ fieldSelector })}`,
       );
       try {
         await act();

@@ -17,7 +17,6 @@ import { apiUrl } from '../../model/kubernetes/kubeadm';
 import { API_PORT } from '../../model/spec/network-schema';
 import { SharedReads } from '../runtime/concurrency';
 import { currentFence } from '../runtime/fence';
-import { NodeWatcher } from './node-watcher';
 import { tunnelledHttps } from './transport';
 import type { ApiTransport, Credentials, OpenTransport } from './transport';
 
@@ -31,7 +30,7 @@ export interface Kubernetes {
   certificates: CertificatesV1Api;
   /** For objects of any kind. */
   objects: KubernetesObjectApi;
-  watcher: NodeWatcher;
+  watch: ApiTransport['watch'];
   /** Lists every PersistentVolume. Drains that start at the same time share one request. */
   listVolumes(): Promise<V1PersistentVolume[]>;
   /** The cluster's CA certificate, in PEM. */
@@ -88,7 +87,7 @@ export class KubernetesConnections {
       policy: new PolicyV1Api(configuration),
       certificates: new CertificatesV1Api(configuration),
       objects: new KubernetesObjectApi(configuration),
-      watcher: new NodeWatcher(core, transport),
+      watch: transport.watch,
       authority: credentials.ca,
       adminKubeconfig,
     };

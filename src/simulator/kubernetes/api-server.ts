@@ -59,11 +59,17 @@ function apiServer(site: Site, cluster: Cluster, version: string): Server {
   }
 
   return createServer({ ...tls, keepAliveTimeout: 0 }, (incoming, outgoing) => {
-    const watched = /^\/api\/v1\/(nodes|pods)\?watch=true&resourceVersion=\d+$/.exec(incoming.url ?? '')?.[1];
-    if (watched && (incoming.socket as TLSSocket).authorized) {
+    const { pathname, searchParams } = new URL(incoming.url ?? '', 'https://kubernetes');
+    const watched = /^\/api\/v1\/(nodes|pods)$/.exec(pathname)?.[1] as 'nodes' | 'pods' | undefined;
+    if (
+      watched &&
+      searchParams.has('watch') &&
+      searchParams.has('resourceVersion') &&
+      (incoming.socket as TLSSocket).authorized
+    ) {
       outgoing.writeHead(200, { 'content-type': 'application/json' }).flushHeaders();
       const send = (event: object): boolean => outgoing.write(`${JSON.stringify(event)}\n`);
-      return void watch(site, cluster, watched as 'nodes' | 'pods', send, () => outgoing.destroyed);
+      return void watch(site, cluster, watched, searchParams, send, () => outgoing.destroyed);
     }
     handle(incoming)
       .catch(refusalOf)

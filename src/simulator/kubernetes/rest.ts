@@ -2,12 +2,12 @@ import { randomBytes } from 'node:crypto';
 import { apply as mergePatch } from 'json-merge-patch';
 import { signRequest } from '../certificate';
 import type { Caller } from '../changes';
-import { all, find, podsOn, remove, RESOURCES, save } from '../site/objects';
+import { find, remove, RESOURCES, save } from '../site/objects';
 import type { Data, KubeObject, Plural, Pod, SigningRequest } from '../site/objects';
 import type { Site } from '../site/site';
 import type { Cluster } from '../site/state';
 import { deletePod, evict } from './eviction';
-import { selectorOf } from './selectors';
+import { select } from './selectors';
 import { StatusError } from './status';
 import { checkChange, checkShape } from './validation';
 
@@ -131,11 +131,8 @@ function list(
   query: URLSearchParams,
 ): object {
   const { apiVersion, kind } = RESOURCES[plural];
-  const isSelected = selectorOf(query);
-  const [, node] = /^spec\.nodeName=([^,]+)/.exec(query.get('fieldSelector') ?? '') ?? [];
-  const candidates: KubeObject[] = node && plural === 'pods' ? podsOn(cluster, node) : all(cluster, plural);
-  const selected = candidates.filter(
-    (each) => (namespace === undefined || each.metadata.namespace === namespace) && isSelected(each),
+  const selected = select(cluster, plural, query).filter(
+    (each) => namespace === undefined || each.metadata.namespace === namespace,
   );
   const start = Number(query.get('continue'));
   const end = start + (Number(query.get('limit')) || Infinity);

@@ -1,4 +1,7 @@
-import type { KubeObject, Pod } from '../site/objects';
+import { compact } from 'lodash';
+import { all, find, podsOn } from '../site/objects';
+import type { KubeObject, Plural, Pod } from '../site/objects';
+import type { Cluster } from '../site/state';
 import { StatusError } from './status';
 
 type Test = (object: KubeObject) => boolean;
@@ -28,7 +31,20 @@ function fieldOf({ metadata, spec }: KubeObject, key: string): string | undefine
       : undefined;
 }
 
-export function selectorOf(query: URLSearchParams): Test {
+/** The objects that match the query's selectors. The selectors for one node use an index. */
+export function select(cluster: Cluster, plural: Plural, query: URLSearchParams): KubeObject[] {
+  const [, field, node] =
+    /^(spec\.nodeName|metadata\.name)=([^,=]+)/.exec(query.get('fieldSelector') ?? '') ?? [];
+  const candidates = (): KubeObject[] => {
+    if (node && plural === 'pods' && field === 'spec.nodeName') return podsOn(cluster, node);
+    if (node && plural === 'nodes' && field === 'metadata.name')
+      return compact([find(cluster, plural, node)]);
+    return all(cluster, plural);
+  };
+  return candidates().filter(selectorOf(query));
+}
+
+function selectorOf(query: URLSearchParams): Test {
   const tests = [
     ...testsOf(query.get('labelSelector'), ({ metadata }, key) => metadata.labels?.[key]),
     ...testsOf(query.get('fieldSelector'), fieldOf),

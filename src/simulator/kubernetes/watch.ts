@@ -1,16 +1,24 @@
 import type { KubeObject, Plural } from '../site/objects';
 import type { Site } from '../site/site';
 import type { Cluster } from '../site/state';
+import { select } from './selectors';
 
-/** Streams changes from now on. No history is kept, so `resourceVersion` is ignored. Selectors are not supported. */
+/** Streams changes from now on. No history is kept, so `resourceVersion` is ignored. */
 export async function watch(
   site: Site,
   cluster: Cluster,
   plural: Plural,
+  query: URLSearchParams,
   send: (event: { type: string; object: KubeObject }) => unknown,
   isClosed: () => boolean,
 ): Promise<void> {
-  const read = (): Map<string, KubeObject> => new Map(Object.entries<KubeObject>(cluster.objects[plural]));
+  const read = (): Map<string, KubeObject> =>
+    new Map(
+      select(cluster, plural, query).map((each) => [
+        `${each.metadata.namespace}/${each.metadata.name}`,
+        each,
+      ]),
+    );
   for (let seen = read(); !isClosed();) {
     const { revision } = cluster;
     await site.until(() => isClosed() || cluster.revision !== revision);

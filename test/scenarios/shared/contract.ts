@@ -190,6 +190,19 @@ export function contractTests(given) {
       });
     });
 
+    it('a watch of one node passes over the changes of another', async () => {
+      const [{ metadata: other }, { metadata: node }] = await api.list('nodes');
+      const annotate = (where) =>
+        api.patch('nodes', where, { metadata: { annotations: { selected: 'yes' } } });
+      const { object } = await api.eventAfter(
+        'nodes',
+        () => annotate(other).then(() => annotate(node)),
+        (event) => event.object.metadata.annotations?.selected,
+        `metadata.name=${node.name}`,
+      );
+      expect(object.metadata.name).toBe(node.name);
+    });
+
     it('a budget refuses an eviction with 429, and says which it is', async () => {
       const cause = {
         reason: 'DisruptionBudget',

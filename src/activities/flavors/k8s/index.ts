@@ -6,6 +6,7 @@ import type { LeasedContext } from '../../context/cluster';
 import { cordon, evictPods, uncordon } from '../../kubernetes/drain';
 import { preserveMetadata, updateNodes } from '../../kubernetes/node-metadata';
 import { readNode } from '../../kubernetes/nodes';
+import { watchNode } from '../../kubernetes/node-watcher';
 import type { Watcher } from '../../runtime/wait';
 import type { Flavor } from '../flavor';
 import { addonCondition, addonHealth, applyAddons, chartVersions, forgetAddons } from './addons';
@@ -36,7 +37,7 @@ export const k8s: Flavor = {
     join,
     watch: onceInitialised(
       async (cluster, { name }): Promise<Watcher | undefined> =>
-        (await kubernetesApi(cluster)).watcher.about(name, cluster.services.intervals),
+        watchNode(await kubernetesApi(cluster), name, cluster.services.intervals),
       undefined,
     ),
     validate: validateNode,
