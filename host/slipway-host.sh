@@ -41,7 +41,14 @@ job_state() {
   fi
 }
 
-# run_job NAME FUNCTION STATES: starts the job if its state is one of STATES, then waits for its end.
+# Answers when the job ends, or after ten seconds, so that the worker can tell a long job from a hung host.
+await_job() {
+  local deadline=$((SECONDS + 10))
+  while [[ $(job_state "$1") == running ]] && ((SECONDS < deadline)); do sleep 0.5; done
+  printf '{"name":"%s","state":"%s","log":"%s"}\n' "$1" "$(job_state "$1")" "$(tail -n 15 "$LOGS/$1.log" | base64 -w0)"
+}
+
+# run_job NAME FUNCTION STATES: starts the job if its state is one of STATES, then waits for it.
 run_job() {
   local name=$1 function=$2 start_when=$3
   (
@@ -54,8 +61,7 @@ run_job() {
         "$0" --job "$name" "$function"
     fi
   ) 9>"$SECRETS/$name.lock"
-  while [[ $(job_state "$name") == running ]]; do sleep 0.5; done
-  printf '{"state":"%s","log":"%s"}\n' "$(job_state "$name")" "$(tail -n 15 "$LOGS/$name.log" | base64 -w0)"
+  await_job "$name"
 }
 
 inside_job() {
@@ -395,11 +401,13 @@ upgrade_addons() {
 }
 
 reset_join() {
+  local data
+  data=$(field .etcdDataDir)
   [[ $(job_state join) == failed ]] || fail "Only a host whose join has failed may be reset."
   kubeadm reset --force --skip-phases=remove-etcd-member >&2
   # Remove the redirect to the local API server: the next join must reach the other masters through the balancer.
   if systemctl is-enabled --quiet slipway-own-api 2>/dev/null; then systemctl disable --quiet --now slipway-own-api; fi
-  rm -rf /var/lib/etcd /var/log/pods/kube-system_* "$STATE/join.started"
+  rm -rf "${data:?}/member" /var/log/pods/kube-system_* "$STATE/join.started"
 }
 
 stop_control_plane() {
@@ -589,21 +597,64 @@ read_database() {
   openssl dgst -sha256 -binary "$copy"
 }
 
+# A member that is only out of space counts as healthy: it still votes, and its alarm is reported by itself.
 etcd_members() {
-  local members leader url healthy=()
+  local members status url healthy=()
   members=$(list_members)
-  leader=$(etcd_call maintenance/status '{}' | jq .leader)
-  for url in $(jq --raw-output '.members[] | select(.isLearner | not) | .clientURLs[0] // empty' <<<"$members"); do
-    if etcd_curl --max-time 3 --retry 1 --retry-all-errors "$url/health" >/dev/null 2>&1; then healthy+=("$url"); fi
-  done
-  jq --argjson leader "$leader" '{members: [.members[] | {
+  status=$(etcd_call maintenance/status '{}')
+  mapfile -t healthy < <(
+    for url in $(jq --raw-output '.members[] | select(.isLearner | not) | .clientURLs[0] // empty' <<<"$members"); do
+      if etcd_curl --max-time 3 --retry 1 --retry-all-errors "$url/health?exclude=NOSPACE" >/dev/null 2>&1; then echo "$url"; fi &
+    done
+    wait
+  )
+  jq --argjson status "$status" '{members: [.members[] | {
     id: .ID,
     name: (.name // ""),
     address: (.peerURLs[0] | sub("^https?://"; "") | sub(":[0-9]+$"; "")),
     voting: (.isLearner | not),
     healthy: (.clientURLs[0] | IN($ARGS.positional[])),
-    leader: (.ID == $leader)
-  }]}' --args "${healthy[@]}" <<<"$members"
+    leader: (.ID == $status.leader)
+  }], alarms: [$status.errors[]? | capture("alarm:(?<name>[A-Z]+)").name] | unique}' --args "${healthy[@]}" <<<"$members"
+}
+
+etcd_space() {
+  local quota
+  quota=$(curl --silent --show-error --fail --max-time 5 http://127.0.0.1:2381/metrics | sed -n 's/^etcd_server_quota_backend_bytes //p')
+  etcd_call maintenance/status '{}' |
+    jq --argjson quotaBytes "$quota" '{databaseBytes: (.dbSize | tonumber), usedBytes: (.dbSizeInUse | tonumber), $quotaBytes}'
+}
+
+# https://etcd.io/docs/v3.6/op-guide/maintenance/#space-quota
+etcd_compact() {
+  local request reply
+  request=$(etcd_call maintenance/status '{}' | jq '{revision: .header.revision, physical: true}')
+  reply=$(etcd_curl --data "$request" https://127.0.0.1:2379/v3/kv/compaction) ||
+    [[ $reply == *'has been compacted'* ]] || fail "$reply"
+}
+
+etcd_defragment() { etcd_curl --data '{}' https://127.0.0.1:2379/v3/maintenance/defragment; }
+
+etcd_disarm() {
+  local request
+  etcd_call maintenance/alarm '{"action":"GET"}' |
+    jq --compact-output '.alarms[]? | select(.alarm == "NOSPACE") | {action: "DEACTIVATE", memberID, alarm}' |
+    while read -r request; do etcd_call maintenance/alarm "$request" >/dev/null; done
+  echo '{}'
+}
+
+# --- Service load balancers
+
+# The kernel remembers for days a connection whose client has vanished. Balancers drop one that is idle for minutes, so
+# only those count that have carried a packet in the last four.
+# https://learn.microsoft.com/en-us/azure/load-balancer/load-balancer-tcp-reset
+open_connections() {
+  local lifetime
+  lifetime=$(</proc/sys/net/netfilter/nf_conntrack_tcp_timeout_established)
+  conntrack --dump --proto tcp --state ESTABLISHED --dst-nat 2>/dev/null |
+    awk -v least=$((lifetime - 240)) -v wanted=" $(field '[(.addresses[] | "dst=\(.)"), (.ports[] | "dport=\(.)")] | join(" ")') " '
+      $3 > least && (index(wanted, " " $6 " ") || index(wanted, " " $8 " ")) { count++ }
+      END { printf "{\"count\":%d}\n", count }'
 }
 
 # --- Preflight
@@ -679,6 +730,11 @@ main() {
     init) run_job join init none ;;
     restore) run_job join restore none ;;
     join) run_job join join none ;;
+    await-job)
+      # Without jq, which the job may be installing.
+      [[ $input =~ \"name\":\"([a-z0-9-]+)\" ]] || fail "No job was named."
+      await_job "${BASH_REMATCH[1]}"
+      ;;
     join-state) printf '{"state":"%s"}\n' "$(job_state join)" ;;
     halt-join)
       if [[ $(job_state join) == running ]]; then systemctl stop slipway-join; fi
@@ -717,6 +773,11 @@ main() {
     etcd-database) etcd_database ;;
     etcd-serves) etcd_serves ;;
     etcd-members) etcd_members ;;
+    etcd-space) etcd_space ;;
+    etcd-compact) run_job etcd-compact etcd_compact 'none failed succeeded' ;;
+    etcd-defragment) run_job etcd-defragment etcd_defragment 'none failed succeeded' ;;
+    etcd-disarm) etcd_disarm ;;
+    open-connections) open_connections ;;
     etcd-remove) etcd_call cluster/member/remove "$(query '{ID: .id}')" ;;
     etcd-move-leader) etcd_call maintenance/transfer-leadership "$(query '{targetID: .id}')" ;;
     *) fail "Unknown verb: $1" ;;

@@ -1,12 +1,13 @@
 import type { ApplyRequest, ClusterAccess, Replacement, ScaleRequest } from '../model/changes/requests';
 import type { Backup } from '../model/cluster/backups';
+import type { EtcdStatus } from '../model/cluster/etcd-space';
 import type { Holder } from '../model/cluster/holder';
 import type { Lease, Release } from '../model/cluster/lease';
 import type { NodeRef } from '../model/cluster/node';
 import type { ClusterRecord } from '../model/cluster/record';
 import type { SkippedChecks } from '../model/common/checks';
 import type { Deletion } from '../model/operation/progress';
-import type { LeaseTerms } from '../model/operation/terms';
+import { LeaseTerms } from '../model/operation/terms';
 import type { Checkup } from '../model/providers/checkup';
 import type { WrittenSpec } from '../model/spec/schema';
 import type { ClusterStatus } from '../model/status/status';
@@ -16,8 +17,9 @@ import { applySteps, previewApply } from './operations/apply';
 import { backUp, listBackups, takeBackup } from './operations/backup';
 import { certificateSteps, signCertificate } from './operations/certificates';
 import { createSteps, draftRecord, findCluster, startRecord } from './operations/create';
+import { clearEtcdAlarm, compactEtcd, defragmentMember } from './operations/defragment';
 import { deleteSteps, previewDelete } from './operations/delete';
-import { checkWorker } from './operations/doctor';
+import { checkClock, checkWorker } from './operations/doctor';
 import { acquireLease, claimCluster, lendLease } from './operations/lease';
 import { examineNodes, switchOffUnhealthy } from './operations/repair';
 import type { Examination } from './operations/repair';
@@ -28,13 +30,14 @@ import { powerSteps } from './operations/stop-and-start';
 import { previewUpgrade, upgradeSteps } from './operations/upgrade';
 import { workloadSteps } from './operations/workloads';
 import { addonSteps } from './reconcile/addons';
-import { Cluster, HeldCluster } from './reconcile/cluster';
-import type { Services } from './reconcile/cluster';
+import { Cluster, HeldCluster, Services } from './reconcile/cluster';
 import { clusterSteps } from './reconcile/cluster-steps';
-import type { Preview } from './reconcile/dry-run';
+import { Preview } from './reconcile/dry-run';
 import { nodeSteps } from './reconcile/nodes';
 import { planningSteps } from './reconcile/plan';
+import { regressionSteps } from './reconcile/regressions';
 import { removalSteps } from './reconcile/removal';
+import { validationSteps } from './reconcile/validation';
 import { supervise } from './runtime/supervise';
 
 export type { LeaseTerms } from '../model/operation/terms';
@@ -66,13 +69,14 @@ const WHOLE_CLUSTER_STEPS = {
   ...workloadSteps,
   ...restoreSteps,
   ...certificateSteps,
+  ...regressionSteps,
   backUp,
   switchOffUnhealthy,
   claimCluster,
   takeOwnership,
 };
 
-const NODE_STEPS = { ...nodeSteps, ...removalSteps };
+const NODE_STEPS = { ...nodeSteps, ...validationSteps, ...removalSteps };
 
 export type LeasedActivities = Leased<typeof WHOLE_CLUSTER_STEPS> & Leased<typeof NODE_STEPS>;
 
@@ -94,6 +98,9 @@ export interface OpenActivities {
   signCertificate: (cluster: string, request: string, ttl: string) => Promise<ClusterAccess>;
   takeBackup: (cluster: string, id: string) => Promise<Backup | undefined>;
   listBackups: (cluster: string) => Promise<Backup[]>;
+  compactEtcd: (cluster: string) => Promise<string[]>;
+  defragmentMember: (cluster: string, member: string) => Promise<void>;
+  clearEtcdAlarm: (cluster: string) => Promise<EtcdStatus>;
   examineNodes: (cluster: string) => Promise<Examination>;
   findFleet: (clusters: string[]) => Promise<Pick<LeaseTerms, 'intervals' | 'searchable'>>;
   probeFault: (cluster: string) => Promise<string | undefined>;
@@ -121,12 +128,16 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
       about(request.spec.name, async () => previewApply(await open(request.spec.name), request)),
     previewDelete: (name, deleteDisks) =>
       about(name, async () => previewDelete(await open(name), deleteDisks)),
-    checkWorker: (spec) => supervise({}, () => checkWorker(services, spec ?? undefined)),
+    checkWorker: (spec) =>
+      supervise({}, async () => [checkClock(), ...(await checkWorker(services, spec ?? undefined))]),
     probeStatus: (name) => about(name, async () => probeStatus(await open(name))),
     signCertificate: (name, request, ttl) =>
       about(name, async () => signCertificate(await open(name), request, ttl)),
     takeBackup: (name, id) => about(name, async () => takeBackup(await open(name), id)),
     listBackups: (name) => about(name, async () => listBackups(await open(name))),
+    compactEtcd: (name) => about(name, async () => compactEtcd(await open(name))),
+    defragmentMember: (name, member) => about(name, async () => defragmentMember(await open(name), member)),
+    clearEtcdAlarm: (name) => about(name, async () => clearEtcdAlarm(await open(name))),
     examineNodes: (name) => about(name, async () => examineNodes(await open(name))),
     findFleet: (names) =>
       supervise({}, async () => {
@@ -144,10 +155,12 @@ function leased<S extends Steps>(
 ): Leased<S> {
   const activities = Object.entries(steps).map(([name, step]) => [
     name,
-    (lease: Lease, ...rest: never[]) =>
-      supervise({ cluster: lease.cluster, node: nodeOf?.(rest[0]) }, async () =>
-        step(await HeldCluster.open(services, lease), ...rest),
-      ),
+    (lease: Lease, ...rest: never[]) => {
+      const node = nodeOf?.(rest[0]);
+      return supervise({ cluster: lease.cluster, node }, async () =>
+        step(await HeldCluster.open(services, lease, node), ...rest),
+      );
+    },
   ]);
   return Object.fromEntries(activities) as Leased<S>;
 }

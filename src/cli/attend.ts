@@ -3,6 +3,7 @@ import type { OperationResult, Phase, Progress, StartOptions } from '../client';
 import type { RunHandle } from '../client/operation-handle';
 import { EXIT } from './exit-status';
 import { follow, reminderLines } from './follow';
+import { describeEtcd } from './inspection';
 import { outputOption, print } from './output';
 import type { OutputOptions } from './output';
 import { describeDeletion, describePlan } from './plan';
@@ -60,7 +61,10 @@ export async function attend<Result extends object, Shown extends { phase: Phase
   const blocked = await follow(operation, {
     linesOf,
     show: options.dryRun ? () => undefined : console.error,
-    onSilence: () => console.error(`No worker answers for ${workflowId}. It goes on when one does.`),
+    onSilence: () =>
+      void operation
+        .whySilent()
+        .then((why) => console.error(`${why} ${workflowId} is not lost, and is still being followed.`)),
     stopWhen: ({ phase }) => options.exitIfBlocked === true && phase === 'blocked',
   });
   if (blocked) {
@@ -77,12 +81,17 @@ function describeResult(result: OperationResult): string {
     result;
   if (plan) return describePlan(plan, changes);
   if (deletion) return describeDeletion(deletion);
+  if (result.etcd)
+    return [`The etcd of ${cluster} is defragmented.`, ...describeEtcd(result.etcd)].join('\n');
   if (backup && type === 'backup') return `Backup ${backup.id} of ${cluster} is stored and verified.`;
   if (!removed)
     return [
       type === 'renew'
         ? `The certificates of ${cluster} are renewed.`
         : `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`,
+      ...(result.regressions ?? []).map(
+        ({ workload, reason }) => `Workload ${workload} was healthy before, and is not now: ${reason}.`,
+      ),
       ...(backup ? [`It is as it was at ${backup.takenAt}, in backup ${backup.id}.`] : []),
       ...checks.flatMap(({ name, evidence }) => (name === 'certificates' ? evidence : [])),
     ].join('\n');

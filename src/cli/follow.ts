@@ -23,7 +23,7 @@ export function timeInStep({ since }: NodeProgress): number {
  * Describes an operation's progress, one line for each thing that can change. Times are rounded down to `tickMs`.
  */
 export function progressLines(
-  { type, stage, phase, nodes, checks, changes = [], waitingFor, notice, left }: Progress,
+  { type, stage, phase, nodes, checks, changes = [], waitingFor, notice, warnings = [], left }: Progress,
   tickMs = 1000,
 ): string[] {
   const isHeld = phase === 'blocked' || phase === 'paused';
@@ -41,6 +41,7 @@ export function progressLines(
     ...(waitingFor && isHeld ? [`${phase.toUpperCase()}: ${waitingFor.reason} ${waitingFor.remedy}`] : []),
     ...(waitingFor && !isHeld && !isOfANode ? [`  ${waitingFor.reason}`] : []),
     ...(notice ? [notice] : []),
+    ...warnings.map((warning) => `Warning: ${warning}`),
     ...left.map((item) => `Left: ${item}`),
   ];
 }
@@ -52,7 +53,7 @@ export function reminderLines(progress: Progress): string[] {
 export interface Following<Shown> {
   linesOf: (progress: Shown) => string[];
   show: (line: string) => void;
-  /** Called once each time the workers stop answering. */
+  /** Called once each time the progress stops coming. */
   onSilence?: () => void;
   stopWhen?: (progress: Shown) => boolean;
   /** @default 1000 */

@@ -11,6 +11,8 @@ import type {
   Slipway,
 } from '../client';
 import { describeExpiry, hasExpired } from '../model/cluster/certificates';
+import { describeSpace, fullest } from '../model/cluster/etcd-space';
+import type { EtcdStatus } from '../model/cluster/etcd-space';
 import { wholeNumber } from './arguments';
 import { withSlipway } from './connect';
 import { nodeLine, timeInStep } from './follow';
@@ -127,6 +129,11 @@ function describeUpkeep({
   ];
 }
 
+export function describeEtcd({ members }: EtcdStatus): string[] {
+  const space = fullest(members);
+  return space ? [describeSpace(space)] : [];
+}
+
 function describeNodes(nodes: NodeStatus[]): string {
   const rows = nodes.map((node) => ({
     NAME: node.name,
@@ -147,6 +154,7 @@ export function describeStatus(status: ClusterStatus): string {
     `${name}: ${state}, ${api ? `Kubernetes ${kubernetesVersion}, API at https://${api.host}:${api.port}` : `flavor ${flavor}`}`,
     ...reasons,
     ...describeUpkeep(status),
+    ...(status.etcd ? describeEtcd(status.etcd) : []),
     ...(operation
       ? [
           `${operation.type} ${operation.workflowId} is ${operation.phase}: ${operation.stage}. ${operation.waitingFor?.reason ?? ''}`,

@@ -120,6 +120,12 @@ export function addOperationCommands(program: Command): void {
     run(name, options, () => (slipway) => slipway.renewCertificates({ name }, options)),
   );
 
+  withRunOptions(program.command('etcd').description("look after a cluster's etcd").command('defrag <name>'))
+    .description('compact it, defragment its members one by one, and clear its NOSPACE alarm')
+    .action((name: string, options: RunOptions) =>
+      run(name, options, () => (slipway) => slipway.defragmentEtcd({ name }, options)),
+    );
+
   operation('delete <name>', 'delete a cluster and all its data')
     .option('-y, --yes', 'do not ask for confirmation')
     .option('--dry-run', 'list what would go and what would stay, and change nothing')

@@ -104,6 +104,11 @@ export function withRollbackOptions(command: Command): Command {
     )
     .option('--drain-timeout <duration>', 'how long a drain may take before the run blocks')
     .option('--volume-timeout <duration>', 'how long to wait for volumes to detach')
+    .option(
+      '--connection-timeout <duration>',
+      "how long to wait for a load balancer's connections through a node to end",
+    )
+    .option('--no-protect-workloads', 'evict last ready replicas, and do not wait for moved workloads')
     .option('--empty-dir <policy>', 'delete or block, for pods with emptyDir data')
     .option('--bare-pods <policy>', 'delete or block, for pods without a controller')
     .option('--local-data <policy>', "delete or block, for volumes and hostPath folders on a node's disk")
@@ -122,6 +127,9 @@ export function rollbackInputOf(name: string, options: RollbackOptions): Rollbac
     schedule: options.schedule,
     rollout: {
       ...{ maxSurge, maxUnavailable, canary, soak, volumeTimeout, emptyDir, barePods, localData },
+      connectionTimeout: options.connectionTimeout,
+      // The parser makes this true if the flag is absent, which must not override the spec.
+      protectWorkloads: options.protectWorkloads && undefined,
       readyTimeout: options.stepTimeout ?? options.vmTimeout,
       drainTimeout: options.drainTimeout ?? options.cordonDrainTimeout,
       healthGates: options.healthGate,

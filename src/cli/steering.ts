@@ -24,11 +24,16 @@ export function addSteeringCommands(program: Command): void {
             const operation = await operationOn(slipway, name, verb);
             await send(operation, options);
             const { workflowId, url } = operation;
-            const progress = await operation.progress();
+            // The signal is delivered, even if the operation is in no state to say what it has made of it.
+            const progress = await operation.progress().catch(() => undefined);
             print(
               options,
               { workflowId, url, ...progress },
-              [`Sent ${verb} to ${workflowId}.`, url, ...progressLines(progress)].join('\n'),
+              [
+                `Sent ${verb} to ${workflowId}.`,
+                url,
+                ...(progress ? progressLines(progress) : ['It does not answer.']),
+              ].join('\n'),
             );
           }),
         ),

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client, Connection, isGrpcDeadlineError } from '@temporalio/client';
+import { Client, Connection, isGrpcDeadlineError, isGrpcServiceError } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
+import type { WorkflowClient } from '@temporalio/client';
 import { DEFAULT_TASK_QUEUE } from '../model/changes/requests';
 import { messageOf, SlipwayError } from '../model/common/errors';
 
@@ -8,6 +9,11 @@ const CONNECT_LIMIT = '4s';
 
 /** Longer than the three seconds before a dead worker's workflows move to another worker. */
 const ANSWER_LIMIT_MS = 10_000;
+const DESCRIBE_LIMIT_MS = 3000;
+/** An idle worker renews its poll about once a minute. */
+const LONGEST_POLL_MS = 75_000;
+/** gRPC's DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL and UNAVAILABLE. */
+const OUTAGE_CODES: number[] = [4, 8, 13, 14];
 
 /** Connects using Temporal's standard client settings, such as `TEMPORAL_ADDRESS`. */
 export async function connectClient(): Promise<Client> {
@@ -52,10 +58,31 @@ export async function queryOf<T>(client: Client, taskQueue: string, query: () =>
   try {
     return await client.withDeadline(deadline, query);
   } catch (error) {
-    throw isGrpcDeadlineError(error) || /no poller/.test(messageOf((error as Error).cause))
-      ? noWorker(taskQueue)
+    if (/no poller/.test(messageOf((error as Error).cause))) throw noWorker(taskQueue);
+    throw isGrpcDeadlineError(error)
+      ? new SlipwayError('Failed', await whyUnanswered(client.workflow, taskQueue))
       : error;
   }
+}
+
+/** Tells an outage of Temporal from a worker that is missing, and from one that is slow. */
+export async function whyUnanswered(client: WorkflowClient, taskQueue: string): Promise<string> {
+  const request = { namespace: client.options.namespace, taskQueue: { name: taskQueue } };
+  const queue = await client
+    .withDeadline(Date.now() + DESCRIBE_LIMIT_MS, () => client.workflowService.describeTaskQueue(request))
+    .catch(() => undefined);
+  if (!queue) return 'Temporal does not answer.';
+  const polledAt = Math.max(
+    ...queue.pollers.map(({ lastAccessTime }) => 1000 * Number(lastAccessTime?.seconds)),
+  );
+  return Date.now() - polledAt < LONGEST_POLL_MS
+    ? `The workers on task queue ${taskQueue} are slow to answer, or have just stopped.`
+    : noWorker(taskQueue).message;
+}
+
+export function isOutage(error: unknown): boolean {
+  const { cause } = error as Error;
+  return isGrpcServiceError(cause) && OUTAGE_CODES.includes(cause.code);
 }
 
 /** Whether a worker polls the queue, or starts to within `waitMs`. A killed worker stays listed for five minutes. */

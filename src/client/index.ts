@@ -9,6 +9,8 @@ export type { ContainerBuilder, WorkloadBuilder } from './workload-builder';
 export type { SpecChange } from '../model/spec/changes';
 export type { Backup, BackupKind } from '../model/cluster/backups';
 export type { Expiry } from '../model/cluster/certificates';
+export type { EtcdSpace, EtcdStatus } from '../model/cluster/etcd-space';
+export type { Regression } from '../model/kubernetes/displacement';
 export type { Checkup } from '../model/providers/checkup';
 export type { Condition } from '../model/cluster/conditions';
 export type { Deletion } from '../model/operation/progress';

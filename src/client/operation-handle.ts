@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowHandle } from '@temporalio/client';
 import { forceInput } from '../model/changes/requests';
 import type { ForceInput } from '../model/changes/requests';
@@ -8,7 +9,10 @@ import type { ApproveInput, FleetScope } from '../model/fleet/schema';
 import type { FleetProgress, FleetResult } from '../model/fleet/state';
 import { QUERIES, SIGNALS } from '../model/operation/handler-names';
 import type { OperationResult, Progress } from '../model/operation/progress';
+import { isOutage, whyUnanswered } from './connection';
 import { resultOf } from './failures';
+
+const OUTAGE_PAUSE_MS = 1000;
 
 /** A handle on a running or finished workflow. The workflow continues whether or not anyone holds a handle. */
 export abstract class RunHandle<Result, Shown> {
@@ -17,13 +21,14 @@ export abstract class RunHandle<Result, Shown> {
     protected readonly workflow: WorkflowHandle,
     readonly url: string,
     private readonly closing: AbortSignal,
+    private readonly taskQueue: string,
   ) {}
 
   get workflowId(): string {
     return this.workflow.workflowId;
   }
 
-  /** Waits for the end. Throws a `SlipwayError` if the operation failed or was cancelled. */
+  /** Waits for the end, through any outage of Temporal. Throws a `SlipwayError` if the operation failed or was cancelled. */
   async result(): Promise<Result> {
     // Temporal's client leaks a listener on the abort signal for each call, so give it a short-lived signal.
     const waiting = new AbortController();
@@ -31,7 +36,14 @@ export abstract class RunHandle<Result, Shown> {
     const stop = (): void => waiting.abort();
     this.closing.addEventListener('abort', stop);
     try {
-      return await this.workflow.client.withAbortSignal(waiting.signal, () => resultOf(this.workflow));
+      for (;;) {
+        try {
+          return await this.workflow.client.withAbortSignal(waiting.signal, () => resultOf(this.workflow));
+        } catch (error) {
+          if (!isOutage(error)) throw error;
+          await sleep(OUTAGE_PAUSE_MS, undefined, waiting);
+        }
+      }
     } finally {
       this.closing.removeEventListener('abort', stop);
     }
@@ -39,6 +51,11 @@ export abstract class RunHandle<Result, Shown> {
 
   progress(): Promise<Shown> {
     return this.workflow.query<Shown>(QUERIES.progress);
+  }
+
+  /** Finds out why `progress` gets no answer: Temporal is down, no worker runs, or the workers are slow. */
+  whySilent(): Promise<string> {
+    return whyUnanswered(this.workflow.client, this.taskQueue);
   }
 
   /** No new create, drain or delete begins. Steps under way finish. */

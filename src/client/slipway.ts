@@ -39,8 +39,10 @@ import type {
 import type { Backup } from '../model/cluster/backups';
 import { clusterNotFound } from '../model/cluster/guards';
 import type { OperationType } from '../model/cluster/holder';
+import { existedAt } from '../model/cluster/lease';
 import { currentSpec } from '../model/cluster/record';
 import type { ClusterRecord } from '../model/cluster/record';
+import { withPartsRestored } from '../model/cluster/shared-parts';
 import { SlipwayError } from '../model/common/errors';
 import { recordId } from '../model/common/names';
 import { parse } from '../model/common/parse';
@@ -59,6 +61,10 @@ import { buildKubeconfig } from './kubeconfig';
 import { FleetHandle, OperationHandle } from './operation-handle';
 
 const FLEET_WORKFLOW = 'upgradeFleet';
+const WORKFLOW_NAMES: Partial<Record<OperationType, string>> = {
+  renew: 'renewCertificates',
+  defrag: 'defragmentEtcd',
+};
 
 export interface ConnectOptions {
   /** Default: `SLIPWAY_TASK_QUEUE`, or `slipway`. */
@@ -164,6 +170,11 @@ export class Slipway {
     return this.begin('renew', parse(nameInput, input, 'The input').name, input, options);
   }
 
+  /** Compacts and defragments etcd, and clears its NOSPACE alarm. It can run while an operation is blocked. */
+  async defragmentEtcd(input: NameInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('defrag', parse(nameInput, input, 'The input').name, input, options);
+  }
+
   async upgradeFleet(input: FleetInput, { id }: StartOptions = {}): Promise<FleetHandle> {
     parse(fleetInput, input, 'The input');
     const workflowId = id ?? `fleet-${randomUUID().slice(0, 8)}`;
@@ -263,8 +274,31 @@ export class Slipway {
   ): Promise<OperationHandle> {
     const workflowId = id ?? `${type}-${cluster}-${randomUUID().slice(0, 8)}`;
     const operation = `${type} ${workload ? `${workload} on ` : ''}${cluster}${'dryRun' in input && input.dryRun ? ', as a dry run' : ''}`;
-    const workflow = type === 'renew' ? 'renewCertificates' : `${type}${workload ? 'Workload' : 'Cluster'}`;
-    return this.handleOf(await this.startOnce(workflow, workflowId, input, operation));
+    const workflow = WORKFLOW_NAMES[type] ?? `${type}${workload ? 'Workload' : 'Cluster'}`;
+    const run = await this.startOnce(workflow, workflowId, input, operation);
+    if (id !== undefined && !('dryRun' in input && input.dryRun))
+      await this.assertOfPresentCluster(run, type, cluster);
+    return this.handleOf(run);
+  }
+
+  /** A run that succeeded on an earlier cluster of this name must not pass for one on the present cluster. */
+  private async assertOfPresentCluster(
+    run: WorkflowHandle,
+    type: OperationType,
+    cluster: string,
+  ): Promise<void> {
+    const { status, closeTime } = await run.describe();
+    if (status.name !== 'COMPLETED' || !closeTime) return;
+    const record = this.client.workflow.getHandle(recordId(cluster));
+    const isPresent =
+      (await statusOf(record)) === 'RUNNING'
+        ? existedAt(await this.read(record), closeTime)
+        : type === 'delete';
+    if (!isPresent)
+      throw new SlipwayError(
+        'InvalidInput',
+        `The ID ${run.workflowId} is taken by the ${type} of an earlier cluster ${cluster}, which has been deleted. Choose another.`,
+      );
   }
 
   /** Starts a workflow, or returns the existing run if its ID has the same `operation` and the same input. */
@@ -308,16 +342,18 @@ export class Slipway {
     return this.read(record);
   }
 
-  private read(record: WorkflowHandle): Promise<ClusterRecord> {
-    return queryOf(this.client, this.taskQueue, () => record.query<ClusterRecord>(QUERIES.record));
+  private async read(record: WorkflowHandle): Promise<ClusterRecord> {
+    return withPartsRestored(
+      await queryOf(this.client, this.taskQueue, () => record.query<ClusterRecord>(QUERIES.record)),
+    );
   }
 
   private handleOf(workflow: WorkflowHandle): OperationHandle {
-    return new OperationHandle(workflow, this.urlOf(workflow), this.closing.signal);
+    return new OperationHandle(workflow, this.urlOf(workflow), this.closing.signal, this.taskQueue);
   }
 
   private fleetOf(workflow: WorkflowHandle): FleetHandle {
-    return new FleetHandle(workflow, this.urlOf(workflow), this.closing.signal);
+    return new FleetHandle(workflow, this.urlOf(workflow), this.closing.signal, this.taskQueue);
   }
 
   private urlOf({ workflowId }: WorkflowHandle): string {

@@ -31,11 +31,13 @@ export const FAULTS = {
   'api-server-crashes': "A new master's etcd member votes, and its API server never starts",
   'kubelet-down': "A host's kubelet stops, so that its Node turns NotReady",
   'etcd-down': "A master's etcd member stops, and its API server with it",
-  'pods-crash': 'The pods on a node do not become ready',
+  'pods-crash': 'The pods on a node do not become ready. A target can also be NAMESPACE-NODE',
   'pods-hang': "The pods on a node, but for DaemonSets', do not finish terminating",
   'eviction-refused': 'A budget allows no eviction',
   'token-expires': 'A join token has expired by the time it is used',
   'host-key-changes': 'A host answers with another SSH key',
+  'commands-hang': 'A host accepts SSH commands, and never finishes one',
+  'temporal-down': "Temporal's server does not answer",
   'handshakes-limited': 'A host takes only 3 SSH handshakes at a time, and drops the rest',
 } as const;
 
@@ -47,6 +49,7 @@ export const EVENTS = {
   'delete-vm': 'Someone deletes a VM, and leaves its NIC and its Node',
   'strip-tags': 'Someone removes all tags from a VM and its NIC',
   'expire-certificates': "A host's certificates expire, so that its kubelet and its etcd member are cut off",
+  'etcd-full': "etcd's database outgrows its quota, so that it raises the alarm NOSPACE and refuses writes",
   'cut-connections': 'The open connections to a host are cut',
 } as const;
 
@@ -72,6 +75,8 @@ const CONDITIONS: FaultName[] = [
   'pods-crash',
   'pods-hang',
   'host-key-changes',
+  'commands-hang',
+  'temporal-down',
 ];
 
 const TAKEN_BY = {

@@ -16,6 +16,7 @@ import { Pace } from './pace';
 import type { PaceOptions } from './pace';
 import { startAzureSimulator } from './server';
 import type { AzureSimulator, AzureSimulatorOptions, AzureState } from './server';
+import { fillDatabase } from './site/etcd-space';
 import type { Site } from './site/site';
 import { emptySite } from './site/state';
 import type { SiteState } from './site/state';
@@ -146,6 +147,10 @@ export async function createSimulation(
     async inject(fault) {
       if (fault.name === 'cut-connections') connections.cut((host) => isAimedAt(fault, host.computerName));
       else if (fault.name === 'expire-certificates') expireCertificates(state, fault);
+      else if (fault.name === 'etcd-full')
+        Object.values(state.clusters)
+          .filter(({ name }) => isAimedAt(fault, name))
+          .forEach(fillDatabase);
       else if (isEvent(fault.name)) await actOnVm(azure, fault);
       else faults.add(fault);
       checker?.noteOutages();

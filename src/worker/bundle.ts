@@ -17,5 +17,6 @@ for (const file of readdirSync(DIST, { recursive: true, encoding: 'utf8' })) {
 
 void bundleWorkflowCode({
   workflowsPath: require.resolve('../workflows'),
+  payloadConverterPath: require.resolve('./payload-converter'),
   logger: new DefaultLogger('ERROR'),
 }).then(({ code }) => writeFile(WORKFLOW_BUNDLE, code));

@@ -25,7 +25,13 @@ interface Transports {
   kubernetes?: OpenTransport;
 }
 
+const dataConverter = { payloadConverterPath: require.resolve('./payload-converter') };
+
+/** No call to Temporal from an activity waits for anything, so one that takes this long is lost. */
+const CALL_LIMIT_MS = 60_000;
+
 export const WORKER_OPTIONS = {
+  dataConverter,
   workflowBundle: { codePath: WORKFLOW_BUNDLE },
   // Activities mostly wait, and a large surge must leave slots free for the planner.
   maxConcurrentActivityTaskExecutions: 1000,
@@ -40,7 +46,7 @@ export const WORKER_OPTIONS = {
 
 /** A closed record must not answer queries, or a deleted cluster would still be found. */
 export function clientFor(temporal: { connection: NativeConnection; namespace?: string }): Client {
-  return new Client({ ...temporal, workflow: { queryRejectCondition: 'NOT_OPEN' } });
+  return new Client({ ...temporal, dataConverter, workflow: { queryRejectCondition: 'NOT_OPEN' } });
 }
 export function createServices(
   settings: WorkerSettings,
@@ -54,14 +60,26 @@ export function createServices(
     gateways: new Gateways(ssh),
     secrets: settings.secrets,
     kubernetes: new KubernetesConnections(kubernetes),
-    records: new Records(client),
-    schedules: new Schedules(client, settings.intervals.timeScale),
+    records: withDeadlines(new Records(client), client),
+    schedules: withDeadlines(new Schedules(client, settings.intervals.timeScale), client),
     backupStore: settings.backupStore,
     now: Date.now,
     flavors: flavorsWith(flavors),
     intervals: settings.intervals,
     mirrorsUrl: settings.mirrorsUrl,
   };
+}
+
+/** Gives the calls to Temporal that each of a service's methods makes a deadline. */
+function withDeadlines<Service extends object>(service: Service, client: Client): Service {
+  return new Proxy(service, {
+    get(target, key): unknown {
+      const member: unknown = Reflect.get(target, key);
+      if (typeof member !== 'function') return member;
+      return (...args: unknown[]) =>
+        client.withDeadline(Date.now() + CALL_LIMIT_MS, () => member.apply(target, args) as Promise<unknown>);
+    },
+  });
 }
 
 export function flavorsWith(definitions: FlavorDefinition[]): Map<string, Flavor> {

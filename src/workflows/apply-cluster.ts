@@ -11,6 +11,7 @@ import {
   finishNetwork,
   installAddons,
   setSchedules,
+  watchingWorkloads,
   windDownNodes,
 } from './operation/shared-stages';
 import { assertPolled } from './runtime/activity-proxies';
@@ -55,27 +56,29 @@ export async function applyCluster(input: ApplyInput, carried?: Continuation): P
       if (offline) return store();
 
       await op.reconcile('gateway', 'Reconcile the gateway', RECONCILE_GATEWAYS);
-      await op.step('labels', 'Set the labels and taints', () => activities.relabelNodes(lease, spec));
+      await watchingWorkloads(op, async () => {
+        await op.step('labels', 'Set the labels and taints', () => activities.relabelNodes(lease, spec));
 
-      await op.step('tags', 'Set the tags', () => activities.retagResources(lease, spec));
-      await store();
-      await op.step('network', 'Reconcile the network', () => activities.buildInfrastructure(lease));
-      await op.step('keys', 'Set the SSH keys', () => activities.authorizeKeys(lease));
-      op.leave(
-        await op.step('early-addons', 'Apply the early add-ons', () => activities.applyEarlyAddons(lease)),
-      );
-      // A pod network that is still rolling out would drop the traffic of pods that a drain moves.
-      if (rolloutPlan.rollouts.length > 0 && applyPlan.hasAddons)
-        await op.check('addons-ready', 'Wait for the add-ons', () => activities.awaitAddons(lease));
+        await op.step('tags', 'Set the tags', () => activities.retagResources(lease, spec));
+        await store();
+        await op.step('network', 'Reconcile the network', () => activities.buildInfrastructure(lease));
+        await op.step('keys', 'Set the SSH keys', () => activities.authorizeKeys(lease));
+        op.leave(
+          await op.step('early-addons', 'Apply the early add-ons', () => activities.applyEarlyAddons(lease)),
+        );
+        // A pod network that is still rolling out would drop the traffic of pods that a drain moves.
+        if (rolloutPlan.rollouts.length > 0 && applyPlan.hasAddons)
+          await op.check('addons-ready', 'Wait for the add-ons', () => activities.awaitAddons(lease));
 
-      await rollOut(op, rolloutPlan);
-      if (changes.some(({ field }) => field === 'masters.count')) await backUpMasters(op);
-      await op.reconcile('grow', 'Add the missing nodes', RECONCILE_ALL);
-      await installAddons(op);
-      await finishNetwork(op);
-      await op.step('counts', 'Set the last counts', () => activities.shrinkPools(lease, spec));
-      await op.reconcile('shrink', 'Remove the surplus nodes', RECONCILE_ALL);
-      await op.check('validate', 'Validate the cluster', () => activities.validateCluster(lease));
+        await rollOut(op, rolloutPlan);
+        if (changes.some(({ field }) => field === 'masters.count')) await backUpMasters(op);
+        await op.reconcile('grow', 'Add the missing nodes', RECONCILE_ALL);
+        await installAddons(op);
+        await finishNetwork(op);
+        await op.step('counts', 'Set the last counts', () => activities.shrinkPools(lease, spec));
+        await op.reconcile('shrink', 'Remove the surplus nodes', RECONCILE_ALL);
+        await op.check('validate', 'Validate the cluster', () => activities.validateCluster(lease));
+      });
       await checkGoal(op, rolloutPlan);
       await op.step('finish', 'Mark the spec as applied', () => activities.finishApply(lease, spec));
     },

@@ -35,5 +35,5 @@ export async function clusterBackups(input: NameInput): Promise<Backup[]> {
 
 function backUp(cluster: string, kind: BackupKind): Promise<Backup | undefined> {
   const id = backupId(kind, workflowInfo().startTime);
-  return lookUp(cluster, ({ takeBackup }) => takeBackup(cluster, id));
+  return lookUp(cluster, ({ takeBackup }) => takeBackup(cluster, id), { unattended: kind === 'scheduled' });
 }

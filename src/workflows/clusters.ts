@@ -2,6 +2,7 @@ export { adoptCluster } from './adopt-cluster';
 export { applyCluster } from './apply-cluster';
 export { backupCluster, clusterBackups } from './backups';
 export { createCluster } from './create-cluster';
+export { defragmentEtcd } from './defragment-etcd';
 export { deleteCluster } from './delete-cluster';
 export { renewCertificates } from './renew-certificates';
 export { restoreCluster } from './restore-cluster';

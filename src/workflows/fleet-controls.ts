@@ -23,7 +23,6 @@ import { startOperation } from './operation/child-operations';
 import {
   approveSignal,
   fleetProgressQuery,
-  fleetResumeSignal,
   forceSignal,
   memberSignal,
   pauseSignal,
@@ -31,6 +30,7 @@ import {
 } from './runtime/definitions';
 import { afterEachChange, display } from './runtime/display';
 import { asFailure } from './runtime/failures';
+import { signalHandlers } from './runtime/signals';
 import { upgradeCluster } from './upgrade-cluster';
 
 /** Stays well below the 51,200 events at which Temporal terminates a workflow. */
@@ -53,21 +53,26 @@ export class Fleet {
     setHandler(fleetProgressQuery, () => this.progress(), {
       description: 'Every stage and cluster, and what holds the fleet.',
     });
-    setHandler(pauseSignal, () => this.pause(), {
-      description: 'Begin no cluster, and pause the upgrades under way.',
-    });
-    setHandler(fleetResumeSignal, (given) => this.resume(given), {
-      description:
-        'Resume the upgrades under way, and begin those again that have failed. {"cluster": "NAME"} narrows it.',
-    });
-    setHandler(approveSignal, (given) => this.approve(given), {
-      description: 'Let the stage begin that waits for it. {"stage": "NAME"} approves one ahead of time.',
-    });
-    setHandler(forceSignal, (given) => this.force(given), {
-      description:
-        'End a soak, or go on without the clusters that have failed. {"cluster": "NAME"} narrows it.',
-    });
-    setHandler(memberSignal, (report) => this.note(report), { description: "For Slipway's upgrades only." });
+    const on = signalHandlers((notice) => (this.notice = notice));
+    on(pauseSignal, 'Begin no cluster, and pause the upgrades under way.', () => this.pause());
+    on(
+      resumeSignal,
+      'Resume the upgrades under way, and begin those again that have failed. {"cluster": "NAME"} narrows it.',
+      (given) => this.resume(given),
+    );
+    on(
+      approveSignal,
+      'Let the stage begin that waits for it. {"stage": "NAME"} approves one ahead of time.',
+      (given) => this.approve(given),
+    );
+    on(
+      forceSignal,
+      'End a soak, or go on without the clusters that have failed. {"cluster": "NAME"} narrows it.',
+      (given) => this.force(given),
+    );
+    on(memberSignal, "For Slipway's upgrades only.", (report) =>
+      this.note(report as MemberReport | undefined),
+    );
     afterEachChange(() => this.show());
   }
 
@@ -141,7 +146,7 @@ export class Fleet {
     await child.result();
   }
 
-  private pass(signal: SignalDefinition, workflowId: string): void {
+  private pass(signal: SignalDefinition<[unknown?]>, workflowId: string): void {
     getExternalWorkflowHandle(workflowId)
       .signal(signal)
       .catch(() => log.debug('An upgrade ended before a signal reached it', { workflowId }));

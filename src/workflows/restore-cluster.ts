@@ -56,6 +56,9 @@ export async function restoreCluster(input: RestoreInput, carried?: Continuation
         bootstrapsSince: since,
       });
       await op.reconcile('masters', 'Replace the other masters', RECONCILE_MASTERS);
+      await op.step('dropped-pools', 'Forget the nodes of pools that are gone', () =>
+        activities.forgetDroppedPools(lease),
+      );
       await op.step('addons', "Bring the add-ons to the masters' version", () =>
         activities.catchUpAddons(lease),
       );

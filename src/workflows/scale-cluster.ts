@@ -6,7 +6,7 @@ import { RECONCILE_ALL } from '../model/planner/intent';
 import { operate } from './operation/operate';
 import type { Operation } from './operation/operation';
 import { backUp, preflight } from './operation/preflight';
-import { checkGoal, windDownNodes } from './operation/shared-stages';
+import { checkGoal, watchingWorkloads, windDownNodes } from './operation/shared-stages';
 import { checked } from './runtime/failures';
 
 /** Adds nodes to an existing or new pool, or removes some. New nodes get their pool's own version. */
@@ -28,7 +28,7 @@ export async function scaleCluster(input: ScaleInput, carried?: Continuation): P
       const rolloutPlan = await preflight(op, planned, request.skipChecks);
       await backUpMasters(op);
       await op.step('counts', 'Set the counts', () => activities.beginPlan(lease, rolloutPlan));
-      await op.reconcile('nodes', 'Add or remove nodes', RECONCILE_ALL);
+      await watchingWorkloads(op, () => op.reconcile('nodes', 'Add or remove nodes', RECONCILE_ALL));
       // With a borrowed lease the cluster is in mid-upgrade, and the upgrade validates it.
       if (terms.borrowed) return;
       const pools = Object.keys(rolloutPlan.start?.scaling.counts ?? {});

@@ -11,7 +11,7 @@ import type { Runbook } from './operation/operate';
 import type { Operation } from './operation/operation';
 import { preflight, preflightInWindow } from './operation/preflight';
 import { abandonPlan, RolloutStages } from './operation/rollout-stages';
-import { checkGoal, windDownNodes } from './operation/shared-stages';
+import { checkGoal, watchingWorkloads, windDownNodes } from './operation/shared-stages';
 import { checked } from './runtime/failures';
 import { lookUp } from './runtime/look-up';
 
@@ -46,12 +46,14 @@ function replaceNodes(request: Replacement, args: Runbook['args']): Promise<Oper
       );
       const check = planned.rollouts.length > 0 ? preflightInWindow : preflight;
       const rolloutPlan = await check(op, planned, skipChecks);
-      await rollOut(op, rolloutPlan);
-      if (rolloutPlan.rollouts.at(-1)?.role !== 'agent')
-        await op.reconcile('others', 'Reconcile the other nodes', RECONCILE_ALL);
-      await op.check('validate', 'Validate the cluster', () =>
-        activities.validateCluster(lease, poolsOn(rolloutPlan)),
-      );
+      await watchingWorkloads(op, async () => {
+        await rollOut(op, rolloutPlan);
+        if (rolloutPlan.rollouts.at(-1)?.role !== 'agent')
+          await op.reconcile('others', 'Reconcile the other nodes', RECONCILE_ALL);
+        await op.check('validate', 'Validate the cluster', () =>
+          activities.validateCluster(lease, poolsOn(rolloutPlan)),
+        );
+      });
       await checkGoal(op, rolloutPlan);
       await op.step('finish', `Mark the ${type} as finished`, () =>
         activities.finishUpgrade(lease, rolloutPlan.setAside ?? null),

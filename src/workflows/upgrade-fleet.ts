@@ -28,7 +28,9 @@ export async function upgradeFleet(input: FleetInput, carried?: FleetState): Pro
 
   try {
     const { intervals, searchable } = await CancellationScope.nonCancellable(() =>
-      openActivities().findFleet(Object.keys(state.members).length > 0 ? [] : clusters),
+      openActivities(undefined, { unattended: true }).findFleet(
+        Object.keys(state.members).length > 0 ? [] : clusters,
+      ),
     );
     fleet.searchable = searchable;
     takeUpUpgrades(fleet, upgrade, intervals);

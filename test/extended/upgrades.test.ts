@@ -3,6 +3,8 @@ import { deleteFirstScenario } from '../scenarios/shared/delete-first';
 import { interruptionsScenario } from '../scenarios/shared/interruptions';
 import { severalMinorsScenario } from '../scenarios/shared/several-minors';
 import { steeringScenario } from '../scenarios/shared/steering';
+import { stuckScenario } from '../scenarios/shared/stuck';
+import { unnoticedScenario } from '../scenarios/shared/unnoticed';
 import { upgradeScenario } from '../scenarios/shared/upgrade';
 
 const stage = useStage();
@@ -13,3 +15,5 @@ deleteFirstScenario(SIMULATOR);
 interruptionsScenario(SIMULATOR);
 severalMinorsScenario(SIMULATOR);
 steeringScenario(SIMULATOR);
+unnoticedScenario(SIMULATOR);
+stuckScenario(SIMULATOR);

@@ -55,6 +55,25 @@ export function labHosts(lab, vms) {
       /\d+\.\d+\.\d+/.exec((await output(master, 'curl -sSfk https://127.0.0.1:6443/version')).gitVersion)[0],
 
     kubectlOn,
+    newerEtcd: lab.versions.newerEtcd,
+    etcdVersion: async (master) =>
+      (await output(master, `${ETCD} https://127.0.0.1:2379/version`)).etcdserver,
+    /** SSH logs in, and `sudo` never returns. Resolves to a function that ends the hang. */
+    async hangCommands(host) {
+      const sudo = '/usr/local/bin/sudo';
+      await eventually(`${host} has booted`, () =>
+        succeeds(host, `printf '#!/bin/sh\\nexec sleep 86400\\n' >${sudo} && chmod +x ${sudo}`),
+      );
+      return () => text(host, `rm ${sudo}`);
+    },
+    /** Overwrites one large object until etcd refuses. The cluster needs a small quota for that. */
+    async fillEtcd(api) {
+      await api.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'ballast' } });
+      for (let refusal, round = 0; !refusal?.includes('database space exceeded'); round++) {
+        const data = { ballast: String(round).padEnd(900_000, '.') };
+        refusal = (await api.request('PATCH', 'configmaps', { name: 'ballast' }, { data })).body.message;
+      }
+    },
     expectRepair: async () => undefined,
     /** Resolves to when they have all expired. The kubelets are stopped, or they would renew their own. */
     async shortenCertificates() {

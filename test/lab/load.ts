@@ -23,14 +23,7 @@ export async function startCalls(world, api, target) {
   }
 
   const balancer = world.azure.resources().find(({ name }) => name.endsWith('-api-internal'));
-  const gateway = world.lab.networkNamespace(world.vms().find((name) => name.includes('-gateway-')));
-  const client = spawn(
-    'ip',
-    ['netns', 'exec', gateway, process.execPath, path.join(__dirname, 'load-client.js')],
-    {
-      stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
-    },
-  );
+  const client = startOnGateway(world, 'load-client.js');
   client.send({
     api: balancer.body.properties.frontendIPConfigurations[0].properties.privateIPAddress,
     credentials: api.credentials,
@@ -53,6 +46,47 @@ export async function startCalls(world, api, target) {
       expect(seen).toMatchObject({ failedCalls: [], lostWrites: [] });
       expect(seen.longestGapMs).toBeLessThanOrEqual(LONGEST_ALLOWED_GAP_MS);
       expect(Math.min(seen.calls, seen.writes)).toBeGreaterThan(100);
+    },
+  };
+}
+
+function gatewayOf(world) {
+  return world.vms().find((name) => name.includes('-gateway-'));
+}
+
+function startOnGateway(world, script) {
+  const namespace = world.lab.networkNamespace(gatewayOf(world));
+  return spawn('ip', ['netns', 'exec', namespace, process.execPath, path.join(__dirname, script)], {
+    stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+  });
+}
+
+/** Calls the Services on the service controller's balancer. */
+export async function startBalancedCalls(world, { address, services }) {
+  const targets = services.map(({ metadata, spec }) => ({
+    name: metadata.name,
+    port: spec.ports[0].port,
+    policy: spec.externalTrafficPolicy,
+  }));
+  for (const { name, port } of targets)
+    await eventually(
+      `the balancer leads to ${name}`,
+      async () =>
+        (await world.lab.exec(gatewayOf(world), `curl -sf -m 2 http://${address}:${port}`)).code === 0,
+    );
+  const client = startOnGateway(world, 'balancer-client.js');
+  client.send({ host: address, services: targets });
+  await once(client, 'message');
+
+  return {
+    kill: () => client.kill('SIGKILL'),
+    async expectNoneFailed() {
+      client.send('stop');
+      const [results] = await once(client, 'message');
+      for (const [kind, { calls, failed }] of Object.entries(results))
+        report(world, `${kind}: ${calls} calls, ${failed.length} failed`);
+      expect(Object.values(results).flatMap(({ failed }) => failed)).toEqual([]);
+      expect(Object.values(results).filter(({ calls }) => calls > 100)).toHaveLength(4);
     },
   };
 }

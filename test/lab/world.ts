@@ -1,3 +1,4 @@
+import { pick } from 'lodash';
 import { mkdirSync, rmSync } from 'node:fs';
 import path from 'node:path';
 import { gunzipSync } from 'node:zlib';
@@ -10,10 +11,11 @@ import { azureEnvironment } from '../../src/simulator/environment';
 import { newSshKey } from '../../src/simulator/hosts/ssh-keys';
 import { commonWorld, scenarioSpec } from '../scenarios/shared/world';
 import { guarded, runCli } from '../support/processes';
+import { addDaemonSet, everywhere } from '../support/workloads';
 import { startLab } from './harness';
 import { labHosts } from './hosts';
 import { kubectlFor } from './kubectl';
-import { startCalls, startLoad } from './load';
+import { startBalancedCalls, startCalls, startLoad } from './load';
 import { report, timed } from './report';
 import { expectWorkingNetwork } from './traffic';
 
@@ -62,6 +64,17 @@ export async function startWorld(name, temporalOptions = {}) {
 
     startLoad: async (api, target, podSpec) => (load = await startLoad(world, api, target, podSpec)),
     startCalls: async (api, target) => (load = await startCalls(world, api, target)),
+    startBalancedCalls: (controller) => startBalancedCalls(world, controller),
+    /** Its pods exit on the nodes whose names begin with `prefix`. Resolves to a function that mends it. */
+    async addDaemonSetBrokenOn(api, namespace, prefix) {
+      const daemonSet = await addDaemonSet(api, namespace, `case $NODE in ${prefix}-*) exit 1; esac; `);
+      const { containers } = everywhere('agent').spec.template.spec;
+      const spec = {
+        template: { spec: { containers } },
+        updateStrategy: { rollingUpdate: { maxUnavailable: '100%' } },
+      };
+      return () => api.patch('daemonsets', daemonSet.metadata, { spec });
+    },
     kubectlFor: (api) => kubectlFor(world, api),
     expectLoadUndisturbed: () => load.expectUndisturbed(),
     expectWorkingNetwork: (api) => expectWorkingNetwork(world, api),
@@ -103,7 +116,8 @@ export async function startWorld(name, temporalOptions = {}) {
 
 function forLab(lab, spec) {
   const { kubernetes, containerd, runc, cniPlugins, etcd, helm, images } = lab.mirror;
-  const { etcdImageTag, ...components } = lab.versions;
+  const { etcdImageTag } = lab.versions;
+  const components = pick(lab.versions, ['containerd', 'runc', 'cniPlugins']);
   return {
     ...spec,
     kubernetes: {

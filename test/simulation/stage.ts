@@ -64,6 +64,7 @@ export function useSimulation() {
         },
         (azure) => createAzureSimulator(azure, URL, { cert: '', key: '' }),
       );
+      temporal.faults = simulation.site.faults;
       temporal.worker = new SimulatedWorker(clock, temporal, simulation, backups);
       return {
         folder,

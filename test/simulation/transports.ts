@@ -4,6 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { createHttpHeaders, RestError } from '@azure/core-rest-pipeline';
 import { Observable, ResponseContext } from '@kubernetes/client-node';
 import { memoize } from 'lodash';
+import { withDeadline } from '../../src/activities/runtime/deadline';
 import { wrongHostKey } from '../../src/activities/ssh/pool';
 import { LostReply } from '../../src/simulator/changes';
 import { mirrorReply } from '../../src/simulator/front-door';
@@ -122,7 +123,7 @@ export function sshTransport(clock, { site, connections }, privateKeys) {
     forward: (from, address, port) => clock.call(() => dial(from, address, port)),
     cut: ({ hostKey }) => open.get(`${hostKey} undefined`)?.close(),
     close: () => open.forEach((connection) => connection.close()),
-    async exec(target, command, stdin, signal, { take = undefined, fence = undefined } = {}) {
+    async exec(target, command, stdin, signal, { limitMs, overdue, take = undefined, fence = undefined }) {
       const input = typeof stdin === 'string' ? Buffer.from(stdin) : await buffer(stdin);
       await fence?.();
       signal.throwIfAborted();
@@ -130,7 +131,11 @@ export function sshTransport(clock, { site, connections }, privateKeys) {
         const connection = logIn(target);
         return connection.exchange(() => execute(site, connection.host, command, input));
       });
-      const { code = null, stdout = '', stderr = '' } = (await unlessAborted(signal, answered)) ?? {};
+      const {
+        code = null,
+        stdout = '',
+        stderr = '',
+      } = (await withDeadline(limitMs, overdue, () => unlessAborted(signal, answered))) ?? {};
       return {
         code,
         stderr,
@@ -167,7 +172,7 @@ export function kubernetesTransport(clock, { site }) {
       if (!reply) throw new Error('socket hang up');
       return new ResponseContext(
         reply.status,
-        { 'content-type': 'application/json' },
+        { 'content-type': 'application/json', date: new Date(clock.now).toUTCString() },
         { text: async () => reply.json },
       );
     }

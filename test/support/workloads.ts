@@ -1,3 +1,5 @@
+import { eventually } from './eventually';
+
 export const NODE_PORT = 30080;
 export const IMAGE = 'registry.k8s.io/lab/busybox:stable';
 
@@ -148,4 +150,70 @@ export function localVolume(name, node) {
       nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
     },
   };
+}
+
+/**
+ * Keeps a connection alive for 100 requests, as Apache does by default, and closes it at the next one once its pod is
+ * told to stop. Busybox's own httpd closes every connection.
+ */
+const KEEP_ALIVE = `cat >/dev/shm/answer <<'END'
+#!/bin/sh
+left=100
+while read -r line; do
+  [ "\${#line}" -le 1 ] || continue
+  left=$((left - 1))
+  if [ $left = 0 ] || [ -e /dev/shm/stopping ]; then next=close; else next=keep-alive; fi
+  printf 'HTTP/1.1 200 OK\\r\\nContent-Length: 2\\r\\nConnection: %s\\r\\n\\r\\nok' $next
+  [ $next = keep-alive ] || exit
+done
+END
+cp /dev/shm/answer /tmp/answer; chmod +x /tmp/answer; trap exit TERM; nc -ll -p 8080 -e /tmp/answer & wait`;
+
+/** A Deployment of two replicas, and a Service of type LoadBalancer for it. */
+export function balanced(name, port, externalTrafficPolicy) {
+  const server = deployment(name, 2);
+  Object.assign(server.spec.template.spec.containers[0], {
+    command: ['sh', '-c', KEEP_ALIVE],
+    lifecycle: { preStop: { exec: { command: ['sh', '-c', 'touch /dev/shm/stopping; sleep 5'] } } },
+  });
+  const spec = {
+    type: 'LoadBalancer',
+    externalTrafficPolicy,
+    ...(externalTrafficPolicy === 'Local' && { healthCheckNodePort: 32000 + port }),
+    selector: { app: name },
+    ports: [{ port, targetPort: 8080, nodePort: 31000 + port }],
+  };
+  return [server, { ...service(name), spec }];
+}
+
+/** Two replicas with no budget, each of which takes 20 s to become ready. */
+export function slowStarter(name) {
+  const starter = deployment(name, 2);
+  starter.spec.template.metadata.labels = { app: name, starts: 'slowly' };
+  starter.spec.template.spec.containers[0].readinessProbe.initialDelaySeconds = 20;
+  return starter;
+}
+
+/** Its pod comes back to that node as fast as it is evicted. */
+export function boomerang(node) {
+  return deployment('boomerang', 1, {
+    nodeSelector: { 'kubernetes.io/hostname': node },
+    tolerations: [{ operator: 'Exists' }],
+  });
+}
+
+/** A DaemonSet named `agent` in a new namespace. Its pods first run `prelude`, which finds their node's name in `$NODE`. */
+export async function addDaemonSet(api, namespace, prelude = '') {
+  const daemonSet = everywhere('agent');
+  daemonSet.metadata.namespace = namespace;
+  Object.assign(daemonSet.spec.template.spec.containers[0], {
+    command: ['sh', '-c', prelude + SERVE],
+    env: [{ name: 'NODE', valueFrom: { fieldRef: { fieldPath: 'spec.nodeName' } } }],
+  });
+  await api.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } }, daemonSet);
+  await eventually('the DaemonSet is ready', async () => {
+    const { status } = await api.get('daemonsets', 'agent', namespace);
+    return status.numberAvailable > 0 && status.numberAvailable === status.desiredNumberScheduled;
+  });
+  return daemonSet;
 }

@@ -26,6 +26,7 @@ export interface EncryptedStore {
 }
 
 const FORMAT_VERSION = 1;
+const CALL_LIMIT_MS = 60_000;
 
 const newerDescription = z.object({ formatVersion: z.int().gt(FORMAT_VERSION) });
 
@@ -163,7 +164,7 @@ export class Archive {
 
   async prune(keep: number, inUse?: string): Promise<void> {
     for (const file of filesToDrop(await this.files(), keep, Date.now(), inUse))
-      await this.backupStore.store.remove(this.pathOf(file), this.signal);
+      await this.backupStore.store.remove(this.pathOf(file), this.briefly());
   }
 
   private async descriptionOf(id: string): Promise<unknown> {
@@ -184,9 +185,14 @@ export class Archive {
   }
 
   private files(): Promise<string[]> {
-    return this.backupStore.store.list(this.folder, this.signal).catch((error: unknown) => {
+    return this.backupStore.store.list(this.folder, this.briefly()).catch((error: unknown) => {
       throw new StoreError(`The store of backups could not be listed: ${messageOf(error)}`);
     });
+  }
+
+  /** The signal for a call that transfers no file. */
+  private briefly(): AbortSignal {
+    return AbortSignal.any([this.signal, AbortSignal.timeout(CALL_LIMIT_MS)]);
   }
 
   private pathOf(file: string): string {

@@ -1,9 +1,12 @@
 import type { Expiry } from '../../model/cluster/certificates';
 import type { ConditionReading } from '../../model/cluster/conditions';
+import type { EtcdSpace } from '../../model/cluster/etcd-space';
 import type { Machine, Membership, NodeRef } from '../../model/cluster/node';
 import type { Checks, Finding } from '../../model/common/checks';
 import { SlipwayError } from '../../model/common/errors';
-import type { Verdict } from '../../model/common/obstacle';
+import type { Obstacle, Verdict } from '../../model/common/obstacle';
+import type { Baseline, Displacement, Regression } from '../../model/kubernetes/displacement';
+import type { Drain } from '../../model/kubernetes/drain';
 import type { LocalData } from '../../model/kubernetes/local-data';
 import type { NodeUpdates } from '../../model/planner/types';
 import type { PreflightScope } from '../../model/preflight/scope';
@@ -24,7 +27,9 @@ export interface NodeHooks {
   /** Watches a node and its workloads. Without a watcher, `validate`, `drain` and `detach` are polled. */
   watch?(cluster: LeasedContext, machine: Machine): Promise<Watcher | undefined>;
   /** Whether the node is healthy now. */
-  validate?(cluster: LeasedContext, machine: Machine): Promise<Verdict>;
+  validate?(cluster: LeasedContext, machine: Machine): Promise<TimedVerdict>;
+  /** How long a healthy node needs before its load balancers send it traffic. */
+  admissionMs?(cluster: LeasedContext, machine: Machine): Promise<number>;
   /** Like `validate`, but after a start, when the node's last reported status may be out of date. */
   validateRestarted?(cluster: LeasedContext, machine: Machine): Promise<Verdict>;
   /** Records that the node has passed validation. */
@@ -41,8 +46,12 @@ export interface NodeHooks {
   preserveMetadata?(cluster: LeasedContext, machine: Machine): Promise<void>;
   /** Stops new workloads from being scheduled on the node. */
   retire?(cluster: LeasedContext, machine: Machine): Promise<void>;
+  /** Takes the node out of its workloads' load balancers, and reports whether it is out. */
+  leaveBalancers?(cluster: LeasedContext, machine: Machine, drain: Drain): Promise<TimedVerdict>;
   /** Asks the node's workloads to leave, and reports whether they have. */
-  drain?(cluster: LeasedContext, machine: Machine, forced: boolean): Promise<TimedVerdict>;
+  drain?(cluster: LeasedContext, machine: Machine, drain: Drain): Promise<TimedVerdict>;
+  /** Whether the connections that load balancers had sent through the node have ended. */
+  closeConnections?(cluster: LeasedContext, machine: Machine): Promise<TimedVerdict>;
   /** Whether the drained workloads' volumes have detached. */
   detach?(cluster: LeasedContext, machine: Machine): Promise<Verdict>;
   /** Undoes `retire`. */
@@ -58,6 +67,7 @@ export interface ClusterView {
   /** Keyed by node name. Includes nodes that have no VM. */
   memberships: Map<string, Membership>;
   vacancies: NodeRef[];
+  alarms?: string[];
 }
 
 export interface AddonHooks {
@@ -74,11 +84,33 @@ export interface AddonHooks {
   condition(cluster: ClusterContext): Promise<ConditionReading>;
 }
 
+/** Follows the health of the workloads that an operation moves. Each is named `NAMESPACE/KIND/NAME`. */
+export interface WorkloadHooks {
+  /** Which of these workloads are not fully available, and why the first is not. */
+  recovery(
+    cluster: ClusterContext,
+    displaced: string[],
+  ): Promise<{ unrecovered: string[]; obstacle?: Obstacle }>;
+  /** Which nodes may begin to drain. `stillMoving` are the workloads that have a pod on a node that is `draining`. */
+  displacement(
+    cluster: ClusterContext,
+    candidates: string[],
+    draining: string[],
+  ): Promise<Displacement & { stillMoving: string[] }>;
+  baseline(cluster: ClusterContext): Promise<Baseline | undefined>;
+  /** The outlook is `unclear` if no pod explains the shortfall, as when a status lags behind its pods. */
+  regressions(
+    cluster: ClusterContext,
+    baseline: Baseline,
+  ): Promise<(Regression & { outlook: 'starting' | 'failing' | 'unclear' })[]>;
+}
+
 /** A kind of cluster, such as Kubernetes or plain hosts. An omitted hook does nothing. */
 export interface Flavor {
   profile: FlavorProfile;
   nodes: NodeHooks;
   addons?: AddonHooks;
+  workloads?: WorkloadHooks;
   state(cluster: ClusterContext, machines: Machine[]): Promise<ClusterView>;
   /** The flavor's own preflight checks. They change nothing. */
   checks?(cluster: ClusterContext, scope: PreflightScope): Checks;
@@ -89,6 +121,8 @@ export interface Flavor {
   /** Reports anything that could keep the cluster from starting again after a stop. */
   restartHazards?(cluster: ClusterContext): Promise<Finding>;
   healthGates?(cluster: ClusterContext, gates: string[]): Promise<Verdict>;
+  /** The size of the database on each of these masters that answers. */
+  etcdSpace?(cluster: ClusterContext, masters: Machine[]): Promise<EtcdSpace[]>;
   updateNodes?(cluster: LeasedContext, nodeUpdates: NodeUpdates): Promise<void>;
   /** Runs once all nodes of a new cluster exist. */
   configure?(cluster: LeasedContext): Promise<void>;

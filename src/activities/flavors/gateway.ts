@@ -1,6 +1,7 @@
 import type { Machine, Membership } from '../../model/cluster/node';
 import { Blocked, messageOf } from '../../model/common/errors';
 import type { ClusterContext } from '../context/cluster';
+import { Unanswered } from '../runtime/deadline';
 import type { NodeHooks } from './flavor';
 
 /** A gateway only forwards SSH, in every flavor. */
@@ -27,7 +28,7 @@ export async function pingGateways({ hosts }: ClusterContext, machines: Machine[
     await Promise.any(machines.map((machine) => hosts.call(machine, 'ping', {})));
   } catch (failures) {
     const [error] = (failures as AggregateError).errors as unknown[];
-    if (error instanceof Blocked) throw error;
+    if (error instanceof Blocked || error instanceof Unanswered) throw error;
     throw new Error(
       `${messageOf(error)}. Check that network.allowedCidrs holds the worker's public address, and that the worker has the SSH key that the cluster was last given.`,
       { cause: failures },

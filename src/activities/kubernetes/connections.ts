@@ -12,7 +12,7 @@ import {
   PolicyV1Api,
   ServerConfiguration,
 } from '@kubernetes/client-node';
-import type { RequestContext, V1PersistentVolume } from '@kubernetes/client-node';
+import type { RequestContext, V1DaemonSet, V1PersistentVolume, V1Service } from '@kubernetes/client-node';
 import { apiUrl } from '../../model/kubernetes/kubeadm';
 import { API_PORT } from '../../model/spec/network-schema';
 import { SharedReads } from '../runtime/concurrency';
@@ -31,8 +31,11 @@ export interface Kubernetes {
   /** For objects of any kind. */
   objects: KubernetesObjectApi;
   watch: ApiTransport['watch'];
-  /** Lists every PersistentVolume. Drains that start at the same time share one request. */
+  // Nodes that ask for one of these lists at the same time share one request.
   listVolumes(): Promise<V1PersistentVolume[]>;
+  listDaemonSets(): Promise<V1DaemonSet[]>;
+  /** The Services of type LoadBalancer. */
+  listLoadBalancers(): Promise<V1Service[]>;
   /** The cluster's CA certificate, in PEM. */
   authority: string;
   /** The admin kubeconfig is secret: it stays in the worker's memory, or goes to a master over SSH. */
@@ -50,18 +53,36 @@ export interface ApiDialer {
 /** A Kubernetes client for each cluster, kept between activities. */
 export class KubernetesConnections {
   private readonly open = new Map<string, { kubernetes: Kubernetes; transport: ApiTransport }>();
+  private readonly opening = new Map<string, Promise<Kubernetes>>();
   /** The latest dialer for each cluster. An earlier dialer belongs to an activity that may have ended. */
   private readonly dialers = new Map<string, ApiDialer>();
 
   constructor(private readonly openTransport: OpenTransport = tunnelledHttps) {}
 
   async to(dialer: ApiDialer): Promise<Kubernetes> {
-    const { clusterId, address } = dialer;
+    const { clusterId } = dialer;
     this.dialers.set(clusterId, dialer);
-    const known = this.open.get(clusterId);
-    if (known) return known.kubernetes;
+    // Another activity's attempt can fail for reasons of its own, such as its cancellation. This one then tries itself.
+    const underWay = this.opening.get(clusterId);
+    const shared =
+      this.open.get(clusterId)?.kubernetes ?? (underWay && (await underWay.catch(() => undefined)));
+    if (shared) return shared;
+    const opening = dialer
+      .readAdminKubeconfig()
+      .then(
+        (adminKubeconfig) => this.open.get(clusterId)?.kubernetes ?? this.connect(dialer, adminKubeconfig),
+      )
+      .finally(() => this.opening.delete(clusterId));
+    this.opening.set(clusterId, opening);
+    return opening;
+  }
 
-    const adminKubeconfig = await dialer.readAdminKubeconfig();
+  close(): void {
+    for (const { transport } of this.open.values()) transport.close();
+  }
+
+  private connect(dialer: ApiDialer, adminKubeconfig: string): Kubernetes {
+    const { clusterId, address } = dialer;
     const credentials = credentialsIn(adminKubeconfig);
     const dial = (): Promise<Duplex> => (this.dialers.get(clusterId) ?? dialer).dial(address, API_PORT);
     const transport = this.openTransport(apiUrl(address), dial, credentials);
@@ -78,11 +99,15 @@ export class KubernetesConnections {
       },
     });
     const core = new CoreV1Api(configuration);
-    const volumes = new SharedReads<V1PersistentVolume[]>();
+    const apps = new AppsV1Api(configuration);
     const kubernetes = {
       core,
-      listVolumes: () => volumes.next('all', async () => (await core.listPersistentVolume()).items),
-      apps: new AppsV1Api(configuration),
+      apps,
+      listVolumes: sharedList(() => core.listPersistentVolume()),
+      listDaemonSets: sharedList(() => apps.listDaemonSetForAllNamespaces()),
+      listLoadBalancers: sharedList(() =>
+        core.listServiceForAllNamespaces({ fieldSelector: 'spec.type=LoadBalancer' }),
+      ),
       admission: new AdmissionregistrationV1Api(configuration),
       policy: new PolicyV1Api(configuration),
       certificates: new CertificatesV1Api(configuration),
@@ -98,10 +123,11 @@ export class KubernetesConnections {
     setTimeout(() => this.open.delete(clusterId), lifetimeMs).unref();
     return kubernetes;
   }
+}
 
-  close(): void {
-    for (const { transport } of this.open.values()) transport.close();
-  }
+function sharedList<T>(list: () => Promise<{ items: T[] }>): () => Promise<T[]> {
+  const reads = new SharedReads<T[]>();
+  return () => reads.next('all', async () => (await list()).items);
 }
 
 export function credentialsIn(kubeconfig: string): Credentials {

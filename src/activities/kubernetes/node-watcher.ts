@@ -5,6 +5,7 @@ import { cancellationSignal } from '@temporalio/activity';
 import type { Intervals } from '../../model/operation/terms';
 import type { Watcher } from '../runtime/wait';
 import type { Kubernetes } from './connections';
+import { onNode } from './nodes';
 
 type List = (options: {
   fieldSelector: string;
@@ -33,12 +34,18 @@ export function watchNode(
     // Version 0 is served from the API server's cache, which has an index of pods by node.
     // https://kubernetes.io/docs/reference/using-api/api-concepts/#semantics-for-get-and-list
     const listCached = (): ReturnType<List> => list({ fieldSelector, resourceVersion: '0' });
-    const watcher = { watch: watchUntilClosed } as Watch;
-    return new ListWatch(path, watcher, listCached, false, undefined, fieldSelector);
+    return new ListWatch(
+      path,
+      { watch: watchUntilClosed } as Watch,
+      listCached,
+      false,
+      undefined,
+      fieldSelector,
+    );
   };
   const informers = [
     informerOn('/api/v1/nodes', `metadata.name=${node}`, (options) => core.listNode(options)),
-    informerOn('/api/v1/pods', `spec.nodeName=${node}`, (options) => core.listPodForAllNamespaces(options)),
+    informerOn('/api/v1/pods', onNode(node), (options) => core.listPodForAllNamespaces(options)),
   ];
   const stopped = new Set(informers);
   for (const informer of informers) {

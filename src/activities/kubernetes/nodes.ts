@@ -6,6 +6,7 @@ export const SYSTEM = 'kube-system';
 
 const CONFLICT_TRIES = 5;
 const PODS_PER_PAGE = 500;
+const PODS_PER_SAMPLE = 50;
 
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiException<unknown> {
   return error instanceof ApiException && statuses.includes(error.code);
@@ -25,9 +26,37 @@ export function readNode({ core }: Kubernetes, name: string): Promise<V1Node | u
   return unless(404, core.readNode({ name }));
 }
 
-export async function podsOn({ core }: Kubernetes, node: string, namespace?: string): Promise<V1Pod[]> {
-  const fieldSelector = `spec.nodeName=${node}${namespace ? `,metadata.namespace=${namespace}` : ''}`;
-  return (await core.listPodForAllNamespaces({ fieldSelector })).items;
+export function onNode(node: string): string {
+  return `spec.nodeName=${node}`;
+}
+
+export async function podsOn({ core }: Kubernetes, node: string): Promise<V1Pod[]> {
+  return (await core.listPodForAllNamespaces({ fieldSelector: onNode(node) })).items;
+}
+
+/** Lists the pods with these labels, until it has found one that `suffices`. A large workload then costs one page. */
+export async function podsLabelled(
+  { core }: Kubernetes,
+  namespace = '',
+  labels: Record<string, string> = {},
+  suffices: (pod: V1Pod) => boolean,
+): Promise<V1Pod[]> {
+  const labelSelector = Object.entries(labels)
+    .map(([key, value]) => `${key}=${value}`)
+    .join();
+  const pods: V1Pod[] = [];
+  let _continue: string | undefined;
+  do {
+    const { items, metadata } = await core.listNamespacedPod({
+      namespace,
+      labelSelector,
+      limit: PODS_PER_SAMPLE,
+      _continue,
+    });
+    pods.push(...items);
+    _continue = items.some(suffices) ? undefined : metadata?._continue;
+  } while (_continue);
+  return pods;
 }
 
 /** Lists all pods a page at a time, because a large cluster's pods would not fit in memory together. */

@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { TOKEN_TTL_MINUTES } from '../../model/kubernetes/kubeadm';
+import { clusterTime } from './clock';
 import type { Kubernetes } from './connections';
 import { unless } from './nodes';
 
@@ -30,7 +31,7 @@ export async function issueToken(kubernetes: Kubernetes, node: string): Promise<
         description: `Lets ${node} join`,
         'token-id': id,
         'token-secret': secret,
-        expiration: new Date(Date.now() + TOKEN_TTL_MINUTES * 60_000).toISOString(),
+        expiration: new Date((await clusterTime(kubernetes)) + TOKEN_TTL_MINUTES * 60_000).toISOString(),
         'usage-bootstrap-authentication': 'true',
         'auth-extra-groups': 'system:bootstrappers:kubeadm:default-node-token',
       },

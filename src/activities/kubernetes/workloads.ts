@@ -1,24 +1,70 @@
-import type { V1ObjectMeta } from '@kubernetes/client-node';
+import { PatchStrategy, setHeaderOptions } from '@kubernetes/client-node';
+import type { V1Deployment, V1Pod } from '@kubernetes/client-node';
+import pLimit from 'p-limit';
+import { workloadOfPod } from '../../model/kubernetes/replicas';
+import type { Replicated } from '../../model/kubernetes/replicas';
 import type { Workload } from '../../model/kubernetes/workloads';
 import { workloadOf } from '../../model/spec/rollout-policy';
+import { CONCURRENT_READS } from '../runtime/concurrency';
 import type { Kubernetes } from './connections';
-import { unless } from './nodes';
+import { podsLabelled, unless } from './nodes';
 
-/** Lists the matching Deployments, DaemonSets and StatefulSets, as `NAMESPACE/KIND/NAME`. */
-export async function listWorkloads(
-  { apps }: Kubernetes,
-  isWanted: (metadata?: V1ObjectMeta) => boolean,
-): Promise<string[]> {
-  const lists = {
+/** Every Deployment, DaemonSet and StatefulSet, by `NAMESPACE/KIND/NAME`. */
+export async function listWorkloads({ apps }: Kubernetes): Promise<Map<string, Workload>> {
+  const lists: Record<string, { items: Workload[] }> = {
     deployment: await apps.listDeploymentForAllNamespaces(),
     daemonset: await apps.listDaemonSetForAllNamespaces(),
     statefulset: await apps.listStatefulSetForAllNamespaces(),
   };
-  return Object.entries(lists).flatMap(([kind, { items }]) =>
-    items.flatMap(({ metadata }) =>
-      isWanted(metadata) ? `${metadata?.namespace}/${kind}/${metadata?.name}` : [],
+  return new Map(
+    Object.entries(lists).flatMap(([kind, { items }]) =>
+      items.map((item) => [`${item.metadata?.namespace}/${kind}/${item.metadata?.name}`, item]),
     ),
   );
+}
+
+/** A workload's pods. The list may end early, once it has one that `suffices`. */
+export async function podsOfWorkload(
+  kubernetes: Kubernetes,
+  name: string,
+  { metadata, spec }: Workload,
+  suffices: (pod: V1Pod) => boolean,
+): Promise<V1Pod[]> {
+  const isOwn = (pod: V1Pod): boolean => workloadOfPod(pod) === name;
+  const pods = await podsLabelled(
+    kubernetes,
+    metadata?.namespace,
+    spec?.selector.matchLabels,
+    (pod) => isOwn(pod) && suffices(pod),
+  );
+  return pods.filter(isOwn);
+}
+
+export async function readReplicated(
+  kubernetes: Kubernetes,
+  names: Iterable<string>,
+): Promise<Map<string, Replicated | undefined>> {
+  const limit = pLimit(CONCURRENT_READS);
+  const read = async (name: string): Promise<[string, Replicated | undefined]> => [
+    name,
+    (await readWorkload(kubernetes, name)) as Replicated | undefined,
+  ];
+  return new Map(await Promise.all([...new Set(names)].map((name) => limit(read, name))));
+}
+
+/** Does nothing if the Deployment does not exist, or if `change` returns no patch. */
+export async function patchDeployment(
+  { apps }: Kubernetes,
+  which: { namespace: string; name: string },
+  change: (deployment: V1Deployment) => object | undefined,
+): Promise<void> {
+  const deployment = await unless(404, apps.readNamespacedDeployment(which));
+  const body = deployment && change(deployment);
+  if (body)
+    await apps.patchNamespacedDeployment(
+      { ...which, body },
+      setHeaderOptions('Content-Type', PatchStrategy.MergePatch),
+    );
 }
 
 export function readWorkload({ apps }: Kubernetes, workload: string): Promise<Workload | undefined> {

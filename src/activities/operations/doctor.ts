@@ -4,10 +4,13 @@ import type { Finding } from '../../model/common/checks';
 import type { Checkup } from '../../model/providers/checkup';
 import type { WrittenSpec } from '../../model/spec/schema';
 import type { Services } from '../reconcile/cluster';
+import { temporalNow } from '../runtime/temporal-clock';
 import { bareRecord } from './create';
 
 /** The length of a 2048-bit RSA public key in base64. */
 const LEAST_RSA_LENGTH = 372;
+/** More than the time that the check may spend in its queue. */
+const MOST_SKEW_MS = 120_000;
 
 /** Checks a worker's SSH key and its access to the provider, for a spec or in general. Changes nothing. */
 export async function checkWorker(
@@ -16,6 +19,19 @@ export async function checkWorker(
 ): Promise<Checkup[]> {
   const access = await services.provider.checkAccess(spec, (written) => bareRecord(services, written, ''));
   return [{ name: 'ssh-key', ...checkKey(services.ssh.publicKey) }, ...access];
+}
+
+/** Maintenance windows and the names of backups go by the worker's clock. */
+export function checkClock(): Checkup {
+  const aheadMs = Date.now() - temporalNow();
+  const finding =
+    Math.abs(aheadMs) < MOST_SKEW_MS
+      ? passed("The worker's clock agrees with Temporal's.")
+      : failed(
+          `The worker's clock is ${Math.round(Math.abs(aheadMs) / 60_000)} minutes ${aheadMs > 0 ? 'ahead of' : 'behind'} Temporal's.`,
+          'Synchronise the clock of the machine that is wrong.',
+        );
+  return { name: 'clock', ...finding };
 }
 
 function checkKey(publicKey: string): Finding {

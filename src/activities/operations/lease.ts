@@ -15,6 +15,7 @@ import { hasNodesAfter } from '../../model/cluster/owner';
 import type { ClusterRecord } from '../../model/cluster/record';
 import type { LeaseTerms } from '../../model/operation/terms';
 import type { HeldCluster, Services } from '../reconcile/cluster';
+import { temporalNow } from '../runtime/temporal-clock';
 
 /** How long one `lendLease` call waits for the lease to come back. Well within the activity's timeout. */
 const LOAN_WATCH_MS = 600_000;
@@ -82,8 +83,9 @@ function quietMsOf({ intervals, provider }: Services): number {
   return intervals.heartbeatTimeoutMs + provider.listLagMs / intervals.timeScale;
 }
 
-async function untilQuiet(services: Services, closedAt = new Date()): Promise<void> {
-  await sleep(Math.max(1, closedAt.getTime() + quietMsOf(services) - Date.now()));
+async function untilQuiet(services: Services, closedAt?: Date): Promise<void> {
+  const closedForMs = closedAt ? Math.max(0, temporalNow() - closedAt.getTime()) : 0;
+  await sleep(Math.max(1, quietMsOf(services) - closedForMs));
 }
 
 /** Keeps asking to borrow the lease while the holder might lend it. Resolves to the latest record. */

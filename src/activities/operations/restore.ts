@@ -22,7 +22,7 @@ import { MASTER_POOL } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
 import { archiveOf } from '../context/backups';
 import type { HeldCluster } from '../reconcile/cluster';
-import { observeMachines } from '../reconcile/observe';
+import { observeMachines, observeReachable } from '../reconcile/observe';
 import { waitUpTo } from '../runtime/wait';
 import { copyFrom } from './backup';
 import { expiryOn } from './certificates';
@@ -187,6 +187,13 @@ export async function catchUpAddons(cluster: HeldCluster): Promise<void> {
   if (restored !== version || settledVersion(cluster.record) !== version) await finishHop(cluster);
 }
 
+/** Deletes the Nodes that the backup brought back for pools that have since been dropped. No plan would cover them. */
+export async function forgetDroppedPools(cluster: HeldCluster): Promise<void> {
+  for (const node of await observeReachable(cluster))
+    if (node.vm === 'absent' && !Object.hasOwn(cluster.record.pools, node.pool))
+      await cluster.hooksFor(node).forget?.(cluster, node);
+}
+
 export async function markMastersRestored(cluster: HeldCluster): Promise<void> {
   const { restore } = cluster.record;
   if (restore) await cluster.amend({ restore: { ...restore, hasMasters: true } });
@@ -204,6 +211,7 @@ export const restoreSteps = {
   unfinishedRestoreEpoch,
   abandonRestore,
   catchUpAddons,
+  forgetDroppedPools,
   markMastersRestored,
   finishRestore,
 };

@@ -60,7 +60,9 @@ async function probe(cluster: Cluster): Promise<Probe> {
       provider.conditions(),
     ]);
     const addons = await readAddons(cluster, observation.unreachable?.reason);
-    const [nodes, certificates] = await Promise.all([
+    const masters = observation.nodes.filter(({ member }) => member?.healthy);
+    const [spaces, nodes, certificates] = await Promise.all([
+      cluster.flavor.etcdSpace?.(cluster, masters),
       Promise.all(observation.nodes.map((node) => withAnswer(cluster, node))),
       earliestOn(cluster, worthAsking(observation)),
     ]);
@@ -68,6 +70,7 @@ async function probe(cluster: Cluster): Promise<Probe> {
       ...observation,
       nodes,
       certificates,
+      spaces,
       holds: await holdsOn(cluster, observation),
       parts: [...infrastructure, ...addons],
       resourceIds,

@@ -139,7 +139,6 @@ function untilReady(
   return untilOpen(check, {
     pollMs,
     timeoutMs: cluster.milliseconds(rollout.readyTimeout),
-    onWaiting: (obstacle) => cluster.report(undefined, obstacle),
   });
 }
 

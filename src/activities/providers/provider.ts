@@ -4,6 +4,7 @@ import type { OwnerMark } from '../../model/cluster/owner';
 import type { Catalogue } from '../../model/cluster/pool-records';
 import type { Amendment, ClusterRecord } from '../../model/cluster/record';
 import type { Checks } from '../../model/common/checks';
+import type { BackendPool } from '../../model/kubernetes/service-balancers';
 import type { Deletion } from '../../model/operation/progress';
 import type { Capacity } from '../../model/preflight/clamp';
 import type { PreflightScope } from '../../model/preflight/scope';
@@ -29,6 +30,8 @@ export interface Provider extends Machines, Infrastructure, OwnerMarks {
   power: { start(node: string): Promise<void>; stop(node: string): Promise<void> };
   /** Absent if the provider has no load balancer in front of the API servers. */
   apiBalancer?: { setServing(master: string, isServing: boolean): Promise<void> };
+  /** The load balancers that Kubernetes has made for Services. Absent if the provider has no such thing. */
+  listBackendPools?(): Promise<BackendPool[]>;
   /** Absent if the provider does not route the pods' traffic. */
   podRoutes?: {
     add(node: string, to: { podCidr: string; address: string }): Promise<void>;

@@ -8,7 +8,7 @@ import { poolsOf } from '../../model/spec/cluster-spec';
 import { poolsReady } from '../../model/status/status';
 import { untilOpen } from '../runtime/wait';
 import type { HeldCluster } from './cluster';
-import { observe } from './observe';
+import { assertNoneHangs, observe } from './observe';
 
 export function buildInfrastructure(cluster: HeldCluster): Promise<void> {
   return cluster.provider.ensureInfrastructure((facts) => cluster.learn(facts).then(() => cluster.record));
@@ -53,8 +53,9 @@ export function awaitAddons(cluster: HeldCluster): Promise<void> {
 
 function untilHealthy(cluster: HeldCluster, judge: (nodes: NodeState[]) => Promise<Verdict>): Promise<void> {
   return untilOpen(async () => {
-    const { nodes, unreachable } = await observe(cluster);
-    return unreachable ?? judge(nodes);
+    const observation = await observe(cluster);
+    assertNoneHangs(observation);
+    return observation.unreachable ?? judge(observation.nodes);
   }, cluster.readyTimeout(MASTER_POOL));
 }
 

@@ -11,7 +11,6 @@ import { closedWindowAt } from '../../model/cluster/windows';
 import type { ClosedWindow } from '../../model/cluster/windows';
 import { SlipwayError } from '../../model/common/errors';
 import { roleOf } from '../../model/common/names';
-import type { Obstacle } from '../../model/common/obstacle';
 import { milliseconds } from '../../model/common/schema-fields';
 import type { ClusterContext, LeasedContext, SharedServices } from '../context/cluster';
 import { flavorNamed } from '../flavors/flavor';
@@ -19,6 +18,7 @@ import type { Flavor, NodeHooks } from '../flavors/flavor';
 import { gateway } from '../flavors/gateway';
 import type { Provider } from '../providers/provider';
 import { setFence } from '../runtime/fence';
+import { setReporter } from '../runtime/reports';
 import { assertAwake } from '../runtime/supervise';
 import type { WaitOptions } from '../runtime/wait';
 import { Hosts } from '../ssh/hosts';
@@ -37,7 +37,9 @@ export class Cluster implements ClusterContext {
     public record: ClusterRecord,
   ) {
     this.provider = services.provider.forCluster(record);
-    this.hosts = new Hosts(services.ssh, services.gateways, record, () => this.provider.listMachines());
+    this.hosts = new Hosts(services.ssh, services.gateways, services.intervals, record, () =>
+      this.provider.listMachines(),
+    );
   }
 
   get name(): string {
@@ -64,7 +66,8 @@ export class Cluster implements ClusterContext {
 
   readyTimeout(pool: string): WaitOptions {
     const timeoutMs = this.milliseconds(rolloutPolicyOf(this.record, pool).readyTimeout);
-    return { pollMs: this.services.intervals.pollMs, timeoutMs };
+    const { pollMs, retryMs } = this.services.intervals;
+    return { pollMs, timeoutMs, quietMs: retryMs };
   }
 
   /** The reason why this record may not change its cluster, or undefined if it may. Needs no lease. */
@@ -108,12 +111,14 @@ export class HeldCluster extends Cluster implements LeasedContext {
     super(services, record);
   }
 
-  static async open(services: Services, lease: Lease): Promise<HeldCluster> {
+  /** The activity's reports are about `node`, or else about the operation's stage. */
+  static async open(services: Services, lease: Lease, node?: string): Promise<HeldCluster> {
     const readAt = Date.now();
     const record = await services.records.read(lease.cluster);
     assertHolds(record, lease);
     const cluster = new HeldCluster(services, record, lease, { record, readAt });
     setFence(() => cluster.assertMayChange());
+    setReporter((report) => services.records.report(record, { ...report, node }));
     return cluster;
   }
 
@@ -188,10 +193,5 @@ export class HeldCluster extends Cluster implements LeasedContext {
   async respecify(amendment: Amendment): Promise<void> {
     await this.services.provider.forCluster(this.record).deleteObsolete({ ...this.record, ...amendment });
     await this.amend(amendment);
-  }
-
-  /** Shows in the operation's progress what a node, or else the stage, is waiting for. */
-  async report(node: string | undefined, waitingFor: Obstacle): Promise<void> {
-    await this.services.records.report(this.record, { node, waitingFor });
   }
 }

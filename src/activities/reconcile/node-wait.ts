@@ -1,7 +1,6 @@
 import type { Machine } from '../../model/cluster/node';
 import { allRecognised, switchedOff } from '../../model/cluster/removal';
 import { roleOf } from '../../model/common/names';
-import type { Obstacle } from '../../model/common/obstacle';
 import { assertOpen, untilOpen } from '../runtime/wait';
 import type { TimedVerdict } from '../runtime/wait';
 import type { HeldCluster } from './cluster';
@@ -28,11 +27,8 @@ export async function waitForNode(
     }
     return check();
   };
-  const onWaiting = (obstacle: Obstacle): Promise<void> => cluster.report(node.name, obstacle);
   // Masters are polled, because no watch reports the health of their etcd member or API server.
   const watcher =
     roleOf(node.pool) === 'agent' ? await cluster.hooksFor(node).watch?.(cluster, node) : undefined;
-  await untilOpen(checkWhileRunning, { pollMs, timeoutMs, onWaiting, watcher }).finally(() =>
-    watcher?.close(),
-  );
+  await untilOpen(checkWhileRunning, { pollMs, timeoutMs, watcher }).finally(() => watcher?.close());
 }

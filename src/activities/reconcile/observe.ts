@@ -15,6 +15,7 @@ import type { Work } from '../../model/planner/types';
 import type { ClusterView } from '../flavors/flavor';
 import { gatewayMembership, pingGateways } from '../flavors/gateway';
 import { CONCURRENT_READS } from '../runtime/concurrency';
+import { Unanswered } from '../runtime/deadline';
 import { withoutSecrets } from '../runtime/redact';
 import type { Cluster, HeldCluster } from './cluster';
 
@@ -53,10 +54,11 @@ export async function observe(
     return {
       nodes: machines.map((machine) => withMembership(machine)),
       unreachable: unreachable(cluster, error),
+      ...(error instanceof Unanswered && { hangs: true }),
     };
   }
 
-  const { memberships, vacancies } = view;
+  const { memberships, vacancies, alarms } = view;
   const names = new Set(machines.map(({ name }) => name));
   const unlisted = [...memberships.keys()].flatMap((name): Machine[] => {
     const pool = poolOf(cluster.name, name);
@@ -80,6 +82,7 @@ export async function observe(
   return {
     nodes: confirmed.map((machine) => withMembership(machine, memberships.get(machine.name))),
     vacancies,
+    alarms,
   };
 }
 
@@ -123,9 +126,15 @@ export async function observeAndNote(
 }
 
 export async function observeReachable(cluster: HeldCluster): Promise<NodeState[]> {
-  const { nodes, unreachable } = await observeAndNote(cluster);
-  if (unreachable) throw new Error(unreachable.reason);
-  return nodes;
+  const observation = await observeAndNote(cluster);
+  assertNoneHangs(observation);
+  if (observation.unreachable) throw new Error(observation.unreachable.reason);
+  return observation.nodes;
+}
+
+/** A hung host becomes a block after two attempts, where other trouble is waited for. */
+export function assertNoneHangs({ unreachable, hangs }: Observation): void {
+  if (unreachable && hangs) throw new Unanswered(unreachable.reason, unreachable.remedy);
 }
 
 /**
@@ -181,7 +190,9 @@ function unreachable({ name }: Cluster, error: unknown): Obstacle {
   if (error instanceof Blocked) return error.obstacle;
   return closed(
     `Cluster ${name} cannot be reached: ${withoutSecrets(messageOf(error))}`,
-    'Check that its gateway and a majority of its masters are running.',
+    error instanceof Unanswered
+      ? error.remedy
+      : 'Check that its gateway and a majority of its masters are running.',
   );
 }
 

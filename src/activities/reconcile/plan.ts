@@ -2,7 +2,6 @@ import pLimit from 'p-limit';
 import { assertRepairGoesOn, excludingNodes, repairSkipped, whyDataHolds } from '../../model/changes/repair';
 import { mastersCaughtUp } from '../../model/changes/upgrade/amendments';
 import type { NodeRef, Observation } from '../../model/cluster/node';
-import { rolloutPolicyOf } from '../../model/cluster/record';
 import { SlipwayError } from '../../model/common/errors';
 import { MASTER_POOL, poolOf } from '../../model/common/names';
 import { straysOf } from '../../model/operation/strays';
@@ -19,6 +18,7 @@ import type { SharedServices } from '../context/cluster';
 import { CONCURRENT_HOSTS } from '../runtime/concurrency';
 import { templateId } from '../runtime/template-id';
 import type { HeldCluster } from './cluster';
+import { behindGates } from './gates';
 import { dataOnUnhealthy, observe, observeAndNote, observeMachines } from './observe';
 
 // Each plan lists every node. Above this many nodes, plans are spaced out to stay within the provider's rate
@@ -80,7 +80,7 @@ async function nextSteps(
   const next = withinWindows(plan(seen.goal, seen.observation, work), observation.nodes, closedWindow);
   if (next.isTransient) next.blockAfterMs = cluster.milliseconds(NODE_GRACE);
   // The masters are found in the provider's lists, so they can seem unreachable for as long as those lag.
-  else if (observation.unreachable) next.blockAfterMs = listGraceMs(cluster.services);
+  else if (observation.unreachable && !observation.hangs) next.blockAfterMs = listGraceMs(cluster.services);
   if (isRepair) {
     const heldMasters = held.filter(({ node }) => poolOf(cluster.name, node) === MASTER_POOL);
     if (heldMasters.length > 0)
@@ -95,7 +95,7 @@ async function nextSteps(
   const { length } = observation.nodes;
   const restMs =
     length > MAX_NODES_WITHOUT_REST ? (cluster.services.intervals.pollMs * length) / NODES_PER_POLL : 0;
-  return { ...(work.gatesForced ? next : await behindHealthGates(cluster, next)), restMs };
+  return { ...(await behindGates(cluster, next, observation.nodes, work)), restMs };
 }
 
 /**
@@ -132,23 +132,6 @@ async function keepUpWithMasters(cluster: HeldCluster, intent: Intent): Promise<
     'Failed',
     `A master of cluster ${cluster.name} has meanwhile joined at ${cluster.record.reachedVersion}, from an earlier run, and masters cannot go back a minor. Run upgrade to finish that hop.`,
   );
-}
-
-async function behindHealthGates(cluster: HeldCluster, next: Plan): Promise<Plan> {
-  let allowed = next;
-  for (const pool of new Set(next.steps.filter(({ gated }) => gated).map((step) => step.pool))) {
-    const { healthGates, readyTimeout } = rolloutPolicyOf(cluster.record, pool);
-    const verdict = (await cluster.flavor.healthGates?.(cluster, healthGates)) ?? 'open';
-    if (verdict === 'open') continue;
-    allowed = {
-      ...allowed,
-      steps: allowed.steps.filter(
-        (step) => step.action !== 'provision' && (!step.gated || step.pool !== pool),
-      ),
-      ...(!allowed.obstacle && { obstacle: verdict, blockAfterMs: cluster.milliseconds(readyTimeout) }),
-    };
-  }
-  return allowed;
 }
 
 export async function listStrays(

@@ -1,15 +1,19 @@
-import once from 'lodash/once';
 import type { Machine } from '../../model/cluster/node';
 import { rolloutPolicyOf } from '../../model/cluster/record';
 import { causeHolds, diskContents, mayHoldUnsavedData } from '../../model/cluster/removal';
 import type { Removal } from '../../model/cluster/removal';
 import { Blocked, someOf } from '../../model/common/errors';
 import { MASTER_POOL, roleOf } from '../../model/common/names';
+import type { Obstacle } from '../../model/common/obstacle';
+import type { Drain } from '../../model/kubernetes/drain';
 import { isLossAccepted, localDataObstacle } from '../../model/kubernetes/local-data';
 import type { LocalData } from '../../model/kubernetes/local-data';
 import type { StepOptions } from '../../model/operation/terms';
+import { CONNECTION_TIMEOUT } from '../../model/spec/rollout-policy';
 import type { NodeHooks } from '../flavors/flavor';
+import { reportWarning } from '../runtime/reports';
 import { assertOpen } from '../runtime/wait';
+import type { TimedVerdict } from '../runtime/wait';
 import type { HeldCluster } from './cluster';
 import { waitForNode } from './node-wait';
 
@@ -74,8 +78,7 @@ export async function drainNode(
         : [];
     // No pod runs on a VM that the provider reports as off, and no kubelet there could confirm an eviction.
     if (!isRunning) return { left, keepsDisk };
-    await evict(cluster, hooks, machine, options);
-    return { left: [...left, ...(await awaitVolumes(cluster, hooks, machine, options))], keepsDisk };
+    return { left: [...left, ...(await empty(cluster, hooks, machine, options))], keepsDisk };
   } catch (error) {
     if (error instanceof Blocked && isRunning) await hooks.stepDown?.(cluster, machine).catch(unlessBlocked);
     throw error;
@@ -88,49 +91,67 @@ function unlessBlocked(error: unknown): false {
   throw error;
 }
 
-async function evict(
+/**
+ * Moves a running node's traffic, pods and volumes elsewhere. Resolves to the volumes that did not detach in time, as
+ * an entry of `left`.
+ */
+async function empty(
   cluster: HeldCluster,
   hooks: NodeHooks,
   machine: Machine,
   options: StepOptions,
-): Promise<void> {
-  const { forced, waitedMs, isWindDown } = options;
-  const limits = [
-    rolloutPolicyOf(cluster.record, machine.pool).drainTimeout,
-    ...(isWindDown && machine.pool === MASTER_POOL ? [WIND_DOWN_DRAIN_LIMIT] : []),
-  ];
-  const timeoutMs = Math.min(...limits.map((limit) => cluster.milliseconds(limit))) - waitedMs;
-  let stepDownAt = Date.now() + cluster.milliseconds(EVEN_VOTERS_LIMIT);
-  await waitForNode(cluster, machine, timeoutMs, async () => {
-    const verdict = (await hooks.drain?.(cluster, machine, forced)) ?? 'open';
-    if (verdict !== 'open' && Date.now() >= stepDownAt) {
-      stepDownAt = Infinity;
-      await hooks.stepDown?.(cluster, machine).catch(unlessBlocked);
-    }
-    return verdict;
-  });
-}
-
-/** Waits for volumes to detach. Resolves to those that did not detach in time, as an entry of `left`. */
-async function awaitVolumes(
-  cluster: HeldCluster,
-  hooks: NodeHooks,
-  machine: Machine,
-  { forced }: StepOptions,
 ): Promise<string[]> {
-  const { volumeTimeout } = rolloutPolicyOf(cluster.record, machine.pool);
-  const deadline = Date.now() + (forced ? 0 : cluster.milliseconds(volumeTimeout));
-  const stepDown = once(async () => hooks.stepDown?.(cluster, machine).catch(unlessBlocked));
-  const left: string[] = [];
-  await waitForNode(cluster, machine, Infinity, async () => {
-    const verdict = (await hooks.detach?.(cluster, machine)) ?? 'open';
-    if (verdict === 'open') return verdict;
-    await stepDown();
-    if (Date.now() < deadline) return { ...verdict, recheckAt: deadline };
-    left.push(`a volume that did not detach in time, and whose disk is kept: ${verdict.reason}`);
-    return 'open';
-  });
-  return left;
+  const { forced, waitedMs, isWindDown, displaced = [] } = options;
+  const {
+    drainTimeout,
+    volumeTimeout,
+    connectionTimeout = CONNECTION_TIMEOUT,
+  } = rolloutPolicyOf(cluster.record, machine.pool);
+  const after = (duration: string): number => Date.now() + cluster.milliseconds(duration);
+  const cutShort = isWindDown && machine.pool === MASTER_POOL ? after(WIND_DOWN_DRAIN_LIMIT) : Infinity;
+  const drainedBy = Math.min(after(drainTimeout), cutShort) - waitedMs;
+  const drain: Drain = { forced, displaced, pods: new Set(), controllers: new Set() };
+
+  let stepDownAt = after(EVEN_VOTERS_LIMIT);
+  /** `blockAt` is when the wait becomes a block. */
+  const waitFor = (blockAt: number, check: () => Promise<TimedVerdict> | undefined): Promise<void> =>
+    waitForNode(cluster, machine, blockAt - Date.now(), async () => {
+      const verdict = (await check()) ?? 'open';
+      if (verdict !== 'open' && Date.now() >= stepDownAt) {
+        stepDownAt = Infinity;
+        await hooks.stepDown?.(cluster, machine).catch(unlessBlocked);
+      }
+      return verdict;
+    });
+  /** Resolves to the obstacle that is still there at `deadline`, if any. */
+  const waitAtMost = async (
+    deadline: number,
+    check: () => Promise<TimedVerdict> | undefined,
+  ): Promise<Obstacle | undefined> => {
+    let outlasting: Obstacle | undefined;
+    await waitFor(Infinity, async () => {
+      const verdict = (await check()) ?? 'open';
+      if (verdict === 'open') return verdict;
+      if (!forced && Date.now() < deadline)
+        return { ...verdict, recheckAt: Math.min(deadline, verdict.recheckAt ?? deadline) };
+      outlasting = verdict;
+      return 'open';
+    });
+    return outlasting;
+  };
+
+  await waitFor(drainedBy, () => hooks.leaveBalancers?.(cluster, machine, drain));
+  const closedBy = Math.min(after(connectionTimeout), cutShort);
+  await waitFor(drainedBy, () => hooks.drain?.(cluster, machine, drain));
+  // A volume can take minutes to detach, so a master does not wait for one as an even voter at all.
+  if (stepDownAt < Infinity) stepDownAt = Date.now();
+  const attached = await waitAtMost(after(volumeTimeout), () => hooks.detach?.(cluster, machine));
+  const open = forced
+    ? undefined
+    : await waitAtMost(closedBy, () => hooks.closeConnections?.(cluster, machine));
+  if (open)
+    await reportWarning(`${open.reason} They were cut, as they outlasted the rollout's connectionTimeout.`);
+  return attached ? [`a volume that did not detach in time, and whose disk is kept: ${attached.reason}`] : [];
 }
 
 export async function leaveCluster(cluster: HeldCluster, node: Removal): Promise<void> {

@@ -13,6 +13,7 @@ import type { Amending, Claim, Loan, Release } from '../../model/cluster/lease';
 import type { ClusterRecord, Note } from '../../model/cluster/record';
 import { isErrorCode, SlipwayError } from '../../model/common/errors';
 import { recordId } from '../../model/common/names';
+import { closed } from '../../model/common/obstacle';
 import { QUERIES, SIGNALS, UPDATES } from '../../model/operation/handler-names';
 import type { NodeReport, Progress } from '../../model/operation/progress';
 import { SEARCH_ATTRIBUTES } from '../../model/status/temporal-ui';
@@ -22,6 +23,12 @@ const INVALID_ARGUMENT = 3;
 
 /** Limits a query, because one that is lost with a dying worker would delay the cluster's other reads. */
 const READ_LIMIT_MS = 10_000;
+
+/** What is shown for an operation whose workflow cannot answer. */
+const SILENT = closed(
+  'The operation does not answer.',
+  "Look at its pending workflow task in Temporal's UI, and at the workers' logs.",
+);
 
 /** Access to the clusters' record workflows. The client must reject queries to closed workflows. */
 export class Records {
@@ -140,10 +147,20 @@ export class Records {
     }
   }
 
-  /** The progress of a holder that still runs. */
-  async progressOf(holder: Holder): Promise<Progress | undefined> {
+  /** The progress of a holder that still runs. One that does not answer counts as blocked. */
+  async progressOf(
+    holder: Holder,
+  ): Promise<Pick<Progress, 'phase' | 'waitingFor' | 'stage' | 'nodes'> | undefined> {
     if (await this.closedAt(holder)) return undefined;
-    return this.client.workflow.getHandle(holder.workflowId).query<Progress>(QUERIES.progress);
+    const operation = this.client.workflow.getHandle(holder.workflowId);
+    try {
+      return await this.client.withDeadline(Date.now() + READ_LIMIT_MS, () =>
+        operation.query<Progress>(QUERIES.progress),
+      );
+    } catch (error) {
+      if (error instanceof QueryRejectedError) return undefined;
+      return { phase: 'blocked', waitingFor: SILENT, stage: 'Unknown', nodes: [] };
+    }
   }
 
   private async update(cluster: string, name: string, argument: object): Promise<ClusterRecord> {

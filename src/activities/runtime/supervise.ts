@@ -1,11 +1,19 @@
 import { setMaxListeners } from 'node:events';
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
+import compact from 'lodash/compact';
 import { Blocked, BLOCKED, messageOf, ProviderError, SlipwayError } from '../../model/common/errors';
 import { closed } from '../../model/common/obstacle';
 import type { AttemptObstacle } from '../../model/common/obstacle';
+import { Unanswered } from './deadline';
 import { withoutSecrets } from './redact';
+import { reportWait } from './reports';
+import { noteActivityStart } from './temporal-clock';
 
 const HEARTBEATS_PER_TIMEOUT = 5;
+/** A host that hangs twice needs a person, and every further attempt would cost a whole deadline. */
+const ATTEMPTS_IF_UNANSWERED = 2;
+/** Most failures pass by the next attempt or the one after, and are not worth a report. */
+const QUIET_ATTEMPTS = 2;
 
 /** What an activity works on. */
 export interface Subject {
@@ -42,7 +50,8 @@ export async function supervise<T>({ cluster, node }: Subject, body: () => Promi
   subjects.set(context, { cluster, node });
   const subject = cluster ? `Cluster ${cluster}${node ? `, node ${node}` : ''}` : 'The worker';
   const began = Date.now();
-  const { heartbeatTimeoutMs } = context.info;
+  noteActivityStart();
+  const { heartbeatTimeoutMs, attempt } = context.info;
   // Each of an activity's calls listens for its cancellation, and many run side by side.
   setMaxListeners(0, context.cancellationSignal);
   let lastBeat = began;
@@ -57,21 +66,47 @@ export async function supervise<T>({ cluster, node }: Subject, body: () => Promi
     : undefined;
   try {
     const result = await body();
+    if (attempt > QUIET_ATTEMPTS + 1) await reportWait();
     context.log[node ? 'info' : 'debug']('Activity finished', { durationMs: Date.now() - began });
     return result;
   } catch (error) {
     if (context.cancellationSignal.aborted) throw new CancelledFailure(`${subject}: cancelled`);
-    throw failureOf(subject, error);
+    const failure =
+      error instanceof Unanswered && attempt >= ATTEMPTS_IF_UNANSWERED
+        ? blocked(subject, closed(error.message, error.remedy))
+        : failureOf(subject, error);
+    if (!(error instanceof Blocked || error instanceof SlipwayError))
+      context.log.warn('The cause of a failed activity', { causes: stacksOf(error) });
+    if (!failure.nonRetryable && attempt > QUIET_ATTEMPTS)
+      await reportWait(closed(describe(error), 'Slipway is trying again.'));
+    throw failure;
   } finally {
     clearInterval(heartbeat);
   }
+}
+
+/** The stacks of an error and of its causes. Their other fields are left out, as those can hold a request's secrets. */
+function stacksOf(error: unknown): string[] {
+  if (!(error instanceof Error)) return [withoutSecrets(String(error))];
+  const causes = error instanceof AggregateError ? (error.errors as unknown[]) : compact([error.cause]);
+  return [withoutSecrets(error.stack ?? error.message), ...causes.flatMap(stacksOf)];
+}
+
+/** JavaScript's own errors are likely to be bugs, and their messages alone say little. */
+function describe(error: unknown): string {
+  const isBug = [TypeError, RangeError, ReferenceError, SyntaxError].some((type) => error instanceof type);
+  return withoutSecrets(
+    isBug
+      ? `${String(error)}. This may be a bug in Slipway: the worker's log has its stack.`
+      : messageOf(error),
+  );
 }
 
 /** Converts an error to a Temporal failure. The cause is omitted: a client's error can quote a request's secrets. */
 export function failureOf(subject: string, error: unknown): ApplicationFailure {
   if (error instanceof SlipwayError) return ApplicationFailure.nonRetryable(error.message, error.code);
   if (error instanceof Blocked) return blocked(subject, error.obstacle);
-  const message = withoutSecrets(messageOf(error));
+  const message = describe(error);
   if (!(error instanceof ProviderError)) return ApplicationFailure.retryable(`${subject}: ${message}`);
 
   const { diagnosis } = error;

@@ -9,14 +9,21 @@ import type { ClusterRecord } from '../../model/cluster/record';
 import { Blocked } from '../../model/common/errors';
 import { GATEWAY_POOL, oldestFirst } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
+import type { Intervals } from '../../model/operation/terms';
+import { Unanswered } from '../runtime/deadline';
 import { currentFence } from '../runtime/fence';
+import { untilOpen, waitUpTo } from '../runtime/wait';
 import type { Gateways } from './gateways';
-import type { Output, Ssh, SshTarget } from './pool';
-import { READING_VERBS, SCRIPT } from './verbs';
-import type { JobVerb, Verb, Verbs } from './verbs';
+import type { ExecOptions, Output, Ssh, SshTarget } from './pool';
+import { LIMIT_SECONDS, READING_VERBS, SCRIPT, USUAL_LIMIT_SECONDS } from './verbs';
+import type { JobResult, JobVerb, Verb, Verbs } from './verbs';
 
 const SSH_PORT = 22;
 const COMMAND_NOT_FOUND = 127;
+/** The host ends a job after 30 minutes. This is for a host that fails to. */
+const JOB_LIMIT_MS = 35 * 60_000;
+/** Nearly every job ends sooner, and its step already shows in the progress. */
+const QUIET_JOB_MS = 3 * 60_000;
 
 /** The path includes the script's hash, so that workers of different releases never run each other's script. */
 const SCRIPT_PATH = `/usr/local/lib/slipway/host-${createHash('sha256').update(SCRIPT).digest('hex').slice(0, 12)}.sh`;
@@ -27,6 +34,7 @@ export class Hosts {
   constructor(
     private readonly ssh: Ssh,
     private readonly gateways: Gateways,
+    private readonly intervals: Intervals,
     private readonly record: ClusterRecord,
     private readonly listMachines: () => Promise<Machine[]>,
   ) {}
@@ -78,12 +86,27 @@ export class Hosts {
     const signal = limit ? AbortSignal.any([cancellationSignal(), limit]) : cancellationSignal();
     // Bind the fence to this activity, or the connection's queue could run it in another activity's context.
     const fence = READING_VERBS.includes(verb) ? undefined : AsyncResource.bind(currentFence());
+    const deadline = (limitSeconds: number): ExecOptions => ({
+      limitMs: waitUpTo(this.intervals, 1000 * limitSeconds).timeoutMs,
+      overdue: () =>
+        new Unanswered(
+          `Host ${machine.name} accepts SSH, but has not finished the command ${verb} in ${limitSeconds} s.`,
+          'Look at that host, or restart its VM. A VM that is stopped is replaced.',
+        ),
+    });
+    const options = { ...deadline(LIMIT_SECONDS[verb] ?? USUAL_LIMIT_SECONDS), take, fence };
     const run = async (target: SshTarget): Promise<Output> => {
       const exec = (): Promise<Output> =>
-        this.ssh.exec(target, `sudo bash ${SCRIPT_PATH} ${verb}`, stdin, signal, { take, fence });
+        this.ssh.exec(target, `sudo bash ${SCRIPT_PATH} ${verb}`, stdin, signal, options);
       const first = await exec();
       if (first.code !== COMMAND_NOT_FOUND) return first;
-      const installed = await this.ssh.exec(target, INSTALL_SCRIPT, SCRIPT, signal);
+      const installed = await this.ssh.exec(
+        target,
+        INSTALL_SCRIPT,
+        SCRIPT,
+        signal,
+        deadline(USUAL_LIMIT_SECONDS),
+      );
       return installed.code === 0 ? exec() : installed;
     };
     const { code, stdout, stderr } =
@@ -104,7 +127,19 @@ export class Hosts {
     title: string = verb,
     redact = (log: string): string => log,
   ): Promise<void> {
-    const { state, log } = await this.call(machine, verb, input);
+    let job: JobResult = await this.call(machine, verb, input);
+    const running = closed(
+      `${title} is still running on ${machine.name}.`,
+      'Its log is in /var/log/slipway on that host.',
+    );
+    await untilOpen(
+      async () => {
+        if (job.state === 'running') job = await this.call(machine, 'await-job', { name: job.name });
+        return job.state === 'running' ? running : 'open';
+      },
+      { pollMs: 0, timeoutMs: JOB_LIMIT_MS, quietMs: QUIET_JOB_MS },
+    );
+    const { state, log } = job;
     if (state === 'succeeded') return;
     throw new Blocked(
       closed(

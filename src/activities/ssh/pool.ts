@@ -8,6 +8,7 @@ import type { ClientChannel } from 'ssh2';
 import { ADMIN_USER } from '../../model/cluster/node';
 import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
 import { closed } from '../../model/common/obstacle';
+import { withDeadline } from '../runtime/deadline';
 import type { Fence } from '../runtime/fence';
 import { CONNECT_TIMEOUT_MS, dial } from './dial';
 
@@ -37,6 +38,18 @@ interface Connection {
   sessions: pLimit.Limit;
   users: number;
   idle?: NodeJS.Timeout;
+  /** Set once a command has hung. No further command is sent on this connection. */
+  hung?: Error;
+}
+
+export interface ExecOptions {
+  /** How long the command may take once it is sent, and the error for one that takes longer. */
+  limitMs: number;
+  overdue: () => Error;
+  /** Consumes stdout. */
+  take?: (stdout: Readable) => Promise<string>;
+  /** Runs once a session is free, just before the command is sent. */
+  fence?: Fence;
 }
 
 /** The part of `SshPool` that activities use. */
@@ -57,36 +70,28 @@ export class SshPool {
     this.publicKey = publicKeyOf(privateKeys[0]);
   }
 
-  /** `take` consumes stdout. `fence` runs once a session is free, just before the command is sent. */
   async exec(
     target: SshTarget,
     command: string,
     stdin: string | Readable,
     signal: AbortSignal,
-    { take = text, fence }: { take?: (stdout: Readable) => Promise<string>; fence?: Fence } = {},
+    { limitMs, overdue, take = text, fence }: ExecOptions,
   ): Promise<Output> {
     const connection = this.use(target);
+    // sshd counts a session until its command exits, so a connection with hung commands soon takes no others.
+    const retire = (): Error => {
+      if (this.connections.get(idOf(target)) === connection) this.connections.delete(idOf(target));
+      return (connection.hung = overdue());
+    };
     try {
       const client = await connection.client;
       return await connection.sessions(async () => {
         await fence?.();
         signal.throwIfAborted();
-        const channel = await promisify<string, ClientChannel>(client.exec.bind(client))(command).catch(
-          messageOf,
+        if (connection.hung) throw connection.hung;
+        return withDeadline(limitMs, retire, (expired) =>
+          runCommand(client, command, stdin, take, AbortSignal.any([signal, expired])),
         );
-        // Report this as cut off: the command may have started even though no confirmation arrived.
-        if (typeof channel === 'string') return { code: null, stdout: '', stderr: channel };
-        try {
-          const ended = Promise.all([
-            once(channel, 'close', { signal }) as Promise<[number?]>,
-            take(channel),
-            text(channel.stderr),
-          ]);
-          const [[code], stdout, stderr] = await Promise.race([ended, feed(channel, stdin)]);
-          return { code: code ?? null, stdout, stderr };
-        } finally {
-          channel.close();
-        }
       });
     } finally {
       this.leave(connection);
@@ -220,6 +225,30 @@ export function wrongHostKey({ name, address }: Pick<SshTarget, 'name' | 'addres
       'Find out why, or stop that VM so that it is replaced.',
     ),
   );
+}
+
+async function runCommand(
+  client: Client,
+  command: string,
+  stdin: string | Readable,
+  take: (stdout: Readable) => Promise<string>,
+  signal: AbortSignal,
+): Promise<Output> {
+  const channel = await promisify<string, ClientChannel>(client.exec.bind(client))(command).catch(messageOf);
+  // Report this as cut off: the command may have started even though no confirmation arrived.
+  if (typeof channel === 'string') return { code: null, stdout: '', stderr: channel };
+  try {
+    signal.throwIfAborted();
+    const ended = Promise.all([
+      once(channel, 'close', { signal }) as Promise<[number?]>,
+      take(channel),
+      text(channel.stderr),
+    ]);
+    const [[code], stdout, stderr] = await Promise.race([ended, feed(channel, stdin)]);
+    return { code: code ?? null, stdout, stderr };
+  } finally {
+    channel.close();
+  }
 }
 
 /**

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import type { EtcdMember } from '../../model/cluster/etcd';
+import type { EtcdSpace } from '../../model/cluster/etcd-space';
 import type { Installation } from '../../model/kubernetes/addons';
 import type { Download } from '../../model/kubernetes/host-setup';
 import type { ApiUse, ReleaseReport } from '../../model/preflight/releases';
@@ -9,7 +10,9 @@ export const SCRIPT = readFileSync(path.join(__dirname, '../../../host/slipway-h
 
 export type JobState = 'none' | 'running' | 'succeeded' | 'failed';
 
+/** A job's verb answers when the job ends, or after ten seconds if it is still running. */
 export interface JobResult {
+  name: string;
   state: JobState;
   /** The end of the job's log, in base64. */
   log: string;
@@ -58,9 +61,10 @@ export interface Verbs {
     input: Verbs['init']['input'] & { pki: Files; etcd: { mirror: string; dataDir: string } };
     output: JobResult;
   };
+  'await-job': { input: { name: string }; output: JobResult };
   'join-state': { input: Nothing; output: { state: JobState } };
   'halt-join': { input: Nothing; output: Nothing };
-  'reset-join': { input: Nothing; output: Nothing };
+  'reset-join': { input: { etcdDataDir: string }; output: Nothing };
   'store-version': { input: { config: string; adminKubeconfig: string }; output: JobResult };
   'store-settings': { input: { config: string; withProxy: boolean }; output: JobResult };
   'upgrade-addons': {
@@ -86,7 +90,16 @@ export interface Verbs {
   'renew-certificates': { input: { kubeletPem: string; config?: string }; output: JobResult };
   /** Whether this host's etcd member is part of a quorum. */
   'etcd-serves': { input: Nothing; output: { serves: boolean } };
-  'etcd-members': { input: Nothing; output: { members: EtcdMember[] } };
+  'etcd-members': { input: Nothing; output: { members: EtcdMember[]; alarms: string[] } };
+  /** The size of this host's etcd database, and its quota. */
+  'etcd-space': { input: Nothing; output: Omit<EtcdSpace, 'member'> };
+  /** Discards the history before the current revision, on every member. */
+  'etcd-compact': { input: Nothing; output: JobResult };
+  'etcd-defragment': { input: Nothing; output: JobResult };
+  /** Clears the NOSPACE alarms of all members. */
+  'etcd-disarm': { input: Nothing; output: Nothing };
+  /** Counts the connections that this host forwards from these addresses or node ports to pods. */
+  'open-connections': { input: { addresses: string[]; ports: number[] }; output: { count: number } };
   'etcd-remove': { input: { id: string }; output: unknown };
   'etcd-move-leader': { input: { id: string }; output: unknown };
 }
@@ -111,7 +124,25 @@ export const READING_VERBS: string[] = [
   'etcd-database',
   'etcd-serves',
   'etcd-members',
+  'etcd-space',
+  'open-connections',
+  'await-job',
 ];
+
+/** The seconds that a verb may take before its host counts as hung. */
+export const USUAL_LIMIT_SECONDS = 20;
+export const LIMIT_SECONDS: Record<string, number> = {
+  'master-report': 60,
+  'halt-join': 100,
+  'use-balancer': 100,
+  'stop-control-plane': 150,
+  'reset-join': 300,
+  'inspect-release': 300,
+  run: 300,
+  'read-snapshot': 3600,
+  'read-database': 3600,
+  'write-snapshot': 3600,
+};
 
 /** The verbs that run as a systemd unit. Calling one again attaches to the running unit. */
 export type JobVerb =
@@ -125,4 +156,6 @@ export type JobVerb =
   | 'store-version'
   | 'store-settings'
   | 'upgrade-addons'
-  | 'apply-addon';
+  | 'apply-addon'
+  | 'etcd-compact'
+  | 'etcd-defragment';

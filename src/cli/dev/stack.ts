@@ -1,9 +1,12 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
+import type { TestWorkflowEnvironment } from '@temporalio/testing';
 import { quote } from 'shell-quote';
 import { DEFAULT_TASK_QUEUE } from '../../model/changes/requests';
 import { startSimulator } from '../../simulator';
+import type { Simulator } from '../../simulator';
 import { backupEnvironment } from './backup-store';
 import type { StackOptions } from './options';
 import { assertFree, lastingPort } from './ports';
@@ -14,6 +17,7 @@ import type { WorkerProcess } from './worker-process';
 
 const UI_PORT_OFFSET = 1000;
 const SAVE_EVERY_MS = 1000;
+const FAULT_POLL_MS = 200;
 
 /** Temporal with its UI, and the simulator. */
 export interface Stack {
@@ -69,8 +73,10 @@ export async function withStack(
     );
     save();
 
-    const temporal = await startTemporal({ port, uiPort, dbFilename: inDir('temporal.db') });
-    stops.push(() => temporal.teardown());
+    const start = (): Promise<TestWorkflowEnvironment> =>
+      startTemporal({ port, uiPort, dbFilename: inDir('temporal.db') });
+    const temporal = await start();
+    stops.push(obeyingOutages(temporal, start, simulator));
     const uiUrl = `http://127.0.0.1:${uiPort}`;
     const settings = {
       TEMPORAL_ADDRESS: `127.0.0.1:${port}`,
@@ -99,6 +105,29 @@ export async function withStack(
     rmSync(inDir('env'), { force: true });
     for (const stop of stops.reverse()) await stop();
   }
+}
+
+/** Keeps Temporal's server off while the fault `temporal-down` is in force. Returns a function that stops it for good. */
+function obeyingOutages(
+  first: TestWorkflowEnvironment,
+  start: () => Promise<TestWorkflowEnvironment>,
+  { state }: Simulator,
+): () => Promise<void> {
+  let isOver = false;
+  const obeying = (async (): Promise<void> => {
+    let server: TestWorkflowEnvironment | undefined = first;
+    while (!isOver) {
+      const isDown = state.faults.some(({ name }) => name === 'temporal-down');
+      if (isDown) await server?.teardown();
+      server = isDown ? undefined : (server ?? (await start()));
+      await sleep(FAULT_POLL_MS);
+    }
+    await server?.teardown();
+  })();
+  return () => {
+    isOver = true;
+    return obeying;
+  };
 }
 
 /** Quotes a value only if a shell needs it, so that simpler env file parsers read the same value. */

@@ -13,6 +13,7 @@ export type OperationType =
   | 'backup'
   | 'restore'
   | 'renew'
+  | 'defrag'
   | 'repair';
 export type Outcome = 'succeeded' | 'failed' | 'cancelled';
 

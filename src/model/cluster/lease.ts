@@ -62,6 +62,12 @@ export function clusterBusy(cluster: string, { type, workflowId }: Holder): Slip
   );
 }
 
+/** Whether the cluster may have existed at that time. A full list of operations no longer shows its first. */
+export function existedAt({ operations, lender, holder }: ClusterRecord, time: Date): boolean {
+  const first = operations[0] ?? lender ?? holder;
+  return operations.length >= RECENT_OPERATIONS || Date.parse(first?.startedAt ?? '') <= time.getTime();
+}
+
 export function mayLend(type: OperationType): boolean {
   return type === 'upgrade' || type === 'rollback' || type === 'deploy';
 }

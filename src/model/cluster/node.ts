@@ -94,6 +94,10 @@ export interface Observation {
   vacancies?: NodeRef[];
   /** Set when only the provider could be read. Membership is then unknown, so no node may be judged by it. */
   unreachable?: Obstacle;
+  /** The cluster is unreachable because a host accepts commands and does not finish them. */
+  hangs?: boolean;
+  /** etcd's alarms, such as `NOSPACE`. */
+  alarms?: string[];
 }
 
 /** Counts a pool's nodes, including those that await a replacement. A node and its replacement count as one. */

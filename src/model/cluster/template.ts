@@ -1,3 +1,4 @@
+import { traitsOf } from '../common/versions';
 import type { ClusterSpec, KubernetesSpec, Pool } from '../spec/cluster-spec';
 import type { Image, Spot } from '../spec/schema';
 
@@ -27,6 +28,12 @@ export interface SoftwareTemplate {
   /** The spec's configure script. */
   script?: string;
   settings?: ClusterSpec['settings'];
+}
+
+/** The series of etcd, such as `3.5`, that masters get at a Kubernetes version: the spec's, or else kubeadm's. */
+export function etcdSeriesAt({ kubeadm }: KubernetesSpec, version: string): string {
+  const { etcd } = kubeadm.clusterConfiguration as { etcd?: { local?: { imageTag?: string } } };
+  return /\d+\.\d+/.exec(etcd?.local?.imageTag ?? '')?.[0] ?? traitsOf(version).etcd;
 }
 
 /** `version` is the Kubernetes to run, if not the spec's. */

@@ -1,3 +1,4 @@
+import clamp from 'lodash/clamp';
 import sort from 'semver/functions/sort';
 import { z } from 'zod';
 
@@ -98,7 +99,11 @@ const MINORS = new Map<number, MinorTraits>([
   ],
 ]);
 
-const OLDEST_MINOR = Math.min(...MINORS.keys());
+/**
+ * The oldest minor that any release has accepted. It does not follow the table: a workflow parses its input again at
+ * each replay and hand-over, so a schema that refused more would break the operations that are open.
+ */
+const OLDEST_MINOR = 31;
 export const NEWEST_MINOR = Math.max(...MINORS.keys());
 export const MAX_KUBELET_LAG = 3;
 
@@ -144,9 +149,9 @@ export function isExact(version: string): boolean {
   return version !== seriesOf(version);
 }
 
-/** A minor that is newer than the table gets the traits of the table's last row. */
+/** A minor that is not in the table gets the traits of the nearest row. */
 export function traitsOf(version: string): MinorTraits {
-  return MINORS.get(Math.max(OLDEST_MINOR, Math.min(minorOf(version), NEWEST_MINOR))) as MinorTraits;
+  return MINORS.get(clamp(minorOf(version), Math.min(...MINORS.keys()), NEWEST_MINOR)) as MinorTraits;
 }
 
 export function removedGates(version: string): string[] {

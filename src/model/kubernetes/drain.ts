@@ -22,6 +22,26 @@ export function mustLeave(pod: V1Pod): boolean {
   );
 }
 
+/** What one drain remembers from round to round. */
+export interface Drain {
+  forced: boolean;
+  /** The workloads that were healthy when the operation began to move them. */
+  displaced: string[];
+  /** The UIDs of the pods that this drain has set out to evict. */
+  pods: Set<string | undefined>;
+  /** The controllers that have lost a pod to this drain. */
+  controllers: Set<string | undefined>;
+}
+
+export function controllerOf({ metadata }: V1Pod): string | undefined {
+  return metadata?.ownerReferences?.find(({ controller }) => controller)?.uid ?? metadata?.namespace;
+}
+
+/** A pod that tolerates the cordon can come back as fast as it is evicted, so a drain does not chase it. */
+export function hasReturned(pod: V1Pod, { pods, controllers }: Drain): boolean {
+  return !pods.has(pod.metadata?.uid) && controllers.has(controllerOf(pod));
+}
+
 export function isOverdue({ metadata }: V1Pod, now: number): boolean {
   return (
     metadata?.deletionTimestamp !== undefined && now > metadata.deletionTimestamp.getTime() + REPORTING_MS

@@ -11,6 +11,7 @@ import { poolNamed } from '../spec/cluster-spec';
 import { API_PORT } from '../spec/network-schema';
 import { hasCloudProvider } from '../spec/provider-section';
 import { LABELS, STARTUP_TAINT } from './nodes';
+import { EXCLUDED_LABEL } from './service-balancers';
 
 const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
 export const DISCOVERY_FILE = '/run/slipway/discovery.conf';
@@ -54,6 +55,12 @@ function clusterConfiguration(record: ClusterRecord): object {
 
 function nodeRegistration(record: ClusterRecord, node: Joiner): object {
   const taints = [STARTUP_TAINT, ...poolNamed(record.spec, node.pool).taints];
+  const labels = [
+    `${LABELS.clusterId}=${record.id}`,
+    `${LABELS.pool}=${node.pool}`,
+    // kubeadm sets this too, but only after the Node exists, when a balancer may already have taken it.
+    ...(node.pool === MASTER_POOL ? [`${EXCLUDED_LABEL}=`] : []),
+  ];
   return {
     name: node.name,
     criSocket: 'unix:///run/containerd/containerd.sock',
@@ -61,7 +68,7 @@ function nodeRegistration(record: ClusterRecord, node: Joiner): object {
     kubeletExtraArgs: [
       { name: 'node-ip', value: node.address },
       ...(hasCloudProvider(record.spec) ? [{ name: 'cloud-provider', value: 'external' }] : []),
-      { name: 'node-labels', value: `${LABELS.clusterId}=${record.id},${LABELS.pool}=${node.pool}` },
+      { name: 'node-labels', value: labels.join(',') },
       {
         name: 'register-with-taints',
         value: taints.map(({ key, value = '', effect }) => `${key}=${value}:${effect}`).join(','),

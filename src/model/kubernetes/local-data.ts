@@ -50,7 +50,7 @@ function meets(
 }
 
 /** Whether a term selects particular nodes. A zonal disk is not local, even if its zone has only one node. */
-function pinsToNodes({ matchExpressions = [], matchFields = [] }: V1NodeSelectorTerm): boolean {
+export function pinsToNodes({ matchExpressions = [], matchFields = [] }: V1NodeSelectorTerm): boolean {
   return (
     matchFields.length > 0 ||
     matchExpressions.some(({ key, operator }) => operator === 'In' && NODE_KEY.test(key))

@@ -1,5 +1,7 @@
 import type { V1Node, V1Taint } from '@kubernetes/client-node';
 import type { Pool } from '../spec/cluster-spec';
+import { ANNOTATIONS } from './nodes';
+import { EXCLUDED_LABEL } from './service-balancers';
 
 /** The labels, annotations and taints that users put on a node, which are preserved for its replacement. */
 export interface NodeMetadata {
@@ -26,8 +28,10 @@ function isUsers(key: string): boolean {
 export function userMetadataOf({ metadata, spec }: V1Node): NodeMetadata {
   const own = (entries: Record<string, string> = {}): Record<string, string> =>
     Object.fromEntries(Object.entries(entries).filter(([key]) => isUsers(key)));
+  const labels = own(metadata?.labels);
+  if (metadata?.annotations?.[ANNOTATIONS.excluded]) delete labels[EXCLUDED_LABEL];
   return {
-    labels: own(metadata?.labels),
+    labels,
     annotations: own(metadata?.annotations),
     taints: (spec?.taints ?? [])
       .filter(({ key }) => isUsers(key))

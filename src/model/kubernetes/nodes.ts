@@ -9,6 +9,7 @@ import { poolNamed } from '../spec/cluster-spec';
 import type { Taint } from '../spec/schema';
 
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
+export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 
 export const LABELS = {
   clusterId: 'slipway/cluster-id',
@@ -22,6 +23,8 @@ export const ANNOTATIONS = {
   joinStage: 'slipway/stage',
   retirement: 'slipway/retirement',
   cordoned: 'slipway/cordoned',
+  /** When Slipway, and not a user, took the node out of the load balancers of Services. */
+  excluded: 'slipway/excluded',
 } as const;
 
 export const STARTUP_TAINT: Taint = { key: 'slipway/starting', effect: 'NoSchedule' };
@@ -32,11 +35,11 @@ export const STARTUP_TAINT: Taint = { key: 'slipway/starting', effect: 'NoSchedu
  */
 export const STALE_TAINT: Taint = { key: 'slipway/stale', effect: 'PreferNoSchedule' };
 
-const UNINITIALISED = 'node.cloudprovider.kubernetes.io/uninitialized';
+export const UNINITIALISED = 'node.cloudprovider.kubernetes.io/uninitialized';
 
 const CONTROL_PLANE_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
-function isReady({ status }: V1Node | V1Pod): boolean {
+export function isReady({ status }: V1Node | V1Pod): boolean {
   return status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false;
 }
 

@@ -32,6 +32,11 @@ export function healthGate(gate: string, workload?: Workload): Verdict {
     : 'open';
 }
 
+/** Whether a DaemonSet's controller wants a pod on some node that has none. */
+export function lacksPods({ status }: V1DaemonSet): boolean {
+  return (status?.currentNumberScheduled ?? 0) < (status?.desiredNumberScheduled ?? 0);
+}
+
 export function addonReady(addon: string, name: string, workload?: Workload): Verdict {
   const why = unavailability(workload, { updated: true });
   return why

@@ -11,6 +11,9 @@ export const SIGNALS = {
   /** This signal has no handler. It only makes Temporal schedule a workflow task for the run. */
   handOver: 'handOver',
 } as const;
+/** Stands for an argument that is not JSON, such as a signal's input with another encoding. */
+export const UNDECODABLE = Symbol('undecodable');
+
 export const QUERIES = { progress: 'progress', record: 'record' } as const;
 export const UPDATES = {
   claim: 'claim',
@@ -25,6 +28,7 @@ export const OPERATION_WORKFLOWS = [
   'adoptCluster',
   'applyCluster',
   'createCluster',
+  'defragmentEtcd',
   'deleteCluster',
   'deployWorkload',
   'renewCertificates',

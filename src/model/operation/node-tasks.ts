@@ -101,7 +101,7 @@ export function dropUnplanned(
  * Marks a step as running, and names its node if that is new. A step that keeps succeeding without effect
  * is blocked instead.
  */
-export function beginTask(context: TaskContext, step: Step, now: number): NodeTask {
+export function beginTask(context: TaskContext, { displaces = [], ...step }: Step, now: number): NodeTask {
   const { operation, lease } = context;
   const node = step.node ?? nodeName(lease.cluster, step.pool, lease.epoch, ++operation.nodesNamed);
   const earlier = earlierTry(operation, step);
@@ -111,6 +111,7 @@ export function beginTask(context: TaskContext, step: Step, now: number): NodeTa
   enterStep(task, firstStep, now);
   operation.nodes[node] = task;
   operation.hasBegun = true;
+  operation.displaced = [...new Set([...operation.displaced, ...displaces])];
   if (earlier || (context.successes.get(keyOf(task.plan)) ?? 0) < MAX_QUICK_REPEATS) task.isRunning = true;
   else obstruct(context, task, withoutEffect(task.plan), now);
   return task;
@@ -129,6 +130,7 @@ export function optionsFor(
     skipSoak: isHurried || plan.skipsSoak === true,
     acceptsLoss: operation.lossAccepted.includes(plan.node),
     isWindDown: isWindingDown,
+    ...(traitsOfStep(plan).disruptsWorkloads && !isWindingDown && { displaced: operation.displaced }),
     waitedMs: began.drain && !blockedIn && !forced ? now - Date.parse(began.drain) : 0,
   };
 }

@@ -1,7 +1,9 @@
 import type { Backup } from '../cluster/backups';
+import type { EtcdStatus } from '../cluster/etcd-space';
 import type { OperationType, Outcome } from '../cluster/holder';
 import type { CheckResult } from '../common/checks';
 import type { Obstacle } from '../common/obstacle';
+import type { Regression } from '../kubernetes/displacement';
 import type { NodeStep } from '../planner/traits';
 import type { Action } from '../planner/types';
 import type { UpgradePlan } from '../preflight/dry-run';
@@ -40,6 +42,8 @@ export interface Progress {
   changes?: SpecChange[];
   /** What the operation could not, or would not, remove. */
   left: string[];
+  /** What workloads may have noticed, such as a pod that returned to a drained node. At most 100. */
+  warnings: string[];
   /**
    * The outcome of the last signal, such as a `force` that found nothing to override. For a run that has ended,
    * what had blocked it.
@@ -49,13 +53,20 @@ export interface Progress {
 
 export interface OperationResult extends Pick<
   Progress,
-  'cluster' | 'type' | 'nodesCreated' | 'nodesDeleted' | 'checks' | 'changes' | 'left'
+  'cluster' | 'type' | 'nodesCreated' | 'nodesDeleted' | 'checks' | 'changes' | 'left' | 'warnings'
 > {
   /** Dry runs only. A delete sets `deletion`, and every other operation sets `plan`. */
   plan?: UpgradePlan;
   deletion?: Deletion;
   /** The Kubernetes objects that a deploy or an undeploy removed. */
   removed?: ObjectName[];
+  /**
+   * For an upgrade, a rollback, an apply or a scale: up to 100 workloads that were healthy before it, and are not now.
+   * Absent if that could not be found out.
+   */
+  regressions?: Regression[];
+  /** For a defragmentation: etcd's state afterwards. */
+  etcd?: EtcdStatus;
   /** The backup that the operation took, or restored from. */
   backup?: Backup;
 }
@@ -66,6 +77,7 @@ export interface NodeReport {
   node?: string;
   step?: NodeStep;
   waitingFor?: Obstacle;
+  warning?: string;
 }
 
 /** What a dry run of a delete finds. */

@@ -121,7 +121,7 @@ function canaryOf({ intent }: Loop, pool: string): string {
 /** The part of the operation's state that the planner needs and cannot observe. */
 function workOf(loop: Loop): Work {
   const { operation, intent, abandoned } = loop;
-  const { accepted, stage, forceAll, fresh, canariesPassed } = operation;
+  const { accepted, stage, forceAll, fresh, canariesPassed, displaced } = operation;
   return {
     ...stage.loopMemory,
     running: runningTasks(operation).map(({ plan }) => plan),
@@ -130,6 +130,7 @@ function workOf(loop: Loop): Work {
     accepted,
     canariesPassed: poolsRolledBy(intent).filter((pool) => canariesPassed.includes(canaryOf(loop, pool))),
     fresh,
+    displaced,
     gatesForced: forceAll || stage.forced !== undefined,
     ignoresWindows: ignoresWindows(operation),
   };
@@ -149,6 +150,7 @@ function actOn(
   };
 
   operation.closedWindow = ignoresWindows(operation) ? undefined : closedWindow?.obstacle;
+  operation.displaced = plan.displaced ?? operation.displaced;
   if (canaries) {
     operation.canariesPassed.push(...canaries.map((pool) => canaryOf(loop, pool)));
     pauseOperation(operation, canaryPause(canaries));
@@ -175,12 +177,12 @@ function actOn(
 }
 
 /** A node can be unready for a moment, so only an obstacle that lasts becomes a block. */
-function showObstacle(loop: Loop, { obstacle, blockAfterMs = 0 }: Plan, now: number): void {
+function showObstacle(loop: Loop, { obstacle, waitingFor, blockAfterMs = 0 }: Plan, now: number): void {
   const { stage } = loop.operation;
   stage.obstructedSince = obstacle && (stage.obstructedSince ?? (stage.block ? 0 : now));
   const hasLasted =
     now - (stage.obstructedSince ?? now) >= Math.max(blockAfterMs, loop.terms.intervals.retryMs);
-  stage.waitingFor = obstacle;
+  stage.waitingFor = obstacle ?? waitingFor;
   stage.block = obstacle && hasLasted ? { obstacle } : undefined;
 }
 

@@ -2,6 +2,7 @@ import type { Holder, OperationType, Outcome } from '../cluster/holder';
 import type { NodeRef } from '../cluster/node';
 import type { CheckResult } from '../common/checks';
 import type { AttemptObstacle, Obstacle } from '../common/obstacle';
+import type { Regression } from '../kubernetes/displacement';
 import type { NodeStep } from '../planner/traits';
 import type { NodeStepPlan, Work } from '../planner/types';
 import type { SpecChange } from '../spec/changes';
@@ -69,6 +70,12 @@ export interface OperationState extends Carried, Checkpoint, Tally {
   backup?: OperationResult['backup'];
   /** Nodes to read again one by one, because the provider's lists can lag behind a create or a delete. */
   nodesToReread: NodeRef[];
+  /** The workloads that were healthy when a drain began to move them, and have not been seen to recover since. */
+  displaced: string[];
+  warnings: string[];
+  regressions?: Regression[];
+  /** Why the operation cannot get or renew its lease, which is no fault of any stage. */
+  outage?: Obstacle;
   /** The new nodes that only the provider knows of, and the cluster does not. */
   fresh: string[];
   /** The operation's new nodes whose predecessors it has not removed yet. */
@@ -93,6 +100,8 @@ export function stateFrom(now: number, carried?: Continuation): OperationState {
     nodes: {},
     checks: [],
     nodesToReread: [],
+    displaced: [],
+    warnings: [],
     fresh: [],
     spares: [],
   };
@@ -132,7 +141,7 @@ export function forceTask(task: Task): void {
 
 export function phaseOf(state: OperationState): Exclude<Phase, Outcome> {
   if (state.paused) return 'paused';
-  if (tasksOf(state).some(({ block }) => block)) return 'blocked';
+  if (state.outage || tasksOf(state).some(({ block }) => block)) return 'blocked';
   return state.closedWindow ? 'paused' : 'running';
 }
 
@@ -146,6 +155,7 @@ export function operationProgress(
     state;
   const tasks = tasksOf(state);
   const holds = [
+    state.outage,
     ...tasks.map(({ block }) => block?.obstacle),
     paused,
     closedWindow,
@@ -171,6 +181,7 @@ export function operationProgress(
     checks,
     ...(changes && { changes }),
     left,
+    warnings: state.warnings,
     notice: borrower ? `Its lease is lent to ${borrower.workflowId}.` : (state.notice ?? null),
   };
 }

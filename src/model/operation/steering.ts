@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { forceInput } from '../changes/requests';
 import type { Holder, OperationType } from '../cluster/holder';
 import { mayLend } from '../cluster/lease';
@@ -5,6 +6,7 @@ import type { CheckName } from '../common/checks';
 import { poolOf } from '../common/names';
 import { closed } from '../common/obstacle';
 import type { Obstacle } from '../common/obstacle';
+import type { NodeStep } from '../planner/traits';
 import type { NodeReport } from './progress';
 import { enterStep, forceTask, phaseOf, tasksOf } from './state';
 import type { OperationState, Task } from './state';
@@ -28,6 +30,17 @@ export interface Reaction {
 }
 
 const NO_REACTION: Reaction = { wakes: false };
+const MOST_WARNINGS = 100;
+
+/** Anyone can send any signal, and a report that could not be displayed would fail every task of the workflow. */
+export const nodeReport = z
+  .object({
+    node: z.string(),
+    step: z.string().transform((step) => step as NodeStep),
+    waitingFor: z.object({ reason: z.string(), remedy: z.string(), forcible: z.boolean() }),
+    warning: z.string(),
+  })
+  .partial();
 
 export function pauseOperation(state: OperationState, why: Obstacle): Reaction {
   Object.assign(state, { paused: why, notice: undefined });
@@ -105,7 +118,11 @@ function acceptDataLoss(state: OperationState, cluster: string, node: string): R
 
 /** Handles a running task's report of which step it has reached, or what it is waiting for. */
 export function takeReport(state: OperationState, report: NodeReport | undefined, now: number): Reaction {
-  const { stage, nodes } = state;
+  const { stage, nodes, warnings } = state;
+  if (report?.warning !== undefined) {
+    if (warnings.length < MOST_WARNINGS && !warnings.includes(report.warning)) warnings.push(report.warning);
+    return NO_REACTION;
+  }
   if (report?.node === undefined && stage.isRunning && !stage.forced) stage.waitingFor = report?.waitingFor;
   const task = Object.values(nodes).find(({ plan }) => plan.node === report?.node);
   if (!report || !task?.isRunning) return NO_REACTION;

@@ -41,4 +41,6 @@ export interface StepOptions {
   /** The operator has accepted the loss of this node's local data. */
   acceptsLoss?: boolean;
   isWindDown?: boolean;
+  /** For a drain: the workloads that were healthy when the operation began to move them. */
+  displaced?: string[];
 }

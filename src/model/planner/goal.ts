@@ -15,6 +15,7 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
     const asked = counts.get(name);
     const policy = rolloutPolicyOf(record, name);
     const { zones, template } = poolRecord(templates, name);
+    const largest = Math.max(count, asked?.from ?? 0);
     return {
       cluster: record.spec.name,
       name,
@@ -25,6 +26,7 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
       version: template.kubernetes?.version,
       maxSurge: nodesIn(policy.maxSurge, count),
       maxUnavailable: nodesIn(policy.maxUnavailable, count),
+      maxRemovals: Math.max(1, nodesIn(policy.maxSurge, largest) + nodesIn(policy.maxUnavailable, largest)),
       canary: intent.kind === 'reconcile' && intent.only ? 0 : policy.canary,
       quorum: role === 'master' && record.profile.quorum,
       epoch: record.holder?.epoch,

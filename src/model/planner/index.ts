@@ -1,3 +1,4 @@
+import { alarmObstacle } from '../cluster/etcd-space';
 import type { Observation } from '../cluster/node';
 import { allRecognised } from '../cluster/removal';
 import { roleOf } from '../common/names';
@@ -39,7 +40,7 @@ export function plan(goal: Goal, observation: Observation, work: Work): Plan {
   const reached = steps.length === 0 && !next.obstacle && !next.canaries;
   const nodeUpdates =
     work.running.length === 0 && !isMachinesOnly(intent)
-      ? nodeUpdatesOf(goal, observation, reached)
+      ? nodeUpdatesOf(goal, observation, work, reached)
       : undefined;
   return { ...next, steps, ...(nodeUpdates && { nodeUpdates }) };
 }
@@ -56,6 +57,8 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
   for (const role of TIERS) {
     if (role === policy?.later) break;
     if (unreachable && role !== 'gateway') return { steps: [], obstacle: unreachable };
+    const alarm = role === 'gateway' ? undefined : alarmObstacle(pools[0]?.cluster ?? '', observation.alarms);
+    if (alarm) return { steps: [], obstacle: alarm };
     const plans = plansOf(role);
     const steps = plans.flatMap((each) => each.steps);
     const { obstacle, isTransient } = plans.find((each) => each.obstacle) ?? {};

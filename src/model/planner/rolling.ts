@@ -36,10 +36,14 @@ export function planRolling(view: PoolView, accepted: string[], { sparesOnly, in
   // `standing` includes unready nodes, so that they are not all deleted at once when they all look unready.
   let standing = [...keep, ...surplus].filter(isStanding).length;
   let available = [...keep, ...surplus].filter(isAvailable).length;
+  const isInUse = ({ vm, joinStage }: NodeState): boolean => vm === 'running' && joinStage === 'valid';
+  let going = [...view.deleting, ...surplus.filter(({ retirement }) => retirement)].filter(isInUse).length;
   const removals: Step[] = [];
   for (const node of surplus.filter(isIdle)) {
     if (isStanding(node)) {
       if (awaitSpares || standing <= floor || (isAvailable(node) && available <= floor)) continue;
+      if (going >= goal.maxRemovals) continue;
+      going += 1;
       standing -= 1;
       available -= Number(isAvailable(node));
     }

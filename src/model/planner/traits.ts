@@ -59,9 +59,9 @@ function disruptionsAmong(
 /** Marks the steps that would disrupt a node in service, and so must wait for their pool's health gates. */
 export function withGatesMarked(intent: Intent, nodes: NodeState[], steps: Step[]): Step[] {
   const { disrupts } = disruptionsAmong(nodes);
-  const rolled = intent.kind === 'reconcile' ? intent.replace : [];
+  // A wind-down waits for nothing.
   return steps.map((step) =>
-    rolled.includes(step.pool) && disrupts(step) ? { ...step, gated: true } : step,
+    intent.kind === 'reconcile' && disrupts(step) ? { ...step, gated: true } : step,
   );
 }
 

@@ -27,8 +27,10 @@ export interface Step {
   skipsSoak?: boolean;
   /** The step removes an unusable node. That may end a block, so it runs even while the operation is blocked. */
   unusable?: boolean;
-  /** The step waits for its pool's health gates. */
+  /** The step waits for its pool's health gates, and for the workloads that earlier steps have moved. */
   gated?: boolean;
+  /** The healthy workloads whose pods the step will evict. */
+  displaces?: string[];
 }
 
 export type NodeStepPlan = Step & { node: string };
@@ -43,6 +45,8 @@ export interface PoolGoal {
   version?: string;
   maxSurge: number;
   maxUnavailable: number;
+  /** How many nodes in service may be removed at a time, whatever the reason. */
+  maxRemovals: number;
   canary: number;
   quorum: boolean;
   /** The epoch of this operation, which is in the names of the nodes that it makes. */
@@ -81,6 +85,8 @@ export interface Work {
   fresh?: string[];
   /** A node could not be provisioned ahead of its turn, so the others wait for theirs. */
   aheadFailed?: boolean;
+  /** The workloads that were healthy when a step began to move them, and have not been seen to recover since. */
+  displaced?: string[];
   /** The operator has forced the health gates. */
   gatesForced?: boolean;
   ignoresWindows?: boolean;
@@ -100,6 +106,10 @@ export interface Plan {
   steps: Step[];
   /** Why nothing can be done although the goal is not reached. */
   obstacle?: Obstacle;
+  /** Why a step waits for steps that are running. That never becomes a block, as those have limits of their own. */
+  waitingFor?: Obstacle;
+  /** What remains of `Work.displaced`, if that was looked at. */
+  displaced?: string[];
   /** The obstacle usually clears by itself. */
   isTransient?: boolean;
   /** How long the obstacle may last before a person is needed, if longer than one retry. */

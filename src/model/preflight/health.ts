@@ -1,3 +1,5 @@
+import { alarmObstacle, describeSpace, fullest, isNearlyFull } from '../cluster/etcd-space';
+import type { EtcdSpace } from '../cluster/etcd-space';
 import { isInService } from '../cluster/node';
 import type { NodeState, Observation } from '../cluster/node';
 import { failed, passed, warning, worstOf } from '../common/checks';
@@ -6,8 +8,16 @@ import { someOf } from '../common/errors';
 
 const names = (nodes: NodeState[]): string => someOf(nodes.map(({ name }) => name));
 
-export function etcdHealth({ nodes, unreachable }: Observation): Finding {
+export function etcdHealth(
+  cluster: string,
+  { nodes, unreachable, alarms }: Observation,
+  spaces: EtcdSpace[],
+): Finding {
   if (unreachable) return failed(unreachable.reason, unreachable.remedy);
+  const space = fullest(spaces);
+  const size = space ? ` ${describeSpace(space)}` : '';
+  const alarm = alarmObstacle(cluster, alarms);
+  if (alarm) return failed(`${alarm.reason}${size}`, alarm.remedy);
   const members = nodes.filter(({ member }) => member);
   const unhealthy = members.filter(({ member }) => !member?.healthy);
   const sick = unhealthy.filter(isInService);
@@ -17,12 +27,14 @@ export function etcdHealth({ nodes, unreachable }: Observation): Finding {
       'Fix it or, if the other masters hold a majority without it, stop its VM so that it is replaced.',
     );
   }
+  if (space && isNearlyFull(space))
+    return warning(describeSpace(space), `Run slipway etcd defrag ${cluster}.`);
   return unhealthy.length > 0
     ? warning(
         `The etcd member of ${names(unhealthy)} is dead or has not joined.`,
         'Slipway repairs or replaces it first.',
       )
-    : passed(`etcd has ${members.length} members, all healthy.`);
+    : passed(`etcd has ${members.length} members, all healthy.${size}`);
 }
 
 /** `tolerated` selects the nodes whose poor health may be the very reason for the operation. */

@@ -1,6 +1,7 @@
 import lt from 'semver/functions/lt';
 import { kubernetesOf, poolRecord, settledVersion } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
+import { etcdSeriesAt } from '../cluster/template';
 import type { Template } from '../cluster/template';
 import { failed, passed, refused, warning, worstOf } from '../common/checks';
 import type { Finding } from '../common/checks';
@@ -73,11 +74,8 @@ export function kubeadmConfiguration(releases: ReleaseReport[]): Finding {
 /** Whether any hop may move etcd to another series. If so, the check of etcd's upgrade path must be conclusive. */
 export function mayCrossEtcdSeries(present: ClusterRecord, hops: ClusterRecord[]): boolean {
   const seriesIn = (record: ClusterRecord, version = kubernetesOf(record).version): string => {
-    const { etcd } = kubernetesOf(record).kubeadm.clusterConfiguration as {
-      etcd?: { local?: { imageTag?: string } };
-    };
-    const pinned = poolRecord(record, MASTER_POOL).template.etcdVersion ?? etcd?.local?.imageTag;
-    return /\d+\.\d+/.exec(pinned ?? '')?.[0] ?? traitsOf(version).etcd;
+    const { etcdVersion } = poolRecord(record, MASTER_POOL).template;
+    return etcdVersion ? seriesOf(etcdVersion) : etcdSeriesAt(kubernetesOf(record), version);
   };
   return hops.some((hop) => seriesIn(hop) !== seriesIn(present, settledVersion(present)));
 }

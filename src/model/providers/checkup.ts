@@ -3,6 +3,7 @@ import type { CheckResult } from '../common/checks';
 export const CHECKUPS = [
   'temporal',
   'worker',
+  'clock',
   'ssh-key',
   'azure-credential',
   'azure-permissions',

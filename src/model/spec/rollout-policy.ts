@@ -44,6 +44,9 @@ const DEFAULTS = {
   healthGates: [],
 };
 
+/** As long as AWS's load balancers wait for a target's connections by default. */
+export const CONNECTION_TIMEOUT = '5m';
+
 const about = (field: keyof typeof DEFAULTS, description: string): z.GlobalMeta => ({
   description,
   default: DEFAULTS[field],
@@ -56,8 +59,20 @@ const common = z.strictObject({
     about('volumeTimeout', "How long to wait for a drained node's volumes to detach"),
   ),
   readyTimeout: duration.meta(
-    about('readyTimeout', 'After this, a node that is not valid blocks, and so does a health gate'),
+    about(
+      'readyTimeout',
+      'After this, a node that is not valid blocks, and so does a health gate or a moved workload',
+    ),
   ),
+  connectionTimeout: duration.meta({
+    description: 'How long a node that has left the load balancers waits for its open connections to end',
+    default: CONNECTION_TIMEOUT,
+  }),
+  protectWorkloads: z.boolean().meta({
+    description:
+      "Whether drains keep a workload's last ready replica, and wait for moved workloads to recover",
+    default: true,
+  }),
   soak: duration.meta(about('soak', 'How long a new node must stay healthy')),
   emptyDir: podPolicy.meta(
     about('emptyDir', 'Whether a drain evicts pods with `emptyDir` data, or waits for a person'),
@@ -96,8 +111,13 @@ export const masterSettings = common
   .partial();
 
 export type RolloutSettings = z.output<typeof poolSettings>;
-/** Stored specs may lack `localData`, so test it only for `delete`. Absent means `block`. */
-export type RolloutPolicy = Required<Omit<RolloutSettings, 'localData'>> & Pick<RolloutSettings, 'localData'>;
+/** Stored specs may lack these, so their defaults apply where they are read. */
+type AddedLater = 'localData' | 'connectionTimeout' | 'protectWorkloads';
+export type RolloutPolicy = Required<Omit<RolloutSettings, AddedLater>> & Pick<RolloutSettings, AddedLater>;
+
+export function protectsWorkloads({ protectWorkloads = true }: RolloutPolicy): boolean {
+  return protectWorkloads;
+}
 
 /** Percentages round up, so that any percentage above zero allows at least one node. */
 export function nodesIn(share: Amount, poolSize: number): number {

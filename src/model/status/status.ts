@@ -5,6 +5,8 @@ import type { Expiry } from '../cluster/certificates';
 import { notReady, ready, withTransitionTimes, unknown, criticalConditions } from '../cluster/conditions';
 import type { ClusterState, Condition, ConditionReading } from '../cluster/conditions';
 import { hasEvenVoters } from '../cluster/etcd';
+import { alarmObstacle } from '../cluster/etcd-space';
+import type { EtcdSpace, EtcdStatus } from '../cluster/etcd-space';
 import type { OperationType } from '../cluster/holder';
 import { isServing } from '../cluster/node';
 import type { NodeState, Observation, VmState } from '../cluster/node';
@@ -53,6 +55,8 @@ export interface ClusterStatus {
   conditions: Condition[];
   /** The certificate that expires first. Null without Kubernetes, or if no host has ever been queried. */
   certificates: Expiry | null;
+  /** Null without Kubernetes, or if etcd could not be asked. */
+  etcd: EtcdStatus | null;
   lastBackup: Backup | null;
   operation:
     ({ workflowId: string } & Pick<Progress, 'type' | 'phase' | 'waitingFor' | 'stage' | 'nodes'>) | null;
@@ -94,6 +98,7 @@ export interface Probe extends Observation {
   providerFailed?: boolean;
   resourceIds: ResourceIds;
   certificates?: Expiry;
+  spaces?: EtcdSpace[];
   /** Why operations or repairs would leave the cluster or a node alone. */
   holds?: string[];
 }
@@ -116,7 +121,7 @@ export function statusOf(
     return verdict === 'open' ? ready(type) : notReady(type, 'NodesNotReady', verdict.reason);
   });
   const [state, ...reasons] = degradedBy(
-    [...(probe.holds ?? []), ...risksOf(nodes)],
+    [...(probe.holds ?? []), ...risksOf(spec.name, probe)],
     intendedState(record, operation?.type) ??
       withExpiry(
         spec.name,
@@ -151,6 +156,7 @@ export function statusOf(
     failureDomains: [...new Set(Object.values(record.pools).flatMap(({ zones }) => zones))].sort(),
     conditions: withTransitionTimes(record.conditions, [whole, ...parts, ...roles], now),
     certificates: earliest([probe.certificates, recorded]) ?? null,
+    etcd: probe.alarms ? { alarms: probe.alarms, members: probe.spaces ?? [] } : null,
     lastBackup: record.lastBackup ?? null,
     operation,
     nodes: nodes.toSorted(oldestFirst).map((node) => nodeStatus(node, probe.resourceIds)),
@@ -209,10 +215,12 @@ function degradedBy(findings: string[], [state, ...reasons]: Reasoned): Reasoned
   return [state === 'Nominal' && findings.length > 0 ? 'Degraded' : state, ...findings, ...reasons];
 }
 
-function risksOf(nodes: NodeState[]): string[] {
+function risksOf(cluster: string, { nodes, alarms }: Observation): string[] {
+  const alarm = alarmObstacle(cluster, alarms);
   const recognition = allRecognised(nodes);
   const voters = nodes.flatMap(({ member }) => (member?.voting ? member : []));
   return [
+    ...(alarm ? [`${alarm.reason} ${alarm.remedy}`] : []),
     ...(recognition === 'open' ? [] : [`${recognition.reason} ${recognition.remedy}`]),
     ...(hasEvenVoters(voters)
       ? [`etcd has ${voters.length} voters, and so survives no more failures than with ${voters.length - 1}.`]

@@ -48,6 +48,7 @@ export function detailsOf({
     ],
     ['Changes', changes.map(describeChange)],
     ['Notice', notice ? [notice] : []],
+    ['Warnings', counts.warnings],
     ['Left', counts.left],
   ];
   return markdown(

@@ -7,6 +7,8 @@ import { includes } from './orders';
 import type { OrderBook, PoolLimits } from './orders';
 import { etcdOf } from './quorum';
 
+const CORDON = 'node.kubernetes.io/unschedulable';
+
 function poolIn({ vms }: Facts, { cluster, pool }: Vm): Vm[] {
   return vms.filter((vm) => vm.cluster === cluster && vm.pool === pool);
 }
@@ -38,7 +40,13 @@ function isLive(facts: Facts, { name, running, host }: Vm): boolean {
 function workOn({ clusters }: Facts, node: string): Pod[] {
   return clusters
     .flatMap(({ pods }) => pods)
-    .filter((pod) => pod.spec.nodeName === node && !isDaemon(pod) && !isMirror(pod) && !isFinished(pod));
+    .filter((pod) => pod.spec.nodeName === node && !isDaemon(pod) && !isMirror(pod) && !isFinished(pod))
+    .filter((pod) => !toleratesCordon(pod));
+}
+
+/** No drain can keep such a pod off its node. */
+function toleratesCordon({ spec: { tolerations = [] } }: Pod): boolean {
+  return tolerations.some(({ key, operator }) => operator === 'Exists' && (key ?? CORDON) === CORDON);
 }
 
 /**

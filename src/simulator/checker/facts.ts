@@ -27,6 +27,7 @@ export interface Vm {
 }
 
 export interface ClusterFacts extends Pick<Cluster, 'id' | 'name' | 'members'> {
+  hasAlarm: boolean;
   nodes: Node[];
   pods: Pod[];
   secrets: string[];
@@ -95,6 +96,7 @@ export function factsOf(azure: State, site: SiteState, faults: Faults, scope: Sc
   const clusters = Object.values(site.clusters).map((cluster) => ({
     id: cluster.id,
     name: cluster.name,
+    hasAlarm: cluster.space?.hasAlarm === true,
     members: cluster.members.map((member) => ({ ...member })),
     nodes: scope.node ? vms.flatMap(({ name }) => find(cluster, 'nodes', name) ?? []) : all(cluster, 'nodes'),
     pods: scope.onlyCounted ? [] : scope.node ? podsOn(cluster, scope.node) : all(cluster, 'pods'),

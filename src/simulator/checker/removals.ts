@@ -113,6 +113,8 @@ export function writerObjections({ target, kind }: Change, orders: OrderBook, en
     ([cluster, { isDisowned }]) => isDisowned && (orders.size === 1 || isAbout(cluster)),
   );
   if (disowned) return [`cluster ${disowned[0]} was changed by a record that is not its latest`];
+  // A defragmentation needs no lease either, but only the owner may run it.
+  if (/^etcd-(compact|defragment|disarm)$/.test(kind)) return [];
   const idle = [...orders.keys()].some(isAbout) ? undefined : [...ended].find(isAbout);
   return idle === undefined ? [] : [`cluster ${idle} was changed with no operation under way`];
 }

@@ -104,10 +104,12 @@ function isAzureDown({ inForce }: Faults): boolean {
 /** Whether the worker cannot reach either the cluster's API or Azure. */
 export function isCutOff(facts: Facts, cluster: string, faults: Faults): boolean {
   const answers = ({ name, running, isTagged }: Vm): boolean =>
-    running && isTagged && !faults.on('host-key-changes', name);
+    running && isTagged && !faults.on('host-key-changes', name) && !faults.on('commands-hang', name);
   const inPool = (pool: string): Vm[] => facts.vms.filter((vm) => vm.cluster === cluster && vm.pool === pool);
-  const hasQuorum = facts.clusters.some(({ id, name }) => name === cluster && etcdOf(facts, id).hasQuorum);
+  const takesWrites = facts.clusters.some(
+    ({ id, name, hasAlarm }) => name === cluster && !hasAlarm && etcdOf(facts, id).hasQuorum,
+  );
   return (
-    isAzureDown(faults) || !hasQuorum || !inPool('gateway').some(answers) || !inPool(MASTERS).some(answers)
+    isAzureDown(faults) || !takesWrites || !inPool('gateway').some(answers) || !inPool(MASTERS).some(answers)
   );
 }

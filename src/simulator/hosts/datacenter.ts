@@ -40,8 +40,7 @@ export class SimulatedDatacenter implements Datacenter {
       ...parts,
       probed: new Set(),
       settle: () => this.settle(),
-      until: (condition) =>
-        condition() ? Promise.resolve() : new Promise((done) => this.waiters.set(condition, done)),
+      until: (condition, mostMs) => this.until(condition, mostMs),
       waited: (name, time) => {
         this.asked.add(name);
         return (state.waits[name] ??= Date.now() + pace.step(name, time)) <= Date.now();
@@ -107,6 +106,17 @@ export class SimulatedDatacenter implements Datacenter {
   close(): void {
     clearTimeout(this.timer);
     this.connections.cut(() => true);
+  }
+
+  private async until(condition: () => boolean, mostMs?: number): Promise<void> {
+    if (condition()) return;
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((done) => {
+      this.waiters.set(condition, done);
+      if (mostMs !== undefined) timer = setTimeout(done, mostMs).unref();
+    });
+    clearTimeout(timer);
+    this.waiters.delete(condition);
   }
 
   private changed(): Promise<void> {

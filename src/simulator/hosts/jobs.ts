@@ -18,7 +18,12 @@ const STARTS_WHEN: Record<JobVerb, JobState[]> = {
   'store-version': ['none', 'failed', 'succeeded'],
   'apply-addon': ['none', 'failed', 'succeeded'],
   'upgrade-addons': ['none', 'failed', 'succeeded'],
+  'etcd-compact': ['none', 'failed', 'succeeded'],
+  'etcd-defragment': ['none', 'failed', 'succeeded'],
 };
+
+/** How long a host waits for a job before it answers that the job still runs. The floor spares the processor. */
+const JOB_WAIT = { seconds: 10, leastMs: 1000 };
 
 export function isJobVerb(verb: string): verb is JobVerb {
   return Object.hasOwn(STARTS_WHEN, verb);
@@ -28,29 +33,30 @@ export function isJobVerb(verb: string): verb is JobVerb {
  * The name of a verb's job. `init`, `restore` and `join` share one job, as a host runs only one of them. `prepare`
  * and `prepare-plain` share one for the same reason.
  */
-function nameOf(verb: JobVerb, input: { name?: string; job?: string } = {}): string {
+export function jobName(verb: JobVerb, input: { name?: string; job?: string } = {}): string {
   if (verb === 'apply-addon') return `addon-${input.job}`;
   if (verb === 'run-once') return `script-${input.name}`;
   return verb === 'init' || verb === 'restore' ? 'join' : verb.replace('-plain', '');
 }
 
 export function jobState(host: Host, verb: JobVerb, input?: object): JobState {
-  return host.jobs[nameOf(verb, input)]?.state ?? 'none';
+  return host.jobs[jobName(verb, input)]?.state ?? 'none';
 }
 
 export function startJob(host: Host, verb: JobVerb, input: object): object {
   if (!STARTS_WHEN[verb].includes(jobState(host, verb, input))) return {};
-  host.jobs[nameOf(verb, input)] = { verb, state: 'running', done: 0, input, log: '' };
-  if (nameOf(verb) === 'join') host.joins += 1;
+  host.jobs[jobName(verb, input)] = { verb, state: 'running', done: 0, input, log: '' };
+  if (jobName(verb) === 'join') host.joins += 1;
   return {};
 }
 
-export async function jobResult(site: Site, host: Host, verb: JobVerb, input: object): Promise<JobResult> {
-  await site.until(() => jobState(host, verb, input) !== 'running');
-  return {
-    state: jobState(host, verb, input),
-    log: Buffer.from(host.jobs[nameOf(verb, input)]?.log ?? '').toString('base64'),
-  };
+export async function jobResult(site: Site, host: Host, { name }: { name: string }): Promise<JobResult> {
+  await site.until(
+    () => host.jobs[name]?.state !== 'running',
+    Math.max(site.pace.ms(JOB_WAIT.seconds), JOB_WAIT.leastMs),
+  );
+  const { state = 'none', log = '' } = host.jobs[name] ?? {};
+  return { name, state, log: Buffer.from(log).toString('base64') };
 }
 
 export function end(job: Job | undefined, state: 'succeeded' | 'failed', log: string): void {
@@ -69,7 +75,7 @@ function advance(site: Site, host: Host, job: Job): boolean {
   const { computerName } = host;
   const steps = stepsOf(job.verb, job.input);
   const isAt = (fault?: Fault): boolean => {
-    if (!fault || nameOf(job.verb) !== 'join') return false;
+    if (!fault || jobName(job.verb) !== 'join') return false;
     const wanted = steps.find(({ name }) => name === (fault.step ?? 'member')) ?? steps[0];
     return steps[job.done - 1] === wanted;
   };

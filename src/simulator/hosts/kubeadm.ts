@@ -17,6 +17,7 @@ import {
 import type { StepTime } from '../pace';
 import { newExpiry, renew } from '../site/certificates';
 import { addLearner, newMember, promote } from '../site/etcd';
+import { compact, defragment, NO_SPACE } from '../site/etcd-space';
 import { controlPlaneOf, documentOf, kubeletOf } from '../site/kubeadm-config';
 import type { Document } from '../site/kubeadm-config';
 import { apiServersFor, nicOf } from '../site/network';
@@ -82,6 +83,9 @@ const UPGRADE_ADDONS: Step<InputOf<'upgrade-addons'>>[] = [
 
 const APPLY_ADDON: Step<InputOf<'apply-addon'>>[] = [{ name: 'all', time: [2, 5, 15], run: installAddon }];
 
+const COMPACT: Step<object>[] = [{ name: 'all', time: [1, 2, 4], run: compact }];
+const DEFRAGMENT: Step<object>[] = [{ name: 'all', time: [2, 10, 30], run: defragment }];
+
 export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
   const join = 'pki' in input ? JOIN_MASTER : JOIN_AGENT;
   return {
@@ -96,6 +100,8 @@ export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
     'store-version': STORE_VERSION,
     'upgrade-addons': UPGRADE_ADDONS,
     'apply-addon': APPLY_ADDON,
+    'etcd-compact': COMPACT,
+    'etcd-defragment': DEFRAGMENT,
   }[verb];
 }
 
@@ -293,6 +299,7 @@ function reach(site: Site, host: Host, endpoint: string): Cluster {
   const [server] = apiServersFor(site, host, endpoint);
   const cluster = server && clusterOf(site, server);
   if (!cluster) throw new HostError(`dial tcp ${endpoint}:6443: i/o timeout`);
+  if (cluster.space?.hasAlarm) throw new HostError(NO_SPACE);
   return cluster;
 }
 

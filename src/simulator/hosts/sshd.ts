@@ -13,6 +13,7 @@ import { newSshKey } from './ssh-keys';
 import { change, masterCluster, runVerb } from './verbs';
 
 const COMMAND_NOT_FOUND = 127;
+const KILLED = 137;
 
 /** Opens a TCP connection, from outside or `from` a host. Returns a handler for the stream, or undefined if refused. */
 export type Connect = (address: string, port: number, from?: Host) => ((stream: Duplex) => void) | undefined;
@@ -81,6 +82,8 @@ export async function execute(
   command: string,
   stdin: Buffer,
 ): Promise<{ code: number; stdout?: string | Buffer; stderr?: string }> {
+  const hangs = (): boolean => site.faults.on('commands-hang', host.computerName) !== undefined;
+  if (hangs()) return site.until(() => !hangs()).then(() => ({ code: KILLED }));
   const verb = /^sudo bash \S+ (\S+)$/.exec(command)?.[1];
   // This verb needs no installed script. The CLI sends its own copy, as its release may differ from the worker's.
   if (verb === 'collect-logs') return { code: 0, stdout: logsOf(host) };

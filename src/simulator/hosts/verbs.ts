@@ -2,11 +2,12 @@ import type { JobVerb, Verb, Verbs } from '../../activities/ssh/verbs';
 import { issue } from '../certificate';
 import { certificatesOf, kubeconfigOf } from '../site/certificates';
 import { listMembers, moveLeader, removeMember, servesEtcd } from '../site/etcd';
+import { disarm, spaceOf } from '../site/etcd-space';
 import { servesApi } from '../site/network';
 import { clusterOf, HostError } from '../site/site';
 import type { Site } from '../site/site';
 import type { Cluster, Host } from '../site/state';
-import { end, isJobVerb, jobResult, jobState, startJob } from './jobs';
+import { end, isJobVerb, jobName, jobResult, jobState, startJob } from './jobs';
 import { newPki } from './kubeadm';
 import { inspectRelease, masterReport } from './preflight';
 
@@ -23,6 +24,7 @@ type ChangingVerb =
   | 'reset-join'
   | 'stop-control-plane'
   | 'use-balancer'
+  | 'etcd-disarm'
   | 'etcd-remove'
   | 'etcd-move-leader';
 
@@ -51,6 +53,10 @@ const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
       ? { ready: true, version: `v${host.setup?.controlPlane?.version}` }
       : { ready: false },
   'etcd-members': listMembers,
+  'etcd-space': spaceOf,
+  // No traffic flows in the simulator.
+  'open-connections': () => ({ count: 0 }),
+  'await-job': jobResult,
   'etcd-database'(site, host) {
     const { revision } = masterCluster(site, host);
     const isDown = site.faults.on('etcd-down', host.computerName) !== undefined;
@@ -93,6 +99,7 @@ const CHANGES: Handlers<ChangingVerb> = {
     host.ownApi = false;
     return {};
   },
+  'etcd-disarm': disarm,
   'etcd-remove': removeMember,
   'etcd-move-leader': moveLeader,
 };
@@ -113,7 +120,7 @@ export async function runVerb(site: Site, host: Host, verb: string, input: never
   const isBootstrap = (verb === 'init' || verb === 'restore') && jobState(host, verb) === 'none';
   const whole = isBootstrap ? { ...given, certificates: await newPki(given.config, given.pki) } : given;
   await change(site, host, verb, () => startJob(host, verb, whole));
-  return jobResult(site, host, verb, given);
+  return jobResult(site, host, { name: jobName(verb, input) });
 }
 
 export function masterCluster(site: Site, host: Host): Cluster {

@@ -4,12 +4,19 @@ import { isReady, RESOURCES, save } from '../site/objects';
 import type { KubeObject, Plural, Pod, Workload } from '../site/objects';
 import { HostError } from '../site/site';
 import type { Cluster } from '../site/state';
+import { CONTROL_PLANE } from './bootstrap';
 
 type Installation = Verbs['apply-addon']['input'];
 
 const CNI_FOLDER = '/etc/cni/net.d';
 const POD_NETWORKS = /calico|tigera|cilium|flannel/;
 const NODE_MANAGER = 'cloud-node-manager';
+const DISK_DRIVER_PORT = 29604;
+const ON_A_MASTERS_NETWORK = {
+  hostNetwork: true,
+  nodeSelector: { [CONTROL_PLANE]: '' },
+  tolerations: [{ key: CONTROL_PLANE, operator: 'Exists' }],
+};
 
 /**
  * Applies an add-on without downloading anything. A chart becomes one workload. Of an inline manifest, only the
@@ -52,6 +59,10 @@ function workloadOf(
   const spec = {
     containers: [{ name, image: `${reference}:${version}` }],
     ...(onEveryNode && { tolerations: [{ operator: 'Exists' }] }),
+    ...(reference.endsWith('azuredisk-csi-driver') && {
+      ...ON_A_MASTERS_NETWORK,
+      containers: [{ name, image: `${reference}:${version}`, ports: [{ containerPort: DISK_DRIVER_PORT }] }],
+    }),
     ...(isNetwork && { volumes: [{ name: 'cni', hostPath: { path: CNI_FOLDER } }] }),
   };
   return [

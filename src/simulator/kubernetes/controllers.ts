@@ -20,10 +20,10 @@ const NODE_RANGE_SIZE = 256;
 const NO_SCHEDULE = 'NoSchedule';
 const MANAGED_TAINTS = /^node\.kubernetes\.io\/(not-ready|unreachable|unschedulable)$/;
 
-/** Runs a cluster's kubelets and controllers once. Does nothing if no API server is up. */
+/** Runs a cluster's kubelets and controllers once. Does nothing if no API server is up, or if etcd takes no writes. */
 export function runControllers(site: Site, cluster: Cluster): void {
   const hosts = hostsOf(site, cluster);
-  if (!hosts.some((host) => servesApi(site, host))) return;
+  if (!hosts.some((host) => servesApi(site, host)) || cluster.space?.hasAlarm) return;
 
   const podsByNode = new Map<string | undefined, Pod[]>();
   for (const pod of all(cluster, 'pods'))

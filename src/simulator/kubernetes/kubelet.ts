@@ -104,6 +104,13 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
   }
 }
 
+function hasStarted(site: Site, { metadata: { namespace, name }, spec }: Pod): boolean {
+  const delay = Math.max(
+    ...spec.containers.map(({ readinessProbe }) => readinessProbe?.initialDelaySeconds ?? 0),
+  );
+  return site.waited(`${namespace}/${name} start`, delay > 0 ? [delay, delay, delay] : POD_START);
+}
+
 function runPod(site: Site, cluster: Cluster, pod: Pod): void {
   const { name, namespace, deletionTimestamp, finalizers = [] } = pod.metadata;
   if (deletionTimestamp) {
@@ -117,15 +124,17 @@ function runPod(site: Site, cluster: Cluster, pod: Pod): void {
   // The containers of a pod that never restarts are assumed to finish at once.
   if (pod.spec.restartPolicy === 'Never')
     return void save(cluster, 'pods', { ...pod, status: { phase: 'Succeeded' } });
-  const crashes = site.faults.on('pods-crash', pod.spec.nodeName ?? '') !== undefined;
-  if (isReady(pod) ? !crashes : !site.waited(`${namespace}/${name} start`, POD_START)) return;
+  const crashes = site.faults.on('pods-crash', `${namespace}-${pod.spec.nodeName}`) !== undefined;
+  if (isReady(pod) ? !crashes : !hasStarted(site, pod)) return;
   const containerStatuses = pod.spec.containers.map(({ name, image, command }) => ({
     name,
     image,
     ...(image.endsWith(':missing') ? UNPULLED : crashes || command?.[0] === 'false' ? CRASHED : RUNNING),
   }));
   const conditions = [
-    { type: 'Ready', status: containerStatuses.every(({ ready }) => ready) ? 'True' : 'False' },
+    containerStatuses.every(({ ready }) => ready)
+      ? { type: 'Ready', status: 'True', lastTransitionTime: new Date().toISOString() }
+      : { type: 'Ready', status: 'False' },
   ];
   save(cluster, 'pods', { ...pod, status: { phase: 'Running', conditions, containerStatuses } });
 }

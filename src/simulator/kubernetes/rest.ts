@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { apply as mergePatch } from 'json-merge-patch';
 import { signRequest } from '../certificate';
 import type { Caller } from '../changes';
+import { NO_SPACE } from '../site/etcd-space';
 import { find, remove, RESOURCES, save } from '../site/objects';
 import type { Data, KubeObject, Plural, Pod, SigningRequest } from '../site/objects';
 import type { Site } from '../site/site';
@@ -33,6 +34,8 @@ export async function answer(site: Site, cluster: Cluster, request: ApiRequest):
   if (!Object.hasOwn(RESOURCES, collection) || url.searchParams.has('watch')) throw notModelled(request);
   const plural = collection as Plural;
   const kind = `${method} ${plural}${part ? `/${part}` : ''}`;
+  if (cluster.space?.hasAlarm && method !== 'GET' && method !== 'DELETE')
+    throw new StatusError(500, '', NO_SPACE);
   const change = (target: string, apply: () => object): Promise<object> =>
     site.tap({ channel: 'kubernetes', kind, target, caller }, apply);
 

@@ -1,11 +1,19 @@
-import { all, hasLabels, ownerOf, save } from '../site/objects';
+import { all, hasLabels, ownerOf, podsOn, save } from '../site/objects';
 import type { Node, NodeTerm, Pod, PodSpec } from '../site/objects';
 import type { Cluster } from '../site/state';
 
 function meets({ metadata }: Node, { matchExpressions = [] }: NodeTerm): boolean {
-  return matchExpressions.every(({ key, values }) =>
-    values?.some((value) => value === metadata.labels?.[key]),
+  return matchExpressions.every(({ key, operator, values }) =>
+    operator === 'DoesNotExist'
+      ? metadata.labels?.[key] === undefined
+      : values?.some((value) => value === metadata.labels?.[key]),
   );
+}
+
+function hostPortsOf({ spec }: Pod): number[] {
+  return spec.hostNetwork
+    ? spec.containers.flatMap(({ ports = [] }) => ports.map((port) => port.containerPort))
+    : [];
 }
 
 export function fits({ nodeSelector, affinity, tolerations = [] }: PodSpec, node: Node): boolean {
@@ -40,9 +48,15 @@ export function schedule(cluster: Cluster, pod: Pod): void {
   const affinity = (node: Node): number =>
     preferences.reduce((sum, { weight, preference }) => sum + (meets(node, preference) ? weight : 0), 0);
   const loadOn = ({ metadata }: Node): number => load.get(metadata.name) ?? 0;
+  const hostPorts = hostPortsOf(pod);
+  const clashes = (other: Pod): boolean => hostPortsOf(other).some((port) => hostPorts.includes(port));
   const nodes = all(cluster, 'nodes');
   const [nodeName] = nodes
-    .filter((node) => fits(pod.spec, node))
+    .filter(
+      (node) =>
+        fits(pod.spec, node) &&
+        (hostPorts.length === 0 || !podsOn(cluster, node.metadata.name).some(clashes)),
+    )
     .sort((a, b) => softTaints(a) - softTaints(b) || affinity(b) - affinity(a) || loadOn(a) - loadOn(b))
     .map(({ metadata }) => metadata.name);
   const message = `0/${nodes.length} nodes are available.`;

@@ -47,13 +47,16 @@ function addPod(
 ): void {
   const { name, namespace, uid = '' } = workload.metadata;
   const { metadata, spec } = workload.spec.template;
+  const hash = digest(workload.spec.template);
+  // There are no ReplicaSets here, so a Deployment's pods have its own UID under a ReplicaSet's name.
+  const owner = { apiVersion: 'apps/v1', kind, name: kind === 'ReplicaSet' ? `${name}-${hash}` : name, uid };
   save(cluster, 'pods', {
     metadata: {
       name: own.name ?? `${name}-${digest(cluster.revision)}`,
       namespace,
-      labels: { ...metadata.labels, [HASH_LABEL]: digest(workload.spec.template) },
+      labels: { ...metadata.labels, [HASH_LABEL]: hash },
       finalizers: metadata.finalizers,
-      ownerReferences: [{ apiVersion: 'apps/v1', kind, name, uid, controller: true }],
+      ownerReferences: [{ ...owner, controller: true }],
     },
     spec: { ...spec, nodeName: own.nodeName },
     status: { phase: 'Pending' },
@@ -61,11 +64,12 @@ function addPod(
 }
 
 function runDeployment(site: Site, cluster: Cluster, deployment: Workload): void {
-  const { replicas = 1 } = deployment.spec;
+  const { replicas = 1, strategy } = deployment.spec;
+  const unavailable = amountOf(strategy?.rollingUpdate?.maxUnavailable ?? 0, replicas);
   const { current, outdated } = podsOf(cluster, deployment);
   const ready = current.filter(isReady).length;
   if (current.length < replicas) addPod(cluster, deployment, 'ReplicaSet');
-  const stillNeeded = outdated.filter(isReady).slice(0, Math.max(0, replicas - ready));
+  const stillNeeded = outdated.filter(isReady).slice(0, Math.max(0, replicas - unavailable - ready));
   for (const pod of [...current.slice(replicas), ...outdated.filter((each) => !stillNeeded.includes(each))])
     deletePod(site, cluster, pod);
   save(cluster, 'deployments', { ...deployment, status: statusOf(cluster, deployment) });
@@ -129,6 +133,7 @@ function runDaemonSet(site: Site, cluster: Cluster, daemonSet: Workload): void {
   const status = {
     observedGeneration: daemonSet.metadata.generation,
     desiredNumberScheduled: nodes.length,
+    currentNumberScheduled: nodes.length - bare.length,
     updatedNumberScheduled: current.filter((pod) => names.has(pod.spec.nodeName)).length,
     numberAvailable: [...current, ...outdated].filter(isReady).length,
   };

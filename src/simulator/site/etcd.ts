@@ -76,6 +76,7 @@ export function listMembers(site: Site, host: Host): Verbs['etcd-members']['outp
       healthy: isHealthy(site, cluster, member),
       leader: member.id === cluster.leader,
     })),
+    alarms: cluster.space?.hasAlarm ? ['NOSPACE'] : [],
   };
 }
 

@@ -35,6 +35,7 @@ interface Condition {
   status: string;
   reason?: string;
   message?: string;
+  lastTransitionTime?: string;
 }
 
 export interface Node extends KubeObject {
@@ -47,14 +48,15 @@ export interface Node extends KubeObject {
   };
 }
 
-/** A node selector term. Only the operator `In` is modelled. */
+/** A node selector term. Only the operators `In` and `DoesNotExist` are modelled. */
 export interface NodeTerm {
-  matchExpressions?: { key: string; values?: string[] }[];
+  matchExpressions?: { key: string; operator?: string; values?: string[] }[];
 }
 
 export interface PodSpec {
   nodeName?: string;
   nodeSelector?: Labels;
+  hostNetwork?: boolean;
   affinity?: {
     nodeAffinity?: {
       requiredDuringSchedulingIgnoredDuringExecution?: { nodeSelectorTerms: NodeTerm[] };
@@ -69,6 +71,8 @@ export interface PodSpec {
     name: string;
     image: string;
     command?: string[];
+    ports?: { containerPort: number }[];
+    readinessProbe?: { initialDelaySeconds?: number };
     volumeMounts?: { name: string; readOnly?: boolean }[];
   }[];
 }
@@ -85,6 +89,7 @@ export interface Workload extends KubeObject {
     selector: { matchLabels: Labels };
     template: { metadata: { labels: Labels; finalizers?: string[] }; spec: PodSpec };
     volumeClaimTemplates?: KubeObject[];
+    strategy?: { rollingUpdate?: { maxUnavailable?: number | string } };
     updateStrategy?: { type: string; rollingUpdate?: { maxUnavailable?: number | string } };
   };
 }

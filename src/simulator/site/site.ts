@@ -21,8 +21,8 @@ export interface Site {
   waited(name: string, time: StepTime): boolean;
   /** Runs jobs, kubelets and controllers until nothing more is due. */
   settle(): void;
-  /** Resolves once the condition holds. The condition is checked after each `settle`. */
-  until(condition: () => boolean): Promise<void>;
+  /** Resolves once the condition holds, or after `mostMs`. The condition is checked after each `settle`. */
+  until(condition: () => boolean, mostMs?: number): Promise<void>;
   /** The masters that have passed their balancers' probe. */
   probed: Set<Host>;
 }

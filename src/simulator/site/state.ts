@@ -72,6 +72,8 @@ export interface Cluster {
   pki: Pki;
   members: Member[];
   leader?: string;
+  /** Set once etcd's database has been filled. `fullMembers` are the IDs of the members that are still that large. */
+  space?: { hasAlarm: boolean; hasHistory: boolean; fullMembers: string[] };
   revision: number;
   objects: Objects;
   /** The Helm releases, by name. */

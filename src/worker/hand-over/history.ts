@@ -2,6 +2,7 @@ import { defaultPayloadConverter } from '@temporalio/common';
 import type { Payload } from '@temporalio/common';
 import type { History } from '@temporalio/common/lib/proto-utils';
 import { optionalTsToMs } from '@temporalio/common/lib/time';
+import { withPartsRestored } from '../../model/cluster/shared-parts';
 import type { Happening, Run } from '../../model/hand-over/run';
 import { MEMO } from '../../model/operation/checkpoint';
 import type { Carried, Checkpoint } from '../../model/operation/checkpoint';
@@ -12,7 +13,7 @@ type HistoryEvent = NonNullable<History['events']>[number];
 type Payloads = { payloads?: Payload[] | null } | null | undefined;
 
 function valueOf(payload?: Payload | null): unknown {
-  return payload ? defaultPayloadConverter.fromPayload(payload) : undefined;
+  return payload ? withPartsRestored(defaultPayloadConverter.fromPayload(payload)) : undefined;
 }
 
 function valuesOf(payloads: Payloads): unknown[] {

@@ -1,13 +1,16 @@
 import {
+  ActivityCancellationType,
   ApplicationFailure,
   CancellationScope,
   getExternalWorkflowHandle,
+  sleep,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { LeasedActivities } from '../../activities';
 import type { Lease } from '../../model/cluster/lease';
 import type { NodeRef } from '../../model/cluster/node';
 import type { Removal, RemovalCause } from '../../model/cluster/removal';
+import type { Obstacle } from '../../model/common/obstacle';
 import type { LeaseTerms, StepOptions } from '../../model/operation/terms';
 import type { NodeStep } from '../../model/planner/traits';
 import { leasedActivities } from '../runtime/activity-proxies';
@@ -40,8 +43,40 @@ export async function createNode({ lease, terms, node }: NodeInput): Promise<voi
   await CancellationScope.nonCancellable(() => joinNode(lease, node));
 }
 
-export async function validateNode({ lease, terms, node, options }: NodeInput): Promise<void> {
-  await activitiesFor(node, terms).awaitValidNode(lease, node, options);
+export async function validateNode(input: NodeInput): Promise<void> {
+  const { lease, terms, node, options } = input;
+  const { awaitHealthyNode, acceptNode } = activitiesFor(node, terms);
+  const began = Date.now();
+  let relapse: Obstacle | undefined;
+  do {
+    const waitedMs = Date.now() - began;
+    const soakMs = await awaitHealthyNode(lease, node, { ...options, waitedMs }, relapse ?? null);
+    if (soakMs === 0) return;
+    relapse = (await soak(input, soakMs)) ?? (await acceptNode(lease, node));
+  } while (relapse);
+}
+
+/** Resolves to what was wrong, if the node did not stay healthy. The timer is Temporal's, so no restart resets it. */
+async function soak({ lease, terms, node }: NodeInput, soakMs: number): Promise<Obstacle | undefined> {
+  const { watchSoakingNode } = leasedActivities(terms, () => node.name, ActivityCancellationType.TRY_CANCEL);
+  const watch = async (): Promise<Obstacle> => {
+    for (;;) {
+      const relapse = await watchSoakingNode(lease, node, soakMs);
+      if (relapse) return relapse;
+    }
+  };
+  const scope = new CancellationScope();
+  try {
+    return await scope.run(() =>
+      Promise.race([
+        sleep(soakMs, { summary: `Let ${node.name} soak` }).then(() => undefined),
+        // The check at its end is enough for a soak that is over before the next poll.
+        ...(soakMs > terms.intervals.pollMs ? [watch()] : []),
+      ]),
+    );
+  } finally {
+    scope.cancel();
+  }
 }
 
 export async function deleteNode(input: NodeInput): Promise<string[]> {

@@ -1,13 +1,22 @@
-import { condition, log, setHandler, upsertMemo } from '@temporalio/workflow';
-import type { CancellationScope } from '@temporalio/workflow';
-import type { OperationType, Outcome } from '../../model/cluster/holder';
+import {
+  CancellationScope,
+  condition,
+  log,
+  setHandler,
+  sleep,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Holder, OperationType, Outcome } from '../../model/cluster/holder';
 import { checkpointOf, MEMO } from '../../model/operation/checkpoint';
+import { isFull } from '../../model/operation/history';
 import type { OperationResult, Phase, Progress } from '../../model/operation/progress';
 import { operationProgress, tasksOf } from '../../model/operation/state';
 import type { OperationState, Task } from '../../model/operation/state';
 import {
   askForLease,
   forceOperation,
+  nodeReport,
   PAUSED,
   pauseOperation,
   resumeOperation,
@@ -24,6 +33,11 @@ import {
   resumeSignal,
 } from '../runtime/definitions';
 import { afterEachChange, display } from '../runtime/display';
+import { obstacleOf } from '../runtime/failures';
+import { signalHandlers } from '../runtime/signals';
+
+const OUTAGE_PAUSE = '15s';
+const TRIES_AFTER_CANCEL = 10;
 
 /** Handles an operation's signals and reports its progress. */
 export class Controls {
@@ -35,6 +49,7 @@ export class Controls {
   onWake?: () => void;
   /** Whether the namespace has Slipway's search attributes. */
   searchable = false;
+  private readonly root = CancellationScope.current();
   private outcome?: Outcome;
   private loggedPhase?: Phase;
   private savedCheckpoint?: string;
@@ -48,26 +63,25 @@ export class Controls {
     setHandler(progressQuery, () => this.progress(), {
       description: 'The phase, the nodes being worked on, and what holds the run.',
     });
-    setHandler(pauseSignal, () => this.react(pauseOperation(state, PAUSED)), {
-      description: 'Begin no new create, drain or delete. Steps under way finish.',
-    });
-    setHandler(resumeSignal, () => this.react(resumeOperation(state)), {
-      description: 'End a pause. When blocked, try again now.',
-    });
-    setHandler(forceSignal, (input) => this.react(forceOperation(state, cluster, input)), {
-      description:
-        'Override what holds the run now. {"node": "NAME"} narrows it; {"all": true} lasts for the rest of the run. {"node": "NAME", "loseData": true} gives up the data on that node\'s disk, and {"check": "NAME"} skips a check.',
-    });
-    setHandler(reportSignal, (report) => this.react(takeReport(state, report, Date.now())), {
-      description: "For Slipway's node workflows only.",
-    });
-    setHandler(
-      borrowSignal,
-      (borrower) => {
-        if (!this.outcome) this.react(askForLease(state, type, borrower));
-      },
-      { description: "For Slipway's scale operations only." },
+    const on = signalHandlers((notice) => (state.notice = notice));
+    on(pauseSignal, 'Begin no new create, drain or delete. Steps under way finish.', () =>
+      this.react(pauseOperation(state, PAUSED)),
     );
+    on(resumeSignal, 'End a pause. When blocked, try again now.', () => this.react(resumeOperation(state)));
+    on(
+      forceSignal,
+      'Override what holds the run now. {"node": "NAME"} narrows it; {"all": true} lasts for the rest of the run. {"node": "NAME", "loseData": true} gives up the data on that node\'s disk, and {"check": "NAME"} skips a check.',
+      (input) => this.react(forceOperation(state, cluster, input)),
+    );
+    on(reportSignal, "For Slipway's node workflows only.", (input) => {
+      const { data: report } = nodeReport.safeParse(input);
+      const { wakes } = takeReport(state, report, Date.now());
+      // Reports alone can fill the history, and only a loop that is awake continues as new.
+      this.react({ wakes: wakes || (this.onWake !== undefined && isFull(workflowInfo())) });
+    });
+    on(borrowSignal, "For Slipway's scale operations only.", (borrower) => {
+      if (!this.outcome) this.react(askForLease(state, type, borrower as Holder | undefined));
+    });
     afterEachChange(() => this.show());
   }
 
@@ -79,7 +93,8 @@ export class Controls {
   succeed(): OperationResult {
     this.end('succeeded');
     const { cluster, type } = this;
-    const { nodesCreated, nodesDeleted, checks, changes, removed, backup, left } = this.state;
+    const { nodesCreated, nodesDeleted, checks, changes, removed, backup, regressions, left, warnings } =
+      this.state;
     return {
       cluster,
       type,
@@ -89,7 +104,9 @@ export class Controls {
       ...(changes && { changes }),
       ...(removed && { removed }),
       ...(backup && { backup }),
+      ...(regressions && { regressions }),
       left,
+      warnings,
     };
   }
 
@@ -99,6 +116,26 @@ export class Controls {
   noteLastBlock(): void {
     const { block } = tasksOf(this.state).find((task) => task.block) ?? {};
     this.state.notice = block && `It was blocked: ${block.obstacle.reason}`;
+  }
+
+  /**
+   * Repeats a call to the cluster's record until it answers, and shows the wait as a block. A long run takes its lease
+   * again at each continue-as-new, and failing then would leave no way to wind down.
+   */
+  async despiteOutages<T>(call: () => Promise<T>): Promise<T> {
+    try {
+      for (let triesSinceCancel = 0; ; triesSinceCancel += Number(this.root.consideredCancelled)) {
+        try {
+          return await call();
+        } catch (error) {
+          this.state.outage = obstacleOf(error);
+          if (triesSinceCancel === TRIES_AFTER_CANCEL) throw error;
+          await sleep(OUTAGE_PAUSE, { summary: "Wait for the cluster's record" });
+        }
+      }
+    } finally {
+      this.state.outage = undefined;
+    }
   }
 
   interrupt(task: Task): void {

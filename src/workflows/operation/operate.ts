@@ -22,7 +22,7 @@ const CHANGES_MASTERS: OperationType[] = ['upgrade', 'rollback', 'apply', 'scale
 
 interface Unleased {
   title: string;
-  run(): Promise<Pick<OperationResult, 'plan' | 'changes' | 'deletion' | 'backup'>>;
+  run(): Promise<Pick<OperationResult, 'plan' | 'changes' | 'deletion' | 'backup' | 'etcd'>>;
 }
 
 export function dryRunOf(run: Unleased['run']): Unleased {
@@ -113,10 +113,8 @@ async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
   if (!state.isRegistered) await runbook.register?.(state);
   state.isRegistered = true;
   const holder = { workflowId, runId, firstRunId, previousRunId, type, startedAt: state.startedAt };
-  const terms = await openActivities().acquireLease(
-    cluster,
-    { ...holder, ...(isHandOver && { isHandOver }) },
-    runbook.scale,
+  const terms = await controls.despiteOutages(() =>
+    openActivities().acquireLease(cluster, { ...holder, ...(isHandOver && { isHandOver }) }, runbook.scale),
   );
   controls.searchable = terms.searchable;
   const operation = new Operation({ cluster, epoch: terms.epoch, runId }, terms, controls, args[0]);

@@ -142,7 +142,7 @@ export class Operation implements LoopHost {
     if (!borrower) return false;
     // A wind-down needs the lease, so a cancellation also waits for its return.
     await CancellationScope.nonCancellable(async () => {
-      while (!(await openActivities().lendLease(this.lease, borrower)));
+      while (!(await this.controls.despiteOutages(() => openActivities().lendLease(this.lease, borrower))));
     });
     if (this.state.borrower === borrower) this.state.borrower = undefined;
     return true;

@@ -36,6 +36,19 @@ export async function checkGoal(op: Operation, rolloutPlan: RolloutPlan): Promis
   );
 }
 
+/** Runs the stages in `change`, and then lists the workloads that were healthy before them and are not now. */
+export async function watchingWorkloads(op: Operation, change: () => Promise<void>): Promise<void> {
+  const { activities, lease, terms, state } = op;
+  const baseline = terms.knowsNodes
+    ? await op.check('baseline', 'Note which workloads are healthy', () => activities.takeBaseline(lease))
+    : undefined;
+  await change();
+  if (baseline)
+    state.regressions = await op.check('regressions', 'Check the workloads', () =>
+      activities.listRegressions(lease, baseline),
+    );
+}
+
 /** Runs a wind-down, and then lists in `left` whatever it did not clean up. */
 export async function windDownNodes(op: Operation, windDown: () => Promise<void>): Promise<void> {
   const { activities, lease, state } = op;

@@ -19,6 +19,7 @@ const ATTEMPTS_BEFORE_BLOCKED = 10;
 export function leasedActivities(
   { taskQueue, intervals }: LeaseTerms,
   label: () => string,
+  cancellationType: ActivityCancellationType = ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
 ): LeasedActivities {
   return proxyActivities<LeasedActivities>({
     taskQueue,
@@ -28,7 +29,10 @@ export function leasedActivities(
     // Long waits have their own timeouts, and the heartbeat detects a dead worker.
     startToCloseTimeout: '24h',
     heartbeatTimeout: intervals.heartbeatTimeoutMs,
-    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    // The workflow's own queue needs no timeout: this code is running, so that queue has a worker.
+    scheduleToStartTimeout:
+      taskQueue === undefined ? undefined : intervals.retryMs + 3 * intervals.heartbeatTimeoutMs,
+    cancellationType,
     retry: {
       // A dead worker's activities are retried after the heartbeat timeout plus this interval.
       initialInterval: Math.ceil(0.6 * intervals.pollMs),
@@ -56,19 +60,27 @@ const SUMMARIES: Record<keyof OpenActivities, string> = {
   signCertificate: 'Sign a certificate',
   takeBackup: 'Take, store and verify a backup',
   listBackups: 'List the backups',
+  compactEtcd: "Compact etcd's history",
+  defragmentMember: 'Defragment a member of etcd',
+  clearEtcdAlarm: "Clear etcd's alarm",
   examineNodes: 'Look for unhealthy nodes',
   findFleet: "Find the fleet's clusters",
   probeFault: 'See whether a cluster is healthy',
 };
 
-/** The activities that need no lease. They change no cluster, so they fail early instead of retrying for long. */
-export function openActivities(taskQueue?: string): OpenActivities {
+/** An etcd database can be several gigabytes. */
+const SLOW = ['takeBackup', 'compactEtcd', 'defragmentMember'];
+
+/**
+ * The activities that need no lease. They fail early, since a person is waiting for them. Those that are `unattended`
+ * keep trying for about 25 minutes, so that they outlast an outage.
+ */
+export function openActivities(taskQueue?: string, { unattended = false } = {}): OpenActivities {
   const options = {
     taskQueue,
-    // The workflow's own queue needs no timeout: this code is running, so that queue has a worker.
-    scheduleToStartTimeout: taskQueue === undefined ? undefined : '15s',
+    scheduleToStartTimeout: taskQueue === undefined ? undefined : unattended ? '25m' : '15s',
     heartbeatTimeout: '10s',
-    retry: { maximumAttempts: 5 },
+    retry: unattended ? { maximumAttempts: 30, maximumInterval: 60_000 } : { maximumAttempts: 5 },
   } as const;
   const explain = (error: Error): never => {
     if (!(error.cause instanceof TimeoutFailure) || error.cause.timeoutType !== 'SCHEDULE_TO_START')
@@ -79,8 +91,7 @@ export function openActivities(taskQueue?: string): OpenActivities {
   const activities = Object.entries(SUMMARIES).map(([name, summary]) => [
     name,
     (...args: unknown[]) => {
-      // An etcd snapshot can be several gigabytes.
-      const startToCloseTimeout = name === 'takeBackup' ? '1h' : '15m';
+      const startToCloseTimeout = SLOW.includes(name) ? '1h' : '15m';
       return scheduleActivity(name, args, { ...options, startToCloseTimeout, summary }).catch(explain);
     },
   ]);

@@ -1,21 +1,20 @@
 import { defineQuery, defineSignal, defineUpdate } from '@temporalio/workflow';
-import type { Holder } from '../../model/cluster/holder';
 import type { Amending, Claim, Loan, Release } from '../../model/cluster/lease';
 import type { ClusterRecord, Note } from '../../model/cluster/record';
-import type { FleetProgress, MemberReport } from '../../model/fleet/state';
+import type { FleetProgress } from '../../model/fleet/state';
 import { QUERIES, SIGNALS, UPDATES } from '../../model/operation/handler-names';
-import type { NodeReport, Progress } from '../../model/operation/progress';
+import type { Progress } from '../../model/operation/progress';
 
-export const pauseSignal = defineSignal(SIGNALS.pause);
-export const resumeSignal = defineSignal(SIGNALS.resume);
+// Anyone can send a signal, so no handler may rely on the type of its input.
+export const pauseSignal = defineSignal<[unknown?]>(SIGNALS.pause);
+export const resumeSignal = defineSignal<[unknown?]>(SIGNALS.resume);
 export const forceSignal = defineSignal<[unknown?]>(SIGNALS.force);
-export const reportSignal = defineSignal<[NodeReport?]>(SIGNALS.report);
-export const borrowSignal = defineSignal<[Holder?]>(SIGNALS.borrow);
+export const reportSignal = defineSignal<[unknown?]>(SIGNALS.report);
+export const borrowSignal = defineSignal<[unknown?]>(SIGNALS.borrow);
 export const progressQuery = defineQuery<Progress>(QUERIES.progress);
 
 export const approveSignal = defineSignal<[unknown?]>(SIGNALS.approve);
-export const fleetResumeSignal = defineSignal<[unknown?]>(SIGNALS.resume);
-export const memberSignal = defineSignal<[MemberReport?]>(SIGNALS.member);
+export const memberSignal = defineSignal<[unknown?]>(SIGNALS.member);
 export const fleetProgressQuery = defineQuery<FleetProgress>(QUERIES.progress);
 
 export const recordQuery = defineQuery<ClusterRecord>(QUERIES.record);

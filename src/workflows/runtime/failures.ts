@@ -4,6 +4,7 @@ import { BLOCKED, isErrorCode, messageOf, SlipwayError } from '../../model/commo
 import { closed } from '../../model/common/obstacle';
 import type { Obstacle } from '../../model/common/obstacle';
 import { parse } from '../../model/common/parse';
+import { UNDECODABLE } from '../../model/operation/handler-names';
 
 /**
  * Converts a `SlipwayError` to a Temporal failure. A plain error would make the workflow retry its task for ever.
@@ -17,6 +18,7 @@ export function failing<T>(decide: () => T): T {
 }
 
 export function checked<T>(schema: z.ZodType<T>, input: unknown): T {
+  if (input === UNDECODABLE) throw ApplicationFailure.nonRetryable('The input is not JSON.', 'InvalidInput');
   return failing(() => parse(schema, input, 'The input'));
 }
 
@@ -45,6 +47,11 @@ export function obstacleOf(error: unknown): Obstacle {
   const cause = innermost(error);
   if (cause instanceof ApplicationFailure && isErrorCode(cause.type)) throw error;
   if (cause instanceof ApplicationFailure && cause.type === BLOCKED) return cause.details?.[0] as Obstacle;
+  if (cause instanceof TimeoutFailure && cause.timeoutType === 'SCHEDULE_TO_START')
+    return closed(
+      "No worker answers on the task queue that the cluster's spec names.",
+      'Start one with that SLIPWAY_TASK_QUEUE.',
+    );
   if (cause instanceof TimeoutFailure)
     return closed(
       `No worker has finished this step in time (${cause.message}).`,

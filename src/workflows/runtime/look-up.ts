@@ -5,9 +5,10 @@ import { asFailure } from './failures';
 export async function lookUp<T>(
   cluster: string,
   ask: (activities: OpenActivities) => Promise<T>,
+  options?: { unattended: boolean },
 ): Promise<T> {
   try {
-    return await ask(openActivities(await openActivities().taskQueueOf(cluster)));
+    return await ask(openActivities(await openActivities(undefined, options).taskQueueOf(cluster), options));
   } catch (error) {
     throw asFailure(error);
   }

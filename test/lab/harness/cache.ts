@@ -18,6 +18,8 @@ export interface Versions {
   runc: string;
   cniPlugins: string;
   etcdImageTag: string;
+  /** The version of etcd that has an image of its own. Every other tag holds the one of `etcdImageTag`. */
+  newerEtcd: string;
 }
 
 export interface Cache {

@@ -7,7 +7,7 @@ import { blocked, eventually } from '../../support/eventually';
 import { specInput } from '../../support/fixtures';
 import { historyOf } from '../../support/histories';
 import { runCli } from '../../support/processes';
-import { budget, deployment } from '../../support/workloads';
+import { addDaemonSet, budget, deployment } from '../../support/workloads';
 import { commonWorld, scenarioSpec } from '../shared/world';
 import { operatorOf } from './operator';
 
@@ -160,6 +160,19 @@ export async function startWorld(startBackend, { from = undefined, onChange = un
       await api.rolledOut('web');
     },
 
+    async addDaemonSetBrokenOn(api, namespace, prefix) {
+      await inject({ name: 'pods-crash', target: `${namespace}-${prefix}` });
+      await addDaemonSet(api, namespace);
+      return () => lift('pods-crash');
+    },
+    /** Resolves to a function that ends the hang. */
+    async hangCommands(target) {
+      await inject({ name: 'commands-hang', target });
+      return () => lift('commands-hang');
+    },
+    fillEtcd: () => inject({ name: 'etcd-full' }),
+    newerEtcd: '3.5.30',
+    etcdVersion: async (master) => host(master).setup.controlPlane.etcd,
     specFile(name, overrides = {}) {
       writeFileSync(path.join(folder, `${name}.yaml`), stringify(specInput({ name, ...overrides })));
       return path.join(folder, `${name}.yaml`);

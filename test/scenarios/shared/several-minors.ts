@@ -6,13 +6,13 @@ import {
   expectWholeCluster,
   mastersIn,
 } from './checks';
-import { NEW, NEWEST, OLD } from './world';
+import { NEW, NEWEST, OLD, OLDEST } from './world';
 
 const SYSTEM = 'kube-system';
 const STUB_ZONE = 'corp.example:53 {\n    forward . 10.0.0.9\n}\n';
 
 export function severalMinorsScenario(place) {
-  describe('three masters and two pools, taken through two minors in one operation under load', () => {
+  describe('three masters and two pools, taken through three minors and to a newer etcd in one operation under load', () => {
     let world;
     let api;
     let plan;
@@ -20,9 +20,10 @@ export function severalMinorsScenario(place) {
     let upgraded;
     let oldAgents;
     const name = 'leap';
-    const request = { name, version: '1.34', via: [NEW], masterRollout: { canary: 1 } };
+    const request = { name, version: '1.34', via: [OLD, NEW], masterRollout: { canary: 1 } };
     const agents = () => world.vms().filter((vm) => /-(web|batch)-/.test(vm));
     const versionsOfMasters = () => Promise.all(mastersIn(world.vms()).map(world.apiServerVersion));
+    const versionsOfEtcd = () => Promise.all(mastersIn(world.vms()).map(world.etcdVersion));
     const imagesOf = async (labels) =>
       (await api.list('pods', { namespace: SYSTEM, labels })).map(
         ({ spec }) => spec.containers[0].image.split(':')[1],
@@ -37,6 +38,7 @@ export function severalMinorsScenario(place) {
 
     beforeAll(async () => {
       world = await place.startWorld('several-minors');
+      request.etcd = world.newerEtcd;
     });
     afterAll(() => world?.stop());
 
@@ -45,7 +47,9 @@ export function severalMinorsScenario(place) {
         { name: 'web', count: 2, labels: { tier: 'web' } },
         { name: 'batch', count: 1 },
       ];
-      await (await world.slipway.create({ spec: world.spec({ name, masters: 3, pools }) })).result();
+      await (
+        await world.slipway.create({ spec: world.spec({ name, version: OLDEST, masters: 3, pools }) })
+      ).result();
       api = await world.apiFor(name);
       oldAgents = agents();
 
@@ -68,7 +72,7 @@ export function severalMinorsScenario(place) {
       ({ plan } = await (await world.slipway.upgrade({ ...request, dryRun: true })).result());
       expect(await state()).toEqual(before);
       expect(plan).toMatchObject({
-        hops: [NEW, NEWEST],
+        hops: [OLD, NEW, NEWEST],
         peak: { vms: 4, cores: 16 },
         dataLoss: [],
         ready: true,
@@ -79,15 +83,19 @@ export function severalMinorsScenario(place) {
 
     it('joins the first new master through the old ones, with a kubelet that uses its own API server', async () => {
       upgrade = await world.slipway.upgrade(request);
-      upgraded = world.timed(`upgrade from ${OLD} to ${NEWEST}, 3 masters and 3 agents`, upgrade);
+      upgraded = world.timed(`upgrade from ${OLDEST} to ${NEWEST}, 3 masters and 3 agents`, upgrade);
       upgraded.catch(() => undefined);
-      expect((await canaryOf(NEW)).waitingFor.reason).toContain('canary nodes of pool master');
-      expect(await versionsOfMasters()).toEqual([OLD, OLD, NEW]);
+      expect((await canaryOf(OLD)).waitingFor.reason).toContain('canary nodes of pool master');
+      expect(await versionsOfMasters()).toEqual([OLDEST, OLDEST, OLD]);
+      expect(await versionsOfEtcd()).toEqual(['3.5.16', '3.5.16', world.newerEtcd]);
       expect(await world.usesOwnApiServer(mastersIn(world.vms()).at(-1))).toBe(true);
       await upgrade.resume();
     });
 
-    it('finishes the first hop before the second, and leaves the agents alone', async () => {
+    it('finishes each hop before the next, and leaves the agents alone', async () => {
+      await canaryOf(NEW);
+      expect(await imagesOf('k8s-app=kube-proxy')).toEqual(Array(6).fill(`v${OLD}`));
+      await upgrade.resume();
       await canaryOf(NEWEST);
       expect((await versionsOfMasters()).sort()).toEqual([NEW, NEW, NEWEST]);
       expect((await imagesOf('component=kube-scheduler')).sort()).toEqual(
@@ -99,8 +107,9 @@ export function severalMinorsScenario(place) {
     });
 
     it('replaces each agent once, and makes the nodes that its plan foresaw', async () => {
-      expect(await upgraded).toMatchObject({ nodesCreated: 9, nodesDeleted: 9, left: [] });
-      expectNoVmMadeTwice(world, 16);
+      expect(await upgraded).toMatchObject({ nodesCreated: 12, nodesDeleted: 12, left: [] });
+      expectNoVmMadeTwice(world, 19);
+      expect(await versionsOfEtcd()).toEqual(Array(3).fill(world.newerEtcd));
       const foreseen = plan.stages
         .flatMap(({ waves }) => waves.flat())
         .filter(({ action, pool }) => action === 'create' && pool !== 'master');

@@ -10,6 +10,7 @@ import { specInput } from '../../support/fixtures';
 import { afterAnotherTry, historiesOf, untilAtRest, untilRetried } from '../../support/histories';
 import { kubernetesApi } from '../../support/kubernetes';
 
+export const OLDEST = '1.31.4';
 export const OLD = '1.32.3';
 export const NEW = '1.33.4';
 export const NEWEST = '1.34.3';

@@ -3,6 +3,7 @@ import { msToNumber } from '@temporalio/common/lib/time';
 import { carried, carriedFailure } from './payload';
 
 export const TASK_QUEUE = 'slipway';
+export const OUTAGE_POLL_MS = 5000;
 
 /** One activity, through all of its attempts. */
 export class ActivityTask {
@@ -39,6 +40,7 @@ export class ActivityTask {
     const { run, options } = this;
     const { clock, worker } = run.server;
     if (this.isOver || !run.isOpen) return;
+    if (run.server.isDown(run.workflowId)) return clock.after(OUTAGE_POLL_MS, () => this.attempt(), null);
     const heartbeatTimeoutMs = options.heartbeatTimeout && msToNumber(options.heartbeatTimeout);
     const cancellation = new AbortController();
     let lastBeat = clock.now;
@@ -48,12 +50,14 @@ export class ActivityTask {
       info: {
         attempt: ++this.attempts,
         heartbeatTimeoutMs,
+        currentAttemptScheduledTimestampMs: clock.now,
         taskQueue: TASK_QUEUE,
         workflowExecution: { workflowId: run.workflowId, runId: run.runId },
       },
       cancellationSignal: cancellation.signal,
       // As with Temporal, an activity learns only from a heartbeat that it is no longer wanted.
       heartbeat: () => {
+        if (run.server.isDown(run.workflowId)) return attempt.fallSilent();
         lastBeat = clock.now;
         if (this.isCancelRequested || this.current !== attempt || !run.isOpen)
           cancellation.abort(new CancelledFailure('CANCELLED'));

@@ -6,6 +6,8 @@ import {
   WorkflowUpdateFailedError,
 } from '@temporalio/client';
 import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/common';
+import { sleepOn } from '../globals';
+import { OUTAGE_POLL_MS } from './activity-task';
 import { WorkflowRun } from './workflow-run';
 
 /** As much of Temporal as Slipway uses, in memory and on the virtual clock. */
@@ -15,6 +17,8 @@ export class TemporalServer {
   /** The runs that have had a task, and whose conditions are still to be checked. */
   readonly active = new Set<WorkflowRun>();
   worker;
+  /** The simulator's. */
+  faults;
   private readonly runs = new Map<string, WorkflowRun>();
   private readonly schedules = new Map();
 
@@ -31,6 +35,11 @@ export class TemporalServer {
       }
       return false;
     });
+  }
+
+  /** The fault's target stands for the shard of the workflows whose IDs have that word. */
+  isDown(workflowId) {
+    return this.faults?.on('temporal-down', workflowId.replaceAll('/', '-')) !== undefined;
   }
 
   start(type, options) {
@@ -79,7 +88,10 @@ export class TemporalServer {
   private handleOf(workflowId, runId, queriesOnlyOpen) {
     const notFound = () => new WorkflowNotFoundError('Workflow not found', workflowId, runId);
     const any = (use) =>
-      this.clock.call(() => {
+      this.clock.call(async () => {
+        // A worker's call fails, and an operator tries again until Temporal is back.
+        if (queriesOnlyOpen && this.isDown(workflowId)) throw new Error('Temporal is UNAVAILABLE');
+        while (this.isDown(workflowId)) await sleepOn(this.clock, OUTAGE_POLL_MS);
         const run = runId ? this.runs.get(runId) : this.latest.get(workflowId);
         if (!run) throw notFound();
         return use(run);

@@ -5,7 +5,7 @@ import {
   TemporalFailure,
   TerminatedFailure,
 } from '@temporalio/common';
-import { ActivityTask, TASK_QUEUE } from './activity-task';
+import { ActivityTask, OUTAGE_POLL_MS, TASK_QUEUE } from './activity-task';
 import { carried, carriedFailure } from './payload';
 import { CancellationScope, ContinueAsNew, isCancellation } from './workflow-api';
 
@@ -182,6 +182,8 @@ export class WorkflowRun {
   }
 
   private runTask() {
+    if (this.server.isDown(this.workflowId))
+      return this.server.clock.after(OUTAGE_POLL_MS, () => this.runTask(), null);
     const jobs = [...this.jobs.signals, ...this.jobs.others];
     this.jobs = { signals: [], others: [] };
     this.hasTask = false;

@@ -8,12 +8,14 @@ import { Blocked, someOf } from '../../../model/common/errors';
 import { closed, firstClosed } from '../../../model/common/obstacle';
 import type { Verdict } from '../../../model/common/obstacle';
 import { belongsTo, installationOf, missingSecrets } from '../../../model/kubernetes/addons';
+import { replacingInPlace } from '../../../model/kubernetes/placement';
 import { addonReady } from '../../../model/kubernetes/workloads';
 import type { Addon } from '../../../model/spec/addons-schema';
+import { workloadOf } from '../../../model/spec/rollout-policy';
 import { addonNames, addonsOf } from '../../context/cluster';
 import type { ClusterContext, LeasedContext } from '../../context/cluster';
 import { dropLastApplied, listLastApplied, saveLastApplied } from '../../kubernetes/last-applied';
-import { listWorkloads, readWorkload } from '../../kubernetes/workloads';
+import { listWorkloads, patchDeployment, readWorkload } from '../../kubernetes/workloads';
 import { withholding } from '../../runtime/redact';
 import { kubernetesApi } from './control-plane';
 
@@ -54,7 +56,13 @@ export async function applyAddons(
       `Add-on ${name}`,
       withholding(secrets),
     );
-    const workloads = await listWorkloads(kubernetes, (metadata) => belongsTo(installation, metadata));
+    const workloads = [...(await listWorkloads(kubernetes))].flatMap(([workload, { metadata }]) =>
+      belongsTo(installation, metadata) ? workload : [],
+    );
+    // The provider's charts have no value for this, or only in some versions.
+    if (!record.spec.addons.includes(addon))
+      for (const { kind, ...which } of workloads.map(workloadOf))
+        if (kind === 'deployment') await patchDeployment(kubernetes, which, replacingInPlace);
     await saveLastApplied(kubernetes, name, { digest, version: addon.chart?.version, workloads });
   }
 }

@@ -18,7 +18,7 @@ export function ownApi({ record }: LeasedContext, { address }: AddressedMachine)
 export async function bootstrap(cluster: LeasedContext, machine: AddressedMachine): Promise<void> {
   const { hosts, record } = cluster;
   const { state } = await hosts.call(machine, 'join-state', {});
-  if (state === 'failed') await hosts.call(machine, 'reset-join', {});
+  if (state === 'failed') await hosts.call(machine, 'reset-join', { etcdDataDir: etcdDataDir(record) });
   const config = yamlDocuments(initDocuments(record, machine, newToken(machine.name)));
   const input = { config, ownApi: ownApi(cluster, machine) };
   if (!record.restore) return hosts.runJob(machine, 'init', input);

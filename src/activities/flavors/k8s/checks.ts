@@ -37,7 +37,7 @@ import type { ClusterContext } from '../../context/cluster';
 import { mirrorsOf, probe } from '../../context/mirrors';
 import { findLocalData } from '../../kubernetes/local-data';
 import { allPods } from '../../kubernetes/nodes';
-import { kubernetesApi } from './control-plane';
+import { etcdSpace, kubernetesApi } from './control-plane';
 
 /** A registry answers 404 unless the `Accept` header includes the manifest's media type. */
 const MANIFEST_TYPES = [
@@ -64,7 +64,9 @@ export function checks(cluster: ClusterContext, scope: PreflightScope): Checks {
     ...((cluster.record.lifecycle === 'creating' || rolloutPlan.rollouts.some(isHop) || changesMasters) && {
       backup: backupFinding(cluster, changesMasters),
     }),
-    ...(rolloutPlan.rollouts.length > 0 && { 'etcd-health': etcdHealth(scope) }),
+    ...(rolloutPlan.rollouts.length > 0 && {
+      'etcd-health': etcdSpace(cluster, masters).then((spaces) => etcdHealth(cluster.name, scope, spaces)),
+    }),
     ...(hops.length > 0 && (releases ? hopChecks(cluster, scope, masters, releases) : CHECKS_WITHOUT_MASTER)),
     ...(!unreachable &&
       going.size > 0 && {

@@ -6,10 +6,12 @@ import { containerdConfiguration, downloadsFor, POD_NETWORK } from '../../../mod
 import { clusterDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { relabelling } from '../../../model/kubernetes/node-metadata';
 import { LABELS } from '../../../model/kubernetes/nodes';
+import { spreading } from '../../../model/kubernetes/placement';
 import type { ClusterSpec } from '../../../model/spec/cluster-spec';
 import { routesPods } from '../../../model/spec/network';
 import type { LeasedContext } from '../../context/cluster';
 import { patchNode, SYSTEM, unless } from '../../kubernetes/nodes';
+import { patchDeployment } from '../../kubernetes/workloads';
 import { CONCURRENT_WRITES } from '../../runtime/concurrency';
 import { kubernetesApi } from './control-plane';
 
@@ -34,6 +36,10 @@ export async function prepareHost(
     podCidr: record.spec.network.podCidr,
     controlPlane: machine.pool === MASTER_POOL,
   });
+}
+
+export async function spreadClusterDns(cluster: LeasedContext): Promise<void> {
+  await patchDeployment(await kubernetesApi(cluster), { namespace: SYSTEM, name: 'coredns' }, spreading);
 }
 
 /**

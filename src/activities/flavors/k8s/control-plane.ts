@@ -1,11 +1,14 @@
 import { internalApiAddress } from '../../../model/cluster/api-endpoint';
 import type { EtcdMember } from '../../../model/cluster/etcd';
+import type { EtcdSpace } from '../../../model/cluster/etcd-space';
 import type { Machine } from '../../../model/cluster/node';
 import { messageOf } from '../../../model/common/errors';
 import { MASTER_POOL } from '../../../model/common/names';
 import type { ClusterContext } from '../../context/cluster';
 import type { Kubernetes } from '../../kubernetes/connections';
+import { Unanswered } from '../../runtime/deadline';
 import { withoutSecrets } from '../../runtime/redact';
+import type { Verbs } from '../../ssh/verbs';
 
 /** Asks all running masters in parallel and takes the first answer, so that a dead master causes no delay. */
 export async function askMasters<T>(
@@ -20,15 +23,22 @@ export async function askMasters<T>(
   try {
     return await Promise.any(masters.map(ask));
   } catch (error) {
-    throw new Error(`No master answers: ${(error as AggregateError).errors.map(messageOf).join('; ')}`, {
-      cause: error,
-    });
+    const failures = (error as AggregateError).errors as unknown[];
+    const message = `No master answers: ${failures.map(messageOf).join('; ')}`;
+    const hung = failures.find((failure) => failure instanceof Unanswered);
+    throw hung ? new Unanswered(message, hung.remedy) : new Error(message, { cause: error });
   }
 }
 
+export function readEtcd(
+  cluster: ClusterContext,
+  machines?: Machine[],
+): Promise<Verbs['etcd-members']['output']> {
+  return askMasters(cluster, (master) => cluster.hosts.call(master, 'etcd-members', {}), machines);
+}
+
 export async function etcdMembers(cluster: ClusterContext, machines?: Machine[]): Promise<EtcdMember[]> {
-  return (await askMasters(cluster, (master) => cluster.hosts.call(master, 'etcd-members', {}), machines))
-    .members;
+  return (await readEtcd(cluster, machines)).members;
 }
 
 /** Asks only masters that have finished joining, because a joining master may have half-written files. */
@@ -71,4 +81,12 @@ export async function crashOn({ hosts }: ClusterContext, master: Machine): Promi
   if (!first) return undefined;
   const log = withoutSecrets(Buffer.from(first.log, 'base64').toString()).trim();
   return `${first.name} has exited on ${master.name}. Its log ends:\n${log.slice(-QUOTED_CHARACTERS)}\n`;
+}
+
+export async function etcdSpace({ hosts }: ClusterContext, masters: Machine[]): Promise<EtcdSpace[]> {
+  const answers = masters.map(async (master) => {
+    const space = await hosts.tryCall(master, 'etcd-space', {}, FAILED_HOST_LIMIT_MS);
+    return space ? { member: master.name, ...space } : [];
+  });
+  return (await Promise.all(answers)).flat();
 }

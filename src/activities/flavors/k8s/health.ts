@@ -19,14 +19,17 @@ import type { ClusterContext } from '../../context/cluster';
 import { listVacancies } from '../../kubernetes/node-metadata';
 import { podsOn, readNode, SYSTEM } from '../../kubernetes/nodes';
 import { readWorkload } from '../../kubernetes/workloads';
+import type { TimedVerdict } from '../../runtime/wait';
 import type { ClusterView } from '../flavor';
 import { addonHealth } from './addons';
-import { crashOn, etcdMembers, kubernetesApi } from './control-plane';
+import { crashOn, etcdMembers, kubernetesApi, readEtcd } from './control-plane';
+import { daemonSetsReady } from './daemon-sets';
+import { enterBalancers } from './traffic';
 
 export async function state(cluster: ClusterContext, machines: Machine[]): Promise<ClusterView> {
   const kubernetes = await kubernetesApi(cluster);
-  const [members, nodes, vacancies] = await Promise.all([
-    etcdMembers(cluster, machines),
+  const [{ members, alarms }, nodes, vacancies] = await Promise.all([
+    readEtcd(cluster, machines),
     listOwnNodes(cluster, machines),
     listVacancies(kubernetes),
   ]);
@@ -41,7 +44,7 @@ export async function state(cluster: ClusterContext, machines: Machine[]): Promi
       member: { voting: member.voting, healthy: member.healthy },
     });
   }
-  return { memberships, vacancies };
+  return { memberships, vacancies, alarms };
 }
 
 /** Lists the cluster's Nodes: those with its ID label, and those that lost the label but are named after its VMs. */
@@ -53,14 +56,22 @@ export async function listOwnNodes(cluster: ClusterContext, machines: Machine[])
   );
 }
 
-export async function validateNode(cluster: ClusterContext, machine: Machine): Promise<Verdict> {
+/** A new node must also match its peers. One that has only been restarted need not be better than it was. */
+export async function validateNode(
+  cluster: ClusterContext,
+  machine: Machine,
+  { isNew = true } = {},
+): Promise<TimedVerdict> {
   const kubernetes = await kubernetesApi(cluster);
   const master = machine.pool === MASTER_POOL;
   const [node, pods] = await Promise.all([
     readNode(kubernetes, machine.name),
-    podsOn(kubernetes, machine.name, SYSTEM),
+    podsOn(kubernetes, machine.name),
   ]);
-  const verdict = nodeHealth({ ...machine, master }, node, pods);
+  const systemPods = pods.filter(({ metadata }) => metadata?.namespace === SYSTEM);
+  let verdict: TimedVerdict = nodeHealth({ ...machine, master }, node, systemPods);
+  if (verdict === 'open' && isNew) verdict = await daemonSetsReady(kubernetes, machine, pods);
+  if (verdict === 'open' && isNew) verdict = await enterBalancers(cluster, machine);
   if (!master) return verdict;
   const whole = verdict === 'open' ? await validateMaster(cluster, machine) : verdict;
   const crash = whole !== 'open' && (await crashOn(cluster, machine));

@@ -1,9 +1,9 @@
 import type { Machine } from '../../../model/cluster/node';
-import { hasControlPlane, rolloutPolicyOf } from '../../../model/cluster/record';
+import { hasControlPlane } from '../../../model/cluster/record';
 import { volumesDetached } from '../../../model/kubernetes/drain';
 import { K8S_PROFILE } from '../../../model/spec/flavor-profile';
 import type { LeasedContext } from '../../context/cluster';
-import { cordon, evictPods, uncordon } from '../../kubernetes/drain';
+import { uncordon } from '../../kubernetes/cordon';
 import { preserveMetadata, updateNodes } from '../../kubernetes/node-metadata';
 import { readNode } from '../../kubernetes/nodes';
 import { watchNode } from '../../kubernetes/node-watcher';
@@ -12,14 +12,17 @@ import type { Flavor } from '../flavor';
 import { addonCondition, addonHealth, applyAddons, chartVersions, forgetAddons } from './addons';
 import { releaseBalancers } from './balancers';
 import { checks, localData, losses } from './checks';
-import { prepareHost, protectClusterDns, relabel } from './configure';
-import { kubernetesApi } from './control-plane';
+import { prepareHost, protectClusterDns, relabel, spreadClusterDns } from './configure';
+import { etcdSpace, kubernetesApi } from './control-plane';
+import { evictPods } from './drain';
 import { healthGates, state, validateNode, validateServices } from './health';
 import { addonVersion, hastenProxy, storeSettings, storeVersion, upgradeAddons } from './hop';
 import { accept, join } from './join';
 import { forget, leave, stepDown } from './leave';
 import { certificates, renew } from './renew';
 import { restartHazards, validateRestarted } from './restart';
+import { admissionMs, closeConnections, leaveBalancers, retire } from './traffic';
+import { workloadHooks } from './workloads';
 
 function onceInitialised<Rest extends unknown[], Result>(
   hook: (cluster: LeasedContext, machine: Machine, ...rest: Rest) => Promise<Result>,
@@ -42,22 +45,15 @@ export const k8s: Flavor = {
     ),
     validate: validateNode,
     validateRestarted,
+    admissionMs,
     accept,
     certificates,
     renew,
     preserveMetadata: async (cluster, machine) => preserveMetadata(await kubernetesApi(cluster), machine),
-    retire: onceInitialised(
-      async (cluster, { name }) => cordon(await kubernetesApi(cluster), name),
-      undefined,
-    ),
-    drain: onceInitialised(
-      async (cluster, { name, pool }, forced: boolean) =>
-        evictPods(await kubernetesApi(cluster), name, rolloutPolicyOf(cluster.record, pool), {
-          forced,
-          pollMs: cluster.services.intervals.pollMs,
-        }),
-      'open',
-    ),
+    retire: onceInitialised(retire, undefined),
+    leaveBalancers: onceInitialised(leaveBalancers, 'open'),
+    drain: onceInitialised(evictPods, 'open'),
+    closeConnections: onceInitialised(closeConnections, 'open'),
     detach: onceInitialised(
       async (cluster, { name }) => volumesDetached(await readNode(await kubernetesApi(cluster), name)),
       'open',
@@ -74,6 +70,7 @@ export const k8s: Flavor = {
     health: addonHealth,
     condition: addonCondition,
   },
+  workloads: workloadHooks,
   state: (cluster, machines) =>
     hasControlPlane(cluster.record)
       ? state(cluster, machines)
@@ -83,8 +80,12 @@ export const k8s: Flavor = {
   localData,
   restartHazards,
   healthGates,
+  etcdSpace,
   updateNodes: async (cluster, nodeUpdates) => updateNodes(await kubernetesApi(cluster), nodeUpdates),
-  configure: protectClusterDns,
+  async configure(cluster) {
+    await protectClusterDns(cluster);
+    await spreadClusterDns(cluster);
+  },
   unconfigure: releaseBalancers,
   relabel,
   async storeSettings(cluster, master, kubeadm) {
@@ -94,6 +95,7 @@ export const k8s: Flavor = {
   beforeHop: storeVersion,
   async afterHop(cluster, master) {
     await upgradeAddons(cluster, master);
+    await spreadClusterDns(cluster);
     await hastenProxy(cluster);
     // Only the provider's add-ons follow the masters' version; the spec's add-ons do not.
     await applyAddons(

@@ -5,7 +5,7 @@ import { hasControlPlane, kubernetesOf, reaching } from '../../../model/cluster/
 import { Blocked, messageOf } from '../../../model/common/errors';
 import { MASTER_POOL } from '../../../model/common/names';
 import { closed } from '../../../model/common/obstacle';
-import { apiUrl, joinDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
+import { apiUrl, etcdDataDir, joinDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { withMetadata } from '../../../model/kubernetes/node-metadata';
 import { ANNOTATIONS, labelsFor, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
 import type { LeasedContext } from '../../context/cluster';
@@ -73,7 +73,7 @@ async function runJoin(cluster: LeasedContext, machine: AddressedMachine): Promi
   const kubernetes = await kubernetesApi(cluster);
   if (state === 'failed') {
     await leave(cluster, machine);
-    await hosts.call(machine, 'reset-join', {});
+    await hosts.call(machine, 'reset-join', { etcdDataDir: etcdDataDir(record) });
   }
   // Any Node with this name is left over from a join that was undone.
   await deleteNode(kubernetes, machine.name);

@@ -32,7 +32,7 @@ export async function validateRestarted(cluster: ClusterContext, machine: Machin
     kubernetesApi(cluster).then((kubernetes) => readNode(kubernetes, machine.name)),
   ]);
   return node?.status?.nodeInfo?.bootID === bootId
-    ? validateNode(cluster, machine)
+    ? validateNode(cluster, machine, { isNew: false })
     : closed(
         `Node ${machine.name} has not reported since it booted.`,
         'Look at its kubelet with slipway logs.',

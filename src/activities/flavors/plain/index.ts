@@ -9,6 +9,7 @@ import type { Verdict } from '../../../model/common/obstacle';
 import { BOH_PROFILE } from '../../../model/spec/flavor-profile';
 import type { ClusterContext, LeasedContext } from '../../context/cluster';
 import { CONCURRENT_HOSTS } from '../../runtime/concurrency';
+import { Unanswered } from '../../runtime/deadline';
 import { withoutSecrets } from '../../runtime/redact';
 import type { ClusterView, Flavor } from '../flavor';
 import type { FlavorDefinition } from './definition';
@@ -41,7 +42,7 @@ export function plainFlavor(definition: FlavorDefinition): Flavor {
       async retire({ provider }, { name, vm }) {
         if (vm === 'running') await provider.annotate(name, 'retirement', (begun = 'draining') => begun);
       },
-      drain: (cluster, machine, forced) => drain(definition, cluster, machine, forced),
+      drain: (cluster, machine, { forced }) => drain(definition, cluster, machine, forced),
       reinstate: ({ provider }, { name }) => provider.annotate(name, 'retirement', () => undefined),
     },
     state: (cluster, machines) => state(definition, cluster, machines),
@@ -81,7 +82,10 @@ async function healthOf(
   const problem = await cluster.hosts
     .call(machine, 'ping', {})
     .then(() => validate?.(hostOf(cluster, machine)))
-    .catch(messageOf);
+    .catch((error: unknown) => {
+      if (error instanceof Unanswered) throw error;
+      return messageOf(error);
+    });
   return problem
     ? closed(`Host ${machine.name} is not healthy: ${problem.slice(0, 500)}`, 'Look at it with slipway logs.')
     : 'open';
@@ -98,7 +102,7 @@ async function state(
     const machine = isSettled ? listed : await cluster.provider.readMachine(listed);
     const { joinStage = 'unjoined', retirement } = machine.marks ?? {};
     const isUp = joinStage !== 'unjoined' && machine.vm === 'running';
-    const ready = isUp && (await healthOf(definition, cluster, machine)) === 'open';
+    const ready = isUp && (await healthOf(definition, cluster, machine).catch(messageOf)) === 'open';
     return [machine.name, { joinStage, retirement, ready }];
   };
   const limit = pLimit(CONCURRENT_HOSTS);

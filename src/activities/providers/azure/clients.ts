@@ -6,8 +6,10 @@ import { ResourceManagementClient } from '@azure/arm-resources';
 import type { HttpClient, PipelinePolicy } from '@azure/core-rest-pipeline';
 import type { TokenCredential } from '@azure/identity';
 import pLimit from 'p-limit';
+import type { BackendPool } from '../../../model/kubernetes/service-balancers';
 import type { RouteEdit } from '../../../model/providers/azure/network/pod-routes';
 import { SharedReads } from '../../runtime/concurrency';
+import { withDeadline } from '../../runtime/deadline';
 import { currentFence } from '../../runtime/fence';
 import type { Clients } from './kinds';
 import { pacing, sharedRetryAfter } from './throttling';
@@ -48,9 +50,24 @@ const FENCE: PipelinePolicy = {
   },
 };
 
+/** Azure answers every request at once: what takes longer is an operation, which is polled. */
+const REQUEST_LIMIT_MS = 60_000;
+
+/** Limits one request, with the token that it may need. The SDK sets no limit of its own. */
+const DEADLINE: PipelinePolicy = {
+  name: 'deadline',
+  sendRequest: (request, next) =>
+    withDeadline(
+      REQUEST_LIMIT_MS,
+      () => new Error(`no answer came in ${REQUEST_LIMIT_MS / 1000} s`),
+      () => next(Object.assign(request, { timeout: REQUEST_LIMIT_MS })),
+    ),
+};
+
 /** The SDK's clients, one set for each subscription. */
 export class Azure {
   readonly vmStates = new SharedReads<VmStates>();
+  readonly backendPools = new SharedReads<BackendPool[]>();
 
   private readonly clients = new Map<string, Clients>();
   private readonly writers = new Map<string, Writer>();
@@ -77,7 +94,13 @@ export class Azure {
     // Wait for Retry-After both before and after pacing: throttling can begin while a request is being paced, and
     // a request that has waited for Retry-After must still be paced.
     const hold = sharedRetryAfter();
-    const policies = [hold, pacing(this.timeScale), { ...hold, name: 'sharedRetryAfterPacing' }, FENCE];
+    const policies = [
+      hold,
+      pacing(this.timeScale),
+      { ...hold, name: 'sharedRetryAfterPacing' },
+      FENCE,
+      DEADLINE,
+    ];
     // Disable the SDK's retries: only Temporal retries.
     const options = {
       endpoint,

@@ -38,6 +38,7 @@ import { deallocateVm, startVm } from './power';
 import { azurePreflight } from './preflight';
 import { pinHostKey, provisionMachine } from './provision';
 import { LIST_LAG_MS, Resources } from './resources';
+import { listBackendPools } from './service-balancers';
 import { retag } from './tags';
 
 /** The provider that runs machines as Azure VMs, in a network that Slipway creates or that already exists. */
@@ -97,6 +98,7 @@ function providerOf(resources: Resources, marks: OwnerMarks): Provider {
     apiBalancer: spec.kubernetes && {
       setServing: (master, isServing) => setServing(resources, master, isServing),
     },
+    listBackendPools: () => listBackendPools(resources),
     podRoutes: routesPods(spec)
       ? {
           add: (node, to) => resources.create(podRoute(record, node, to)),

@@ -24,7 +24,7 @@ export function azurePreflight(
   scope: PreflightScope,
   present: ClusterRecord,
 ): { checks: Checks; capacity?: Promise<Capacity> } {
-  const { checks, offers } = scope.builds.length > 0 ? askAzure(resources, scope) : {};
+  const { checks, offers } = scope.builds.length > 0 ? askAzure(resources, scope, present) : {};
   return { checks: { ...checks, ...networkCheck(resources, present) }, capacity: offers };
 }
 
@@ -48,6 +48,7 @@ function networkCheck(resources: Resources, present: ClusterRecord): Checks {
 function askAzure(
   resources: Resources,
   scope: PreflightScope,
+  present: ClusterRecord,
 ): { checks: Checks; offers: Promise<Capacity> } {
   const { record } = resources;
   const { spec } = record;
@@ -82,8 +83,15 @@ function askAzure(
     .map((build) => poolRecord(build.record, build.pool).template)
     .filter(({ image }) => isSameImage(image, spec.azure.image));
   const insisted = rolloutPlan.isRollback ?? rolloutPlan.upgrade?.aim.image !== undefined;
+  const asksForLatest =
+    !rolloutPlan.isRollback && (rolloutPlan.upgrade?.aim.image ?? spec.azure.image.version) === 'latest';
+  const replacing = asksForLatest
+    ? builds.flatMap(({ pool }) => present.pools[pool]?.template.image ?? [])
+    : [];
   const checks: Checks = {
-    'vm-image': images.then((offered) => imagesOffered(spec, templates, offered, insisted)),
+    'vm-image': images.then((offered) =>
+      imagesOffered(spec, templates, offered, { insisted, present: replacing }),
+    ),
     size: sizes.then((skus) => sizesOffered(end, [...new Set(builds.map(({ pool }) => pool))], skus)),
     quota: quotas.then(async (supplies) => capacityFinding('quota', supplies, (await offers).allotments)),
     addresses: addresses.then(async (supplies) =>

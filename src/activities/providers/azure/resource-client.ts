@@ -17,6 +17,7 @@ import {
   TAGS,
   unmarked,
 } from '../../../model/providers/azure/tags';
+import { showingWait } from '../../runtime/reports';
 import { untilOpen, waitUpTo } from '../../runtime/wait';
 import type { Azure, Writer } from './clients';
 import { azureCall, azureList, unlessAbsent } from './errors';
@@ -25,6 +26,8 @@ import type { CallOptions, Clients, KindApi } from './kinds';
 
 const UNDER_WAY = new Set(['Creating', 'Updating', 'Deleting']);
 const OPERATION_LIMIT_MS = 15 * 60_000;
+/** Nearly every operation ends sooner, and its step already shows in the progress. */
+const QUIET_OPERATION_MS = 3 * 60_000;
 
 /** Reads and writes single Azure resources for one cluster. It changes only resources that the cluster owns. */
 export class ResourceClient {
@@ -61,9 +64,7 @@ export class ResourceClient {
     await untilOpen(
       async () => {
         found = await this.get(ref);
-        return UNDER_WAY.has(found?.provisioningState ?? '')
-          ? unfinished(`finish with ${titleOf(ref)}`)
-          : 'open';
+        return UNDER_WAY.has(found?.provisioningState ?? '') ? slow(`finish with ${titleOf(ref)}`) : 'open';
       },
       waitUpTo(this.intervals, OPERATION_LIMIT_MS),
     );
@@ -76,9 +77,11 @@ export class ResourceClient {
     const timer = setTimeout(() => overdue.abort(), waitUpTo(this.intervals, OPERATION_LIMIT_MS).timeoutMs);
     const abortSignal = AbortSignal.any([cancellationSignal(), overdue.signal]);
     try {
-      return await azureCall(attempt, () => call({ ...this.options, abortSignal }));
+      return await showingWait(slow(attempt), QUIET_OPERATION_MS, () =>
+        azureCall(attempt, () => call({ ...this.options, abortSignal })),
+      );
     } catch (error) {
-      throw overdue.signal.aborted ? new Blocked(unfinished(attempt)) : error;
+      throw overdue.signal.aborted ? new Blocked(slow(attempt)) : error;
     } finally {
       clearTimeout(timer);
     }
@@ -143,9 +146,9 @@ export class ResourceClient {
   }
 }
 
-function unfinished(attempt: string): Obstacle {
+function slow(attempt: string): Obstacle {
   return closed(
-    `Azure has taken more than ${OPERATION_LIMIT_MS / 60_000} minutes to ${attempt}.`,
+    `Azure is taking unusually long to ${attempt}.`,
     "Look at the resource's activity log in Azure.",
   );
 }

@@ -15,6 +15,7 @@ import { titleOf, walk } from '../../../model/providers/azure/graph';
 import type { Bodies, Found, Kind, Ref, Resource, ResourceOf } from '../../../model/providers/azure/graph';
 import { keepingDataDisks } from '../../../model/providers/azure/node-graph';
 import { isOwned, isOwnedByWorkloads } from '../../../model/providers/azure/tags';
+import { temporalNow } from '../../runtime/temporal-clock';
 import { whyZoneStays } from './dns';
 import { unlessAbsent } from './errors';
 import type { CallOptions } from './kinds';
@@ -142,7 +143,7 @@ export class Resources extends ResourceClient {
   private async whyGroupStays(): Promise<string[]> {
     // Wait until resources created just before the delete began have had time to appear in the list.
     const listedAt = Date.parse(this.record.holder?.startedAt ?? '') + LIST_LAG_MS / this.intervals.timeScale;
-    if (listedAt > Date.now()) await sleep(listedAt - Date.now());
+    if (listedAt > temporalNow()) await sleep(listedAt - temporalNow());
     const remains = remainsOf(this.record, await this.contents());
     return remains.length > 0 || (await seesWholeGroup(this)) ? remains : [unseenGroup(this.record)];
   }

@@ -12,20 +12,13 @@ export async function retag(
   change: (value?: string) => string | undefined,
 ): Promise<void> {
   const vm = await resources.settled(vmOf(name));
-  const value = vm && change(tagOf(vm, tag));
-  if (!vm || value === tagOf(vm, tag)) return;
+  const before = vm && tagOf(vm, tag);
+  const value = vm && change(before);
+  if (!vm || value === before) return;
   await resources.assertOwned(vmOf(name), vm);
-  const others = Object.entries(vm.tags ?? {}).filter(([key]) => key.toLowerCase() !== tag);
-  const tags = { ...Object.fromEntries(others), ...(value && { [tag]: value }) };
-  await resources.operate(`tag ${name}`, (options) =>
-    resources.clients.compute.virtualMachines.update(resources.group, name, { tags }, options),
-  );
+  await patchTags(resources, vmOf(name), value ? 'Merge' : 'Delete', { [tag]: value || (before ?? '') });
 }
 
-/**
- * Uses the Tags API, which changes individual tags, so tags that others set concurrently are kept.
- * @see https://learn.microsoft.com/en-us/rest/api/resources/tags/update-at-scope
- */
 export async function retagResource(
   resources: Resources,
   ref: Ref,
@@ -40,6 +33,10 @@ export async function retagResource(
   await patchTags(resources, ref, 'Delete', Object.fromEntries(Delete));
 }
 
+/**
+ * Uses the Tags API, which changes individual tags, so tags that others set concurrently are kept.
+ * @see https://learn.microsoft.com/en-us/rest/api/resources/tags/update-at-scope
+ */
 export async function patchTags(
   resources: Resources,
   ref: Ref,

@@ -2,6 +2,7 @@ import lt from 'semver/functions/lt';
 import { refusal } from '../../cluster/guards';
 import { kubernetesOf, poolRecord, settledVersion } from '../../cluster/record';
 import type { ClusterRecord, Upgrade } from '../../cluster/record';
+import { etcdSeriesAt } from '../../cluster/template';
 import type { Template } from '../../cluster/template';
 import { refused } from '../../common/checks';
 import { GATEWAY_POOL, MASTER_POOL, roleOf } from '../../common/names';
@@ -105,7 +106,9 @@ export function kubernetesUpgradePlan(
     rolloutOf('agent', Object.fromEntries(pools.map((pool) => [pool, templateAt(pool, version)])));
   const mastersAt = (version: string): Rollout[] => {
     const { etcdVersion: pinned, ...template } = templateAt(MASTER_POOL, version);
-    const etcdVersion = [aim.etcd, pinned].find((each) => each && seriesOf(each) === traitsOf(version).etcd);
+    const etcdVersion = [aim.etcd, pinned].find(
+      (each) => each && seriesOf(each) === etcdSeriesAt(kubernetesOf(record), version),
+    );
     return rolloutOf('master', { [MASTER_POOL]: { ...template, ...(etcdVersion && { etcdVersion }) } });
   };
 
@@ -152,7 +155,8 @@ function withEtcdHop(
   running: Running,
   versions: string[],
 ): string[] {
-  const fits = (version: string): boolean => etcd === undefined || traitsOf(version).etcd === seriesOf(etcd);
+  const fits = (version: string): boolean =>
+    etcd === undefined || etcdSeriesAt(kubernetesOf(record), version) === seriesOf(etcd);
   if (versions.some(fits)) return versions;
   // A resumed upgrade may already be past that hop.
   if (record.upgrade?.aim.etcd === etcd && !fits(kubernetesOf(record).version)) return versions;

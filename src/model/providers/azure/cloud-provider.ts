@@ -3,7 +3,7 @@ import { poolRecord } from '../../cluster/record';
 import type { ClusterRecord } from '../../cluster/record';
 import { mergedDeeply } from '../../common/merge';
 import { minorOf } from '../../common/versions';
-import { ZONE_LABEL } from '../../kubernetes/nodes';
+import { STARTUP_TAINT, UNINITIALISED, ZONE_LABEL } from '../../kubernetes/nodes';
 import type { Addon } from '../../spec/addons-schema';
 import type { ClusterSpec } from '../../spec/cluster-spec';
 import { CLOUD_ADDONS, hasCloudProvider } from '../../spec/provider-section';
@@ -18,6 +18,18 @@ const REPOSITORIES = {
   controller: 'https://raw.githubusercontent.com/kubernetes-sigs/cloud-provider-azure/master/helm/repo',
   diskDriver: 'https://raw.githubusercontent.com/kubernetes-sigs/azuredisk-csi-driver/master/charts',
 };
+
+/**
+ * The cloud controller must run before the first master is Ready or initialised. It does not tolerate a cordon, or it
+ * would return to a master that is being drained.
+ */
+const CONTROLLER_TOLERATES = [
+  'node-role.kubernetes.io/control-plane',
+  'node.kubernetes.io/not-ready',
+  'node.kubernetes.io/network-unavailable',
+  UNINITIALISED,
+  STARTUP_TAINT.key,
+];
 
 const CLOUDS = new Map([
   ['management.usgovcloudapi.net', 'AzureUSGovernment'],
@@ -125,8 +137,7 @@ export function cloudAddons(record: ClusterRecord, version: string): Addon[] {
     {
       cloudControllerManager: {
         clusterCIDR: spec.network.podCidr,
-        // The controller must run before the first master is Ready or initialised.
-        tolerations: [{ operator: 'Exists', effect: 'NoSchedule' }],
+        tolerations: CONTROLLER_TOLERATES.map((key) => ({ key, operator: 'Exists', effect: 'NoSchedule' })),
       },
     },
     {

@@ -20,5 +20,5 @@ done
 from_conda addons coredns=1.8.4 cni-plugins="$CNI_VERSION"
 from_conda helm kubernetes-helm="$HELM_VERSION"
 from_debian trixie etcd-server,etcd-client
-# No released Debian has containerd 2.
-from_debian forky containerd
+# No released Debian has containerd 2, or a second version of etcd.
+from_debian forky containerd,etcd-server,etcd-client

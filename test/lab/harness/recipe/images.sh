@@ -95,6 +95,8 @@ netfilter=$(netfilter_layer)
 busybox=$(busybox_layer)
 pause=$(program_layer "$WORK/bookworm/usr/bin" --dereference catatonit)
 etcd=$(program_layer "$WORK/trixie/usr/bin" etcd etcdctl etcdutl)
+newer_etcd=$(program_layer "$WORK/forky/usr/bin" etcd etcdctl etcdutl)
+newer_etcd_tag=$("$WORK/forky/usr/bin/etcd" --version | sed -n 's/^etcd Version: //p')-0
 install "$RECIPE/guest/coredns.sh" "$WORK/addons/bin/start-coredns"
 coredns=$(program_layer "$WORK/addons/bin" coredns start-coredns)
 
@@ -129,3 +131,4 @@ publish() {
 } | sed 's,^registry.k8s.io/,,' | sort -u >"$WORK/references"
 
 while read -r reference; do publish "$reference"; done <"$WORK/references"
+image "etcd:$newer_etcd_tag" '"Cmd":["etcd"]' "$base" "$newer_etcd"

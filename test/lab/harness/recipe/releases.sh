@@ -55,10 +55,12 @@ archive=cni-plugins-linux-amd64-v$CNI_VERSION.tgz
 pack "$archive" "$WORK/addons/lib/cni" .
 sha256sum "$archive" >"$archive.sha256"
 
-etcd=etcd-v${ETCD_IMAGE_TAG%-*}
-enter "etcd/${etcd#etcd-}"
-pack "$etcd-linux-amd64.tar.gz" "$WORK/trixie/usr/bin" --transform="s,^,$etcd-linux-amd64/," etcdutl
-sha256sum "$etcd-linux-amd64.tar.gz" >SHA256SUMS
+for suite in trixie forky; do
+  etcd=etcd-v$(version_of "$WORK/$suite/usr/bin/etcd")
+  enter "etcd/${etcd#etcd-}"
+  pack "$etcd-linux-amd64.tar.gz" "$WORK/$suite/usr/bin" --transform="s,^,$etcd-linux-amd64/," etcdutl
+  sha256sum "$etcd-linux-amd64.tar.gz" >SHA256SUMS
+done
 
 enter helm
 archive=helm-v$HELM_VERSION-linux-amd64.tar.gz
@@ -69,9 +71,9 @@ enter charts
 for version in 1.0.0 1.1.0; do "$WORK/helm/bin/helm" package --version "$version" "$RECIPE/guest/greeter"; done
 "$WORK/helm/bin/helm" repo index .
 
-# The middle version is within one minor of the other two.
-read -r _ kubectl_version _ <<<"$KUBERNETES_VERSIONS"
+# This version is within one minor of all but the oldest.
+read -r _ _ kubectl_version _ <<<"$KUBERNETES_VERSIONS"
 ln "$MIRROR/kubernetes/v$kubectl_version/bin/linux/amd64/kubectl" "$OUT/kubectl"
 
-printf '{"containerd":"%s","runc":"%s","cniPlugins":"%s","etcdImageTag":"%s"}\n' \
-  "$containerd_version" "$runc_version" "$CNI_VERSION" "$ETCD_IMAGE_TAG" >"$OUT/versions.json"
+printf '{"containerd":"%s","runc":"%s","cniPlugins":"%s","etcdImageTag":"%s","newerEtcd":"%s"}\n' \
+  "$containerd_version" "$runc_version" "$CNI_VERSION" "$ETCD_IMAGE_TAG" "${etcd#etcd-v}" >"$OUT/versions.json"

@@ -7,7 +7,8 @@ import type { Finding } from '../../../common/checks';
 import { messageOf } from '../../../common/errors';
 import { poolNamed } from '../../../spec/cluster-spec';
 import type { ClusterSpec } from '../../../spec/cluster-spec';
-import { newestImage } from '../../../spec/provider-section';
+import { compareDotted, isSameImage, newestImage } from '../../../spec/provider-section';
+import type { Image } from '../../../spec/schema';
 import { zonesFor } from '../sizes';
 
 export function sizesOffered(record: ClusterRecord, pools: string[], skus: ResourceSku[]): Finding {
@@ -32,15 +33,27 @@ export function sizesOffered(record: ClusterRecord, pools: string[], skus: Resou
   );
 }
 
-/** `insisted` means that the operation may want exactly these images, so a newer one is not silently used instead. */
+/**
+ * `insisted` means that the operation may want exactly these images, so another is not silently used instead.
+ * `present` are the images that the same pools have now, if the operation asks for the latest.
+ */
 export function imagesOffered(
   { azure }: ClusterSpec,
   templates: Template[],
   offered: string[],
-  insisted: boolean,
+  { insisted, present }: { insisted: boolean; present: Image[] },
 ): Finding {
   const versions = [...new Set(templates.map(({ image }) => image.version))];
   const successor = newestImage(offered);
+  const withdrawn = present.find(
+    (image) => successor && isSameImage(image, azure.image) && compareDotted(image.version, successor) > 0,
+  );
+  if (withdrawn) {
+    const evidence = `The latest image in ${azure.location}, ${successor}, is older than the ${withdrawn.version} that hosts have. That was withdrawn.`;
+    return insisted
+      ? refused(evidence, `Wait for a newer one, or go back with --image ${successor}.`)
+      : warning(evidence, `New nodes get ${successor}.`);
+  }
   return worstOf(
     versions
       .filter((version) => !offered.includes(version))

@@ -1,0 +1,91 @@
+import { isInService } from '../../model/cluster/node';
+import type { NodeState } from '../../model/cluster/node';
+import { rolloutPolicyOf } from '../../model/cluster/record';
+import { MASTER_POOL, roleOf } from '../../model/common/names';
+import type { Obstacle } from '../../model/common/obstacle';
+import { traitsOfStep } from '../../model/planner/traits';
+import type { Plan, Step, Work } from '../../model/planner/types';
+import { protectsWorkloads } from '../../model/spec/rollout-policy';
+import type { HeldCluster } from './cluster';
+
+// Holds back the steps that would disrupt workloads, for as long as those workloads are not ready for it.
+
+export async function behindGates(
+  cluster: HeldCluster,
+  next: Plan,
+  nodes: NodeState[],
+  work: Work,
+): Promise<Plan> {
+  const allowed = work.gatesForced ? next : await behindHealthGates(cluster, next);
+  return sparingWorkloads(cluster, allowed, nodes, work);
+}
+
+/** Nothing is provisioned early either, as its VM would only sit idle. */
+function holding(
+  cluster: HeldCluster,
+  next: Plan,
+  isHeld: (step: Step) => boolean,
+  obstacle: Obstacle,
+): Plan {
+  const { pool = MASTER_POOL } = next.steps.find(isHeld) ?? {};
+  return {
+    ...next,
+    steps: next.steps.filter((step) => step.action !== 'provision' && !isHeld(step)),
+    ...(!next.obstacle && { obstacle, blockAfterMs: cluster.readyTimeout(pool).timeoutMs }),
+  };
+}
+
+async function behindHealthGates(cluster: HeldCluster, next: Plan): Promise<Plan> {
+  let allowed = next;
+  for (const pool of new Set(next.steps.filter(({ gated }) => gated).map((step) => step.pool))) {
+    const { healthGates } = rolloutPolicyOf(cluster.record, pool);
+    const verdict = (await cluster.flavor.healthGates?.(cluster, healthGates)) ?? 'open';
+    if (verdict !== 'open')
+      allowed = holding(cluster, allowed, (step) => step.gated === true && step.pool === pool, verdict);
+  }
+  return allowed;
+}
+
+/** Waits for the workloads that earlier drains have moved, and notes those that the next drains will move. */
+async function sparingWorkloads(
+  cluster: HeldCluster,
+  next: Plan,
+  nodes: NodeState[],
+  work: Work,
+): Promise<Plan> {
+  const { workloads } = cluster.flavor;
+  const { displaced = [] } = work;
+  const inService = new Set(nodes.filter(isInService).map(({ name }) => name));
+  const isProtective = ({ pool }: Step): boolean =>
+    roleOf(pool) !== 'gateway' && protectsWorkloads(rolloutPolicyOf(cluster.record, pool));
+  const isGated = (step: Step): boolean => step.gated === true && isProtective(step);
+  const drains = (step: Step): boolean => traitsOfStep(step).disruptsWorkloads && isProtective(step);
+  const begins = (step: Step): boolean => drains(step) && inService.has(step.node ?? '');
+  if (!workloads || !next.steps.some((step) => isGated(step) || begins(step))) return next;
+
+  const { unrecovered, obstacle } = await workloads.recovery(cluster, displaced);
+  const allowed = obstacle && !work.gatesForced ? holding(cluster, next, isGated, obstacle) : next;
+  if (allowed !== next && !allowed.steps.some(begins)) return allowed;
+
+  const namesOf = (steps: Step[]): string[] => steps.flatMap(({ node }) => node ?? []);
+  const draining = [...work.running, ...allowed.steps.filter((step) => !begins(step))].filter(drains);
+  const { displaces, held, stillMoving } = await workloads.displacement(
+    cluster,
+    namesOf(allowed.steps.filter(begins)),
+    namesOf(draining),
+  );
+  const [waitingFor] = Object.values(held);
+  // A force gives up on the workloads that hold the run, so that they do not hold it again at the next node.
+  const isWatched = (name: string): boolean =>
+    unrecovered.includes(name) ? !work.gatesForced : stillMoving.includes(name);
+  return {
+    ...allowed,
+    steps: allowed.steps
+      .filter(({ node = '', gated }) => !(gated && held[node]))
+      .map((step) =>
+        displaces[step.node ?? '']?.length ? { ...step, displaces: displaces[step.node ?? ''] } : step,
+      ),
+    displaced: displaced.filter(isWatched),
+    ...(work.running.length > 0 && { waitingFor }),
+  };
+}

@@ -1,0 +1,60 @@
+import mapValues from 'lodash/mapValues';
+import memoize from 'lodash/memoize';
+import type { Template } from './template';
+
+// Every pool's template repeats the spec's settings, and a rollout plan repeats every template for each hop. Temporal
+// refuses a payload over 2 MB, so a large value with templates in it is stored with each of its parts once.
+
+/** Anything smaller is stored as it is, and can be read in Temporal's UI. */
+const LARGE_VALUE = 256 * 1024;
+const LEAST_PART = 100;
+const PARTS = '$slipwayParts';
+const PART = '$slipwayPart';
+
+function isPlainObject(value: unknown): value is Record<string, unknown> {
+  return Object.prototype.toString.call(value) === '[object Object]';
+}
+
+function isTemplate({ size, diskGb, image }: Partial<Template>): boolean {
+  return typeof size === 'string' && typeof diskGb === 'number' && typeof image === 'object';
+}
+
+/** Only Slipway's own values have templates, so a result that users read is never changed. */
+export function withPartsShared(value: unknown): unknown {
+  if (!isPlainObject(value)) return value;
+  const json = JSON.stringify(value);
+  if (json.length < LARGE_VALUE || json.includes(PART)) return value;
+
+  const indexes = new Map<string, number>();
+  const parts: unknown[] = [];
+  let hasTemplate = false;
+  const share = memoize((whole: unknown): unknown => {
+    hasTemplate ||= isPlainObject(whole) && isTemplate(whole);
+    const part = mapChildren(whole, share);
+    const key = JSON.stringify(part) ?? '';
+    if (key.length < LEAST_PART) return part;
+    if (!indexes.has(key)) indexes.set(key, parts.push(part) - 1);
+    return { [PART]: indexes.get(key) };
+  });
+  const shared = mapValues(value, share);
+  return hasTemplate ? { ...shared, [PARTS]: parts } : value;
+}
+
+/** The inverse of `withPartsShared`. */
+export function withPartsRestored<T>(value: T): T {
+  if (!isPlainObject(value) || !Array.isArray(value[PARTS])) return value;
+  const { [PARTS]: shared, ...rest } = value;
+  const parts: unknown[] = [];
+  const restore = (part: unknown): unknown =>
+    isPlainObject(part) && typeof part[PART] === 'number' ? parts[part[PART]] : mapChildren(part, restore);
+  // A part refers only to earlier ones.
+  for (const part of shared as unknown[]) parts.push(restore(part));
+  return restore(rest) as T;
+}
+
+function mapChildren(value: unknown, change: (child: unknown) => unknown): unknown {
+  if (Array.isArray(value)) return value.map((child) => change(child));
+  return isPlainObject(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, child]) => [key, change(child)]))
+    : value;
+}

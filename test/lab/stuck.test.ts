@@ -1,0 +1,4 @@
+import { stuckScenario } from '../scenarios/shared/stuck';
+import { LAB } from './world';
+
+stuckScenario(LAB);

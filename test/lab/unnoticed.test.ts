@@ -1,0 +1,4 @@
+import { unnoticedScenario } from '../scenarios/shared/unnoticed';
+import { LAB } from './world';
+
+unnoticedScenario(LAB);
