@@ -3,7 +3,7 @@ import type { Payload, PayloadConverter } from '@temporalio/common';
 import { withPartsRestored, withPartsShared } from '../model/cluster/shared-parts';
 import { UNDECODABLE } from '../model/operation/handler-names';
 
-/** Temporal loads this by its name, in the worker and in the workflows' sandbox. Its payloads are plain JSON. */
+/** Temporal loads this by its path, in the worker and in the workflows' sandbox. Its payloads are plain JSON. */
 export const payloadConverter: PayloadConverter = {
   toPayload: (value) => defaultPayloadConverter.toPayload(withPartsShared(value)),
   fromPayload<T>(payload: Payload): T {

@@ -81,4 +81,8 @@ export async function rollOut(op: Operation, rolloutPlan: RolloutPlan): Promise<
       await stages.replaceNodes(); // the agents, the gateways, or masters without Kubernetes
     }
   }
+  if (rolloutPlan.rollouts.some(({ role }) => role === 'agent'))
+    await op.step('held-addons', 'Finish the add-ons that waited for the agents', () =>
+      op.activities.finishRollouts(op.lease),
+    );
 }

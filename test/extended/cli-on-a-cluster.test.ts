@@ -65,3 +65,50 @@ it("shows a blocked node in the status, and labels each step in the UI's timelin
       ]),
     );
   }));
+
+it('ignores signals that it cannot decode or display, and has a status even if it is sick', () =>
+  stage.inWorld({}, async (world) => {
+    const { client } = stage.temporal;
+    const operation = await world.blockedCreate('noisy');
+    const { workflowId } = operation;
+    const send = (signalName, encoding, data) =>
+      client.workflowService.signalWorkflowExecution({
+        namespace: 'default',
+        workflowExecution: { workflowId },
+        signalName,
+        input: { payloads: [{ metadata: { encoding: Buffer.from(encoding) }, data: Buffer.from(data) }] },
+      });
+
+    await send('reportNode', 'json/plain', '{"warning":5,"waitingFor":5}');
+    for (const [signal, encoding] of [
+      ['force', 'text/plain'],
+      ['pause', 'json/plain'],
+    ]) {
+      await send(signal, encoding, 'all');
+      expect(await operation.progress()).toMatchObject({
+        phase: 'blocked',
+        notice: `${signal} was ignored: its input is not JSON.`,
+      });
+    }
+
+    // A holder that no worker can run stands for one whose every task fails.
+    const record = await world.record('noisy');
+    const sick = await client.workflow.start('upgradeCluster', {
+      workflowId: 'sick',
+      taskQueue: 'deserted',
+      args: [{}],
+    });
+    await operation.cancel();
+    world.lift();
+    await expect(operation.result()).rejects.toMatchObject({ code: 'Cancelled' });
+    const { firstExecutionRunId: runId } = sick;
+    await world.putBackRecord({
+      ...record,
+      holder: { ...record.holder, workflowId: 'sick', runId, firstRunId: runId },
+    });
+    expect((await world.slipway.status('noisy')).operation).toMatchObject({
+      workflowId: 'sick',
+      phase: 'blocked',
+      waitingFor: { reason: 'The operation does not answer.' },
+    });
+  }));

@@ -6,6 +6,7 @@ import path from 'node:path';
 import { stringify } from 'yaml';
 import { lastingPort } from '../../src/cli/dev/ports';
 import { runDev } from '../support/dev';
+import { eventually } from '../support/eventually';
 import { specInput } from '../support/fixtures';
 import { runCli } from '../support/processes';
 
@@ -53,7 +54,12 @@ it('keeps a cluster, its faults and its blocked operation across a restart', asy
     faults: [{ name: 'install-fails' }],
     vms: [{ node: null }, { name: 'prod-gateway-1-1' }, { etcd: 'leader', node: 'Ready' }],
   });
+  await second.cli('sim', 'inject', 'temporal-down');
+  await eventually('Temporal is down', async () =>
+    (await second.cli('list')).stderr.includes('Temporal does not answer'),
+  );
   expect((await second.json('sim', 'lift')).faults).toEqual([]);
+  await eventually('Temporal is back', async () => (await second.cli('list')).code === 0);
   expect(await second.json(...create)).toMatchObject({ type: 'create', nodesCreated: 3, left: [] });
 }, 240_000);
 

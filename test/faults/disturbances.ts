@@ -38,6 +38,9 @@ export const TRUE_REASONS = {
   'eviction-refused': /disruption budget simulated/,
   'token-expires': /join failed .*Unauthorized/s,
   'host-key-changes': /does not have the SSH key/,
+  'commands-hang': /accepts SSH, but has not finished/,
+  'temporal-down': /Temporal is UNAVAILABLE|No worker has finished this step/,
+  'etcd-full': /NOSPACE|database space exceeded/,
   'power-off': LOST_VM,
   'delete-vm': LOST_VM,
   'cut-connections': OUT_OF_REACH,
@@ -51,8 +54,24 @@ const COUNTED = /fails|server-crashes|times-out|unavailable|503|reserved|refused
 const few = fc.integer({ min: 1, max: 3 });
 const absent = fc.constant(undefined);
 
-const ANYWHERE = ['throttled', 'html-503', 'lists-lag', 'reply-lost', 'power-off', 'delete-vm', 'strip-tags'];
-const ON_HOSTS = ['kubelet-down', 'etcd-down', 'host-key-changes', 'cut-connections'];
+const ANYWHERE = [
+  'throttled',
+  'html-503',
+  'lists-lag',
+  'reply-lost',
+  'power-off',
+  'delete-vm',
+  'strip-tags',
+  'temporal-down',
+];
+const ON_HOSTS = [
+  'kubelet-down',
+  'etcd-down',
+  'etcd-full',
+  'commands-hang',
+  'host-key-changes',
+  'cut-connections',
+];
 const IN_DRAINS = ['pods-hang', 'eviction-refused', 'local-volume'];
 const ALL = Object.keys(TRUE_REASONS);
 
@@ -68,9 +87,13 @@ const MEETS = {
     'nic-reserved',
     'quota-spent',
     'cut-connections',
+    'commands-hang',
   ],
   delete: [...ANYWHERE, 'nic-reserved'],
 };
+
+/** An outage of Temporal hits every workflow, or only the cluster's record. */
+const AIMS = { 'etcd-full': [], 'temporal-down': ['cluster'] };
 
 function faultIn(operation) {
   const pools = /^scale|rollback/.test(operation)
@@ -82,7 +105,10 @@ function faultIn(operation) {
     fc.record({
       fault: fc.constant(name),
       // A number picks one of the VMs that there are by then.
-      aim: ON_ONE_VM.includes(name) ? fc.nat(11) : fc.constantFrom(undefined, undefined, ...pools),
+      aim: ON_ONE_VM.includes(name)
+        ? fc.nat(11)
+        : fc.constantFrom(undefined, undefined, ...(AIMS[name] ?? pools)),
+      minutes: name === 'temporal-down' ? fc.constantFrom(0.3, 2, 10) : absent,
       times: PASSING.includes(name) ? few : COUNTED.test(name) ? fc.oneof(absent, few) : absent,
       step: name === 'join-fails' ? fc.constantFrom(...JOIN_STEPS) : absent,
     }),

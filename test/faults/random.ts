@@ -148,11 +148,13 @@ async function send(world, run, signal) {
   if (signal !== 'terminate') await (signal === 'force all' ? handle.force({ all: true }) : handle[signal]());
 }
 
-async function disturb(world, run, { fault, aim, times, step, signal, crash, freeze, writer }) {
+async function disturb(world, run, { fault, aim, times, step, minutes, signal, crash, freeze, writer }) {
   run.lostWorker ||= crash || freeze;
   if (freeze) return void run.thaws.push(world.worker.freeze());
   if (writer) return disown(world, run, writer);
   if (fault) await inject(world, run, { fault, aim, times, step });
+  // Nobody can even see a block while Temporal is down, so that fault ends by itself.
+  if (minutes) void world.passTime(`${minutes}m`).then(() => world.lift(fault));
   if (signal) await send(world, run, signal);
 }
 
@@ -215,8 +217,25 @@ async function fix(world, run) {
   const hosts = () => Object.values(site.state.hosts);
   const hasQuorum = () => hosts().some((host) => servesEtcd(site, host));
   world.lift();
-  if (reachedVersion === undefined || ['deleting', 'deleted'].includes(lifecycle)) return true;
-  for (const { id, running, setup } of hosts())
+  const hasCluster = reachedVersion !== undefined && !['deleting', 'deleted'].includes(lifecycle);
+  for (const { id, running, setup } of hasCluster ? hosts() : [])
     if (!running && setup?.member && !hasQuorum()) await world.asOthers('POST', `${id}/start`);
-  return hasQuorum();
+  await clearAlarm(world, run, hasCluster);
+  return !hasCluster || hasQuorum();
+}
+
+/** Slipway can do that only for a cluster that it owns and reaches. Otherwise the operator does it by hand. */
+async function clearAlarm(world, run, hasCluster) {
+  const { site } = world.simulator;
+  const full = () => Object.values(site.state.clusters).filter(({ space }) => space?.hasAlarm);
+  if (full().length === 0) return;
+  const failure = await (await world.slipway.defragmentEtcd({ name: NAME })).result().then(
+    () => undefined,
+    (error) => error,
+  );
+  const isOnlyFault =
+    run.injected.every((fault) => fault === 'etcd-full') && !run.lostWorker && !run.cancelled;
+  if (failure && hasCluster && isOnlyFault && !run.isDisowned) throw failure;
+  for (const cluster of failure ? full() : []) delete cluster.space;
+  site.settle();
 }

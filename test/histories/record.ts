@@ -2,7 +2,6 @@ import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
-import { version } from '../../package.json';
 import { templateId } from '../../src/activities/runtime/template-id';
 import { clusterSpec, NAME as name } from '../scenarios/harness/clusters';
 import { useStage } from '../scenarios/harness/stage';
@@ -101,6 +100,7 @@ it('records a set', async () => {
   await fleet.result();
 
   await done(slipway.renewCertificates({ name }));
+  await done(slipway.defragmentEtcd({ name }));
   await done(slipway.stop({ name }));
   await done(slipway.start({ name }));
   await temporal.client.schedule.getHandle(`backup/${name}`).trigger();

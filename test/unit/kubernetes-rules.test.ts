@@ -134,7 +134,7 @@ it.each([
 
 it("keeps a webhook's words as text in the UI's Markdown", () => {
   const waitingFor = { reason: 'no\n```\r[click](http://example.com)', remedy: '<b>' };
-  const details = detailsOf({ waitingFor, nodes: [], checks: [], left: [] });
+  const details = detailsOf({ waitingFor, nodes: [], checks: [], left: [], warnings: [] });
   expect(details.split('**Waiting for**\n\n')[1]).toBe(
     '- ` no `\\\n  ```` ``` ````\\\n  ` [click](http://example.com) `\n- ` <b> `',
   );

@@ -135,7 +135,7 @@ it.each([
   [{ ready: false, member: { voting: true, healthy: false }, vm: 'stopped' }, 'warning'],
 ])('a master that is %j has health checks that end %s', (state, status) => {
   const observation = { nodes: [node('master', 1), node('master', 2), node('master', 3, state)] };
-  expect([etcdHealth(observation).status, nodeHealth(observation, () => false).status]).toEqual([
+  expect([etcdHealth('prod', observation, []).status, nodeHealth(observation, () => false).status]).toEqual([
     status,
     status,
   ]);

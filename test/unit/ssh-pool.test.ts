@@ -7,6 +7,7 @@ import { newSshKey, publicKeyOf } from '../../src/simulator/hosts/ssh-keys';
 import { eventually } from '../support/eventually';
 
 const NEVER = new AbortController().signal;
+const PATIENT = { limitMs: 60_000, overdue: () => new Error('overdue') };
 const workerKey = newSshKey();
 const cleanUps = [];
 afterEach(() => cleanUps.splice(0).forEach((cleanUp) => cleanUp()));
@@ -60,7 +61,9 @@ it('reaches a node through the gateway, with one login to each for many commands
   const node = await startHost('node', gateway.target);
   const pool = newPool();
   const outputs = await Promise.all(
-    Array.from({ length: 20 }, (_, index) => pool.exec(node.target, 'ping', `input ${index}`, NEVER)),
+    Array.from({ length: 20 }, (_, index) =>
+      pool.exec(node.target, 'ping', `input ${index}`, NEVER, PATIENT),
+    ),
   );
   expect(outputs[19]).toEqual({ code: 0, stdout: 'node ran ping on input 19', stderr: '' });
   expect([gateway.logins, node.logins]).toEqual([1, 1]);
@@ -69,8 +72,14 @@ it('reaches a node through the gateway, with one login to each for many commands
 it('does not log in to a host whose key is not the pinned one, though it is already connected to that address', async () => {
   const host = await startHost('node');
   const pool = newPool();
-  await pool.exec(host.target, 'ping', '', NEVER);
-  const attempt = pool.exec({ ...host.target, hostKey: publicKeyOf(newSshKey()) }, 'secret', '', NEVER);
+  await pool.exec(host.target, 'ping', '', NEVER, PATIENT);
+  const attempt = pool.exec(
+    { ...host.target, hostKey: publicKeyOf(newSshKey()) },
+    'secret',
+    '',
+    NEVER,
+    PATIENT,
+  );
   await expect(attempt).rejects.toMatchObject({
     name: 'Blocked',
     message: expect.stringContaining('pinned to node'),
@@ -84,11 +93,11 @@ it.each(['unanswered', 'hang'])(
     const gateway = await startHost('gateway');
     const node = await startHost('node', gateway.target);
     const pool = newPool();
-    const hanging = pool.exec(node.target, command, '', NEVER);
+    const hanging = pool.exec(node.target, command, '', NEVER, PATIENT);
     await eventually('the command runs', () => node.commands.length > 0);
     gateway.drop();
     expect((await hanging).code).toBeNull();
-    expect((await pool.exec(node.target, 'ping', '', NEVER)).code).toBe(0);
+    expect((await pool.exec(node.target, 'ping', '', NEVER, PATIENT)).code).toBe(0);
   },
 );
 
@@ -97,13 +106,13 @@ it('reports a host that hangs up in the middle of the handshake', async () => {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   cleanUps.push(() => server.close());
   const target = { name: 'rude', address: '127.0.0.1', port: server.address().port, hostKey: 'unused' };
-  await expect(newPool().exec(target, 'ping', '', NEVER)).rejects.toThrow('SSH to rude');
+  await expect(newPool().exec(target, 'ping', '', NEVER, PATIENT)).rejects.toThrow('SSH to rude');
 });
 
 it('stops waiting for a command when cancelled', async () => {
   const host = await startHost('node');
   const cancel = new AbortController();
-  const hanging = newPool().exec(host.target, 'hang', '', cancel.signal);
+  const hanging = newPool().exec(host.target, 'hang', '', cancel.signal, PATIENT);
   await eventually('the command runs', () => host.commands.length > 0);
   cancel.abort();
   await expect(hanging).rejects.toMatchObject({ name: 'AbortError' });
@@ -117,10 +126,27 @@ it('ends what runs through a gateway that is cut, and logs in afresh the next ti
   const gateway = await startHost('gateway');
   const node = await startHost('node', gateway.target);
   const pool = newPool();
-  const hanging = pool.exec(node.target, 'hang', '', NEVER);
+  const hanging = pool.exec(node.target, 'hang', '', NEVER, PATIENT);
   await eventually('it runs', () => node.commands.includes('hang'));
   pool.cut(gateway.target);
   expect((await hanging).code).toBeNull();
-  expect((await pool.exec(node.target, 'ping', '', NEVER)).code).toBe(0);
+  expect((await pool.exec(node.target, 'ping', '', NEVER, PATIENT)).code).toBe(0);
   expect(gateway.logins).toBe(2);
 });
+
+it.each(['hang', 'unanswered'])(
+  'ends commands that %s, and lets them starve no later one',
+  async (command) => {
+    const host = await startHost('node');
+    const pool = newPool();
+    const hung = Array.from({ length: 20 }, () =>
+      pool.exec(host.target, command, '', NEVER, { ...PATIENT, limitMs: 300 }),
+    );
+    expect((await Promise.allSettled(hung)).map(({ reason }) => reason?.message)).toEqual(
+      Array(20).fill('overdue'),
+    );
+
+    expect((await pool.exec(host.target, 'ping', '', NEVER, PATIENT)).code).toBe(0);
+    expect(host.logins).toBe(2);
+  },
+);

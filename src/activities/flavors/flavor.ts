@@ -134,8 +134,13 @@ export interface Flavor {
   storeSettings?(cluster: LeasedContext, master: Machine, kubeadm: KubernetesSpec['kubeadm']): Promise<void>;
   /** Prepares the cluster for masters of the version in the record to join. */
   beforeHop?(cluster: LeasedContext, master: Machine): Promise<void>;
-  /** Upgrades the rest of the cluster, such as its add-ons, once every master runs the version in the record. */
-  afterHop?(cluster: LeasedContext, master: Machine): Promise<void>;
+  /**
+   * Upgrades the rest of the cluster, such as its add-ons, once every master runs the version in the record. If the
+   * operation `replacesAllAgents` next, what runs on those may be left as it is until `afterRollouts`.
+   */
+  afterHop?(cluster: LeasedContext, master: Machine, replacesAllAgents: boolean): Promise<void>;
+  /** Runs when an operation's rollouts have ended or are abandoned. */
+  afterRollouts?(cluster: LeasedContext): Promise<void>;
   /** The version that `afterHop` last upgraded the cluster to. */
   settledVersion?(cluster: ClusterContext): Promise<string | undefined>;
   /** Whether the cluster's own services are healthy. */

@@ -109,9 +109,21 @@ export async function beginRollout(
   if (rollout) await cluster.amend(retargeted(cluster.record, rolloutPlan, rollout));
 }
 
-export async function finishHop(cluster: HeldCluster): Promise<void> {
-  await cluster.flavor.afterHop?.(cluster, masterAtTarget(cluster, await observeReachable(cluster)));
+/** `replacedNext` are the pools whose nodes the operation replaces after this hop. */
+export async function finishHop(cluster: HeldCluster, replacedNext: string[] = []): Promise<void> {
+  const { pools } = cluster.record.spec;
+  const replacesAllAgents =
+    replacedNext.length > 0 && pools.every(({ name, count }) => count === 0 || replacedNext.includes(name));
+  await cluster.flavor.afterHop?.(
+    cluster,
+    masterAtTarget(cluster, await observeReachable(cluster)),
+    replacesAllAgents,
+  );
   await cluster.amend(hopFinished(cluster.record));
+}
+
+export async function finishRollouts(cluster: HeldCluster): Promise<void> {
+  await cluster.flavor.afterRollouts?.(cluster);
 }
 
 /** Fails unless the plan's goal is reached. Resolves to other operations' spare nodes, as entries of `left`. */
@@ -134,6 +146,7 @@ export async function abandonPlan(cluster: HeldCluster): Promise<void> {
   const { upgrade } = cluster.record;
   if (upgrade) await cluster.amendOffline({ upgrade: { ...upgrade, cancelled: true } });
   const nodes = await observeReachable(cluster);
+  await finishRollouts(cluster);
   const amendment = mastersTakenBack(cluster.record);
   if (!amendment) return;
   // Amend the record last, so that a retry still sees that there is something to undo.
@@ -169,6 +182,7 @@ export const upgradeSteps = {
   storeSettings,
   beginRollout,
   finishHop,
+  finishRollouts,
   checkGoal,
   finishUpgrade,
   abandonPlan,

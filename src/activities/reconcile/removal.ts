@@ -110,7 +110,7 @@ async function empty(
   const after = (duration: string): number => Date.now() + cluster.milliseconds(duration);
   const cutShort = isWindDown && machine.pool === MASTER_POOL ? after(WIND_DOWN_DRAIN_LIMIT) : Infinity;
   const drainedBy = Math.min(after(drainTimeout), cutShort) - waitedMs;
-  const drain: Drain = { forced, displaced, pods: new Set(), controllers: new Set() };
+  const drain: Drain = { forced, displaced, pods: new Set(), controllers: new Set(), movedFirst: new Set() };
 
   let stepDownAt = after(EVEN_VOTERS_LIMIT);
   /** `blockAt` is when the wait becomes a block. */

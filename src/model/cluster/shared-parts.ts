@@ -19,17 +19,25 @@ function isTemplate({ size, diskGb, image }: Partial<Template>): boolean {
   return typeof size === 'string' && typeof diskGb === 'number' && typeof image === 'object';
 }
 
+/** About how much of `room` a value's JSON would leave. It stops once none is left, so a huge value costs no more. */
+function roomAfter(value: unknown, room: number): number {
+  if (typeof value !== 'object' || value === null) return room - String(value).length;
+  let left = room;
+  for (const [key, child] of Object.entries(value)) if (left > 0) left = roomAfter(child, left - key.length);
+  return left;
+}
+
 /** Only Slipway's own values have templates, so a result that users read is never changed. */
 export function withPartsShared(value: unknown): unknown {
-  if (!isPlainObject(value)) return value;
-  const json = JSON.stringify(value);
-  if (json.length < LARGE_VALUE || json.includes(PART)) return value;
+  if (!isPlainObject(value) || roomAfter(value, LARGE_VALUE) > 0) return value;
 
   const indexes = new Map<string, number>();
   const parts: unknown[] = [];
   let hasTemplate = false;
+  let isAmbiguous = false;
   const share = memoize((whole: unknown): unknown => {
     hasTemplate ||= isPlainObject(whole) && isTemplate(whole);
+    isAmbiguous ||= isPlainObject(whole) && PART in whole;
     const part = mapChildren(whole, share);
     const key = JSON.stringify(part) ?? '';
     if (key.length < LEAST_PART) return part;
@@ -37,7 +45,7 @@ export function withPartsShared(value: unknown): unknown {
     return { [PART]: indexes.get(key) };
   });
   const shared = mapValues(value, share);
-  return hasTemplate ? { ...shared, [PARTS]: parts } : value;
+  return hasTemplate && !isAmbiguous ? { ...shared, [PARTS]: parts } : value;
 }
 
 /** The inverse of `withPartsShared`. */

@@ -31,6 +31,8 @@ export interface Drain {
   pods: Set<string | undefined>;
   /** The controllers that have lost a pod to this drain. */
   controllers: Set<string | undefined>;
+  /** The controllers of which a pod was moved before the drain, so that the node could leave the balancers. */
+  movedFirst: Set<string | undefined>;
 }
 
 export function controllerOf({ metadata }: V1Pod): string | undefined {

@@ -25,6 +25,8 @@ export const ANNOTATIONS = {
   cordoned: 'slipway/cordoned',
   /** When Slipway, and not a user, took the node out of the load balancers of Services. */
   excluded: 'slipway/excluded',
+  /** On kube-proxy's DaemonSet, while an operation keeps its pods from restarting. */
+  held: 'slipway/held',
 } as const;
 
 export const STARTUP_TAINT: Taint = { key: 'slipway/starting', effect: 'NoSchedule' };
@@ -140,7 +142,8 @@ export function nodeHealth(
   return podsReady(systemPods.filter((pod) => isMirrorPod(pod) || isDaemonPod(pod)));
 }
 
-export function rolledOut({ metadata, status }: V1DaemonSet): Verdict {
+export function rolledOut({ metadata, spec, status }: V1DaemonSet): Verdict {
+  if (spec?.updateStrategy?.type === 'OnDelete') return 'open';
   const current =
     status?.observedGeneration === metadata?.generation &&
     status?.updatedNumberScheduled === status?.desiredNumberScheduled;

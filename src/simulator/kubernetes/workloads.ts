@@ -126,7 +126,8 @@ function runDaemonSet(site: Site, cluster: Cluster, daemonSet: Workload): void {
   for (const { metadata } of bare) addPod(cluster, daemonSet, 'DaemonSet', { nodeName: metadata.name });
 
   const names = new Set<string | undefined>(nodes.map(({ metadata }) => metadata.name));
-  const { maxUnavailable = 1 } = daemonSet.spec.updateStrategy?.rollingUpdate ?? {};
+  const { type, rollingUpdate } = daemonSet.spec.updateStrategy ?? {};
+  const maxUnavailable = type === 'OnDelete' ? 0 : (rollingUpdate?.maxUnavailable ?? 1);
   const unavailable = bare.length + leaving.length + current.filter((pod) => !isReady(pod)).length;
   for (const pod of outdated.slice(0, Math.max(0, amountOf(maxUnavailable, nodes.length) - unavailable)))
     deletePod(site, cluster, pod);

@@ -43,8 +43,13 @@ export class RolloutStages {
     const { activities, lease } = op;
     if (namedNodes(rolloutPlan)) return;
     await awaitWindow(op, this.id('addons-window'), `for the add-ons of ${rollout.title}`);
+    // Storing new settings restarts kube-proxy anyway.
+    const later = rolloutPlan.upgrade?.aim.kubeadm ? [] : rolloutPlan.rollouts.slice(this.index + 1);
+    const replacedNext = later.flatMap(({ role, templates }) =>
+      role === 'agent' ? Object.keys(templates) : [],
+    );
     await op.step(this.id('addons'), `Upgrade the add-ons for ${rollout.title}`, () =>
-      activities.finishHop(lease),
+      activities.finishHop(lease, replacedNext),
     );
     // Store the settings again, because the older kubeadm dropped any that it did not know.
     await this.storeSettings('settings-again', `with ${rollout.title}`);

@@ -20,9 +20,28 @@ export function contractTests(given) {
     it.each([
       ['agent', 'ping', {}, {}],
       ['agent', 'join-state', {}, { state: 'succeeded' }],
-      ['agent', 'join', { config: '', discovery: '' }, { state: 'succeeded', log: expect.any(String) }],
-      ['master', 'init', { config: '' }, { state: 'succeeded', log: expect.any(String) }],
+      [
+        'agent',
+        'join',
+        { config: '', discovery: '' },
+        { name: 'join', state: 'succeeded', log: expect.any(String) },
+      ],
+      ['master', 'init', { config: '' }, { name: 'join', state: 'succeeded', log: expect.any(String) }],
       ['master', 'master-report', {}, { etcdVersion: '3.5.16', deprecatedApis: expect.any(Array) }],
+      [
+        'agent',
+        'await-job',
+        { name: 'prepare' },
+        { name: 'prepare', state: 'succeeded', log: expect.any(String) },
+      ],
+      ['agent', 'open-connections', { addresses: ['192.0.2.1'], ports: [31080] }, { count: 0 }],
+      [
+        'master',
+        'etcd-space',
+        {},
+        { databaseBytes: expect.any(Number), usedBytes: expect.any(Number), quotaBytes: 2 ** 31 },
+      ],
+      ['master', 'etcd-disarm', {}, {}],
       ['master', 'etcd-serves', {}, { serves: true }],
       ['agent', 'etcd-serves', {}, { serves: false }],
       [
@@ -72,6 +91,7 @@ export function contractTests(given) {
               leader: true,
             },
           ],
+          alarms: [],
         },
       ],
     ])('the %s answers %s', async (role, verb, input, output) => {
@@ -117,7 +137,12 @@ export function contractTests(given) {
     });
 
     it.each([
-      ['agent', 'reset-join', {}, 'Only a host whose join has failed may be reset'],
+      [
+        'agent',
+        'reset-join',
+        { etcdDataDir: '/var/lib/etcd' },
+        'Only a host whose join has failed may be reset',
+      ],
       ['agent', 'etcd-members', {}, 'etcd did not answer'],
       ['agent', 'read-admin-kubeconfig', {}, 'No such file'],
       ['agent', 'launch', {}, 'Unknown verb: launch'],

@@ -47,12 +47,13 @@ const MANIFEST_TYPES = [
   'application/vnd.docker.distribution.manifest.v2+json',
 ];
 
-const NO_MASTER = failed('There is no healthy master to ask.', 'Fix what the check etcd-health names.');
-const CHECKS_WITHOUT_MASTER: Checks = {
-  'kubeadm-config': NO_MASTER,
-  'etcd-version': NO_MASTER,
-  'removed-apis': NO_MASTER,
-};
+function checksWithoutMaster({ unreachable }: PreflightScope): Checks {
+  const finding = failed(
+    unreachable?.reason ?? 'There is no healthy master to ask.',
+    'Fix what the check etcd-health names.',
+  );
+  return { 'kubeadm-config': finding, 'etcd-version': finding, 'removed-apis': finding };
+}
 
 export function checks(cluster: ClusterContext, scope: PreflightScope): Checks {
   const { rolloutPlan, nodes, unreachable, hops, drained, going, changesMasters } = scope;
@@ -67,7 +68,8 @@ export function checks(cluster: ClusterContext, scope: PreflightScope): Checks {
     ...(rolloutPlan.rollouts.length > 0 && {
       'etcd-health': etcdSpace(cluster, masters).then((spaces) => etcdHealth(cluster.name, scope, spaces)),
     }),
-    ...(hops.length > 0 && (releases ? hopChecks(cluster, scope, masters, releases) : CHECKS_WITHOUT_MASTER)),
+    ...(hops.length > 0 &&
+      (releases ? hopChecks(cluster, scope, masters, releases) : checksWithoutMaster(scope))),
     ...(!unreachable &&
       going.size > 0 && {
         'local-data': lossesOnDisks(cluster, scope).then((found) => localDataFinding(cluster.name, found)),

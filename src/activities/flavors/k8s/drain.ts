@@ -64,7 +64,8 @@ export async function evictPods(
   const nodeIsReady = found !== undefined && membershipOf(found).ready;
   let isRefused = false;
   const obstacleOf = async (pod: V1Pod): Promise<Obstacle> => {
-    const verdict = kept?.get(pod) ?? (await evictPod(kubernetes, pod, drain));
+    const verdict = kept?.get(pod) ?? (await evictPod(kubernetes, pod, forced));
+    if (verdict === 'open') drain.controllers.add(controllerOf(pod));
     isRefused ||= verdict !== 'open';
     return verdict === 'open' ? stillTerminating(node, pod, { nodeIsReady }) : verdict;
   };
@@ -109,16 +110,8 @@ async function lastReadyReplicas(
   return kept;
 }
 
-export async function evictPod(kubernetes: Kubernetes, pod: V1Pod, drain: Drain): Promise<Verdict> {
-  const verdict = pod.metadata?.deletionTimestamp
-    ? 'open'
-    : await requestEviction(kubernetes, pod, drain.forced);
-  drain.pods.add(pod.metadata?.uid);
-  if (verdict === 'open') drain.controllers.add(controllerOf(pod));
-  return verdict;
-}
-
-async function requestEviction({ core }: Kubernetes, pod: V1Pod, forced: boolean): Promise<Verdict> {
+export async function evictPod({ core }: Kubernetes, pod: V1Pod, forced: boolean): Promise<Verdict> {
+  if (pod.metadata?.deletionTimestamp) return 'open';
   const which = { name: pod.metadata?.name ?? '', namespace: pod.metadata?.namespace ?? '' };
   // Match by UID, because a StatefulSet's replacement pod has the same name, on another node.
   const deleteOptions = { preconditions: { uid: pod.metadata?.uid } };

@@ -12,11 +12,13 @@ import {
   upgradeDocuments,
   yamlDocuments,
 } from '../../../model/kubernetes/kubeadm';
+import { ANNOTATIONS } from '../../../model/kubernetes/nodes';
 import type { KubernetesSpec } from '../../../model/spec/cluster-spec';
 import type { ClusterContext, LeasedContext } from '../../context/cluster';
 import { SYSTEM, unless } from '../../kubernetes/nodes';
 import { newToken, revokeToken } from '../../kubernetes/tokens';
 import { kubernetesApi } from './control-plane';
+import { hasLocalServices } from './traffic';
 
 const PROXY = { namespace: SYSTEM, name: 'kube-proxy' };
 const PROXY_MAX_UNAVAILABLE = '25%';
@@ -79,8 +81,44 @@ export async function storeSettings(
 export async function hastenProxy(cluster: ClusterContext): Promise<void> {
   const { apps } = await kubernetesApi(cluster);
   const proxy = await unless(404, apps.readNamespacedDaemonSet(PROXY));
-  if (proxy?.spec?.updateStrategy?.rollingUpdate?.maxUnavailable !== 1) return;
+  const { type, rollingUpdate } = proxy?.spec?.updateStrategy ?? {};
+  if (type === 'OnDelete' || rollingUpdate?.maxUnavailable !== 1) return;
   const body = { spec: { updateStrategy: { rollingUpdate: { maxUnavailable: PROXY_MAX_UNAVAILABLE } } } };
+  await apps.patchNamespacedDaemonSet(
+    { ...PROXY, body },
+    setHeaderOptions('Content-Type', PatchStrategy.MergePatch),
+  );
+}
+
+/**
+ * Gives kube-proxy its new image, but restarts no pod: only new nodes get it, until `releaseProxy`. kube-proxy answers
+ * the probes for Services with `externalTrafficPolicy: Local`, so a restart takes its node out of their balancers.
+ * kubeadm's own phase is left out, because it would begin the rollout.
+ */
+async function holdProxy(cluster: ClusterContext, image: string): Promise<void> {
+  const { apps } = await kubernetesApi(cluster);
+  const body = await apps.readNamespacedDaemonSet(PROXY);
+  const container = containerOf(body);
+  if (!container || !body.spec) return;
+  container.image = image;
+  body.spec.updateStrategy = { type: 'OnDelete' };
+  body.metadata = {
+    ...body.metadata,
+    annotations: { ...body.metadata?.annotations, [ANNOTATIONS.held]: 'true' },
+  };
+  await apps.replaceNamespacedDaemonSet({ ...PROXY, body });
+}
+
+export async function releaseProxy(cluster: ClusterContext): Promise<void> {
+  const { apps } = await kubernetesApi(cluster);
+  const proxy = await unless(404, apps.readNamespacedDaemonSet(PROXY));
+  if (!proxy?.metadata?.annotations?.[ANNOTATIONS.held]) return;
+  const body = {
+    metadata: { annotations: { [ANNOTATIONS.held]: null } },
+    spec: {
+      updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: PROXY_MAX_UNAVAILABLE } },
+    },
+  };
   await apps.patchNamespacedDaemonSet(
     { ...PROXY, body },
     setHeaderOptions('Content-Type', PatchStrategy.MergePatch),
@@ -98,7 +136,11 @@ export async function addonVersion(cluster: ClusterContext): Promise<string | un
  * kubeadm would otherwise reset.
  * @see https://kubernetes.io/docs/tasks/administer-cluster/kubeadm/kubeadm-reconfigure/
  */
-export async function upgradeAddons(cluster: LeasedContext, master: Machine): Promise<void> {
+export async function upgradeAddons(
+  cluster: LeasedContext,
+  master: Machine,
+  replacesAllAgents: boolean,
+): Promise<void> {
   const { version } = kubernetesOf(cluster.record);
   // kubeadm takes kube-proxy's version from its ConfigMap, where a terminated hop may have stored a later one.
   // https://github.com/kubernetes/kubernetes/blob/master/cmd/kubeadm/app/phases/addons/proxy/proxy.go
@@ -107,18 +149,21 @@ export async function upgradeAddons(cluster: LeasedContext, master: Machine): Pr
   const readProxy = (): Promise<V1DaemonSet | undefined> => unless(404, apps.readNamespacedDaemonSet(PROXY));
   const [proxy, dns] = await Promise.all([readProxy(), unless(404, apps.readNamespacedDeployment(DNS))]);
 
+  const container = containerOf(proxy);
+  const newImage = container?.image?.replace(/[^:]+$/, `v${version}`);
+  const holdsProxy = newImage !== undefined && replacesAllAgents && (await hasLocalServices(cluster));
+  if (holdsProxy) await holdProxy(cluster, newImage);
   if (traitsOf(version).lacksUpgradePhases) {
     // Only the oldest supported minor lacks the phases, so this is a patch upgrade, and a new image tag is enough.
-    const container = containerOf(proxy);
-    if (!proxy || !container?.image) return;
-    container.image = container.image.replace(/[^:]+$/, `v${version}`);
+    if (holdsProxy || !proxy || !container) return;
+    container.image = newImage;
     await apps.replaceNamespacedDaemonSet({ ...PROXY, body: proxy });
     return;
   }
 
   await cluster.hosts.runJob(master, 'upgrade-addons', {
     config: yamlDocuments(upgradeDocuments(cluster.record)),
-    addons: [...(dns ? [DNS.name] : []), ...(proxy ? [PROXY.name] : [])],
+    addons: [...(dns ? [DNS.name] : []), ...(proxy && !holdsProxy ? [PROXY.name] : [])],
     corednsPatch: dns ? keepingTuning(dns) : [],
   });
   // While an old API server's pod is still listed, kubeadm skips the add-ons and reports success.

@@ -16,7 +16,7 @@ import { prepareHost, protectClusterDns, relabel, spreadClusterDns } from './con
 import { etcdSpace, kubernetesApi } from './control-plane';
 import { evictPods } from './drain';
 import { healthGates, state, validateNode, validateServices } from './health';
-import { addonVersion, hastenProxy, storeSettings, storeVersion, upgradeAddons } from './hop';
+import { addonVersion, hastenProxy, releaseProxy, storeSettings, storeVersion, upgradeAddons } from './hop';
 import { accept, join } from './join';
 import { forget, leave, stepDown } from './leave';
 import { certificates, renew } from './renew';
@@ -93,8 +93,9 @@ export const k8s: Flavor = {
     await hastenProxy(cluster);
   },
   beforeHop: storeVersion,
-  async afterHop(cluster, master) {
-    await upgradeAddons(cluster, master);
+  afterRollouts: releaseProxy,
+  async afterHop(cluster, master, replacesAllAgents) {
+    await upgradeAddons(cluster, master, replacesAllAgents);
     await spreadClusterDns(cluster);
     await hastenProxy(cluster);
     // Only the provider's add-ons follow the masters' version; the spec's add-ons do not.

@@ -41,6 +41,10 @@ async function balancedServices(cluster: ClusterContext): Promise<V1Service[]> {
   return (await (await kubernetesApi(cluster)).listLoadBalancers()).filter(isBalanced);
 }
 
+export async function hasLocalServices(cluster: ClusterContext): Promise<boolean> {
+  return (await balancedServices(cluster)).some(({ spec }) => spec?.externalTrafficPolicy === 'Local');
+}
+
 /** Cordons a node. It leaves the balancers at once, unless a Service takes traffic only where its pods run. */
 export async function retire(cluster: ClusterContext, { name }: Machine): Promise<void> {
   const kubernetes = await kubernetesApi(cluster);
@@ -105,7 +109,7 @@ async function handOverLocalTraffic(
     mustLeave(pod) &&
     workloadOfPod(pod) !== undefined &&
     !isTiedToNodes({ ...pod.spec, nodeName: undefined }) &&
-    !drain.controllers.has(controllerOf(pod)) &&
+    !drain.movedFirst.has(controllerOf(pod)) &&
     keptByPolicy(machine.name, pod, policy).length === 0;
 
   const verdicts: Verdict[] = [];
@@ -113,8 +117,10 @@ async function handOverLocalTraffic(
     const elsewhere = await endpointsElsewhere(kubernetes, machine.name, service);
     const lagMs = cluster.milliseconds(BALANCER_LAG);
     const last = lastLocalEndpoint({ service, here, elsewhere }, patience, { lagMs, mayMove });
-    if (last?.evict) verdicts.push(await evictPod(kubernetes, last.evict, drain));
-    if (last) verdicts.push(last.obstacle);
+    if (!last) continue;
+    const eviction = last.evict ? await evictPod(kubernetes, last.evict, false) : 'open';
+    if (last.evict && eviction === 'open') drain.movedFirst.add(controllerOf(last.evict));
+    verdicts.push(eviction, last.obstacle);
   }
   return firstClosed(verdicts);
 }
