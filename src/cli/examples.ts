@@ -32,6 +32,8 @@ const EXAMPLES: Record<string, string[]> = {
   backups: ['prod'],
   restore: ['prod', 'prod --backup 20270114-031500-042-scheduled --yes'],
   'renew-certificates': ['prod'],
+  etcd: ['defrag prod'],
+  'etcd defrag': ['prod'],
   'backup-key': ['backup.key'],
   fleet: ['upgrade -f fleet.yaml --id spring', 'status spring'],
   'fleet upgrade': ['-f fleet.yaml --to 1.33.4 --id spring'],
