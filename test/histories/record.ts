@@ -2,6 +2,7 @@ import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
+import { version } from '../../package.json';
 import { templateId } from '../../src/activities/runtime/template-id';
 import { clusterSpec, NAME as name } from '../scenarios/harness/clusters';
 import { useStage } from '../scenarios/harness/stage';

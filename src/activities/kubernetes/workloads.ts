@@ -47,7 +47,7 @@ export async function readReplicated(
   const limit = pLimit(CONCURRENT_READS);
   const read = async (name: string): Promise<[string, Replicated | undefined]> => [
     name,
-    (await readWorkload(kubernetes, name)) as Replicated | undefined,
+    await readWorkload(kubernetes, name),
   ];
   return new Map(await Promise.all([...new Set(names)].map((name) => limit(read, name))));
 }

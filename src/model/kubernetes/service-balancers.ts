@@ -13,10 +13,7 @@ import type { Patience } from './replicas';
  */
 export const EXCLUDED_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
 
-/**
- * How long a balancer needs to notice a change: two probes at Azure's default interval, and a second to spare.
- * @see https://cloud-provider-azure.sigs.k8s.io/topics/loadbalancer/
- */
+/** How long a balancer is given to notice a change: two probes that are five seconds apart, and a second to spare. */
 export const BALANCER_LAG = '11s';
 
 /** The service controller reads the label's value as Go does, and takes all but `false` as an exclusion. */
