@@ -17,3 +17,4 @@ export { clusterCertificate, clusterStatus, workerCheckup } from './look-ups';
 export { repairCluster, watchNodes } from './auto-repair';
 export { scheduledBackup } from './backups';
 export { clusterRecord } from './cluster-record';
+export { defragmentMembers } from './defragment-etcd';

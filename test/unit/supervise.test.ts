@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { DefaultLogger } from '@temporalio/worker';
 import { checkClock } from '../../src/activities/operations/doctor';
@@ -24,7 +25,7 @@ it("logs a failure's stack and causes without their secrets, and says that a Typ
     expect.stringMatching(/^TypeError: x is not a function\n.*supervise\.test/),
     expect.stringMatching(/^Error: refused \[withheld\]\n/),
   ]);
-  expect(JSON.stringify(logged)).not.toMatch(/hunter2|0123456789abcdef/);
+  expect(inspect(logged, { depth: null })).not.toMatch(/hunter2|0123456789abcdef/);
 });
 
 it('reports a wait whose reason changes at every check only a few times', async () => {

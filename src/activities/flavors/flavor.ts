@@ -56,6 +56,8 @@ export interface NodeHooks {
   detach?(cluster: LeasedContext, machine: Machine): Promise<Verdict>;
   /** Undoes `retire`. */
   reinstate?(cluster: LeasedContext, machine: Machine): Promise<void>;
+  /** Whether the node is in the load balancers that it belongs in. */
+  enterBalancers?(cluster: LeasedContext, machine: Machine): Promise<TimedVerdict>;
   /** Removes the node from the cluster permanently. Its VM may still be running. */
   leave?(cluster: LeasedContext, machine: Machine): Promise<void>;
   /** Removes the cluster's remaining state for a node whose VM is gone. */

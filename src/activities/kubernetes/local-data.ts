@@ -1,6 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { localDataOn, mayUseLocalData } from '../../model/kubernetes/local-data';
 import type { LocalData } from '../../model/kubernetes/local-data';
+import { podName } from '../../model/kubernetes/nodes';
 import type { Kubernetes } from './connections';
 import { allPods, podsOn, readNode } from './nodes';
 
@@ -25,4 +26,17 @@ export async function findLocalData(kubernetes: Kubernetes, names: string[]): Pr
     volumes,
     pods,
   );
+}
+
+/** A pod whose volume is on the node cannot start elsewhere, and a person has to accept that before the drain. */
+export async function withoutLocalVolumes(
+  kubernetes: Kubernetes,
+  node: string,
+  pods: V1Pod[],
+): Promise<V1Pod[]> {
+  if (!pods.some(({ spec }) => spec?.volumes?.some((volume) => volume.persistentVolumeClaim))) return pods;
+  const tied = (await findLocalData(kubernetes, [node])).flatMap(({ volume, pod }) =>
+    volume.startsWith('PersistentVolume') ? pod : [],
+  );
+  return pods.filter((pod) => !tied.includes(podName(pod)));
 }

@@ -15,6 +15,7 @@ import { upgradeFor } from '../../model/changes/upgrade/request';
 import { assertConfirmed, assertCreated, assertNotBeingRestored } from '../../model/cluster/guards';
 import type { Machine, Observation } from '../../model/cluster/node';
 import { currentSpec, kubernetesOf } from '../../model/cluster/record';
+import { assertCanCarry } from '../../model/cluster/shared-parts';
 import { Blocked, messageOf, someOf } from '../../model/common/errors';
 import { closed } from '../../model/common/obstacle';
 import type { UpgradePlan } from '../../model/preflight/dry-run';
@@ -64,6 +65,7 @@ export async function applyPlanFor(
   // Drop the remarks: in an apply, a lower version is a hazard, which needs `confirm`.
   const rolloutPlan = { ...rolling, remarks: [], start, endSpec: spec };
   const disrupts = rolloutPlan.rollouts.length > 0 || disturbsPods(record, spec, changes);
+  assertCanCarry(cluster.name, [written, { record, rolloutPlan }]);
   return {
     disrupts,
     hasAddons: addonNames(cluster.with({ spec })).length > 0,

@@ -5,6 +5,7 @@ import { leaseLost } from '../../model/cluster/lease';
 import { whyCreateStays } from '../../model/cluster/owner';
 import { poolRecordFor } from '../../model/cluster/pool-records';
 import type { ClusterRecord } from '../../model/cluster/record';
+import { assertCanCarry } from '../../model/cluster/shared-parts';
 import { assertNoneFinal } from '../../model/common/checks';
 import type { SkippedChecks } from '../../model/common/checks';
 import { SlipwayError } from '../../model/common/errors';
@@ -49,6 +50,7 @@ export async function draftRecord(
   const catalogue = await services.provider.forCluster(bare).catalogue(spec);
   const pools = poolsOf(spec).map((pool) => [pool.name, poolRecordFor(spec, pool, catalogue)] as const);
   const record = { ...bare, spec: withoutPoolVersions(spec), pools: Object.fromEntries(pools) };
+  assertCanCarry(spec.name, [written, record]);
 
   const cluster = new Cluster(services, record);
 

@@ -26,7 +26,7 @@ import { observeMachines, observeReachable } from '../reconcile/observe';
 import { waitUpTo } from '../runtime/wait';
 import { copyFrom } from './backup';
 import { expiryOn } from './certificates';
-import { finishHop } from './upgrade';
+import { finishHop, finishRollouts } from './upgrade';
 
 /** How long to keep probing etcd, so that a leader election or a master's restart is not mistaken for its loss. */
 const PROBE_TIMEOUT_MS = 60_000;
@@ -185,6 +185,8 @@ export async function catchUpAddons(cluster: HeldCluster): Promise<void> {
   const { version } = kubernetesOf(cluster.record);
   const restored = (await cluster.flavor.settledVersion?.(cluster)) ?? version;
   if (restored !== version || settledVersion(cluster.record) !== version) await finishHop(cluster);
+  // The backup may be from the middle of an upgrade.
+  await finishRollouts(cluster);
 }
 
 /** Deletes the Nodes that the backup brought back for pools that have since been dropped. No plan would cover them. */

@@ -138,6 +138,8 @@ export async function checkGoal(cluster: HeldCluster, rolloutPlan: RolloutPlan):
 }
 
 export async function finishUpgrade(cluster: HeldCluster, setAside: Upgrade | null): Promise<void> {
+  // A run that was terminated after its last agent has left this to one that has no agents to replace.
+  await finishRollouts(cluster);
   await cluster.amend({ upgrade: setAside });
 }
 

@@ -1,7 +1,11 @@
+import { sleep } from '@temporalio/activity';
 import type { Machine, NodeRef } from '../../model/cluster/node';
 import { unrecognised } from '../../model/cluster/removal';
 import { Blocked } from '../../model/common/errors';
+import { roleOf } from '../../model/common/names';
 import type { NodeHooks } from '../flavors/flavor';
+import { reportWarning } from '../runtime/reports';
+import { untilOpen } from '../runtime/wait';
 import type { HeldCluster } from './cluster';
 
 export async function openNode(
@@ -34,9 +38,27 @@ export async function joinNode(cluster: HeldCluster, node: NodeRef): Promise<voi
   await hooks.join?.(cluster, machine);
 }
 
+/** Ends only once the node gets traffic again, because the node that was to replace it may be removed next. */
 export async function uncordonNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
   const { hooks, machine } = await openNode(cluster, node);
   await hooks.reinstate?.(cluster, machine);
+  if (machine.vm !== 'running' || roleOf(node.pool) !== 'agent') return;
+
+  const { timeoutMs, ...options } = cluster.readyTimeout(node.pool);
+  const deadline = Date.now() + timeoutMs;
+  await untilOpen(
+    async () => {
+      const verdict = (await hooks.enterBalancers?.(cluster, machine)) ?? 'open';
+      if (verdict === 'open' || Date.now() < deadline) return verdict;
+      // A block would keep a cancellation from undoing the rest.
+      await reportWarning(
+        `${verdict.reason} It was uncordoned, and the wait for that ended after readyTimeout.`,
+      );
+      return 'open';
+    },
+    { ...options, timeoutMs: Infinity },
+  );
+  await sleep((await hooks.admissionMs?.(cluster, machine)) ?? 0);
 }
 
 export function stopMachine({ provider }: HeldCluster, { name }: NodeRef): Promise<void> {

@@ -18,7 +18,10 @@ export async function takeBaseline(cluster: HeldCluster): Promise<Baseline | und
   }
 }
 
-/** Lists the workloads that were healthy at the baseline and are not now, once no moved pod is still starting. */
+/**
+ * Lists the workloads that were healthy at the baseline and are not now, once no moved pod is still starting. A busy
+ * cluster always has some pod starting, so one that begins to after the first look is none of the operation's doing.
+ */
 export async function listRegressions(cluster: HeldCluster, baseline: Baseline): Promise<Regression[]> {
   const { timeoutMs, ...options } = cluster.readyTimeout(MASTER_POOL);
   const limits = {
@@ -27,10 +30,12 @@ export async function listRegressions(cluster: HeldCluster, baseline: Baseline):
     failing: 0,
   };
   const began = Date.now();
-  let regressions: Regression[] = [];
+  let regressions: Regression[] | undefined;
   await untilOpen(
     async () => {
-      const found = (await cluster.flavor.workloads?.regressions(cluster, baseline)) ?? [];
+      const short = (await cluster.flavor.workloads?.regressions(cluster, baseline)) ?? [];
+      const before = new Set((regressions ?? short).map(({ workload }) => workload));
+      const found = short.filter(({ workload, outlook }) => before.has(workload) || outlook === 'failing');
       regressions = found.map(({ workload, reason }) => ({ workload, reason }));
       const awaited = found.find(({ outlook }) => Date.now() - began < limits[outlook]);
       return awaited
@@ -41,7 +46,7 @@ export async function listRegressions(cluster: HeldCluster, baseline: Baseline):
     },
     { ...options, timeoutMs: Infinity },
   );
-  return regressions;
+  return regressions ?? [];
 }
 
 export const regressionSteps = { takeBaseline, listRegressions };

@@ -150,7 +150,7 @@ async function empty(
     ? undefined
     : await waitAtMost(closedBy, () => hooks.closeConnections?.(cluster, machine));
   if (open)
-    await reportWarning(`${open.reason} They were cut, as they outlasted the rollout's connectionTimeout.`);
+    await reportWarning(`${open.reason} What was still open after the rollout's connectionTimeout was cut.`);
   return attached ? [`a volume that did not detach in time, and whose disk is kept: ${attached.reason}`] : [];
 }
 

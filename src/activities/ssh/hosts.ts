@@ -21,7 +21,7 @@ import type { JobResult, JobVerb, Verb, Verbs } from './verbs';
 const SSH_PORT = 22;
 const COMMAND_NOT_FOUND = 127;
 /** The host ends a job after 30 minutes. This is for a host that fails to. */
-const JOB_LIMIT_MS = 35 * 60_000;
+export const JOB_LIMIT_MS = 35 * 60_000;
 /** Nearly every job ends sooner, and its step already shows in the progress. */
 const QUIET_JOB_MS = 3 * 60_000;
 

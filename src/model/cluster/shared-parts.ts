@@ -1,5 +1,7 @@
 import mapValues from 'lodash/mapValues';
 import memoize from 'lodash/memoize';
+import sumBy from 'lodash/sumBy';
+import { SlipwayError } from '../common/errors';
 import type { Template } from './template';
 
 // Every pool's template repeats the spec's settings, and a rollout plan repeats every template for each hop. Temporal
@@ -8,6 +10,8 @@ import type { Template } from './template';
 /** Anything smaller is stored as it is, and can be read in Temporal's UI. */
 const LARGE_VALUE = 256 * 1024;
 const LEAST_PART = 100;
+/** Leaves room in one of Temporal's messages for an operation's progress. */
+const MOST_CARRIED_KB = 1800;
 const PARTS = '$slipwayParts';
 const PART = '$slipwayPart';
 
@@ -58,6 +62,18 @@ export function withPartsRestored<T>(value: T): T {
   // A part refers only to earlier ones.
   for (const part of shared as unknown[]) parts.push(restore(part));
   return restore(rest) as T;
+}
+
+/** Refuses an operation that would hang later, when Temporal rejects the values that it carries from run to run. */
+export function assertCanCarry(cluster: string, values: object[]): void {
+  const bytesOf = (value: object): number =>
+    new TextEncoder().encode(JSON.stringify(withPartsShared(value))).length;
+  const kilobytes = Math.ceil(sumBy(values, bytesOf) / 1024);
+  if (kilobytes > MOST_CARRIED_KB)
+    throw new SlipwayError(
+      'InvalidInput',
+      `The spec of cluster ${cluster}, with the earlier settings that are kept beside it, takes ${kilobytes} KB in Temporal, and the limit is ${MOST_CARRIED_KB} KB. Nothing was changed. Give large manifests by url, or change one large value at a time.`,
+    );
 }
 
 function mapChildren(value: unknown, change: (child: unknown) => unknown): unknown {

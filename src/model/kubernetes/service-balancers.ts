@@ -93,11 +93,13 @@ export function hasLeftPools(node: string, pools: BackendPool[]): Verdict {
     : 'open';
 }
 
-/** A new node belongs in each balancer that has another node of its pool. */
+/** A node belongs in each balancer that has another node of its pool or, if none has, any node of its cluster. */
 export function hasEnteredPools(cluster: string, { name, pool }: NodeRef, pools: BackendPool[]): Verdict {
-  const lacking = pools.find(
-    ({ nodes }) => !nodes.includes(name) && nodes.some((peer) => poolOf(cluster, peer) === pool),
-  );
+  const having = (isWanted: (poolOfPeer?: string) => boolean): BackendPool[] =>
+    pools.filter(({ nodes }) => nodes.some((peer) => peer !== name && isWanted(poolOf(cluster, peer))));
+  const withPeers = having((other) => other === pool);
+  const expected = withPeers.length > 0 ? withPeers : having((other) => other !== undefined);
+  const lacking = expected.find(({ nodes }) => !nodes.includes(name));
   return lacking
     ? closed(`Node ${name} is not in load balancer ${lacking.balancer} yet.`, CHECK_CONTROLLER)
     : 'open';
@@ -113,12 +115,14 @@ export function entrancesOf(services: V1Service[]): { addresses: string[]; ports
   };
 }
 
-export function connectionsClosed(node: string, count: number): Verdict {
-  return count === 0
-    ? 'open'
-    : closed(
-        `Node ${node} still forwards connections from a load balancer to pods on other nodes (${count}).`,
-        'Wait, or send force to cut them.',
-        { forcible: true },
-      );
+/** `count` is undefined if the host has not answered. */
+export function connectionsClosed(node: string, count?: number): Verdict {
+  if (count === 0) return 'open';
+  return closed(
+    count === undefined
+      ? `Node ${node} does not answer over SSH, and may still forward connections from a load balancer.`
+      : `Node ${node} still forwards connections from a load balancer to pods on other nodes (${count}).`,
+    'Wait, or send force to cut them.',
+    { forcible: true },
+  );
 }

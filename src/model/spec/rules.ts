@@ -22,8 +22,6 @@ const DERIVED_KUBEADM_FIELDS = [
 
 /** Limited, because the masters' subnet is small. */
 const MAX_MASTERS = 10;
-/** An apply carries up to four versions of a spec in one of Temporal's messages, which may have 2 MB. */
-const MAX_SPEC_KB = 400;
 
 /** The problems that filling in the defaults would hide. */
 export function writtenProblems(spec: WrittenSpec, { sections }: FlavorProfile): Problem[] {
@@ -69,10 +67,6 @@ function sizingProblems(
 /** The problems that involve more than one field of a spec. */
 export function specProblems(spec: ClusterSpec, profile: FlavorProfile): Problem[] {
   return [
-    ...unless(
-      JSON.stringify(spec).length <= MAX_SPEC_KB * 1024,
-      `is over the limit of ${MAX_SPEC_KB} KB, as JSON with its defaults`,
-    ),
     ...poolProblems(spec),
     ...networkProblems(spec),
     ...countProblems(spec, profile),

@@ -43,17 +43,24 @@ export async function createNode({ lease, terms, node }: NodeInput): Promise<voi
   await CancellationScope.nonCancellable(() => joinNode(lease, node));
 }
 
+/** After this many broken soaks a node is flapping, and their time counts against its `readyTimeout` too. */
+const RELAPSES_FORGIVEN = 2;
+
 export async function validateNode(input: NodeInput): Promise<void> {
   const { lease, terms, node, options } = input;
   const { awaitHealthyNode, acceptNode } = activitiesFor(node, terms);
   const began = Date.now();
+  let soakedMs = 0;
   let relapse: Obstacle | undefined;
-  do {
-    const waitedMs = Date.now() - began;
+  for (let relapses = 0; ; relapses++) {
+    const waitedMs = Date.now() - began - (relapses > RELAPSES_FORGIVEN ? 0 : soakedMs);
     const soakMs = await awaitHealthyNode(lease, node, { ...options, waitedMs }, relapse ?? null);
     if (soakMs === 0) return;
+    const soakBegan = Date.now();
     relapse = (await soak(input, soakMs)) ?? (await acceptNode(lease, node));
-  } while (relapse);
+    if (!relapse) return;
+    soakedMs += Date.now() - soakBegan;
+  }
 }
 
 /** Resolves to what was wrong, if the node did not stay healthy. The timer is Temporal's, so no restart resets it. */

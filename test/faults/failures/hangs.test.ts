@@ -1,10 +1,9 @@
 import { Slipway } from '../../../src/client';
 import { issueToken } from '../../../src/activities/kubernetes/tokens';
-import { validateSpec } from '../../../src/model/spec/defaults';
 import { clusterSnapshot, clusterSpec, inCluster, NAME } from '../../scenarios/harness/clusters';
 import { NEW } from '../../scenarios/shared/world';
 import { useSimulation } from '../../simulation/stage';
-import { blocked, progressWhere } from '../../support/eventually';
+import { blocked, eventually, progressWhere } from '../../support/eventually';
 import { succeeds } from '../operations';
 
 const stage = useSimulation();
@@ -108,17 +107,32 @@ describe('a soak', () => {
       expect(await upgrade.progress()).toMatchObject({ phase: 'succeeded', nodesDeleted: 1 });
     }));
 
-  it('begins again when its node falters', () =>
+  async function falter(world) {
+    await world.passTime('8m');
+    await world.inject({ name: 'kubelet-down', target: 'prod-web-2' });
+    await world.passTime('1m');
+    world.lift();
+  }
+
+  it('begins again when its node falters, however late that is', () =>
     inCluster(stage, {}, async (world) => {
-      const upgrade = await replaceAgents(world, { soak: '10m', readyTimeout: '30m' });
+      const upgrade = await replaceAgents(world, { soak: '10m', readyTimeout: '5m' });
       await soaking(upgrade);
-      await world.passTime('8m');
-      await world.inject({ name: 'kubelet-down', target: 'prod-web-2' });
-      await world.passTime('1m');
-      world.lift();
+      await falter(world);
+      expect(await upgrade.progress()).toMatchObject({ phase: 'running' });
       await world.passTime('9m');
       expect(await upgrade.progress()).toMatchObject({ phase: 'running', nodesDeleted: 0 });
       await succeeds(upgrade);
+    }));
+
+  it('is blocked when its node falters a third time', () =>
+    inCluster(stage, {}, async (world) => {
+      const upgrade = await replaceAgents(world, { soak: '10m', readyTimeout: '5m' });
+      await soaking(upgrade);
+      for (const phase of ['running', 'running', 'blocked']) {
+        await falter(world);
+        expect(await upgrade.progress()).toMatchObject({ phase });
+      }
     }));
 });
 
@@ -142,6 +156,28 @@ describe('a full etcd', () => {
       expect(steps[3].target).toBe(leader);
       await succeeds(scaling);
     }));
+
+  it('has one member paused at a time, also when a second run follows one that was terminated', async () =>
+    stage.inWorld(
+      { from: await clusterSnapshot(stage, { masters: 3 }), timing: { slowness: 1 } },
+      async (world) => {
+        const paused = () =>
+          Object.values(world.simulator.state.site.hosts).filter(
+            ({ jobs }) => jobs['etcd-defragment']?.state === 'running',
+          ).length;
+        const first = await world.slipway.defragmentEtcd({ name: NAME });
+        await eventually(
+          'one member is done and the next is paused',
+          () => world.changes.some(({ kind }) => kind === 'etcd-defragment') && paused() === 1,
+        );
+        let most = 0;
+        const watch = setInterval(() => (most = Math.max(most, paused())), 200);
+        await expect(defragment(world)).rejects.toMatchObject({ code: 'ClusterBusy' });
+        await world.temporal.client.workflow.getHandle(first.workflowId).terminate();
+        await defragment(world).finally(() => clearInterval(watch));
+        expect(most).toBe(1);
+      },
+    ));
 
   it('is defragmented although a member is down, which a healthy etcd is not', () =>
     inCluster(stage, { masters: 3 }, async (world) => {
@@ -190,13 +226,29 @@ it('a spec at the limits of pools and of size goes through two minors, with cont
         count: Number(index === 0),
       })),
     });
-    expect(() => validateSpec(withPadding('ab'))).toThrow('is over the limit of 400 KB');
     await succeeds(await world.slipway.create({ spec: withPadding('a') }));
     await succeeds(await world.slipway.apply({ spec: withPadding('b') }));
     await succeeds(await world.slipway.upgrade({ name: NAME, version: '1.34', etcd: '3.5.26' }));
     expect((await world.slipway.get(NAME)).kubernetes).toMatchObject({
       containerdConfiguration: withPadding('b').kubernetes.containerdConfiguration,
     });
+  }));
+
+it('a larger spec works, until its versions together are more than Temporal carries', () =>
+  stage.inWorld({ timing: { historyFactor: 10 } }, async (world) => {
+    const spec = clusterSpec();
+    const withPadding = (character) => ({
+      ...spec,
+      kubernetes: { ...spec.kubernetes, containerdConfiguration: { padding: character.repeat(700_000) } },
+    });
+    await succeeds(await world.slipway.create({ spec: withPadding('a') }));
+    await succeeds(await world.slipway.apply({ spec: { ...withPadding('a'), protected: true } }));
+    const before = world.vms();
+    await expect((await world.slipway.apply({ spec: withPadding('b') })).result()).rejects.toMatchObject({
+      code: 'InvalidInput',
+      message: expect.stringContaining('and the limit is 1800 KB'),
+    });
+    expect(world.vms()).toEqual(before);
   }));
 
 it("a join token expires by the cluster's clock", async () => {

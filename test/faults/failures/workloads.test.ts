@@ -2,15 +2,29 @@ import { clusterSnapshot, inCluster, NAME } from '../../scenarios/harness/cluste
 import { placeOn, watchSlowStarters } from '../../scenarios/shared/unnoticed';
 import { NEW } from '../../scenarios/shared/world';
 import { useSimulation } from '../../simulation/stage';
-import { blocked, eventually } from '../../support/eventually';
+import { blocked, eventually, progressWhere } from '../../support/eventually';
 import { startServiceController } from '../../support/service-controller';
-import { addDaemonSet, balanced, boomerang, slowStarter } from '../../support/workloads';
+import {
+  addDaemonSet,
+  balanced,
+  boomerang,
+  ledgerOn,
+  localVolume,
+  slowStarter,
+} from '../../support/workloads';
 
 const stage = useSimulation();
 const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
 const agentsOf = (world) => world.vms().filter((name) => name.includes('-web-'));
 const replaceAgents = (world, rollout = {}) =>
   world.slipway.upgrade({ name: NAME, pools: ['web'], replaceAll: true, rollout });
+async function renamePool(world) {
+  const spec = await world.slipway.get(NAME);
+  return world.slipway.apply({
+    spec: { ...spec, pools: [{ ...spec.pools[0], name: 'app' }] },
+    confirm: NAME,
+  });
+}
 const nodesWhere = async (api, test) =>
   (await api.list('nodes', { labels: 'slipway/pool=web' })).filter(test).map(({ metadata }) => metadata.name);
 const cordoned = (api) => nodesWhere(api, ({ spec }) => spec.unschedulable);
@@ -107,6 +121,45 @@ describe('Service load balancers', () => {
       expect(controller.members()).toEqual(agentsOf(world));
     }));
 
+  it('must have taken a node of a renamed pool before the old pool is touched', () =>
+    withBalancer({}, async (world, api, controller) => {
+      controller.isDown = true;
+      const apply = await renamePool(world);
+      expect((await blocked(apply)).waitingFor.reason).toMatch(/prod-app-\S+ is not in load balancer/);
+      expect(await cordoned(api)).toEqual([]);
+    }));
+
+  it('have the old node back before a cancelled run takes its spare out', () =>
+    withBalancer({}, async (world, api, controller) => {
+      const [old] = agentsOf(world);
+      await world.inject({ name: 'eviction-refused', target: old });
+      const upgrade = await replaceAgents(world);
+      await blocked(upgrade);
+      const [spare] = controller.members();
+
+      controller.isDown = true;
+      await upgrade.cancel();
+      await progressWhere(upgrade, 'it waits', ({ waitingFor }) =>
+        waitingFor?.reason.includes(`${old} is not in load balancer`),
+      );
+      expect(await excluded(api)).toEqual([]);
+      expect(controller.members()).toEqual([spare]);
+
+      controller.isDown = false;
+      await expect(upgrade.result()).rejects.toMatchObject({ code: 'Cancelled' });
+      expect(controller.members()).toEqual([old]);
+    }));
+
+  it('do not keep a node whose SSH hangs from being replaced', () =>
+    withBalancer({}, async (world) => {
+      const [old] = agentsOf(world);
+      await world.inject({ name: 'commands-hang', target: old });
+      expect(await (await replaceAgents(world)).result()).toMatchObject({
+        nodesDeleted: 1,
+        warnings: [expect.stringContaining(`Node ${old} does not answer over SSH`)],
+      });
+    }));
+
   it('stay without the replacement of a node that a user had excluded, and only without that one', () =>
     withBalancer({ agents: 2 }, async (world, api) => {
       const [name] = agentsOf(world);
@@ -188,6 +241,46 @@ describe('a workload without a budget', () => {
       expect(await (await replaceAgents(world)).result()).toMatchObject({ nodesDeleted: 2, regressions: [] });
     }));
 
+  it('holds up no drain if its volumes are local and their loss is accepted', () =>
+    inCluster(stage, { agents: 2 }, async (world, api) => {
+      const [first, second] = agentsOf(world);
+      const [volume, ledger] = ledgerOn(first);
+      await api.create(volume, localVolume('second', second), {
+        ...ledger,
+        spec: { ...ledger.spec, replicas: 2 },
+      });
+      await eventually(
+        'both run',
+        async () => (await api.get('statefulsets', 'ledger')).status.readyReplicas === 2,
+      );
+      const rollout = { localData: 'delete', drainTimeout: '1m' };
+      const upgrade = await replaceAgents(world, rollout);
+      const { phase } = await progressWhere(
+        upgrade,
+        'it ends or is blocked',
+        (now) => now.phase !== 'running',
+      );
+      expect(phase).toBe('succeeded');
+    }));
+
+  it('does not keep a finished operation waiting while other pods keep starting', () =>
+    inSlowCluster({}, async (world, api) => {
+      const names = Array.from({ length: 6 }, (_, index) => `busy-${index}`);
+      await api.create(...names.map(slowStarter));
+      for (const name of names) await api.rolledOut(name);
+      const scale = await world.slipway.scale({ name: NAME, count: 2 });
+      await progressWhere(scale, 'it has begun', ({ nodes }) => nodes.length > 0);
+
+      // As under autoscalers, some Deployment always has a pod that is starting.
+      for (let turn = 0; (await scale.progress()).phase === 'running'; turn++) {
+        expect(turn).toBeLessThan(40);
+        const spec = { replicas: 3 + Math.floor(turn / names.length) };
+        await api.patch('deployments', { name: names[turn % names.length] }, { spec });
+        await world.passTime('10s');
+      }
+      expect(await scale.result()).toMatchObject({ regressions: [] });
+    }));
+
   it('is warned of, and not chased, if its pod returns to the drained node', () =>
     inSlowCluster({ agents: 2 }, async (world, api) => {
       await api.create(...agentsOf(world).slice(1).map(boomerang));
@@ -209,6 +302,14 @@ describe('a DaemonSet outside kube-system', () => {
         /calico-system\/daemonset\/agent is ready on node prod-web-1-.*CrashLoopBackOff/,
       );
       expect(agentsOf(world)).toEqual(expect.arrayContaining(old));
+    }));
+
+  it('that is broken on a renamed pool keeps the old pool', () =>
+    inCluster(stage, {}, async (world, api) => {
+      await world.addDaemonSetBrokenOn(api, 'calico-system', 'prod-app');
+      const { waitingFor } = await blocked(await renamePool(world));
+      expect(waitingFor.reason).toMatch(/agent is ready on node prod-web-1-.*CrashLoopBackOff/);
+      expect(await cordoned(api)).toEqual([]);
     }));
 
   it('that was broken on that pool before holds nothing up', () =>

@@ -23,6 +23,7 @@ import { protectsWorkloads } from '../../../model/spec/rollout-policy';
 import type { ClusterContext } from '../../context/cluster';
 import { clusterTime } from '../../kubernetes/clock';
 import type { Kubernetes } from '../../kubernetes/connections';
+import { withoutLocalVolumes } from '../../kubernetes/local-data';
 import { hasStatus, podsOn, readNode, unless } from '../../kubernetes/nodes';
 import { podsOfWorkload, readReplicated } from '../../kubernetes/workloads';
 import { reportWarning } from '../../runtime/reports';
@@ -105,7 +106,8 @@ async function lastReadyReplicas(
     const all = await podsOfWorkload(kubernetes, name, workload, (pod) => isOther(pod) && isServingPod(pod));
     const leaving = pods.filter((pod) => workloadOfPod(pod) === name);
     const last = lastReadyReplica(workload, leaving, all.filter(isOther), await patience());
-    if (last) kept.set(last.pod, last.obstacle);
+    if (last && (await withoutLocalVolumes(kubernetes, machine.name, [last.pod])).length > 0)
+      kept.set(last.pod, last.obstacle);
   }
   return kept;
 }

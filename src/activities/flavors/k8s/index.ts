@@ -21,7 +21,7 @@ import { accept, join } from './join';
 import { forget, leave, stepDown } from './leave';
 import { certificates, renew } from './renew';
 import { restartHazards, validateRestarted } from './restart';
-import { admissionMs, closeConnections, leaveBalancers, retire } from './traffic';
+import { admissionMs, closeConnections, enterBalancers, leaveBalancers, retire } from './traffic';
 import { workloadHooks } from './workloads';
 
 function onceInitialised<Rest extends unknown[], Result>(
@@ -59,6 +59,7 @@ export const k8s: Flavor = {
       'open',
     ),
     reinstate: async (cluster, { name }) => uncordon(await kubernetesApi(cluster), name),
+    enterBalancers,
     stepDown: onceInitialised(stepDown, false),
     leave: onceInitialised(leave, undefined),
     forget: onceInitialised(forget, undefined),

@@ -36,6 +36,7 @@ import { evictPod, patienceOf, polled } from './drain';
 
 /** The pods elsewhere whose nodes are read. One on a node in the balancers is enough. */
 const MOST_ENDPOINTS_TRIED = 20;
+const COUNTING_LIMIT_MS = 15_000;
 
 async function balancedServices(cluster: ClusterContext): Promise<V1Service[]> {
   return (await (await kubernetesApi(cluster)).listLoadBalancers()).filter(isBalanced);
@@ -150,8 +151,14 @@ export async function closeConnections(cluster: ClusterContext, machine: Machine
   const node = services.length > 0 ? await readNode(await kubernetesApi(cluster), machine.name) : undefined;
   // A node that is not Ready may not answer, and must not hold up its own replacement.
   if (!node?.metadata?.annotations?.[ANNOTATIONS.excluded] || !isReady(node)) return 'open';
-  const { count } = await cluster.hosts.call(machine, 'open-connections', entrancesOf(services));
-  return polled(cluster, connectionsClosed(machine.name, count));
+  // Neither must one whose SSH is broken, which may be why it is being replaced.
+  const open = await cluster.hosts.tryCall(
+    machine,
+    'open-connections',
+    entrancesOf(services),
+    COUNTING_LIMIT_MS,
+  );
+  return polled(cluster, connectionsClosed(machine.name, open?.count));
 }
 
 export async function enterBalancers(cluster: ClusterContext, machine: Machine): Promise<TimedVerdict> {

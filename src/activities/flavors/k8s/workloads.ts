@@ -9,13 +9,13 @@ import {
   wasHealthy,
 } from '../../../model/kubernetes/displacement';
 import type { Holdings } from '../../../model/kubernetes/displacement';
-import { isReady, podName } from '../../../model/kubernetes/nodes';
+import { isReady } from '../../../model/kubernetes/nodes';
 import { isLive, isStarting, shortfallOf, workloadOfPod } from '../../../model/kubernetes/replicas';
 import { unavailability } from '../../../model/kubernetes/workloads';
 import type { Workload } from '../../../model/kubernetes/workloads';
 import { clusterTime } from '../../kubernetes/clock';
 import type { Kubernetes } from '../../kubernetes/connections';
-import { findLocalData } from '../../kubernetes/local-data';
+import { withoutLocalVolumes } from '../../kubernetes/local-data';
 import { podsOn } from '../../kubernetes/nodes';
 import { listWorkloads, podsOfWorkload, readReplicated } from '../../kubernetes/workloads';
 import { CONCURRENT_READS } from '../../runtime/concurrency';
@@ -96,13 +96,4 @@ async function examine(
   const isUnready = (pod: V1Pod): boolean => isLive(pod) && !isReady(pod);
   const pods = await podsOfWorkload(kubernetes, name, workload, isUnready);
   return { reason: shortfallOf(workload, pods) ?? '', unready: pods.find(isUnready) };
-}
-
-/** A pod whose volume is on the node cannot start elsewhere, and a person has to accept that before the drain. */
-async function withoutLocalVolumes(kubernetes: Kubernetes, node: string, pods: V1Pod[]): Promise<V1Pod[]> {
-  if (!pods.some(({ spec }) => spec?.volumes?.some((volume) => volume.persistentVolumeClaim))) return pods;
-  const tied = (await findLocalData(kubernetes, [node])).flatMap(({ volume, pod }) =>
-    volume.startsWith('PersistentVolume') ? pod : [],
-  );
-  return pods.filter((pod) => !tied.includes(podName(pod)));
 }
