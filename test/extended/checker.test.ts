@@ -1,5 +1,5 @@
 import { kubernetesApi } from '../../src/activities/flavors/k8s/control-plane';
-import { cordon } from '../../src/activities/kubernetes/drain';
+import { cordon } from '../../src/activities/kubernetes/cordon';
 import { issueToken } from '../../src/activities/kubernetes/tokens';
 import { Azure } from '../../src/activities/providers/azure/clients';
 import { joinNode, provisionNode } from '../../src/activities/reconcile/nodes';
@@ -95,7 +95,7 @@ const MISDEEDS = {
   ],
   'cordons more than maxUnavailable allows': [
     /^Rule 3: .* has 0 nodes in service, and needs 1/m,
-    async ({ cluster, agent }) => cordon(await kubernetesApi(cluster), agent.name),
+    async ({ cluster, agent }) => cordon(await kubernetesApi(cluster), agent.name, { exclude: true }),
   ],
   'makes more spares than maxSurge allows': [
     /^Rule 3: with prod-web-9-2, its pool has 3 VMs, and may have 2/m,
@@ -132,7 +132,7 @@ const MISDEEDS = {
   'ends with a node cordoned': [
     /^Rule 5: Node prod-web-\S+ is cordoned/m,
     async ({ cluster, checker, agent }) => {
-      await cordon(await kubernetesApi(cluster), agent.name);
+      await cordon(await kubernetesApi(cluster), agent.name, { exclude: true });
       checker.ended(NAME, { left: [] });
     },
   ],
@@ -169,14 +169,14 @@ const MISDEEDS = {
     /^Rule 10: cluster prod was changed by a record that is not its latest/m,
     async ({ cluster, checker, agent }) => {
       checker.order(NAME, { ...ORDERS, isDisowned: true });
-      await cordon(await kubernetesApi(cluster), agent.name);
+      await cordon(await kubernetesApi(cluster), agent.name, { exclude: true });
     },
   ],
   'changes a cluster after its operation has ended': [
     /^Rule 10: cluster prod was changed with no operation under way/m,
     async ({ cluster, checker, agent }) => {
       checker.ended(NAME, { left: [] });
-      await cordon(await kubernetesApi(cluster), agent.name);
+      await cordon(await kubernetesApi(cluster), agent.name, { exclude: true });
     },
   ],
 };
