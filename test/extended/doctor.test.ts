@@ -49,6 +49,7 @@ it('checks its own environment when no worker polls', async () => {
     code: 1,
     checked: 7,
     worker: saying(/^failed: No worker answers on task queue idle/),
+    clock: saying(/^skipped/),
     'azure-credential': saying(/^failed: .*Invalid client secret/s),
     'azure-permissions': saying(/^skipped/),
     'azure-providers': saying(/^skipped/),

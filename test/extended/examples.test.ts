@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import path from 'node:path';
 import { readFleetFile, readSpecFile, Slipway } from '../../src/client';
+import { isPolled } from '../../src/client/connection';
 import { clusterSnapshot, NAME } from '../scenarios/harness/clusters';
 import { useStage } from '../scenarios/harness/stage';
 import { logsOf, throughTunnel } from '../support/access';
@@ -103,6 +104,7 @@ it('own-flavor.mjs registers the flavor of cache.yaml, which no other worker has
   const worker = spawn(process.execPath, [example('own-flavor.mjs')], { env, stdio: 'ignore' });
   const ended = once(worker, 'close');
   try {
+    expect(await isPolled(world.temporal.client, 'memcached', 60_000)).toBe(true);
     await (await world.slipway.create({ spec })).result();
     const hosts = ['cache-master-1-2', 'cache-default-1-3'].map(world.host);
     expect(await world.slipway.status('cache')).toMatchObject({ flavor: 'memcached', state: 'Nominal' });
