@@ -43,7 +43,7 @@ export function runControllers(site: Site, cluster: Cluster): void {
       site.waited(`${name} silent`, NODE_GRACE) &&
       !refusingWebhook(cluster, 'nodes/status');
     reconcileNode(cluster, node, isLost);
-    if (isLost) evictFromLostNode(site, cluster, name, podsByNode.get(name) ?? []);
+    if (isLost) evictFromLostNode(site, cluster, podsByNode.get(name) ?? []);
     podsByNode.delete(name);
   }
   for (const [node, orphans] of podsByNode) {
@@ -90,14 +90,17 @@ function freePodRange(cluster: Cluster): string | undefined {
  * Marks a lost node's pods as not ready, and deletes them once their toleration runs out. They stay Terminating,
  * because no kubelet confirms the deletion.
  */
-function evictFromLostNode(site: Site, cluster: Cluster, node: string, pods: Pod[]): void {
-  const isOverdue = site.waited(`${node} toleration`, TOLERATION);
+function evictFromLostNode(site: Site, cluster: Cluster, pods: Pod[]): void {
   for (const pod of pods) {
     const conditions = [{ type: 'Ready', status: 'False' }];
     const unready = save(cluster, 'pods', {
       ...pod,
       status: { phase: 'Pending', ...pod.status, conditions },
     });
-    if (isOverdue && !isDaemon(pod) && !isMirror(pod)) deletePod(site, cluster, unready);
+    // Each pod has its own time, or a replacement that is bound to the same node would be replaced without end.
+    const mayStay =
+      isDaemon(pod) || isMirror(pod) || pod.spec.tolerations?.some(({ key, effect }) => !key && !effect);
+    if (!mayStay && site.waited(`${pod.metadata.uid} toleration`, TOLERATION))
+      deletePod(site, cluster, unready);
   }
 }

@@ -149,14 +149,16 @@ export function unnoticedScenario(place) {
       it('failed no call through the balancer, with either traffic policy, on new and kept-alive connections', () =>
         calls.expectNoneFailed());
 
-    it('always left each Deployment a ready pod', async () => {
-      const { looks, withoutReadyPod } = await watch.stop();
-      world.report?.(
-        `${looks} looks at ${slowStarters.length} Deployments, ${withoutReadyPod.length} times one had no ready pod`,
-      );
-      expect(withoutReadyPod).toEqual([]);
-      expect(looks).toBeGreaterThan(100);
-    });
+    // Pods start at once on this simulator. The fault suite has this check on its virtual clock.
+    if (place.carriesTraffic)
+      it('always left each Deployment a ready pod', async () => {
+        const { looks, withoutReadyPod } = await watch.stop();
+        world.report?.(
+          `${looks} looks at ${slowStarters.length} Deployments, ${withoutReadyPod.length} times one had no ready pod`,
+        );
+        expect(withoutReadyPod).toEqual([]);
+        expect(looks).toBeGreaterThan(100);
+      });
 
     it('ends whole, with every new agent in the balancer and no master', async () => {
       await expectWholeCluster(world, api, { version: NEW, masters: 3, agents: 4 });
