@@ -76,7 +76,7 @@ export async function whyUnanswered(client: WorkflowClient, taskQueue: string): 
     ...queue.pollers.map(({ lastAccessTime }) => 1000 * Number(lastAccessTime?.seconds)),
   );
   return Date.now() - polledAt < LONGEST_POLL_MS
-    ? `The workers on task queue ${taskQueue} are slow to answer, or have just stopped.`
+    ? `The workers on task queue ${taskQueue} are slow to answer, or have just stopped. Check that one is running.`
     : noWorker(taskQueue).message;
 }
 

@@ -60,7 +60,7 @@ it('serves its health and metrics, logs JSON, and on SIGTERM leaves its operatio
   expect(first.output()).not.toContain(world.settings.AZURE_CLIENT_SECRET);
   expect(await world.cli('status', 'prod')).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining('No worker answers on task queue own'),
+    stderr: expect.stringContaining('task queue own are slow to answer, or have just stopped'),
   });
 
   world.lift('join-stalls');

@@ -146,7 +146,12 @@ it('records a set', async () => {
   await world.loseTemporal(name);
   await done(slipway.adopt({ spec: repairing, takeOver: true }));
   await done(slipway.delete({ name, confirm: name }));
-  await keep(temporal.client.workflow.list({ query: "ExecutionStatus != 'Running'" }));
+  const closed = "ExecutionStatus != 'Running'";
+  await eventually('the list has caught up', async () => {
+    const { count } = await temporal.client.workflow.count(`${closed} AND WorkflowType = 'deleteCluster'`);
+    return count > 0;
+  });
+  await keep(temporal.client.workflow.list({ query: closed }));
   writeFileSync(
     path.join(folder, 'histories.json.gz'),
     gzipSync(JSON.stringify([...histories.values()]), { level: 9 }),
