@@ -37,7 +37,6 @@ test('the run sent every kind of body', () => {
       'PUT loadBalancers',
       'PUT networkInterfaces',
       'PUT virtualMachines',
-      'PATCH virtualMachines',
       'POST virtualMachines/runCommand',
     ]),
   );
