@@ -65,6 +65,12 @@ export const REGRESSIONS = {
     ],
     timing: { seed: 889802, slowness: 0.05 },
   },
+  'names a full etcd, and not the pods that it keeps from ending': {
+    operation: 'scale-in',
+    disturbances: [{ at: 46, fault: 'etcd-full' }],
+    whenBlocked: 'cancel',
+    timing: { slowness: 0.05 },
+  },
   'replaces two dead gateways': {
     operation: 'upgrade-gateway',
     disturbances: [

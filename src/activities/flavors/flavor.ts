@@ -123,6 +123,7 @@ export interface Flavor {
   /** Reports anything that could keep the cluster from starting again after a stop. */
   restartHazards?(cluster: ClusterContext): Promise<Finding>;
   healthGates?(cluster: ClusterContext, gates: string[]): Promise<Verdict>;
+  etcdAlarms?(cluster: ClusterContext): Promise<string[] | undefined>;
   /** The size of the database on each of these masters that answers. */
   etcdSpace?(cluster: ClusterContext, masters: Machine[]): Promise<EtcdSpace[]>;
   updateNodes?(cluster: LeasedContext, nodeUpdates: NodeUpdates): Promise<void>;

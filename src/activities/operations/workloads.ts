@@ -34,6 +34,7 @@ import { kubernetesApi } from '../flavors/k8s/control-plane';
 import type { Kubernetes } from '../kubernetes/connections';
 import { hasStatus, unless } from '../kubernetes/nodes';
 import { applyObject, deleteObject, listObjects, readObject } from '../kubernetes/objects';
+import { namingAlarm } from '../reconcile/alarm';
 import type { HeldCluster } from '../reconcile/cluster';
 import { assertOpen, untilOpen, waitUpTo } from '../runtime/wait';
 
@@ -136,10 +137,10 @@ function untilReady(
     else if (Date.now() - lastTroubleFreeAt >= troubleMs) throw new Blocked(delay.obstacle);
     return delay?.obstacle ?? 'open';
   }
-  return untilOpen(check, {
-    pollMs,
-    timeoutMs: cluster.milliseconds(rollout.readyTimeout),
-  });
+  return namingAlarm(
+    cluster,
+    untilOpen(check, { pollMs, timeoutMs: cluster.milliseconds(rollout.readyTimeout) }),
+  );
 }
 
 /** Resolves to `true`, so that the workflow can tell success from a forced step, which resolves to undefined. */

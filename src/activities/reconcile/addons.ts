@@ -1,8 +1,10 @@
 import { isFitMaster } from '../../model/cluster/node';
 import type { Machine } from '../../model/cluster/node';
 import { MASTER_POOL, oldestFirst } from '../../model/common/names';
+import type { Verdict } from '../../model/common/obstacle';
 import { addonNames } from '../context/cluster';
 import { untilOpen } from '../runtime/wait';
+import { namingAlarm } from './alarm';
 import type { HeldCluster } from './cluster';
 import { observeReachable } from './observe';
 
@@ -37,10 +39,9 @@ export async function applyAddon(cluster: HeldCluster, wanted: string): Promise<
 }
 
 export function awaitAddon(cluster: HeldCluster, name: string): Promise<void> {
-  return untilOpen(
-    async () => (await cluster.flavor.addons?.health(cluster, [name])) ?? 'open',
-    cluster.readyTimeout(MASTER_POOL),
-  );
+  const check = async (): Promise<Verdict> =>
+    (await cluster.flavor.addons?.health(cluster, [name])) ?? 'open';
+  return namingAlarm(cluster, untilOpen(check, cluster.readyTimeout(MASTER_POOL)));
 }
 
 export const addonSteps = { applyEarlyAddons, listAddons, applyAddon, awaitAddon };

@@ -7,6 +7,7 @@ import type { Verdict } from '../../model/common/obstacle';
 import { poolsOf } from '../../model/spec/cluster-spec';
 import { poolsReady } from '../../model/status/status';
 import { untilOpen } from '../runtime/wait';
+import { namingAlarm } from './alarm';
 import type { HeldCluster } from './cluster';
 import { assertNoneHangs, observe } from './observe';
 
@@ -52,11 +53,12 @@ export function awaitAddons(cluster: HeldCluster): Promise<void> {
 }
 
 function untilHealthy(cluster: HeldCluster, judge: (nodes: NodeState[]) => Promise<Verdict>): Promise<void> {
-  return untilOpen(async () => {
+  const check = async (): Promise<Verdict> => {
     const observation = await observe(cluster);
     assertNoneHangs(observation);
     return observation.unreachable ?? judge(observation.nodes);
-  }, cluster.readyTimeout(MASTER_POOL));
+  };
+  return namingAlarm(cluster, untilOpen(check, cluster.readyTimeout(MASTER_POOL)));
 }
 
 async function servicesHealth(cluster: HeldCluster): Promise<Verdict> {

@@ -3,6 +3,7 @@ import { allRecognised, switchedOff } from '../../model/cluster/removal';
 import { roleOf } from '../../model/common/names';
 import { assertOpen, untilOpen } from '../runtime/wait';
 import type { TimedVerdict } from '../runtime/wait';
+import { namingAlarm } from './alarm';
 import type { HeldCluster } from './cluster';
 
 const POLLS_PER_POWER_CHECK = 6;
@@ -30,5 +31,6 @@ export async function waitForNode(
   // Masters are polled, because no watch reports the health of their etcd member or API server.
   const watcher =
     roleOf(node.pool) === 'agent' ? await cluster.hooksFor(node).watch?.(cluster, node) : undefined;
-  await untilOpen(checkWhileRunning, { pollMs, timeoutMs, watcher }).finally(() => watcher?.close());
+  const wait = untilOpen(checkWhileRunning, { pollMs, timeoutMs, watcher }).finally(() => watcher?.close());
+  await namingAlarm(cluster, wait);
 }

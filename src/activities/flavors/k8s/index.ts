@@ -13,7 +13,7 @@ import { addonCondition, addonHealth, applyAddons, chartVersions, forgetAddons }
 import { releaseBalancers } from './balancers';
 import { checks, localData, losses } from './checks';
 import { prepareHost, protectClusterDns, relabel, spreadClusterDns } from './configure';
-import { etcdSpace, kubernetesApi } from './control-plane';
+import { etcdSpace, kubernetesApi, readEtcd } from './control-plane';
 import { evictPods } from './drain';
 import { healthGates, state, validateNode, validateServices } from './health';
 import { addonVersion, hastenProxy, releaseProxy, storeSettings, storeVersion, upgradeAddons } from './hop';
@@ -81,6 +81,7 @@ export const k8s: Flavor = {
   localData,
   restartHazards,
   healthGates,
+  etcdAlarms: async (cluster) => (await readEtcd(cluster)).alarms,
   etcdSpace,
   updateNodes: async (cluster, nodeUpdates) => updateNodes(await kubernetesApi(cluster), nodeUpdates),
   async configure(cluster) {
