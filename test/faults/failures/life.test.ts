@@ -4,6 +4,7 @@ import { plainSpec } from '../../scenarios/shared/plain-hosts';
 import { NEW, OLD } from '../../scenarios/shared/world';
 import { useSimulation } from '../../simulation/stage';
 import { blocked, progressWhere } from '../../support/eventually';
+import { deployment } from '../../support/workloads';
 
 const stage = useSimulation();
 const done = async (operation) => (await operation).result();
@@ -235,6 +236,12 @@ it('adopts a stopped cluster from the spec that its terminated record still give
 it('adopts a cluster in mid-upgrade, and the next upgrade finishes that', () =>
   inCluster(stage, {}, async (world, api) => {
     const spec = await world.slipway.get(name);
+    const placed = {
+      nodeSelector: { 'slipway/pool': 'master' },
+      tolerations: [{ key: 'node-role.kubernetes.io/control-plane', operator: 'Exists' }],
+    };
+    await api.create(deployment('on-master', 1, placed));
+    await api.rolledOut('on-master');
     await world.inject({ name: 'eviction-refused', target: 'master' });
     const upgrade = await world.slipway.upgrade({ name, version: NEW });
     await blocked(upgrade);
