@@ -60,7 +60,8 @@ it('serves its health and metrics, logs JSON, and on SIGTERM leaves its operatio
   expect(first.output()).not.toContain(world.settings.AZURE_CLIENT_SECRET);
   expect(await world.cli('status', 'prod')).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining('task queue own are slow to answer, or have just stopped'),
+    // Which of the two it is depends on whether Temporal still lists the worker that has just stopped.
+    stderr: expect.stringMatching(/No worker answers on task queue own|task queue own .* have just stopped/),
   });
 
   world.lift('join-stalls');

@@ -57,6 +57,11 @@ it.each([
   expect(await read(content)).toEqual(await read(CLEAN));
 });
 
+it("a spec file can turn off a pool's protection of workloads", async () => {
+  const { pools } = await read(`${CLEAN}    rollout: { protectWorkloads: false, connectionTimeout: 10m }\n`);
+  expect(pools[1].rollout).toMatchObject({ protectWorkloads: false, connectionTimeout: '10m' });
+});
+
 const withKubelet = (settings) =>
   `${CLEAN.replace('kubernetes:\n  version: 1.33.4\n', '')}kubernetes: { version: 1.33.4, kubeadm: { kubeletConfiguration: ${settings} } }`;
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { numeric } from '../common/parse';
-import { choice, duration } from '../common/schema-fields';
+import { choice, duration, flag } from '../common/schema-fields';
 
 const AMOUNT = 'must be a number of nodes, or a percentage such as 33%';
 export const amount = z.union([numeric(z.int().min(0)), z.string().regex(/^(100|\d{1,2})%$/, AMOUNT)], {
@@ -68,7 +68,7 @@ const common = z.strictObject({
     description: 'How long a node that has left the load balancers waits for its open connections to end',
     default: CONNECTION_TIMEOUT,
   }),
-  protectWorkloads: z.boolean().meta({
+  protectWorkloads: flag.meta({
     description:
       "Whether drains keep a workload's last ready replica, and wait for moved workloads to recover",
     default: true,
