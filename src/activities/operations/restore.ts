@@ -185,7 +185,7 @@ export async function catchUpAddons(cluster: HeldCluster): Promise<void> {
   const { version } = kubernetesOf(cluster.record);
   const restored = (await cluster.flavor.settledVersion?.(cluster)) ?? version;
   if (restored !== version || settledVersion(cluster.record) !== version) await finishHop(cluster);
-  // The backup may be from the middle of an upgrade.
+  // The backup may be from the middle of an upgrade, while kube-proxy's rollout was held.
   await finishRollouts(cluster);
 }
 

@@ -138,7 +138,7 @@ export async function checkGoal(cluster: HeldCluster, rolloutPlan: RolloutPlan):
 }
 
 export async function finishUpgrade(cluster: HeldCluster, setAside: Upgrade | null): Promise<void> {
-  // A run that was terminated after its last agent has left this to one that has no agents to replace.
+  // An earlier run may have been terminated after its last agent, with kube-proxy's rollout still held.
   await finishRollouts(cluster);
   await cluster.amend({ upgrade: setAside });
 }

@@ -20,7 +20,7 @@ export async function takeBaseline(cluster: HeldCluster): Promise<Baseline | und
 
 /**
  * Lists the workloads that were healthy at the baseline and are not now, once no moved pod is still starting. A busy
- * cluster always has some pod starting, so one that begins to after the first look is none of the operation's doing.
+ * cluster always has some pod starting, so a workload that falls short after the first look counts only if it fails.
  */
 export async function listRegressions(cluster: HeldCluster, baseline: Baseline): Promise<Regression[]> {
   const { timeoutMs, ...options } = cluster.readyTimeout(MASTER_POOL);

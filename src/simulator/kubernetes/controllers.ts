@@ -97,9 +97,9 @@ function evictFromLostNode(site: Site, cluster: Cluster, pods: Pod[]): void {
       ...pod,
       status: { phase: 'Pending', ...pod.status, conditions },
     });
-    // Each pod has its own time, or a replacement that is bound to the same node would be replaced without end.
     const mayStay =
       isDaemon(pod) || isMirror(pod) || pod.spec.tolerations?.some(({ key, effect }) => !key && !effect);
+    // Each pod has its own time, or a replacement that is bound to the same node would be replaced without end.
     if (!mayStay && site.waited(`${pod.metadata.uid} toleration`, TOLERATION))
       deletePod(site, cluster, unready);
   }

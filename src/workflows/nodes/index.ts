@@ -43,7 +43,7 @@ export async function createNode({ lease, terms, node }: NodeInput): Promise<voi
   await CancellationScope.nonCancellable(() => joinNode(lease, node));
 }
 
-/** After this many broken soaks a node is flapping, and their time counts against its `readyTimeout` too. */
+/** A node that breaks more soaks than this is flapping, and their time then counts against its `readyTimeout`. */
 const RELAPSES_FORGIVEN = 2;
 
 export async function validateNode(input: NodeInput): Promise<void> {

@@ -214,12 +214,16 @@ it('a restore from before a pool was renamed forgets the nodes of the old pool',
     expect((await api.list('nodes')).filter(({ metadata }) => metadata.name.includes('-web-'))).toEqual([]);
   }));
 
+function paddedSpec(padding) {
+  const spec = clusterSpec();
+  return { ...spec, kubernetes: { ...spec.kubernetes, containerdConfiguration: { padding } } };
+}
+
 it('a spec at the limits of pools and of size goes through two minors, with continue-as-new', () =>
   stage.inWorld({ timing: { historyFactor: 10 } }, async (world) => {
     const spec = clusterSpec();
     const withPadding = (character) => ({
-      ...spec,
-      kubernetes: { ...spec.kubernetes, containerdConfiguration: { padding: character.repeat(360_000) } },
+      ...paddedSpec(character.repeat(360_000)),
       pools: Array.from({ length: 100 }, (_, index) => ({
         ...spec.pools[0],
         name: `p${index}`,
@@ -236,11 +240,7 @@ it('a spec at the limits of pools and of size goes through two minors, with cont
 
 it('a larger spec works, until its versions together are more than Temporal carries', () =>
   stage.inWorld({ timing: { historyFactor: 10 } }, async (world) => {
-    const spec = clusterSpec();
-    const withPadding = (character) => ({
-      ...spec,
-      kubernetes: { ...spec.kubernetes, containerdConfiguration: { padding: character.repeat(700_000) } },
-    });
+    const withPadding = (character) => paddedSpec(character.repeat(700_000));
     await succeeds(await world.slipway.create({ spec: withPadding('a') }));
     await succeeds(await world.slipway.apply({ spec: { ...withPadding('a'), protected: true } }));
     const before = world.vms();

@@ -151,7 +151,7 @@ export async function closeConnections(cluster: ClusterContext, machine: Machine
   const node = services.length > 0 ? await readNode(await kubernetesApi(cluster), machine.name) : undefined;
   // A node that is not Ready may not answer, and must not hold up its own replacement.
   if (!node?.metadata?.annotations?.[ANNOTATIONS.excluded] || !isReady(node)) return 'open';
-  // Neither must one whose SSH is broken, which may be why it is being replaced.
+  // A host that does not answer is no reason to block: broken SSH may be why it is being replaced.
   const open = await cluster.hosts.tryCall(
     machine,
     'open-connections',
