@@ -5,15 +5,9 @@ import { clusterBusy } from '../../model/cluster/lease';
 import type { Machine } from '../../model/cluster/node';
 import { assertHasKubernetes } from '../../model/cluster/record';
 import { MASTER_POOL } from '../../model/common/names';
-import { closed } from '../../model/common/obstacle';
 import { askMasters, etcdSpace, readEtcd } from '../flavors/k8s/control-plane';
 import type { Cluster } from '../reconcile/cluster';
 import { setFence } from '../runtime/fence';
-import { untilOpen } from '../runtime/wait';
-import { JOB_LIMIT_MS } from '../ssh/hosts';
-
-/** A host waits ten seconds for a running job before it answers. */
-const JOB_STATE_LIMIT_MS = 15_000;
 
 /** Discards etcd's old revisions. Resolves to the members to defragment, in order. */
 export async function compactEtcd(cluster: Cluster): Promise<string[]> {
@@ -59,20 +53,9 @@ async function awaitPausedMembers({ provider, hosts }: Cluster): Promise<void> {
   const masters = (await provider.listMachines()).filter(
     ({ pool, vm }) => pool === MASTER_POOL && vm === 'running',
   );
-  const awaitMember = (master: Machine): Promise<void> =>
-    untilOpen(
-      async () => {
-        const job = await hosts.tryCall(master, 'await-job', { name: 'etcd-defragment' }, JOB_STATE_LIMIT_MS);
-        return job?.state === 'running'
-          ? closed(
-              `etcd is still being defragmented on ${master.name}.`,
-              'Its log is in /var/log/slipway on that host.',
-            )
-          : 'open';
-      },
-      { pollMs: 0, timeoutMs: JOB_LIMIT_MS },
-    );
-  await Promise.all(masters.map(awaitMember));
+  await Promise.all(
+    masters.map((master) => hosts.awaitEarlierJob(master, 'etcd-defragment', "etcd's defragmentation")),
+  );
 }
 
 function masterNamed({ provider }: Cluster, name: string): Promise<Machine> {

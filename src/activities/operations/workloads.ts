@@ -34,9 +34,9 @@ import { kubernetesApi } from '../flavors/k8s/control-plane';
 import type { Kubernetes } from '../kubernetes/connections';
 import { hasStatus, unless } from '../kubernetes/nodes';
 import { applyObject, deleteObject, listObjects, readObject } from '../kubernetes/objects';
-import { namingAlarm } from '../reconcile/alarm';
 import type { HeldCluster } from '../reconcile/cluster';
-import { assertOpen, untilOpen, waitUpTo } from '../runtime/wait';
+import { waitForCluster } from '../reconcile/cluster-wait';
+import { assertOpen, waitUpTo } from '../runtime/wait';
 
 /** How long a pod's error is tolerated: a first image pull can fail, and a claim takes a moment to bind. */
 const TROUBLE_MS = 30_000;
@@ -137,10 +137,7 @@ function untilReady(
     else if (Date.now() - lastTroubleFreeAt >= troubleMs) throw new Blocked(delay.obstacle);
     return delay?.obstacle ?? 'open';
   }
-  return namingAlarm(
-    cluster,
-    untilOpen(check, { pollMs, timeoutMs: cluster.milliseconds(rollout.readyTimeout) }),
-  );
+  return waitForCluster(cluster, check, { pollMs, timeoutMs: cluster.milliseconds(rollout.readyTimeout) });
 }
 
 /** Resolves to `true`, so that the workflow can tell success from a forced step, which resolves to undefined. */
@@ -244,7 +241,8 @@ export async function removeObjects(cluster: HeldCluster, objects: Header[]): Pr
 
 export async function awaitWorkloadGone(cluster: HeldCluster, name: WorkloadName): Promise<void> {
   const kubernetes = await apiOf(cluster);
-  await untilOpen(
+  await waitForCluster(
+    cluster,
     async () => {
       const lingering = (await listObjects(kubernetes, name, { ...KINDS, Pod: 'v1' })).map(titleOf);
       if (lingering.length === 0) return 'open';

@@ -1,11 +1,9 @@
 import { isFitMaster } from '../../model/cluster/node';
 import type { Machine } from '../../model/cluster/node';
-import { MASTER_POOL, oldestFirst } from '../../model/common/names';
-import type { Verdict } from '../../model/common/obstacle';
+import { oldestFirst } from '../../model/common/names';
 import { addonNames } from '../context/cluster';
-import { untilOpen } from '../runtime/wait';
-import { namingAlarm } from './alarm';
 import type { HeldCluster } from './cluster';
+import { waitForCluster } from './cluster-wait';
 import { observeReachable } from './observe';
 
 /** Always picks the same master, so that a retry finds the first attempt's job. */
@@ -39,9 +37,10 @@ export async function applyAddon(cluster: HeldCluster, wanted: string): Promise<
 }
 
 export function awaitAddon(cluster: HeldCluster, name: string): Promise<void> {
-  const check = async (): Promise<Verdict> =>
-    (await cluster.flavor.addons?.health(cluster, [name])) ?? 'open';
-  return namingAlarm(cluster, untilOpen(check, cluster.readyTimeout(MASTER_POOL)));
+  return waitForCluster(
+    cluster,
+    async () => (await cluster.flavor.addons?.health(cluster, [name])) ?? 'open',
+  );
 }
 
 export const addonSteps = { applyEarlyAddons, listAddons, applyAddon, awaitAddon };

@@ -6,9 +6,8 @@ import { MASTER_POOL } from '../../model/common/names';
 import type { Verdict } from '../../model/common/obstacle';
 import { poolsOf } from '../../model/spec/cluster-spec';
 import { poolsReady } from '../../model/status/status';
-import { untilOpen } from '../runtime/wait';
-import { namingAlarm } from './alarm';
 import type { HeldCluster } from './cluster';
+import { waitForCluster } from './cluster-wait';
 import { assertNoneHangs, observe } from './observe';
 
 export function buildInfrastructure(cluster: HeldCluster): Promise<void> {
@@ -53,12 +52,11 @@ export function awaitAddons(cluster: HeldCluster): Promise<void> {
 }
 
 function untilHealthy(cluster: HeldCluster, judge: (nodes: NodeState[]) => Promise<Verdict>): Promise<void> {
-  const check = async (): Promise<Verdict> => {
+  return waitForCluster(cluster, async () => {
     const observation = await observe(cluster);
     assertNoneHangs(observation);
     return observation.unreachable ?? judge(observation.nodes);
-  };
-  return namingAlarm(cluster, untilOpen(check, cluster.readyTimeout(MASTER_POOL)));
+  });
 }
 
 async function servicesHealth(cluster: HeldCluster): Promise<Verdict> {

@@ -1,10 +1,10 @@
 import type { Machine } from '../../model/cluster/node';
 import { allRecognised, switchedOff } from '../../model/cluster/removal';
 import { roleOf } from '../../model/common/names';
-import { assertOpen, untilOpen } from '../runtime/wait';
+import { assertOpen } from '../runtime/wait';
 import type { TimedVerdict } from '../runtime/wait';
-import { namingAlarm } from './alarm';
 import type { HeldCluster } from './cluster';
+import { waitForCluster } from './cluster-wait';
 
 const POLLS_PER_POWER_CHECK = 6;
 
@@ -31,6 +31,7 @@ export async function waitForNode(
   // Masters are polled, because no watch reports the health of their etcd member or API server.
   const watcher =
     roleOf(node.pool) === 'agent' ? await cluster.hooksFor(node).watch?.(cluster, node) : undefined;
-  const wait = untilOpen(checkWhileRunning, { pollMs, timeoutMs, watcher }).finally(() => watcher?.close());
-  await namingAlarm(cluster, wait);
+  await waitForCluster(cluster, checkWhileRunning, { pollMs, timeoutMs, watcher }).finally(() =>
+    watcher?.close(),
+  );
 }

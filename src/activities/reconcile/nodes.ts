@@ -5,7 +5,7 @@ import { Blocked } from '../../model/common/errors';
 import { roleOf } from '../../model/common/names';
 import type { NodeHooks } from '../flavors/flavor';
 import { reportWarning } from '../runtime/reports';
-import { untilOpen } from '../runtime/wait';
+import { untilOpen, waitAtMost } from '../runtime/wait';
 import type { HeldCluster } from './cluster';
 
 export async function openNode(
@@ -45,19 +45,16 @@ export async function uncordonNode(cluster: HeldCluster, node: NodeRef): Promise
   if (machine.vm !== 'running' || roleOf(node.pool) !== 'agent') return;
 
   const { timeoutMs, ...options } = cluster.readyTimeout(node.pool);
-  const deadline = Date.now() + timeoutMs;
-  await untilOpen(
-    async () => {
-      const verdict = (await hooks.enterBalancers?.(cluster, machine)) ?? 'open';
-      if (verdict === 'open' || Date.now() < deadline) return verdict;
-      // A block would keep a cancellation from undoing the rest.
-      await reportWarning(
-        `${verdict.reason} It was uncordoned, and the wait for that ended after readyTimeout.`,
-      );
-      return 'open';
-    },
-    { ...options, timeoutMs: Infinity },
+  // A block would keep a cancellation from undoing the rest.
+  const outside = await waitAtMost(
+    Date.now() + timeoutMs,
+    () => hooks.enterBalancers?.(cluster, machine),
+    (check) => untilOpen(check, { ...options, timeoutMs: Infinity }),
   );
+  if (outside)
+    await reportWarning(
+      `${outside.reason} It was uncordoned, and the wait for that ended after readyTimeout.`,
+    );
   await sleep((await hooks.admissionMs?.(cluster, machine)) ?? 0);
 }
 

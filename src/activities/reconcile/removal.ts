@@ -4,7 +4,6 @@ import { causeHolds, diskContents, mayHoldUnsavedData } from '../../model/cluste
 import type { Removal } from '../../model/cluster/removal';
 import { Blocked, someOf } from '../../model/common/errors';
 import { MASTER_POOL, roleOf } from '../../model/common/names';
-import type { Obstacle } from '../../model/common/obstacle';
 import type { Drain } from '../../model/kubernetes/drain';
 import { isLossAccepted, localDataObstacle } from '../../model/kubernetes/local-data';
 import type { LocalData } from '../../model/kubernetes/local-data';
@@ -12,7 +11,7 @@ import type { StepOptions } from '../../model/operation/terms';
 import { CONNECTION_TIMEOUT } from '../../model/spec/rollout-policy';
 import type { NodeHooks } from '../flavors/flavor';
 import { reportWarning } from '../runtime/reports';
-import { assertOpen } from '../runtime/wait';
+import { assertOpen, waitAtMost } from '../runtime/wait';
 import type { TimedVerdict } from '../runtime/wait';
 import type { HeldCluster } from './cluster';
 import { waitForNode } from './node-wait';
@@ -123,32 +122,18 @@ async function empty(
       }
       return verdict;
     });
-  /** Resolves to the obstacle that is still there at `deadline`, if any. */
-  const waitAtMost = async (
-    deadline: number,
-    check: () => Promise<TimedVerdict> | undefined,
-  ): Promise<Obstacle | undefined> => {
-    let outlasting: Obstacle | undefined;
-    await waitFor(Infinity, async () => {
-      const verdict = (await check()) ?? 'open';
-      if (verdict === 'open') return verdict;
-      if (!forced && Date.now() < deadline)
-        return { ...verdict, recheckAt: Math.min(deadline, verdict.recheckAt ?? deadline) };
-      outlasting = verdict;
-      return 'open';
-    });
-    return outlasting;
-  };
+  const neverBlocking = (check: () => Promise<TimedVerdict>): Promise<void> => waitFor(Infinity, check);
 
   await waitFor(drainedBy, () => hooks.leaveBalancers?.(cluster, machine, drain));
   const closedBy = Math.min(after(connectionTimeout), cutShort);
   await waitFor(drainedBy, () => hooks.drain?.(cluster, machine, drain));
   // A volume can take minutes to detach, so a master does not wait for one as an even voter at all.
   if (stepDownAt < Infinity) stepDownAt = Date.now();
-  const attached = await waitAtMost(after(volumeTimeout), () => hooks.detach?.(cluster, machine));
+  const detachedBy = forced ? Date.now() : after(volumeTimeout);
+  const attached = await waitAtMost(detachedBy, () => hooks.detach?.(cluster, machine), neverBlocking);
   const open = forced
     ? undefined
-    : await waitAtMost(closedBy, () => hooks.closeConnections?.(cluster, machine));
+    : await waitAtMost(closedBy, () => hooks.closeConnections?.(cluster, machine), neverBlocking);
   if (open)
     await reportWarning(`${open.reason} What was still open after the rollout's connectionTimeout was cut.`);
   return attached ? [`a volume that did not detach in time, and whose disk is kept: ${attached.reason}`] : [];

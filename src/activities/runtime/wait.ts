@@ -68,6 +68,27 @@ export async function untilOpen(
   }
 }
 
+/**
+ * Lets `wait` repeat `check` until `deadline` at the latest, and then goes on in place of blocking. Resolves to the
+ * obstacle that is still there, if any.
+ */
+export async function waitAtMost(
+  deadline: number,
+  check: () => Promise<TimedVerdict> | undefined,
+  wait: (check: () => Promise<TimedVerdict>) => Promise<void>,
+): Promise<Obstacle | undefined> {
+  let outlasting: Obstacle | undefined;
+  await wait(async () => {
+    const verdict = (await check()) ?? 'open';
+    if (verdict === 'open') return verdict;
+    if (Date.now() < deadline)
+      return { ...verdict, recheckAt: Math.min(deadline, verdict.recheckAt ?? deadline) };
+    outlasting = verdict;
+    return 'open';
+  });
+  return outlasting;
+}
+
 export function assertOpen(verdict: Verdict): void {
   if (verdict !== 'open') throw new Blocked(verdict);
 }

@@ -21,7 +21,9 @@ import type { JobResult, JobVerb, Verb, Verbs } from './verbs';
 const SSH_PORT = 22;
 const COMMAND_NOT_FOUND = 127;
 /** The host ends a job after 30 minutes. This is for a host that fails to. */
-export const JOB_LIMIT_MS = 35 * 60_000;
+const JOB_LIMIT_MS = 35 * 60_000;
+/** A host waits ten seconds for a running job before it answers. */
+const JOB_STATE_LIMIT_MS = 15_000;
 /** Nearly every job ends sooner, and its step already shows in the progress. */
 const QUIET_JOB_MS = 3 * 60_000;
 
@@ -128,17 +130,10 @@ export class Hosts {
     redact = (log: string): string => log,
   ): Promise<void> {
     let job: JobResult = await this.call(machine, verb, input);
-    const running = closed(
-      `${title} is still running on ${machine.name}.`,
-      'Its log is in /var/log/slipway on that host.',
-    );
-    await untilOpen(
-      async () => {
-        if (job.state === 'running') job = await this.call(machine, 'await-job', { name: job.name });
-        return job.state === 'running' ? running : 'open';
-      },
-      { pollMs: 0, timeoutMs: JOB_LIMIT_MS, quietMs: QUIET_JOB_MS },
-    );
+    await untilJobEnds(machine, title, QUIET_JOB_MS, async () => {
+      if (job.state === 'running') job = await this.call(machine, 'await-job', { name: job.name });
+      return job;
+    });
     const { state, log } = job;
     if (state === 'succeeded') return;
     throw new Blocked(
@@ -146,6 +141,13 @@ export class Hosts {
         `${title} failed on ${machine.name}. Its log ends:\n${redact(Buffer.from(log, 'base64').toString()).trim().slice(-2000)}\n`,
         'Fix what the log names. The whole of it is in /var/log/slipway on that host.',
       ),
+    );
+  }
+
+  /** Waits for a job that an earlier attempt may have left running. A host that does not answer is not waited for. */
+  awaitEarlierJob(machine: Machine, name: JobVerb, title: string): Promise<void> {
+    return untilJobEnds(machine, title, 0, () =>
+      this.tryCall(machine, 'await-job', { name }, JOB_STATE_LIMIT_MS),
     );
   }
 
@@ -178,6 +180,23 @@ export class Hosts {
       throw error;
     }
   }
+}
+
+function untilJobEnds(
+  machine: Machine,
+  title: string,
+  quietMs: number,
+  readJob: () => Promise<JobResult | undefined>,
+): Promise<void> {
+  const running = closed(
+    `${title} is still running on ${machine.name}.`,
+    'Its log is in /var/log/slipway on that host.',
+  );
+  return untilOpen(async () => ((await readJob())?.state === 'running' ? running : 'open'), {
+    pollMs: 0,
+    timeoutMs: JOB_LIMIT_MS,
+    quietMs,
+  });
 }
 
 function targetOf({ name, pool, vm, address: privateAddress, publicAddress, hostKey }: Machine): SshTarget {
