@@ -32,14 +32,24 @@ export function fits({ nodeSelector, affinity, tolerations = [] }: PodSpec, node
   );
 }
 
+/** The real scheduler spreads the pods of one ReplicaSet or StatefulSet, and does not count those that are ending. */
+function isPeer(other: Pod, pod: Pod): boolean {
+  const controllerOf = ({ metadata }: Pod): string | undefined => metadata.ownerReferences?.[0]?.name;
+  return (
+    ownerOf(other) === ownerOf(pod) &&
+    controllerOf(other) === controllerOf(pod) &&
+    !other.metadata.deletionTimestamp
+  );
+}
+
 /**
  * Schedules a pod on a node that fits. Prefers, in this order: the fewest PreferNoSchedule taints, the best match
- * for the pod's preferred affinity, the fewest pods with the same owner, and the fewest pods overall.
+ * for the pod's preferred affinity, the fewest peers, and the fewest pods overall.
  */
 export function schedule(cluster: Cluster, pod: Pod): void {
   const load = new Map<string | undefined, number>();
   for (const other of all(cluster, 'pods')) {
-    const weight = ownerOf(other) === ownerOf(pod) ? 1000 : 1;
+    const weight = isPeer(other, pod) ? 1000 : 1;
     load.set(other.spec.nodeName, (load.get(other.spec.nodeName) ?? 0) + weight);
   }
   const softTaints = ({ spec }: Node): number =>

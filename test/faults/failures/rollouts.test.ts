@@ -30,8 +30,20 @@ it('touches no node while a new one has a failing system pod, and shows that in 
     expect(details).toContain(waitingFor.reason);
   }));
 
+/** The broken agent also has a pod of CoreDNS, which the master's drain has moved. That takes a force of its own. */
+async function forceBoth(_world, operation) {
+  await operation.force();
+  await progressWhere(
+    operation,
+    'CoreDNS blocks it',
+    ({ phase, waitingFor }) =>
+      phase === 'blocked' && waitingFor.reason.includes('deployment/coredns was healthy'),
+  );
+  await operation.force();
+}
+
 it.each([
-  ['it is forced', (_world, operation) => operation.force()],
+  ['it is forced', forceBoth],
   ['the node that holds it up is off', (world) => world.powerOff(agentsOf(world)[0])],
 ])('drains no agent while kube-proxy is being updated, until %s', async (_until, letGoOn) => {
   let breakAgent;
