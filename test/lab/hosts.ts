@@ -7,6 +7,8 @@ const KILL_JOIN = `mkdir -p $(dirname ${IDLE_KUBELET})
 printf '[Service]\\nExecStart=\\nExecStart=/bin/sleep infinity\\n' >${IDLE_KUBELET}
 until [ -e /etc/kubernetes/manifests/etcd.yaml ]; do sleep 0.1; done
 systemctl kill --signal KILL slipway-join
+data=$(sed -n 's/^ *- --data-dir=//p' /etc/kubernetes/manifests/etcd.yaml)
+mkdir -p "\${data:?}/member/snap" && head -c 65536 /dev/urandom >"$data/member/snap/db"
 rm ${IDLE_KUBELET} && systemctl daemon-reload`;
 
 const SHORT_SECONDS = 45;
@@ -153,7 +155,10 @@ export function labHosts(lab, vms) {
     /** Real steps last long enough to be interrupted. */
     prolong: async () => () => undefined,
 
-    /** kubeadm is killed once it has added its etcd member, which never starts, as the kubelet is idle. */
+    /**
+     * kubeadm is killed once it has added its etcd member, which never starts, as the kubelet is idle. It leaves a
+     * database on which no later etcd could start.
+     */
     async failNextMasterJoin() {
       const before = vms();
       const sabotage = async () => {

@@ -1,3 +1,4 @@
+import { merge } from 'lodash';
 import { blocked, eventually, progressWhere } from '../../support/eventually';
 import { budget, deployment, MARKER } from '../../support/workloads';
 import { deleteAndExpectNothingLeft, expectNoSecretKept, expectWholeCluster, mastersIn } from './checks';
@@ -44,6 +45,10 @@ export function interruptionsScenario(place) {
         name,
         masters: 1,
         pools: [{ name: 'web', count: 1, rollout: { drainTimeout: '10s' } }],
+      });
+      // A failed join has to be cleared from wherever etcd keeps its data.
+      merge(spec.kubernetes, {
+        kubeadm: { clusterConfiguration: { etcd: { local: { dataDir: '/srv/etcd' } } } },
       });
       const letJoinsEnd = await world.prolong('join', 'master');
       const first = await world.slipway.create({ spec });
