@@ -217,11 +217,11 @@ describe('rendering', () => {
 describe('a group that is not ready', () => {
   const group = validateWorkload(model()).coordinates[0];
   const live = (status = {}) => ({ ...renderWorkload(model()).at(-1), status });
-  const pod = (container, version = 1) => ({
+  const pod = (container, version = 1, second = version) => ({
     metadata: {
       name: 'p',
       labels: { 'pod-template-hash': `${version}` },
-      creationTimestamp: new Date(version),
+      creationTimestamp: new Date(1000 * second),
     },
     status: { containerStatuses: [{ name: 'web', image: 'web:1', ready: false, ...container }] },
   });
@@ -238,6 +238,7 @@ describe('a group that is not ready', () => {
     ['its pods are refused: exceeded quota', true, [], quota],
     ['has not passed its readiness probe', false, [pod({ state: { running: {} } })]],
     ['has not started', false, [pod(KILLED, 1), pod({}, 2)]],
+    ['crashes', true, [pod({}, 1), pod(KILLED, 2, 1)]],
     ['0 of its 1 pods are available', false, []],
   ])('says "%s"', (reason, isTrouble, pods, status = {}) => {
     const delay = delayOf(live(status), group, pods, 0);

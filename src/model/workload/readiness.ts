@@ -52,8 +52,8 @@ export function delayOf(live: Controller, place: Group, pods: V1Pod[], now: numb
 
 /** Only the newest version's pods count. Broken older pods are no reason to stop the rollout that fixes them. */
 function ofNewestVersion(pods: V1Pod[]): V1Pod[] {
-  const versionOf = (pod?: V1Pod): string | undefined =>
-    pod?.metadata?.labels?.['pod-template-hash'] ?? pod?.metadata?.labels?.['controller-revision-hash'];
+  const versionOf = ({ metadata }: V1Pod): string | undefined =>
+    metadata?.labels?.['pod-template-hash'] ?? metadata?.labels?.['controller-revision-hash'];
   const madeAt = ({ metadata }: V1Pod): number => Number(metadata?.creationTimestamp);
   const staying = pods
     .filter(
@@ -61,7 +61,9 @@ function ofNewestVersion(pods: V1Pod[]): V1Pod[] {
         !metadata?.deletionTimestamp && status?.phase !== 'Failed' && status?.phase !== 'Succeeded',
     )
     .sort((a, b) => madeAt(b) - madeAt(a));
-  return staying.filter((pod) => versionOf(pod) === versionOf(staying[0]));
+  // Times are in whole seconds, so two versions can be the newest.
+  const newest = new Set(staying.filter((pod) => madeAt(pod) === madeAt(staying[0] ?? pod)).map(versionOf));
+  return staying.filter((pod) => newest.has(versionOf(pod)));
 }
 
 function refusalOf(live: Controller): Cause | undefined {

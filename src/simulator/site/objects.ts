@@ -233,7 +233,8 @@ export function save<P extends Plural>(storage: Storage, plural: P, object: Type
   if (before?.metadata === object.metadata && isSameAs(before, object)) return before;
   const {
     uid = randomUUID(),
-    creationTimestamp = new Date().toISOString(),
+    // In whole seconds, as the API server gives it and its own time.
+    creationTimestamp = new Date().toISOString().replace(/\.\d+/, ''),
     generation = 0,
     resourceVersion,
   } = before?.metadata ?? ({} as Metadata);

@@ -181,6 +181,10 @@ export function contractTests(given) {
     });
     afterAll(() => api.delete('deployments', 'guarded'));
 
+    it('an object says when it was made, in whole seconds', () => {
+      expect(pod.creationTimestamp).toMatch(/T\d\d:\d\d:\d\dZ$/);
+    });
+
     it('a stale patch, a second create and a missing object are refused', async () => {
       const [{ metadata }] = await api.list('nodes');
       const replies = [
