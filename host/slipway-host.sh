@@ -10,6 +10,7 @@ readonly STATE=/var/lib/slipway CACHE=/var/cache/slipway LOGS=/var/log/slipway S
 readonly KEYS=/home/slipway/.ssh/authorized_keys
 readonly KUBE=/etc/kubernetes PKI=/etc/kubernetes/pki
 readonly SNAPSHOT=$STATE/snapshot.db KUBELET_PKI=/var/lib/kubelet/pki
+readonly ENCRYPTION=$PKI/encryption.yaml
 readonly CONTROL_PLANE='^(/usr/local/bin/)?kube-(apiserver|controller-manager|scheduler) '
 readonly SHARED_PKI=(ca.crt ca.key sa.pub sa.key front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key)
 
@@ -177,18 +178,23 @@ EOF
   systemctl enable --quiet containerd kubelet
 }
 
-prepare() {
-  local index path pause pods config=$SECRETS/$job.yaml
-  install_packages jq curl openssl iptables conntrack
-  configure_kernel
-  for index in $(field '.downloads | keys[]'); do
-    download "$(field ".downloads[$index].url")" "$(field ".downloads[$index].checksumUrl")" "$(field ".downloads[$index].to")"
-  done
+write_files() {
+  local index path
   for index in $(field '.files | keys[]'); do
     path=$(field ".files[$index].path")
     mkdir -p "$(dirname "$path")"
     field ".files[$index].content" >"$path"
   done
+}
+
+prepare() {
+  local index pause pods config=$SECRETS/$job.yaml
+  install_packages jq curl openssl iptables conntrack
+  configure_kernel
+  for index in $(field '.downloads | keys[]'); do
+    download "$(field ".downloads[$index].url")" "$(field ".downloads[$index].checksumUrl")" "$(field ".downloads[$index].to")"
+  done
+  write_files
   field .kubeadmConfig | write_secret "$config"
   pause=$(kubeadm config images list --config "$config" | grep '/pause:')
   sed -i "s|@PAUSE_IMAGE@|$pause|" /etc/containerd/config.toml
@@ -239,7 +245,7 @@ collect_logs() {
   local file
   echo "==> journal <=="
   journalctl --no-pager --utc --lines 50000 2>&1 || true
-  for file in "$LOGS"/*.log /var/log/cloud-init-output.log /var/log/pods/kube-system_*/*/*.log; do
+  for file in "$LOGS"/*.log "$LOGS/audit/audit.log" /var/log/cloud-init-output.log /var/log/pods/kube-system_*/*/*.log; do
     if [[ -f $file ]]; then tail --verbose --lines 5000 "$file"; fi
   done
 }
@@ -323,7 +329,17 @@ crashed_containers() {
   done | jq --slurp '{containers: .}'
 }
 
+# These come with the join and not with `prepare`, which an earlier release may have run.
+apply_node_defaults() {
+  write_files
+  sysctl --quiet --load /etc/sysctl.d/90-slipway-limits.conf
+  systemctl daemon-reload
+  systemctl restart containerd
+}
+
 init() {
+  apply_node_defaults
+  store_encryption_keys .encryption
   field .config | write_secret "$SECRETS/$job.yaml"
   use_own_api_server
   watching_control_plane init --config "$SECRETS/$job.yaml" --skip-token-print "$@"
@@ -361,8 +377,10 @@ restore() {
 join() {
   field .config | write_secret "$SECRETS/$job.yaml"
   field .discovery | write_secret "$SECRETS/discovery.conf"
+  apply_node_defaults
   if [[ $(field 'has("pki") | tostring') == true ]]; then
     write_pki
+    store_encryption_keys .encryption
     watching_control_plane join --config "$SECRETS/$job.yaml"
     use_own_api_server
   else
@@ -440,8 +458,9 @@ use_balancer() {
 }
 
 read_pki() {
-  local file
-  for file in "${SHARED_PKI[@]}"; do jq --null-input --arg name "$file" --rawfile pem "$PKI/$file" '{($name): $pem}'; done |
+  local file files=("${SHARED_PKI[@]}")
+  if has_encryption_keys; then files+=("${ENCRYPTION##*/}"); fi
+  for file in "${files[@]}"; do jq --null-input --arg name "$file" --rawfile pem "$PKI/$file" '{($name): $pem}'; done |
     jq --slurp add
 }
 
@@ -452,6 +471,65 @@ api_server() {
   else
     echo '{"ready":false}'
   fi
+}
+
+# --- The keys that encrypt Secrets
+
+# Also true if the API server needs the file and it is lost. Reading it then fails, where leaving it out would make a
+# backup that nobody can read.
+has_encryption_keys() { [[ -e $ENCRYPTION ]] || grep --quiet --no-messages --fixed-strings "=$ENCRYPTION" "$KUBE/manifests/kube-apiserver.yaml"; }
+
+# The comment makes each file differ from the last, so that the API server loads it and says so.
+store_encryption_keys() {
+  local configuration
+  configuration=$(field "$1" | sed '/^#/d')
+  printf '# Written by Slipway at %s\n%s\n' "$(date --utc +%FT%T.%NZ)" "${configuration/@NEW_KEY@/"$(openssl rand -base64 32)"}" |
+    write_secret "$ENCRYPTION.new"
+  sync "$ENCRYPTION.new"
+  mv "$ENCRYPTION.new" "$ENCRYPTION"
+  sync "$PKI"
+}
+
+read_encryption_keys() {
+  if has_encryption_keys; then jq --null-input --rawfile configuration "$ENCRYPTION" '{$configuration}'; else echo '{}'; fi
+}
+
+write_encryption_keys() {
+  exec 9>"$SECRETS/encryption.lock" && flock 9
+  [[ $(field .replaces) == "$(<"$ENCRYPTION")" ]] || fail "$ENCRYPTION has changed since it was read."
+  store_encryption_keys .configuration
+  echo '{}'
+}
+
+# An API server has the file if it started, or last reloaded, after that was written.
+encryption_keys_loaded() {
+  local metrics
+  if ! is_running kube-apiserver; then
+    echo '{"loaded":true}'
+    return
+  fi
+  metrics=$(kubectl --kubeconfig "$KUBE/admin.conf" --server "$(field .url)" --request-timeout 10s get --raw /metrics |
+    grep -E '^(process_start_time_seconds |apiserver_encryption_config_controller_automatic_reload_last_timestamp_seconds.*status="success")') || true
+  awk -v written="$(date --reference "$ENCRYPTION" +%s.%N)" '
+    $NF + 0 > written + 0 { loaded = 1 }
+    END { printf "{\"loaded\":%s}\n", loaded ? "true" : "false" }' <<<"$metrics"
+}
+
+# Reads etcd a page at a time, in the order of its keys. A key with a zero byte added is the next possible one.
+check_secrets() {
+  local from end page others
+  from=$(printf /registry/secrets/ | base64 -w0)
+  end=$(printf /registry/secrets0 | base64 -w0)
+  while [[ $from ]]; do
+    page=$(etcd_curl --max-time 60 --data "{\"key\":\"$from\",\"range_end\":\"$end\",\"limit\":100}" https://127.0.0.1:2379/v3/kv/range |
+      jq --arg prefix "k8s:enc:secretbox:v1:$(field .key):" '{
+        others: [.kvs[]? | select(.value[:88] | @base64d | startswith($prefix) | not) | .key | @base64d | ltrimstr("/registry/secrets/")],
+        next: (if .more then (.kvs[-1].key | @base64d) + "\u0000" | @base64 else "" end)
+      }')
+    others=$(jq --raw-output '.others[:5] | join(", ")' <<<"$page")
+    [[ ! $others ]] || fail "Secret $others is not stored under the new key, so the old key stays."
+    from=$(jq --raw-output .next <<<"$page")
+  done
 }
 
 # --- Certificates
@@ -760,7 +838,12 @@ main() {
       echo '{}'
       ;;
     crashed-containers) crashed_containers ;;
+    capacity) awk -v cpus="$(nproc)" '/^MemTotal:/ { printf "{\"cpus\":%d,\"memoryMiB\":%d}\n", cpus, $2 / 1024 }' /proc/meminfo ;;
     read-pki) read_pki ;;
+    read-encryption-keys) read_encryption_keys ;;
+    write-encryption-keys) write_encryption_keys ;;
+    encryption-keys-loaded) encryption_keys_loaded ;;
+    check-secrets) run_job check-secrets check_secrets 'none failed succeeded' ;;
     read-admin-kubeconfig) jq --null-input --rawfile kubeconfig "$KUBE/admin.conf" '{$kubeconfig}' ;;
     api-server) api_server ;;
     master-report) master_report ;;

@@ -20,6 +20,7 @@ import { createSteps, draftRecord, findCluster, startRecord } from './operations
 import { clearEtcdAlarm, compactEtcd, defragmentMember } from './operations/defragment';
 import { deleteSteps, previewDelete } from './operations/delete';
 import { checkClock, checkWorker } from './operations/doctor';
+import { encryptionSteps } from './operations/encryption';
 import { acquireLease, claimCluster, lendLease } from './operations/lease';
 import { examineNodes, switchOffUnhealthy } from './operations/repair';
 import type { Examination } from './operations/repair';
@@ -70,6 +71,7 @@ const WHOLE_CLUSTER_STEPS = {
   ...workloadSteps,
   ...restoreSteps,
   ...certificateSteps,
+  ...encryptionSteps,
   ...regressionSteps,
   backUp,
   switchOffUnhealthy,

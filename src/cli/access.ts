@@ -73,7 +73,7 @@ export function addAccessCommands(program: Command): void {
 
   command(
     'logs <name>',
-    "collect the journal and the logs of Slipway, cloud-init and kube-system's pods into a folder",
+    "collect the journal, the audit log and the logs of Slipway, cloud-init and kube-system's pods into a folder",
   )
     .option('--node <node>', 'from this node', list)
     .option('--pool <pool>', 'from this pool; by default, from the masters', list)

@@ -83,6 +83,7 @@ function describeResult(result: OperationResult): string {
   if (deletion) return describeDeletion(deletion);
   if (result.etcd)
     return [`The etcd of ${cluster} is defragmented.`, ...describeEtcd(result.etcd)].join('\n');
+  if (type === 'rotate') return `Every Secret of ${cluster} is encrypted with a new key.`;
   if (backup && type === 'backup') return `Backup ${backup.id} of ${cluster} is stored and verified.`;
   if (!removed)
     return [

@@ -32,6 +32,7 @@ const EXAMPLES: Record<string, string[]> = {
   backups: ['prod'],
   restore: ['prod', 'prod --backup 20270114-031500-042-scheduled --yes'],
   'renew-certificates': ['prod'],
+  'rotate-encryption-key': ['prod'],
   etcd: ['defrag prod'],
   'etcd defrag': ['prod'],
   'backup-key': ['backup.key'],

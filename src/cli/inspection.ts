@@ -155,6 +155,7 @@ export function describeStatus(status: ClusterStatus): string {
     ...reasons,
     ...describeUpkeep(status),
     ...(status.etcd ? describeEtcd(status.etcd) : []),
+    ...status.missingProtections.map(({ message }) => message),
     ...(operation
       ? [
           `${operation.type} ${operation.workflowId} is ${operation.phase}: ${operation.stage}. ${operation.waitingFor?.reason ?? ''}`,

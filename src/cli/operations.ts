@@ -120,6 +120,11 @@ export function addOperationCommands(program: Command): void {
     run(name, options, () => (slipway) => slipway.renewCertificates({ name }, options)),
   );
 
+  operation('rotate-encryption-key <name>', 'replace the key that encrypts Secrets in etcd').action(
+    (name: string, options: RunOptions) =>
+      run(name, options, () => (slipway) => slipway.rotateEncryptionKey({ name }, options)),
+  );
+
   withRunOptions(program.command('etcd').description("look after a cluster's etcd").command('defrag <name>'))
     .description('compact it, defragment its members one by one, and clear its NOSPACE alarm')
     .action((name: string, options: RunOptions) =>

@@ -63,6 +63,7 @@ import { FleetHandle, OperationHandle } from './operation-handle';
 const FLEET_WORKFLOW = 'upgradeFleet';
 const WORKFLOW_NAMES: Partial<Record<OperationType, string>> = {
   renew: 'renewCertificates',
+  rotate: 'rotateEncryptionKey',
   defrag: 'defragmentEtcd',
 };
 
@@ -168,6 +169,11 @@ export class Slipway {
 
   async renewCertificates(input: NameInput, options?: StartOptions): Promise<OperationHandle> {
     return this.begin('renew', parse(nameInput, input, 'The input').name, input, options);
+  }
+
+  /** Replaces the key that encrypts Secrets in etcd, or finishes a rotation that was interrupted. */
+  async rotateEncryptionKey(input: NameInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('rotate', parse(nameInput, input, 'The input').name, input, options);
   }
 
   /** Compacts and defragments etcd, and clears its NOSPACE alarm. It can run while an operation is blocked. */

@@ -6,6 +6,7 @@ export { defragmentEtcd } from './defragment-etcd';
 export { deleteCluster } from './delete-cluster';
 export { renewCertificates } from './renew-certificates';
 export { restoreCluster } from './restore-cluster';
+export { rotateEncryptionKey } from './rotate-encryption-key';
 export { scaleCluster } from './scale-cluster';
 export { startCluster, stopCluster } from './stop-and-start';
 export { rollbackCluster, upgradeCluster } from './upgrade-cluster';

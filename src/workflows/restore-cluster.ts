@@ -11,6 +11,7 @@ import { operate } from './operation/operate';
 import type { Operation } from './operation/operation';
 import { preflight } from './operation/preflight';
 import { windDownNodes } from './operation/shared-stages';
+import { encryptOldSecrets } from './rotate-encryption-key';
 import { checked } from './runtime/failures';
 
 /**
@@ -76,6 +77,7 @@ export async function restoreCluster(input: RestoreInput, carried?: Continuation
           RECONCILE_ALL,
         );
         await op.check('validate', 'Validate the cluster', () => activities.validateCluster(lease));
+        await encryptOldSecrets(op);
       }
       await op.step('finish', 'Mark the cluster as restored', () => activities.finishRestore(lease));
     },

@@ -12,6 +12,7 @@ import type { Operation } from './operation/operation';
 import { preflight, preflightInWindow } from './operation/preflight';
 import { abandonPlan, RolloutStages } from './operation/rollout-stages';
 import { checkGoal, watchingWorkloads, windDownNodes } from './operation/shared-stages';
+import { encryptOldSecrets } from './rotate-encryption-key';
 import { checked } from './runtime/failures';
 import { lookUp } from './runtime/look-up';
 
@@ -85,4 +86,5 @@ export async function rollOut(op: Operation, rolloutPlan: RolloutPlan): Promise<
     await op.step('held-addons', 'Finish the add-ons that waited for the agents', () =>
       op.activities.finishRollouts(op.lease),
     );
+  if (rolloutPlan.rollouts.some(isHop)) await encryptOldSecrets(op);
 }

@@ -3,6 +3,7 @@ import { clusterSnapshot, clusterSpec, NAME } from '../scenarios/harness/cluster
 import { inventoryOf } from '../scenarios/harness/inventory';
 import { mastersIn } from '../scenarios/shared/checks';
 import { plainSpec } from '../scenarios/shared/plain-hosts';
+import { secret } from '../scenarios/shared/secure';
 import { NEW } from '../scenarios/shared/world';
 import { eventually, hangLimitMs } from '../support/eventually';
 import { IDENTITY } from '../support/fixtures';
@@ -111,6 +112,11 @@ const RECOVERY_OPERATIONS = {
     start: (slipway) => slipway.restore({ name: NAME, confirm: NAME }),
   },
   renew: { shape: { masters: 3 }, start: (slipway) => slipway.renewCertificates({ name: NAME }) },
+  rotate: {
+    shape: { masters: 3 },
+    before: async (_slipway, world) => void (await (await world.apiFor(NAME)).create(secret('password'))),
+    start: (slipway) => slipway.rotateEncryptionKey({ name: NAME }),
+  },
   'start-expired': {
     shape: {},
     before: lapseWhileStopped,

@@ -101,6 +101,7 @@ it('records a set', async () => {
   await fleet.result();
 
   await done(slipway.renewCertificates({ name }));
+  await done(slipway.rotateEncryptionKey({ name }));
   await done(slipway.defragmentEtcd({ name }));
   await done(slipway.stop({ name }));
   await done(slipway.start({ name }));

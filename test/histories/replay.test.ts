@@ -139,7 +139,7 @@ describe.each(SETS)('the set of %s', (set) => {
     };
     const archive = new Archive(backupStore, record, new AbortController().signal);
     const [id] = await archive.ids();
-    expect(Object.keys((await archive.verify(id)).pki)).toHaveLength(8);
+    expect(Object.keys((await archive.verify(id)).pki)).toHaveLength(set === FIRST_SET ? 8 : 9);
     expect((await buffer(await archive.snapshot(id))).toString()).toContain('"kept":"yes"');
   });
 });

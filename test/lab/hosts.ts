@@ -1,3 +1,4 @@
+import { mastersIn } from '../scenarios/shared/checks';
 import { eventually } from '../support/eventually';
 
 const ETCD =
@@ -57,6 +58,17 @@ export function labHosts(lab, vms) {
       /\d+\.\d+\.\d+/.exec((await output(master, 'curl -sSfk https://127.0.0.1:6443/version')).gitVersion)[0],
 
     kubectlOn,
+    onHost: text,
+    /** The files of any master's etcd that hold this text. */
+    async plainTextInEtcd(value) {
+      const search = `test -d /var/lib/etcd/member && { grep -rlaF ${value} /var/lib/etcd || [ $? = 1 ]; }`;
+      const found = await Promise.all(mastersIn(vms()).map((master) => text(master, search)));
+      return found.filter(Boolean);
+    },
+    async storedInEtcd(master, key) {
+      const range = `${ETCD} -d '{"key":"${btoa(key)}"}' https://127.0.0.1:2379/v3/kv/range`;
+      return atob((await output(master, range)).kvs[0].value);
+    },
     newerEtcd: lab.versions.newerEtcd,
     etcdVersion: async (master) =>
       (await output(master, `${ETCD} https://127.0.0.1:2379/version`)).etcdserver,

@@ -10,8 +10,9 @@ import { startAzureSimulator } from '../../src/simulator';
 import { azureEnvironment } from '../../src/simulator/environment';
 import { newSshKey } from '../../src/simulator/hosts/ssh-keys';
 import { commonWorld, scenarioSpec } from '../scenarios/shared/world';
-import { guarded, runCli } from '../support/processes';
+import { guarded, runCli, startCli } from '../support/processes';
 import { addDaemonSet, everywhere } from '../support/workloads';
+import { buildRelease } from '../upgrade/release';
 import { startLab } from './harness';
 import { labHosts } from './hosts';
 import { kubectlFor } from './kubectl';
@@ -92,6 +93,18 @@ export async function startWorld(name, temporalOptions = {}) {
     async killWorker(changed = {}) {
       await worker.kill();
       worker = spawnWorker(guarded(Object.assign(settings, changed)), workerLog);
+    },
+    /** Runs a command of the last release's CLI, with that release's worker in place of today's. */
+    async asLastRelease(...args) {
+      const cli = buildRelease();
+      await worker.kill();
+      const old = startCli(['worker'], settings, cli);
+      try {
+        return await runCli(args, settings, cli);
+      } finally {
+        await old.stop('SIGKILL');
+        worker = spawnWorker(guarded(settings), workerLog);
+      }
     },
     /** A new server takes its place, with an empty database. */
     async loseTemporal() {

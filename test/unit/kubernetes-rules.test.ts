@@ -92,7 +92,7 @@ it("adds users' kubeadm settings to Slipway's own, and keeps their text as text"
     initDocuments(record, { name: 'n1', pool: 'master', address: '10.0.0.4' }, 'token'),
   );
   const [, cluster] = parseAllDocuments(text, { version: '1.1' }).map((document) => document.toJS());
-  expect(cluster.apiServer.extraArgs.map(({ value }) => value)).toEqual(['2s', ...awkward]);
+  expect(cluster.apiServer.extraArgs.filter(({ name }) => name === 'audit-log-path')).toEqual(extraArgs);
 });
 
 it("hands on a node's keys that are its users', and none that describe the machine", () => {

@@ -6,9 +6,11 @@ import { WORKFLOW_FORMAT } from '../../src/model/operation/checkpoint';
 import { HandOvers } from '../../src/worker/hand-over';
 import { clusterSpec } from '../scenarios/harness/clusters';
 import { mastersIn } from '../scenarios/shared/checks';
+import { secret, VALUE } from '../scenarios/shared/secure';
 import { NEW } from '../scenarios/shared/world';
 import { startDeployment } from '../support/deployment';
 import { eventually, progressWhere } from '../support/eventually';
+import { kubernetesApi } from '../support/kubernetes';
 import { runCli, startCli } from '../support/processes';
 import { buildRelease } from './release';
 
@@ -211,13 +213,30 @@ it('marks a cluster with its owner at its next operation, and replaces no node f
   expect([marks().length, namesOf('idle')]).toEqual([1, vmsBefore.idle]);
 });
 
+it("lists what the release's cluster lacks, and brings it with the next upgrade", async () => {
+  const lacking = async () => (await slipway.status('idle')).missingProtections.map(({ name }) => name);
+  const api = kubernetesApi(await slipway.kubeconfig('idle'), site.settings.SLIPWAY_PROXY_URL);
+  await api.create(secret('old'));
+  expect(await lacking()).toEqual(['secret-encryption', 'control-plane', 'node-limits']);
+  await expect((await slipway.rotateEncryptionKey({ name: 'idle' })).result()).rejects.toThrow(
+    'an earlier release made master',
+  );
+
+  await (await slipway.upgrade({ name: 'idle', version: NEW })).result();
+  expect(await lacking()).toEqual([]);
+  expect(atob((await api.get('secrets', 'old')).data.password)).toBe(VALUE);
+});
+
 it("restores from the release's backup", async () => {
   await site.simulator.inject({ name: 'delete-vm', target: mastersIn(namesOf('lost'))[0] });
   expect(await (await slipway.restore({ name: 'lost', confirm: 'lost' })).result()).toMatchObject({
     backup,
     left: [],
   });
-  expect((await slipway.status('lost')).state).toBe('Nominal');
+  expect(await slipway.status('lost')).toMatchObject({
+    state: 'Nominal',
+    missingProtections: [{ name: 'node-limits' }],
+  });
 });
 
 it("hands over today's operations too, as the next release will", async () => {

@@ -126,6 +126,8 @@ export interface Flavor {
   etcdAlarms?(cluster: ClusterContext): Promise<string[] | undefined>;
   /** The size of the database on each of these masters that answers. */
   etcdSpace?(cluster: ClusterContext, masters: Machine[]): Promise<EtcdSpace[]>;
+  /** Whether these masters keep every Secret encrypted, if that is known. */
+  encryptsSecrets?(cluster: ClusterContext, masters: Machine[]): Promise<boolean | undefined>;
   updateNodes?(cluster: LeasedContext, nodeUpdates: NodeUpdates): Promise<void>;
   /** Runs once all nodes of a new cluster exist. */
   configure?(cluster: LeasedContext): Promise<void>;

@@ -8,6 +8,7 @@ import { assertHasKubernetes } from '../../model/cluster/record';
 import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
 import { closed } from '../../model/common/obstacle';
 import { newest } from '../../model/common/versions';
+import { ENCRYPTION_FILE } from '../../model/kubernetes/control-plane-defaults';
 import type { Contents } from '../backups/archive';
 import { archiveOf } from '../context/backups';
 import type { Cluster, HeldCluster } from '../reconcile/cluster';
@@ -58,6 +59,9 @@ export async function copyFrom(
   const archive = archiveOf(cluster);
   const pki = await cluster.hosts.call(master, 'read-pki', {});
   await cluster.hosts.download(master, verb, (snapshot) => archive.writeSnapshot(backup.id, snapshot));
+  // A backup takes no lease. If a rotation has gone on meanwhile, the snapshot may need a key that `pki` lacks.
+  if ((await cluster.hosts.call(master, 'read-pki', {}))[ENCRYPTION_FILE] !== pki[ENCRYPTION_FILE])
+    throw new Error(`The encryption keys on ${master.name} changed while its snapshot was read.`);
   await archive.finish({ ...backup, pki });
 }
 

@@ -61,7 +61,8 @@ async function probe(cluster: Cluster): Promise<Probe> {
     ]);
     const addons = await readAddons(cluster, observation.unreachable?.reason);
     const masters = observation.nodes.filter(({ member }) => member?.healthy);
-    const [spaces, nodes, certificates] = await Promise.all([
+    const [encryptsSecrets, spaces, nodes, certificates] = await Promise.all([
+      cluster.flavor.encryptsSecrets?.(cluster, masters),
       cluster.flavor.etcdSpace?.(cluster, masters),
       Promise.all(observation.nodes.map((node) => withAnswer(cluster, node))),
       earliestOn(cluster, worthAsking(observation)),
@@ -71,6 +72,7 @@ async function probe(cluster: Cluster): Promise<Probe> {
       nodes,
       certificates,
       spaces,
+      encryptsSecrets,
       holds: await holdsOn(cluster, observation),
       parts: [...infrastructure, ...addons],
       resourceIds,

@@ -4,6 +4,7 @@ import type { EtcdMember } from '../../model/cluster/etcd';
 import type { EtcdSpace } from '../../model/cluster/etcd-space';
 import type { Installation } from '../../model/kubernetes/addons';
 import type { Download } from '../../model/kubernetes/host-setup';
+import type { Capacity, HostFile } from '../../model/kubernetes/node-defaults';
 import type { ApiUse, ReleaseReport } from '../../model/preflight/releases';
 
 export const SCRIPT = readFileSync(path.join(__dirname, '../../../host/slipway-host.sh'), 'utf8');
@@ -47,15 +48,30 @@ export interface Verbs {
   prepare: {
     input: {
       downloads: Download[];
-      files: { path: string; content: string }[];
+      files: HostFile[];
       kubeadmConfig: string;
       podCidr: string;
       controlPlane: boolean;
     };
     output: JobResult;
   };
-  init: { input: { config: string; ownApi: OwnApi }; output: JobResult };
-  join: { input: { config: string; discovery: string; pki?: Files; ownApi?: OwnApi }; output: JobResult };
+  capacity: { input: Nothing; output: Capacity };
+  /** `encryption` is the API server's EncryptionConfiguration. */
+  init: {
+    input: { config: string; files: HostFile[]; encryption: string; ownApi: OwnApi };
+    output: JobResult;
+  };
+  join: {
+    input: {
+      config: string;
+      discovery: string;
+      files: HostFile[];
+      pki?: Files;
+      encryption?: string;
+      ownApi?: OwnApi;
+    };
+    output: JobResult;
+  };
   /** Like `init`, but with the snapshot that `write-snapshot` has put on the host. */
   restore: {
     input: Verbs['init']['input'] & { pki: Files; etcd: { mirror: string; dataDir: string } };
@@ -80,6 +96,14 @@ export interface Verbs {
   /** Describes the database of this host's etcd member. Works without a quorum. */
   'etcd-database': { input: Nothing; output: { revision?: number; modifiedAt: string } };
   'read-pki': { input: Nothing; output: Files };
+  /** A master of an earlier release has no EncryptionConfiguration. */
+  'read-encryption-keys': { input: Nothing; output: { configuration?: string } };
+  /** Fails unless the host's present file is `replaces`, so that a late write cannot undo a later one. */
+  'write-encryption-keys': { input: { configuration: string; replaces: string }; output: Nothing };
+  /** Whether the API server at `url` has loaded the present file, or will when it starts. */
+  'encryption-keys-loaded': { input: { url: string }; output: { loaded: boolean } };
+  /** Fails if etcd has a Secret that is not encrypted with the key of this name. */
+  'check-secrets': { input: { key: string }; output: JobResult };
   'read-admin-kubeconfig': { input: Nothing; output: { kubeconfig: string } };
   'api-server': { input: { url: string }; output: { ready: boolean; version?: string } };
   'master-report': { input: Nothing; output: { etcdVersion: string; deprecatedApis: ApiUse[] } };
@@ -113,7 +137,10 @@ export const READING_VERBS: string[] = [
   'read-keys',
   'join-state',
   'crashed-containers',
+  'capacity',
   'read-pki',
+  'read-encryption-keys',
+  'encryption-keys-loaded',
   'read-admin-kubeconfig',
   'read-snapshot',
   'read-database',
@@ -157,5 +184,6 @@ export type JobVerb =
   | 'store-settings'
   | 'upgrade-addons'
   | 'apply-addon'
+  | 'check-secrets'
   | 'etcd-compact'
   | 'etcd-defragment';

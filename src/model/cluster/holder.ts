@@ -13,6 +13,7 @@ export type OperationType =
   | 'backup'
   | 'restore'
   | 'renew'
+  | 'rotate'
   | 'defrag'
   | 'repair';
 export type Outcome = 'succeeded' | 'failed' | 'cancelled';

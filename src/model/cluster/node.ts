@@ -51,6 +51,8 @@ export interface Membership {
   ready: boolean;
   retirement?: Retirement;
   kubeletVersion?: string;
+  /** The `PROTECTION_LEVEL` of the release that joined the node. */
+  protectionLevel?: number;
   /** The node has `STALE_TAINT`, which steers new pods away from it. */
   hasStaleTaint?: boolean;
   member?: { voting: boolean; healthy: boolean };

@@ -10,7 +10,9 @@ import { removedGates, traitsOf } from '../common/versions';
 import { poolNamed } from '../spec/cluster-spec';
 import { API_PORT } from '../spec/network-schema';
 import { hasCloudProvider } from '../spec/provider-section';
-import { LABELS, STARTUP_TAINT } from './nodes';
+import { controlPlaneDefaults } from './control-plane-defaults';
+import { KUBELET_DROP_INS } from './node-defaults';
+import { LABELS, PROTECTION_LEVEL, STARTUP_TAINT } from './nodes';
 import { EXCLUDED_LABEL } from './service-balancers';
 
 const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
@@ -37,13 +39,9 @@ function clusterConfiguration(record: ClusterRecord): object {
       controlPlaneEndpoint: `${internalApiAddress(record)}:${API_PORT}`,
       networking: { podSubnet: network.podCidr, serviceSubnet: network.serviceCidr },
       featureGates: traitsOf(version).featureGates,
-      apiServer: {
-        certSANs: apiNames(record),
-        // Without this, open watches keep a stopping API server alive until it is killed.
-        // https://github.com/kubernetes/kubernetes/issues/131052
-        extraArgs: [{ name: 'shutdown-watch-termination-grace-period', value: '2s' }],
-      },
+      apiServer: { certSANs: apiNames(record) },
     },
+    controlPlaneDefaults(kubeadm),
     kubeadm.clusterConfiguration,
     etcdVersion ? { etcd: { local: { imageTag: `${etcdVersion}-0` } } } : {},
   ]);
@@ -58,6 +56,7 @@ function nodeRegistration(record: ClusterRecord, node: Joiner): object {
   const labels = [
     `${LABELS.clusterId}=${record.id}`,
     `${LABELS.pool}=${node.pool}`,
+    `${LABELS.protections}=${PROTECTION_LEVEL}`,
     // kubeadm sets this too, but only after the Node exists, when a balancer may already have taken it.
     ...(node.pool === MASTER_POOL ? [`${EXCLUDED_LABEL}=`] : []),
   ];
@@ -67,6 +66,7 @@ function nodeRegistration(record: ClusterRecord, node: Joiner): object {
     ignorePreflightErrors: kubernetesOf(record, node.pool).kubeadm.ignorePreflightErrors,
     kubeletExtraArgs: [
       { name: 'node-ip', value: node.address },
+      { name: 'config-dir', value: KUBELET_DROP_INS },
       ...(hasCloudProvider(record.spec) ? [{ name: 'cloud-provider', value: 'external' }] : []),
       { name: 'node-labels', value: labels.join(',') },
       {

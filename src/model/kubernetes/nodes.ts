@@ -14,9 +14,13 @@ export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 export const LABELS = {
   clusterId: 'slipway/cluster-id',
   pool: 'slipway/pool',
+  protections: 'slipway/protections',
   replaces: 'slipway/replaces',
   spot: 'slipway/spot',
 } as const;
+
+/** Rises with each release that gives new nodes more secure defaults, so that status can list what older ones lack. */
+export const PROTECTION_LEVEL = 1;
 
 /** Slipway records a node's progress in annotations on its Node, where the next operation finds it. */
 export const ANNOTATIONS = {
@@ -56,6 +60,7 @@ export function membershipOf(node: V1Node): Membership {
     retirement: annotations[ANNOTATIONS.retirement] as Retirement | undefined,
     ready: isReady(node),
     kubeletVersion: kubeletVersion ? releaseOf(kubeletVersion) : undefined,
+    protectionLevel: Number(node.metadata?.labels?.[LABELS.protections]) || undefined,
     hasStaleTaint: node.spec?.taints?.some(({ key }) => key === STALE_TAINT.key),
   };
 }

@@ -32,6 +32,7 @@ export const OPERATION_WORKFLOWS = [
   'deleteCluster',
   'deployWorkload',
   'renewCertificates',
+  'rotateEncryptionKey',
   'repairCluster',
   'restoreCluster',
   'rollbackCluster',

@@ -1,4 +1,5 @@
 import stableJson from 'fast-json-stable-stringify';
+import { ENCRYPTION_FLAG, flagsIn } from '../kubernetes/control-plane-defaults';
 import type { ClusterSpec } from './cluster-spec';
 import { peerName } from './network';
 import type { PeeringSpec } from './network-schema';
@@ -34,8 +35,15 @@ const FIXED = [
   'kubernetes.kubeadm.clusterConfiguration.etcd.external',
 ];
 
+function encryptionFileIn(extraArgs: unknown): string | undefined {
+  return flagsIn(extraArgs).findLast(({ name }) => name === ENCRYPTION_FLAG)?.value;
+}
+
 export function isFixed({ field, from, to }: SpecChange): boolean {
   if (field === 'gateways.count') return from === 0 || to === 0;
+  // A master with other keys than its peers could read none of the cluster's Secrets.
+  if (field === 'kubernetes.kubeadm.clusterConfiguration.apiServer.extraArgs')
+    return encryptionFileIn(from) !== encryptionFileIn(to);
   if (field === 'network.bastion.cidr') return from !== null && to !== null;
   return /^pools\.[^.]+\.subnet\b/.test(field) || FIXED.some((each) => `${field}.`.startsWith(`${each}.`));
 }

@@ -21,6 +21,8 @@ import type { Verdict } from '../common/obstacle';
 import type { Progress } from '../operation/progress';
 import { poolsOf } from '../spec/cluster-spec';
 import type { Pool } from '../spec/cluster-spec';
+import { missingProtections } from './protections';
+import type { MissingProtection } from './protections';
 
 export interface NodeStatus {
   name: string;
@@ -58,6 +60,8 @@ export interface ClusterStatus {
   /** Null without Kubernetes, or if etcd could not be asked. */
   etcd: EtcdStatus | null;
   lastBackup: Backup | null;
+  /** The secure defaults that the cluster lacks, as far as it could be asked. */
+  missingProtections: MissingProtection[];
   operation:
     ({ workflowId: string } & Pick<Progress, 'type' | 'phase' | 'waitingFor' | 'stage' | 'nodes'>) | null;
   nodes: NodeStatus[];
@@ -99,6 +103,7 @@ export interface Probe extends Observation {
   resourceIds: ResourceIds;
   certificates?: Expiry;
   spaces?: EtcdSpace[];
+  encryptsSecrets?: boolean;
   /** Why operations or repairs would leave the cluster or a node alone. */
   holds?: string[];
 }
@@ -158,6 +163,7 @@ export function statusOf(
     certificates: earliest([probe.certificates, recorded]) ?? null,
     etcd: probe.alarms ? { alarms: probe.alarms, members: probe.spaces ?? [] } : null,
     lastBackup: record.lastBackup ?? null,
+    missingProtections: missingProtections(spec.name, nodes, probe.encryptsSecrets),
     operation,
     nodes: nodes.toSorted(oldestFirst).map((node) => nodeStatus(node, probe.resourceIds)),
   };

@@ -18,6 +18,7 @@ const STARTS_WHEN: Record<JobVerb, JobState[]> = {
   'store-version': ['none', 'failed', 'succeeded'],
   'apply-addon': ['none', 'failed', 'succeeded'],
   'upgrade-addons': ['none', 'failed', 'succeeded'],
+  'check-secrets': ['none', 'failed', 'succeeded'],
   'etcd-compact': ['none', 'failed', 'succeeded'],
   'etcd-defragment': ['none', 'failed', 'succeeded'],
 };

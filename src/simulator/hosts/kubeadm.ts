@@ -16,6 +16,7 @@ import {
 } from '../kubernetes/bootstrap';
 import type { StepTime } from '../pace';
 import { newExpiry, renew } from '../site/certificates';
+import { checkSecrets, keyFileOf } from '../site/encryption';
 import { addLearner, newMember, promote } from '../site/etcd';
 import { compact, defragment, NO_SPACE } from '../site/etcd-space';
 import { controlPlaneOf, documentOf, kubeletOf } from '../site/kubeadm-config';
@@ -83,6 +84,7 @@ const UPGRADE_ADDONS: Step<InputOf<'upgrade-addons'>>[] = [
 
 const APPLY_ADDON: Step<InputOf<'apply-addon'>>[] = [{ name: 'all', time: [2, 5, 15], run: installAddon }];
 
+const CHECK_SECRETS: Step<InputOf<'check-secrets'>>[] = [{ name: 'all', time: [1, 2, 4], run: checkSecrets }];
 const COMPACT: Step<object>[] = [{ name: 'all', time: [1, 2, 4], run: compact }];
 const DEFRAGMENT: Step<object>[] = [{ name: 'all', time: [2, 10, 30], run: defragment }];
 
@@ -100,6 +102,7 @@ export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
     'store-version': STORE_VERSION,
     'upgrade-addons': UPGRADE_ADDONS,
     'apply-addon': APPLY_ADDON,
+    'check-secrets': CHECK_SECRETS,
     'etcd-compact': COMPACT,
     'etcd-defragment': DEFRAGMENT,
   }[verb];
@@ -126,12 +129,17 @@ function install(site: Site, host: Host, { downloads, files }: InputOf<'prepare'
     if (!version) throw new HostError(`Downloading ${url}\ncurl: (22) The requested URL returned error: 404`);
     return version;
   };
-  host.files = Object.fromEntries(files.map(({ path, content }) => [path, content]));
+  writeFiles(host, files);
   host.programs = { kubeadm: versionOf('kubeadm'), kubelet: versionOf('kubelet') };
 }
 
-function beginInit(_site: Site, host: Host, { config, ownApi }: InputOf<'init'>): void {
+function writeFiles(host: Host, files: InputOf<'prepare'>['files'] = []): void {
+  host.files = { ...host.files, ...Object.fromEntries(files.map(({ path, content }) => [path, content])) };
+}
+
+function beginInit(_site: Site, host: Host, { config, files, ownApi }: InputOf<'init'>): void {
   checkUnused(host);
+  writeFiles(host, files);
   checkKubeadm(host, documentOf('ClusterConfiguration', config).kubernetesVersion);
   host.ownApi = ownApi !== undefined;
 }
@@ -139,7 +147,7 @@ function beginInit(_site: Site, host: Host, { config, ownApi }: InputOf<'init'>)
 function bootstrapCluster(
   site: Site,
   host: Host,
-  { config, certificates }: InputOf<'init'>,
+  { config, certificates, encryption }: InputOf<'init'>,
   restored?: Contents,
 ): void {
   const configuration = documentOf('ClusterConfiguration', config);
@@ -162,7 +170,8 @@ function bootstrapCluster(
   host.setup = {
     cluster: id,
     member: member.id,
-    controlPlane: controlPlaneOf(configuration),
+    controlPlane: controlPlaneOf(configuration, host.files),
+    encryption: encryption ? keyFileOf(encryption) : undefined,
     expiresAt: newExpiry(),
   };
 }
@@ -193,8 +202,13 @@ function startFirstKubelet(site: Site, host: Host, { config }: InputOf<'init'>):
   setup.kubelet = { ...asMaster(kubelet), maxPods: storedMaxPods(cluster) };
 }
 
-function discover(site: Site, host: Host, { config, discovery, pki }: InputOf<'join'>): void {
+function discover(
+  site: Site,
+  host: Host,
+  { config, discovery, files, pki, encryption }: InputOf<'join'>,
+): void {
   checkUnused(host);
+  writeFiles(host, files);
   const cluster = reach(site, host, serverIn(discovery));
   const token = documentOf('JoinConfiguration', config).discovery.tlsBootstrapToken;
   if (site.faults.strike('token-expires', host.computerName) || !isTokenValid(cluster, token))
@@ -211,7 +225,8 @@ function discover(site: Site, host: Host, { config, discovery, pki }: InputOf<'j
     throw new HostError('failure loading the CA certificate');
   host.setup = {
     cluster: cluster.id,
-    controlPlane: pki && controlPlaneOf(configuration),
+    controlPlane: pki && controlPlaneOf(configuration, host.files),
+    encryption: encryption ? keyFileOf(encryption) : undefined,
     expiresAt: newExpiry(),
   };
 }

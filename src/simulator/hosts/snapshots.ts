@@ -6,7 +6,7 @@ import type { Cluster, Host } from '../site/state';
 
 const HASH_BYTES = 32;
 
-export type Contents = Pick<Cluster, 'revision' | 'objects' | 'releases'>;
+export type Contents = Pick<Cluster, 'revision' | 'objects' | 'releases' | 'secretKeys'>;
 
 function hashOf(data: Buffer): Buffer {
   return createHash('sha256').update(data).digest();
@@ -16,8 +16,8 @@ function hashOf(data: Buffer): Buffer {
  * Serialises a cluster's data. Like a real etcd snapshot, the result ends with the SHA-256 of that data.
  * @see https://etcd.io/docs/v3.6/op-guide/recovery/#integrity-checks
  */
-export function snapshotOf({ revision, objects, releases }: Cluster): Buffer {
-  const data = Buffer.from(JSON.stringify({ revision, objects, releases }));
+export function snapshotOf({ revision, objects, releases, secretKeys }: Cluster): Buffer {
+  const data = Buffer.from(JSON.stringify({ revision, objects, releases, secretKeys }));
   return Buffer.concat([data, hashOf(data)]);
 }
 

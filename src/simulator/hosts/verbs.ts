@@ -1,6 +1,7 @@
 import type { JobVerb, Verb, Verbs } from '../../activities/ssh/verbs';
 import { issue } from '../certificate';
 import { certificatesOf, kubeconfigOf } from '../site/certificates';
+import { isLoaded, writeKeys } from '../site/encryption';
 import { listMembers, moveLeader, removeMember, servesEtcd } from '../site/etcd';
 import { disarm, spaceOf } from '../site/etcd-space';
 import { servesApi } from '../site/network';
@@ -20,6 +21,7 @@ type Handlers<V extends Verb> = {
 };
 type ChangingVerb =
   | 'write-keys'
+  | 'write-encryption-keys'
   | 'halt-join'
   | 'reset-join'
   | 'stop-control-plane'
@@ -36,7 +38,13 @@ const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
   }),
   run: () => ({ code: 0, output: '' }),
   'join-state': (_site, host) => ({ state: jobState(host, 'join') }),
-  'read-pki': (site, host) => sharedPki(masterCluster(site, host)),
+  capacity: () => ({ cpus: 4, memoryMiB: 16_000 }),
+  'read-pki': (site, host) => ({
+    ...sharedPki(masterCluster(site, host)),
+    ...(host.setup?.encryption && { 'encryption.yaml': host.setup.encryption.text }),
+  }),
+  'read-encryption-keys': (_site, { setup }) => ({ configuration: setup?.encryption?.text }),
+  'encryption-keys-loaded': (_site, host) => ({ loaded: isLoaded(host) }),
   'read-admin-kubeconfig'(site, host) {
     const cluster = masterCluster(site, host);
     return { kubeconfig: kubeconfigOf(cluster, cluster.pki.admin) };
@@ -78,6 +86,7 @@ const CHANGES: Handlers<ChangingVerb> = {
     host.authorizedKeys = Buffer.from(content, 'base64').toString().split('\n').filter(Boolean);
     return {};
   },
+  'write-encryption-keys': writeKeys,
   'halt-join'(_site, host) {
     end(host.jobs.join, 'failed', 'Terminated');
     return {};

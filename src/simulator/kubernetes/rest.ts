@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { apply as mergePatch } from 'json-merge-patch';
 import { signRequest } from '../certificate';
 import type { Caller } from '../changes';
+import { noteWritten, unreadableSecrets } from '../site/encryption';
 import { NO_SPACE } from '../site/etcd-space';
 import { find, remove, RESOURCES, save } from '../site/objects';
 import type { Data, KubeObject, Plural, Pod, SigningRequest } from '../site/objects';
@@ -36,8 +37,15 @@ export async function answer(site: Site, cluster: Cluster, request: ApiRequest):
   const kind = `${method} ${plural}${part ? `/${part}` : ''}`;
   if (cluster.space?.hasAlarm && method !== 'GET' && method !== 'DELETE')
     throw new StatusError(500, '', NO_SPACE);
+  const [unreadable] = plural === 'secrets' ? unreadableSecrets(site, cluster) : [];
+  if (unreadable)
+    throw new StatusError(500, 'InternalError', `Secret ${unreadable}: no matching key was found`);
   const change = (target: string, apply: () => object): Promise<object> =>
-    site.tap({ channel: 'kubernetes', kind, target, caller }, apply);
+    site.tap({ channel: 'kubernetes', kind, target, caller }, () => {
+      const changed = apply();
+      if (plural === 'secrets') noteWritten(site, cluster, (changed as KubeObject).metadata);
+      return changed;
+    });
 
   if (name === undefined) {
     if (method === 'GET') return list(cluster, plural, namespace, url.searchParams);

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { UNINITIALISED } from './objects';
 import { etcdOf } from './releases';
 import { HostError } from './site';
-import type { Setup } from './state';
+import type { Host, Setup } from './state';
 
 const flags = z.array(z.object({ name: z.string(), value: z.string() })).default([]);
 
@@ -43,22 +43,28 @@ export function etcdIn({ etcd, kubernetesVersion }: Document<'ClusterConfigurati
   return etcd?.local?.imageTag?.replace(/-.*/, '') ?? etcdOf(kubernetesVersion);
 }
 
-export function controlPlaneOf(configuration: Document<'ClusterConfiguration'>): Setup['controlPlane'] {
+export function controlPlaneOf(
+  configuration: Document<'ClusterConfiguration'>,
+  files: Host['files'] = {},
+): Setup['controlPlane'] {
   return {
     version: configuration.kubernetesVersion.slice(1),
     etcd: etcdIn(configuration),
-    crash: crashOf(configuration),
+    crash: crashOf(configuration, Object.keys(files)),
   };
 }
 
 /**
  * The error that the API server would crash with, if any. The simulator has no list of real flags, so only those
- * that begin with `no-such-` are unknown. `audit-policy-file` always fails, as nothing writes that file.
+ * that begin with `no-such-` are unknown. `audit-policy-file` must name a file that the host has.
  */
-function crashOf({ apiServer: { extraArgs } }: Document<'ClusterConfiguration'>): string | undefined {
+function crashOf(
+  { apiServer: { extraArgs } }: Document<'ClusterConfiguration'>,
+  files: string[],
+): string | undefined {
   const unknown = extraArgs.find(({ name }) => name.startsWith('no-such-'));
   if (unknown) return `Error: unknown flag: --${unknown.name}`;
-  const policy = extraArgs.find(({ name }) => name === 'audit-policy-file');
+  const policy = extraArgs.find(({ name, value }) => name === 'audit-policy-file' && !files.includes(value));
   return (
     policy &&
     `"command failed" err="loading audit policy file: open ${policy.value}: no such file or directory"`

@@ -25,7 +25,7 @@ export interface Host extends VmPlan {
   joins: number;
   /** The versions that are installed. */
   programs?: { kubeadm: string; kubelet: string };
-  /** The files that `prepare` wrote on the host, by path. */
+  /** The files that `prepare` and the join wrote on the host, by path. */
   files?: Record<string, string>;
   /** What kubeadm has set up on the host. */
   setup?: Setup;
@@ -35,8 +35,17 @@ export interface Host extends VmPlan {
   snapshot?: string;
 }
 
+/** An API server's EncryptionConfiguration. */
+export interface KeyFile {
+  text: string;
+  keys: string[];
+  /** Set when the file is replaced, as the API server takes a while to load it. */
+  pending?: { until: number; keysMeanwhile: string[] };
+}
+
 export interface Setup {
   cluster: string;
+  encryption?: KeyFile;
   kubelet?: { labels: Record<string, string>; taints: Taint[]; maxPods?: number; registered?: boolean };
   /** `crash` is the error with which the API server exits at every start. */
   controlPlane?: { version: string; etcd: string; stopped?: boolean; crash?: string };
@@ -76,6 +85,8 @@ export interface Cluster {
   space?: { hasAlarm: boolean; hasHistory: boolean; fullMembers: string[] };
   revision: number;
   objects: Objects;
+  /** The keys that each Secret may be under, by `NAMESPACE/NAME`. */
+  secretKeys?: Record<string, string[]>;
   /** The Helm releases, by name. */
   releases: Record<string, { version: string; values: object; revision: number }>;
 }

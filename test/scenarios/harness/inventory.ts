@@ -1,3 +1,4 @@
+import { plainTextSecrets, unreadableSecrets } from '../../../src/simulator/site/encryption';
 import { all } from '../../../src/simulator/site/objects';
 
 const GENERATED = [
@@ -85,6 +86,8 @@ export async function inventoryOf(world, cluster, without = []) {
     world,
     Object.values(clusters).flatMap((each) => all(each, 'nodes')),
   );
+  for (const each of Object.values(clusters))
+    expect([...plainTextSecrets(each), ...unreadableSecrets(world.simulator.site, each)]).toEqual([]);
   const inventory = {
     azure: world.azure.resources().map(({ body }) => body),
     hosts: Object.values(hosts).map(
@@ -96,6 +99,7 @@ export async function inventoryOf(world, cluster, without = []) {
         programs,
         ownApi,
         controlPlane: setup?.controlPlane,
+        encryptionKeys: setup?.encryption?.keys.length,
         hasExpired: setup?.expiresAt < Date.now(),
       }),
     ),

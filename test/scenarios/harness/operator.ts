@@ -1,3 +1,4 @@
+import { camelCase } from 'lodash';
 import { Slipway } from '../../../src/client';
 import { readSpecFile } from '../../../src/client/files';
 
@@ -97,6 +98,7 @@ const OPERATIONS = [
   'delete',
   'restore',
   'renewCertificates',
+  'rotateEncryptionKey',
   ...ON_WORKLOADS,
 ];
 
@@ -129,7 +131,8 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
     // One that was refused, or cancelled before its first change, is not to blame for what it found.
     // Nor is one that is not meant to fix nodes, so long as it changes nothing.
     const hasMended =
-      outcome === 'succeeded' && !['adopt', 'renewCertificates', ...ON_WORKLOADS].includes(last.type);
+      outcome === 'succeeded' &&
+      !['adopt', 'renewCertificates', 'rotateEncryptionKey', ...ON_WORKLOADS].includes(last.type);
     if (outcome && (hasMended || hasChangedSince(last.orderedAt)))
       checker.ended(name, { left, isEarly: outcome !== 'succeeded', epoch: record.epoch });
     if (outcome === 'succeeded')
@@ -263,7 +266,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
     },
     async cli(...args) {
       const [given, name] = args;
-      const command = given === 'renew-certificates' ? 'renewCertificates' : given;
+      const command = camelCase(given);
       const flag = (option) => (args.includes(option) ? args[args.indexOf(option) + 1] : undefined);
       const number = (option) => flag(option) && Number(flag(option));
       if (OPERATIONS.includes(command))

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { stringify } from 'yaml';
+import { plainTextSecrets } from '../../../src/simulator/site/encryption';
 import { listMembers } from '../../../src/simulator/site/etcd';
 import { servesApi } from '../../../src/simulator/site/network';
 import { blocked, eventually } from '../../support/eventually';
@@ -133,6 +134,7 @@ export async function startWorld(startBackend, { from = undefined, onChange = un
 
     hostLeftovers: async () => Object.keys(site.state.hosts),
 
+    plainTextInEtcd: async () => Object.values(site.state.clusters).flatMap(plainTextSecrets),
     etcdMembers: async (master) => listMembers(site, host(master)).members,
     apiServerVersion: async (master) =>
       servesApi(site, host(master)) && host(master).setup.controlPlane.version,

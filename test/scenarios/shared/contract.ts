@@ -41,6 +41,15 @@ export function contractTests(given) {
         {},
         { databaseBytes: expect.any(Number), usedBytes: expect.any(Number), quotaBytes: 2 ** 31 },
       ],
+      ['agent', 'capacity', {}, { cpus: expect.any(Number), memoryMiB: expect.any(Number) }],
+      ['agent', 'read-encryption-keys', {}, {}],
+      [
+        'master',
+        'read-encryption-keys',
+        {},
+        { configuration: expect.stringMatching(/secret: "[\w+/]{43}="/) },
+      ],
+      ['master', 'encryption-keys-loaded', { url: 'https://10.0.0.4:6443' }, { loaded: true }],
       ['master', 'etcd-disarm', {}, {}],
       ['master', 'etcd-serves', {}, { serves: true }],
       ['agent', 'etcd-serves', {}, { serves: false }],
@@ -131,9 +140,11 @@ export function contractTests(given) {
       });
     });
 
-    it('the master gives the eight files that another needs', async () => {
+    it('the master gives the nine files that another needs', async () => {
       const names = ['ca', 'etcd/ca', 'front-proxy-ca'].flatMap((name) => [`${name}.crt`, `${name}.key`]);
-      expect(Object.keys(await call('master', 'read-pki')).sort()).toEqual([...names, 'sa.key', 'sa.pub']);
+      expect(Object.keys(await call('master', 'read-pki')).sort()).toEqual(
+        [...names, 'encryption.yaml', 'sa.key', 'sa.pub'].sort(),
+      );
     });
 
     it.each([
@@ -146,6 +157,12 @@ export function contractTests(given) {
       ['agent', 'etcd-members', {}, 'etcd did not answer'],
       ['agent', 'read-admin-kubeconfig', {}, 'No such file'],
       ['agent', 'launch', {}, 'Unknown verb: launch'],
+      [
+        'master',
+        'write-encryption-keys',
+        { configuration: '', replaces: 'other' },
+        'has changed since it was read',
+      ],
       ['master', 'etcd-remove', { id: '1' }, 'member not found'],
       ['master', 'etcd-move-leader', { id: '1' }, 'bad leader transferee'],
     ])('the %s refuses %s', async (role, verb, input, why) => {

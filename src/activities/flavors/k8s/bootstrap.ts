@@ -1,7 +1,14 @@
 import { internalApiAddress } from '../../../model/cluster/api-endpoint';
 import type { AddressedMachine } from '../../../model/cluster/node';
 import { MASTER_POOL } from '../../../model/common/names';
+import {
+  encryptionConfiguration,
+  inheritedConfiguration,
+  keyAfter,
+} from '../../../model/kubernetes/encryption';
 import { etcdDataDir, initDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
+import { filesForJoin } from '../../../model/kubernetes/node-defaults';
+import type { HostFile } from '../../../model/kubernetes/node-defaults';
 import { membershipOf } from '../../../model/kubernetes/nodes';
 import { API_PORT } from '../../../model/spec/network-schema';
 import { archiveOf } from '../../context/backups';
@@ -14,14 +21,25 @@ export function ownApi({ record }: LeasedContext, { address }: AddressedMachine)
   return { balancer: internalApiAddress(record), address, port: API_PORT };
 }
 
+export async function joinFiles(
+  { hosts, record }: LeasedContext,
+  machine: AddressedMachine,
+): Promise<HostFile[]> {
+  return filesForJoin(record, machine.pool, await hosts.call(machine, 'capacity', {}));
+}
+
 /** Bootstraps the first master, for a new cluster or from the backup that is being restored. */
 export async function bootstrap(cluster: LeasedContext, machine: AddressedMachine): Promise<void> {
   const { hosts, record } = cluster;
   const { state } = await hosts.call(machine, 'join-state', {});
   if (state === 'failed') await hosts.call(machine, 'reset-join', { etcdDataDir: etcdDataDir(record) });
   const config = yamlDocuments(initDocuments(record, machine, newToken(machine.name)));
-  const input = { config, ownApi: ownApi(cluster, machine) };
-  if (!record.restore) return hosts.runJob(machine, 'init', input);
+  const input = { config, files: await joinFiles(cluster, machine), ownApi: ownApi(cluster, machine) };
+  if (!record.restore)
+    return hosts.runJob(machine, 'init', {
+      ...input,
+      encryption: encryptionConfiguration([keyAfter([], 'first')]),
+    });
 
   const { backup } = record.restore;
   const archive = archiveOf(cluster);
@@ -29,7 +47,7 @@ export async function bootstrap(cluster: LeasedContext, machine: AddressedMachin
   if (state === 'none' || state === 'failed')
     await hosts.upload(machine, 'write-snapshot', await archive.snapshot(backup));
   const etcd = { mirror: record.spec.mirrors.etcd, dataDir: etcdDataDir(record) };
-  await hosts.runJob(machine, 'restore', { ...input, pki, etcd });
+  await hosts.runJob(machine, 'restore', { ...input, pki, encryption: inheritedConfiguration(pki), etcd });
 }
 
 /**

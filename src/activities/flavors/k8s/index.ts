@@ -15,6 +15,7 @@ import { checks, localData, losses } from './checks';
 import { prepareHost, protectClusterDns, relabel, spreadClusterDns } from './configure';
 import { etcdSpace, kubernetesApi, readEtcd } from './control-plane';
 import { evictPods } from './drain';
+import { encryptsSecrets } from './encryption';
 import { healthGates, state, validateNode, validateServices } from './health';
 import { addonVersion, hastenProxy, releaseProxy, storeSettings, storeVersion, upgradeAddons } from './hop';
 import { accept, join } from './join';
@@ -83,6 +84,7 @@ export const k8s: Flavor = {
   healthGates,
   etcdAlarms: async (cluster) => (await readEtcd(cluster)).alarms,
   etcdSpace,
+  encryptsSecrets,
   updateNodes: async (cluster, nodeUpdates) => updateNodes(await kubernetesApi(cluster), nodeUpdates),
   async configure(cluster) {
     await protectClusterDns(cluster);

@@ -5,6 +5,7 @@ import { hasControlPlane, kubernetesOf, reaching } from '../../../model/cluster/
 import { Blocked, messageOf } from '../../../model/common/errors';
 import { MASTER_POOL } from '../../../model/common/names';
 import { closed } from '../../../model/common/obstacle';
+import { inheritedConfiguration } from '../../../model/kubernetes/encryption';
 import { apiUrl, etcdDataDir, joinDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { withMetadata } from '../../../model/kubernetes/node-metadata';
 import { ANNOTATIONS, labelsFor, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
@@ -14,7 +15,7 @@ import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
 import { issueToken, revokeToken } from '../../kubernetes/tokens';
 import { untilOpen, waitUpTo } from '../../runtime/wait';
 import { applyAddons } from './addons';
-import { bootstrap, isolateOldNodes, ownApi } from './bootstrap';
+import { bootstrap, isolateOldNodes, joinFiles, ownApi } from './bootstrap';
 import { askJoinedMaster, crashOn, kubernetesApi } from './control-plane';
 import { storeVersion } from './hop';
 import { leave, stepDown } from './leave';
@@ -68,7 +69,7 @@ async function runJoin(cluster: LeasedContext, machine: AddressedMachine): Promi
   const { state } = await hosts.call(machine, 'join-state', {});
   if (state === 'succeeded') return;
   // An earlier attempt's kubeadm is still running with its own token, so just attach to that job.
-  if (state === 'running') return hosts.runJob(machine, 'join', { config: '', discovery: '' });
+  if (state === 'running') return hosts.runJob(machine, 'join', { config: '', discovery: '', files: [] });
 
   const kubernetes = await kubernetesApi(cluster);
   if (state === 'failed') {
@@ -92,7 +93,8 @@ async function runJoin(cluster: LeasedContext, machine: AddressedMachine): Promi
         clusters: [{ name: '', cluster: { server, 'certificate-authority-data': authority } }],
       },
     ]),
-    ...(pki && { pki, ownApi: ownApi(cluster, machine) }),
+    files: await joinFiles(cluster, machine),
+    ...(pki && { pki, encryption: inheritedConfiguration(pki), ownApi: ownApi(cluster, machine) }),
   });
 }
 

@@ -1,0 +1,134 @@
+import type { KubernetesSpec } from '../spec/cluster-spec';
+
+// The settings that make a control plane secure by default. docs/security.md gives the reasons.
+
+const SETTINGS_FOLDER = '/etc/kubernetes/slipway';
+const AUDIT_FOLDER = '/var/log/slipway/audit';
+const AUDIT_POLICY_FILE = `${SETTINGS_FOLDER}/audit-policy.json`;
+const ADMISSION_FILE = `${SETTINGS_FOLDER}/admission.json`;
+
+/** The file with the encryption keys, which is among the PKI files that masters share. */
+export const ENCRYPTION_FILE = 'encryption.yaml';
+export const ENCRYPTION_FLAG = 'encryption-provider-config';
+
+export interface Flag {
+  name: string;
+  value: string;
+}
+
+type Component = 'apiServer' | 'controllerManager' | 'scheduler';
+
+export function flagsIn(extraArgs: unknown): Flag[] {
+  return Array.isArray(extraArgs) ? (extraArgs as Flag[]).filter(Boolean) : [];
+}
+
+function givenFlags({ clusterConfiguration }: KubernetesSpec['kubeadm'], component: Component): string[] {
+  const { extraArgs } = (clusterConfiguration[component] ?? {}) as { extraArgs?: unknown };
+  return flagsIn(extraArgs).map(({ name }) => name);
+}
+
+/** Whether the spec gives the API server an encryption configuration, in which case Slipway manages no key. */
+export function hasOwnEncryption({ kubeadm }: Pick<KubernetesSpec, 'kubeadm'>): boolean {
+  return givenFlags(kubeadm, 'apiServer').includes(ENCRYPTION_FLAG);
+}
+
+/** Slipway's part of kubeadm's ClusterConfiguration. It leaves out each flag that the spec sets. */
+export function controlPlaneDefaults(kubeadm: KubernetesSpec['kubeadm']): Record<Component, object> {
+  const unlessGiven = (component: Component, flags: Record<string, string>): Flag[] =>
+    Object.entries(flags).flatMap(([name, value]) =>
+      givenFlags(kubeadm, component).includes(name) ? [] : { name, value },
+    );
+  const volume = (name: string, path: string, readOnly: boolean): object => ({
+    name: `slipway-${name}`,
+    hostPath: path,
+    mountPath: path,
+    pathType: 'DirectoryOrCreate',
+    readOnly,
+  });
+  return {
+    apiServer: {
+      extraArgs: unlessGiven('apiServer', {
+        // Without this, open watches keep a stopping API server alive until it is killed.
+        // https://github.com/kubernetes/kubernetes/issues/131052
+        'shutdown-watch-termination-grace-period': '2s',
+        profiling: 'false',
+        'admission-control-config-file': ADMISSION_FILE,
+        'audit-policy-file': AUDIT_POLICY_FILE,
+        'audit-log-path': `${AUDIT_FOLDER}/audit.log`,
+        'audit-log-maxsize': '100',
+        'audit-log-maxbackup': '10',
+        'audit-log-maxage': '30',
+        ...(!hasOwnEncryption({ kubeadm }) && {
+          [ENCRYPTION_FLAG]: `/etc/kubernetes/pki/${ENCRYPTION_FILE}`,
+          [`${ENCRYPTION_FLAG}-automatic-reload`]: 'true',
+        }),
+      }),
+      extraVolumes: [volume('settings', SETTINGS_FOLDER, true), volume('audit', AUDIT_FOLDER, false)],
+    },
+    controllerManager: { extraArgs: unlessGiven('controllerManager', { profiling: 'false' }) },
+    scheduler: { extraArgs: unlessGiven('scheduler', { profiling: 'false' }) },
+  };
+}
+
+const READS = ['get', 'list', 'watch'];
+
+/**
+ * The first rule that matches applies. Only RBAC's objects are logged with their bodies, as any other can hold a secret.
+ * @see https://kubernetes.io/docs/tasks/debug/debug-cluster/audit/#audit-policy
+ */
+const AUDIT_POLICY = {
+  apiVersion: 'audit.k8s.io/v1',
+  kind: 'Policy',
+  omitStages: ['RequestReceived'],
+  omitManagedFields: true,
+  rules: [
+    { level: 'None', nonResourceURLs: ['/healthz*', '/livez*', '/readyz*', '/version'] },
+    { level: 'Metadata', resources: [{ group: '', resources: ['secrets', 'serviceaccounts/token'] }] },
+    // Heartbeats, events and the control plane's own reads would push everything else out of the log.
+    {
+      level: 'None',
+      verbs: ['get', 'create', 'update', 'patch'],
+      resources: [
+        { group: 'coordination.k8s.io', resources: ['leases'] },
+        { group: '', resources: ['events'] },
+        { group: 'events.k8s.io', resources: ['events'] },
+      ],
+    },
+    { level: 'None', verbs: READS, userGroups: ['system:nodes'] },
+    {
+      level: 'None',
+      verbs: READS,
+      users: ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'],
+    },
+    {
+      level: 'Request',
+      verbs: ['create', 'update', 'patch'],
+      resources: [{ group: 'rbac.authorization.k8s.io' }],
+    },
+    { level: 'Metadata' },
+  ],
+};
+
+/**
+ * It only warns, because enforcing would refuse workloads that run today. A namespace's labels can enforce.
+ * @see https://kubernetes.io/docs/tasks/configure-pod-container/enforce-standards-admission-controller/
+ */
+const ADMISSION = {
+  apiVersion: 'apiserver.config.k8s.io/v1',
+  kind: 'AdmissionConfiguration',
+  plugins: [
+    {
+      name: 'PodSecurity',
+      configuration: {
+        apiVersion: 'pod-security.admission.config.k8s.io/v1',
+        kind: 'PodSecurityConfiguration',
+        defaults: { warn: 'baseline', audit: 'baseline' },
+      },
+    },
+  ],
+};
+
+export const CONTROL_PLANE_FILES = [
+  { path: AUDIT_POLICY_FILE, content: JSON.stringify(AUDIT_POLICY) },
+  { path: ADMISSION_FILE, content: JSON.stringify(ADMISSION) },
+];

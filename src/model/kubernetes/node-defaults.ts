@@ -1,0 +1,75 @@
+import { kubernetesOf } from '../cluster/record';
+import type { ClusterRecord } from '../cluster/record';
+import { MASTER_POOL } from '../common/names';
+import { CONTROL_PLANE_FILES } from './control-plane-defaults';
+
+// What every new node gets when it joins. It is no part of a template, so it makes no existing node outdated, and no
+// rollback takes it away.
+
+/** The kubelet merges the files in here over the configuration that it shares with the whole cluster. */
+export const KUBELET_DROP_INS = '/etc/kubernetes/kubelet.conf.d';
+
+export interface HostFile {
+  path: string;
+  content: string;
+}
+
+export interface Capacity {
+  cpus: number;
+  memoryMiB: number;
+}
+
+/** What pods may not take from the kubelet, containerd and the system. Their needs grow more slowly than the node. */
+export function reservedOn({ cpus, memoryMiB }: Capacity): { cpu: string; memory: string } {
+  return {
+    cpu: `${60 + 10 * cpus}m`,
+    memory: `${Math.round(Math.min(memoryMiB / 4, 512 + memoryMiB / 25))}Mi`,
+  };
+}
+
+/** Each group of settings is left out if the spec sets any field that bears on it. */
+function kubeletDefaults(given: string[], capacity: Capacity): object {
+  const unlessGiven = (fields: RegExp, settings: object): object =>
+    given.some((field) => fields.test(field)) ? {} : settings;
+  return {
+    apiVersion: 'kubelet.config.k8s.io/v1beta1',
+    kind: 'KubeletConfiguration',
+    ...unlessGiven(/^enableProfilingHandler$/, { enableProfilingHandler: false }),
+    ...unlessGiven(/^(kubeReserved|systemReserved|reservedSystemCPUs|reservedMemory)$/, {
+      kubeReserved: reservedOn(capacity),
+    }),
+    // Ubuntu's unattended-upgrades holds logind's limit for delaying a shutdown at 30 s.
+    // https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/
+    ...unlessGiven(/^shutdownGracePeriod/, {
+      shutdownGracePeriod: '30s',
+      shutdownGracePeriodCriticalPods: '10s',
+    }),
+  };
+}
+
+const LIMITS: HostFile[] = [
+  {
+    path: '/etc/systemd/system/containerd.service.d/slipway-limits.conf',
+    content: '[Service]\nLimitNOFILE=1048576',
+  },
+  {
+    // The dash lets a host that is itself a container, and cannot set these, go on without.
+    path: '/etc/sysctl.d/90-slipway-limits.conf',
+    content: '-fs.inotify.max_user_instances = 8192\n-fs.inotify.max_user_watches = 1048576',
+  },
+];
+
+export function filesForJoin(record: ClusterRecord, pool: string, capacity: Capacity): HostFile[] {
+  // A node downloads the masters' settings, which are ahead of its pool's in the middle of an apply.
+  const given = [MASTER_POOL, pool].flatMap((each) =>
+    Object.keys(kubernetesOf(record, each).kubeadm.kubeletConfiguration),
+  );
+  return [
+    {
+      path: `${KUBELET_DROP_INS}/10-slipway.conf`,
+      content: JSON.stringify(kubeletDefaults(given, capacity)),
+    },
+    ...LIMITS,
+    ...(pool === MASTER_POOL ? CONTROL_PLANE_FILES : []),
+  ];
+}

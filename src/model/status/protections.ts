@@ -1,0 +1,53 @@
+import type { NodeState } from '../cluster/node';
+import { someOf } from '../common/errors';
+import { roleOf } from '../common/names';
+import type { Role } from '../common/names';
+
+/** A secure default that a cluster lacks, because an earlier release made it. */
+export interface MissingProtection {
+  name: string;
+  /** What is missing where, and how to get it. */
+  message: string;
+}
+
+/** `level` is the first `PROTECTION_LEVEL` whose nodes have it. */
+const ON_NODES: { name: string; level: number; roles: Role[]; what: string }[] = [
+  {
+    name: 'control-plane',
+    level: 1,
+    roles: ['master'],
+    what: 'keeps no audit log, gives no pod security warnings and allows profiling',
+  },
+  {
+    name: 'node-limits',
+    level: 1,
+    roles: ['master', 'agent'],
+    what: 'reserves nothing for the system, has no graceful shutdown, and has low limits for open files and inotify',
+  },
+];
+
+/** `encryptsSecrets` is undefined if that is not known, or not Slipway's concern. */
+export function missingProtections(
+  cluster: string,
+  nodes: NodeState[],
+  encryptsSecrets?: boolean,
+): MissingProtection[] {
+  const below = (level: number, roles: Role[]): string[] =>
+    nodes.flatMap(({ name, pool, kubeletVersion, protectionLevel = 0 }) =>
+      kubeletVersion && protectionLevel < level && roles.includes(roleOf(pool)) ? name : [],
+    );
+  const byUpgrade = `The next upgrade brings that, as does slipway upgrade ${cluster} --replace-all.`;
+  const remedy =
+    below(1, ['master']).length > 0 ? byUpgrade : `Run slipway rotate-encryption-key ${cluster}.`;
+  return [
+    ...(encryptsSecrets === false
+      ? [{ name: 'secret-encryption', message: `Its Secrets are not all encrypted in etcd. ${remedy}` }]
+      : []),
+    ...ON_NODES.flatMap(({ name, level, roles, what }) => {
+      const lacking = below(level, roles);
+      return lacking.length > 0
+        ? { name, message: `Node ${someOf(lacking)} ${what}. An upgrade that replaces it changes that.` }
+        : [];
+    }),
+  ];
+}

@@ -1,0 +1,4 @@
+import { secureScenario } from '../scenarios/shared/secure';
+import { LAB } from './world';
+
+secureScenario(LAB);
