@@ -1,3 +1,4 @@
+import type { V1Node } from '@kubernetes/client-node';
 import pLimit from 'p-limit';
 import type { NodeRef } from '../../model/cluster/node';
 import { userMetadataOf, withMetadata } from '../../model/kubernetes/node-metadata';
@@ -19,12 +20,21 @@ function placeOf(node: string): { namespace: string; name: string } {
  * Copies the metadata that users have put on a node to its replacement. Unless a replacement has passed
  * validation, the metadata is also saved in the ConfigMap.
  */
-export async function preserveMetadata(kubernetes: Kubernetes, { name, pool, zone }: NodeRef): Promise<void> {
+export async function preserveMetadata(
+  kubernetes: Kubernetes,
+  { name, pool, zone }: NodeRef,
+  readMachine: (node: NodeRef) => Promise<NodeRef>,
+): Promise<void> {
   const { core } = kubernetes;
   const node = await readNode(kubernetes, name);
   if (!node) return;
   const preserved = userMetadataOf(node);
-  const { items: replacements } = await core.listNode({ labelSelector: `${LABELS.replaces}=${name}` });
+  const { items: claimants } = await core.listNode({ labelSelector: `${LABELS.replaces}=${name}` });
+  // Any kubelet can give itself that label, and would then get labels that it may not set. So the provider must agree.
+  const replacements: V1Node[] = [];
+  for (const claimant of claimants)
+    if ((await readMachine({ name: claimant.metadata?.name ?? '', pool })).replaces === name)
+      replacements.push(claimant);
   for (const { metadata } of replacements)
     await patchNode(kubernetes, metadata?.name ?? '', (replacement) => {
       const { taints, ...inherited } = withMetadata(replacement, preserved);

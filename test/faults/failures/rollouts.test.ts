@@ -66,6 +66,18 @@ it.each([
   });
 });
 
+it("gives a node's restricted labels to its replacement, and not to a node that claims to be that", () =>
+  inCluster(stage, SHAPE, async (world, api) => {
+    const [trusted, claimant] = agentsOf(world);
+    const label = 'node-restriction.kubernetes.io/payments';
+    await api.patch('nodes', { name: trusted }, { metadata: { labels: { [label]: 'true' } } });
+    await api.patch('nodes', { name: claimant }, { metadata: { labels: { 'slipway/replaces': trusted } } });
+    await done(world.slipway.upgrade({ name: NAME, nodes: [trusted] }));
+
+    const labelled = (await api.list('nodes', { labels: label })).map(({ metadata }) => metadata.name);
+    expect(labelled).toEqual(agentsOf(world).filter((name) => name !== claimant));
+  }));
+
 it('touches the next node only while its health gates hold, or for one force', () =>
   inCluster(stage, SHAPE, async (world, api) => {
     const old = agentsOf(world);

@@ -7,7 +7,7 @@ import { MASTER_POOL } from '../../../model/common/names';
 import type { ClusterContext } from '../../context/cluster';
 import type { Kubernetes } from '../../kubernetes/connections';
 import { Unanswered } from '../../runtime/deadline';
-import { withoutSecrets } from '../../runtime/redact';
+import { endOf } from '../../runtime/redact';
 import type { Verbs } from '../../ssh/verbs';
 
 /** Asks all running masters in parallel and takes the first answer, so that a dead master causes no delay. */
@@ -79,8 +79,8 @@ export async function crashOn({ hosts }: ClusterContext, master: Machine): Promi
   // Containers are listed in dependency order, so the first is the likely cause of the other exits.
   const [first] = containers;
   if (!first) return undefined;
-  const log = withoutSecrets(Buffer.from(first.log, 'base64').toString()).trim();
-  return `${first.name} has exited on ${master.name}. Its log ends:\n${log.slice(-QUOTED_CHARACTERS)}\n`;
+  const log = endOf(Buffer.from(first.log, 'base64').toString(), QUOTED_CHARACTERS);
+  return `${first.name} has exited on ${master.name}. Its log ends:\n${log}\n`;
 }
 
 export async function etcdSpace({ hosts }: ClusterContext, masters: Machine[]): Promise<EtcdSpace[]> {

@@ -50,7 +50,8 @@ export const k8s: Flavor = {
     accept,
     certificates,
     renew,
-    preserveMetadata: async (cluster, machine) => preserveMetadata(await kubernetesApi(cluster), machine),
+    preserveMetadata: async (cluster, machine) =>
+      preserveMetadata(await kubernetesApi(cluster), machine, (node) => cluster.provider.readMachine(node)),
     retire: onceInitialised(retire, undefined),
     leaveBalancers: onceInitialised(leaveBalancers, 'open'),
     drain: onceInitialised(evictPods, 'open'),
