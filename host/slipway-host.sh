@@ -10,7 +10,7 @@ readonly STATE=/var/lib/slipway CACHE=/var/cache/slipway LOGS=/var/log/slipway S
 readonly KEYS=/home/slipway/.ssh/authorized_keys
 readonly KUBE=/etc/kubernetes PKI=/etc/kubernetes/pki
 readonly SNAPSHOT=$STATE/snapshot.db KUBELET_PKI=/var/lib/kubelet/pki
-readonly ENCRYPTION=$PKI/encryption.yaml
+readonly ENCRYPTION=$PKI/slipway-encryption.yaml
 readonly CONTROL_PLANE='^(/usr/local/bin/)?kube-(apiserver|controller-manager|scheduler) '
 readonly SHARED_PKI=(ca.crt ca.key sa.pub sa.key front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key)
 
@@ -483,9 +483,10 @@ has_encryption_keys() { [[ -e $ENCRYPTION ]] || grep --quiet --no-messages --fix
 
 # The comment makes each file differ from the last, so that the API server loads it and says so.
 store_encryption_keys() {
-  local configuration
+  local configuration key
   configuration=$(field "$1" | sed '/^#/d')
-  printf '# Written by Slipway at %s\n%s\n' "$(date --utc +%FT%T.%NZ)" "${configuration/@NEW_KEY@/"$(openssl rand -base64 32)"}" |
+  key=$(openssl rand -base64 32)
+  printf '# Written by Slipway at %s\n%s\n' "$(date --utc +%FT%T.%NZ)" "${configuration/@NEW_KEY@/$key}" |
     write_secret "$ENCRYPTION.new"
   sync "$ENCRYPTION.new"
   mv "$ENCRYPTION.new" "$ENCRYPTION"
@@ -519,13 +520,15 @@ encryption_keys_loaded() {
 
 # Reads etcd a page at a time, in the order of its keys. A key with a zero byte added is the next possible one.
 check_secrets() {
-  local from end page others
-  from=$(printf /registry/secrets/ | base64 -w0)
-  end=$(printf /registry/secrets0 | base64 -w0)
+  local root from end page others
+  root=$(sed -n 's/^ *- --etcd-prefix=//p' "$KUBE/manifests/kube-apiserver.yaml" | tail -n 1)
+  root=$(tr -s / <<<"/${root:-registry}/secrets")
+  from=$(printf '%s/' "$root" | base64 -w0)
+  end=$(printf '%s0' "$root" | base64 -w0)
   while [[ $from ]]; do
     page=$(etcd_curl --max-time 60 --data "{\"key\":\"$from\",\"range_end\":\"$end\",\"limit\":100}" https://127.0.0.1:2379/v3/kv/range |
       jq --arg prefix "k8s:enc:secretbox:v1:$(field .key):" '{
-        others: [.kvs[]? | select(.value[:88] | @base64d | startswith($prefix) | not) | .key | @base64d | ltrimstr("/registry/secrets/")],
+        others: [.kvs[]? | select(.value[:88] | @base64d | startswith($prefix) | not) | .key | @base64d | split("/")[-2:] | join("/")],
         next: (if .more then (.kvs[-1].key | @base64d) + "\u0000" | @base64 else "" end)
       }')
     others=$(jq --raw-output '.others[:5] | join(", ")' <<<"$page")

@@ -171,7 +171,7 @@ export class Slipway {
     return this.begin('renew', parse(nameInput, input, 'The input').name, input, options);
   }
 
-  /** Replaces the key that encrypts Secrets in etcd, or finishes a rotation that was interrupted. */
+  /** Replaces the key that encrypts Secrets in etcd. */
   async rotateEncryptionKey(input: NameInput, options?: StartOptions): Promise<OperationHandle> {
     return this.begin('rotate', parse(nameInput, input, 'The input').name, input, options);
   }

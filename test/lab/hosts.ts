@@ -59,6 +59,8 @@ export function labHosts(lab, vms) {
 
     kubectlOn,
     onHost: text,
+    privateKeysOn: (master) =>
+      text(master, 'cd /etc/kubernetes/pki && cat *.key etcd/*.key slipway-encryption.yaml'),
     /** The files of any master's etcd that hold this text. */
     async plainTextInEtcd(value) {
       const search = `test -d /var/lib/etcd/member && { grep -rlaF ${value} /var/lib/etcd || [ $? = 1 ]; }`;

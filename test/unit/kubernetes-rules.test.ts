@@ -139,3 +139,17 @@ it("keeps a webhook's words as text in the UI's Markdown", () => {
     '- ` no `\\\n  ```` ``` ````\\\n  ` [click](http://example.com) `\n- ` <b> `',
   );
 });
+
+it.each([{ apiServer: null }, { apiServer: { extraArgs: null, extraVolumes: null } }])(
+  'keeps the secure defaults under keys that were left empty: %j',
+  (clusterConfiguration) => {
+    const apiServerWith = (kubeadm) =>
+      initDocuments(
+        recordFor({ kubernetes: { version: '1.32.3', kubeadm } }),
+        { name: 'n1', pool: 'master' },
+        'token',
+      )[1].apiServer;
+    expect(apiServerWith({ clusterConfiguration })).toEqual(apiServerWith({}));
+    expect(apiServerWith({}).extraArgs).toContainEqual({ name: 'profiling', value: 'false' });
+  },
+);

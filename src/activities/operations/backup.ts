@@ -9,6 +9,7 @@ import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
 import { closed } from '../../model/common/obstacle';
 import { newest } from '../../model/common/versions';
 import { ENCRYPTION_FILE } from '../../model/kubernetes/control-plane-defaults';
+import { assertKeysIntact } from '../../model/kubernetes/encryption';
 import type { Contents } from '../backups/archive';
 import { archiveOf } from '../context/backups';
 import type { Cluster, HeldCluster } from '../reconcile/cluster';
@@ -58,6 +59,7 @@ export async function copyFrom(
 ): Promise<void> {
   const archive = archiveOf(cluster);
   const pki = await cluster.hosts.call(master, 'read-pki', {});
+  assertKeysIntact(master.name, pki);
   await cluster.hosts.download(master, verb, (snapshot) => archive.writeSnapshot(backup.id, snapshot));
   // A backup takes no lease. If a rotation has gone on meanwhile, the snapshot may need a key that `pki` lacks.
   if ((await cluster.hosts.call(master, 'read-pki', {}))[ENCRYPTION_FILE] !== pki[ENCRYPTION_FILE])

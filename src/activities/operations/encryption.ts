@@ -43,7 +43,7 @@ export async function canBeginEncrypting(cluster: HeldCluster): Promise<boolean>
 
 export async function addEncryptionKey(cluster: HeldCluster): Promise<void> {
   const keyring = await openKeyring(cluster);
-  if (keyring.isSettled) await keyring.makeKey();
+  await keyring.makeKey(cluster.lease.runId);
   await keyring.take('share');
 }
 

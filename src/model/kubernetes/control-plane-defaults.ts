@@ -1,3 +1,6 @@
+import isNull from 'lodash/isNull';
+import isPlainObject from 'lodash/isPlainObject';
+import omitBy from 'lodash/omitBy';
 import type { KubernetesSpec } from '../spec/cluster-spec';
 
 // The settings that make a control plane secure by default. docs/security.md gives the reasons.
@@ -8,7 +11,7 @@ const AUDIT_POLICY_FILE = `${SETTINGS_FOLDER}/audit-policy.json`;
 const ADMISSION_FILE = `${SETTINGS_FOLDER}/admission.json`;
 
 /** The file with the encryption keys, which is among the PKI files that masters share. */
-export const ENCRYPTION_FILE = 'encryption.yaml';
+export const ENCRYPTION_FILE = 'slipway-encryption.yaml';
 export const ENCRYPTION_FLAG = 'encryption-provider-config';
 
 export interface Flag {
@@ -30,6 +33,14 @@ function givenFlags({ clusterConfiguration }: KubernetesSpec['kubeadm'], compone
 /** Whether the spec gives the API server an encryption configuration, in which case Slipway manages no key. */
 export function hasOwnEncryption({ kubeadm }: Pick<KubernetesSpec, 'kubeadm'>): boolean {
   return givenFlags(kubeadm, 'apiServer').includes(ENCRYPTION_FLAG);
+}
+
+/** A key that is left empty in YAML is null, which would erase Slipway's flags and volumes when it is merged. */
+export function withoutEmptyKeys(clusterConfiguration: Record<string, unknown>): object {
+  const settings = Object.entries(omitBy(clusterConfiguration, isNull));
+  return Object.fromEntries(
+    settings.map(([key, value]) => [key, isPlainObject(value) ? omitBy(value as object, isNull) : value]),
+  );
 }
 
 /** Slipway's part of kubeadm's ClusterConfiguration. It leaves out each flag that the spec sets. */

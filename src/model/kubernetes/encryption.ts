@@ -1,8 +1,9 @@
-import isEqual from 'lodash/isEqual';
 import maxBy from 'lodash/maxBy';
 import unionBy from 'lodash/unionBy';
 import { parse, stringify } from 'yaml';
 import { z } from 'zod';
+import { closed } from '../common/obstacle';
+import type { Obstacle } from '../common/obstacle';
 import { ENCRYPTION_FILE } from './control-plane-defaults';
 
 // The keys with which API servers encrypt Secrets in etcd. They live in a file on each master, and nowhere else but
@@ -21,7 +22,7 @@ export const PLAIN_TEXT: EncryptionKey = { name: 'identity' };
 /** The host script puts random bytes in its place, so that a key is made on a master. */
 const TO_BE_MADE = '@NEW_KEY@';
 
-/** `id` keeps apart two keys that interrupted attempts have made for the same generation. */
+/** `id` tells which run made the key, and keeps apart two keys of the same generation. */
 export function keyAfter(keys: EncryptionKey[], id: string): EncryptionKey {
   return { name: `key-${Math.max(0, ...keys.map(generationOf)) + 1}-${id}`, secret: TO_BE_MADE };
 }
@@ -59,7 +60,7 @@ const provider = z.union([
   z
     .strictObject({
       secretbox: z.object({
-        keys: z.tuple([z.object({ name: z.string().regex(/^key-\d+-\w+$/), secret: z.string() })]),
+        keys: z.tuple([z.object({ name: z.string().regex(/^key-\d+-\w+$/), secret: z.base64().length(44) })]),
       }),
     })
     .transform(({ secretbox }) => secretbox.keys[0]),
@@ -81,9 +82,22 @@ export function keysIn(configuration: string): EncryptionKey[] | undefined {
   }
 }
 
+/** An API server runs on with the keys that it has loaded, so only this keeps a damaged file from being passed on. */
+export function assertKeysIntact(master: string, pki: Record<string, string>): void {
+  const configuration = pki[ENCRYPTION_FILE];
+  if (configuration !== undefined && !keysIn(configuration)) throw new Error(damagedKeys(master).reason);
+}
+
+export function damagedKeys(master: string): Obstacle {
+  return closed(
+    `/etc/kubernetes/pki/${ENCRYPTION_FILE} on ${master} is not as Slipway wrote it.`,
+    'Put back the file of another master, or of a backup.',
+  );
+}
+
 /**
  * The steps of a rotation. Each may begin once every API server has loaded the one before it, and `drop` only once
- * every Secret has been rewritten. Masters then never differ by more than a step, so a master that joins may copy any.
+ * every Secret has been rewritten. Each master can then always read what any other writes, so one that joins may copy any.
  */
 export type RotationStep = 'share' | 'promote' | 'drop';
 
@@ -105,9 +119,4 @@ export function keysAfter(
   const newest = newestKey(masters);
   if (step === 'share') return allKeys([own, ...masters]);
   return step === 'promote' ? allKeys([[newest], own]) : [newest];
-}
-
-/** Whether no rotation is under way. An unfinished one is finished, and not begun again. */
-export function isSettled(masters: EncryptionKey[][]): boolean {
-  return masters.every((keys) => keys.length === 1 && isEqual(keys, masters[0]));
 }

@@ -10,7 +10,7 @@ import { removedGates, traitsOf } from '../common/versions';
 import { poolNamed } from '../spec/cluster-spec';
 import { API_PORT } from '../spec/network-schema';
 import { hasCloudProvider } from '../spec/provider-section';
-import { controlPlaneDefaults } from './control-plane-defaults';
+import { controlPlaneDefaults, withoutEmptyKeys } from './control-plane-defaults';
 import { KUBELET_DROP_INS } from './node-defaults';
 import { LABELS, PROTECTION_LEVEL, STARTUP_TAINT } from './nodes';
 import { EXCLUDED_LABEL } from './service-balancers';
@@ -42,7 +42,7 @@ function clusterConfiguration(record: ClusterRecord): object {
       apiServer: { certSANs: apiNames(record) },
     },
     controlPlaneDefaults(kubeadm),
-    kubeadm.clusterConfiguration,
+    withoutEmptyKeys(kubeadm.clusterConfiguration),
     etcdVersion ? { etcd: { local: { imageTag: `${etcdVersion}-0` } } } : {},
   ]);
   // kubeadm rejects unknown feature gates, so drop those that the spec set for an older minor.

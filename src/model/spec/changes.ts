@@ -35,14 +35,16 @@ const FIXED = [
   'kubernetes.kubeadm.clusterConfiguration.etcd.external',
 ];
 
-function encryptionFileIn(extraArgs: unknown): string | undefined {
+/** `side` is the API server's settings, or its `extraArgs`. */
+function encryptionFileIn(side: unknown): string | undefined {
+  const extraArgs = isObject(side) ? side.extraArgs : side;
   return flagsIn(extraArgs).findLast(({ name }) => name === ENCRYPTION_FLAG)?.value;
 }
 
 export function isFixed({ field, from, to }: SpecChange): boolean {
   if (field === 'gateways.count') return from === 0 || to === 0;
   // A master with other keys than its peers could read none of the cluster's Secrets.
-  if (field === 'kubernetes.kubeadm.clusterConfiguration.apiServer.extraArgs')
+  if (/^kubernetes\.kubeadm\.clusterConfiguration\.apiServer(\.extraArgs)?$/.test(field))
     return encryptionFileIn(from) !== encryptionFileIn(to);
   if (field === 'network.bastion.cidr') return from !== null && to !== null;
   return /^pools\.[^.]+\.subnet\b/.test(field) || FIXED.some((each) => `${field}.`.startsWith(`${each}.`));

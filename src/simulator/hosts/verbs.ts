@@ -41,7 +41,7 @@ const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
   capacity: () => ({ cpus: 4, memoryMiB: 16_000 }),
   'read-pki': (site, host) => ({
     ...sharedPki(masterCluster(site, host)),
-    ...(host.setup?.encryption && { 'encryption.yaml': host.setup.encryption.text }),
+    ...(host.setup?.encryption && { 'slipway-encryption.yaml': host.setup.encryption.text }),
   }),
   'read-encryption-keys': (_site, { setup }) => ({ configuration: setup?.encryption?.text }),
   'encryption-keys-loaded': (_site, host) => ({ loaded: isLoaded(host) }),

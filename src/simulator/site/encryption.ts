@@ -40,7 +40,7 @@ export function writeKeys(
   { configuration, replaces }: Verbs['write-encryption-keys']['input'],
 ): Record<string, never> {
   if (host.setup?.encryption?.text !== replaces)
-    throw new HostError('/etc/kubernetes/pki/encryption.yaml has changed since it was read.');
+    throw new HostError('/etc/kubernetes/pki/slipway-encryption.yaml has changed since it was read.');
   const pending = { until: Date.now() + site.pace.ms(RELOAD_SECONDS), keysMeanwhile: keysInUse(host) };
   host.setup.encryption = { ...keyFileOf(configuration), pending };
   return {};

@@ -68,6 +68,14 @@ it('does not rewrite, or quote, a file of keys that someone has edited', () =>
     expect(world.host(mastersIn(world.vms())[0]).setup.encryption.text).toBe(edited);
   }));
 
+it('stores no backup with a damaged file of keys', () =>
+  inCluster(stage, {}, async (world) => {
+    const before = await world.slipway.backups(NAME);
+    world.host(mastersIn(world.vms())[0]).setup.encryption.text = '';
+    await expect(done(world.slipway.backup({ name: NAME }))).rejects.toThrow('is not as Slipway wrote it');
+    expect(await world.slipway.backups(NAME)).toEqual(before);
+  }));
+
 it('takes a backup again if the key has changed while its snapshot was read', async () => {
   let rotateOnce;
   const onChange = ({ kind }) => kind === 'read-snapshot' && rotateOnce?.();

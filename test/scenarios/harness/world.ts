@@ -134,6 +134,12 @@ export async function startWorld(startBackend, { from = undefined, onChange = un
 
     hostLeftovers: async () => Object.keys(site.state.hosts),
 
+    async privateKeysOn(master) {
+      const { cluster, encryption } = host(master).setup;
+      return [...Object.values(site.state.clusters[cluster].pki).map(({ key }) => key), encryption.text].join(
+        '\n',
+      );
+    },
     plainTextInEtcd: async () => Object.values(site.state.clusters).flatMap(plainTextSecrets),
     etcdMembers: async (master) => listMembers(site, host(master)).members,
     apiServerVersion: async (master) =>

@@ -90,7 +90,16 @@ export async function expectNoSecretInHistory(world) {
     expect(Object.keys(SECRETS).filter((secret) => SECRETS[secret].test(text))).toEqual([]);
 }
 
-export async function expectNoSecretKept(world, cluster, others = []) {
+/** Each whole line of the private keys on a master, and its encryption key. */
+async function keysOf(world, cluster) {
+  const master = mastersIn(world.vms()).find((name) => name.startsWith(`${cluster}-`));
+  const keys = (await world.privateKeysOn(master)).match(/[A-Za-z0-9+/=]{44,}/g);
+  expect(keys.length).toBeGreaterThan(1);
+  return keys;
+}
+
+export async function expectNoSecretKept(world, cluster, given = []) {
+  const others = [...given, ...(await keysOf(world, cluster))];
   const histories = await world.historiesOf(cluster);
   // Payloads really are readable here: the version is in none but a payload.
   expect([...histories.values()].join()).toContain('ubuntu-24_04-lts');

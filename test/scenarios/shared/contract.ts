@@ -143,7 +143,7 @@ export function contractTests(given) {
     it('the master gives the nine files that another needs', async () => {
       const names = ['ca', 'etcd/ca', 'front-proxy-ca'].flatMap((name) => [`${name}.crt`, `${name}.key`]);
       expect(Object.keys(await call('master', 'read-pki')).sort()).toEqual(
-        [...names, 'encryption.yaml', 'sa.key', 'sa.pub'].sort(),
+        [...names, 'slipway-encryption.yaml', 'sa.key', 'sa.pub'].sort(),
       );
     });
 

@@ -76,7 +76,7 @@ export function secureScenario(place) {
           'bash /usr/local/lib/slipway/host-*.sh collect-logs </dev/null',
         );
         expect(logs).toMatch(
-          /"requestURI":"[^"]*\/secrets\/first","verb":"get","user":\{"username":"slipway:/,
+          /"requestURI":"[^"]*\/secrets\/first\??","verb":"get","user":\{"username":"slipway:/,
         );
         expect([VALUE, btoa(VALUE)].filter((form) => logs.includes(form))).toEqual([]);
         expect(await world.onHost(master(), 'stat -c %a /var/log/slipway/audit/audit.log')).toBe('600');

@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { PatchStrategy, setHeaderOptions } from '@kubernetes/client-node';
 import pLimit from 'p-limit';
@@ -14,7 +14,7 @@ import {
   allKeys,
   encryptionConfiguration,
   isPlainText,
-  isSettled,
+  damagedKeys,
   keyAfter,
   keysAfter,
   keysIn,
@@ -72,14 +72,13 @@ export class Keyring {
     return allKeys(this.lists).some(isPlainText);
   }
 
-  get isSettled(): boolean {
-    return isSettled(this.lists);
-  }
-
-  /** Has one master make a key. No API server writes with it yet. */
-  async makeKey(): Promise<void> {
+  /** Has one master make a key, unless an earlier attempt of this run has. No API server writes with it yet. */
+  async makeKey(runId: string): Promise<void> {
     const [first] = this.holders;
-    if (first) await this.write(first, [...first.keys, keyAfter(first.keys, randomBytes(4).toString('hex'))]);
+    const keys = allKeys(this.lists);
+    const mark = createHash('sha256').update(runId).digest('hex').slice(0, 8);
+    if (first && !keys.some(({ name }) => name.includes(mark)))
+      await this.write(first, [...first.keys, keyAfter(keys, mark + randomBytes(2).toString('hex'))]);
   }
 
   /** Takes a step on every master, and waits until each API server has loaded it. */
@@ -144,12 +143,7 @@ async function readHolder({ hosts }: ClusterContext, master: Machine): Promise<K
   if (configuration === undefined) return undefined;
   const keys = keysIn(configuration);
   if (keys) return { master, configuration, keys };
-  throw new Blocked(
-    closed(
-      `/etc/kubernetes/pki/encryption.yaml on ${master.name} is not as Slipway wrote it.`,
-      'Put back the file of another master, or of a backup.',
-    ),
-  );
+  throw new Blocked(damagedKeys(master.name));
 }
 
 /** Whether these masters keep every Secret encrypted. Undefined if none answers, or the keys are not Slipway's. */
@@ -164,9 +158,7 @@ export async function encryptsSecrets(
   const answers = replies.flatMap((reply) => reply ?? []);
   return answers.length === 0
     ? undefined
-    : answers.every(
-        ({ configuration }) => configuration !== undefined && !keysIn(configuration)?.some(isPlainText),
-      );
+    : answers.every(({ configuration }) => keysIn(configuration ?? '')?.some(isPlainText) === false);
 }
 
 /** An empty patch changes nothing in a Secret, but has the API server store it under its first key. */

@@ -5,7 +5,7 @@ import { hasControlPlane, kubernetesOf, reaching } from '../../../model/cluster/
 import { Blocked, messageOf } from '../../../model/common/errors';
 import { MASTER_POOL } from '../../../model/common/names';
 import { closed } from '../../../model/common/obstacle';
-import { inheritedConfiguration } from '../../../model/kubernetes/encryption';
+import { assertKeysIntact, inheritedConfiguration } from '../../../model/kubernetes/encryption';
 import { apiUrl, etcdDataDir, joinDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { withMetadata } from '../../../model/kubernetes/node-metadata';
 import { ANNOTATIONS, labelsFor, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
@@ -79,9 +79,7 @@ async function runJoin(cluster: LeasedContext, machine: AddressedMachine): Promi
   // Any Node with this name is left over from a join that was undone.
   await deleteNode(kubernetes, machine.name);
   if (isMaster) await storeVersion(cluster, machine);
-  const pki = isMaster
-    ? await askJoinedMaster(cluster, (master) => hosts.call(master, 'read-pki', {}))
-    : undefined;
+  const pki = isMaster ? await readPresentPki(cluster) : undefined;
   const server = apiUrl(internalApiAddress(record));
   const authority = Buffer.from(kubernetes.authority).toString('base64');
   await hosts.runJob(machine, 'join', {
@@ -95,6 +93,18 @@ async function runJoin(cluster: LeasedContext, machine: AddressedMachine): Promi
     ]),
     files: await joinFiles(cluster, machine),
     ...(pki && { pki, encryption: inheritedConfiguration(pki), ownApi: ownApi(cluster, machine) }),
+  });
+}
+
+/** A master that has left etcd, or that a restore has replaced, may have encryption keys that are out of date. */
+function readPresentPki(cluster: LeasedContext): Promise<Record<string, string>> {
+  const { hosts, record } = cluster;
+  return askJoinedMaster(cluster, async (master) => {
+    if (master.epoch < (record.restore?.since ?? 0) || !(await hosts.call(master, 'etcd-serves', {})).serves)
+      throw new Error(`${master.name} is not part of etcd's quorum`);
+    const pki = await hosts.call(master, 'read-pki', {});
+    assertKeysIntact(master.name, pki);
+    return pki;
   });
 }
 
