@@ -4,11 +4,13 @@ import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { WorkflowClient } from '@temporalio/client';
 import { DEFAULT_TASK_QUEUE } from '../model/changes/requests';
 import { messageOf, SlipwayError } from '../model/common/errors';
+import { HANDING_OVER } from '../model/operation/handler-names';
 
 const CONNECT_LIMIT = '4s';
 
 /** Longer than the three seconds before a dead worker's workflows move to another worker. */
 const ANSWER_LIMIT_MS = 10_000;
+const ASK_AGAIN_MS = 200;
 const DESCRIBE_LIMIT_MS = 3000;
 /** An idle worker renews its poll about once a minute. */
 const LONGEST_POLL_MS = 75_000;
@@ -53,11 +55,19 @@ export function noWorker(taskQueue: string): SlipwayError {
 }
 
 /** Runs a query with a deadline. Only a worker can answer, and Temporal would wait a long time for one. */
-export async function queryOf<T>(client: Client, taskQueue: string, query: () => Promise<T>): Promise<T> {
-  const deadline = Date.now() + ANSWER_LIMIT_MS;
+export async function queryOf<T>(
+  client: Client,
+  taskQueue: string,
+  query: () => Promise<T>,
+  deadline = Date.now() + ANSWER_LIMIT_MS,
+): Promise<T> {
   try {
     return await client.withDeadline(deadline, query);
   } catch (error) {
+    if (messageOf(error).includes(HANDING_OVER) && Date.now() + ASK_AGAIN_MS < deadline) {
+      await sleep(ASK_AGAIN_MS);
+      return queryOf(client, taskQueue, query, deadline);
+    }
     if (/no poller/.test(messageOf((error as Error).cause))) throw noWorker(taskQueue);
     throw isGrpcDeadlineError(error)
       ? new SlipwayError('Failed', await whyUnanswered(client.workflow, taskQueue))

@@ -1,4 +1,6 @@
+import { queryOf } from '../../src/client/connection';
 import { OperationHandle } from '../../src/client/operation-handle';
+import { HANDING_OVER } from '../../src/model/operation/handler-names';
 
 const grpcFailure = (code) =>
   new Error('Failed to get the history', {
@@ -35,4 +37,9 @@ it.each([
   ['slow to answer', polled(5)],
 ])('explains a silence: %s', async (why, describeTaskQueue) => {
   expect(await handleOn({ describeTaskQueue }).whySilent()).toContain(why);
+});
+
+it('a query is asked again if it meets a worker that is handing runs over', async () => {
+  const query = jest.fn().mockRejectedValueOnce(new Error(HANDING_OVER)).mockResolvedValue('answer');
+  expect(await queryOf({ withDeadline: (_deadline, ask) => ask() }, 'slipway', query)).toBe('answer');
 });

@@ -23,6 +23,9 @@ export const UPDATES = {
   note: 'noteProbe',
 } as const;
 
+/** The answer to a query that reaches a worker while it hands over the runs of an earlier release. */
+export const HANDING_OVER = 'The workers are being upgraded. Try again.';
+
 /** The workflows that change clusters, and can block. */
 export const OPERATION_WORKFLOWS = [
   'adoptCluster',

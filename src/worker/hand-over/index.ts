@@ -10,7 +10,7 @@ import { operationHandOver } from '../../model/hand-over/operation';
 import type { Run } from '../../model/hand-over/run';
 import { MEMO, WORKFLOW_FORMAT } from '../../model/operation/checkpoint';
 import type { OpenChild } from '../../model/operation/checkpoint';
-import { SIGNALS } from '../../model/operation/handler-names';
+import { HANDING_OVER, SIGNALS } from '../../model/operation/handler-names';
 import { runOf } from './history';
 
 // A worker cannot replay a run of an earlier workflow format. Instead, it takes that run's next workflow task
@@ -169,7 +169,7 @@ export class HandOvers {
   private async giveBack({ taskToken, query }: Task): Promise<void> {
     const { workflowService } = this.client;
     const task = { namespace: this.namespace, taskToken };
-    const message = 'The workers are being upgraded. Try again.';
+    const message = HANDING_OVER;
     await (
       query
         ? workflowService.respondQueryTaskCompleted({
