@@ -2,6 +2,8 @@ import isNull from 'lodash/isNull';
 import isPlainObject from 'lodash/isPlainObject';
 import omitBy from 'lodash/omitBy';
 import type { KubernetesSpec } from '../spec/cluster-spec';
+import { ENCRYPTION_FLAG, flagsIn } from '../spec/kubeadm-flags';
+import type { Flag } from '../spec/kubeadm-flags';
 
 // The settings that make a control plane secure by default. docs/security.md gives the reasons.
 
@@ -12,18 +14,8 @@ const ADMISSION_FILE = `${SETTINGS_FOLDER}/admission.json`;
 
 /** The file with the encryption keys, which is among the PKI files that masters share. */
 export const ENCRYPTION_FILE = 'slipway-encryption.yaml';
-export const ENCRYPTION_FLAG = 'encryption-provider-config';
-
-export interface Flag {
-  name: string;
-  value: string;
-}
 
 type Component = 'apiServer' | 'controllerManager' | 'scheduler';
-
-export function flagsIn(extraArgs: unknown): Flag[] {
-  return Array.isArray(extraArgs) ? (extraArgs as Flag[]).filter(Boolean) : [];
-}
 
 function givenFlags({ clusterConfiguration }: KubernetesSpec['kubeadm'], component: Component): string[] {
   const { extraArgs } = (clusterConfiguration[component] ?? {}) as { extraArgs?: unknown };

@@ -1,6 +1,6 @@
 import stableJson from 'fast-json-stable-stringify';
-import { ENCRYPTION_FLAG, flagsIn } from '../kubernetes/control-plane-defaults';
 import type { ClusterSpec } from './cluster-spec';
+import { ENCRYPTION_FLAG, flagsIn } from './kubeadm-flags';
 import { peerName } from './network';
 import type { PeeringSpec } from './network-schema';
 import type { ProviderRecord } from './provider-section';
