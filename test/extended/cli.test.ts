@@ -1,5 +1,5 @@
 import { Client, Connection } from '@temporalio/client';
-import { lastingPort } from '../../src/cli/dev/ports';
+import { lastingPort } from '../../src/cli/local/ports';
 import { Slipway } from '../../src/client';
 import { useStage } from '../scenarios/harness/stage';
 import { recordFor } from '../support/fixtures';

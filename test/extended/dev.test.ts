@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { stringify } from 'yaml';
-import { lastingPort } from '../../src/cli/dev/ports';
+import { lastingPort } from '../../src/cli/local/ports';
 import { runDev } from '../support/dev';
 import { eventually } from '../support/eventually';
 import { specInput } from '../support/fixtures';

@@ -3,8 +3,8 @@ import { mkdtempSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { parse } from 'yaml';
-import { lastingPort } from '../../src/cli/dev/ports';
-import { temporalCli } from '../../src/cli/dev/temporal';
+import { lastingPort } from '../../src/cli/local/ports';
+import { temporalCli } from '../../src/cli/local/temporal';
 import { startSimulator } from '../../src/simulator';
 import { afterAzLogin } from '../support/az';
 import { eventually } from '../support/eventually';

@@ -4,7 +4,7 @@ import path from 'node:path';
 import { Client } from '@temporalio/client';
 import { temporal } from '@temporalio/proto';
 import { DefaultLogger } from '@temporalio/worker';
-import { lastingPort } from '../../src/cli/dev/ports';
+import { lastingPort } from '../../src/cli/local/ports';
 import { keyFileCodec, readSpecFile } from '../../src/client';
 import { WORKFLOW_FORMAT } from '../../src/model/operation/checkpoint';
 import { SEARCH_ATTRIBUTES } from '../../src/model/status/temporal-ui';

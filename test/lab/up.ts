@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { stringify } from 'yaml';
-import { interrupted } from '../../src/cli/dev/interrupt';
+import { interrupted } from '../../src/cli/local/interrupt';
 import { NEW } from '../scenarios/shared/world';
 import { CLI } from '../support/processes';
 import { startWorld } from './world';

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
-import { lastingPort } from '../../src/cli/dev/ports';
+import { lastingPort } from '../../src/cli/local/ports';
 import { eventually } from './eventually';
 import { kubernetesApi } from './kubernetes';
 import { CLI, guarded } from './processes';

@@ -2,8 +2,8 @@ import { cpSync, existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { backupEnvironment } from '../../src/cli/dev/backup-store';
-import { lastingPort } from '../../src/cli/dev/ports';
-import { startTemporal } from '../../src/cli/dev/temporal';
+import { lastingPort } from '../../src/cli/local/ports';
+import { startTemporal } from '../../src/cli/local/temporal';
 import { Slipway } from '../../src/client';
 import { startSimulator } from '../../src/simulator/simulator';
 import { CLI, startCli } from './processes';

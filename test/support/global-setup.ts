@@ -1,4 +1,4 @@
-import { temporalCli } from '../../src/cli/dev/temporal';
+import { temporalCli } from '../../src/cli/local/temporal';
 
 // Once, before test files that run side by side, or processes with another HOME, could each begin to install it.
 export default async function installTemporal() {

@@ -64,6 +64,11 @@ export async function startServiceController(world, api, cluster) {
   const poolsOf = (nic) =>
     nic.body.properties.ipConfigurations[0].properties.loadBalancerBackendAddressPools ?? [];
   const isMember = (nic) => poolsOf(nic).some((each) => each.id === pool.id);
+  // The real one never takes a VM out that is in an availability set.
+  const isStuck = (nic) =>
+    isMember(nic) &&
+    world.ofType('virtualMachines').find((vm) => `${vm.name}-nic` === nic.name)?.body.properties
+      .availabilitySet;
   async function sync() {
     // A request to a master that has just gone is never answered.
     const nodes = await Promise.race([api.list('nodes'), sleep(PERIOD_MS)]);
@@ -75,6 +80,7 @@ export async function startServiceController(world, api, cluster) {
         (nic) =>
           nic.body.properties.provisioningState === 'Succeeded' && wanted.has(nic.name) !== isMember(nic),
       )
+      .filter((nic) => !isStuck(nic))
       .map((nic) => {
         const changed = structuredClone(nic.body);
         changed.properties.ipConfigurations[0].properties.loadBalancerBackendAddressPools = isMember(nic)

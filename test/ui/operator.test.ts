@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { lastingPort } from '../../src/cli/dev/ports';
+import { lastingPort } from '../../src/cli/local/ports';
 import { runDev } from '../support/dev';
 import { PASTED } from '../support/ui-manual';
 import { openUi } from './temporal-ui';

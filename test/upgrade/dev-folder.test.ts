@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { lastingPort } from '../../src/cli/dev/ports';
+import { lastingPort } from '../../src/cli/local/ports';
 import { clusterSpec, NAME } from '../scenarios/harness/clusters';
 import { runDev } from '../support/dev';
 import { eventually } from '../support/eventually';

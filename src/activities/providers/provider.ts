@@ -35,7 +35,11 @@ export interface Provider extends Machines, Infrastructure, OwnerMarks {
   /** Absent if the provider has no load balancer in front of the API servers. */
   apiBalancer?: { setServing(master: string, isServing: boolean): Promise<void> };
   /** The load balancers that Kubernetes has made for Services. Absent if the provider has no such thing. */
-  listBackendPools?(): Promise<BackendPool[]>;
+  serviceBalancers?: {
+    list(): Promise<BackendPool[]>;
+    /** Takes an excluded node out of them, if it is one that the cloud controller would leave there. */
+    takeOut(node: string): Promise<void>;
+  };
   /** Absent if the provider does not route the pods' traffic. */
   podRoutes?: {
     add(node: string, to: { podCidr: string; address: string }): Promise<void>;

@@ -51,6 +51,10 @@ export class Remembered<T> {
     result.catch(() => this.reads.delete(key));
     return result;
   }
+
+  set(key: string, value: T): void {
+    this.reads.set(key, { result: Promise.resolve(value), until: Date.now() + this.lifetimeMs });
+  }
 }
 
 export const CONCURRENT_READS = 10;

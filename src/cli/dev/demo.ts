@@ -8,11 +8,11 @@ import { DEFAULT_TASK_QUEUE } from '../../model/changes/requests';
 import { SlipwayError } from '../../model/common/errors';
 import { follow, reminderLines } from '../follow';
 import { describeStatus } from '../inspection';
-import { interrupted } from './interrupt';
+import { interrupted } from '../local/interrupt';
 import type { StackOptions } from './options';
 import { withStack } from './stack';
 import type { Stack } from './stack';
-import type { WorkerProcess } from './worker-process';
+import type { WorkerProcess } from '../local/worker-process';
 
 const TARGET = '1.36.4';
 const POLL_MS = 200;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { quote } from 'shell-quote';
 import { isPolled } from '../../client/connection';
 import { DEFAULT_TASK_QUEUE } from '../../model/changes/requests';
-import { interrupted } from './interrupt';
+import { interrupted } from '../local/interrupt';
 import type { StackOptions } from './options';
 import { withStack } from './stack';
 

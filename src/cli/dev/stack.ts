@@ -8,13 +8,12 @@ import { DEFAULT_TASK_QUEUE } from '../../model/changes/requests';
 import { startSimulator } from '../../simulator';
 import type { Simulator } from '../../simulator';
 import { backupEnvironment } from './backup-store';
-import { UI_PORT_OFFSET } from './options';
 import type { StackOptions } from './options';
-import { assertFree, assertPortsFree, lastingPort } from './ports';
+import { assertFree, assertPortsFree, lastingPort, UI_PORT_OFFSET } from '../local/ports';
 import { loadState, stateSaver } from './saved-state';
-import { startTemporal } from './temporal';
-import { spawnWorker } from './worker-process';
-import type { WorkerProcess } from './worker-process';
+import { startTemporal } from '../local/temporal';
+import { spawnWorker } from '../local/worker-process';
+import type { WorkerProcess } from '../local/worker-process';
 
 const SAVE_EVERY_MS = 1000;
 const FAULT_POLL_MS = 200;

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { withPortOptions } from '../dev/options';
+import { withPortOptions } from '../local/ports';
 import { defaultServeFolder } from './folder';
 import type { ServeOptions } from './serve';
 

@@ -1,3 +1,4 @@
+import { withLackingMarked } from '../cluster/added-identity';
 import { absentMachine, isKeptOff, slotCount } from '../cluster/node';
 import type { NodeState, Observation } from '../cluster/node';
 import type { OwnerMark } from '../cluster/owner';
@@ -83,6 +84,7 @@ export function adopted(
   };
   for (const pool of poolsOf(spec))
     record.pools[pool.name] = poolAsBuilt(record, spec, pool, vms, evidence.catalogue, idOf);
+  record.pools = withLackingMarked(record.pools, vms);
 
   // If nodes differ from their pool's template, record a cancelled upgrade, so that the next apply replaces them.
   const aim = { kubeadm: kubernetes?.kubeadm };

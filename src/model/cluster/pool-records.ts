@@ -3,6 +3,7 @@ import { oldest } from '../common/versions';
 import type { ClusterSpec, Pool } from '../spec/cluster-spec';
 import { allowedZones, exactImage, hasIdentity, imageOf, isSameImage } from '../spec/provider-section';
 import { sizingOf } from '../spec/sizing';
+import { withIdentityMark } from './added-identity';
 import { kubernetesOf, settledVersion } from './record';
 import type { ClusterRecord, PoolRecord } from './record';
 import { templateFor } from './template';
@@ -96,7 +97,8 @@ export function addedPool(
     kubernetesOf(record).version,
     pool.version ?? spec.kubernetes.version,
   ];
-  return poolRecordFor(spec, pool, catalogue, { version: versions && oldest(versions) });
+  const version = versions && oldest(versions);
+  return withIdentityMark(record, spec, poolRecordFor(spec, pool, catalogue, { version }));
 }
 
 export function withoutPools(

@@ -8,6 +8,7 @@ import unset from 'lodash/unset';
 import { z } from 'zod';
 import { attempt, invalid } from '../common/parse';
 import type { Problem } from '../common/parse';
+import { isNamedAsRestricted } from '../providers/azure/sizes';
 import { givenSpec } from '../spec/defaults';
 import type { WrittenSpec } from '../spec/schema';
 import { fromAksEngine } from './aks-engine';
@@ -32,9 +33,6 @@ const MAX_ROUNDS = 10;
  * @see https://learn.microsoft.com/en-us/azure/virtual-machines/vm-naming-conventions
  */
 const STANDARD_DISKS_ONLY = /^Standard_[A-Z]*[A-RT-Z][\d-]+[a-rt-z]*(_|$)/;
-
-/** The common sizes of the series that Azure has closed to new subscriptions. */
-const CLOSED_SERIES = /^Standard_(DS?\d+(_v2)?|[DE]\d+s?_v3|F\d+s?(_v2)?|B\d+[lm]?s|A\d+m?_v2)$/i;
 
 /** Builds a spec for a successor to the cluster in another tool's file. Omissions are listed in `reading.notes`. */
 export function importSpec(documents: unknown[], settings: Setting[], reading: ImportContext): Draft {
@@ -90,7 +88,7 @@ export function importSpec(documents: unknown[], settings: Setting[], reading: I
     notes.push(
       `Size ${size} is kept, but create will refuse it if it takes no Premium SSD. Its sibling with an "s", such as Standard_D2s_v5, does`,
     );
-  for (const size of new Set(sizes.filter((each) => CLOSED_SERIES.test(each))))
+  for (const size of new Set(sizes.filter(isNamedAsRestricted)))
     notes.push(
       `Size ${size} is kept, but Azure gives no more quota for its series. slipway sizes lists others`,
     );

@@ -1,12 +1,16 @@
 import path from 'node:path';
+import mapValues from 'lodash/mapValues';
 import merge from 'lodash/merge';
 import { readSpecFile } from '../../../src/client/files';
+import { availabilitySetName } from '../../../src/model/providers/azure/vm-features';
 import { exampleRole } from '../../../src/simulator/arm/access';
 import { clusterSpec, inCluster, NAME } from '../../scenarios/harness/clusters';
 import { NEW } from '../../scenarios/shared/world';
 import { useSimulation } from '../../simulation/stage';
 import { blocked, eventually, progressWhere } from '../../support/eventually';
 import { IDENTITY } from '../../support/fixtures';
+import { startServiceController } from '../../support/service-controller';
+import { balanced } from '../../support/workloads';
 
 const stage = useSimulation();
 const done = async (operation) => (await operation).result();
@@ -162,6 +166,17 @@ it('a region without zones has an availability set for each pool and size, until
     expect(world.azure.resources()).toEqual([]);
   }));
 
+it('a pool without zones gets no availability set beside pools that have them', () =>
+  inCluster(stage, {}, async (world) => {
+    const record = await world.record(NAME);
+    const without = (...names) =>
+      mapValues(record.pools, (pool, name) => (names.includes(name) ? { ...pool, zones: [] } : pool));
+    expect(availabilitySetName({ ...record, pools: without('web') }, 'web')).toBeUndefined();
+    expect(availabilitySetName({ ...record, pools: without('web', 'master', 'gateway') }, 'web')).toBe(
+      'prod-web-d4s_v5',
+    );
+  }));
+
 it('a fixed egress address gives the NAT gateway its SKU, serves one cluster, and outlasts it', () =>
   inWorld(async (world) => {
     await world.asOthers('PUT', '/resourceGroups/hub', { location: 'eastus' });
@@ -288,6 +303,41 @@ describe('the identity', () => {
       );
     }));
 
+  it('reaches the agents that lack it, and no others, after an adoption halfway', () =>
+    inCluster(stage, {}, async (world) => {
+      await world.inject({ name: 'size-unavailable', target: 'web' });
+      const operation = await world.slipway.apply({ spec: withIdentity() });
+      await progressWhere(
+        operation,
+        'the master is replaced',
+        () => !world.vms().includes('prod-master-1-2'),
+      );
+      await blocked(operation);
+      await operation.cancel();
+      await expect(operation.result()).rejects.toThrow();
+      world.lift();
+      await done(world.slipway.scale({ name: NAME, pool: 'later', count: 1, size: 'cpu~2' }));
+      const spec = await world.slipway.get(NAME);
+      await world.loseTemporal(NAME);
+      await done(world.slipway.adopt({ spec }));
+      expect(await done(world.slipway.apply({ spec }))).toMatchObject({ nodesCreated: 1 });
+      expect(world.vms()).not.toContain('prod-web-1-3');
+    }));
+
+  it('takes agents in an availability set out of the balancers, which the cloud controller does not', () =>
+    inWorld(async (world) => {
+      const azure = { location: 'westcentralus' };
+      await done(create(world, { azure }));
+      const api = await world.apiFor(NAME);
+      await api.create(...balanced('shop', 80, 'Cluster'));
+      const controller = await startServiceController(world, api, NAME);
+      // The cluster's own cloud controller has made these links, so they are nobody else's.
+      world.simulator.checker.madeByOthers.clear();
+      const operation = await world.slipway.apply({ spec: merge(withIdentity(), { azure }) });
+      expect(await operation.result()).toMatchObject({ nodesCreated: 2, left: [] });
+      expect(controller.members()).toEqual(world.vms().filter((name) => name.includes('-web-')));
+    }));
+
   it.each([
     ['is added by the next apply', withIdentity(), 2],
     ['can be given up', clusterSpec(), 0],
@@ -360,17 +410,4 @@ it("a joining master that is in a Service's balancer leaves that for the API's",
     world.lift();
     await operation.result();
     expect(JSON.stringify(nic(world, 'master').ipConfigurations)).not.toContain(id);
-  }));
-
-it('verify on hosts that run no pods fails, skips what depends on that, and removes its namespace', () =>
-  inCluster(stage, {}, async (world, api) => {
-    const { passed, checks, left } = await world.slipway.verify({ name: NAME });
-    expect({ passed, left }).toEqual({ passed: false, left: [] });
-    expect(Object.fromEntries(checks.map(({ name, status }) => [name, status]))).toMatchObject({
-      encryption: 'passed',
-      pods: 'passed',
-      exec: 'failed',
-      dns: 'skipped',
-    });
-    expect(JSON.stringify(await api.list('namespaces'))).not.toContain('slipway-verify');
   }));

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
 import { backupEnvironment } from '../../../src/cli/dev/backup-store';
-import { startTemporal } from '../../../src/cli/dev/temporal';
+import { startTemporal } from '../../../src/cli/local/temporal';
 import { startSimulator } from '../../../src/simulator/simulator';
 import { inWorldOf, onceEach } from './lifetime';
 import { startMortalWorker } from './mortal-worker';

@@ -72,8 +72,12 @@ export async function leaveBalancers(
   }
   if (drain.forced) return 'open';
 
-  const verdict = hasLeftPools(name, (await cluster.provider.listBackendPools?.()) ?? []);
-  if (verdict !== 'open') return polled(cluster, verdict);
+  const { serviceBalancers } = cluster.provider;
+  const verdict = hasLeftPools(name, (await serviceBalancers?.list()) ?? []);
+  if (verdict !== 'open') {
+    await serviceBalancers?.takeOut(name);
+    return polled(cluster, verdict);
+  }
   // A balancer that the provider does not know of, such as MetalLB, can only be given time.
   const sinceMs = Date.now() - Date.parse(node?.metadata?.annotations?.[ANNOTATIONS.excluded] ?? '');
   const restMs = cluster.milliseconds(BALANCER_LAG) - sinceMs;
@@ -163,7 +167,7 @@ export async function closeConnections(cluster: ClusterContext, machine: Machine
 
 export async function enterBalancers(cluster: ClusterContext, machine: Machine): Promise<TimedVerdict> {
   if (!(await takesTraffic(cluster, machine))) return 'open';
-  const pools = (await cluster.provider.listBackendPools?.()) ?? [];
+  const pools = (await cluster.provider.serviceBalancers?.list()) ?? [];
   return polled(cluster, hasEnteredPools(cluster.name, machine, pools));
 }
 

@@ -11,27 +11,25 @@ import { newestImage } from '../../../model/spec/provider-section';
 import type { Azure } from './clients';
 import { azureList } from './errors';
 import { imageTraits, listImageVersions } from './images';
-import type { Clients } from './kinds';
 import { readClaims } from './login';
 import type { ResourceClient } from './resource-client';
 
-export function listSizes(
-  { compute }: Clients,
-  { azure }: ClusterSpec,
-  options = {},
-): Promise<ResourceSku[]> {
-  const filter = `location eq '${azure.location}'`;
-  return azureList('VM sizes', () => compute.resourceSkus.list({ ...options, filter }));
+type Home = Pick<ClusterRecord, 'subscriptionId' | 'spec'>;
+
+const sizesKey = ({ subscriptionId, spec }: Home): string => `${subscriptionId} ${spec.azure.location}`;
+
+/** Reads the region's sizes afresh, for whatever depends on their restrictions. */
+export async function listSizes(azure: Azure, home: Home, options = {}): Promise<ResourceSku[]> {
+  const { resourceSkus } = azure.in(home.subscriptionId).compute;
+  const filter = `location eq '${home.spec.azure.location}'`;
+  const skus = await azureList('VM sizes', () => resourceSkus.list({ ...options, filter }));
+  azure.sizes.set(sizesKey(home), skus);
+  return skus;
 }
 
-/** The list is megabytes long, so all that only needs the sizes' traits shares one reading. */
-export function rememberedSizes(
-  azure: Azure,
-  { subscriptionId, spec }: ClusterRecord,
-): Promise<ResourceSku[]> {
-  return azure.sizes.get(`${subscriptionId} ${spec.azure.location}`, () =>
-    listSizes(azure.in(subscriptionId), spec),
-  );
+/** The list is megabytes long, so all that only needs the sizes' traits uses the last reading. */
+export function rememberedSizes(azure: Azure, home: Home): Promise<ResourceSku[]> {
+  return azure.sizes.get(sizesKey(home), () => listSizes(azure, home));
 }
 
 export function listQuotas({ clients, options, record }: ResourceClient): Promise<Usage[]> {
@@ -50,7 +48,7 @@ async function readImage(
 }
 
 export async function readCatalogue(resources: ResourceClient, spec: ClusterSpec): Promise<Catalogue> {
-  const skus = await listSizes(resources.clients, spec, resources.options);
+  const skus = await listSizes(resources.azure, { ...resources.record, spec }, resources.options);
   // A misspelt location has no sizes. Listing its images would fail with a misleading error about providers.
   if (skus.length === 0) return catalogueOf({ skus, usages: [] }, [], {});
   const [usages, { versions, traits }] = await Promise.all([
@@ -63,7 +61,7 @@ export async function readCatalogue(resources: ResourceClient, spec: ClusterSpec
 export async function readSizeOffers(resources: ResourceClient): Promise<SizeOffers> {
   const { subscriptionId, spec } = resources.record;
   const { location } = spec.azure;
-  const skus = await listSizes(resources.clients, spec, resources.options);
+  const skus = await listSizes(resources.azure, resources.record, resources.options);
   if (skus.length === 0)
     throw new SlipwayError(
       'InvalidInput',

@@ -64,6 +64,7 @@ async function keepDisk(resources: Resources, ref: Ref<'disks'>, node: string): 
 
 export async function deleteInfrastructure(resources: Resources, deleteDisks: boolean): Promise<string[]> {
   const { record } = resources;
+  // The group's list can lack a set that was made a moment ago.
   await deleteUnusedAvailabilitySets(resources);
   const listed = await resources.listGroup();
   const { graph, kept } = workloadRemains(record, listed, deleteDisks);

@@ -41,7 +41,7 @@ import { deallocateVm, startVm } from './power';
 import { azurePreflight } from './preflight';
 import { pinHostKey, provisionMachine } from './provision';
 import { LIST_LAG_MS, Resources } from './resources';
-import { listBackendPools } from './service-balancers';
+import { listBackendPools, takeOutOfBackendPools } from './service-balancers';
 import { retag } from './tags';
 
 /** The provider that runs machines as Azure VMs, in a network that Slipway creates or that already exists. */
@@ -103,7 +103,10 @@ function providerOf(resources: Resources, marks: OwnerMarks): Provider {
     apiBalancer: spec.kubernetes && {
       setServing: (master, isServing) => setServing(resources, master, isServing),
     },
-    listBackendPools: () => listBackendPools(resources),
+    serviceBalancers: {
+      list: () => listBackendPools(resources),
+      takeOut: (node) => takeOutOfBackendPools(resources, node),
+    },
     podRoutes: routesPods(spec)
       ? {
           add: (node, to) => addPodRoute(resources, node, to),

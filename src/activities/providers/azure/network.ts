@@ -1,6 +1,7 @@
 import { knownApiAddress } from '../../../model/cluster/api-endpoint';
 import type { Amendment } from '../../../model/cluster/record';
 import { Blocked } from '../../../model/common/errors';
+import { isSame } from '../../../model/common/names';
 import { closed } from '../../../model/common/obstacle';
 import type { Resource } from '../../../model/providers/azure/graph';
 import {
@@ -8,6 +9,7 @@ import {
   internalBalancerOf,
   publicApiAddressOf,
 } from '../../../model/providers/azure/network/api-balancers';
+import { isServicePool, withBackendPools } from '../../../model/providers/azure/network/backend-pools';
 import { egressAddressOf } from '../../../model/providers/azure/network/nat-gateway';
 import { routeTableOf, securityGroupOf, vnetOf } from '../../../model/providers/azure/network/parts';
 import { peerOf } from '../../../model/providers/azure/network/peerings';
@@ -17,7 +19,6 @@ import { borrowedRangesOf } from '../../../model/providers/azure/network/subnets
 import { nicOf } from '../../../model/providers/azure/node-graph';
 import { conflicts } from '../../../model/providers/azure/preflight/conflicts';
 import type { ExistingNetwork } from '../../../model/providers/azure/preflight/conflicts';
-import { isOwnedByWorkloads } from '../../../model/providers/azure/tags';
 import { listMachines } from './machines';
 import type { Resources } from './resources';
 
@@ -105,19 +106,12 @@ export async function addPodRoute(
  * be behind only one balancer of each type, so a master that the cloud controller has taken for Services leaves those.
  */
 export async function setServing(resources: Resources, master: string, serving: boolean): Promise<void> {
-  const ours = apiBackendPools(resources.record);
-  const isOurs = ({ id }: { id?: string }): boolean =>
-    ours.some((pool) => pool.id.toLowerCase() === id?.toLowerCase());
-  const isDisplaced = ({ id = '' }: { id?: string }): boolean =>
-    serving && isOwnedByWorkloads(resources.record, 'loadBalancers', { name: id.split('/').at(-3) });
-  await resources.update(nicOf(master), (nic) => {
-    const [primary, ...others] = nic.ipConfigurations ?? [];
-    const pools = primary?.loadBalancerBackendAddressPools ?? [];
-    if (pools.filter(isOurs).length === (serving ? ours.length : 0)) return undefined;
-    const loadBalancerBackendAddressPools = [
-      ...pools.filter((pool) => !isOurs(pool) && !isDisplaced(pool)),
-      ...(serving ? ours : []),
-    ];
-    return { ...nic, ipConfigurations: [{ ...primary, loadBalancerBackendAddressPools }, ...others] };
-  });
+  const { record } = resources;
+  const ours = apiBackendPools(record);
+  await resources.update(nicOf(master), (nic) =>
+    withBackendPools(nic, (pools) => {
+      const others = pools.filter(({ id }) => !ours.some((pool) => isSame(pool.id, id)));
+      return serving ? [...others.filter((pool) => !isServicePool(record, pool)), ...ours] : others;
+    }),
+  );
 }

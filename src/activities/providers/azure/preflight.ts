@@ -74,7 +74,7 @@ function askAzure(
   const { rolloutPlan, builds, nodes, drained, end } = scope;
   const replaced = nodes.filter(({ name }) => drained.has(name));
   const images = listImageVersions(resources, spec);
-  const sizes = listSizes(resources.clients, spec, resources.options);
+  const sizes = listSizes(resources.azure, record, resources.options);
   const usages = listQuotas(resources);
   const quotas = Promise.all([usages, sizes]).then((read) => quotaSupplies(end, replaced, ...read));
   const tableRef = routeTableOf(spec);

@@ -1,6 +1,7 @@
 import type { BackendPool } from '../../../model/kubernetes/service-balancers';
 import { refTo } from '../../../model/providers/azure/graph';
-import { nodeNameIn } from '../../../model/providers/azure/node-graph';
+import { isServicePool, withBackendPools } from '../../../model/providers/azure/network/backend-pools';
+import { nicOf, nodeNameIn, vmOf } from '../../../model/providers/azure/node-graph';
 import { cloudName } from '../../../model/providers/azure/tags';
 import type { Resources } from './resources';
 
@@ -25,3 +26,16 @@ export function listBackendPools(resources: Resources): Promise<BackendPool[]> {
 }
 
 const NEVER = new AbortController().signal;
+
+/**
+ * The cloud controller puts a VM that is in an availability set into its balancers, and never takes it out. A cluster
+ * has such agents while it gets its identity.
+ * @see https://github.com/kubernetes-sigs/cloud-provider-azure/blob/master/pkg/provider/azure_standard.go
+ */
+export async function takeOutOfBackendPools(resources: Resources, node: string): Promise<void> {
+  const { record } = resources;
+  if (!(await resources.get(vmOf(node)))?.availabilitySet) return;
+  await resources.update(nicOf(node), (nic) =>
+    withBackendPools(nic, (pools) => pools.filter((pool) => !isServicePool(record, pool))),
+  );
+}

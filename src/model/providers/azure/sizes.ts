@@ -99,6 +99,11 @@ export function isRestricted({ family = '' }: ResourceSku): boolean {
   return RESTRICTED_FAMILY.test(family);
 }
 
+/** The same for a size in a file, where Azure's list with its family is not at hand. It knows the common sizes. */
+export function isNamedAsRestricted(size: string): boolean {
+  return /^Standard_(DS?\d+(_v2)?|[DE]\d+s?_v3|F\d+s?(_v2)?|B\d+[lm]?s|A\d+m?_v2)$/i.test(size);
+}
+
 /** Only a VM of a restricted family shows that the subscription is old enough to have it. */
 export function mayBeClosed(sku: ResourceSku, usages: Usage[]): boolean {
   return isRestricted(sku) && !usageOf(usages, sku.family)?.currentValue;

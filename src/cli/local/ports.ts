@@ -1,8 +1,26 @@
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
+import type { Command } from 'commander';
 import { messageOf, SlipwayError } from '../../model/common/errors';
-import type { PortOptions } from './options';
+import { wholeNumber } from '../arguments';
+
+export const UI_PORT_OFFSET = 1000;
+
+export interface PortOptions {
+  port: number;
+  uiPort?: number;
+}
+
+export function withPortOptions(command: Command): Command {
+  return command
+    .option('--port <port>', "Temporal's port", wholeNumber(1, 65_535), 7233)
+    .option(
+      '--ui-port <port>',
+      "the port of Temporal's UI (default: 1000 above Temporal's)",
+      wholeNumber(1, 65_535),
+    );
+}
 
 /** Resolves to the reason why a port cannot be listened on, or to undefined if it can. */
 async function problemWith(port: number): Promise<string | undefined> {
