@@ -4,7 +4,8 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import merge from 'lodash/merge';
 import { parse, stringify } from 'yaml';
-import { temporalCli } from '../../src/cli/dev/temporal';
+import { temporalCli } from '../../src/cli/local/temporal';
+import { PROBE_IMAGE, probeDisk } from '../../src/model/verify/probes';
 import { NEW } from '../scenarios/shared/world';
 import { afterAzLogin } from '../support/az';
 import { eventually } from '../support/eventually';
@@ -135,10 +136,41 @@ it("verify names the kubelet's port when that is closed, and a Secret that is st
   await world.onHost(node('web'), `iptables -D ${rule}`);
 });
 
-it('verify names an image that cannot be pulled', async () => {
+it("the pod of verify's check of disks writes to a volume, here a local one", async () => {
+  const run = { name: 'prod', namespace: 'default', image: PROBE_IMAGE };
+  const { claim, pod } = probeDisk(run, 'local', []);
+  const volume = {
+    apiVersion: 'v1',
+    kind: 'PersistentVolume',
+    metadata: { name: 'local' },
+    spec: {
+      ...{ storageClassName: 'local', accessModes: ['ReadWriteOnce'], capacity: { storage: '1Gi' } },
+      local: { path: '/srv/disk' },
+      nodeAffinity: {
+        required: {
+          nodeSelectorTerms: [
+            { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node('web')] }] },
+          ],
+        },
+      },
+    },
+  };
+  await world.onHost(node('web'), 'mkdir -m 755 /srv/disk');
+  const list = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [volume, claim, pod] });
+  await kubectl(`create -f - <<'END'\n${list}\nEND`);
+  await kubectl("wait pod/disk --for='jsonpath={.status.phase}=Succeeded' --timeout 60s");
+  expect(await world.onHost(node('web'), 'cat /srv/disk/file')).toBe('kept');
+  await kubectl('delete pod/disk pvc/disk pv/local');
+});
+
+it('verify names a node that is not Ready, and an image that cannot be pulled', async () => {
+  await world.onHost(node('web'), 'systemctl stop kubelet');
+  await kubectl(`wait node/${node('web')} --for=condition=Ready=Unknown --timeout 120s`);
   expect(await verify('--image', 'registry.k8s.io/missing:1')).toMatchObject({
+    nodes: saying(new RegExp(`${node('web')} is not Ready.*slipway logs prod`)),
     pods: saying(/does not run on.*pull.*--image/s),
   });
+  await world.onHost(node('web'), 'systemctl start kubelet');
 });
 
 it('after kill -9, serve starts again with the cluster, which stops, starts and is deleted', async () => {
