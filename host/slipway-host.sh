@@ -11,6 +11,7 @@ readonly KEYS=/home/slipway/.ssh/authorized_keys
 readonly KUBE=/etc/kubernetes PKI=/etc/kubernetes/pki
 readonly SNAPSHOT=$STATE/snapshot.db KUBELET_PKI=/var/lib/kubelet/pki
 readonly ENCRYPTION=$PKI/slipway-encryption.yaml
+readonly LEDGER=$STATE/ledger
 readonly PROXY=/etc/slipway/proxy.env
 readonly CONTROL_PLANE='^(/usr/local/bin/)?kube-(apiserver|controller-manager|scheduler) '
 readonly SHARED_PKI=(ca.crt ca.key sa.pub sa.key front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key)
@@ -31,11 +32,14 @@ write_secret() {
 
 # The worker puts each part in place of its line, and sends the whole as one file.
 source parts/jobs.bash
+source parts/files.bash
 source parts/prepare.bash
 source parts/etcd-disk.bash
 source parts/scripts.bash
 source parts/access.bash
 source parts/kubeadm.bash
+source parts/update.bash
+source parts/patch.bash
 source parts/encryption.bash
 source parts/certificates.bash
 source parts/addons.bash
@@ -59,7 +63,7 @@ main() {
   input=$(cat)
   case $1 in
     ping) echo '{}' ;;
-    boot-id) printf '{"bootId":"%s"}\n' "$(</proc/sys/kernel/random/boot_id)" ;;
+    boot-id) printf '{"bootId":"%s"}\n' "$(boot_id)" ;;
     read-keys) printf '{"content":"%s"}\n' "$(base64 -w0 "$KEYS")" ;;
     write-keys)
       write_keys
@@ -94,6 +98,19 @@ main() {
       reset_join
       echo '{}'
       ;;
+    download-update) run_job download-update download_update 'none failed succeeded' ;;
+    update)
+      name=$(id_in_input)
+      run_job "update-$name" update 'none failed'
+      ;;
+    update-state)
+      name=$(id_in_input)
+      printf '{"state":"%s"}\n' "$(job_state "update-$name")"
+      ;;
+    download-patches) run_job download-patches download_patches 'none failed succeeded' ;;
+    pending-patches) pending_patches ;;
+    install-patches) run_job install-patches install_patches 'none failed succeeded' ;;
+    reboot) begin_reboot ;;
     store-version) run_job store-version store_version 'none failed succeeded' ;;
     store-settings) run_job store-settings store_settings 'none failed succeeded' ;;
     upgrade-addons) run_job upgrade-addons upgrade_addons 'none failed succeeded' ;;

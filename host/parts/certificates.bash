@@ -25,7 +25,7 @@ issue_kubelet_kubeconfig() {
 # Also replaces the kubelet's client certificate, which kubeadm does not renew and a kubelet cannot once expired.
 # https://kubernetes.io/docs/setup/production-environment/tools/kubeadm/troubleshooting-kubeadm/#kubelet-client-cert
 renew_certificates() {
-  local pem pid running=()
+  local pem running=()
   if [[ $(field 'has("config") | tostring') == true ]]; then
     field .config | write_secret "$SECRETS/$job.yaml"
     kubeadm certs renew all --config "$SECRETS/$job.yaml"
@@ -34,8 +34,7 @@ renew_certificates() {
   pem=$KUBELET_PKI/kubelet-client-$(date --utc +%F-%H-%M-%S).pem
   field .kubeletPem | write_secret "$pem"
   ln --symbolic --force "$pem" "$KUBELET_PKI/kubelet-client-current.pem"
-  for pid in "${running[@]}"; do kill -TERM "$pid" || true; done
-  for pid in "${running[@]}"; do timeout 120 tail --pid "$pid" --sleep-interval 0.2 --follow /dev/null; done
+  terminate "${running[@]}"
   # The restart also resets the kubelet's back-off for the pods that have been failing.
   systemctl restart kubelet
 }

@@ -19,8 +19,14 @@ await_job() {
   printf '{"name":"%s","state":"%s","log":"%s"}\n' "$1" "$(job_state "$1")" "$(tail -n 15 "$LOGS/$1.log" | base64 -w0)"
 }
 
-# run_job NAME FUNCTION STATES: starts the job if its state is one of STATES, then waits for it.
-run_job() {
+# Without jq, which a gateway lacks.
+id_in_input() {
+  [[ $input =~ \"id\":\"([a-z0-9-]+)\" ]] || fail "No ID was given."
+  echo "${BASH_REMATCH[1]}"
+}
+
+# start_job NAME FUNCTION STATES: starts the job if its state is one of STATES.
+start_job() {
   local name=$1 function=$2 start_when=$3
   (
     flock 9
@@ -32,13 +38,17 @@ run_job() {
         "$0" --job "$name" "$function"
     fi
   ) 9>"$SECRETS/$name.lock"
-  await_job "$name"
+}
+
+run_job() {
+  start_job "$@"
+  await_job "$1"
 }
 
 inside_job() {
   job=$1
   touch "$STATE/$job.started" && sync "$STATE"
-  trap 'rm -f "$SECRETS/$job".{json,yaml,conf}' EXIT
+  trap 'rm -f "$SECRETS/$job".{json,yaml,conf,tar,crash}' EXIT
   input=$(<"$SECRETS/$job.json")
   "$2"
   touch "$STATE/$job.done" && sync "$STATE"

@@ -23,14 +23,18 @@ restarts_of() {
   if [[ $log ]]; then basename "$log" .log; else echo -1; fi
 }
 
+own_api_server_is_ready() {
+  is_running kube-apiserver && kubectl --kubeconfig "$KUBE/admin.conf" --request-timeout 2s \
+    --server "https://$(field .ownApi.address):$(field .ownApi.port)" get --raw /readyz >/dev/null 2>&1
+}
+
 # Whether a component's dependency is up: etcd for the API server, and the API server for the others. Until it is,
 # the component is expected to exit.
 has_what_it_needs() {
   if [[ $1 == kube-apiserver ]]; then
     etcd_curl --max-time 2 --data '{"linearizable":true}' https://127.0.0.1:2379/v3/cluster/member/list
   else
-    is_running kube-apiserver && kubectl --kubeconfig "$KUBE/admin.conf" --request-timeout 2s \
-      --server "https://$(field .ownApi.address):$(field .ownApi.port)" get --raw /readyz
+    own_api_server_is_ready
   fi >/dev/null 2>&1
 }
 
@@ -88,6 +92,10 @@ keep_pods_from_host_only_endpoints() {
 # These come with the join and not with `prepare`, which an earlier release may have run.
 apply_node_defaults() {
   write_files
+  start_node_services
+}
+
+start_node_services() {
   load_sysctls
   keep_pods_from_host_only_endpoints
   systemctl daemon-reload

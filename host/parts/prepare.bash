@@ -18,21 +18,16 @@ update_package_lists() {
   fail "$said"
 }
 
-# A package keeps a configuration file that the spec has written.
+# A package keeps a configuration file that the spec has written. Ubuntu's needrestart would restart this very job.
+apt_get() {
+  with_proxy DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get -qq -o DPkg::Lock::Timeout=600 \
+    -o DPkg::Options::=--force-confold --no-install-recommends --no-remove "$@"
+}
+
 install_packages() {
   (($# > 0)) || return 0
   update_package_lists
-  with_proxy DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 -o DPkg::Options::=--force-confold \
-    --no-install-recommends --no-remove install "$@"
-}
-
-# Without jq, because apt may need the proxy, an authority or a source from these files to install that.
-write_files() {
-  local path mode content
-  { printf '%s' "$input" | grep -oE '\{"path":"[^"]+","mode":"[0-7]+","base64":"[^"]*"\}' || true; } |
-    while IFS='"' read -r _ _ _ path _ _ _ mode _ _ _ content _; do
-      printf '%s' "$content" | base64 -d | install -D -T -m "$mode" /dev/stdin "$path"
-    done
+  apt_get install "$@"
 }
 
 # Loads the files in the order of a boot, so that the spec's values win.
@@ -42,8 +37,6 @@ load_sysctls() {
     if [[ -e $file ]]; then sysctl --quiet --load "$file"; fi
   done
 }
-
-has_file_in() { [[ $input == *"{\"path\":\"$1/"* ]]; }
 
 # configure_host PROGRAM...: writes the spec's files, and installs these programs and the spec's packages.
 configure_host() {
@@ -86,6 +79,21 @@ download() {
     *) install -D -m 755 "$file" "$to" ;;
   esac
   rm "$file"
+}
+
+# download_programs [ROOT]
+download_programs() {
+  local index
+  for index in $(field '.downloads | keys[]'); do
+    download "$(field ".downloads[$index].url")" "$(field ".downloads[$index].checksumUrl")" "${1:-}$(field ".downloads[$index].to")"
+  done
+}
+
+choose_pause_image() {
+  local pause
+  field .kubeadmConfig | write_secret "$SECRETS/$job.yaml"
+  pause=$(kubeadm config images list --config "$SECRETS/$job.yaml" | grep '/pause:')
+  sed -i "s|@PAUSE_IMAGE@|$pause|" /etc/containerd/config.toml
 }
 
 configure_kernel() {
@@ -151,15 +159,11 @@ EOF
 }
 
 prepare() {
-  local index pause pods config=$SECRETS/$job.yaml
+  local pods
   configure_host jq curl openssl iptables conntrack
   configure_kernel
-  for index in $(field '.downloads | keys[]'); do
-    download "$(field ".downloads[$index].url")" "$(field ".downloads[$index].checksumUrl")" "$(field ".downloads[$index].to")"
-  done
-  field .kubeadmConfig | write_secret "$config"
-  pause=$(kubeadm config images list --config "$config" | grep '/pause:')
-  sed -i "s|@PAUSE_IMAGE@|$pause|" /etc/containerd/config.toml
+  download_programs
+  choose_pause_image
   mkdir -p "$KUBE/manifests"
   write_units
   if [[ $(query 'has("etcdDisk")') == true ]]; then mount_etcd_disk; fi
@@ -167,7 +171,7 @@ prepare() {
   # Pod traffic is masqueraded, because the NAT gateway accepts only source addresses from the subnet itself.
   pods=$(field .podCidr)
   keep_rule masquerade nat POSTROUTING -s "$pods" '!' -d "$pods" -j MASQUERADE
-  if [[ $(field '.controlPlane | tostring') == true ]]; then kubeadm config images pull --config "$config"; fi
+  if [[ $(field '.controlPlane | tostring') == true ]]; then kubeadm config images pull --config "$SECRETS/$job.yaml"; fi
 }
 
 prepare_plain() {

@@ -2,7 +2,7 @@ import type {
   ApplyRequest,
   CertificateRequest,
   ClusterAccess,
-  Replacement,
+  RolloutRequest,
   ScaleRequest,
   SizesInput,
 } from '../model/changes/requests';
@@ -50,6 +50,7 @@ import { Cluster, HeldCluster } from './reconcile/cluster';
 import type { Services } from './reconcile/cluster';
 import { clusterSteps } from './reconcile/cluster-steps';
 import type { Preview } from './reconcile/dry-run';
+import { inPlaceSteps } from './reconcile/in-place';
 import { nodeSteps } from './reconcile/nodes';
 import { planningSteps } from './reconcile/plan';
 import { regressionSteps } from './reconcile/regressions';
@@ -95,7 +96,7 @@ const WHOLE_CLUSTER_STEPS = {
   takeOwnership,
 };
 
-const NODE_STEPS = { ...nodeSteps, ...validationSteps, ...removalSteps };
+const NODE_STEPS = { ...nodeSteps, ...validationSteps, ...inPlaceSteps, ...removalSteps };
 
 export type LeasedActivities = Leased<typeof WHOLE_CLUSTER_STEPS> & Leased<typeof NODE_STEPS>;
 
@@ -109,7 +110,7 @@ export interface OpenActivities {
   lendLease: (lease: Lease, borrower: Holder) => Promise<boolean>;
   releaseLease: (release: Release) => Promise<void>;
   taskQueueOf: (cluster: string) => Promise<string | undefined>;
-  previewUpgrade: (request: Replacement) => Promise<Preview>;
+  previewUpgrade: (request: RolloutRequest) => Promise<Preview>;
   previewApply: (request: ApplyRequest) => Promise<Preview>;
   previewDelete: (cluster: string, deleteDisks: boolean) => Promise<Deletion>;
   checkWorker: (spec: WrittenSpec | null) => Promise<Checkup[]>;

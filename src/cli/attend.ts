@@ -89,7 +89,7 @@ function describeResult(result: OperationResult): string {
     return [
       type === 'renew'
         ? `The certificates of ${cluster} are renewed.`
-        : `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}.`,
+        : `The ${type} of ${cluster} succeeded. Nodes created: ${nodesCreated}, deleted: ${nodesDeleted}${result.nodesUpdated ? `, updated in place: ${result.nodesUpdated}` : ''}.`,
       ...(result.regressions ?? []).map(
         ({ workload, reason }) => `Workload ${workload} was healthy before, and is not now: ${reason}.`,
       ),

@@ -23,6 +23,7 @@ const EXAMPLES: Record<string, string[]> = {
   create: ['-f cluster.yaml', '-f cluster.yaml --id create-prod --exit-if-blocked -o json'],
   upgrade: ['prod --to 1.37 --dry-run', 'prod --to 1.37.3 --canary 1', 'prod --image latest --pool web'],
   rollback: ['prod --pool web'],
+  patch: ['prod', 'prod --pool web --reboot always --max-unavailable 25%'],
   scale: ['prod --pool web --count 6', 'prod --pool web --by -2', 'prod --remove prod-web-1-4'],
   apply: ['-f cluster.yaml --dry-run', '-f cluster.yaml --yes'],
   stop: ['prod'],

@@ -10,14 +10,16 @@ import { confirmApply, confirmingIfAsked, confirmLoss } from './confirmation';
 import { withSlipway } from './connect';
 import { reportingErrors } from './output';
 import {
+  patchInputOf,
   rollbackInputOf,
   skipCheckOption,
   skipChecksOf,
   upgradeInputOf,
+  withPatchOptions,
   withRollbackOptions,
   withUpgradeOptions,
 } from './replacement-options';
-import type { RollbackOptions, SkipOptions, UpgradeOptions } from './replacement-options';
+import type { PatchOptions, RollbackOptions, SkipOptions, UpgradeOptions } from './replacement-options';
 
 type Start = (slipway: Slipway) => Promise<OperationHandle>;
 
@@ -39,7 +41,7 @@ export function addOperationCommands(program: Command): void {
     );
 
   withUpgradeOptions(
-    operation('upgrade <name>', 'replace the masters, then the agents, with a newer Kubernetes or image'),
+    operation('upgrade <name>', 'take the masters, then the agents, to a newer Kubernetes or image'),
   ).action((name: string, options: RunOptions & UpgradeOptions) =>
     runConfirmed(name, options, (slipway, confirm) =>
       slipway.upgrade({ ...upgradeInputOf(name, options), confirm }, options),
@@ -50,6 +52,12 @@ export function addOperationCommands(program: Command): void {
     operation('rollback <name>', 'return pools to what they were before the last upgrade'),
   ).action((name: string, options: RunOptions & RollbackOptions) =>
     run(name, options, () => (slipway) => slipway.rollback(rollbackInputOf(name, options), options)),
+  );
+
+  withPatchOptions(
+    operation('patch <name>', "install each node's newest system packages, and reboot it if needed"),
+  ).action((name: string, options: RunOptions & PatchOptions) =>
+    run(name, options, () => (slipway) => slipway.patch(patchInputOf(name, options), options)),
   );
 
   operation('scale <name>', 'add nodes to a pool, or remove some')

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
 import type { Command } from 'commander';
-import type { RollbackInput, UpgradeInput } from '../client';
+import type { PatchInput, RollbackInput, UpgradeInput } from '../client';
 import { CHECKS } from '../model/common/checks';
 import { list, wholeNumber } from './arguments';
 
@@ -30,6 +30,10 @@ export interface UpgradeOptions
     Pick<UpgradeInput, 'via' | 'image' | 'etcd' | 'controlPlaneOnly' | 'replaceAll' | 'force'> {
   to?: string;
   upgradeVersion?: string;
+  node?: string[];
+}
+
+export interface PatchOptions extends RollbackOptions, Pick<PatchInput, 'reboot'> {
   node?: string[];
 }
 
@@ -75,9 +79,27 @@ export function withUpgradeOptions(command: Command): Command {
   );
 }
 
+export function withPatchOptions(command: Command): Command {
+  return withRolloutOptions(
+    command
+      .option('--node <node>', 'patch just this node', list)
+      .option('--reboot <policy>', 'ifNeeded, the default, always or never'),
+  );
+}
+
 export function withRollbackOptions(command: Command): Command {
   const inMinutes = (flag: string, same: string, key: string): Option =>
     new Option(`${flag} <minutes>`, `the same as ${same}, in minutes`).argParser(minutes).conflicts(key);
+  return withRolloutOptions(command)
+    .option('--strategy <strategy>', 'replace, or inPlace to keep the nodes and their data')
+    .option('--max-surge <amount>', 'spare agents in each pool, such as 2 or 33%')
+    .option('--master-surge <count>', '1 to make a spare master first, 0 to delete first')
+    .option('--local-data <policy>', "delete or block, for volumes and hostPath folders on a node's disk")
+    .addOption(inMinutes('--vm-timeout', '--step-timeout', 'stepTimeout'))
+    .addOption(inMinutes('--cordon-drain-timeout', '--drain-timeout', 'drainTimeout'));
+}
+
+function withRolloutOptions(command: Command): Command {
   return command
     .option('--pool <pool>', 'only this pool, which may be master or gateway', list)
     .option('--dry-run', 'show the plan and the checks, and change nothing')
@@ -88,11 +110,9 @@ export function withRollbackOptions(command: Command): Command {
       'sliding, the default, or batches, where each batch waits for the previous one',
     )
     .optionsGroup("Rollout settings, for this run in place of the spec's:")
-    .option('--max-surge <amount>', 'spare agents in each pool, such as 2 or 33%')
     .option('--max-unavailable <amount>', 'agents that may be out of service in each pool')
-    .option('--canary <count>', 'pause after this many new agents in each pool')
-    .option('--master-surge <count>', '1 to make a spare master first, 0 to delete first')
-    .option('--master-canary <count>', 'pause after this many new masters')
+    .option('--canary <count>', 'pause after this many agents in each pool')
+    .option('--master-canary <count>', 'pause after this many masters')
     .option(
       '--health-gate <workload>',
       '[NAMESPACE/]KIND/NAME, which must be available before each node is touched',
@@ -111,10 +131,7 @@ export function withRollbackOptions(command: Command): Command {
     )
     .option('--no-protect-workloads', 'evict last ready replicas, and do not wait for moved workloads')
     .option('--empty-dir <policy>', 'delete or block, for pods with emptyDir data')
-    .option('--bare-pods <policy>', 'delete or block, for pods without a controller')
-    .option('--local-data <policy>', "delete or block, for volumes and hostPath folders on a node's disk")
-    .addOption(inMinutes('--vm-timeout', '--step-timeout', 'stepTimeout'))
-    .addOption(inMinutes('--cordon-drain-timeout', '--drain-timeout', 'drainTimeout'));
+    .option('--bare-pods <policy>', 'delete or block, for pods without a controller');
 }
 
 export function rollbackInputOf(name: string, options: RollbackOptions): RollbackInput {
@@ -128,6 +145,7 @@ export function rollbackInputOf(name: string, options: RollbackOptions): Rollbac
     schedule: options.schedule,
     rollout: {
       ...{ maxSurge, maxUnavailable, canary, soak, volumeTimeout, emptyDir, barePods, localData },
+      strategy: options.strategy,
       connectionTimeout: options.connectionTimeout,
       // The parser makes this true if the flag is absent, which must not override the spec.
       protectWorkloads: options.protectWorkloads && undefined,
@@ -137,6 +155,10 @@ export function rollbackInputOf(name: string, options: RollbackOptions): Rollbac
     },
     masterRollout: { maxSurge: options.masterSurge, canary: options.masterCanary },
   };
+}
+
+export function patchInputOf(name: string, options: PatchOptions): PatchInput {
+  return { ...rollbackInputOf(name, options), nodes: options.node, reboot: options.reboot };
 }
 
 export function upgradeInputOf(name: string, options: UpgradeOptions): UpgradeInput {

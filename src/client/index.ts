@@ -39,6 +39,7 @@ export type {
   DoctorInput,
   ForceInput,
   NameInput,
+  PatchInput,
   RestoreInput,
   RollbackInput,
   ScaleInput,

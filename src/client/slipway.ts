@@ -12,6 +12,7 @@ import {
   deployInput,
   doctorInput,
   nameInput,
+  patchInput,
   restoreInput,
   revokeInput,
   rollbackInput,
@@ -31,6 +32,7 @@ import type {
   DeployInput,
   DoctorInput,
   NameInput,
+  PatchInput,
   RestoreInput,
   RollbackInput,
   ScaleInput,
@@ -121,6 +123,10 @@ export class Slipway {
 
   async upgrade(input: UpgradeInput, options?: StartOptions): Promise<OperationHandle> {
     return this.begin('upgrade', parse(upgradeInput, input, 'The input').name, input, options);
+  }
+
+  async patch(input: PatchInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('patch', parse(patchInput, input, 'The input').name, input, options);
   }
 
   async rollback(input: RollbackInput, options?: StartOptions): Promise<OperationHandle> {

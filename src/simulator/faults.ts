@@ -37,7 +37,11 @@ export const FAULTS = {
     "Applying an add-on fails, and its log quotes the values. A target can also be the add-on's name",
   'join-fails': 'kubeadm fails, after `step` (member) for a master',
   'join-stalls': 'kubeadm stands still, after `step` (member) for a master',
-  'api-server-crashes': "A new master's etcd member votes, and its API server never starts",
+  'update-stalls':
+    "An update in place stands still after `step` (member), when a master's etcd member is down",
+  'reboot-hangs': 'A host does not come back from a reboot',
+  'api-server-crashes':
+    "A master's new API server never starts. If the master is new, its etcd member already votes",
   'kubelet-down': "A host's kubelet stops, so that its Node turns NotReady",
   'etcd-down': "A master's etcd member stops, and its API server with it",
   'pods-crash': 'The pods on a node do not become ready. A target can also be NAMESPACE-NODE',
@@ -87,6 +91,8 @@ const CONDITIONS: FaultName[] = [
   'provider-unregistered',
   'lists-lag',
   'join-stalls',
+  'update-stalls',
+  'reboot-hangs',
   'kubelet-down',
   'etcd-down',
   'pods-crash',
@@ -99,7 +105,7 @@ const CONDITIONS: FaultName[] = [
 const TAKEN_BY = {
   times: Object.keys(FAULTS).filter((name) => !CONDITIONS.includes(name as FaultName)),
   seconds: ['throttled', 'nic-reserved', 'lists-lag'],
-  step: ['join-fails', 'join-stalls'],
+  step: ['join-fails', 'join-stalls', 'update-stalls'],
 };
 
 export const lastingFault = z.enum(Object.keys(FAULTS) as FaultName[]);

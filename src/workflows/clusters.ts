@@ -4,6 +4,7 @@ export { backupCluster, clusterBackups } from './backups';
 export { createCluster } from './create-cluster';
 export { defragmentEtcd } from './defragment-etcd';
 export { deleteCluster } from './delete-cluster';
+export { patchCluster } from './patch-cluster';
 export { renewCertificates } from './renew-certificates';
 export { restoreCluster } from './restore-cluster';
 export { rotateEncryptionKey } from './rotate-encryption-key';

@@ -6,11 +6,13 @@ export {
   createNode,
   deleteNode,
   discardNode,
+  patchNode,
   prepareNode,
   renewNode,
   reinstateNode,
   startNode,
   stopNode,
+  updateNode,
   validateNode,
 } from './nodes';
 

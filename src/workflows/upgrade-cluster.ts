@@ -1,5 +1,5 @@
 import { rollbackInput, upgradeInput } from '../model/changes/requests';
-import type { Replacement, RollbackInput, UpgradeInput } from '../model/changes/requests';
+import type { RolloutRequest, RollbackInput, UpgradeInput } from '../model/changes/requests';
 import { isHop, poolsOn } from '../model/changes/upgrade/plan';
 import type { RolloutPlan } from '../model/changes/upgrade/plan';
 import type { OperationResult } from '../model/operation/progress';
@@ -30,7 +30,7 @@ export async function rollbackCluster(
   return replaceNodes({ type: 'rollback', ...checked(rollbackInput, input) }, [input, carried]);
 }
 
-function replaceNodes(request: Replacement, args: Runbook['args']): Promise<OperationResult> {
+function replaceNodes(request: RolloutRequest, args: Runbook['args']): Promise<OperationResult> {
   const { type, name, dryRun, skipChecks } = request;
   return operate({
     type,

@@ -1,5 +1,6 @@
 import { useStage } from '../scenarios/harness/stage';
 import { deleteFirstScenario } from '../scenarios/shared/delete-first';
+import { inPlaceScenario } from '../scenarios/shared/in-place';
 import { interruptionsScenario } from '../scenarios/shared/interruptions';
 import { severalMinorsScenario } from '../scenarios/shared/several-minors';
 import { steeringScenario } from '../scenarios/shared/steering';
@@ -14,6 +15,7 @@ upgradeScenario(SIMULATOR);
 deleteFirstScenario(SIMULATOR);
 interruptionsScenario(SIMULATOR);
 severalMinorsScenario(SIMULATOR);
+inPlaceScenario(SIMULATOR);
 steeringScenario(SIMULATOR);
 unnoticedScenario(SIMULATOR);
 stuckScenario(SIMULATOR);

@@ -22,9 +22,10 @@ export const TRUE_REASONS = {
   'lists-lag': /still seems to be needed/,
   'reply-lost': OUT_OF_REACH,
   'run-command-fails': /run a command/,
-  'install-fails': /prepare failed .*Unable to fetch/s,
+  'install-fails': /(prepare|The download|The update|of packages) failed .*Unable to fetch/s,
+  'reboot-hangs': /may not have come back from a reboot/,
   'join-fails': /(init|join) failed .*context deadline exceeded/s,
-  'api-server-crashes': /kube-apiserver has exited.*a simulated crash/s,
+  'api-server-crashes': /kube-apiserver (has exited|keeps exiting).*a simulated crash/s,
   'strip-tags': anyOf(
     /lacks the (cluster's )?tags|(InUseSubnet|PublicIPAddress)CannotBeDeleted|BackendAddressPoolInUse/,
     OUT_OF_REACH,
@@ -73,7 +74,8 @@ const ON_HOSTS = [
   'cut-connections',
 ];
 const IN_DRAINS = ['pods-hang', 'eviction-refused', 'local-volume'];
-const ALL = Object.keys(TRUE_REASONS);
+const ALL = Object.keys(TRUE_REASONS).filter((name) => name !== 'reboot-hangs');
+const IN_PLACE = [...ANYWHERE, ...ON_HOSTS, ...IN_DRAINS, 'pods-crash', 'install-fails'];
 
 /** The faults that can strike an operation. An upgrade can meet any. */
 const MEETS = {
@@ -89,6 +91,9 @@ const MEETS = {
     'cut-connections',
     'commands-hang',
   ],
+  'upgrade-in-place': [...IN_PLACE, 'api-server-crashes'],
+  'upgrade-lone-in-place': [...IN_PLACE, 'api-server-crashes'],
+  patch: [...IN_PLACE, 'reboot-hangs'],
   delete: [...ANYWHERE, 'nic-reserved'],
 };
 
@@ -142,16 +147,20 @@ function disturbanceOf(operation) {
 
 /** An operation, and what befalls it once it has made `at` percent of its changes. */
 export const scripts = fc.noBias(
-  fc.constantFrom(...Object.keys(OPERATIONS)).chain((operation) =>
-    fc.record({
-      operation: fc.constant(operation),
-      disturbances: fc.array(disturbanceOf(operation), { minLength: 2, maxLength: 5 }),
-      whenBlocked: fc.constantFrom('fix', 'fix', 'cancel'),
-      timing: fc.record({
-        seed: fc.nat(999_999),
-        slowness: fc.constantFrom(0, 0, 0.05, 0.05, 0.05, 1),
-        historyFactor: fc.constantFrom(1, 1, 1, 40),
+  fc
+    .constantFrom(
+      ...Object.keys(OPERATIONS).filter((name) => name.match(process.env.SLIPWAY_TEST_OPERATION ?? '')),
+    )
+    .chain((operation) =>
+      fc.record({
+        operation: fc.constant(operation),
+        disturbances: fc.array(disturbanceOf(operation), { minLength: 2, maxLength: 5 }),
+        whenBlocked: fc.constantFrom('fix', 'fix', 'cancel'),
+        timing: fc.record({
+          seed: fc.nat(999_999),
+          slowness: fc.constantFrom(0, 0, 0.05, 0.05, 0.05, 1),
+          historyFactor: fc.constantFrom(1, 1, 1, 40),
+        }),
       }),
-    }),
-  ),
+    ),
 );

@@ -32,6 +32,9 @@ export const OPERATIONS = {
     only: /store-version|master join|etcd-remove|master DELETE virtualMachines|upgrade-addons/,
     start: (slipway) => slipway.upgrade({ name: NAME, version: '1.34', etcd: '3.5.26' }),
   },
+  'upgrade-in-place': { shape: { masters: 3, agents: 2, inPlace: true }, start: upgrade },
+  'upgrade-lone-in-place': { shape: { inPlace: true }, only: / master /, start: upgrade },
+  patch: { shape: { masters: 3 }, start: (slipway) => slipway.patch({ name: NAME }) },
   rollback: {
     shape: { maxSurge: 0 },
     before: reimage('web'),
@@ -301,7 +304,14 @@ export function undisturbedRun(stage, operation) {
 }
 
 /** These depend on which nodes were lost, and when. */
-export const PLACES = ['zones', 'topology.kubernetes.io/zone', 'slipway-replaces', 'slipway/replaces'];
+export const PLACES = [
+  'zones',
+  'topology.kubernetes.io/zone',
+  'slipway-replaces',
+  'slipway/replaces',
+  'slipway/template',
+  'slipway/version',
+];
 
 /** An adopt also forgets these. */
 export const FORGOTTEN = [...PLACES, 'previousTemplate', 'stopped'];

@@ -71,6 +71,10 @@ export const REGRESSIONS = {
     whenBlocked: 'cancel',
     timing: { slowness: 0.05 },
   },
+  'replaces a lost master before it goes on patching the others': {
+    operation: 'patch',
+    disturbances: [{ at: 12, fault: 'delete-vm', aim: 1 }],
+  },
   'replaces two dead gateways': {
     operation: 'upgrade-gateway',
     disturbances: [

@@ -39,6 +39,17 @@ hold /var/lib/dpkg/lock-frontend ${seconds}
 while dpkg --configure --pending 2>/dev/null; do sleep 0.2; done
 command -v conntrack >/dev/null || echo before the install`;
 
+/** Installs version 1 of a package, and offers version 2, which asks for a reboot as a kernel on Ubuntu does. */
+const PUBLISH_PATCH = `set -e; mkdir -p /srv/patches/fix/DEBIAN; cd /srv/patches
+printf '#!/bin/sh\\n[ -z "$2" ] || touch /run/reboot-required\\n' >fix/DEBIAN/postinst; chmod 755 fix/DEBIAN/postinst
+for version in 1 2; do
+  printf 'Package: fix\\nVersion: %s\\nArchitecture: all\\nMaintainer: lab\\nDescription: a patch\\n' $version >fix/DEBIAN/control
+  dpkg-deb --build fix fix$version.deb
+done
+dpkg --install fix1.deb
+{ cat fix/DEBIAN/control; echo "Filename: ./fix2.deb"; echo "Size: $(stat -c %s fix2.deb)"; echo "SHA256: $(sha256sum <fix2.deb | cut -c -64)"; } >Packages
+echo 'deb [trusted=yes] file:/srv/patches ./' >/etc/apt/sources.list.d/patches.list`;
+
 /** What scenarios read from real hosts and do to them, past Slipway. */
 export function labHosts(lab, vms) {
   const succeeds = async (host, script) => (await lab.exec(host, script)).code === 0;
@@ -53,6 +64,18 @@ export function labHosts(lab, vms) {
   return {
     hostLeftovers: () => lab.hostLeftovers(),
     isJoining: (host) => succeeds(host, 'systemctl is-active slipway-join'),
+    bootIdOf: (host) => text(host, 'cat /proc/sys/kernel/random/boot_id'),
+    publishPatch: () => Promise.all(vms().map((host) => text(host, PUBLISH_PATCH))),
+    isPatched: async (host) => (await text(host, "dpkg-query --show --showformat '${Version}' fix")) === '2',
+    /** Resolves while `kubeadm upgrade apply` runs on a master, or in the seconds for which an agent's new kubelet is watched. */
+    async untilUpdateRestarts(pool) {
+      const sign = pool === 'master' ? "pgrep -f '^kubeadm upgrade apply'" : "pgrep -xf 'sleep 3'";
+      const hosts = vms().filter((name) => name.includes(`-${pool}-`));
+      const isUnderWay = async () =>
+        (await Promise.all(hosts.map((host) => succeeds(host, sign)))).includes(true);
+      await eventually('an update runs', isUnderWay, 1_200_000);
+      return () => undefined;
+    },
     joinsBegun: (host) => output(host, "journalctl -u slipway-join | grep -c 'Started slipway-join'"),
     apiServerVersion: async (master) =>
       /\d+\.\d+\.\d+/.exec((await output(master, 'curl -sSfk https://127.0.0.1:6443/version')).gitVersion)[0],

@@ -60,7 +60,8 @@ async function main({ api, credentials, nodePort, target }) {
     };
   };
 
-  // The Service is entered through the tier that is not being replaced: agents first, then masters.
+  // The Service is entered through the tier that is not being replaced: agents first, then masters. Without a
+  // target, nodes are changed in place, and it is entered through all that are not cordoned.
   const reader = client();
   let entries = [];
   const findEntries = async () => {
@@ -70,7 +71,7 @@ async function main({ api, credentials, nodePort, target }) {
       status.nodeInfo.kubeletVersion.startsWith(`v${target}`),
     );
     entries = items
-      .filter((node) => masters.includes(node) === mastersDone)
+      .filter((node) => (target ? masters.includes(node) === mastersDone : !node.spec.unschedulable))
       // A node that has only just registered has no kube-proxy yet, and no balancer would send it calls.
       .filter(({ metadata }) => metadata.annotations['slipway/stage'] === 'valid')
       .map(({ status }) => status.addresses[0].address);

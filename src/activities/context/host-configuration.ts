@@ -43,8 +43,8 @@ function base64Of(text: string): string {
   return Buffer.from(text).toString('base64');
 }
 
-export function hostSecretChecks({ services }: ClusterContext, { builds }: PreflightScope): Checks {
-  const needs = builds.map(({ record, pool }) => ({ pool, names: secretsFor(record, pool) }));
+export function hostSecretChecks({ services }: ClusterContext, { installs }: PreflightScope): Checks {
+  const needs = installs.map(({ record, pool }) => ({ pool, names: secretsFor(record, pool) }));
   if (needs.every(({ names }) => names.length === 0)) return {};
   const lacking = needs.flatMap(({ pool, names }) =>
     missingSecrets(names, services.secrets).map((variable) => failed(...lacksSecret(pool, variable))),

@@ -1,7 +1,7 @@
 import type { Expiry } from '../../model/cluster/certificates';
 import type { ConditionReading } from '../../model/cluster/conditions';
 import type { EtcdSpace } from '../../model/cluster/etcd-space';
-import type { Machine, Membership, NodeRef } from '../../model/cluster/node';
+import type { InPlaceWork, Machine, Membership, NodeRef } from '../../model/cluster/node';
 import type { Checks, Finding } from '../../model/common/checks';
 import { SlipwayError } from '../../model/common/errors';
 import type { Obstacle, Verdict } from '../../model/common/obstacle';
@@ -17,6 +17,18 @@ import type { FlavorProfile } from '../../model/spec/flavor-profile';
 import type { NetworkPolicyMode } from '../../model/spec/network';
 import type { ClusterContext, LeasedContext } from '../context/cluster';
 import type { TimedVerdict, Watcher } from '../runtime/wait';
+
+/** The hooks for changing a node where it is. Without `suspend`, a node is not drained before it is patched. */
+export interface InPlaceHooks {
+  /** Fetches what `update` will need, while the node is still in service. */
+  download?(cluster: LeasedContext, machine: Machine): Promise<void>;
+  /** Marks a drained node as half changed, and stops the cluster relying on it. Throws if that cannot spare it. */
+  suspend?(cluster: LeasedContext, machine: Machine, work: InPlaceWork): Promise<void>;
+  /** Suspends a drained node, gives it its pool's software, and resumes it. `id` is the same for each attempt. */
+  update?(cluster: LeasedContext, machine: Machine, id: string): Promise<void>;
+  /** Undoes `suspend`. The node stays cordoned until it has been validated. */
+  resume?(cluster: LeasedContext, machine: Machine): Promise<void>;
+}
 
 /** A flavor's hooks for one node, in lifecycle order. All are optional, and each must be safe to run twice. */
 export interface NodeHooks {
@@ -35,6 +47,8 @@ export interface NodeHooks {
   validateRestarted?(cluster: LeasedContext, machine: Machine): Promise<Verdict>;
   /** Records that the node has passed validation. */
   accept?(cluster: LeasedContext, machine: Machine): Promise<void>;
+  /** Absent if nothing may interrupt a node but its removal. */
+  inPlace?: InPlaceHooks;
   certificates?(cluster: ClusterContext, machine: Machine): Promise<Expiry[]>;
   /** Renews the node's certificates, even if they have expired and the cluster does not answer. */
   renew?(cluster: LeasedContext, machine: Machine): Promise<void>;

@@ -3,6 +3,7 @@ import omit from 'lodash/omit';
 import pLimit from 'p-limit';
 import {
   assertChangeable,
+  assertPossibleInPlace,
   assertSameFlavor,
   changesTo,
   disturbsPods,
@@ -16,7 +17,7 @@ import type { RolloutPlan } from '../../model/changes/upgrade/plan';
 import { upgradeFor } from '../../model/changes/upgrade/request';
 import { currentSpec } from '../../model/cluster/current-spec';
 import { assertConfirmed, assertCreated, assertNotBeingRestored } from '../../model/cluster/guards';
-import { isFitMaster } from '../../model/cluster/node';
+import { mastersToAsk } from '../../model/cluster/node';
 import type { Machine, Observation } from '../../model/cluster/node';
 import { kubernetesOf } from '../../model/cluster/record';
 import { assertCanCarry } from '../../model/cluster/shared-parts';
@@ -58,6 +59,7 @@ export async function applyPlanFor(
   const spec = enforces ? withPolicy(completed, 'built-in') : completed;
   const changes = changesTo(record, spec);
   assertChangeable(record, changes);
+  assertPossibleInPlace(record, spec);
   assertFollowable(spec, current);
 
   const offline = Boolean(record.stopped);
@@ -129,7 +131,7 @@ export async function retagResources(cluster: HeldCluster, wanted: ClusterSpec):
   const { provider, record, flavor } = cluster;
   // The cloud controller goes first, or it would put the old tags back.
   if (provider.cloudProvider && !isDeepStrictEqual(tagsOf(record.spec), tagsOf(wanted))) {
-    const masters = (await observeReachable(cluster)).filter(isFitMaster);
+    const masters = mastersToAsk(await observeReachable(cluster));
     await flavor.reconfigureCloudController?.(
       cluster.with({ spec: withTags(record.spec, tagsOf(wanted)) }),
       masters,

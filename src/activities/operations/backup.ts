@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { parseBackupId } from '../../model/cluster/backups';
 import type { Backup } from '../../model/cluster/backups';
 import { assertCreated, assertNotBeingRestored, clusterStopped } from '../../model/cluster/guards';
-import { isFitMaster } from '../../model/cluster/node';
+import { mastersToAsk } from '../../model/cluster/node';
 import type { Machine } from '../../model/cluster/node';
 import { assertHasKubernetes } from '../../model/cluster/record';
 import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
@@ -41,7 +41,7 @@ async function capture(cluster: Cluster, id: string): Promise<void> {
   const { record, hosts } = cluster;
   const { nodes, unreachable } = await observe(cluster);
   // Use the newest master, because it is the last to be replaced. A list may not show its host key yet.
-  const master = nodes.findLast((node) => isFitMaster(node) && node.joinStage !== 'unjoined' && node.hostKey);
+  const master = mastersToAsk(nodes).findLast((node) => node.joinStage !== 'unjoined' && node.hostKey);
   if (!master) throw new Error(`No backup could be taken. ${unreachable?.reason ?? 'No master is healthy.'}`);
   const versions = nodes.flatMap(({ member, version }) => (member?.voting && version) || []);
   const kubernetesVersion = newest(versions) ?? assertHasKubernetes(record).version;

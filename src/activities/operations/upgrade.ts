@@ -1,15 +1,22 @@
-import type { Replacement } from '../../model/changes/requests';
+import { patchPlan } from '../../model/changes/patch';
+import type { RolloutRequest } from '../../model/changes/requests';
 import { hopFinished, mastersTakenBack, retargeted } from '../../model/changes/upgrade/amendments';
 import { crossesEtcdSeries } from '../../model/changes/upgrade/etcd-hops';
 import { kubernetesUpgradePlan, plainHostsPlan, versionsOnTheWay } from '../../model/changes/upgrade/forward';
 import type { Choices } from '../../model/changes/upgrade/forward';
-import { isHop, namedNodes, rolloutPoliciesFor, shortfallsOf } from '../../model/changes/upgrade/plan';
+import {
+  isHop,
+  namedNodes,
+  rolloutPoliciesFor,
+  shortfallsOf,
+  withStrategies,
+} from '../../model/changes/upgrade/plan';
 import type { RolloutPlan } from '../../model/changes/upgrade/plan';
 import { scopeOf, targetOf, upgradeFor } from '../../model/changes/upgrade/request';
 import { rollbackPlan } from '../../model/changes/upgrade/rollback';
 import { runningIn } from '../../model/changes/upgrade/skew';
-import { assertConfirmed, assertRunning } from '../../model/cluster/guards';
-import { isFitMaster } from '../../model/cluster/node';
+import { assertConfirmed, assertRunning, refusal } from '../../model/cluster/guards';
+import { mastersToAsk } from '../../model/cluster/node';
 import type { Machine, NodeState, Observation } from '../../model/cluster/node';
 import { kubernetesOf, leftOver } from '../../model/cluster/record';
 import type { Upgrade } from '../../model/cluster/record';
@@ -31,7 +38,7 @@ import { templateId } from '../runtime/template-id';
 /** Builds the rollout plan for a request, looking up any patch version or image left open. Changes nothing. */
 export async function planForRequest(
   cluster: Cluster,
-  request: Replacement,
+  request: RolloutRequest,
   observation: Observation,
   epoch: number,
   wasHandedOver = false,
@@ -39,19 +46,32 @@ export async function planForRequest(
   const { record } = cluster;
   assertRunning(record);
   const schedule = { poolConcurrency: request.poolConcurrency, inBatches: request.schedule === 'batches' };
+  if (request.type === 'patch') {
+    if (!cluster.flavor.nodes.inPlace)
+      throw refusal(
+        record,
+        `flavor ${record.spec.flavor} cannot undo a drain. Replace its hosts with slipway upgrade --image latest.`,
+      );
+    return {
+      ...patchPlan(record, request, observation.nodes),
+      ...schedule,
+      policies: rolloutPoliciesFor(record, request),
+    };
+  }
   if (request.type === 'rollback') {
     // A rollback skips canaries and health gates: the old templates have run before, and a failing health gate may
     // be the reason for the rollback.
     const policies = rolloutPoliciesFor(record, request, { canary: 0, healthGates: [] });
     const running = record.spec.kubernetes && runningIn(record, observation);
-    return { ...rollbackPlan(record, running, request.pools), ...schedule, policies };
+    const rolloutPlan = rollbackPlan(record, running, request.pools);
+    return { ...withStrategies({ ...record, rollouts: policies }, rolloutPlan), ...schedule, policies };
   }
 
   const policies = rolloutPoliciesFor(record, request);
   const upgrade = upgradeFor(record, targetOf(request), epoch, wasHandedOver);
   const scope = scopeOf(record, upgrade, observation.nodes);
   return {
-    ...(await forwardPlan(cluster, upgrade, observation, { scope })),
+    ...(await forwardPlan(cluster.with({ rollouts: policies }), upgrade, observation, { scope })),
     ...schedule,
     policies,
   };
@@ -72,24 +92,15 @@ export async function forwardPlan(
   const versions: string[] = [];
   for (const version of versionsOnTheWay(record, upgrade, scope, running))
     versions.push(isExact(version) ? version : await newestPatch(cluster, version));
-  const masters = observation.unreachable ? [] : observation.nodes.filter(isFitMaster);
+  const masters = observation.unreachable ? [] : mastersToAsk(observation.nodes);
   const etcd = crossesEtcdSeries(record, running, versions)
     ? await cluster.flavor.etcdVersion?.(cluster, masters)
     : undefined;
-  return kubernetesUpgradePlan(
-    record,
-    upgrade,
-    { ...running, etcd },
-    {
-      scope,
-      pins,
-      versions,
-      image: await chooseImage(),
-    },
-  );
+  const choices = { scope, pins, versions, image: await chooseImage() };
+  return withStrategies(record, kubernetesUpgradePlan(record, upgrade, { ...running, etcd }, choices));
 }
 
-export async function previewUpgrade(stored: Cluster, request: Replacement): Promise<Preview> {
+export async function previewUpgrade(stored: Cluster, request: RolloutRequest): Promise<Preview> {
   await stored.assertWriter();
   // Ignore another operation's request to scale, as a real run would.
   const cluster = stored.with(leftOver(stored.record));
@@ -102,14 +113,14 @@ export async function previewUpgrade(stored: Cluster, request: Replacement): Pro
 /** A run that an earlier release began was never asked about NetworkPolicy, and so leaves that as it is. */
 export async function planUpgrade(
   cluster: HeldCluster,
-  request: Replacement,
+  request: RolloutRequest,
   wasHandedOver: boolean,
 ): Promise<RolloutPlan> {
   const { record, name } = cluster;
   assertRunning(record);
   const observation = await observeAndNote(cluster);
   const planned = await planForRequest(cluster, request, observation, record.epoch, wasHandedOver);
-  if (wasHandedOver || request.type === 'rollback') return planned;
+  if (wasHandedOver || request.type !== 'upgrade') return planned;
   const { rolloutPlan, hazards } = await withPolicies(cluster, planned, observation);
   assertConfirmed(
     record,
@@ -127,7 +138,7 @@ async function withPolicies(
   { unreachable }: Observation,
 ): Promise<{ rolloutPlan: RolloutPlan; hazards: string[] }> {
   const { spec } = cluster.record;
-  const upgradesMasters = planned.rollouts.some(isHop) && !planned.isRollback && !namedNodes(planned);
+  const upgradesMasters = planned.rollouts.some(isHop) && planned.upgrade && !namedNodes(planned);
   if (!ignoresPolicies(spec) || !upgradesMasters || unreachable) return { rolloutPlan: planned, hazards: [] };
   const policies = (await cluster.flavor.networkPolicies?.(cluster)) ?? [];
   return {
@@ -138,6 +149,10 @@ async function withPolicies(
 
 export async function beginPlan(cluster: HeldCluster, { start }: RolloutPlan): Promise<void> {
   if (start) await cluster.amend(start);
+}
+
+export function setPolicies(cluster: HeldCluster, { policies = {} }: RolloutPlan): Promise<void> {
+  return cluster.amend({ rollouts: policies });
 }
 
 export async function storeSettings(cluster: HeldCluster, kubeadm: KubernetesSpec['kubeadm']): Promise<void> {
@@ -207,7 +222,7 @@ export async function abandonPlan(cluster: HeldCluster): Promise<void> {
  * @see https://kubernetes.io/releases/version-skew-policy/#kube-proxy
  */
 export function oldestFitMaster(nodes: NodeState[]): Machine {
-  const masters = nodes.filter(isFitMaster);
+  const masters = mastersToAsk(nodes);
   const version = oldest(masters.flatMap((master) => master.version ?? []));
   const master = masters.find((each) => each.version === version);
   if (!master) throw new Error('No master is healthy.');
@@ -216,7 +231,7 @@ export function oldestFitMaster(nodes: NodeState[]): Machine {
 
 function masterAtTarget(cluster: HeldCluster, nodes: NodeState[]): Machine {
   const { version } = kubernetesOf(cluster.record);
-  const master = nodes.find((node) => isFitMaster(node) && node.version === version);
+  const master = mastersToAsk(nodes).find((node) => node.version === version);
   if (!master) throw new Error(`No healthy master runs ${version}.`);
   return master;
 }
@@ -225,6 +240,7 @@ export const upgradeSteps = {
   planUpgrade,
   runPreflight,
   beginPlan,
+  setPolicies,
   storeSettings,
   beginRollout,
   finishHop,

@@ -72,7 +72,7 @@ interface Machines {
   /** Sets or removes one of a machine's annotations. `change` receives the current value. */
   annotate(
     node: string,
-    key: 'joinStage' | 'retirement' | 'version',
+    key: 'joinStage' | 'retirement' | 'version' | 'templateId' | 'etcdVersion',
     change: (value?: string) => string | undefined,
   ): Promise<void>;
   /** Reads and pins the SSH host key again, for a machine that has lost its pinned key. */

@@ -1,4 +1,4 @@
-import { isFitMaster } from '../../model/cluster/node';
+import { mastersToAsk } from '../../model/cluster/node';
 import type { Machine } from '../../model/cluster/node';
 import { oldestFirst } from '../../model/common/names';
 import { addonNames } from '../context/cluster';
@@ -8,7 +8,7 @@ import { observeReachable } from './observe';
 
 /** Always picks the same master, so that a retry finds the first attempt's job. */
 async function oldestMaster(cluster: HeldCluster): Promise<Machine> {
-  const [master] = (await observeReachable(cluster)).filter(isFitMaster).sort(oldestFirst);
+  const [master] = mastersToAsk(await observeReachable(cluster)).sort(oldestFirst);
   if (!master) throw new Error('No master is healthy.');
   return master;
 }

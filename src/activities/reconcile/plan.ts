@@ -61,6 +61,9 @@ async function nextSteps(
   const look = (): Promise<Observation> =>
     (isMachinesOnly(intent) ? observeMachines : observeAndNote)(cluster, nodesToReread, work);
   let observation = await look();
+  // A lone master or gateway takes the way to the cluster with it while it restarts. Its step has a limit of its own.
+  if (observation.unreachable && work.running.some(({ action }) => action === 'update' || action === 'patch'))
+    return { steps: [], waitingFor: observation.unreachable };
   if (await pinLostHostKeys(cluster, observation)) observation = await look();
   if (await tagLostVersions(cluster, observation)) observation = await look();
   if (cluster.record.lender)

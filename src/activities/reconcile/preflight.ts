@@ -124,7 +124,7 @@ function healthChecks({ rolloutPlan, nodes, unreachable }: PreflightScope): Chec
   if (rolloutPlan.rollouts.length === 0) return {};
   const pools = [MASTER_POOL, ...poolsOn(rolloutPlan)];
   const isTolerated = ({ name }: NodeState): boolean =>
-    rolloutPlan.isRollback ?? namedNodes(rolloutPlan)?.includes(name) ?? false;
+    rolloutPlan.isRollback ?? (rolloutPlan.patch?.nodes ?? namedNodes(rolloutPlan))?.includes(name) ?? false;
   return {
     'node-health': nodeHealth(
       { nodes: nodes.filter(({ pool }) => pools.includes(pool)), unreachable },

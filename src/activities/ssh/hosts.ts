@@ -157,7 +157,7 @@ export class Hosts {
   }
 
   /** Waits for a job that an earlier attempt may have left running. A host that does not answer is not waited for. */
-  awaitEarlierJob(machine: Machine, name: JobVerb, title: string): Promise<void> {
+  awaitEarlierJob(machine: Machine, name: string, title: string): Promise<void> {
     return untilJobEnds(machine, title, 0, () =>
       this.tryCall(machine, 'await-job', { name }, JOB_STATE_LIMIT_MS),
     );

@@ -5,6 +5,7 @@ import type { EtcdSpace } from '../../model/cluster/etcd-space';
 import type { Installation } from '../../model/kubernetes/addons';
 import type { Download } from '../../model/kubernetes/host-setup';
 import type { Capacity, HostOnlyEndpoint } from '../../model/kubernetes/node-defaults';
+import type { RebootPolicy } from '../../model/planner/intent';
 import type { ApiUse, ReleaseReport } from '../../model/preflight/releases';
 
 export function readHostFile(name: string): string {
@@ -52,6 +53,36 @@ export interface HostSetup {
 export interface NodeSetup {
   files: EncodedFile[];
   hostOnly: HostOnlyEndpoint[];
+}
+
+/** What a node fetches before it is drained for an update. */
+export interface UpdateDownload {
+  downloads: Download[];
+  kubeadmConfig: string;
+  controlPlane?: { etcdDataDir: string };
+}
+
+export interface Update extends HostSetup, NodeSetup, UpdateDownload {
+  /** An update of this ID that has succeeded is not run again. */
+  id: string;
+  /** The subcommand of `kubeadm upgrade`. */
+  command: 'apply' | 'node';
+  upgradeConfig: string;
+  ownApi?: OwnApi;
+  controlPlane?: {
+    etcdDataDir: string;
+    /** The EncryptionConfiguration, for a master of an earlier release, which has none. */
+    encryption: string;
+    corednsPatch: object[];
+    /** How long the API server may take to restart. */
+    timeoutSeconds: number;
+  };
+}
+
+/** A host reboots only once for each `id`. */
+interface RebootRequest {
+  id: string;
+  reboot: RebootPolicy;
 }
 
 type Nothing = Record<string, never>;
@@ -108,6 +139,14 @@ export interface Verbs {
   'join-state': { input: Nothing; output: { state: JobState } };
   'halt-join': { input: Nothing; output: Nothing };
   'reset-join': { input: { etcdDataDir: string }; output: Nothing };
+  'download-update': { input: UpdateDownload; output: JobResult };
+  update: { input: Update; output: JobResult };
+  'update-state': { input: Pick<Update, 'id'>; output: { state: JobState } };
+  'download-patches': { input: Nothing; output: JobResult };
+  'pending-patches': { input: RebootRequest; output: { hasPackages: boolean; needsReboot: boolean } };
+  'install-patches': { input: Nothing; output: JobResult };
+  /** Answers at once, with the ID of the boot that ends. */
+  reboot: { input: RebootRequest; output: { bootId: string } };
   'store-version': { input: { config: string; adminKubeconfig: string }; output: JobResult };
   'store-settings': { input: { config: string; withProxy: boolean }; output: JobResult };
   'upgrade-addons': {
@@ -177,6 +216,8 @@ export const READING_VERBS: string[] = [
   'boot-id',
   'read-keys',
   'join-state',
+  'update-state',
+  'pending-patches',
   'crashed-containers',
   'capacity',
   'missing-modules',
@@ -205,6 +246,7 @@ export const USUAL_LIMIT_SECONDS = 20;
 export const LIMIT_SECONDS: Record<string, number> = {
   'master-report': 60,
   'pod-exec': 40,
+  'pending-patches': 60,
   'halt-join': 100,
   'use-balancer': 100,
   'stop-control-plane': 150,
@@ -225,6 +267,10 @@ export type JobVerb =
   | 'join'
   | 'restore'
   | 'renew-certificates'
+  | 'download-update'
+  | 'update'
+  | 'download-patches'
+  | 'install-patches'
   | 'store-version'
   | 'store-settings'
   | 'upgrade-addons'

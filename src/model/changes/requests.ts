@@ -5,6 +5,7 @@ import { clusterName, poolName } from '../common/names';
 import { duration, milliseconds } from '../common/schema-fields';
 import { exactVersion, kubernetesVersion, targetVersion } from '../common/versions';
 import { ACCESS_ROLES } from '../kubernetes/access';
+import { REBOOT_POLICIES } from '../planner/intent';
 import { givenSpec } from '../spec/defaults';
 import { masterSettings, poolSettings } from '../spec/rollout-policy';
 import { location, machineSize, nodeCount } from '../spec/schema';
@@ -72,6 +73,13 @@ export const upgradeInput = z
     input.force ? { ...input, skipChecks: [...input.skipChecks, 'all' as const] } : input,
   );
 export const rollbackInput = z.strictObject(replacing);
+export const patchInput = z
+  .strictObject({
+    ...replacing,
+    nodes: nodeNames.optional(),
+    reboot: z.enum(REBOOT_POLICIES).default('ifNeeded'),
+  })
+  .refine(({ pools, nodes }) => !pools || !nodes, 'give only one of pools and nodes');
 export const scaleInput = z
   .strictObject({
     name: clusterName,
@@ -189,6 +197,7 @@ export const forceInput = z
 export type CreateInput = z.input<typeof createInput>;
 export type UpgradeInput = z.input<typeof upgradeInput>;
 export type RollbackInput = z.input<typeof rollbackInput>;
+export type PatchInput = z.input<typeof patchInput>;
 export type ScaleInput = z.input<typeof scaleInput>;
 export type StopInput = z.input<typeof stopInput>;
 export type DeleteInput = z.input<typeof deleteInput>;
@@ -206,13 +215,16 @@ export type RevokeInput = z.input<typeof revokeInput>;
 export type ForceInput = z.input<typeof forceInput>;
 
 export type UpgradeRequest = z.output<typeof upgradeInput>;
+export type PatchRequest = z.output<typeof patchInput>;
 export type CertificateRequest = z.output<typeof certificateInput>;
 export type ScaleRequest = z.output<typeof scaleInput>;
 export type ApplyRequest = z.output<typeof applyInput>;
 
-/** The request for an operation that replaces nodes, with defaults filled in. */
-export type Replacement =
-  ({ type: 'upgrade' } & UpgradeRequest) | ({ type: 'rollback' } & z.output<typeof rollbackInput>);
+/** The request for an operation that rolls through a cluster's nodes, with defaults filled in. */
+export type RolloutRequest =
+  | ({ type: 'upgrade' } & UpgradeRequest)
+  | ({ type: 'rollback' } & z.output<typeof rollbackInput>)
+  | ({ type: 'patch' } & PatchRequest);
 
 /** The parts of a kubeconfig that are not secret. */
 export interface ClusterAccess {

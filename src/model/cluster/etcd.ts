@@ -42,6 +42,23 @@ export function mayRemove(
   );
 }
 
+/** Whether etcd keeps its quorum while this member restarts. A lone member has none to keep. Nothing overrides the answer. */
+export function mayRestart(members: EtcdMember[], restarting: EtcdMember): Verdict {
+  const others = members.filter(({ id, voting }) => voting && id !== restarting.id);
+  const unhealthy = others.filter(({ healthy }) => !healthy).map(({ name }) => name);
+  if (unhealthy.length > 0)
+    return closed(
+      `${restarting.name} cannot be restarted while ${unhealthy.join(', ')} is unhealthy.`,
+      'Bring that master back, or stop its VM so that it is replaced first.',
+    );
+  return others.length === 1
+    ? closed(
+        `${restarting.name} is one of two voters, so etcd would lose its quorum while it restarts.`,
+        'Wait until etcd has an odd number of members.',
+      )
+    : 'open';
+}
+
 /**
  * An even number of voters tolerates no more failures than one voter fewer, and two of them may share a zone.
  * @see https://etcd.io/docs/v3.6/faq/#why-an-odd-number-of-cluster-members

@@ -2,6 +2,7 @@ export type OperationType =
   | 'create'
   | 'upgrade'
   | 'rollback'
+  | 'patch'
   | 'scale'
   | 'apply'
   | 'stop'

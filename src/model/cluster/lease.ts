@@ -69,7 +69,7 @@ export function existedAt({ operations, lender, holder }: ClusterRecord, time: D
 }
 
 export function mayLend(type: OperationType): boolean {
-  return type === 'upgrade' || type === 'rollback' || type === 'deploy';
+  return ['upgrade', 'rollback', 'patch', 'deploy'].includes(type);
 }
 
 /** Compares by workflow ID and start time, because a hand-over gives a fleet's upgrades a new first run ID. */

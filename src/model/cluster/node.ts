@@ -9,8 +9,12 @@ export type VmState = 'absent' | 'creating' | 'running' | 'stopped' | 'failed' |
 /** How far a node has got in joining. It stays `valid` even if it later turns unhealthy. */
 export type JoinStage = 'unjoined' | 'joined' | 'valid';
 
-/** How far a node's removal has got. `draining` can be undone, but `leaving` must be completed. */
-export type Retirement = 'draining' | 'leaving';
+/**
+ * Why a node is out of service. `draining` can be undone. `leaving` must be completed, and so must `updating` and
+ * `patching`, which change a node in place. It is then `restarted` until it has been validated again.
+ */
+export type Retirement = 'draining' | 'leaving' | InPlaceWork | 'restarted';
+export type InPlaceWork = 'updating' | 'patching';
 
 export interface NodeRef {
   name: string;
@@ -32,6 +36,8 @@ export interface Machine extends NodeRef, Age {
   image?: Image;
   diskGb?: number;
   spot?: Spot;
+  /** The `builtOptionsOf` the template that the machine was made from. */
+  builtOptions?: string;
   /** The paths at which a master's host may find its disk for etcd, if it has one. */
   etcdDevices?: string[];
   /** An earlier release made the VM, without the features that VMs now get by default. */
@@ -49,8 +55,11 @@ export interface Machine extends NodeRef, Age {
 
 export type Marks = Partial<Pick<Membership, 'joinStage' | 'retirement'>>;
 
-/** A node as Kubernetes and etcd report it. */
-export interface Membership {
+/**
+ * A node as Kubernetes and etcd report it. One that was updated in place also has its template and its version here,
+ * where they show at once: the provider's lists can lag.
+ */
+export interface Membership extends Pick<Machine, 'templateId' | 'version'> {
   joinStage: JoinStage;
   ready: boolean;
   retirement?: Retirement;
@@ -135,6 +144,16 @@ export function withAddress(machine: Machine): AddressedMachine {
 
 export function isFitMaster({ pool, member, retirement }: NodeState): boolean {
   return pool === MASTER_POOL && member?.healthy === true && !retirement;
+}
+
+/** The masters to ask or to run something on. A lone master that is updated in place is never fit, but will do. */
+export function mastersToAsk(nodes: NodeState[]): NodeState[] {
+  const fit = nodes.filter(isFitMaster);
+  return fit.length > 0
+    ? fit
+    : nodes.filter(
+        (node) => node.retirement !== 'leaving' && isFitMaster({ ...node, retirement: undefined }),
+      );
 }
 
 /**

@@ -1,13 +1,16 @@
+import stableJson from 'fast-json-stable-stringify';
 import { COMPONENTS } from '../common/components';
 import type { Components } from '../common/components';
+import { isSame } from '../common/names';
 import { traitsOf } from '../common/versions';
 import type { ClusterSpec, KubernetesSpec, Pool } from '../spec/cluster-spec';
 import { hostConfigurationOf } from '../spec/host-layers';
 import type { HostConfiguration } from '../spec/host-schema';
-import { machineOptionsOf } from '../spec/provider-section';
+import { isSameImage, machineOptionsOf } from '../spec/provider-section';
 import type { MachineOptions } from '../spec/provider-section';
 import { ETCD_DISK_GB } from '../spec/schema';
 import type { Image, Spot } from '../spec/schema';
+import type { Machine } from './node';
 
 /**
  * Everything that is built into a node. A node is stale if its template differs from its pool's. The two parts are
@@ -29,6 +32,30 @@ export interface MachineTemplate {
   etcdDiskGb?: number;
   /** Set only if the cluster got its identity after its create. `lacking` is not part of the template's ID. */
   identity?: 'lacking' | 'added';
+}
+
+/** The part of a machine that cannot be read from it later, as text. Undefined if all of that is at its default. */
+export function builtOptionsOf({ options, etcdDiskGb, identity }: MachineTemplate): string | undefined {
+  const text = stableJson({ options, etcdDiskGb, identity: identity === 'added' ? identity : undefined });
+  return text === '{}' ? undefined : text;
+}
+
+/** Whether a machine can take a template's software, as it differs from its machine part in the image's version at most. */
+export function fitsMachine(template: MachineTemplate, machine: Machine): boolean {
+  const { size, diskGb = template.diskGb, image, spot, builtOptions } = machine;
+  return (
+    isSame(size, template.size) &&
+    diskGb === template.diskGb &&
+    image !== undefined &&
+    isSameImage(image, template.image) &&
+    stableJson(spot) === stableJson(template.spot) &&
+    builtOptions === builtOptionsOf(template)
+  );
+}
+
+/** The template of a node that got this software in place, and so has kept the image that it was made from. */
+export function withImageVersion(template: Template, version = template.image.version): Template {
+  return { ...template, image: { ...template.image, version } };
 }
 
 export type InstalledKubernetes = KubernetesSpec & { components: Components };

@@ -11,8 +11,14 @@ const LAST_STEPS = ['finishRoute', 'finishUpgrade', 'finishApply', 'finishRestor
 
 /** The state that an operation carries into its next run, including signals that no worker has seen yet. */
 export function operationHandOver({ format, carried = {}, events }: Run): HandOver {
-  const { nodesNamed = 0, nodesCreated = 0, nodesDeleted = 0, left = [] }: Partial<Tally> = carried;
-  const tally = { nodesNamed, nodesCreated, nodesDeleted, left: [...left] };
+  const {
+    nodesNamed = 0,
+    nodesCreated = 0,
+    nodesDeleted = 0,
+    nodesUpdated = 0,
+    left = [],
+  }: Partial<Tally> = carried;
+  const tally = { nodesNamed, nodesCreated, nodesDeleted, nodesUpdated, left: [...left] };
   const firstFormat = format === 1 ? new FirstFormat() : undefined;
   let checkpoint = firstFormat?.fromCarried(carried) ?? checkpointOf(carried);
   const counted = new Set<string>();
@@ -29,6 +35,7 @@ export function operationHandOver({ format, carried = {}, events }: Run): HandOv
       counted.add(event.workflowId);
       if (event.workflowId.endsWith('/create')) tally.nodesCreated += 1;
       if (/\/(delete|discard)$/.test(event.workflowId)) tally.nodesDeleted += 1;
+      if (event.workflowId.endsWith('/revalidate')) tally.nodesUpdated += 1;
       if (Array.isArray(event.result)) tally.left.push(...(event.result as string[]));
     }
   }

@@ -6,7 +6,7 @@ import type { Machine, NodeRef } from '../cluster/node';
 import { kubernetesOf, poolRecord } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
 import { mergedDeeply, withoutEmptyKeys } from '../common/merge';
-import { MASTER_POOL, roleOf } from '../common/names';
+import { isSame, MASTER_POOL, roleOf } from '../common/names';
 import { removedGates, traitsOf } from '../common/versions';
 import { poolNamed } from '../spec/cluster-spec';
 import { API_PORT } from '../spec/network-schema';
@@ -171,6 +171,34 @@ export function upgradeDocuments(record: ClusterRecord): object[] {
         patches: { directory: PATCHES_FOLDER },
         ignorePreflightErrors: kubeadm.ignorePreflightErrors,
       },
+    },
+  ];
+}
+
+/**
+ * Slipway has checked the cluster's health, and upgrades the add-ons itself once every master has the new version.
+ * kubeadm's check by a Job would need a node that is not cordoned.
+ */
+const CHECKED_BY_SLIPWAY = ['CreateJob', 'CoreDNSUnsupportedPlugins', 'CoreDNSMigration'];
+
+/** The documents for `kubeadm upgrade apply` and `kubeadm upgrade node` on a node of this pool. */
+export function inPlaceDocuments(record: ClusterRecord, pool: string, timeoutSeconds: number): object[] {
+  const { version } = kubernetesOf(record);
+  const settings = {
+    ignorePreflightErrors: [...kubernetesOf(record, pool).kubeadm.ignorePreflightErrors],
+    patches: { directory: PATCHES_FOLDER },
+    ...(!traitsOf(version).lacksUpgradePhases && { skipPhases: ['addon'] }),
+  };
+  // kubeadm refuses a list that has `all` and anything else.
+  if (!settings.ignorePreflightErrors.some((name) => isSame(name, 'all')))
+    settings.ignorePreflightErrors.push(...CHECKED_BY_SLIPWAY);
+  return [
+    {
+      apiVersion: KUBEADM_API,
+      kind: 'UpgradeConfiguration',
+      apply: { ...settings, kubernetesVersion: `v${version}`, forceUpgrade: true },
+      node: settings,
+      timeouts: { upgradeManifests: `${timeoutSeconds}s` },
     },
   ];
 }

@@ -162,7 +162,7 @@ export function localDataObstacle(cluster: string, data: LocalData[]): Obstacle 
   );
   return closed(
     `${someOf(held, ' ')} That data is on the node's own disk, and would be lost with it.`,
-    `Move the data and delete the volume, or cancel. To accept the loss, run: ${someOf(
+    `Move the data and delete the volume, or cancel. The rollout strategy inPlace upgrades a node and keeps its data. To accept the loss, run: ${someOf(
       nodes.map((node) => `slipway force ${cluster} --node ${node} --lose-data`),
       '; ',
     )}. The rollout policy localData: delete accepts it for a whole pool.`,

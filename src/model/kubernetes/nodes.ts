@@ -31,6 +31,9 @@ export const ANNOTATIONS = {
   joinStage: 'slipway/stage',
   retirement: 'slipway/retirement',
   cordoned: 'slipway/cordoned',
+  /** These two are on a node that was updated in place. */
+  templateId: 'slipway/template',
+  version: 'slipway/version',
   /** When Slipway, and not a user, took the node out of the load balancers of Services. */
   excluded: 'slipway/excluded',
   /** On kube-proxy's DaemonSet, while an operation keeps its pods from restarting. */
@@ -58,7 +61,9 @@ export function membershipOf(node: V1Node): Membership {
   const kubeletVersion = node.status?.nodeInfo?.kubeletVersion;
   // A Node that has lost its annotation may be running pods. Only the startup taint proves that it never ran any.
   const isStarting = node.spec?.taints?.some(({ key }) => key === STARTUP_TAINT.key);
+  const { [ANNOTATIONS.templateId]: templateId, [ANNOTATIONS.version]: version } = annotations;
   return {
+    ...(templateId && { templateId, version }),
     joinStage:
       (annotations[ANNOTATIONS.joinStage] as JoinStage | undefined) ?? (isStarting ? 'unjoined' : 'joined'),
     retirement: annotations[ANNOTATIONS.retirement] as Retirement | undefined,

@@ -48,6 +48,7 @@ export interface Tally {
   nodesNamed: number;
   nodesCreated: number;
   nodesDeleted: number;
+  nodesUpdated: number;
   left: string[];
 }
 

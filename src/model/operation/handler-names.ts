@@ -34,6 +34,7 @@ export const OPERATION_WORKFLOWS = [
   'defragmentEtcd',
   'deleteCluster',
   'deployWorkload',
+  'patchCluster',
   'renewCertificates',
   'rotateEncryptionKey',
   'repairCluster',

@@ -126,7 +126,7 @@ export function optionsFor(
   const isHurried = forced !== undefined || operation.forceAll;
   return {
     // Forcing a soak only ends the soak. A validation is skipped only once it has failed.
-    forced: plan.action === 'validate' ? forced === 'block' : isHurried,
+    forced: traitsOfStep(plan).firstStep === 'validate' ? forced === 'block' : isHurried,
     skipSoak: isHurried || plan.skipsSoak === true,
     acceptsLoss: operation.lossAccepted.includes(plan.node),
     isWindDown: isWindingDown,
@@ -154,13 +154,14 @@ function noteSuccess(
   left: string[],
 ): void {
   const { action, node, pool, replaces } = plan;
-  const { machine, joins, isObservable } = traitsOfStep(plan);
+  const { firstStep, machine, joins, isObservable } = traitsOfStep(plan);
   const before = successes.get(keyOf(plan)) ?? 0;
   successes.set(keyOf(plan), before + 1);
   delete operation.nodes[node];
   if (before === 0) operation.left.push(...left);
   if (!isObservable) ((operation.stage.loopMemory ??= {}).visited ??= []).push(node);
-  if (action === 'validate' && forced === 'block') operation.accepted.push(node);
+  if (firstStep === 'validate' && forced === 'block') operation.accepted.push(node);
+  if (action === 'revalidate') operation.nodesUpdated += 1;
   if (machine === 'keeps') return;
 
   operation.fresh = operation.fresh.filter((name) => name !== node);

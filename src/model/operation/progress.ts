@@ -36,6 +36,8 @@ export interface Progress {
   nodes: NodeProgress[];
   nodesCreated: number;
   nodesDeleted: number;
+  /** How often a Kubernetes node was updated or patched in place. */
+  nodesUpdated: number;
   /** The preflight checks, once they have run. */
   checks: CheckResult[];
   /** For an apply, what it changes. For an adopt, what applying its spec would change. */
@@ -53,7 +55,15 @@ export interface Progress {
 
 export interface OperationResult extends Pick<
   Progress,
-  'cluster' | 'type' | 'nodesCreated' | 'nodesDeleted' | 'checks' | 'changes' | 'left' | 'warnings'
+  | 'cluster'
+  | 'type'
+  | 'nodesCreated'
+  | 'nodesDeleted'
+  | 'nodesUpdated'
+  | 'checks'
+  | 'changes'
+  | 'left'
+  | 'warnings'
 > {
   /** Dry runs only. A delete sets `deletion`, and every other operation sets `plan`. */
   plan?: UpgradePlan;

@@ -1,4 +1,5 @@
 import { MAX_STEPS } from '../planner';
+import { poolsWorkedOn } from '../planner/intent';
 import type { Intent } from '../planner/intent';
 import type { Plan, Work } from '../planner/types';
 import { canaryKey } from './checkpoint';
@@ -128,7 +129,7 @@ function workOf(loop: Loop): Work {
     retrying: stoppedTasks(operation).map(({ plan }) => plan),
     abandoned: [...abandoned],
     accepted,
-    canariesPassed: poolsRolledBy(intent).filter((pool) => canariesPassed.includes(canaryOf(loop, pool))),
+    canariesPassed: poolsWorkedOn(intent).filter((pool) => canariesPassed.includes(canaryOf(loop, pool))),
     fresh,
     displaced,
     gatesForced: forceAll || stage.forced !== undefined,

@@ -88,12 +88,12 @@ export type Continuation = OperationState | HandOver;
 /** A run's initial state: new, carried over from an earlier run, or built from a hand-over. */
 export function stateFrom(now: number, carried?: Continuation): OperationState {
   if (carried && !('isHandOver' in carried)) return carried;
-  const { nodesNamed = 0, nodesCreated = 0, nodesDeleted = 0, left = [] } = carried ?? {};
+  const { nodesNamed = 0, nodesCreated = 0, nodesDeleted = 0, nodesUpdated = 0, left = [] } = carried ?? {};
   return {
     format: WORKFLOW_FORMAT,
     ...newCheckpoint(new Date(now).toISOString()),
     ...checkpointOf(carried ?? {}),
-    ...{ nodesNamed, nodesCreated, nodesDeleted, left },
+    ...{ nodesNamed, nodesCreated, nodesDeleted, nodesUpdated, left },
     wasHandedOver: carried?.isRegistered,
     stage: { id: 'lease', title: 'Take the lease' },
     finished: {},
@@ -178,6 +178,7 @@ export function operationProgress(
     })),
     nodesCreated,
     nodesDeleted,
+    nodesUpdated: state.nodesUpdated,
     checks,
     ...(changes && { changes }),
     left,

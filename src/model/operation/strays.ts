@@ -11,6 +11,7 @@ function whyStray(node: NodeState, isSpare: boolean): string | undefined {
   if (node.vm === 'unrecognised') return "lacks the cluster's tags, and may be half made";
   if (node.vm === 'absent' || node.retirement === 'leaving') return 'is half removed';
   if (node.joinStage !== 'valid') return 'is half made';
+  if (node.retirement === 'updating' || node.retirement === 'patching') return 'is cordoned and half updated';
   if (node.retirement) return 'is cordoned';
   if (isSpare) return 'is a spare';
   return node.hasStaleTaint ? `has the taint ${STALE_TAINT.key}` : undefined;

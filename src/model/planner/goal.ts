@@ -1,8 +1,11 @@
+import memoize from 'lodash/memoize';
 import { lookingAhead, ownScaling, poolRecord, rolloutPolicyOf } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
+import { withImageVersion } from '../cluster/template';
 import type { Template } from '../cluster/template';
 import { poolsOf } from '../spec/cluster-spec';
-import { nodesIn } from '../spec/rollout-policy';
+import { imageOf } from '../spec/provider-section';
+import { isInPlace, nodesIn } from '../spec/rollout-policy';
 import type { Intent } from './intent';
 import type { Goal, PoolGoal } from './types';
 
@@ -10,6 +13,15 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
   const templates = intent.kind === 'reconcile' && intent.ahead ? lookingAhead(record) : record;
   const scaling = ownScaling(record);
   const counts = new Map(Object.entries(scaling?.counts ?? {}));
+  // The provider retires old images, and a pool's template then moves on. That alone must cost no node its data.
+  const keepsImages =
+    imageOf(record.spec).version === 'latest' && !(intent.kind === 'reconcile' && intent.reimages);
+  const inPlaceGoal = (template: Template): PoolGoal['inPlace'] => ({
+    machine: template,
+    ...(keepsImages && {
+      idWithImage: memoize((version: string) => idOf(withImageVersion(template, version))),
+    }),
+  });
 
   const pools = poolsOf(record.spec).map(({ name, role, count }) => {
     const asked = counts.get(name);
@@ -24,6 +36,7 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
       zones,
       templateId: idOf(template),
       version: template.kubernetes?.version,
+      ...(isInPlace(policy) && template.kubernetes && { inPlace: inPlaceGoal(template) }),
       maxSurge: nodesIn(policy.maxSurge, count),
       maxUnavailable: nodesIn(policy.maxUnavailable, count),
       maxRemovals: Math.max(1, nodesIn(policy.maxSurge, largest) + nodesIn(policy.maxUnavailable, largest)),

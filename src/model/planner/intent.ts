@@ -3,12 +3,19 @@ import type { Role } from '../common/names';
 /** Actions whose result cannot be observed, so the workflow tracks them. */
 export type Visit = 'stop' | 'start' | 'renew';
 
+export const REBOOT_POLICIES = ['ifNeeded', 'always', 'never'] as const;
+export type RebootPolicy = (typeof REBOOT_POLICIES)[number];
+
 /** What an operation wants, beyond the counts and templates in the record. */
 export type Intent =
   | {
       kind: 'reconcile';
-      /** Every pool is brought to its count. In the pools listed here, stale nodes are replaced too. */
+      /** Every pool is brought to its count. In the pools listed here, stale nodes are replaced or updated too. */
       replace: string[];
+      /** A new image was asked for, so even a pool that is updated in place replaces the nodes of another. */
+      reimages?: boolean;
+      /** Each node of these pools has its packages patched once, or just these nodes have. */
+      patch?: { pools: string[]; nodes?: string[]; reboot: RebootPolicy };
       /** The Kubernetes version that each of those pools moves to. */
       versions?: Record<string, string | undefined>;
       /** Just these nodes are replaced, stale or not. */
@@ -49,6 +56,11 @@ export type Intent =
   | { kind: 'tearDown'; mastersSince?: number };
 
 export type ReconcileIntent = Extract<Intent, { kind: 'reconcile' }>;
+
+/** The pools whose nodes are taken out of service in turn. */
+export function poolsWorkedOn(intent: Intent): string[] {
+  return intent.kind === 'reconcile' ? (intent.patch?.pools ?? intent.replace) : [];
+}
 
 /** Brings every pool to its count, and replaces only what is dead. */
 export const RECONCILE_ALL: ReconcileIntent = { kind: 'reconcile', replace: [] };

@@ -13,10 +13,10 @@ import {
   unusableCause,
 } from './causes';
 import type { PoolWork } from './causes';
-import type { Intent } from './intent';
-import { isOutdated, isStale } from './staleness';
+import type { Intent, RebootPolicy } from './intent';
+import { dueInPlace, isOutdated, isStale } from './staleness';
 import { STEP_TRAITS } from './traits';
-import type { Action, PoolGoal, Work } from './types';
+import type { Action, InPlaceAction, PoolGoal, Work } from './types';
 
 /** A pool's nodes, each in exactly one of `deleting`, `unusable`, `keep` and `surplus`. */
 export interface PoolView {
@@ -36,7 +36,11 @@ export interface PoolView {
   deadButReporting: NodeState[];
   /** Set if the pool has more nodes than any request explains. The extra nodes are all in `keep`. */
   unexplained?: Obstacle;
-  /** The nodes in `keep` that are to be replaced once the canary has passed. */
+  /** The nodes in `keep` that are to be changed in place, in order, each with what is to be done. */
+  inPlace: Map<NodeState, InPlaceAction>;
+  /** For the patches among those, and for one that an earlier operation has left unfinished. */
+  reboot: RebootPolicy;
+  /** The nodes in `keep` that are to be replaced or changed once the canary has passed. */
   heldBack: NodeState[];
   /** The nodes that are gone or going, and that no live node replaces yet. */
   vacancies: NodeRef[];
@@ -122,15 +126,29 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
     (node) => node.joinStage === 'valid' && !isSpare(node) && !isOwn(node, goal) && !unwanted.has(node),
   );
   const isOverfull = inherited.length > maxExpectedNodes(poolWork, inherited);
-  const due = live.filter((node) => !isOverfull && !unwanted.has(node) && isOutdated(node, goal, intent));
+  const visited = new Set(work.visited);
+  const inPlaceFor = (node: NodeState): InPlaceAction | undefined => dueInPlace(node, goal, intent, visited);
+  const due = live.filter(
+    (node) => !isOverfull && !unwanted.has(node) && (isOutdated(node, goal, intent) || inPlaceFor(node)),
+  );
   const queue = leastWorth(due, due.length, worth, live).sort((a, b) => turn(a) - turn(b));
   const hasCanary = goal.canary > 0 && !work.canariesPassed.includes(goal.name);
   const heldBack = queue
-    .filter((node) => hasCanary && !node.retirement && !replacementOf(node))
+    .filter(
+      (node) =>
+        hasCanary && !node.retirement && !replacementOf(node) && !(busy.has(node.name) && inPlaceFor(node)),
+    )
     .reverse()
     .slice(0, Math.max(0, goal.count - Math.max(goal.canary, live.length - due.length)));
   const held = new Set(heldBack);
-  const outdated = new Set([...unwanted, ...queue.filter((node) => !held.has(node))]);
+  const outdated = new Set(unwanted);
+  const inPlace = new Map<NodeState, InPlaceAction>();
+  for (const node of queue.filter((each) => !held.has(each))) {
+    // A node that has been given a spare is replaced, even if its pool's strategy has changed since.
+    const action = isOutdated(node, goal, intent) && replacementOf(node) ? undefined : inPlaceFor(node);
+    if (action) inPlace.set(node, action);
+    else outdated.add(node);
+  }
 
   const eligible = live.filter((node) => !outdated.has(node));
   blame([...outdated], (node) => (unwanted.has(node) ? 'named' : 'outdated'));
@@ -142,6 +160,7 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
     return cause === 'scaled-in' && isOverfull ? undefined : cause;
   });
   const keep = eligible.filter(({ name }) => !causes.has(name));
+  for (const node of excess) inPlace.delete(node);
   const going = nodes.filter(
     (node) => !liveNames.has(node.name) && node.joinStage === 'valid' && !isSpare(node),
   );
@@ -162,6 +181,8 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
         ? unexplainedSurplus(goal, keep.length)
         : undefined,
     surplus: [...outdated, ...excess],
+    inPlace,
+    reboot: (intent.kind === 'reconcile' && intent.patch?.reboot) || 'ifNeeded',
     heldBack,
     vacancies: [...new Map([...going, ...gone].map((node) => [node.name, node])).values()].filter(
       (node) => !replacementOf(node),

@@ -1,9 +1,10 @@
+import partition from 'lodash/partition';
 import { hasEvenVoters } from '../cluster/etcd';
 import type { NodeState } from '../cluster/node';
 import { closed } from '../common/obstacle';
 import { sparesOf } from './goal';
 import type { PoolView } from './pool-view';
-import { newNodes, pendingStep, removal } from './steps';
+import { inPlaceStep, newNodes, pendingStep, removal } from './steps';
 import type { Plan, Step } from './types';
 
 /**
@@ -15,7 +16,10 @@ export function planQuorum(view: PoolView): Plan {
   const plan = nextMove(view);
   const voters = view.nodes.flatMap(({ member }) => (member?.voting ? member : []));
   const steps = plan.steps.slice(0, 1).filter(({ node = '' }) => !view.provisioning.has(node));
-  const options = { urgent: hasEvenVoters(voters), ...(voters.length === 2 && { skipsSoak: true }) };
+  // A change in place does nothing to end an even number of voters.
+  const urgent =
+    hasEvenVoters(voters) && !steps.some(({ action }) => action === 'update' || action === 'patch');
+  const options = { urgent, ...(voters.length === 2 && { skipsSoak: true }) };
   return { ...plan, steps: steps.map((step) => ({ ...step, ...options })) };
 }
 
@@ -50,9 +54,16 @@ function nextMove(view: PoolView): Plan {
   const expelled = keep.filter((node) => node.joinStage === 'valid' && !node.member);
   if (expelled.length > 0) return { steps: expelled.map((node) => removal(view, node, 'half-removed')) };
 
+  // No master is restarted while another is missing. But one that is half changed may stay down until that is finished.
+  const isWhole =
+    keep.filter(({ joinStage }) => joinStage === 'valid').length === goal.count && surplus.length === 0;
+  const [halfChanged, settled] = partition(keep, ({ retirement = 'draining' }) => retirement !== 'draining');
+  const toFinish = halfChanged.filter((node) => isWhole || !isHealthy(node));
+  if (toFinish.length > 0) return { steps: toFinish.flatMap((node) => pendingStep(view, node)) };
+
   // One failed health check is no reason to remove a voter. Only a VM that is off or gone counts as dead.
   const sick =
-    keep.find((node) => node.joinStage === 'valid' && !(isHealthy(node) && node.ready)) ??
+    settled.find((node) => node.joinStage === 'valid' && !(isHealthy(node) && node.ready)) ??
     surplus.find((node) => !isHealthy(node));
   if (sick) {
     const remedy =
@@ -62,11 +73,15 @@ function nextMove(view: PoolView): Plan {
     return { steps: [], obstacle: closed(`Master ${sick.name} is not healthy.`, remedy) };
   }
 
-  const due = live.length <= goal.count ? [...keep, ...inLine] : keep;
-  const pending = due.filter(({ name }) => !view.givenUp.has(name)).flatMap(pendingStep);
+  const due = live.length <= goal.count ? [...settled, ...inLine] : settled;
+  const allowed = isWhole ? view : { ...view, inPlace: new Map() };
+  const pending = due
+    .filter(({ name }) => !view.givenUp.has(name))
+    .flatMap((node) => pendingStep(allowed, node));
   if (pending.length > 0) return { steps: pending };
   if (live.length < goal.count) return { steps: newNodes(view, 1) };
-  if (surplus.length === 0) return { steps: [] };
+  if (surplus.length === 0)
+    return { steps: [...allowed.inPlace].map(([node, action]) => inPlaceStep(view, node, action)) };
   const spareFirst = sparesOf(goal) > 0 && surplus.every(({ retirement }) => !retirement || goal.count === 1);
   return live.length === goal.count && spareFirst
     ? { steps: newNodes(view, 1) }

@@ -1,9 +1,10 @@
 import type { NodeState } from '../cluster/node';
 import { someOf } from '../common/errors';
 import { closed } from '../common/obstacle';
+import { poolsWorkedOn } from './intent';
 import type { Intent } from './intent';
 import type { PoolView } from './pool-view';
-import { newNodes, pendingStep, removal } from './steps';
+import { inPlaceStep, newNodes, pendingStep, removal } from './steps';
 import type { Plan, Step } from './types';
 
 interface Policy {
@@ -13,7 +14,7 @@ interface Policy {
 
 /** Plans a pool whose nodes are independent, within its `maxSurge` and `maxUnavailable`. */
 export function planRolling(view: PoolView, accepted: string[], { sparesOnly, inBatches }: Policy): Plan {
-  const { goal, nodes, unusable, keep, surplus, heldBack } = view;
+  const { goal, nodes, unusable, keep, surplus, heldBack, inPlace } = view;
   const isIdle = (node: NodeState): boolean => !view.isBusy(node);
   const isStanding = (node: NodeState): boolean =>
     node.joinStage === 'valid' && !node.retirement && isIdle(node);
@@ -24,7 +25,7 @@ export function planRolling(view: PoolView, accepted: string[], { sparesOnly, in
   const creates = newNodes(view, Math.min(goal.count - keep.length, room));
   const pending: Step[] = [
     ...unusable.map((node) => ({ ...removal(view, node), unusable: true })),
-    ...keep.filter(isIdle).flatMap(pendingStep),
+    ...keep.filter(isIdle).flatMap((node) => pendingStep(view, node)),
   ];
   if (sparesOnly) return { steps: [...pending, ...creates] };
   if (inBatches && (pending.length > 0 || !nodes.every(isIdle))) return { steps: pending };
@@ -32,26 +33,35 @@ export function planRolling(view: PoolView, accepted: string[], { sparesOnly, in
   const sparesComing = creates.length > 0 || keep.some((node) => !isStanding(node));
   const awaitSpares =
     sparesComing && keep.filter(isStanding).length < Math.min(goal.maxSurge + heldBack.length, goal.count);
-  const floor = goal.count - goal.maxUnavailable;
   // `standing` includes unready nodes, so that they are not all deleted at once when they all look unready.
   let standing = [...keep, ...surplus].filter(isStanding).length;
   let available = [...keep, ...surplus].filter(isAvailable).length;
+  /** Counts a standing node as out of service, unless more than `mostUnavailable` would then be. */
+  const takeOut = (node: NodeState, mostUnavailable: number): boolean => {
+    const floor = goal.count - mostUnavailable;
+    if (standing <= floor || (isAvailable(node) && available <= floor)) return false;
+    standing -= 1;
+    available -= Number(isAvailable(node));
+    return true;
+  };
+
   const isInUse = ({ vm, joinStage }: NodeState): boolean => vm === 'running' && joinStage === 'valid';
   let going = [...view.deleting, ...surplus.filter(({ retirement }) => retirement)].filter(isInUse).length;
   const removals: Step[] = [];
   for (const node of surplus.filter(isIdle)) {
     if (isStanding(node)) {
-      if (awaitSpares || standing <= floor || (isAvailable(node) && available <= floor)) continue;
-      if (going >= goal.maxRemovals) continue;
+      if (awaitSpares || going >= goal.maxRemovals || !takeOut(node, goal.maxUnavailable)) continue;
       going += 1;
-      standing -= 1;
-      available -= Number(isAvailable(node));
     }
     removals.push(removal(view, node));
   }
+  // In place there is no spare, so one node is unavailable whatever the policy says.
+  const changes = [...inPlace]
+    .filter(([node]) => isStanding(node) && takeOut(node, Math.max(1, goal.maxUnavailable)))
+    .map(([node, action]) => inPlaceStep(view, node, action));
 
-  const steps = [...pending, ...(inBatches && removals.length > 0 ? [] : creates), ...removals];
-  if (steps.length > 0 || !nodes.every(isIdle) || surplus.length === 0) return { steps };
+  const steps = [...pending, ...(inBatches && removals.length > 0 ? [] : creates), ...removals, ...changes];
+  if (steps.length > 0 || !nodes.every(isIdle) || surplus.length + inPlace.size === 0) return { steps };
   const unready = keep.filter((node) => !isAvailable(node)).map(({ name }) => name);
   return {
     steps,
@@ -69,10 +79,10 @@ export function poolsInTurn(views: PoolView[], intent: Intent): PoolView[] {
   const hasBegun = ({ nodes, goal }: PoolView): boolean =>
     nodes.length !== goal.count ||
     nodes.some(({ joinStage, retirement }) => joinStage !== 'valid' || retirement);
-  const isDue = ({ unusable, surplus, heldBack }: PoolView): boolean =>
-    unusable.length + surplus.length + heldBack.length > 0;
+  const isDue = ({ unusable, surplus, heldBack, inPlace }: PoolView): boolean =>
+    unusable.length + surplus.length + heldBack.length + inPlace.size > 0;
 
-  const rolled = views.filter(({ goal }) => intent.replace.includes(goal.name));
+  const rolled = views.filter(({ goal }) => poolsWorkedOn(intent).includes(goal.name));
   const queue = new Set([isBusy, hasBegun, isDue].flatMap((claim) => rolled.filter(claim)));
   const waiting = [...queue].slice(intent.poolConcurrency);
   return views.filter((view) => !waiting.includes(view));

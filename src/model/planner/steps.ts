@@ -2,7 +2,7 @@ import type { NodeRef, NodeState } from '../cluster/node';
 import { zoneCounts } from './pool-view';
 import type { PoolView } from './pool-view';
 import { isMisplaced } from './staleness';
-import type { Action, Step } from './types';
+import type { Action, InPlaceAction, Step } from './types';
 
 export function stepFor(action: Action, { name, pool, zone, replaces }: NodeState): Step {
   return { action, node: name, pool, zone, replaces };
@@ -34,9 +34,21 @@ export function removal(view: PoolView, node: NodeState, cause = view.causes.get
   return { ...stepFor('delete', node), cause, ...(vacates && { vacates }) };
 }
 
-/** The step that a node which stays still needs, if any. */
-export function pendingStep(node: NodeState): Step[] {
-  if (node.retirement) return [stepFor('reinstate', node)];
+export function inPlaceStep({ reboot }: PoolView, node: NodeState, action: InPlaceAction): Step {
+  const patch = { reboot, hasBegun: node.retirement === 'patching' };
+  return { ...stepFor(action, node), ...(action === 'patch' && { patch }) };
+}
+
+/** The step that a node which stays still needs before it is in service, if any. */
+export function pendingStep(view: PoolView, node: NodeState): Step[] {
+  const { retirement } = node;
+  // A host that is half changed is finished by whichever operation finds it.
+  if (retirement === 'updating') return [inPlaceStep(view, node, 'update')];
+  if (retirement === 'patching') return [inPlaceStep(view, node, 'patch')];
+  const due = view.inPlace.get(node);
+  // An update may be the very fix for a node that fails its validation. A patch can wait for that.
+  if (retirement === 'restarted' && due !== 'update') return [stepFor('revalidate', node)];
+  if (retirement) return [due ? inPlaceStep(view, node, due) : stepFor('reinstate', node)];
   if (node.joinStage === 'valid') return [];
   return [stepFor(node.joinStage === 'unjoined' ? 'create' : 'validate', node)];
 }

@@ -27,6 +27,9 @@ export const STEP_TRAITS: Record<Action, StepTraits> = {
   reinstate: { firstStep: 'reinstate', machine: 'keeps',   joins: false, disruptsWorkloads: false, runsWhilePaused: true,  isObservable: true },
   delete:    { firstStep: 'drain',     machine: 'deletes', joins: false, disruptsWorkloads: true,  runsWhilePaused: false, isObservable: true },
   discard:   { firstStep: 'destroy',   machine: 'deletes', joins: false, disruptsWorkloads: false, runsWhilePaused: false, isObservable: true },
+  update:    { firstStep: 'download',  machine: 'keeps',   joins: false, disruptsWorkloads: true,  runsWhilePaused: false, isObservable: true },
+  patch:     { firstStep: 'download',  machine: 'keeps',   joins: false, disruptsWorkloads: true,  runsWhilePaused: false, isObservable: false },
+  revalidate:{ firstStep: 'validate',  machine: 'keeps',   joins: false, disruptsWorkloads: false, runsWhilePaused: true,  isObservable: true },
   stop:      { firstStep: 'stop',      machine: 'keeps',   joins: false, disruptsWorkloads: false, runsWhilePaused: false, isObservable: false },
   start:     { firstStep: 'start',     machine: 'keeps',   joins: false, disruptsWorkloads: false, runsWhilePaused: false, isObservable: false },
   renew:     { firstStep: 'renew',     machine: 'keeps',   joins: false, disruptsWorkloads: false, runsWhilePaused: false, isObservable: false },
@@ -80,7 +83,11 @@ export type NodeStep =
   | 'provision'
   | 'join'
   | 'validate'
+  | 'download'
   | 'drain'
+  | 'update'
+  | 'patch'
+  | 'reboot'
   | 'leave'
   | 'destroy'
   | 'reinstate'

@@ -1,14 +1,34 @@
 import type { RemovalCause } from '../cluster/removal';
+import type { MachineTemplate } from '../cluster/template';
 import type { ClosedWindow } from '../cluster/windows';
 import type { Role } from '../common/names';
 import type { Obstacle } from '../common/obstacle';
-import type { Intent, Visit } from './intent';
+import type { Intent, RebootPolicy, Visit } from './intent';
 
 /**
  * `provision` is the part of `create` that need not wait for the node's turn. `discard` deletes a node's resources
- * at the provider without draining it or telling the cluster, which is being deleted too.
+ * at the provider without draining it or telling the cluster, which is being deleted too. `revalidate` follows a change
+ * in place. Unlike a new node that fails `validate`, a node that fails it is never given up.
  */
-export type Action = 'provision' | 'create' | 'validate' | 'reinstate' | 'delete' | 'discard' | Visit;
+export type Action =
+  | 'provision'
+  | 'create'
+  | 'validate'
+  | 'reinstate'
+  | 'delete'
+  | 'discard'
+  | InPlaceAction
+  | 'revalidate'
+  | Visit;
+
+/** `update` gives a node its pool's software, and `patch` the newest packages of its system. */
+export type InPlaceAction = 'update' | 'patch';
+
+export interface PatchOptions {
+  reboot: RebootPolicy;
+  /** An earlier attempt has marked the node, so the step is finished even if nothing is left to install. */
+  hasBegun: boolean;
+}
 
 export interface Step {
   action: Action;
@@ -21,6 +41,8 @@ export interface Step {
   cause?: RemovalCause;
   /** The step removes a node that will be replaced, so its node metadata is preserved for the replacement. */
   vacates?: boolean;
+  /** Every `patch` has these. */
+  patch?: PatchOptions;
   /** etcd has an even number of voters, so no pause, window or health gate delays this step. */
   urgent?: boolean;
   /** etcd has two voters and tolerates no failure, so the step skips even its soak. */
@@ -43,6 +65,12 @@ export interface PoolGoal {
   zones: string[];
   templateId: string;
   version?: string;
+  /** Set if the pool's strategy is `inPlace`. */
+  inPlace?: {
+    machine: MachineTemplate;
+    /** The ID of the pool's template on another version of its image. Absent if nodes must have the template's own. */
+    idWithImage?: (version: string) => string;
+  };
   maxSurge: number;
   maxUnavailable: number;
   /** How many nodes in service may be removed at a time, whatever the reason. */
@@ -79,7 +107,7 @@ export interface Work {
   accepted: string[];
   /** The pools whose canary has had its pause. */
   canariesPassed: string[];
-  /** The nodes on which the `Visit` action has been run. */
+  /** The nodes on which the `Visit` action, or a patch, has been run. */
   visited?: string[];
   /** The new nodes that only the provider knows of. Its lists may not show them yet. */
   fresh?: string[];

@@ -1,12 +1,13 @@
 import { shrunk } from '../changes/apply/plan';
 import { rolloutsAhead } from '../changes/upgrade/amendments';
-import { intentOf } from '../changes/upgrade/plan';
+import { intentOf, stageTitleOf } from '../changes/upgrade/plan';
 import type { RolloutPlan } from '../changes/upgrade/plan';
 import { isAlive, NOT_JOINED } from '../cluster/node';
 import type { NodeState, Observation } from '../cluster/node';
 import { lookingAhead, poolRecord } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
 import type { RemovalCause } from '../cluster/removal';
+import { builtOptionsOf } from '../cluster/template';
 import type { Template } from '../cluster/template';
 import type { CheckResult } from '../common/checks';
 import { ageOf, nodeName, roleOf } from '../common/names';
@@ -15,12 +16,12 @@ import { NO_WORK, plan } from '../planner';
 import { goalOf } from '../planner/goal';
 import { RECONCILE_ALL } from '../planner/intent';
 import type { Intent } from '../planner/intent';
-import { whyStale } from '../planner/staleness';
-import type { Action, Goal, NodeStepPlan } from '../planner/types';
+import { templateIdFor, whyStale } from '../planner/staleness';
+import type { Action, Goal, InPlaceAction, NodeStepPlan } from '../planner/types';
 import type { DataLoss } from './workloads';
 
 export interface PlannedStep {
-  action: Extract<Action, 'create' | 'delete'>;
+  action: Extract<Action, 'create' | 'delete' | InPlaceAction>;
   /** For a new node, the name is only a prediction. */
   node: string;
   pool: string;
@@ -93,11 +94,12 @@ export async function forecast(
       obstacle: null,
     };
 
+    const visited: string[] = [];
     for (; ; await rest()) {
       const next = plan(
         goal,
         { nodes: [...nodes.values()], vacancies, unreachable: observation.unreachable },
-        { ...NO_WORK, canariesPassed: stage.canaries },
+        { ...NO_WORK, canariesPassed: stage.canaries, visited },
       );
       stage.canaries.push(...(next.canaries ?? []));
       if (next.steps.length === 0 && !next.canaries?.length)
@@ -107,6 +109,7 @@ export async function forecast(
         node: step.node ?? nodeName(record.spec.name, step.pool, record.epoch + 1, ++serial),
       }));
       for (const step of steps) {
+        if (step.action === 'patch') visited.push(step.node);
         if (step.vacates) vacancies = [...vacancies, { name: step.node, pool: step.pool, zone: step.zone }];
         if (step.action === 'delete') nodes.delete(step.node);
         else nodes.set(step.node, afterStep(goal, step, nodes.get(step.node), templateOf(step.pool)));
@@ -116,6 +119,8 @@ export async function forecast(
       const wave = steps.flatMap(
         ({ action, node, pool, zone = null, replaces = null, cause }): PlannedStep[] => {
           if (action === 'delete') return [{ action, node, pool, zone, replaces: null, cause }];
+          if (action === 'update' || action === 'patch')
+            return [{ action, node, pool, zone, replaces: null }];
           if (action === 'provision') provisioned.add(node);
           else if (action !== 'create' || provisioned.has(node)) return [];
           return [{ action: 'create', node, pool, zone, replaces }];
@@ -128,7 +133,7 @@ export async function forecast(
   const stages: PlannedStage[] = [];
   const rollouts = rolloutsAhead(record, rolloutPlan);
   for (const { rollout, ahead } of rollouts)
-    stages.push(await stageOf(`Replace ${rollout.title}`, intentOf(rolloutPlan, rollout), ahead));
+    stages.push(await stageOf(stageTitleOf(rolloutPlan, rollout), intentOf(rolloutPlan, rollout), ahead));
   const { endSpec: end } = rolloutPlan;
   if (end) {
     const rolled = rollouts.at(-1)?.ahead ?? record;
@@ -144,13 +149,18 @@ function afterStep(
   { pools }: Goal,
   { action, node: name, pool, zone, replaces }: NodeStepPlan,
   before: NodeState | undefined,
-  { image }: Template,
+  template: Template,
 ): NodeState {
-  const { templateId, version } = pools.find((each) => each.name === pool) ?? {};
-  const made = { ...ageOf(name), name, pool, zone, replaces, templateId, version, image };
+  const goal = pools.find((each) => each.name === pool);
+  const { templateId, version } = goal ?? {};
+  const { size, image, spot } = template;
+  const machine = { size, image, spot, builtOptions: builtOptionsOf(template) };
+  const made = { ...ageOf(name), name, pool, zone, replaces, templateId, version, ...machine };
   if (action === 'provision') return { ...made, ...NOT_JOINED, vm: 'running' };
+  const isUpdated = action === 'update' && before && goal;
   return {
-    ...(before?.templateId === undefined ? made : before),
+    ...(before?.templateId === undefined && !before?.image ? made : before),
+    ...(isUpdated && { templateId: templateIdFor(before, goal), version, kubeletVersion: version }),
     vm: 'running',
     joinStage: 'valid',
     ready: true,

@@ -14,7 +14,7 @@ import { goalOf, sparesOf } from '../planner/goal';
 import { RECONCILE_ALL } from '../planner/intent';
 import type { Intent } from '../planner/intent';
 import { viewPool } from '../planner/pool-view';
-import { isOutdated } from '../planner/staleness';
+import { dueInPlace, isOutdated } from '../planner/staleness';
 import type { ClusterSpec } from '../spec/cluster-spec';
 import type { RolloutPolicy } from '../spec/rollout-policy';
 import type { Demand } from './capacity';
@@ -28,11 +28,13 @@ export interface PreflightScope extends Observation {
   end: ClusterRecord;
   /** Each pool that gets new VMs, with the record as it will be at that time. */
   builds: { pool: string; record: ClusterRecord }[];
-  /** The record as it will be in each hop that still has masters to replace. */
+  /** The same for each pool on whose nodes software is installed, whether they are new or updated in place. */
+  installs: PreflightScope['builds'];
+  /** The record as it will be in each hop that still has masters to replace or update. */
   hops: ClusterRecord[];
-  /** The nodes to be replaced, with their pools' rollout policies. */
+  /** The nodes to be replaced or changed in place, with their pools' rollout policies. */
   drained: Map<string, RolloutPolicy>;
-  /** The running nodes in `drained`, plus the nodes that are removed without a replacement. */
+  /** The running nodes that are to be replaced, plus the nodes that are removed without a replacement. */
   going: Map<string, RolloutPolicy>;
   /** The plan replaces masters, or changes their number. */
   changesMasters: boolean;
@@ -53,24 +55,30 @@ export function preflightScopeOf(
     end: record,
     demands: [],
     builds: [],
+    installs: [],
     hops: [],
     drained: new Map(),
     going: new Map(),
     changesMasters: false,
     lossAccepted,
   };
+  const replacedNodes = new Set<string>();
   const add = (ahead: ClusterRecord, intent: Intent): void => {
     const demands = goalOf(ahead, intent, idOf).pools.map((goal): Demand => {
       const { name: pool, count } = goal;
       const vms = observation.nodes.filter((node) => node.pool === pool && node.vm !== 'absent');
       const outdated = vms.filter((node) => isOutdated(node, goal, intent));
+      const replaced = outdated.filter((node) => !dueInPlace(node, goal, intent));
       const isRebuilt = rolloutPlan.rebuilds?.includes(pool);
-      const makesVms = isRebuilt || outdated.length > 0 || vms.filter(isAlive).length < count;
-      for (const { name } of outdated) scope.drained.set(name, rolloutPolicyOf(ahead, pool));
+      const makesVms = isRebuilt || replaced.length > 0 || vms.filter(isAlive).length < count;
+      for (const { name } of replaced) replacedNodes.add(name);
+      for (const { name } of [...replaced, ...vms.filter((node) => dueInPlace(node, goal, intent))])
+        scope.drained.set(name, rolloutPolicyOf(ahead, pool));
       if (makesVms) scope.builds.push({ pool, record: ahead });
+      if (makesVms || outdated.length > 0) scope.installs.push({ pool, record: ahead });
       if (pool === MASTER_POOL && outdated.length > 0) scope.hops.push(ahead);
-      const surge = Math.min(sparesOf(goal), outdated.length);
-      const hasNextInLine = goal.quorum && surge > 0 && Math.min(count, outdated.length) > 1;
+      const surge = Math.min(sparesOf(goal), replaced.length);
+      const hasNextInLine = goal.quorum && surge > 0 && Math.min(count, replaced.length) > 1;
       return { pool, count, vms: vms.length, surge, makesVms, hasNextInLine };
     });
     scope.demands.push(demands);
@@ -84,7 +92,7 @@ export function preflightScopeOf(
   const surplus = goalOf(last, RECONCILE_ALL, idOf).pools.flatMap(
     (goal) => viewPool(goal, RECONCILE_ALL, observation, NO_WORK).surplus,
   );
-  const running = observation.nodes.filter(({ name, vm }) => vm === 'running' && scope.drained.has(name));
+  const running = observation.nodes.filter(({ name, vm }) => vm === 'running' && replacedNodes.has(name));
   for (const { name, pool } of [...surplus, ...running])
     scope.going.set(name, scope.drained.get(name) ?? rolloutPolicyOf(last, pool));
   scope.changesMasters =

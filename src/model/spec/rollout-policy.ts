@@ -54,6 +54,10 @@ const about = (field: keyof typeof DEFAULTS, description: string): z.GlobalMeta 
 
 /** The fields that the rollout policies of masters and agents share. */
 const common = z.strictObject({
+  strategy: choice('replace', 'inPlace').meta({
+    description: 'Whether an outdated node is replaced by a new one, or drained and updated where it is',
+    default: 'replace',
+  }),
   drainTimeout: duration.meta(about('drainTimeout', 'After this, a drain blocks')),
   volumeTimeout: duration.meta(
     about('volumeTimeout', "How long to wait for a drained node's volumes to detach"),
@@ -112,11 +116,15 @@ export const masterSettings = common
 
 export type RolloutSettings = z.output<typeof poolSettings>;
 /** Stored specs may lack these, so their defaults apply where they are read. */
-type AddedLater = 'localData' | 'connectionTimeout' | 'protectWorkloads';
+type AddedLater = 'strategy' | 'localData' | 'connectionTimeout' | 'protectWorkloads';
 export type RolloutPolicy = Required<Omit<RolloutSettings, AddedLater>> & Pick<RolloutSettings, AddedLater>;
 
 export function protectsWorkloads({ protectWorkloads = true }: RolloutPolicy): boolean {
   return protectWorkloads;
+}
+
+export function isInPlace({ strategy }: Pick<RolloutPolicy, 'strategy'>): boolean {
+  return strategy === 'inPlace';
 }
 
 /** Percentages round up, so that any percentage above zero allows at least one node. */

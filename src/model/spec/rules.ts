@@ -9,6 +9,7 @@ import { hostProblems } from './host-rules';
 import { isPolicyAddon } from './network';
 import { capacityProblems, networkProblems } from './network-rules';
 import { CLOUD_ADDONS } from './provider-section';
+import { isInPlace } from './rollout-policy';
 import { MAX_NODES } from './schema';
 import type { WrittenSpec } from './schema';
 import { isWithin, sizingOf } from './sizing';
@@ -148,7 +149,9 @@ function plainHostProblems({
     ...unless(addons.length === 0, message, 'addons'),
     ...unless(!cloudProvider, message, 'cloudProvider'),
     ...unless(masters.rollout.healthGates.length === 0, message, 'masters', 'rollout', 'healthGates'),
+    ...unless(!isInPlace(masters.rollout), message, 'masters', 'rollout', 'strategy'),
     ...pools.flatMap(({ version, labels, taints, rollout }, index) => [
+      ...unless(!isInPlace(rollout), message, 'pools', index, 'rollout', 'strategy'),
       ...unless(version === undefined, message, 'pools', index, 'version'),
       ...unless(Object.keys(labels).length === 0, message, 'pools', index, 'labels'),
       ...unless(taints.length === 0, message, 'pools', index, 'taints'),

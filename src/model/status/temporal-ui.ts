@@ -52,7 +52,7 @@ export function detailsOf({
     ['Left', counts.left],
   ];
   return markdown(
-    `**The ${type} of ${cluster}: ${phase}.** ${stage}. Nodes created: ${counts.nodesCreated}, deleted: ${counts.nodesDeleted}.`,
+    `**The ${type} of ${cluster}: ${phase}.** ${stage}. Nodes created: ${counts.nodesCreated}, deleted: ${counts.nodesDeleted}${counts.nodesUpdated ? `, updated in place: ${counts.nodesUpdated}` : ''}.`,
     sections,
   );
 }

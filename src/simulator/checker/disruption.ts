@@ -50,7 +50,7 @@ function toleratesCordon({ spec: { tolerations = [] } }: Pod): boolean {
 }
 
 /**
- * Rule 3: a pool stays within `maxSurge` and `maxUnavailable`, and a live node is removed only if drained or
+ * Rule 3: a pool stays within `maxSurge` and `maxUnavailable`, and a live node is removed or restarted only if drained or
  * forced.
  */
 export function disruptionObjections(
@@ -88,12 +88,23 @@ export function disruptionObjections(
       : [...objections, `without ${vm.name}, its pool has ${serving} nodes in service, and needs ${floor}`];
   });
 
+  const restarts = before.vms.flatMap((vm) => {
+    const { forced, forcedEarlier } = orders.get(vm.cluster) ?? {};
+    if (vm.host?.isRestarting || !now.get(vm.name)?.host?.isRestarting || !nodeOf(before, vm.name)) return [];
+    if (isInService(before, vm)) return `${vm.name} was restarted while it was in service`;
+    const [pod] = workOn(before, vm.name);
+    const isAlone = whole().nodes.size === 1;
+    return pod && !isAlone && !includes(forced, vm.name) && !includes(forcedEarlier, vm.name)
+      ? `${vm.name} was restarted while it ran ${pod.metadata.name}`
+      : [];
+  });
+
   const members = after.clusters.flatMap(({ id, name, members: { length } }) => {
     const hasGrown = length > (before.clusters.find((each) => each.id === id)?.members.length ?? 0);
     const most = (orders.get(name)?.pools[MASTERS]?.most ?? Infinity) + 1;
     return hasGrown && length > most ? [`etcd of ${name} has ${length} members, and may have ${most}`] : [];
   });
-  return [...surges, ...removals, ...members];
+  return [...surges, ...removals, ...restarts, ...members];
 }
 
 function surgeObjections(facts: Facts, vm: Vm, plain = false, limits?: PoolLimits): string[] {

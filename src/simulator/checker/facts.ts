@@ -19,7 +19,7 @@ export interface Vm {
   doomed: boolean;
   /** The VM is running, and Azure has accepted no request that will stop or delete it. */
   running: boolean;
-  /** Neither a fault nor expired certificates keep the VM's etcd member down. */
+  /** Neither a fault, a restart nor expired certificates keep the VM's etcd member down. */
   etcdRuns: boolean;
   /** Without its tags, the worker has no host key with which to log in. */
   isTagged: boolean;
@@ -88,7 +88,10 @@ export function factsOf(azure: State, site: SiteState, faults: Faults, scope: Sc
         isTagged: vm.tags?.[CLUSTER_TAG] !== undefined,
         doomed,
         running: !doomed && azure.guests[key]?.power === 'running',
-        etcdRuns: !faults.on('etcd-down', name) && (host?.setup?.expiresAt ?? Infinity) > Date.now(),
+        etcdRuns:
+          !host?.isRestarting &&
+          !faults.on('etcd-down', name) &&
+          (host?.setup?.expiresAt ?? Infinity) > Date.now(),
         host: host && !scope.onlyCounted ? copyOf(host) : host,
       },
     ];

@@ -12,7 +12,7 @@ import type { Ending, OrderBook } from './orders';
 import { Ownership } from './ownership';
 import { quorumObjections } from './quorum';
 import { causeObjections, dataObjections, foldersIn, localDataIn, writerObjections } from './removals';
-import { skewObjections } from './skew';
+import { minorOf, skewObjections } from './skew';
 import { isCutOff, straysOf, tokensOf } from './strays';
 
 export type { Orders } from './orders';
@@ -36,7 +36,7 @@ export class Checker {
   private readonly folders = new Map<string, string>();
   private readonly bootstrapped = new Set<string>();
   private readonly highestMinors = new Map<string, number>();
-  private readonly apiServersSeen = new Set<string>();
+  private readonly apiServersSeen = new Map<string, number>();
   /** The VMs that others stopped or deleted during an operation. Each stays here while its Node or resources remain. */
   private lost: Vm[] = [];
   /** An index of the VMs' keys, which is rebuilt after every PUT of a VM. */
@@ -54,7 +54,7 @@ export class Checker {
     this.findVms();
     // A saved state may be in mid-upgrade, and does not say in which order its API servers started.
     for (const { computerName, setup } of Object.values(site.hosts))
-      if (setup?.member) this.apiServersSeen.add(computerName);
+      if (setup?.member) this.apiServersSeen.set(computerName, minorOf(setup.controlPlane?.version));
   }
 
   /**

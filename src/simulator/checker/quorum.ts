@@ -31,6 +31,16 @@ function promotesLostVm(before: Facts, after: Facts, lost: Vm[]): boolean {
     .some(({ id }) => lost.some(({ name }) => name === vmOfMember(after, id)?.name));
 }
 
+/** Whether someone else is stopping a voter that still answers, which a job on another master cannot know. */
+function restartsBesideLostVm(after: Facts, lost: Vm[]): boolean {
+  return (
+    after.vms.some(({ host }) => host?.isRestarting) &&
+    after.vms.some(
+      ({ name, host }) => host?.running && host.setup?.member && lost.some((vm) => vm.name === name),
+    )
+  );
+}
+
 /** Rule 1: no step costs etcd its quorum or the last copy of its data. */
 export function quorumObjections(
   before: Facts,
@@ -39,14 +49,20 @@ export function quorumObjections(
   bootstrapped: Set<string>,
   lost: Vm[],
 ): string[] {
-  return before.clusters.flatMap(({ id, name }) => {
+  return before.clusters.flatMap(({ id, name, members }) => {
     // Until its `kubeadm init` has succeeded, a cluster has no data to lose.
     if (orders.get(name)?.tearDown || !bootstrapped.has(id)) return [];
     const [was, is] = [etcdOf(before, id), etcdOf(after, id)];
+    // A lone member that is changed in place has no peer to keep a quorum, and its data stays.
+    const restartsAlone =
+      members.length === 1 && members.some((member) => vmOfMember(after, member.id)?.host?.isRestarting);
+    const isExcused =
+      orders.get(name)?.stop ||
+      restartsAlone ||
+      promotesLostVm(before, after, lost) ||
+      restartsBesideLostVm(after, lost);
     return [
-      ...(was.hasQuorum && !is.hasQuorum && !orders.get(name)?.stop && !promotesLostVm(before, after, lost)
-        ? [`etcd of ${name} lost its quorum`]
-        : []),
+      ...(was.hasQuorum && !is.hasQuorum && !isExcused ? [`etcd of ${name} lost its quorum`] : []),
       ...(was.copies > 0 && is.copies === 0 && !(orders.get(name)?.restore && hasOtherCopy(after, id, name))
         ? [`etcd of ${name} lost the last copy of its data`]
         : []),

@@ -2,20 +2,20 @@ import type { ClusterFacts, Facts } from './facts';
 
 const MAX_KUBELET_LAG = 3;
 
-function minorOf(version = ''): number {
+export function minorOf(version = ''): number {
   return Number(/1\.(\d+)\.\d+$/.exec(version)?.[1]);
 }
 
 /**
  * Rule 4: Kubernetes' version skew policy. Also updates `highest`, the newest minor that each cluster has run, and
- * `seen`, the API servers that have started.
+ * `seen`, the minor at which each API server has last started.
  * @see https://kubernetes.io/releases/version-skew-policy/
  */
 export function skewObjections(
   facts: Facts,
   cluster: ClusterFacts,
   highest: Map<string, number>,
-  seen: Set<string>,
+  seen: Map<string, number>,
 ): string[] {
   const hosts = facts.vms.flatMap(({ running, host }) =>
     running && host?.setup?.cluster === cluster.id ? [host] : [],
@@ -33,13 +33,13 @@ export function skewObjections(
 
   const objections: string[] = [];
   for (const { name, minor } of servers) {
-    if (!seen.has(name) && minor < newest)
+    if (seen.get(name) !== minor && minor < newest)
       objections.push(`the API server of ${name} began at 1.${minor}, after 1.${newest} had run`);
     if (minor < newest - 1)
       objections.push(`the API server of ${name} is at 1.${minor}, and another at 1.${newest}`);
     if (minorOf(cluster.proxyImage) > minor)
       objections.push(`${cluster.proxyImage} is newer than the API server of ${name}`);
-    seen.add(name);
+    seen.set(name, minor);
     // A master's kubelet reaches only its own API server.
     for (const { computerName, programs, setup } of hosts) {
       const lag = minor - minorOf(programs?.kubelet);

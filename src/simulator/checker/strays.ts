@@ -103,8 +103,12 @@ function isAzureDown({ inForce }: Faults): boolean {
 
 /** Whether the worker cannot reach either the cluster's API or Azure. */
 export function isCutOff(facts: Facts, cluster: string, faults: Faults): boolean {
-  const answers = ({ name, running, isTagged }: Vm): boolean =>
-    running && isTagged && !faults.on('host-key-changes', name) && !faults.on('commands-hang', name);
+  const answers = ({ name, running, isTagged, host }: Vm): boolean =>
+    running &&
+    host?.running !== false &&
+    isTagged &&
+    !faults.on('host-key-changes', name) &&
+    !faults.on('commands-hang', name);
   const inPool = (pool: string): Vm[] => facts.vms.filter((vm) => vm.cluster === cluster && vm.pool === pool);
   const takesWrites = facts.clusters.some(
     ({ id, name, hasAlarm }) => name === cluster && !hasAlarm && etcdOf(facts, id).hasQuorum,

@@ -8,6 +8,7 @@ import { hostsOf } from '../site/site';
 import type { Site } from '../site/site';
 import type { Host } from '../site/state';
 import { Connections } from './connections';
+import { advanceReboot } from './in-place';
 import { advanceJobs, end } from './jobs';
 import { adoptAgents } from './snapshots';
 import { newSshKey, publicKeyOf } from './ssh-keys';
@@ -165,7 +166,10 @@ export class SimulatedDatacenter implements Datacenter {
         (host) => servesApi(site, host) && site.waited(`${host.computerName} probe`, FIRST_PROBE),
       ),
     );
-    let moved = Object.values(hosts).filter((host) => advanceJobs(site, host)).length > 0;
+    let moved =
+      Object.values(hosts).filter(
+        (host) => advanceReboot(site, host) || (host.running && advanceJobs(site, host)),
+      ).length > 0;
     for (const cluster of Object.values(clusters)) {
       const { revision } = cluster;
       elect(site, cluster);
@@ -182,5 +186,6 @@ export class SimulatedDatacenter implements Datacenter {
 function cutPower(host?: Host): void {
   if (!host) return;
   host.running = false;
+  delete host.isRestarting;
   for (const job of Object.values(host.jobs)) end(job, 'failed', '');
 }

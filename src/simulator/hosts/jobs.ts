@@ -16,6 +16,10 @@ const STARTS_WHEN: Record<JobVerb, JobState[]> = {
   restore: ['none'],
   'renew-certificates': ['none', 'failed', 'succeeded'],
   'store-version': ['none', 'failed', 'succeeded'],
+  'download-update': ['none', 'failed', 'succeeded'],
+  update: ['none', 'failed'],
+  'download-patches': ['none', 'failed', 'succeeded'],
+  'install-patches': ['none', 'failed', 'succeeded'],
   'apply-addon': ['none', 'failed', 'succeeded'],
   'upgrade-addons': ['none', 'failed', 'succeeded'],
   'check-secrets': ['none', 'failed', 'succeeded'],
@@ -34,7 +38,8 @@ export function isJobVerb(verb: string): verb is JobVerb {
  * The name of a verb's job. `init`, `restore` and `join` share one job, as a host runs only one of them. `prepare`
  * and `prepare-plain` share one for the same reason.
  */
-export function jobName(verb: JobVerb, input: { name?: string; job?: string } = {}): string {
+export function jobName(verb: JobVerb, input: { name?: string; job?: string; id?: string } = {}): string {
+  if (verb === 'update') return `update-${input.id}`;
   if (verb === 'apply-addon') return `addon-${input.job}`;
   if (verb === 'run-once') return `script-${input.name}`;
   return verb === 'init' || verb === 'restore' ? 'join' : verb.replace('-plain', '');
@@ -66,8 +71,11 @@ export function end(job: Job | undefined, state: 'succeeded' | 'failed', log: st
 
 /** Runs the next step of each of a host's jobs if that step is due, and returns whether any job advanced. */
 export function advanceJobs(site: Site, host: Host): boolean {
+  const running = Object.values(host.jobs).filter(({ state }) => state === 'running');
+  // Updates take turns.
+  const update = running.find(({ verb }) => verb === 'update');
   return (
-    Object.values(host.jobs).filter((job) => job.state === 'running' && advance(site, host, job)).length > 0
+    running.filter((job) => (job.verb !== 'update' || job === update) && advance(site, host, job)).length > 0
   );
 }
 
@@ -76,11 +84,13 @@ function advance(site: Site, host: Host, job: Job): boolean {
   const { computerName } = host;
   const steps = stepsOf(job.verb, job.input);
   const isAt = (fault?: Fault): boolean => {
-    if (!fault || jobName(job.verb) !== 'join') return false;
+    const isOfJob = fault?.name === 'update-stalls' ? job.verb === 'update' : jobName(job.verb) === 'join';
+    if (!fault || !isOfJob) return false;
     const wanted = steps.find(({ name }) => name === (fault.step ?? 'member')) ?? steps[0];
     return steps[job.done - 1] === wanted;
   };
-  if (isAt(faults.on('join-stalls', computerName))) return false;
+  if (isAt(faults.on('join-stalls', computerName)) || isAt(faults.on('update-stalls', computerName)))
+    return false;
 
   const step = steps[job.done];
   if (isAt(faults.on('join-fails', computerName)) && faults.strike('join-fails', computerName)) {

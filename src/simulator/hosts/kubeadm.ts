@@ -18,15 +18,16 @@ import type { StepTime } from '../pace';
 import { newExpiry, renew } from '../site/certificates';
 import { checkSecrets, keyFileOf } from '../site/encryption';
 import { addLearner, newMember, promote } from '../site/etcd';
-import { compact, defragment, NO_SPACE } from '../site/etcd-space';
+import { compact, defragment } from '../site/etcd-space';
 import { controlPlaneOf, documentOf, kubeletOf } from '../site/kubeadm-config';
 import type { Document } from '../site/kubeadm-config';
-import { apiServersFor, nicOf } from '../site/network';
+import { nicOf } from '../site/network';
 import { emptyObjects, find, isReady } from '../site/objects';
-import { releaseAt } from '../site/releases';
-import { clusterOf, HostError } from '../site/site';
+import { HostError } from '../site/site';
 import type { Site, Step } from '../site/site';
 import type { Cluster, Host, Pki, Setup } from '../site/state';
+import { DOWNLOAD_PATCHES, DOWNLOAD_UPDATE, INSTALL_PATCHES, UPDATE } from './in-place';
+import { checkKubeadm, programsIn, reach, setupOf, writeFiles } from './node-setup';
 import { checkInstall, PREPARE_PLAIN, RUN_ONCE } from './scripts';
 import { contentsOf } from './snapshots';
 import type { Contents } from './snapshots';
@@ -99,6 +100,10 @@ export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
     restore: RESTORE,
     'renew-certificates': RENEW,
     join,
+    'download-update': DOWNLOAD_UPDATE,
+    update: UPDATE,
+    'download-patches': DOWNLOAD_PATCHES,
+    'install-patches': INSTALL_PATCHES,
     'store-version': STORE_VERSION,
     'upgrade-addons': UPGRADE_ADDONS,
     'apply-addon': APPLY_ADDON,
@@ -123,22 +128,8 @@ export async function newPki(config: string, given?: Record<string, string>): Pr
 
 function install(site: Site, host: Host, { downloads, files }: InputOf<'prepare'>): void {
   checkInstall(site, host, { files });
-  const versionOf = (program: string): string => {
-    const url = downloads.find(({ to }) => to.endsWith(`/${program}`))?.url ?? program;
-    const version = releaseAt(url);
-    if (!version) throw new HostError(`Downloading ${url}\ncurl: (22) The requested URL returned error: 404`);
-    return version;
-  };
+  host.programs = programsIn(downloads);
   writeFiles(host, files);
-  host.programs = { kubeadm: versionOf('kubeadm'), kubelet: versionOf('kubelet') };
-}
-
-/** A job that Slipway 0.1.0 began has `content` in place of `base64`. */
-function writeFiles(host: Host, files: { path: string; base64?: string; content?: string }[] = []): void {
-  const written = files.map(
-    ({ path, base64 = '', content }) => [path, content ?? Buffer.from(base64, 'base64').toString()] as const,
-  );
-  host.files = { ...host.files, ...Object.fromEntries(written) };
 }
 
 function beginInit(_site: Site, host: Host, { config, files, ownApi }: InputOf<'init'>): void {
@@ -302,31 +293,6 @@ function asMaster({ labels, taints }: NonNullable<Setup['kubelet']>): NonNullabl
 function checkUnused({ setup }: Host): void {
   if (setup)
     throw new HostError('[ERROR FileAvailable--etc-kubernetes-kubelet.conf]: the file already exists');
-}
-
-/**
- * kubeadm supports a control plane of its own minor version or the one before.
- * @see https://kubernetes.io/docs/setup/production-environment/tools/kubeadm/create-cluster-kubeadm/
- */
-function checkKubeadm({ programs }: Host, version: string): void {
-  if (!programs) throw new HostError('kubeadm: command not found');
-  if (![0, 1].includes(minor(programs.kubeadm) - minor(version)))
-    throw new HostError(`kubeadm ${programs.kubeadm} does not support a control plane at ${version}`);
-}
-
-function reach(site: Site, host: Host, endpoint: string): Cluster {
-  const [server] = apiServersFor(site, host, endpoint);
-  const cluster = server && clusterOf(site, server);
-  if (!cluster) throw new HostError(`dial tcp ${endpoint}:6443: i/o timeout`);
-  if (cluster.space?.hasAlarm) throw new HostError(NO_SPACE);
-  return cluster;
-}
-
-function setupOf(site: Site, host: Host): { cluster: Cluster; setup: Setup } {
-  const cluster = clusterOf(site, host);
-  if (!cluster || !host.setup)
-    throw new HostError('open /etc/kubernetes/admin.conf: no such file or directory');
-  return { cluster, setup: host.setup };
 }
 
 function addressOf(site: Site, host: Host): string {

@@ -8,6 +8,7 @@ import { servesApi } from '../site/network';
 import { clusterOf, HostError } from '../site/site';
 import type { Site } from '../site/site';
 import type { Cluster, Host } from '../site/state';
+import { beginReboot, pendingPatches } from './in-place';
 import { end, isJobVerb, jobName, jobResult, jobState, startJob } from './jobs';
 import { newPki } from './kubeadm';
 import { inspectRelease, masterReport } from './preflight';
@@ -23,6 +24,7 @@ type ChangingVerb =
   | 'write-keys'
   | 'write-files'
   | 'write-encryption-keys'
+  | 'reboot'
   | 'halt-join'
   | 'reset-join'
   | 'stop-control-plane'
@@ -44,6 +46,8 @@ const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
     provider: plainTextSecrets(masterCluster(site, host)).includes(`${namespace}/${name}`) ? '' : 'secretbox',
   }),
   'join-state': (_site, host) => ({ state: jobState(host, 'join') }),
+  'update-state': (_site, host, input) => ({ state: jobState(host, 'update', input) }),
+  'pending-patches': pendingPatches,
   capacity: () => ({ cpus: 4, memoryMiB: 16_000 }),
   'missing-modules': ({ faults }, { computerName }, { names }) => ({
     names: faults.on('kernel-lacks-modules', computerName) ? names : [],
@@ -128,6 +132,7 @@ const CHANGES: Handlers<ChangingVerb> = {
     if (setup?.controlPlane) setup.controlPlane.verifiesKubelets = true;
     return {};
   },
+  reboot: beginReboot,
   'etcd-disarm': disarm,
   'etcd-remove': removeMember,
   'etcd-move-leader': moveLeader,

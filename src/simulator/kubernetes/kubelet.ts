@@ -85,7 +85,8 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
 
   for (const pod of pods) runPod(site, cluster, pod);
   for (const component of setup.controlPlane ? STATIC_PODS : []) {
-    if (find(cluster, 'pods', `${component}-${name}`, SYSTEM)) continue;
+    const image = `registry.k8s.io/${component}:v${setup.controlPlane?.version}`;
+    if (find(cluster, 'pods', `${component}-${name}`, SYSTEM)?.spec.containers[0]?.image === image) continue;
     save(cluster, 'pods', {
       metadata: {
         name: `${component}-${name}`,
@@ -95,9 +96,7 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
       },
       spec: {
         nodeName: name,
-        containers: [
-          { name: component, image: `registry.k8s.io/${component}:v${setup.controlPlane?.version}` },
-        ],
+        containers: [{ name: component, image }],
       },
       status: { phase: 'Pending' },
     });

@@ -12,7 +12,12 @@ function isUp(site: Site, cluster: Cluster, member: Member): boolean {
   const holds = (host?: Host): boolean => host?.setup?.member === member.id;
   if (!holds(holders.get(member))) holders.set(member, hostsOf(site, cluster).find(holds));
   const host = holders.get(member);
-  return host?.running === true && !hasExpired(host) && !site.faults.on('etcd-down', host.computerName);
+  return (
+    host?.running === true &&
+    !host.isRestarting &&
+    !hasExpired(host) &&
+    !site.faults.on('etcd-down', host.computerName)
+  );
 }
 
 function votersOf({ members }: Cluster): Member[] {

@@ -17,6 +17,12 @@ export interface Host extends VmPlan {
   hostKey: string;
   running: boolean;
   bootId: string;
+  /** An update or a reboot has the host's kubelet down for a while, and on a master its etcd member too. */
+  isRestarting?: boolean;
+  /** The boot in which the host installed its one patch. */
+  patchedInBoot?: string;
+  /** The last request for a reboot, and the boot that it ends. */
+  lastReboot?: { id: string; bootId: string };
   /** The users' scripts that have succeeded on the host. */
   scripts?: Verbs['run-once']['input'][];
   hasScript?: boolean;

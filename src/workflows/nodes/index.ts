@@ -13,6 +13,7 @@ import type { Removal, RemovalCause } from '../../model/cluster/removal';
 import type { Obstacle } from '../../model/common/obstacle';
 import type { LeaseTerms, StepOptions } from '../../model/operation/terms';
 import type { NodeStep } from '../../model/planner/traits';
+import type { PatchOptions } from '../../model/planner/types';
 import { leasedActivities } from '../runtime/activity-proxies';
 import { reportSignal } from '../runtime/definitions';
 
@@ -28,6 +29,7 @@ export interface NodeInput {
   cause?: RemovalCause;
   /** Whether another node will replace this one. */
   vacates: boolean;
+  patch?: PatchOptions;
 }
 
 /** Creates a node's VM and prepares its host, ahead of its turn to join. */
@@ -101,6 +103,29 @@ export async function deleteNode(input: NodeInput): Promise<string[]> {
     await forgetNode(lease, node);
     return [...drained.left, ...left];
   });
+}
+
+/** Gives a node its pool's software where it is. The next steps validate and uncordon it. */
+export async function updateNode({ lease, terms, node, options }: NodeInput): Promise<void> {
+  const { downloadUpdate, drainInPlace, updateSoftware } = activitiesFor(node, terms);
+  await downloadUpdate(lease, node);
+  await announce(node, 'drain');
+  await drainInPlace(lease, node, options);
+  await announce(node, 'update');
+  // kubeadm runs on whatever happens here, and a wind-down must not change the settings under it.
+  await CancellationScope.nonCancellable(() => updateSoftware(lease, node));
+}
+
+/** Installs the newest packages of a node's system, and reboots it. The next steps validate and uncordon it. */
+export async function patchNode({ lease, terms, node, options, patch }: NodeInput): Promise<void> {
+  const { downloadPatches, drainInPlace, installPatches, rebootIfNeeded } = activitiesFor(node, terms);
+  if (!patch || !(await downloadPatches(lease, node, patch))) return;
+  await announce(node, 'drain');
+  await drainInPlace(lease, node, options);
+  await announce(node, 'patch');
+  await installPatches(lease, node, patch);
+  await announce(node, 'reboot');
+  await rebootIfNeeded(lease, node, patch);
 }
 
 /** Returns a node to service when its drain is no longer needed. */

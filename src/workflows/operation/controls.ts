@@ -100,6 +100,7 @@ export class Controls {
       type,
       nodesCreated,
       nodesDeleted,
+      nodesUpdated: this.state.nodesUpdated,
       checks,
       ...(changes && { changes }),
       ...(removed && { removed }),

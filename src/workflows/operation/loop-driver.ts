@@ -24,11 +24,13 @@ import {
   createNode,
   deleteNode,
   discardNode,
+  patchNode,
   prepareNode,
   reinstateNode,
   renewNode,
   startNode,
   stopNode,
+  updateNode,
   validateNode,
 } from '../nodes';
 import type { NodeInput } from '../nodes';
@@ -56,6 +58,9 @@ const NODE_WORKFLOWS: Record<Action, (input: NodeInput) => Promise<string[] | vo
   reinstate: reinstateNode,
   delete: deleteNode,
   discard: discardNode,
+  update: updateNode,
+  patch: patchNode,
+  revalidate: validateNode,
   stop: stopNode,
   start: startNode,
   renew: renewNode,
@@ -155,11 +160,11 @@ function executeStep(
   plan: NodeStepPlan,
   options: StepOptions,
 ): Promise<string[] | void> {
-  const { action, node: name, pool, zone, replaces, cause, vacates = false } = plan;
+  const { action, node: name, pool, zone, replaces, cause, vacates = false, patch } = plan;
   return executeChild(NODE_WORKFLOWS[action], {
     workflowId: `${workflowInfo().workflowId}/${name}/${action}`,
     staticSummary: `${action} ${name}${action === 'create' && replaces ? `, in place of ${replaces}` : ''}${cause ? `, as ${REMOVAL_CAUSES[cause]}` : ''}`,
-    args: [{ lease, terms, node: { name, pool, zone, replaces }, options, cause, vacates }],
+    args: [{ lease, terms, node: { name, pool, zone, replaces }, options, cause, vacates, patch }],
   });
 }
 

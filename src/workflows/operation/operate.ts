@@ -18,7 +18,7 @@ import { asFailure } from '../runtime/failures';
 import { Controls } from './controls';
 import { Operation } from './operation';
 
-const CHANGES_MASTERS: OperationType[] = ['upgrade', 'rollback', 'apply', 'scale'];
+const CHANGES_MASTERS: OperationType[] = ['upgrade', 'rollback', 'patch', 'apply', 'scale'];
 
 interface Unleased {
   title: string;

@@ -1,4 +1,4 @@
-import { intentOf, isHop, namedNodes, upcomingRollout } from '../../model/changes/upgrade/plan';
+import { intentOf, isHop, namedNodes, stageTitleOf, upcomingRollout } from '../../model/changes/upgrade/plan';
 import type { Rollout, RolloutPlan } from '../../model/changes/upgrade/plan';
 import { MASTER_POOL } from '../../model/common/names';
 import { RECONCILE_ALL } from '../../model/planner/intent';
@@ -34,7 +34,7 @@ export class RolloutStages {
     const { op, rolloutPlan, rollout } = this;
     await this.setTemplates('template', rollout);
     if (this.index === 0) await this.storeSettings('settings', 'for the new nodes');
-    await op.reconcile(this.id('nodes'), `Replace ${rollout.title}`, intentOf(rolloutPlan, rollout));
+    await op.reconcile(this.id('nodes'), stageTitleOf(rolloutPlan, rollout), intentOf(rolloutPlan, rollout));
   }
 
   /** Replacing named masters changes no version, so it leaves the add-ons alone. */

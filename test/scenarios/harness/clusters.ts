@@ -6,8 +6,8 @@ export const NAME = 'prod';
 /** At the tests' time scale, a node that never gets there blocks its operation after about two seconds. */
 const LIMITS = { readyTimeout: '3m', drainTimeout: '3m' };
 
-export function clusterSpec({ masters = 1, agents = 1, maxSurge = 1, network = {} } = {}) {
-  const rollout = { ...LIMITS, maxSurge, soak: '0s' };
+export function clusterSpec({ masters = 1, agents = 1, maxSurge = 1, network = {}, inPlace = false } = {}) {
+  const rollout = { ...LIMITS, maxSurge, soak: '0s', ...(inPlace && { strategy: 'inPlace' }) };
   const spec = scenarioSpec({
     name: NAME,
     masters,

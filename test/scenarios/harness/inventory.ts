@@ -1,3 +1,4 @@
+import omit from 'lodash/omit';
 import { grantIn, isRevoked } from '../../../src/model/kubernetes/access';
 import { plainTextSecrets, unreadableSecrets } from '../../../src/simulator/site/encryption';
 import { all } from '../../../src/simulator/site/objects';
@@ -98,7 +99,14 @@ export async function inventoryOf(world, cluster, without = []) {
   for (const each of Object.values(clusters))
     expect([...plainTextSecrets(each), ...unreadableSecrets(world.simulator.site, each)]).toEqual([]);
   const inventory = {
-    azure: world.azure.resources().map(({ body }) => body),
+    // A disk keeps the tags that its VM was made with, which an update in place outdates.
+    azure: world.azure
+      .resources()
+      .map(({ type, body }) =>
+        type.endsWith('/disks')
+          ? { ...body, tags: omit(body.tags, 'slipway-template', 'slipway-version') }
+          : body,
+      ),
     hosts: Object.values(hosts).map(
       ({ computerName, running, programs, setup, ownApi, authorizedKeys, scripts }) => ({
         computerName,

@@ -1,4 +1,4 @@
-import { camelCase } from 'lodash';
+import { camelCase, mapValues } from 'lodash';
 import { Slipway } from '../../../src/client';
 import { readSpecFile } from '../../../src/client/files';
 
@@ -11,23 +11,31 @@ function limitsOf({ flavor = 'k8s', gateways = {}, masters = {}, pools = [{ name
     maxSurge,
     maxUnavailable,
   });
-  const { count = 1, rollout: { maxSurge = 1 } = {} } = masters;
+  const { count = 1, rollout: { maxSurge = 1, strategy = undefined } = {} } = masters;
+  const inPlace = (own, given) => (given === 'inPlace' ? withoutSpare(own) : own);
   return {
     gateway: limits(gateways.count || 1, 1),
-    master: limits(count, count === 1 && flavor === 'k8s' ? 1 : maxSurge),
+    master: inPlace(limits(count, count === 1 && flavor === 'k8s' ? 1 : maxSurge), strategy),
     ...Object.fromEntries(
       pools.map(({ name, count, rollout }) => [
         name,
-        limits(count, rollout?.maxSurge ?? 1, rollout?.maxUnavailable),
+        inPlace(limits(count, rollout?.maxSurge ?? 1, rollout?.maxUnavailable), rollout?.strategy),
       ]),
     ),
   };
 }
 
+/** A node that is changed in place is unavailable meanwhile. */
+const withoutSpare = (own) => ({ ...own, maxUnavailable: Math.max(1, own.maxUnavailable) });
+
 const FIXED = ['gateway', 'master'];
 
 /** A run's own surge, in place of the spec's. */
-function overridden(limits, { maxSurge = undefined } = {}) {
+function overridden(limits, { maxSurge = undefined, maxUnavailable = 0, strategy = undefined } = {}) {
+  if (strategy === 'inPlace')
+    return mapValues(limits, (own, pool) =>
+      withoutSpare(FIXED.includes(pool) || !maxUnavailable ? own : { ...own, maxUnavailable }),
+    );
   if (maxSurge === undefined) return limits;
   const forAgents = (own) => ({
     ...own,
@@ -81,7 +89,7 @@ function causesOf(type, { remove = [], nodes, pools, controlPlaneOnly, count, by
   return {
     replaced: rolls ? (controlPlaneOnly ? ['master'] : (pools ?? 'all')) : [],
     lowered: lowers ? counts : {},
-    named: nodes ?? remove,
+    named: type === 'patch' ? [] : (nodes ?? remove),
   };
 }
 
@@ -90,6 +98,7 @@ const OPERATIONS = [
   'create',
   'upgrade',
   'rollback',
+  'patch',
   'scale',
   'apply',
   'stop',
@@ -173,7 +182,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
     if (type === 'create') for (const each of Object.values(limits)) each.least = 0;
 
     const orders = {
-      pools: overridden(limits, rollout),
+      pools: overridden(limits, type === 'patch' ? { ...rollout, strategy: 'inPlace' } : rollout),
       tearDown: type === 'delete',
       stop: type === 'stop',
       restore: type === 'restore',

@@ -151,6 +151,18 @@ export async function startWorld(
     kubeadmVersion: async (name) => host(name).programs.kubeadm,
     usesOwnApiServer: async (master) => host(master).ownApi,
     isJoining: async (name) => host(name)?.jobs.join?.state === 'running',
+    bootIdOf: async (name) => host(name).bootId,
+    /** Each simulated host has a patch to begin with. */
+    publishPatch: async () => undefined,
+    isPatched: async (name) => host(name).patchedInBoot !== undefined,
+    /** Holds a node's update in the middle of kubeadm's or the kubelet's restart. Resolves to a function that ends that. */
+    async untilUpdateRestarts(pool) {
+      await inject({ name: 'update-stalls', target: pool });
+      await eventually('an update runs', () =>
+        common.vms().some((name) => name.includes(`-${pool}-`) && host(name).isRestarting),
+      );
+      return () => lift('update-stalls');
+    },
     joinsBegun: async (name) => host(name).joins,
 
     /** Steps take no time here, so one that is to be interrupted is held until the function that this gives is called. */

@@ -1,4 +1,5 @@
 import { internalApiAddress } from '../../../model/cluster/api-endpoint';
+import type { HostFile } from '../../../model/cluster/host-files';
 import type { AddressedMachine } from '../../../model/cluster/node';
 import { kubernetesOf } from '../../../model/cluster/record';
 import { MASTER_POOL } from '../../../model/common/names';
@@ -29,10 +30,12 @@ export async function nodeSetup(
   cluster: LeasedContext,
   machine: AddressedMachine,
   rotatesServingCertificate: boolean,
+  otherFiles: HostFile[] = [],
 ): Promise<NodeSetup> {
   const { hosts, record, provider } = cluster;
   const { pool } = machine;
   const { files } = hostSetup(cluster, pool, [
+    ...otherFiles,
     ...filesForJoin(record, pool, await hosts.call(machine, 'capacity', {}), rotatesServingCertificate),
     ...(pool === MASTER_POOL ? APPROVER_FILES : []),
   ]);

@@ -1,5 +1,5 @@
 import { hopsOf, isHop } from '../../../model/changes/upgrade/plan';
-import { isInService } from '../../../model/cluster/node';
+import { mastersToAsk } from '../../../model/cluster/node';
 import type { NodeState } from '../../../model/cluster/node';
 import { hasControlPlane, kubernetesOf, poolRecord } from '../../../model/cluster/record';
 import type { ClusterRecord } from '../../../model/cluster/record';
@@ -60,7 +60,9 @@ function checksWithoutMaster({ unreachable }: PreflightScope): Checks {
 
 export function checks(cluster: ClusterContext, scope: PreflightScope): Checks {
   const { rolloutPlan, nodes, unreachable, hops, drained, going, changesMasters } = scope;
-  const masters = unreachable ? [] : nodes.filter((node) => isInService(node) && node.member?.healthy);
+  const masters = unreachable
+    ? []
+    : mastersToAsk(nodes.filter(({ vm, joinStage }) => vm === 'running' && joinStage === 'valid'));
   const [master] = masters;
   const releases = master && hops.length > 0 ? inspectReleases(cluster, master, hops) : undefined;
   return {
@@ -121,7 +123,7 @@ function releaseChecks(
   releases?: Promise<ReleaseReport[]>,
 ): Checks {
   const { rolloutPlan } = scope;
-  const builds = scope.builds.filter(({ pool }) => pool !== GATEWAY_POOL);
+  const builds = scope.installs.filter(({ pool }) => pool !== GATEWAY_POOL);
   const templates = builds.map(({ record, pool }) => poolRecord(record, pool).template);
   // A scale uses the pool's existing version, so it does not matter whether Slipway knows that release.
   const choosesVersion = rolloutPlan.rollouts.length > 0 || cluster.record.lifecycle === 'creating';

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { stringify as toml } from 'smol-toml';
+import type { HostFile } from '../../../model/cluster/host-files';
 import type { Machine } from '../../../model/cluster/node';
 import { MASTER_POOL } from '../../../model/common/names';
 import { containerdConfiguration, downloadsFor, POD_NETWORK } from '../../../model/kubernetes/host-setup';
@@ -17,17 +18,22 @@ import { CONCURRENT_WRITES } from '../../runtime/concurrency';
 import { kubernetesApi } from './control-plane';
 import { assertKernelEnforcesPolicies } from './network-policy';
 
+/** The files that containerd and the cloud provider read on a pool's nodes. */
+export function runtimeFiles({ record, provider }: ClusterContext, pool: string): HostFile[] {
+  return [
+    { path: '/etc/containerd/config.toml', content: toml(containerdConfiguration(record, pool)) },
+    ...(routesPods(record.spec)
+      ? [{ path: POD_NETWORK.path, content: JSON.stringify(POD_NETWORK.template) }]
+      : []),
+    ...(provider.cloudProvider?.hostFiles(pool) ?? []),
+  ];
+}
+
 export async function prepareHost(cluster: LeasedContext, machine: Machine): Promise<void> {
-  const { hosts, record, provider } = cluster;
+  const { hosts, record } = cluster;
   await assertKernelEnforcesPolicies(cluster, machine);
   await hosts.runJob(machine, 'prepare', {
-    ...hostSetup(cluster, machine.pool, [
-      { path: '/etc/containerd/config.toml', content: toml(containerdConfiguration(record, machine.pool)) },
-      ...(routesPods(record.spec)
-        ? [{ path: POD_NETWORK.path, content: JSON.stringify(POD_NETWORK.template) }]
-        : []),
-      ...(provider.cloudProvider?.hostFiles(machine.pool) ?? []),
-    ]),
+    ...hostSetup(cluster, machine.pool, runtimeFiles(cluster, machine.pool)),
     downloads: downloadsFor(record, machine.pool),
     kubeadmConfig: yamlDocuments(clusterDocuments(record)),
     podCidr: record.spec.network.podCidr,

@@ -56,7 +56,22 @@ export async function listOwnNodes(cluster: ClusterContext, machines: Machine[])
   );
 }
 
-/** A new node must also match its peers. One that has only been restarted need not be better than it was. */
+/** A Node still shows its status from before a boot, including Ready, until its kubelet reports again. */
+async function reportedSinceBoot(
+  { hosts }: ClusterContext,
+  machine: Machine,
+  node?: V1Node,
+): Promise<Verdict> {
+  const { bootId } = await hosts.call(machine, 'boot-id', {});
+  return node?.status?.nodeInfo?.bootID === bootId
+    ? 'open'
+    : closed(
+        `Node ${machine.name} has not reported since it booted.`,
+        'Look at its kubelet with slipway logs.',
+      );
+}
+
+/** A new or updated node must also match its peers. One that has only been started need not be better than it was. */
 export async function validateNode(
   cluster: ClusterContext,
   machine: Machine,
@@ -70,6 +85,8 @@ export async function validateNode(
   ]);
   const systemPods = pods.filter(({ metadata }) => metadata?.namespace === SYSTEM);
   let verdict: TimedVerdict = nodeHealth({ ...machine, master }, node, systemPods);
+  if (verdict === 'open' && node && (!isNew || membershipOf(node).retirement === 'restarted'))
+    verdict = await reportedSinceBoot(cluster, machine, node);
   if (verdict === 'open' && isNew) verdict = await daemonSetsReady(kubernetes, machine, pods);
   if (verdict === 'open' && isNew) verdict = await enterBalancers(cluster, machine);
   if (!master) return verdict;

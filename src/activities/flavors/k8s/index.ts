@@ -40,7 +40,9 @@ import { certificates, renew } from './renew';
 import { restartHazards, validateRestarted } from './restart';
 import { mastersNotVerifyingKubelets } from './serving-certificates';
 import { assertSameEncryption, storeSettings, storeVersion } from './stored-configuration';
+import { resume, suspend } from './suspend';
 import { admissionMs, closeConnections, enterBalancers, leaveBalancers, retire } from './traffic';
+import { download, update } from './update';
 import { workloadHooks } from './workloads';
 
 function onceInitialised<Rest extends unknown[], Result>(
@@ -66,6 +68,7 @@ export const k8s: Flavor = {
     validateRestarted,
     admissionMs,
     accept,
+    inPlace: { download, suspend, update, resume },
     certificates,
     renew,
     preserveMetadata: async (cluster, machine) =>

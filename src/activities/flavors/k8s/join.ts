@@ -8,7 +8,7 @@ import { closed } from '../../../model/common/obstacle';
 import { assertKeysIntact, inheritedConfiguration } from '../../../model/kubernetes/encryption';
 import { apiUrl, etcdDataDir, joinDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { withMetadata } from '../../../model/kubernetes/node-metadata';
-import { ANNOTATIONS, LABELS, labelsFor, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
+import { ANNOTATIONS, LABELS, labelsFor, membershipOf, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
 import type { LeasedContext } from '../../context/cluster';
 import { revokeAgain } from '../../kubernetes/access';
 import { dropPreservedMetadata, readPreservedMetadata } from '../../kubernetes/node-metadata';
@@ -168,8 +168,14 @@ async function admit(cluster: LeasedContext, machine: AddressedMachine): Promise
 
 export async function accept(cluster: LeasedContext, { name, replaces }: Machine): Promise<void> {
   const kubernetes = await kubernetesApi(cluster);
-  await patchNode(kubernetes, name, () => ({
-    metadata: { annotations: { [ANNOTATIONS.joinStage]: 'valid' } },
+  await patchNode(kubernetes, name, (node) => ({
+    metadata: {
+      annotations: {
+        [ANNOTATIONS.joinStage]: 'valid',
+        // A node that was changed in place is now only cordoned, and its next step undoes that.
+        ...(membershipOf(node).retirement === 'restarted' && { [ANNOTATIONS.retirement]: 'draining' }),
+      },
+    },
   }));
   if (replaces !== undefined) await dropPreservedMetadata(kubernetes, replaces);
 }

@@ -3,7 +3,7 @@ import type { V1Container, V1DaemonSet } from '@kubernetes/client-node';
 import { kubernetesVersion } from '../../../model/common/versions';
 import { ANNOTATIONS } from '../../../model/kubernetes/nodes';
 import type { ClusterContext } from '../../context/cluster';
-import { SYSTEM, unless } from '../../kubernetes/nodes';
+import { onNode, SYSTEM, unless } from '../../kubernetes/nodes';
 import { kubernetesApi } from './control-plane';
 
 export const PROXY = { namespace: SYSTEM, name: 'kube-proxy' };
@@ -53,6 +53,17 @@ export async function holdProxy(cluster: ClusterContext, image: string): Promise
     annotations: { ...body.metadata?.annotations, [ANNOTATIONS.held]: 'true' },
   };
   await apps.replaceNamespacedDaemonSet({ ...PROXY, body });
+}
+
+/** Gives a drained node the kube-proxy that `holdProxy` has kept from it. */
+export async function restartHeldProxy(cluster: ClusterContext, node: string): Promise<void> {
+  const proxy = await readProxy(cluster);
+  if (!proxy?.metadata?.annotations?.[ANNOTATIONS.held]) return;
+  const { core } = await kubernetesApi(cluster);
+  const selection = { namespace: SYSTEM, labelSelector: 'k8s-app=kube-proxy', fieldSelector: onNode(node) };
+  for (const { metadata, spec } of (await core.listNamespacedPod(selection)).items)
+    if (spec?.containers[0]?.image !== containerOf(proxy)?.image)
+      await unless(404, core.deleteNamespacedPod({ namespace: SYSTEM, name: metadata?.name ?? '' }));
 }
 
 export async function releaseProxy(cluster: ClusterContext): Promise<void> {

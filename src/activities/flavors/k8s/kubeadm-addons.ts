@@ -1,3 +1,4 @@
+import type { V1Deployment } from '@kubernetes/client-node';
 import type { Machine } from '../../../model/cluster/node';
 import { kubernetesOf } from '../../../model/cluster/record';
 import { traitsOf } from '../../../model/common/versions';
@@ -10,6 +11,10 @@ import { storedVersion, storeVersion } from './stored-configuration';
 import { hasLocalServices } from './traffic';
 
 const DNS = { namespace: SYSTEM, name: 'coredns' };
+
+export async function readClusterDns(cluster: LeasedContext): Promise<V1Deployment | undefined> {
+  return unless(404, (await kubernetesApi(cluster)).apps.readNamespacedDeployment(DNS));
+}
 
 /**
  * Upgrades kube-proxy and CoreDNS, but does not install one that is absent. CoreDNS keeps the user's tuning, which
@@ -26,10 +31,7 @@ export async function upgradeAddons(
   // https://github.com/kubernetes/kubernetes/blob/master/cmd/kubeadm/app/phases/addons/proxy/proxy.go
   if ((await storedVersion(cluster)) !== version) await storeVersion(cluster, master);
   const { apps } = await kubernetesApi(cluster);
-  const [proxy, dns] = await Promise.all([
-    readProxy(cluster),
-    unless(404, apps.readNamespacedDeployment(DNS)),
-  ]);
+  const [proxy, dns] = await Promise.all([readProxy(cluster), readClusterDns(cluster)]);
 
   const container = containerOf(proxy);
   const newImage = container?.image?.replace(/[^:]+$/, `v${version}`);

@@ -4,18 +4,15 @@ import type { EtcdMember } from '../../../model/cluster/etcd';
 import { NOT_JOINED } from '../../../model/cluster/node';
 import type { Machine } from '../../../model/cluster/node';
 import { reaching } from '../../../model/cluster/record';
-import { allRecognised } from '../../../model/cluster/removal';
 import { MASTER_POOL } from '../../../model/common/names';
 import { apiUrl } from '../../../model/kubernetes/kubeadm';
 import { ANNOTATIONS, membershipOf } from '../../../model/kubernetes/nodes';
 import type { LeasedContext } from '../../context/cluster';
 import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
 import { revokeToken } from '../../kubernetes/tokens';
-import { assertOpen, untilOpen, waitUpTo } from '../../runtime/wait';
+import { assertOpen } from '../../runtime/wait';
 import { etcdMembers, FAILED_HOST_LIMIT_MS, kubernetesApi } from './control-plane';
-import { apiServerHealth } from './health';
-
-const SURVIVOR_TIMEOUT_MS = 30_000;
+import { awaitOtherApiServers, handOverLeadership, masterOf, membersAround } from './etcd-peers';
 
 /** Takes a master out of service and then out of etcd, so that clients have moved before its member is removed. */
 export async function leave(
@@ -69,31 +66,11 @@ export async function leave(
   if (!undoingJoin) await leaveService();
   let { members, own } = await readMembers();
   if (own?.leader) {
-    // Move the leadership first. Otherwise etcd has no leader for the second or two that an election takes.
-    // https://etcd.io/docs/v3.6/op-guide/runtime-configuration/
-    const { id } = survivorOf(members, own);
-    await hosts.tryCall(machine, 'etcd-move-leader', { id }, 2 * FAILED_HOST_LIMIT_MS);
+    await handOverLeadership(cluster, machine, members, own);
     ({ members, own } = await readMembers());
   }
   if (own) await removeMember(cluster, machine, members, own);
   if (undoingJoin) await leaveService();
-}
-
-/**
- * Lists etcd's members. A voter other than `leaving` counts as unhealthy once its VM is being stopped or deleted,
- * because it goes on answering for a while after someone has asked for that.
- */
-async function membersAround(cluster: LeasedContext, leaving: Machine): Promise<EtcdMember[]> {
-  const members = await etcdMembers(cluster);
-  const own = memberOf(members, leaving);
-  if (!own?.voting) return members;
-  return Promise.all(
-    members.map(async (member) => {
-      if (member === own || !member.voting || !member.healthy) return member;
-      const { vm, isStopping } = await masterOf(cluster, member);
-      return { ...member, healthy: vm === 'running' && !isStopping };
-    }),
-  );
 }
 
 async function removeMember(
@@ -117,27 +94,6 @@ export async function stepDown(cluster: LeasedContext, machine: Machine): Promis
   if (memberOf(members, machine)?.voting && !hasEvenVoters(members)) return false;
   await leave(cluster, machine, { keepsKubelet: true });
   return true;
-}
-
-async function masterOf({ provider }: LeasedContext, { name }: EtcdMember): Promise<Machine> {
-  const master = await provider.readMachine({ name, pool: MASTER_POOL });
-  assertOpen(allRecognised([master]));
-  return master;
-}
-
-/** Waits for the other masters' API servers, which may have failed since validation although etcd is healthy. */
-async function awaitOtherApiServers(
-  cluster: LeasedContext,
-  members: EtcdMember[],
-  leaving: EtcdMember,
-): Promise<void> {
-  for (const member of members.filter(({ id, voting }) => voting && id !== leaving.id)) {
-    const master = await masterOf(cluster, member);
-    await untilOpen(
-      () => apiServerHealth(cluster, master),
-      waitUpTo(cluster.services.intervals, SURVIVOR_TIMEOUT_MS),
-    );
-  }
 }
 
 export async function forget(cluster: LeasedContext, { name }: Machine): Promise<void> {

@@ -2,11 +2,9 @@ import type { Machine } from '../../../model/cluster/node';
 import { passed, warning } from '../../../model/common/checks';
 import type { Finding } from '../../../model/common/checks';
 import { someOf } from '../../../model/common/errors';
-import { closed } from '../../../model/common/obstacle';
 import type { Verdict } from '../../../model/common/obstacle';
 import { restartBlockers } from '../../../model/kubernetes/webhooks';
 import type { ClusterContext } from '../../context/cluster';
-import { readNode } from '../../kubernetes/nodes';
 import { kubernetesApi } from './control-plane';
 import { validateNode } from './health';
 
@@ -25,16 +23,6 @@ export async function restartHazards(cluster: ClusterContext): Promise<Finding> 
     : passed('No webhook that fails closed covers what nodes write as they start.');
 }
 
-/** Compares boot IDs first, because the Node still shows its status from before the stop, including Ready. */
-export async function validateRestarted(cluster: ClusterContext, machine: Machine): Promise<Verdict> {
-  const [{ bootId }, node] = await Promise.all([
-    cluster.hosts.call(machine, 'boot-id', {}),
-    kubernetesApi(cluster).then((kubernetes) => readNode(kubernetes, machine.name)),
-  ]);
-  return node?.status?.nodeInfo?.bootID === bootId
-    ? validateNode(cluster, machine, { isNew: false })
-    : closed(
-        `Node ${machine.name} has not reported since it booted.`,
-        'Look at its kubelet with slipway logs.',
-      );
+export function validateRestarted(cluster: ClusterContext, machine: Machine): Promise<Verdict> {
+  return validateNode(cluster, machine, { isNew: false });
 }

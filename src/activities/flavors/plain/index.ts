@@ -41,6 +41,8 @@ export function plainFlavor(definition: FlavorDefinition): Flavor {
       },
       validate: (cluster, machine) => healthOf(definition, cluster, machine),
       accept: ({ provider }, { name }) => provider.annotate(name, 'joinStage', () => 'valid'),
+      // A definition has no hook that undoes its drain.
+      inPlace: definition.drain ? undefined : {},
       async retire({ provider }, { name, vm }) {
         if (vm === 'running') await provider.annotate(name, 'retirement', (begun = 'draining') => begun);
       },

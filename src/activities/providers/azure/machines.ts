@@ -99,7 +99,7 @@ function machineOf(
     ...(['stopping', 'deallocating'].includes(powerOf(vm) ?? '') && { isStopping: true }),
     zone: vm?.zones?.[0],
     size: vm?.hardwareProfile?.vmSize,
-    templateId: vm && tagOf(vm, TAGS.template),
+    templateId: vm && tagOf(vm, TAGS.templateId),
     version: vm && tagOf(vm, TAGS.version),
     replaces: vm && tagOf(vm, TAGS.replaces),
     ...(vm && buildOf(vm)),
@@ -112,7 +112,7 @@ function machineOf(
 function buildOf(vm: VirtualMachine): Partial<Machine> {
   const { storageProfile, priority, evictionPolicy, billingProfile, instanceView } = vm;
   // Every VM is created with the template tag. A VM without it has lost its tags, and may well be in service.
-  const joinStage = tagOf(vm, TAGS.joinStage) ?? (tagOf(vm, TAGS.template) ? undefined : 'valid');
+  const joinStage = tagOf(vm, TAGS.joinStage) ?? (tagOf(vm, TAGS.templateId) ? undefined : 'valid');
   const spot = { evictionPolicy, maxPrice: billingProfile?.maxPrice ?? -1 } as Spot;
   return {
     image: imageIn(storageProfile?.imageReference),
@@ -121,7 +121,8 @@ function buildOf(vm: VirtualMachine): Partial<Machine> {
     // Azure omits the disk size while the VM is deallocated: https://github.com/ansible/ansible/issues/52181
     diskGb: storageProfile?.osDisk?.diskSizeGB,
     spot: priority === 'Spot' ? spot : undefined,
-    etcdVersion: tagOf(vm, TAGS.etcd),
+    etcdVersion: tagOf(vm, TAGS.etcdVersion),
+    builtOptions: tagOf(vm, TAGS.builtOptions),
     marks: { joinStage, retirement: tagOf(vm, TAGS.retirement) } as Marks,
     fault: instanceView?.statuses?.find(({ level }) => level === 'Error')?.message?.slice(0, 300),
   };
@@ -139,7 +140,7 @@ function stateOf(vm: VirtualMachine): VmState {
   // `Failed` describes only the last operation. A VM with a pinned host key did boot, and a VM that has lost its
   // tags may have.
   // https://learn.microsoft.com/en-us/azure/virtual-machines/states-billing
-  const neverStarted = tagOf(vm, TAGS.hostKey) === undefined && tagOf(vm, TAGS.template) !== undefined;
+  const neverStarted = tagOf(vm, TAGS.hostKey) === undefined && tagOf(vm, TAGS.templateId) !== undefined;
   if (vm.provisioningState === 'Failed' && neverStarted) return 'failed';
   return ['stopped', 'deallocated'].includes(powerOf(vm) ?? '') ? 'stopped' : 'running';
 }

@@ -1,10 +1,12 @@
 import stableJson from 'fast-json-stable-stringify';
+import get from 'lodash/get';
+import isEqual from 'lodash/isEqual';
 import lt from 'semver/functions/lt';
 import { refusal } from '../../cluster/guards';
 import { isKeptOff, inServiceCount } from '../../cluster/node';
 import type { Observation } from '../../cluster/node';
 import { currentSpec } from '../../cluster/current-spec';
-import { poolRecord } from '../../cluster/record';
+import { kubernetesOf, poolRecord } from '../../cluster/record';
 import type { ClusterRecord } from '../../cluster/record';
 import { someOf } from '../../common/errors';
 import { describeChange, endedPeerings, isFixed, OFFLINE, specChanges } from '../../spec/changes';
@@ -13,6 +15,7 @@ import { poolsOf } from '../../spec/cluster-spec';
 import type { ClusterSpec, Pool } from '../../spec/cluster-spec';
 import { ownKeysFile } from '../../spec/passed-on-files';
 import { compareDotted, imageOf, isSameImage } from '../../spec/provider-section';
+import { isInPlace } from '../../spec/rollout-policy';
 import type { Taint } from '../../spec/schema';
 
 export function changesTo(record: ClusterRecord, wanted: ClusterSpec): SpecChange[] {
@@ -38,6 +41,20 @@ export function assertChangeable(record: ClusterRecord, changes: SpecChange[]): 
   const online = record.stopped ? changes.find(({ field }) => !OFFLINE.test(field)) : undefined;
   if (online)
     throw refusal(record, `it is stopped, and a change to ${online.field} needs it running. Start it first.`);
+}
+
+/** kubeadm's upgrade would start etcd on an empty folder, and keeps the names in etcd's certificates. */
+export function assertPossibleInPlace(record: ClusterRecord, wanted: ClusterSpec): void {
+  if (!wanted.kubernetes || !isInPlace(wanted.masters.rollout)) return;
+  const sides = [kubernetesOf(record), wanted.kubernetes].map(({ kubeadm }) => kubeadm.clusterConfiguration);
+  const field = ['etcd.local.dataDir', 'etcd.local.serverCertSANs', 'etcd.local.peerCertSANs'].find(
+    (path) => !isEqual(get(sides[0], path), get(sides[1], path)),
+  );
+  if (field)
+    throw refusal(
+      record,
+      `${field} cannot change in place. Put it back, or apply it with masters.rollout.strategy: replace.`,
+    );
 }
 
 /** Lists the destructive changes. They need `confirm`, so that an outdated file cannot cause them by accident. */

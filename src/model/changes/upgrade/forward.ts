@@ -1,13 +1,14 @@
 import omit from 'lodash/omit';
 import lt from 'semver/functions/lt';
 import { refusal } from '../../cluster/guards';
-import { kubernetesOf, poolRecord, settledVersion } from '../../cluster/record';
+import { kubernetesOf, poolRecord, rolloutPolicyOf, settledVersion } from '../../cluster/record';
 import type { ClusterRecord, Upgrade } from '../../cluster/record';
 import type { Template } from '../../cluster/template';
 import { refused } from '../../common/checks';
 import { raised } from '../../common/components';
 import { GATEWAY_POOL, MASTER_POOL, roleOf } from '../../common/names';
 import { isExact, MAX_KUBELET_LAG, minorOf, seriesOf } from '../../common/versions';
+import { isInPlace } from '../../spec/rollout-policy';
 import type { Image } from '../../spec/schema';
 import { hopsThrough } from './etcd-hops';
 import type { Hop } from './etcd-hops';
@@ -94,7 +95,9 @@ function upgradedTemplate(
   const { template } = poolRecord(record, pool);
   const { kubernetes } = template;
   const moves = kubernetes && version !== undefined && version !== kubernetes.version;
-  const imaged = { ...template, ...((moves || aim.image !== undefined) && { image }) };
+  // A node that is updated in place keeps its image, and gets the system's fixes from a patch.
+  const takesImage = aim.image !== undefined || (moves && !isInPlace(rolloutPolicyOf(record, pool)));
+  const imaged = { ...template, ...(takesImage && { image }) };
   // A newer default is no reason by itself to replace a node, so components rise only with another change.
   const isReplaced =
     moves || imaged.image.version !== template.image.version || (aim.replaceAll && !aim.nodes);
@@ -106,7 +109,7 @@ function upgradedTemplate(
 
 /**
  * Masters go through every minor version. A pool of agents moves to an intermediate version only if the next hop
- * would leave it too far behind.
+ * would leave it too far behind. In place, a kubelet takes every minor, as kubeadm migrates its files one at a time.
  * @see https://kubernetes.io/releases/version-skew-policy/
  */
 export function kubernetesUpgradePlan(
@@ -133,9 +136,13 @@ export function kubernetesUpgradePlan(
   const climb = hops.flatMap((hop, index) => {
     const { version } = hop;
     const before = hops[index - 1]?.version ?? running.oldestApiServer;
-    const lagging = agents.filter(
-      (pool) => minorOf(version) - minorOf(kubelets[pool] ?? version) > MAX_KUBELET_LAG,
-    );
+    const lagging = agents.filter((pool) => {
+      const own = minorOf(kubelets[pool] ?? version);
+      const wouldSkip = minorOf(version) > minorOf(before) && own < minorOf(before);
+      return (
+        minorOf(version) - own > MAX_KUBELET_LAG || (wouldSkip && isInPlace(rolloutPolicyOf(record, pool)))
+      );
+    });
     for (const pool of lagging) kubelets[pool] = before;
     return [...agentsAt(lagging, before), ...mastersAt(hop)];
   });
@@ -157,6 +164,7 @@ export function kubernetesUpgradePlan(
   return {
     rollouts,
     setAside: setAsideBy(record, upgrade),
+    ...(aim.image !== undefined && { reimages: true }),
     upgrade: { ...upgrade, patches: versions, imageVersion: image.version },
     remarks: ahead
       ? [refused(`It has already run ${ahead}, and ${target} is older.`, 'To undo an upgrade, use rollback.')]

@@ -1,6 +1,7 @@
 import { refusal } from '../../cluster/guards';
 import { isInService } from '../../cluster/node';
 import type { NodeState } from '../../cluster/node';
+import { rolloutPolicyOf } from '../../cluster/record';
 import type { ClusterRecord, Scaling, Upgrade } from '../../cluster/record';
 import type { Template } from '../../cluster/template';
 import type { Finding } from '../../common/checks';
@@ -13,7 +14,7 @@ import type { ReconcileIntent } from '../../planner/intent';
 import { isOutdated } from '../../planner/staleness';
 import { poolsOf } from '../../spec/cluster-spec';
 import type { ClusterSpec } from '../../spec/cluster-spec';
-import { BOTH_ZERO, canReplace, overridden } from '../../spec/rollout-policy';
+import { BOTH_ZERO, canReplace, isInPlace, overridden } from '../../spec/rollout-policy';
 import type { RolloutPolicy, RolloutSettings } from '../../spec/rollout-policy';
 
 /** Pools of one role that move to new templates in parallel. */
@@ -24,6 +25,8 @@ export interface Rollout {
   templates: Record<string, Template>;
   /** Masters only: there is enough capacity to provision nodes ahead of their turn. */
   ahead?: boolean;
+  /** Every pool here is updated in place, as far as its nodes allow. */
+  inPlace?: boolean;
   /** Agents only: there is capacity for only one pool's spares at a time. */
   inTurn?: boolean;
 }
@@ -42,6 +45,10 @@ export interface RolloutPlan {
   /** An unfinished upgrade that stays in the record to be resumed, because this plan only replaces named nodes. */
   setAside?: Upgrade;
   isRollback?: boolean;
+  /** The operation is for another image, which even a pool that is updated in place needs new nodes for. */
+  reimages?: boolean;
+  /** Set for a patch. Its rollouts only give the order of the pools, and change no template. */
+  patch?: Pick<NonNullable<ReconcileIntent['patch']>, 'nodes' | 'reboot'>;
   /** The operation turns on the built-in enforcement of NetworkPolicy. */
   enforcesPolicies?: true;
   /** Restore and repair only: pools that will get new VMs, although they do not look short of any yet. */
@@ -79,6 +86,21 @@ export function rolloutsIn(
   );
 }
 
+export function withStrategies(record: ClusterRecord, rolloutPlan: RolloutPlan): RolloutPlan {
+  const isUpdated = (pool: string): boolean => isInPlace(rolloutPolicyOf(record, pool));
+  const mayKeepNodes =
+    !rolloutPlan.reimages && !namedNodes(rolloutPlan) && !rolloutPlan.upgrade?.replaceBefore;
+  const rollouts = rolloutPlan.rollouts.map((rollout) =>
+    mayKeepNodes && Object.keys(rollout.templates).every(isUpdated) ? { ...rollout, inPlace: true } : rollout,
+  );
+  return { ...rolloutPlan, rollouts };
+}
+
+/** The title of the stage that works on a rollout's nodes. */
+export function stageTitleOf({ patch }: RolloutPlan, { title, role, inPlace }: Rollout): string {
+  return patch ? `Patch the ${role}s` : `${inPlace ? 'Update' : 'Replace'} ${title}`;
+}
+
 const LATER: Partial<Record<Role, Role>> = { gateway: 'master', master: 'agent' };
 
 /** The nodes that the request names, if any. Only these are replaced, whether they are stale or not. */
@@ -93,6 +115,16 @@ export function upcomingRollout({ rollouts }: RolloutPlan, rollout: Rollout): Ro
 }
 
 export function intentOf(rolloutPlan: RolloutPlan, rollout: Rollout): ReconcileIntent {
+  const { patch, poolConcurrency, inBatches } = rolloutPlan;
+  const later = LATER[rollout.role];
+  if (patch)
+    return {
+      ...RECONCILE_ALL,
+      patch: { ...patch, pools: Object.keys(rollout.templates) },
+      later,
+      poolConcurrency,
+      inBatches,
+    };
   const upcoming = upcomingRollout(rolloutPlan, rollout);
   const templates = Object.entries({ ...rollout.templates, ...upcoming?.templates });
   return {
@@ -101,10 +133,11 @@ export function intentOf(rolloutPlan: RolloutPlan, rollout: Rollout): ReconcileI
     versions: Object.fromEntries(templates.map(([pool, { kubernetes }]) => [pool, kubernetes?.version])),
     only: namedNodes(rolloutPlan),
     madeBefore: rolloutPlan.upgrade?.replaceBefore,
-    later: LATER[rollout.role],
+    reimages: rolloutPlan.reimages,
+    later,
     ahead: rollout.ahead,
-    poolConcurrency: (upcoming ?? rollout).inTurn ? 1 : rolloutPlan.poolConcurrency,
-    inBatches: rolloutPlan.inBatches,
+    poolConcurrency: (upcoming ?? rollout).inTurn ? 1 : poolConcurrency,
+    inBatches,
   };
 }
 
@@ -141,6 +174,11 @@ export function rolloutPoliciesFor(
     poolsOf(record.spec).map(({ name, role, rollout: own }) => {
       const result = layers[role].reduce<RolloutPolicy>(overridden, own);
       if (role === 'agent' && !canReplace(result)) throw refusal(record, `in pool ${name}, ${BOTH_ZERO}.`);
+      if (isInPlace(result) && !record.spec.kubernetes)
+        throw refusal(
+          record,
+          `the strategy inPlace needs Kubernetes, which flavor ${record.spec.flavor} does not have.`,
+        );
       return [name, result];
     }),
   );
@@ -156,7 +194,7 @@ export function shortfallsOf(
   const lastRollouts = new Map(
     rolloutPlan.rollouts.flatMap((rollout) => Object.keys(rollout.templates).map((pool) => [pool, rollout])),
   );
-  return goalOf(record, RECONCILE_ALL, idOf).pools.flatMap((goal) => {
+  return goalOf(record, { ...RECONCILE_ALL, reimages: rolloutPlan.reimages }, idOf).pools.flatMap((goal) => {
     const rollout = lastRollouts.get(goal.name);
     const wanted = rollout?.templates[goal.name];
     if (!rollout || !wanted) return [];
@@ -167,6 +205,6 @@ export function shortfallsOf(
         isInService(node) &&
         isOutdated(node, goal, intentOf(rolloutPlan, rollout)),
     );
-    return outdated.length > 0 ? `Node ${someOf(outdated.map(({ name }) => name))} was not replaced.` : [];
+    return outdated.length > 0 ? `Node ${someOf(outdated.map(({ name }) => name))} is still outdated.` : [];
   });
 }

@@ -55,5 +55,13 @@ export function rollbackPlan(
   if (mastersStay && pools.every((pool) => pool === GATEWAY_POOL))
     throw refusal(record, `its last upgrade changed no agents. ${why}`);
   assertWithinSkew(record, running, rollouts);
-  return { rollouts, isRollback: true, remarks: mastersStay ? [warning(why, 'They stay as they are.')] : [] };
+  const reimages = pools.some(
+    (pool) => templateOf(pool).image.version !== poolRecord(record, pool).template.image.version,
+  );
+  return {
+    rollouts,
+    isRollback: true,
+    ...(reimages && { reimages }),
+    remarks: mastersStay ? [warning(why, 'They stay as they are.')] : [],
+  };
 }

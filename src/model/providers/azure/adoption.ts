@@ -60,7 +60,9 @@ export function assertDescribed(record: ClusterRecord, found: Findings): void {
   const tagged = own.find((each) => tagOf(each, TAGS.flavor)) ?? {};
   const masters = own.filter(
     (each) =>
-      tagOf(each, TAGS.role) === 'master' && tagOf(each, TAGS.template) && /machines$/i.test(each.type ?? ''),
+      tagOf(each, TAGS.role) === 'master' &&
+      tagOf(each, TAGS.templateId) &&
+      /machines$/i.test(each.type ?? ''),
   );
   // While the identity is being added, only the new masters have it.
   const node = masters.find(({ identity }) => identity?.userAssignedIdentities) ?? masters[0];

@@ -3,6 +3,7 @@ import { absentMachine, ADMIN_USER } from '../../cluster/node';
 import type { Machine, NodeRef } from '../../cluster/node';
 import { etcdDiskGbOf } from '../../cluster/record';
 import type { ClusterRecord } from '../../cluster/record';
+import { builtOptionsOf } from '../../cluster/template';
 import type { MachineTemplate } from '../../cluster/template';
 import { ageOf, isSame, poolOf, roleOf } from '../../common/names';
 import { forwardsPods } from '../../spec/network';
@@ -171,6 +172,7 @@ function virtualMachine(
 ): VirtualMachine {
   const { size, diskGb, image, spot } = blueprint.machine;
   const { templateId, version, etcdVersion } = blueprint.labels;
+  const builtOptions = builtOptionsOf(blueprint.machine);
   // Only the controllers on the masters call Azure. What runs on agents reads the metadata service, without a token.
   const identity =
     roleOf(pool) === 'master' && blueprint.machine.identity !== 'lacking'
@@ -188,9 +190,10 @@ function virtualMachine(
   return {
     ...ownedBy(record, {
       ...tags,
-      [TAGS.template]: templateId,
+      [TAGS.templateId]: templateId,
+      ...(builtOptions && { [TAGS.builtOptions]: builtOptions }),
       ...(version && { [TAGS.version]: version }),
-      ...(etcdVersion && { [TAGS.etcd]: etcdVersion }),
+      ...(etcdVersion && { [TAGS.etcdVersion]: etcdVersion }),
       ...(replaces && { [TAGS.replaces]: replaces }),
     }),
     zones: zone === undefined ? undefined : [zone],

@@ -14,6 +14,8 @@ import { seedDisk } from './seed';
 
 const BOOT_SCRIPT = path.join(__dirname, 'boot.sh');
 const BOOT_TIMEOUT_MS = 180_000;
+/** systemd-nspawn's exit status for a host that has asked for a reboot. */
+const REBOOTED = 133;
 const GUEST_ENVIRONMENT = ['PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin', 'HOME=/root'];
 
 /** One VM: a systemd container with a disk, a network namespace and cgroups, all called `name`. */
@@ -96,6 +98,9 @@ export class Host {
       this.container = spawn('unshare', ['--mount', 'bash', BOOT_SCRIPT, this.dir, this.imageDir, ...luns], {
         stdio: ['ignore', log.fd, log.fd],
         detached: true,
+      });
+      this.container.once('exit', (code) => {
+        if (code === REBOOTED) this.start().catch((error) => console.error(error));
       });
       await once(this.container, 'spawn');
     } finally {

@@ -1,0 +1,45 @@
+# The files that the worker sends, and a ledger of what was in their place.
+
+# Without jq, because apt may need the proxy, an authority or a source from these files to install that.
+given_files() {
+  local path mode content
+  { printf '%s' "$input" | grep -oE '\{"path":"[^"]+","mode":"[0-7]+","base64":"[^"]*"\}' || true; } |
+    while IFS='"' read -r _ _ _ path _ _ _ mode _ _ _ content _; do printf '%s"%s"%s\n' "$path" "$mode" "$content"; done
+}
+
+given_paths() { given_files | cut -d '"' -f 1; }
+
+has_file_in() { [[ $input == *"{\"path\":\"$1/"* ]]; }
+
+# The ledger has an empty file under `added` for each path that was free, and a copy under `replaced` of each that was not.
+note_in_ledger() {
+  [[ ! -e $LEDGER/added$1 && ! -e $LEDGER/replaced$1 ]] || return 0
+  install -d -m 700 "$LEDGER" "$LEDGER/replaced"
+  if [[ -e $1 ]]; then cp --archive --parents -- "$1" "$LEDGER/replaced"; else install -D /dev/null "$LEDGER/added$1"; fi
+}
+
+paths_in_ledger() { { find "$LEDGER/added" "$LEDGER/replaced" ! -type d -printf '/%P\n' 2>/dev/null || true; } | sort; }
+
+write_files() {
+  local path mode content
+  given_files | while IFS='"' read -r path mode content; do
+    note_in_ledger "$path"
+    printf '%s' "$content" | base64 -d | install -D -T -m "$mode" /dev/stdin "$path"
+  done
+}
+
+# Puts back what was at a path before Slipway first wrote there.
+give_back() {
+  if [[ -e $LEDGER/added$1 ]]; then rm -f -- "$1" "$LEDGER/added$1"; else mv --force -T -- "$LEDGER/replaced$1" "$1"; fi
+}
+
+is_used_by_control_plane() { grep --quiet --no-messages --recursive --fixed-strings -- "$1" "$KUBE/manifests"; }
+
+# Gives back the files that the worker no longer sends. One that a static pod still names stays, or that could not restart.
+give_back_dropped_files() {
+  local path
+  comm -23 <(paths_in_ledger) <(given_paths | sort) | while read -r path; do
+    is_used_by_control_plane "$path" || give_back "$path"
+    if [[ $path == /usr/local/share/ca-certificates/* ]]; then update-ca-certificates --fresh; fi
+  done
+}

@@ -1,0 +1,172 @@
+# Updating a node in place.
+
+# A job of a terminated operation may still be running.
+await_other_updates() { exec 8>"$SECRETS/update.lock" && flock 8; }
+
+is_master() { [[ -e $KUBE/manifests/kube-apiserver.yaml ]]; }
+
+staging_folder() { echo "$CACHE/staged-$(query --compact-output .downloads | sha256sum | cut -c -16)"; }
+
+# Downloads the programs into a tree of their own, so that nothing that runs is touched yet.
+stage_programs() {
+  local staged
+  staged=$(staging_folder)
+  [[ ! -e $staged ]] || return 0
+  rm -rf "$CACHE"/staged-*
+  download_programs "$staged.new"
+  mv "$staged.new" "$staged"
+}
+
+# Renames each file into its place, because containerd can start runc or a CNI plugin at any moment.
+install_staged() {
+  local staged file
+  staged=$(staging_folder)
+  find "$staged" -type f "$@" -printf '/%P\n' | while read -r file; do
+    mkdir -p "$(dirname "$file")"
+    cp --preserve=mode "$staged$file" "$file.new"
+    sync "$file.new"
+    mv "$file.new" "$file"
+  done
+}
+
+# kubeadm would start etcd on an empty folder.
+refuse_to_move_etcd() {
+  local present
+  present=$(sed -n 's/^ *- --data-dir=//p' "$KUBE/manifests/etcd.yaml")
+  [[ $present == "$(field .controlPlane.etcdDataDir)" ]] ||
+    fail "etcd's data is in $present, and cannot be moved in place. Put etcd.local.dataDir back, or replace the masters."
+}
+
+download_update() {
+  await_other_updates
+  stage_programs
+  is_master || return 0
+  refuse_to_move_etcd
+  field .kubeadmConfig | write_secret "$SECRETS/$job.yaml"
+  "$(staging_folder)/usr/local/bin/kubeadm" config images pull --config "$SECRETS/$job.yaml"
+}
+
+pids_of() { pgrep -f "^(/usr/local/bin/)?$1 " || true; }
+
+# Ends processes gracefully. Static pods are then started again, if the kubelet runs.
+terminate() {
+  local pid
+  for pid in "$@"; do kill -TERM "$pid" || true; done
+  for pid in "$@"; do timeout 120 tail --pid "$pid" --sleep-interval 0.2 --follow /dev/null; done
+}
+
+await_api_server() {
+  local deadline=$((SECONDS + $(field .controlPlane.timeoutSeconds)))
+  until own_api_server_is_ready; do
+    ((SECONDS < deadline)) || fail "The API server has not come back from its restart."
+    sleep 1
+  done
+}
+
+# Keeps the end of the log of a component that keeps exiting. It is deleted with its pod when kubeadm rolls that back.
+note_crashes() {
+  local part
+  while sleep 2; do
+    for part in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+      if ! is_running "$part" && (($(restarts_of "$part") >= 2)); then
+        { echo "$part keeps exiting:" && tail -n 4 "$(newest_log "$part")" | cut -d ' ' -f 4-; } >"$SECRETS/$job.crash" || true
+        break
+      fi
+    done
+  done
+}
+
+# The worker has checked this too, but that can be minutes ago.
+refuse_unless_etcd_is_whole() {
+  local unhealthy
+  unhealthy=$(etcd_members | jq --raw-output '[.members[] | select(.voting and (.healthy | not)) | .name] | join(", ")')
+  [[ ! $unhealthy ]] || fail "This member of etcd is not restarted while $unhealthy is unhealthy."
+}
+
+run_kubeadm_upgrade() {
+  field .upgradeConfig | write_secret "$SECRETS/$job.yaml"
+  query '.controlPlane.corednsPatch // []' | write_secret "$SECRETS/patches/corednsdeployment+json.json"
+  kubeadm upgrade "$(field .command)" --config "$SECRETS/$job.yaml"
+}
+
+update_control_plane() {
+  local before
+  has_encryption_keys || store_encryption_keys .controlPlane.encryption
+  field .kubeadmConfig | write_secret "$SECRETS/$job.yaml"
+  # kubeadm's upgrade would renew the certificate with its old names.
+  rm -f "$PKI"/apiserver.{crt,key}
+  kubeadm init phase certs apiserver --config "$SECRETS/$job.yaml"
+  # The restart moves the clients to other masters. Their requests would hang here while etcd restarts.
+  # https://kubernetes.io/docs/tasks/administer-cluster/kubeadm/kubeadm-upgrade/#considerations-when-upgrading-etcd
+  mapfile -t before < <(pids_of kube-apiserver)
+  terminate "${before[@]}"
+  await_api_server
+  mapfile -t before < <(pids_of 'kube-(controller-manager|scheduler)')
+  # kubeadm's upgrade takes the version and the settings from the cluster.
+  kubeadm init phase upload-config kubeadm --config "$SECRETS/$job.yaml"
+  refuse_unless_etcd_is_whole
+  run_kubeadm_upgrade
+  # kubeadm restarts only what has a new manifest, but a file that it reads may have changed too.
+  mapfile -t before < <(pids_of 'kube-(controller-manager|scheduler)' | grep -Fx -f <(printf '%s\n' "${before[@]}") || true)
+  terminate "${before[@]}"
+}
+
+restart_kubelet() {
+  local flags=/var/lib/kubelet/kubeadm-flags.env
+  # A node of an earlier release has no folder of drop-ins.
+  grep --quiet -- --config-dir= "$flags" || sed -i "s|^KUBELET_KUBEADM_ARGS=\"|&--config-dir=$KUBE/kubelet.conf.d |" "$flags"
+  systemctl restart kubelet
+  sleep 3
+  if ! systemctl is-active --quiet kubelet || (($(systemctl show --value --property NRestarts kubelet) > 0)); then
+    fail "The kubelet keeps exiting: $(journalctl --unit kubelet --output cat --lines 200 | grep -E '^[EF][0-9]{4} ' | tail -n 2)"
+  fi
+}
+
+# No kubelet may be newer than its API server, so it comes last.
+apply_update() {
+  give_back_dropped_files
+  configure_host
+  stage_programs
+  install_staged ! -name kubelet
+  choose_pause_image
+  start_node_services
+  if is_master; then update_control_plane; else run_kubeadm_upgrade; fi
+  give_back_dropped_files
+  install_staged -name kubelet
+  restart_kubelet
+}
+
+save_settings() {
+  printf '%s\n' "$(given_paths)" "$(paths_in_ledger)" "$LEDGER" "$PKI"/apiserver.{crt,key} /var/lib/kubelet/{config.yaml,kubeadm-flags.env} |
+    while read -r path; do if [[ -e $path ]]; then echo "$path"; fi; done |
+    tar --create --absolute-names --verbatim-files-from --files-from - | write_secret "$SECRETS/$job.tar"
+}
+
+# kubeadm rolls back the static pods itself. Without this, a bad file could keep a lone master down for good.
+put_settings_back() {
+  local path
+  given_paths | while read -r path; do is_used_by_control_plane "$path" || rm -f -- "$path"; done
+  tar --extract --absolute-names --file "$SECRETS/$job.tar"
+  systemctl daemon-reload
+  systemctl restart containerd kubelet
+}
+
+update() {
+  local watcher status=0
+  await_other_updates
+  if is_master; then refuse_to_move_etcd; fi
+  save_settings
+  note_crashes 8>&- &
+  watcher=$!
+  # Run in the background, because bash would ignore `set -e` inside a function whose status is tested.
+  apply_update &
+  wait $! || status=$?
+  kill "$watcher"
+  if ((status != 0)); then put_settings_back || true; fi
+  # kubeadm copies all of etcd's data at each run.
+  if is_master && [[ $(etcd_serves) == *true* && -e $KUBE/tmp ]]; then
+    find "$KUBE/tmp" -maxdepth 1 -name 'kubeadm-backup-etcd-*' -newer "$STATE/$job.started" -exec rm -rf {} +
+  fi
+  if ((status == 0)); then rm -rf "$CACHE"/staged-*; elif [[ -e $SECRETS/$job.crash ]]; then cat "$SECRETS/$job.crash"; fi
+  return "$status"
+}

@@ -1,0 +1,4 @@
+import { inPlaceScenario } from '../scenarios/shared/in-place';
+import { LAB } from './world';
+
+inPlaceScenario(LAB);
