@@ -63,13 +63,14 @@ await_api_server() {
   done
 }
 
-# Keeps the end of the log of a component that keeps exiting. It is deleted with its pod when kubeadm rolls that back.
+# Keeps the error with which a component has refused to start. Its log is deleted when kubeadm rolls that back.
 note_crashes() {
-  local part
+  local part error
   while sleep 2; do
     for part in etcd kube-apiserver kube-controller-manager kube-scheduler; do
-      if ! is_running "$part" && (($(restarts_of "$part") >= 2)); then
-        { echo "$part keeps exiting:" && tail -n 4 "$(newest_log "$part")" | cut -d ' ' -f 4-; } >"$SECRETS/$job.crash" || true
+      if ! is_running "$part" &&
+        error=$(tail -n 8 "$(newest_log "$part")" 2>/dev/null | cut -d ' ' -f 4- | grep -E '^Error: |"command failed"|"level":"fatal"'); then
+        printf '%s keeps exiting:\n%s\n' "$part" "$error" >"$SECRETS/$job.crash"
         break
       fi
     done

@@ -19,6 +19,7 @@ import { buildRelease } from './release';
 
 const CLUSTERS = [
   'idle',
+  'kept',
   'lost',
   'paused',
   'canary',
@@ -238,6 +239,15 @@ it("lists what the release's cluster lacks, and brings it with the next upgrade"
   expect(await lacking()).toEqual([]);
   expect(atob((await api.get('secrets', 'old')).data.password)).toBe(VALUE);
   expect(await hasContainerd(COMPONENTS.containerd)).toBe(true);
+});
+
+it("brings the release's nodes the same in place, but for what only a new VM can have", async () => {
+  const name = 'kept';
+  const upgrade = await slipway.upgrade({ name, version: NEW, rollout: { strategy: 'inPlace' } });
+  expect(await upgrade.result()).toMatchObject({ nodesCreated: 0, nodesUpdated: 2, left: [] });
+  expect((await slipway.status(name)).missingProtections.map((each) => each.name)).toEqual([
+    'machine-features',
+  ]);
 });
 
 it('enforces the NetworkPolicies of an upgrade that was handed over only in a later one, once confirmed', async () => {

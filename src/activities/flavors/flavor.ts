@@ -18,8 +18,8 @@ import type { NetworkPolicyMode } from '../../model/spec/network';
 import type { ClusterContext, LeasedContext } from '../context/cluster';
 import type { TimedVerdict, Watcher } from '../runtime/wait';
 
-/** The hooks for changing a node where it is. Without `suspend`, a node is not drained before it is patched. */
-export interface InPlaceHooks {
+/** The hooks for changing a node where it is. Its `retire` and `drain` must leave it able to go back into service. */
+export interface InPlaceHooks extends Pick<NodeHooks, 'retire' | 'drain'> {
   /** Fetches what `update` will need, while the node is still in service. */
   download?(cluster: LeasedContext, machine: Machine): Promise<void>;
   /** Marks a drained node as half changed, and stops the cluster relying on it. Throws if that cannot spare it. */
@@ -47,7 +47,6 @@ export interface NodeHooks {
   validateRestarted?(cluster: LeasedContext, machine: Machine): Promise<Verdict>;
   /** Records that the node has passed validation. */
   accept?(cluster: LeasedContext, machine: Machine): Promise<void>;
-  /** Absent if nothing may interrupt a node but its removal. */
   inPlace?: InPlaceHooks;
   certificates?(cluster: ClusterContext, machine: Machine): Promise<Expiry[]>;
   /** Renews the node's certificates, even if they have expired and the cluster does not answer. */

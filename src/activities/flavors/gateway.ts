@@ -7,7 +7,6 @@ import type { NodeHooks } from './flavor';
 /** A gateway only forwards SSH, in every flavor. */
 export const gateway: NodeHooks = {
   configure: (cluster, machine) => pingGateways(cluster, [machine]),
-  inPlace: {},
   leave: pingSuccessors,
 };
 

@@ -15,7 +15,7 @@ import type { RolloutPlan } from '../../model/changes/upgrade/plan';
 import { scopeOf, targetOf, upgradeFor } from '../../model/changes/upgrade/request';
 import { rollbackPlan } from '../../model/changes/upgrade/rollback';
 import { runningIn } from '../../model/changes/upgrade/skew';
-import { assertConfirmed, assertRunning, refusal } from '../../model/cluster/guards';
+import { assertConfirmed, assertRunning } from '../../model/cluster/guards';
 import { mastersToAsk } from '../../model/cluster/node';
 import type { Machine, NodeState, Observation } from '../../model/cluster/node';
 import { kubernetesOf, leftOver } from '../../model/cluster/record';
@@ -46,18 +46,12 @@ export async function planForRequest(
   const { record } = cluster;
   assertRunning(record);
   const schedule = { poolConcurrency: request.poolConcurrency, inBatches: request.schedule === 'batches' };
-  if (request.type === 'patch') {
-    if (!cluster.flavor.nodes.inPlace)
-      throw refusal(
-        record,
-        `flavor ${record.spec.flavor} cannot undo a drain. Replace its hosts with slipway upgrade --image latest.`,
-      );
+  if (request.type === 'patch')
     return {
       ...patchPlan(record, request, observation.nodes),
       ...schedule,
       policies: rolloutPoliciesFor(record, request),
     };
-  }
   if (request.type === 'rollback') {
     // A rollback skips canaries and health gates: the old templates have run before, and a failing health gate may
     // be the reason for the rollback.

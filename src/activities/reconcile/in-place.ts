@@ -35,13 +35,14 @@ export async function downloadUpdate(cluster: HeldCluster, node: NodeRef): Promi
 
 export async function drainInPlace(cluster: HeldCluster, node: NodeRef, options: StepOptions): Promise<void> {
   const { hooks, machine } = await openRunning(cluster, node);
-  if (!hooks.inPlace?.suspend) return;
-  await hooks.retire?.(cluster, machine);
+  const { inPlace } = hooks;
+  if (!inPlace?.drain) return;
+  await inPlace.retire?.(cluster, machine);
   // The pods of a cluster's only node have nowhere to go, and their budgets would hold the drain for ever.
   const pools = poolsOf(cluster.record.spec).filter(({ role }) => role !== 'gateway');
-  if (pools.reduce((sum, { count }) => sum + count, 0) === 1) return;
+  if (cluster.record.spec.kubernetes && pools.reduce((sum, { count }) => sum + count, 0) === 1) return;
   // Unlike one that is being removed, this master must keep its vote however long its drain takes.
-  const attached = await empty(cluster, { ...hooks, stepDown: undefined }, machine, options);
+  const attached = await empty(cluster, { ...hooks, ...inPlace, stepDown: undefined }, machine, options);
   if (attached)
     await reportWarning(`${attached.reason} The wait for it ended after the rollout's volumeTimeout.`);
 }

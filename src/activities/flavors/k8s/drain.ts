@@ -49,7 +49,7 @@ export async function evictPods(
   if (pods.length === 0) {
     for (const name of new Set(returned.map((pod) => workloadOfPod(pod) ?? podName(pod))))
       await reportWarning(
-        `A pod of ${name} came back to node ${node} after its eviction, and ended with that node.`,
+        `A pod of ${name} came back to node ${node} after its eviction, and was not evicted again.`,
       );
     return 'open';
   }

@@ -61,6 +61,14 @@ export class Keyring {
             'Start it, or cancel and have slipway apply replace it.',
           ),
         );
+      // One of an earlier release may have been given a file of keys that its API server does not use yet.
+      if (master.retirement === 'updating')
+        throw new Blocked(
+          closed(
+            `Master ${master.name} is half updated, and every master must get the encryption key.`,
+            `Cancel, and finish that with slipway upgrade ${cluster.name}.`,
+          ),
+        );
       const holder = isUp ? await readHolder(cluster, master) : undefined;
       if (holder) holders.push(holder);
       else if (master.member) mastersWithoutKeys.push(master.name);

@@ -68,7 +68,7 @@ export const k8s: Flavor = {
     validateRestarted,
     admissionMs,
     accept,
-    inPlace: { download, suspend, update, resume },
+    inPlace: { download, retire, drain: evictPods, suspend, update, resume },
     certificates,
     renew,
     preserveMetadata: async (cluster, machine) =>

@@ -15,7 +15,7 @@ import { withoutSecrets } from '../../runtime/redact';
 import type { ClusterView, Flavor } from '../flavor';
 import type { FlavorDefinition } from './definition';
 import { hostOf, listHosts, runSpecScript } from './host';
-import { drain, unconfigureAll } from './leave';
+import { drain, unconfigureAll, workHasLeft } from './leave';
 
 /**
  * Attempts at a failing configure script before a create fails. More retries would not help, and a cluster that is
@@ -41,8 +41,10 @@ export function plainFlavor(definition: FlavorDefinition): Flavor {
       },
       validate: (cluster, machine) => healthOf(definition, cluster, machine),
       accept: ({ provider }, { name }) => provider.annotate(name, 'joinStage', () => 'valid'),
-      // A definition has no hook that undoes its drain.
-      inPlace: definition.drain ? undefined : {},
+      inPlace: {
+        drain: async (cluster, machine, { forced }) =>
+          forced ? 'open' : workHasLeft(definition, hostOf(cluster, machine)),
+      },
       async retire({ provider }, { name, vm }) {
         if (vm === 'running') await provider.annotate(name, 'retirement', (begun = 'draining') => begun);
       },

@@ -17,6 +17,17 @@ function reasonOf(error: unknown): string {
   return withoutSecrets(error instanceof Blocked ? error.obstacle.reason : messageOf(error));
 }
 
+export async function workHasLeft(definition: FlavorDefinition, host: Host): Promise<Verdict> {
+  const pending = await definition.drain?.(host);
+  return pending
+    ? closed(
+        `Host ${host.name} is not drained: ${pending.slice(0, 500)}`,
+        'Fix that, or send force to go on all the same.',
+        { forcible: true },
+      )
+    : 'open';
+}
+
 /**
  * Drains a host, then runs its leave and unconfigure hooks. They count as part of the drain, so that `force` also
  * overrides their failure.
@@ -33,9 +44,8 @@ export async function drain(
   const remedy = 'Fix that, or send force to remove the host all the same.';
   try {
     const isWorking = joinStage && retirement !== 'leaving' && !forced;
-    const pending = isWorking ? await definition.drain?.(host) : undefined;
-    if (pending)
-      return closed(`Host ${name} is not drained: ${pending.slice(0, 500)}`, remedy, { forcible: true });
+    const verdict = isWorking ? await workHasLeft(definition, host) : 'open';
+    if (verdict !== 'open') return verdict;
     await cluster.provider.annotate(name, 'retirement', () => 'leaving');
     await withinDrainTimeout(cluster, machine, async () => {
       if (joinStage) await definition.leave?.(host);
