@@ -11,7 +11,7 @@ readonly KEYS=/home/slipway/.ssh/authorized_keys
 readonly KUBE=/etc/kubernetes PKI=/etc/kubernetes/pki
 readonly SNAPSHOT=$STATE/snapshot.db KUBELET_PKI=/var/lib/kubelet/pki
 readonly ENCRYPTION=$PKI/slipway-encryption.yaml
-readonly LEDGER=$STATE/ledger
+readonly LEDGER=$STATE/ledger CONTAINERD_CONFIG=/etc/containerd/config.toml
 readonly PROXY=/etc/slipway/proxy.env
 readonly CONTROL_PLANE='^(/usr/local/bin/)?kube-(apiserver|controller-manager|scheduler) '
 readonly SHARED_PKI=(ca.crt ca.key sa.pub sa.key front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key)

@@ -11,20 +11,33 @@ given_paths() { given_files | cut -d '"' -f 1; }
 
 has_file_in() { [[ $input == *"{\"path\":\"$1/"* ]]; }
 
+# Also true of a link that leads nowhere, as a relative one does once it is copied.
+exists() { [[ -e $1 || -L $1 ]]; }
+
 # The ledger has an empty file under `added` for each path that was free, and a copy under `replaced` of each that was not.
 note_in_ledger() {
-  [[ ! -e $LEDGER/added$1 && ! -e $LEDGER/replaced$1 ]] || return 0
-  install -d -m 700 "$LEDGER" "$LEDGER/replaced"
-  if [[ -e $1 ]]; then cp --archive --parents -- "$1" "$LEDGER/replaced"; else install -D /dev/null "$LEDGER/added$1"; fi
+  if exists "$LEDGER/added$1" || exists "$LEDGER/replaced$1"; then return; fi
+  install -d -m 700 "$LEDGER"
+  if exists "$1"; then
+    mkdir -p "$(dirname "$LEDGER/replaced$1")"
+    cp --archive -T -- "$1" "$LEDGER/replaced$1"
+  else
+    install -D /dev/null "$LEDGER/added$1"
+  fi
 }
 
 paths_in_ledger() { { find "$LEDGER/added" "$LEDGER/replaced" ! -type d -printf '/%P\n' 2>/dev/null || true; } | sort; }
+
+# Only kubeadm knows the image, so a new host's file has a placeholder until `choose_pause_image` has run.
+with_pause_image() {
+  if [[ $1 == "$CONTAINERD_CONFIG" && ${pause_image:-} ]]; then sed "s|@PAUSE_IMAGE@|$pause_image|"; else cat; fi
+}
 
 write_files() {
   local path mode content
   given_files | while IFS='"' read -r path mode content; do
     note_in_ledger "$path"
-    printf '%s' "$content" | base64 -d | install -D -T -m "$mode" /dev/stdin "$path"
+    printf '%s' "$content" | base64 -d | with_pause_image "$path" | install -D -T -m "$mode" /dev/stdin "$path"
   done
 }
 
@@ -35,10 +48,11 @@ give_back() {
 
 is_used_by_control_plane() { grep --quiet --no-messages --recursive --fixed-strings -- "$1" "$KUBE/manifests"; }
 
-# Gives back the files that the worker no longer sends. One that a static pod still names stays, or that could not restart.
+# give_back_dropped_files [PATTERN]: gives back the files that the worker no longer sends, unless a static pod names them.
 give_back_dropped_files() {
   local path
-  comm -23 <(paths_in_ledger) <(given_paths | sort) | while read -r path; do
+  comm -23 <(paths_in_ledger) <(given_paths | sort) | while IFS= read -r path; do
+    [[ $path =~ ${1:-.} ]] || continue
     is_used_by_control_plane "$path" || give_back "$path"
     if [[ $path == /usr/local/share/ca-certificates/* ]]; then update-ca-certificates --fresh; fi
   done

@@ -48,7 +48,7 @@ run_job() {
 inside_job() {
   job=$1
   touch "$STATE/$job.started" && sync "$STATE"
-  trap 'rm -f "$SECRETS/$job".{json,yaml,conf,tar,crash}' EXIT
+  trap 'rm -f "$SECRETS/$job".{json,yaml,conf,crash}' EXIT
   input=$(<"$SECRETS/$job.json")
   "$2"
   touch "$STATE/$job.done" && sync "$STATE"

@@ -5,15 +5,21 @@ readonly REBOOT_MARK=$STATE/last-reboot
 # A new kernel comes as a new package, which a plain upgrade would hold back.
 upgrade_packages() { apt_get --with-new-pkgs "$@" upgrade; }
 
+# A loss of power leaves packages so, and apt then refuses every other task.
+is_half_installed() { [[ $(ls -A /var/lib/dpkg/updates) || $(dpkg --audit) ]]; }
+
 download_patches() {
   update_package_lists
-  upgrade_packages --download-only
+  is_half_installed || upgrade_packages --download-only
 }
 
 install_patches() {
   await_other_updates
-  # A loss of power can have left packages half installed. If another apt holds the lock, that finishes them.
-  DEBIAN_FRONTEND=noninteractive dpkg --force-confold --configure --pending || true
+  if is_half_installed; then
+    # If another apt holds the lock, that finishes them.
+    DEBIAN_FRONTEND=noninteractive dpkg --force-confold --configure --pending || true
+    apt_get --fix-broken install
+  fi
   upgrade_packages
 }
 
@@ -39,11 +45,13 @@ needs_reboot() {
 
 # Without jq, which a gateway lacks.
 pending_patches() {
-  local plan packages reboot=false
-  plan=$(apt-get --simulate --with-new-pkgs upgrade)
-  packages=$(grep -cE '^(Inst|Conf) ' <<<"$plan") || true
+  local plan has_packages=true reboot=false
+  if ! is_half_installed; then
+    plan=$(apt-get --simulate --with-new-pkgs upgrade)
+    grep --quiet '^Inst ' <<<"$plan" || has_packages=false
+  fi
   if needs_reboot; then reboot=true; fi
-  printf '{"hasPackages":%s,"needsReboot":%s}\n' "$( ((packages > 0)) && echo true || echo false)" "$reboot"
+  printf '{"hasPackages":%s,"needsReboot":%s}\n' "$has_packages" "$reboot"
 }
 
 begin_reboot() {

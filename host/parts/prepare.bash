@@ -90,10 +90,9 @@ download_programs() {
 }
 
 choose_pause_image() {
-  local pause
   field .kubeadmConfig | write_secret "$SECRETS/$job.yaml"
-  pause=$(kubeadm config images list --config "$SECRETS/$job.yaml" | grep '/pause:')
-  sed -i "s|@PAUSE_IMAGE@|$pause|" /etc/containerd/config.toml
+  pause_image=$(kubeadm config images list --config "$SECRETS/$job.yaml" | grep '/pause:')
+  write_files
 }
 
 configure_kernel() {

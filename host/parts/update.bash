@@ -1,5 +1,9 @@
 # Updating a node in place.
 
+readonly UNDO=$STATE/before-update.tar
+# The files that downloads, containerd and the kubelet depend on. Any other may be read by a static pod.
+readonly HOST_SERVICE_FILES='^/(etc/(apt|containerd|slipway|systemd|kubernetes/kubelet\.conf\.d)|usr/local/share/ca-certificates)/'
+
 # A job of a terminated operation may still be running.
 await_other_updates() { exec 8>"$SECRETS/update.lock" && flock 8; }
 
@@ -92,6 +96,7 @@ run_kubeadm_upgrade() {
 
 update_control_plane() {
   local before
+  systemctl is-active --quiet kubelet || fail "The kubelet does not run, so nothing would start the API server again."
   has_encryption_keys || store_encryption_keys .controlPlane.encryption
   field .kubeadmConfig | write_secret "$SECRETS/$job.yaml"
   # kubeadm's upgrade would renew the certificate with its old names.
@@ -112,20 +117,32 @@ update_control_plane() {
   terminate "${before[@]}"
 }
 
-restart_kubelet() {
-  local flags=/var/lib/kubelet/kubeadm-flags.env
-  # A node of an earlier release has no folder of drop-ins.
-  grep --quiet -- --config-dir= "$flags" || sed -i "s|^KUBELET_KUBEADM_ARGS=\"|&--config-dir=$KUBE/kubelet.conf.d |" "$flags"
-  systemctl restart kubelet
+kubelet_starts() {
+  systemctl stop kubelet
+  systemctl reset-failed kubelet
+  systemctl start kubelet
   sleep 3
-  if ! systemctl is-active --quiet kubelet || (($(systemctl show --value --property NRestarts kubelet) > 0)); then
-    fail "The kubelet keeps exiting: $(journalctl --unit kubelet --output cat --lines 200 | grep -E '^[EF][0-9]{4} ' | tail -n 2)"
+  systemctl is-active --quiet kubelet && (($(systemctl show --value --property NRestarts kubelet) == 0))
+}
+
+kubelet_error() { journalctl --unit kubelet --output cat --lines 200 | grep -E '^[EF][0-9]{4} ' | tail -n 1; }
+
+restart_kubelet() {
+  kubelet_starts && return
+  # A kubelet refuses the state of another policy for CPUs or memory, and asks for it to be deleted after a drain.
+  # https://kubernetes.io/docs/tasks/administer-cluster/cpu-management-policies/#changing-the-cpu-manager-policy
+  if [[ $(kubelet_error) == *'restore state from checkpoint'* ]]; then
+    rm -f /var/lib/kubelet/{cpu,memory}_manager_state
+    kubelet_starts && return
   fi
+  fail "The kubelet keeps exiting: $(kubelet_error)"
 }
 
 # No kubelet may be newer than its API server, so it comes last.
 apply_update() {
-  give_back_dropped_files
+  local flags=/var/lib/kubelet/kubeadm-flags.env
+  pause_image=$(sed -n 's/^ *sandbox_image *= *"\(.*\)"$/\1/p' "$CONTAINERD_CONFIG")
+  give_back_dropped_files "$HOST_SERVICE_FILES"
   configure_host
   stage_programs
   install_staged ! -name kubelet
@@ -134,22 +151,51 @@ apply_update() {
   if is_master; then update_control_plane; else run_kubeadm_upgrade; fi
   give_back_dropped_files
   install_staged -name kubelet
+  # A node of an earlier release has no folder of drop-ins.
+  grep --quiet -- --config-dir= "$flags" || sed -i "s|^KUBELET_KUBEADM_ARGS=\"|&--config-dir=$KUBE/kubelet.conf.d |" "$flags"
   restart_kubelet
 }
 
+# A host that loses power in the middle could lack the API server's key, and nothing would ask for the job again.
+undo_at_boot() {
+  cat >/etc/systemd/system/slipway-undo-update.service <<EOF
+[Unit]
+Description=Put back the files of an update by Slipway that was cut short
+ConditionPathExists=$UNDO
+Before=containerd.service kubelet.service
+
+[Service]
+Type=oneshot
+ExecStart=/bin/sh -c 'tar --extract --absolute-names --file $UNDO && sync && rm $UNDO'
+
+[Install]
+WantedBy=multi-user.target
+EOF
+  systemctl enable --quiet slipway-undo-update.service
+}
+
 save_settings() {
-  printf '%s\n' "$(given_paths)" "$(paths_in_ledger)" "$LEDGER" "$PKI"/apiserver.{crt,key} /var/lib/kubelet/{config.yaml,kubeadm-flags.env} |
-    while read -r path; do if [[ -e $path ]]; then echo "$path"; fi; done |
-    tar --create --absolute-names --verbatim-files-from --files-from - | write_secret "$SECRETS/$job.tar"
+  local path
+  # A job that was killed has left the last settings that worked.
+  [[ ! -e $UNDO ]] || return 0
+  undo_at_boot
+  printf '%s\n' "$(given_paths)" "$(paths_in_ledger)" "$LEDGER" "$PKI"/apiserver.{crt,key} /usr/local/bin/kubelet \
+    /var/lib/kubelet/{config.yaml,instance-config.yaml,kubeadm-flags.env} |
+    while IFS= read -r path; do if exists "$path"; then echo "$path"; fi; done |
+    tar --create --absolute-names --verbatim-files-from --files-from - | write_secret "$UNDO.new"
+  sync --file-system /etc "$UNDO.new"
+  mv "$UNDO.new" "$UNDO"
+  sync "$STATE"
 }
 
 # kubeadm rolls back the static pods itself. Without this, a bad file could keep a lone master down for good.
 put_settings_back() {
   local path
-  given_paths | while read -r path; do is_used_by_control_plane "$path" || rm -f -- "$path"; done
-  tar --extract --absolute-names --file "$SECRETS/$job.tar"
+  given_paths | while IFS= read -r path; do if [[ $path =~ $HOST_SERVICE_FILES ]]; then rm -f -- "$path"; fi; done
+  tar --extract --absolute-names --file "$UNDO"
   systemctl daemon-reload
-  systemctl restart containerd kubelet
+  systemctl restart containerd
+  (restart_kubelet) 2>/dev/null || true
 }
 
 update() {
@@ -164,6 +210,8 @@ update() {
   wait $! || status=$?
   kill "$watcher"
   if ((status != 0)); then put_settings_back || true; fi
+  sync --file-system /etc
+  rm "$UNDO"
   # kubeadm copies all of etcd's data at each run.
   if is_master && [[ $(etcd_serves) == *true* && -e $KUBE/tmp ]]; then
     find "$KUBE/tmp" -maxdepth 1 -name 'kubeadm-backup-etcd-*' -newer "$STATE/$job.started" -exec rm -rf {} +

@@ -35,13 +35,14 @@ it('takes new settings, files and names, and gives back a file that is dropped',
   const files = [
     { path: '/etc/issue', content: 'ours\n' },
     { path: '/etc/dropped', content: 'x' },
+    { path: '/etc/os-release', content: 'ID=debian\n' },
   ];
   await done(world.slipway.create({ spec: edited({ hostConfiguration: { files } }) }));
   api = await world.apiFor(NAME);
   spec = merge(
     edited(withPolicy(POLICY)),
     withApiServer({ certSANs: ['api.example.com'] }),
-    withKubeadm({ kubeletConfiguration: { maxPods: 77 } }),
+    withKubeadm({ kubeletConfiguration: { maxPods: 77, cpuManagerPolicy: 'static' } }),
   );
   const result = await world.timed(
     'apply new settings in place, 1 master',
@@ -61,6 +62,7 @@ it('takes new settings, files and names, and gives back a file that is dropped',
   expect(await world.onHost(MASTER, 'cat /etc/issue; ls /etc/dropped 2>&1 || true')).toMatch(
     /^Debian.*No such file/s,
   );
+  expect(await world.onHost(MASTER, 'readlink /etc/os-release')).toContain('../usr/lib/os-release');
 });
 
 it.each([
@@ -95,11 +97,20 @@ it("refuses to move etcd's data", async () => {
   await expect(done(world.slipway.apply({ spec: moved }))).rejects.toThrow('dataDir cannot change in place');
 });
 
-it('goes to the next minor', async () => {
+it('goes to the next minor, although it crashes while its API server has no key', async () => {
+  const crash = [
+    'until [ -e /var/lib/slipway/before-update.tar ]; do sleep 0.2; done',
+    'systemctl kill --signal STOP "slipway-update-*"',
+    'rm /etc/kubernetes/pki/apiserver.key',
+    'touch /var/crashed',
+    'systemctl reboot --force',
+  ];
+  await world.onHost(MASTER, `systemd-run sh -c '${crash.join('; ')}'`);
   const upgrade = await world.slipway.upgrade({ name: NAME, version: NEW });
-  expect(await world.timed('upgrade in place, 1 master', upgrade)).toMatchObject({
+  expect(await world.timed('upgrade in place, 1 master that crashes', upgrade)).toMatchObject({
     nodesUpdated: 1,
     left: [],
   });
   await expectWhole(NEW);
+  expect(await world.onHost(MASTER, 'ls /var/crashed')).toContain('crashed');
 });

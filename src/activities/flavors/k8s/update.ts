@@ -74,7 +74,7 @@ async function runUpdate(cluster: LeasedContext, machine: AddressedMachine, id: 
   // A node of an earlier release lacks its address, without which no master approves its kubelet's certificate.
   await patchNode(await kubernetesApi(cluster), machine.name, () => ({
     metadata: {
-      labels: { [LABELS.address]: machine.address, [LABELS.servingCertificate]: rotates ? 'rotated' : null },
+      labels: { [LABELS.address]: machine.address, ...(!rotates && { [LABELS.servingCertificate]: null }) },
     },
   }));
   // This comes first, as kubeadm can start the new API server and then roll it back, which would leave no trace.
@@ -146,11 +146,15 @@ async function recordUpdate(cluster: LeasedContext, machine: Machine): Promise<v
   await provider.annotate(name, 'templateId', () => id);
   if (pool === MASTER_POOL) await provider.annotate(name, 'etcdVersion', () => template.etcdVersion);
   await restartHeldProxy(cluster, name);
+  const rotates = await canRotateServingCertificate(cluster, machine);
   await resume(
     cluster,
     { ...machine, version },
     {
-      labels: { [LABELS.protections]: String(PROTECTION_LEVEL) },
+      labels: {
+        [LABELS.protections]: String(PROTECTION_LEVEL),
+        ...(rotates && { [LABELS.servingCertificate]: 'rotated' }),
+      },
       annotations: { [ANNOTATIONS.templateId]: id, [ANNOTATIONS.version]: version },
     },
   );
