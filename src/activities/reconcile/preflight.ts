@@ -27,8 +27,7 @@ import { messageOf } from '../../model/common/errors';
 import { GATEWAY_POOL, MASTER_POOL } from '../../model/common/names';
 import type { Obstacle } from '../../model/common/obstacle';
 import { helmDownload, missingSecrets } from '../../model/kubernetes/addons';
-import { clampToCapacity, withOfferedImages } from '../../model/preflight/clamp';
-import type { Capacity } from '../../model/preflight/clamp';
+import { clampToCapacity, NOTHING_ASKED, withOfferedImages } from '../../model/preflight/clamp';
 import type { UpgradePlan } from '../../model/preflight/dry-run';
 import { nodeHealth } from '../../model/preflight/health';
 import { availability, mayCrossEtcdSeries } from '../../model/preflight/releases';
@@ -45,8 +44,6 @@ import { failureOf } from '../runtime/supervise';
 import { templateId } from '../runtime/template-id';
 import type { Cluster, HeldCluster } from './cluster';
 import { observe } from './observe';
-
-export const NOTHING_ASKED: Capacity = { images: [], allotments: [], peak: { vms: 0, cores: 0 } };
 
 export interface PreflightResult {
   checks: CheckResult[];
@@ -96,7 +93,7 @@ export async function inspect(
     ...withOfferedImages(
       present.record,
       clampToCapacity(record, rolloutPlan, allotments),
-      scope.builds.map(({ pool }) => pool),
+      [...scope.builds.map(({ pool }) => pool), ...scope.keepsImages],
       { image: imageOf(record.spec), offered: images },
     ),
   };

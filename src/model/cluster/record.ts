@@ -27,6 +27,8 @@ export interface PoolRecord {
   previousTemplate?: Template;
   /** The `since` of the upgrade that last changed the template. */
   changedIn?: number;
+  /** That upgrade was asked for an image, so its rollback needs new nodes even in place. */
+  wasReimaged?: true;
 }
 
 /** What an upgrade was asked to change. */

@@ -6,6 +6,7 @@ import type { Template } from '../cluster/template';
 import { poolsOf } from '../spec/cluster-spec';
 import { imageOf } from '../spec/provider-section';
 import { isInPlace, nodesIn } from '../spec/rollout-policy';
+import { namesNodes } from './intent';
 import type { Intent } from './intent';
 import type { Goal, PoolGoal } from './types';
 
@@ -14,11 +15,12 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
   const scaling = ownScaling(record);
   const counts = new Map(Object.entries(scaling?.counts ?? {}));
   // The provider retires old images, and a pool's template then moves on. That alone must cost no node its data.
-  const keepsImages =
-    imageOf(record.spec).version === 'latest' && !(intent.kind === 'reconcile' && intent.reimages);
-  const inPlaceGoal = (template: Template): PoolGoal['inPlace'] => ({
+  const keepsImages = (pool: string): boolean =>
+    imageOf(record.spec).version === 'latest' &&
+    !(intent.kind === 'reconcile' && intent.reimages?.includes(pool));
+  const inPlaceGoal = (pool: string, template: Template): PoolGoal['inPlace'] => ({
     machine: template,
-    ...(keepsImages && {
+    ...(keepsImages(pool) && {
       idWithImage: memoize((version: string) => idOf(withImageVersion(template, version))),
     }),
   });
@@ -36,11 +38,11 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
       zones,
       templateId: idOf(template),
       version: template.kubernetes?.version,
-      ...(isInPlace(policy) && template.kubernetes && { inPlace: inPlaceGoal(template) }),
+      ...(isInPlace(policy) && template.kubernetes && { inPlace: inPlaceGoal(name, template) }),
       maxSurge: nodesIn(policy.maxSurge, count),
       maxUnavailable: nodesIn(policy.maxUnavailable, count),
       maxRemovals: Math.max(1, nodesIn(policy.maxSurge, largest) + nodesIn(policy.maxUnavailable, largest)),
-      canary: intent.kind === 'reconcile' && intent.only ? 0 : policy.canary,
+      canary: namesNodes(intent) ? 0 : policy.canary,
       quorum: role === 'master' && record.profile.quorum,
       epoch: record.holder?.epoch,
       trimFrom: asked && asked.to <= asked.from ? asked.from : undefined,

@@ -12,8 +12,8 @@ export type Intent =
       kind: 'reconcile';
       /** Every pool is brought to its count. In the pools listed here, stale nodes are replaced or updated too. */
       replace: string[];
-      /** A new image was asked for, so even a pool that is updated in place replaces the nodes of another. */
-      reimages?: boolean;
+      /** These pools were asked for an image, so they replace the nodes of another even if they are updated in place. */
+      reimages?: string[];
       /** Each node of these pools has its packages patched once, or just these nodes have. */
       patch?: { pools: string[]; nodes?: string[]; reboot: RebootPolicy };
       /** The Kubernetes version that each of those pools moves to. */
@@ -60,6 +60,17 @@ export type ReconcileIntent = Extract<Intent, { kind: 'reconcile' }>;
 /** The pools whose nodes are taken out of service in turn. */
 export function poolsWorkedOn(intent: Intent): string[] {
   return intent.kind === 'reconcile' ? (intent.patch?.pools ?? intent.replace) : [];
+}
+
+/** Whether an operation is only for nodes that the operator has named. */
+export function namesNodes(intent: Intent): boolean {
+  return intent.kind === 'reconcile' && Boolean(intent.only ?? intent.patch?.nodes);
+}
+
+/** The part of an intent that can be pursued again without repeating work, since the cluster shows what is done. */
+export function repeatablePartOf(intent: Intent): Intent | undefined {
+  if (intent.kind === 'visit' && intent.action === 'renew') return undefined;
+  return intent.kind === 'reconcile' && intent.patch ? { ...intent, patch: undefined } : intent;
 }
 
 /** Brings every pool to its count, and replaces only what is dead. */

@@ -38,7 +38,7 @@ export interface PoolView {
   unexplained?: Obstacle;
   /** The nodes in `keep` that are to be changed in place, in order, each with what is to be done. */
   inPlace: Map<NodeState, InPlaceAction>;
-  /** For the patches among those, and for one that an earlier operation has left unfinished. */
+  /** For the patches among those. Only a patch reboots: whatever else finishes one leaves that to the next. */
   reboot: RebootPolicy;
   /** The nodes in `keep` that are to be replaced or changed once the canary has passed. */
   heldBack: NodeState[];
@@ -182,7 +182,7 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
         : undefined,
     surplus: [...outdated, ...excess],
     inPlace,
-    reboot: (intent.kind === 'reconcile' && intent.patch?.reboot) || 'ifNeeded',
+    reboot: (intent.kind === 'reconcile' && intent.patch?.reboot) || 'never',
     heldBack,
     vacancies: [...new Map([...going, ...gone].map((node) => [node.name, node])).values()].filter(
       (node) => !replacementOf(node),

@@ -26,7 +26,7 @@ export function clampToCapacity(
   return { ...rolloutPlan, rollouts, policies };
 }
 
-/** Replaces retired images in the rollout plan and the record, for the pools in `growing`, which get new VMs. */
+/** Replaces retired images in the rollout plan and the record, for the pools in `growing`, which may get new VMs. */
 export function withOfferedImages(
   { pools }: ClusterRecord,
   rolloutPlan: RolloutPlan,
@@ -60,6 +60,8 @@ export interface Capacity {
   allotments: Allotment[];
   peak: { vms: number; cores: number };
 }
+
+export const NOTHING_ASKED: Capacity = { images: [], allotments: [], peak: { vms: 0, cores: 0 } };
 
 /**
  * Lets each rollout of masters provision the next master and the next rollout's first spares early, if there is

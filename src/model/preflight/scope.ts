@@ -11,11 +11,13 @@ import type { Template } from '../cluster/template';
 import { MASTER_POOL } from '../common/names';
 import { NO_WORK } from '../planner';
 import { goalOf, sparesOf } from '../planner/goal';
-import { RECONCILE_ALL } from '../planner/intent';
+import { poolsWorkedOn, RECONCILE_ALL } from '../planner/intent';
 import type { Intent } from '../planner/intent';
 import { viewPool } from '../planner/pool-view';
 import { dueInPlace, isOutdated } from '../planner/staleness';
+import { poolNamed } from '../spec/cluster-spec';
 import type { ClusterSpec } from '../spec/cluster-spec';
+import { isInPlace } from '../spec/rollout-policy';
 import type { RolloutPolicy } from '../spec/rollout-policy';
 import type { Demand } from './capacity';
 
@@ -30,6 +32,8 @@ export interface PreflightScope extends Observation {
   builds: { pool: string; record: ClusterRecord }[];
   /** The same for each pool on whose nodes software is installed, whether they are new or updated in place. */
   installs: PreflightScope['builds'];
+  /** The pools whose nodes are changed in place and keep their images. A node that dies meanwhile needs a new VM. */
+  keepsImages: string[];
   /** The record as it will be in each hop that still has masters to replace or update. */
   hops: ClusterRecord[];
   /** The nodes to be replaced or changed in place, with their pools' rollout policies. */
@@ -56,6 +60,7 @@ export function preflightScopeOf(
     demands: [],
     builds: [],
     installs: [],
+    keepsImages: [],
     hops: [],
     drained: new Map(),
     going: new Map(),
@@ -76,6 +81,8 @@ export function preflightScopeOf(
         scope.drained.set(name, rolloutPolicyOf(ahead, pool));
       if (makesVms) scope.builds.push({ pool, record: ahead });
       if (makesVms || outdated.length > 0) scope.installs.push({ pool, record: ahead });
+      const staysInPlace = goal.inPlace?.idWithImage && isInPlace(poolNamed(ahead.spec, pool).rollout);
+      if (staysInPlace && poolsWorkedOn(intent).includes(pool)) scope.keepsImages.push(pool);
       if (pool === MASTER_POOL && outdated.length > 0) scope.hops.push(ahead);
       const surge = Math.min(sparesOf(goal), replaced.length);
       const hasNextInLine = goal.quorum && surge > 0 && Math.min(count, replaced.length) > 1;

@@ -13,7 +13,7 @@ import type { HistoryStatus } from '../../model/operation/reconcile-loop';
 import { blockTask } from '../../model/operation/state';
 import type { OperationState } from '../../model/operation/state';
 import type { LeaseTerms } from '../../model/operation/terms';
-import { SETTLE_VOTERS } from '../../model/planner/intent';
+import { repeatablePartOf, SETTLE_VOTERS } from '../../model/planner/intent';
 import type { Intent } from '../../model/planner/intent';
 import { leasedActivities, openActivities } from '../runtime/activity-proxies';
 import { asFailure, obstacleOf } from '../runtime/failures';
@@ -64,8 +64,7 @@ export class Operation implements LoopHost {
 
   /** A stage that runs the reconcile loop until the cluster has reached the intent. */
   reconcile(id: string, title: string, intent: Intent): Promise<void> {
-    // A renewal is not remembered, because it is the only intent that would repeat its work if run again.
-    if (intent.kind !== 'visit' || intent.action !== 'renew') this.lastIntent = intent;
+    this.lastIntent = repeatablePartOf(intent) ?? this.lastIntent;
     this.settlesVoters = false;
     return this.stage(id, title, () => driveLoop(this, intent));
   }

@@ -260,6 +260,45 @@ describe('a pool that is updated in place', () => {
       expect(reimaged).toMatchObject({ nodesCreated: 2, nodesUpdated: 0 });
     }));
 
+  it('keeps its nodes in a rollback, although its image has been retired since the upgrade', () =>
+    inCluster(stage, SMALL, async (world) => {
+      await done(upgrade(world, { version: PATCH_RELEASE }));
+      await world.inject({ name: 'image-withdrawn' });
+      await done(world.slipway.scale({ name: NAME, by: 1 }));
+      expect(await done(world.slipway.rollback({ name: NAME }))).toMatchObject({ ...kept, nodesUpdated: 4 });
+    }));
+
+  it('goes on with the rollback of an image after a cancellation', () =>
+    inCluster(stage, SMALL, async (world) => {
+      await done(world.slipway.upgrade({ name: NAME, pools: ['web'], image: '24.04.202605120' }));
+      const first = await world.slipway.rollback({ name: NAME, rollout: { canary: 1 } });
+      await progressWhere(first, 'it pauses', ({ phase }) => phase === 'paused');
+      await cancel(first);
+      expect(await done(world.slipway.rollback({ name: NAME }))).toMatchObject({ nodesCreated: 1 });
+    }));
+
+  it('replaces a master that dies during an upgrade, although its image has been retired', () =>
+    inCluster(stage, THREE, async (world) => {
+      await world.inject({ name: 'image-withdrawn' });
+      const operation = await upgrade(world, { masterRollout: { canary: 1 } });
+      await progressWhere(operation, 'it pauses', ({ phase }) => phase === 'paused');
+      await world.powerOff(mastersIn(world.vms()).find((name) => world.host(name).programs.kubelet === OLD));
+      await operation.resume();
+      expect(await operation.result()).toMatchObject({ nodesCreated: 1, nodesDeleted: 1, left: [] });
+    }));
+
+  it('is not taken to have the settings that a restored backup remembers', () =>
+    inCluster(stage, SMALL, async (world) => {
+      const withMaxPods = (maxPods) =>
+        edited({ kubernetes: { kubeadm: { kubeletConfiguration: { maxPods } } } });
+      await done(world.slipway.apply({ spec: withMaxPods(90) }));
+      const { backup } = await done(world.slipway.backup({ name: NAME }));
+      await done(world.slipway.apply({ spec: withMaxPods(80) }));
+      await world.powerOff(mastersIn(world.vms())[0]);
+      await done(world.slipway.restore({ name: NAME, confirm: NAME, backup: backup.id }));
+      expect(await done(world.slipway.apply({ spec: withMaxPods(90) }))).toMatchObject({ nodesUpdated: 3 });
+    }));
+
   it('replaces a node that is named', () =>
     inCluster(stage, SMALL, async (world) => {
       const result = await done(world.slipway.upgrade({ name: NAME, nodes: [agentsOf(world)[0]] }));
@@ -294,6 +333,23 @@ describe('a patch', () => {
       await done(patch(world, { nodes }));
       await done(patch(world, { nodes, reboot: 'always' }));
       expect(reboots(world)).toEqual([...nodes, ...nodes]);
+    }));
+
+  it('of named nodes has no canary', () =>
+    inCluster(stage, { agents: 2 }, async (world) => {
+      const input = { nodes: [agentsOf(world)[0]], rollout: { canary: 1 } };
+      expect(await done(patch(world, input))).toMatchObject({ nodesUpdated: 1 });
+    }));
+
+  it('that was cut short is finished by another operation without a reboot', () =>
+    inCluster(stage, { agents: 2 }, async (world, api) => {
+      const [name] = agentsOf(world);
+      await done(patch(world, { nodes: [name], reboot: 'never' }));
+      const metadata = { annotations: { 'slipway/retirement': 'patching' } };
+      await api.patch('nodes', { name }, { metadata, spec: { unschedulable: true } });
+      await done(world.slipway.scale({ name: NAME, count: 2 }));
+      expect(await cordoned(api)).toEqual([]);
+      expect(reboots(world)).toEqual([]);
     }));
 
   it.each(['master', 'web'])('blocks on a %s that does not come back, and touches no other', (pool) =>

@@ -20,6 +20,7 @@ import { bootstrap, isolateOldNodes, nodeSetup, ownApi } from './bootstrap';
 import { askJoinedMaster, crashOn, kubernetesApi } from './control-plane';
 import { leave, stepDown } from './leave';
 import { canRotateServingCertificate } from './serving-certificates';
+import { forgetRestoredUpdates } from './restored-updates';
 import { storeVersion } from './stored-configuration';
 
 const REGISTRATION_TIMEOUT_MS = 180_000;
@@ -42,6 +43,7 @@ export async function join(cluster: LeasedContext, unaddressed: Machine): Promis
     if (record.restore) {
       await revokeAgain(await kubernetesApi(cluster), cluster.record.revocations);
       await isolateOldNodes(cluster, record.restore.since);
+      await forgetRestoredUpdates(cluster);
     }
     if (!isFirst) await cluster.provider.apiBalancer?.setServing(machine.name, true);
   }

@@ -3,7 +3,7 @@ import type { ClusterRecord } from '../../../model/cluster/record';
 import type { Checks } from '../../../model/common/checks';
 import { GATEWAY_POOL } from '../../../model/common/names';
 import { allot, capacityFinding, peakOf } from '../../../model/preflight/capacity';
-import { withEarlyProvisioning } from '../../../model/preflight/clamp';
+import { NOTHING_ASKED, withEarlyProvisioning } from '../../../model/preflight/clamp';
 import type { Capacity } from '../../../model/preflight/clamp';
 import { isNewPart } from '../../../model/preflight/scope';
 import type { PreflightScope } from '../../../model/preflight/scope';
@@ -37,7 +37,15 @@ export function azurePreflight(
         identity: checkIdentity(resources.azure, resources.record, resources.options),
       }),
     },
-    capacity: offers,
+    capacity: offers ?? (scope.keepsImages.length > 0 ? onlyImages(resources) : undefined),
+  };
+}
+
+/** A failure is no obstacle, because no VM is expected to be needed. */
+async function onlyImages(resources: Resources): Promise<Capacity> {
+  return {
+    ...NOTHING_ASKED,
+    images: await listImageVersions(resources, resources.record.spec).catch(() => []),
   };
 }
 

@@ -4,6 +4,7 @@ import type { NodeState } from '../../cluster/node';
 import { asSpecified, withHostsAsBuilt } from '../../cluster/current-spec';
 import { assertHasKubernetes, kubernetesOf, poolRecord, settledVersion } from '../../cluster/record';
 import type { Amendment, ClusterRecord, PoolRecord } from '../../cluster/record';
+import { withImageVersion } from '../../cluster/template';
 import type { Template } from '../../cluster/template';
 import { MASTER_POOL } from '../../common/names';
 import { minorOf } from '../../common/versions';
@@ -24,7 +25,11 @@ export function retargeted(record: ClusterRecord, rolloutPlan: RolloutPlan, roll
     // Save no previous template: a rollback cannot restore the cluster's kubeadm settings, or take its identity away.
     if (upgrade.aim.kubeadm ?? template.identity !== pool.template.identity)
       return [name, { zones: pool.zones, narrowedTo: pool.narrowedTo, template }];
-    return [name, { ...pool, template, previousTemplate: pool.template, changedIn: upgrade.since }];
+    const wasReimaged = upgrade.aim.image !== undefined || undefined;
+    return [
+      name,
+      { ...pool, template, previousTemplate: pool.template, changedIn: upgrade.since, wasReimaged },
+    ];
   });
   const current = setAside ?? upgrade;
   // When resuming an unfinished apply, keep its `undo`, so that a cancellation returns to the original settings.
@@ -95,8 +100,10 @@ export function settingsTakenBack(
   const now = poolRecord(record, MASTER_POOL);
   const { masters: before = now, lastUpgrade = 0 } = upgrade?.undo ?? {};
   const isTried = nodes.some(
-    ({ pool, joinStage, templateId }) =>
-      pool === MASTER_POOL && joinStage === 'valid' && templateId === idOf(now.template),
+    ({ pool, joinStage, templateId, image }) =>
+      pool === MASTER_POOL &&
+      joinStage === 'valid' &&
+      templateId === idOf(withImageVersion(now.template, image?.version)),
   );
   const masters = isTried ? now : before;
   if (!masters.template.kubernetes) return undefined;

@@ -164,7 +164,7 @@ export function kubernetesUpgradePlan(
   return {
     rollouts,
     setAside: setAsideBy(record, upgrade),
-    ...(aim.image !== undefined && { reimages: true }),
+    ...(aim.image !== undefined && { reimages: scope }),
     upgrade: { ...upgrade, patches: versions, imageVersion: image.version },
     remarks: ahead
       ? [refused(`It has already run ${ahead}, and ${target} is older.`, 'To undo an upgrade, use rollback.')]

@@ -45,8 +45,8 @@ export interface RolloutPlan {
   /** An unfinished upgrade that stays in the record to be resumed, because this plan only replaces named nodes. */
   setAside?: Upgrade;
   isRollback?: boolean;
-  /** The operation is for another image, which even a pool that is updated in place needs new nodes for. */
-  reimages?: boolean;
+  /** The pools that are asked for another image. That needs new nodes, even if they are updated in place. */
+  reimages?: string[];
   /** Set for a patch. Its rollouts only give the order of the pools, and change no template. */
   patch?: Pick<NonNullable<ReconcileIntent['patch']>, 'nodes' | 'reboot'>;
   /** The operation turns on the built-in enforcement of NetworkPolicy. */
@@ -87,9 +87,9 @@ export function rolloutsIn(
 }
 
 export function withStrategies(record: ClusterRecord, rolloutPlan: RolloutPlan): RolloutPlan {
-  const isUpdated = (pool: string): boolean => isInPlace(rolloutPolicyOf(record, pool));
-  const mayKeepNodes =
-    !rolloutPlan.reimages && !namedNodes(rolloutPlan) && !rolloutPlan.upgrade?.replaceBefore;
+  const isUpdated = (pool: string): boolean =>
+    isInPlace(rolloutPolicyOf(record, pool)) && !rolloutPlan.reimages?.includes(pool);
+  const mayKeepNodes = !namedNodes(rolloutPlan) && !rolloutPlan.upgrade?.replaceBefore;
   const rollouts = rolloutPlan.rollouts.map((rollout) =>
     mayKeepNodes && Object.keys(rollout.templates).every(isUpdated) ? { ...rollout, inPlace: true } : rollout,
   );

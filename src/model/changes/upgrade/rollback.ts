@@ -55,13 +55,11 @@ export function rollbackPlan(
   if (mastersStay && pools.every((pool) => pool === GATEWAY_POOL))
     throw refusal(record, `its last upgrade changed no agents. ${why}`);
   assertWithinSkew(record, running, rollouts);
-  const reimages = pools.some(
-    (pool) => templateOf(pool).image.version !== poolRecord(record, pool).template.image.version,
-  );
+  const reimages = pools.filter((pool) => poolRecord(record, pool).wasReimaged);
   return {
     rollouts,
     isRollback: true,
-    ...(reimages && { reimages }),
+    ...(reimages.length > 0 && { reimages }),
     remarks: mastersStay ? [warning(why, 'They stay as they are.')] : [],
   };
 }
