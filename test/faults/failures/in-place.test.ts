@@ -346,9 +346,8 @@ describe('a patch', () => {
       const [name] = agentsOf(world);
       await done(patch(world, { nodes: [name], reboot: 'never' }));
       const metadata = { annotations: { 'slipway/retirement': 'patching' } };
-      await api.patch('nodes', { name }, { metadata, spec: { unschedulable: true } });
-      await done(world.slipway.scale({ name: NAME, count: 2 }));
-      expect(await cordoned(api)).toEqual([]);
+      await api.patch('nodes', { name }, { metadata });
+      expect(await done(world.slipway.scale({ name: NAME, count: 2 }))).toMatchObject({ nodesUpdated: 1 });
       expect(reboots(world)).toEqual([]);
     }));
 
