@@ -86,6 +86,8 @@ it('records a set', async () => {
   await cancelled.result().catch(() => undefined);
   world.lift();
   await done(slipway.rollback({ name }));
+  await done(slipway.upgrade({ name, version: '1.32.11', rollout: { strategy: 'inPlace' } }));
+  await done(slipway.patch({ name }));
   await done(slipway.upgrade({ name, version: NEW, dryRun: true }));
 
   world.setClock('2027-03-27T12:00:00Z');

@@ -149,7 +149,7 @@ describe('a pause', () => {
       pauseOperation(run.operation, PAUSED);
       const started = run.plan([step(action, 'plain'), step(action, 'urgent', { urgent: true })]);
       expect(started).toEqual([
-        ...(['validate', 'reinstate'].includes(action) ? ['start plain'] : []),
+        ...(['validate', 'revalidate', 'reinstate'].includes(action) ? ['start plain'] : []),
         'start urgent',
       ]);
     },

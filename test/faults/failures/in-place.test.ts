@@ -343,10 +343,14 @@ describe('a patch', () => {
 
   it('that was cut short is finished by another operation without a reboot', () =>
     inCluster(stage, { agents: 2 }, async (world, api) => {
-      const [name] = agentsOf(world);
-      await done(patch(world, { nodes: [name], reboot: 'never' }));
-      const metadata = { annotations: { 'slipway/retirement': 'patching' } };
-      await api.patch('nodes', { name }, { metadata });
+      await world.inject({ name: 'pods-hang' });
+      const operation = await patch(world, { pools: ['web'], reboot: 'never' });
+      await eventually('it drains', async () => (await cordoned(api))[0]);
+      await world.inject({ name: 'install-fails' });
+      world.lift('pods-hang');
+      expect((await blocked(operation)).waitingFor.reason).toContain('installation of packages');
+      await world.terminate(operation);
+      world.lift();
       expect(await done(world.slipway.scale({ name: NAME, count: 2 }))).toMatchObject({ nodesUpdated: 1 });
       expect(reboots(world)).toEqual([]);
     }));
