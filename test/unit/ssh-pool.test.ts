@@ -25,7 +25,10 @@ async function startHost(name, via) {
     connection.on('ready', () => (host.logins += 1));
     connection.on('tcpip', (accept, _reject, { destPort }) => {
       const channel = accept();
-      channel.pipe(connect(destPort, '127.0.0.1').on('error', () => undefined)).pipe(channel);
+      const socket = connect(destPort, '127.0.0.1').on('error', () => undefined);
+      // Like OpenSSH, it passes on the end of the host's side, and leaves the other side open.
+      channel.pipe(socket).on('end', () => channel.eof());
+      socket.pipe(channel, { end: false });
     });
     connection.on('session', (accept) =>
       accept().on('exec', async (acceptCommand, _reject, { command }) => {
@@ -100,6 +103,22 @@ it.each(['unanswered', 'hang'])(
     expect((await pool.exec(node.target, 'ping', '', NEVER, PATIENT)).code).toBe(0);
   },
 );
+
+it('connects again to a node that has closed its connection, as one does that reboots', async () => {
+  const gateway = await startHost('gateway');
+  const node = await startHost('node', gateway.target);
+  const pool = newPool();
+  await pool.exec(node.target, 'ping', '', NEVER, PATIENT);
+  node.connections[0]._sock.end();
+  await eventually(
+    'it answers',
+    async () => {
+      await pool.exec(node.target, 'ping', '', NEVER, PATIENT);
+      return node.logins === 2;
+    },
+    5000,
+  );
+});
 
 it('reports a host that hangs up in the middle of the handshake', async () => {
   const server = createServer((socket) => socket.resume().end('SSH-2.0-rude\r\n'));

@@ -180,6 +180,8 @@ export class SshPool {
     let impostor = false;
     // Every error is followed by `close`, which is how the connection's users learn of it.
     client.on('error', () => client.destroy()).on('close', onClose);
+    // When a host closes its side, as in a reboot, the gateway's channel stays half open and ssh2 never closes it.
+    client.on('end', () => sock?.destroy());
     try {
       await this.handshakes(async () => {
         sock ??= await dial(address, port, this.proxy);
