@@ -56,6 +56,7 @@ pending_patches() {
 
 begin_reboot() {
   if needs_reboot; then
+    if is_master && [[ $(etcd_serves) == *true* ]]; then refuse_unless_etcd_is_whole; fi
     echo "$(id_in_input) $(boot_id)" >"$REBOOT_MARK" && sync "$REBOOT_MARK"
     start_job reboot shut_down 'none failed succeeded'
   fi

@@ -111,7 +111,7 @@ keep_rule() {
   rule=$(printf '%q ' "${@:3}")
   cat >"/etc/systemd/system/slipway-$name.service" <<EOF
 [Unit]
-Before=kubelet.service
+Before=kubelet.service kubepods.slice
 [Service]
 Type=oneshot
 RemainAfterExit=yes

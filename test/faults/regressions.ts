@@ -75,6 +75,12 @@ export const REGRESSIONS = {
     operation: 'patch',
     disturbances: [{ at: 12, fault: 'delete-vm', aim: 1 }],
   },
+  "reboots no master once another's etcd has failed since the last look": {
+    operation: 'patch',
+    disturbances: [{ at: 45, fault: 'etcd-down', aim: 11 }],
+    whenBlocked: 'fix',
+    timing: { slowness: 0.05 },
+  },
   'replaces two dead gateways': {
     operation: 'upgrade-gateway',
     disturbances: [

@@ -4,7 +4,7 @@ import type { Update, UpdateDownload, Verbs } from '../../activities/ssh/verbs';
 import { storeConfiguration, storedMaxPods } from '../kubernetes/bootstrap';
 import type { StepTime } from '../pace';
 import { keyFileOf } from '../site/encryption';
-import { listMembers } from '../site/etcd';
+import { listMembers, servesEtcd } from '../site/etcd';
 import { controlPlaneOf, documentOf } from '../site/kubeadm-config';
 import { HostError } from '../site/site';
 import type { Site, Step } from '../site/site';
@@ -30,7 +30,11 @@ export const DOWNLOAD_UPDATE: Step<UpdateDownload>[] = [
 /** Between `member` and `voter`, a master's etcd member and API server are down. */
 export const UPDATE: Step<Update>[] = [
   { name: 'start', time: [2, 4, 8], run: installKubeadm },
-  { name: 'member', time: [2, 4, 8], run: beginRestart },
+  {
+    name: 'member',
+    time: [2, 4, 8],
+    run: (site, host, { controlPlane }) => beginRestart(site, host, controlPlane !== undefined),
+  },
   { name: 'voter', time: [10, 20, 40], run: restartControlPlane },
   { name: 'node', time: [2, 4, 8], run: restartKubelet },
 ];
@@ -55,8 +59,8 @@ function installKubeadm(
   storeConfiguration(cluster, configuration);
 }
 
-function beginRestart(site: Site, host: Host, { controlPlane }: Update): void {
-  if (controlPlane && listMembers(site, host).members.some(({ voting, healthy }) => voting && !healthy))
+function beginRestart(site: Site, host: Host, checksEtcd: boolean): void {
+  if (checksEtcd && listMembers(site, host).members.some(({ voting, healthy }) => voting && !healthy))
     throw new HostError('This member of etcd is not restarted while another is unhealthy.');
   host.isRestarting = true;
 }
@@ -113,8 +117,10 @@ export function pendingPatches(
 }
 
 export function beginReboot(site: Site, host: Host, request: RebootRequest): Verbs['reboot']['output'] {
-  if (pendingPatches(site, host, request).needsReboot)
+  if (pendingPatches(site, host, request).needsReboot) {
+    beginRestart(site, host, host.setup?.member !== undefined && servesEtcd(site, host));
     host.lastReboot = { id: request.id, bootId: host.bootId };
+  }
   return { bootId: host.lastReboot?.bootId ?? '' };
 }
 

@@ -55,7 +55,7 @@ mount -t tmpfs tmpfs /run/systemd/nspawn
 export SYSTEMD_SECCOMP=0 SYSTEMD_NSPAWN_API_VFS_WRITABLE=network SYSTEMD_NSPAWN_LOCK=0
 
 # containerd's and the kubelet's folders are plain ones because an overlay cannot be written on an overlay.
-exec systemd-nspawn --quiet --register=no --keep-unit --console=passive \
+exec systemd-nspawn --quiet --register=no --keep-unit --console=read-only \
   --directory="$dir/root" --machine=lab --hostname="$(<"$dir/disk/etc/hostname")" \
   --uuid="$(<"$dir/disk/etc/machine-id")" \
   --network-namespace-path="/run/netns/$name" \
