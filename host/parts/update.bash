@@ -212,9 +212,9 @@ update() {
   if ((status != 0)); then put_settings_back || true; fi
   sync --file-system /etc
   rm "$UNDO"
-  # kubeadm copies all of etcd's data at each run.
-  if is_master && [[ $(etcd_serves) == *true* && -e $KUBE/tmp ]]; then
-    find "$KUBE/tmp" -maxdepth 1 -name 'kubeadm-backup-etcd-*' -newer "$STATE/$job.started" -exec rm -rf {} +
+  # kubeadm copies all of etcd's data at each run. The copy is kept only if etcd may need it.
+  if is_master && [[ -e $KUBE/tmp ]] && { ((status == 0)) || [[ $(etcd_serves) == *true* ]]; }; then
+    find "$KUBE/tmp" -maxdepth 1 -name 'kubeadm-backup-etcd-*' -cnewer "$STATE/$job.started" -exec rm -rf {} +
   fi
   if ((status == 0)); then rm -rf "$CACHE"/staged-*; elif [[ -e $SECRETS/$job.crash ]]; then cat "$SECRETS/$job.crash"; fi
   return "$status"

@@ -7,7 +7,7 @@ const { text } = require('node:stream/consumers');
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const PERIOD_MS = 200;
-const LIMIT_MS = 40 * 60_000;
+const LIMIT_MS = 60 * 60_000;
 const SLOTS = 256;
 
 function request(module, options, body) {

@@ -62,6 +62,7 @@ it('takes new settings, files and names, and gives back a file that is dropped',
   expect(await world.onHost(MASTER, 'cat /etc/issue; ls /etc/dropped 2>&1 || true')).toMatch(
     /^Debian.*No such file/s,
   );
+  expect(await world.onHost(MASTER, 'ls /etc/kubernetes/tmp')).not.toContain('backup-etcd');
   expect(await world.onHost(MASTER, 'readlink /etc/os-release')).toContain('../usr/lib/os-release');
 });
 
