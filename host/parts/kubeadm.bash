@@ -96,13 +96,16 @@ apply_node_defaults() {
 }
 
 start_node_services() {
+  local service
   load_sysctls
   keep_pods_from_host_only_endpoints
   systemctl daemon-reload
   systemctl restart containerd
-  if [[ -e /etc/systemd/system/slipway-approve-kubelets.service ]]; then
-    systemctl enable --quiet --now slipway-approve-kubelets
-  fi
+  for service in slipway-approve-kubelets slipway-vxlan; do
+    [[ -e /etc/systemd/system/$service.service ]] || continue
+    systemctl enable --quiet "$service"
+    systemctl restart "$service"
+  done
 }
 
 init() {

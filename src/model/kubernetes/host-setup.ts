@@ -93,7 +93,7 @@ export function containerdConfiguration(record: ClusterRecord, pool: string): ob
 }
 
 /**
- * A CNI configuration template. containerd fills in the node's pod CIDR once Kubernetes has assigned one.
+ * A CNI configuration template. containerd, or else host/vxlan.sh, fills in the node's pod CIDR once it has one.
  * @see https://github.com/containerd/containerd/blob/main/docs/cri/config.md#cni-config-template
  */
 export const POD_NETWORK = {

@@ -63,7 +63,7 @@ export function networkProblems(spec: ClusterSpec): Problem[] {
     ),
     ...unless(
       network.ipForwarding !== false || !routesPods(spec),
-      'must be on for the default pod network. To do without, set network.podNetwork: addon',
+      'must be on for the default pod network. To do without, set network.podNetwork: vxlan',
       'network',
       'ipForwarding',
     ),

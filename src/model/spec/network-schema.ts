@@ -113,9 +113,9 @@ export const network = z.strictObject({
     ),
   podCidr: cidrBetween(8, 22).default(DEFAULT_POD_CIDR).describe('Each node takes a /24 of it'),
   serviceCidr: cidrBetween(12, 24).default(DEFAULT_SERVICE_CIDR).describe("For Services' addresses"),
-  podNetwork: choice('routes', 'addon')
+  podNetwork: choice('routes', 'vxlan', 'addon')
     .default('routes')
-    .describe('An Azure route for each node, or an add-on of yours'),
+    .describe("An Azure route for each node, a tunnel by the kernel's VXLAN, or an add-on of yours"),
   policy: choice('built-in', 'addon', 'none')
     .optional()
     .describe(

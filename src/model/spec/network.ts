@@ -50,7 +50,7 @@ export function nodePodPrefix({ kubernetes }: ClusterSpec): number {
 export type NetworkPolicyMode = NonNullable<NetworkSpec['policy']>;
 
 export function policyFor({ policy, podNetwork }: NetworkSpec): NetworkPolicyMode {
-  return policy ?? (podNetwork === 'routes' ? 'built-in' : 'addon');
+  return policy ?? (podNetwork === 'addon' ? 'addon' : 'built-in');
 }
 
 /** The add-ons that carry out `network.policy`. */
@@ -117,6 +117,15 @@ export function holdsNodes({ key, pools }: SubnetPlan): boolean {
 /** Whether Slipway gives each node an Azure route for its pods. */
 export function routesPods({ kubernetes, network }: ClusterSpec): boolean {
   return kubernetes !== undefined && network.podNetwork === 'routes';
+}
+
+export function tunnelsPods({ kubernetes, network }: ClusterSpec): boolean {
+  return kubernetes !== undefined && network.podNetwork === 'vxlan';
+}
+
+/** Whether the pod network is Slipway's, and not an add-on. */
+export function hasOwnPodNetwork(spec: ClusterSpec): boolean {
+  return routesPods(spec) || tunnelsPods(spec);
 }
 
 /** Whether pods send and receive with their own addresses, which a node's NIC must then let through. */

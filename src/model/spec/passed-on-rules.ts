@@ -3,7 +3,7 @@ import type { Problem } from '../common/parse';
 import type { ClusterSpec, KubernetesSpec } from './cluster-spec';
 import { ENCRYPTION_FLAG, encryptionFileOf, flagsOf, PROGRAMS } from './kubeadm-flags';
 import type { Program } from './kubeadm-flags';
-import { nodePodPrefix, routesPods } from './network';
+import { nodePodPrefix, hasOwnPodNetwork } from './network';
 import { API_PORT } from './network-schema';
 import { namedFileProblems } from './passed-on-files';
 import { CLUSTER, CRI, CRI_PLUGIN, inProgram, KUBE_PROXY, KUBELET, PLUGINS } from './passed-on-paths';
@@ -111,7 +111,7 @@ function fieldRules(spec: ClusterSpec): [section: string[], rules: Rule[]][] {
         ['registry.configs', NEVER, `${forRegistries} and certificateAuthorities`],
         ['registry.auths', NEVER, forRegistries],
         ['registry.config_path', /(^|:)\/etc\/containerd\/certs\.d(:|$)/, forRegistries],
-        ...(routesPods(spec) ? [['cni.conf_template', NEVER, ownNetwork] satisfies Rule] : []),
+        ...(hasOwnPodNetwork(spec) ? [['cni.conf_template', NEVER, ownNetwork] satisfies Rule] : []),
       ],
     ],
     // containerd 2 does not merge these with their counterparts in the layout of version 2: one replaces the other.
@@ -193,7 +193,7 @@ function podsPerNode(spec: ClusterSpec, { kubeadm }: KubernetesSpec): Problem[] 
   const { maxPods = 110 } = kubeadm.kubeletConfiguration;
   // The range's first and last address are not used, and one is the pods' gateway.
   const addresses = 2 ** (32 - nodePodPrefix(spec)) - 3;
-  if (!routesPods(spec) || typeof maxPods !== 'number' || maxPods <= addresses) return [];
+  if (!hasOwnPodNetwork(spec) || typeof maxPods !== 'number' || maxPods <= addresses) return [];
   const message = `maxPods is ${maxPods}, and a node's /${nodePodPrefix(spec)} has ${addresses} addresses for pods. Lower it, or the controller manager's node-cidr-mask-size`;
   return [{ path: [...KUBELET, 'maxPods'], message }];
 }

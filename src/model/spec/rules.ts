@@ -186,7 +186,7 @@ export function addonProblems({ addons, azure, cloudProvider, network }: Cluster
       ),
     ]),
     ...unless(
-      network.podNetwork === 'routes' || addons.some(({ early }) => early),
+      network.podNetwork !== 'addon' || addons.some(({ early }) => early),
       'is addon, so an add-on with early: true must bring the pod network',
       'network',
       'podNetwork',

@@ -1,6 +1,6 @@
 import type { CheckResult } from '../common/checks';
 import type { ClusterSpec } from '../spec/cluster-spec';
-import { POLICY_ADDONS, routesPods } from '../spec/network';
+import { POLICY_ADDONS } from '../spec/network';
 import { hasCloudProvider } from '../spec/provider-section';
 
 /** The checks in the order in which they run, each with the one that must have passed first. */
@@ -53,9 +53,13 @@ export function remedyFor(name: VerifyCheckName, spec: ClusterSpec): string {
     pods: 'If nodes cannot pull that image, name a BusyBox that they can with --image. Otherwise, fix what the evidence names.',
     logs: LOOK_AT_KUBELET,
     exec: LOOK_AT_KUBELET,
-    'pod-traffic': routesPods(spec)
-      ? `Check that each node has its route in the route table, that its NIC has IP forwarding, and that no security rule denies ${network.podCidr}.`
-      : "Look at the pod network's add-on. It must use VXLAN, with an MTU of at most 1450, and no security rule may deny its port.",
+    'pod-traffic': {
+      routes: `Check that each node has its route in the route table, that its NIC has IP forwarding, and that no security rule denies ${network.podCidr}.`,
+      vxlan:
+        'Check that UDP port 8472 is open between the nodes, and look at journalctl -u slipway-vxlan on them.',
+      addon:
+        "Look at the pod network's add-on. It must use VXLAN, with an MTU of at most 1450, and no security rule may deny its port.",
+    }[network.podNetwork],
     service: 'Look at kube-proxy on that node: kubectl -n kube-system logs -l k8s-app=kube-proxy',
     dns: 'Look at CoreDNS: kubectl -n kube-system get deployment/coredns pods -l k8s-app=kube-dns',
     egress: `Check the NAT gateway or the default route of that node's subnet, and its outbound security rules. This restores Slipway's own: ${apply}`,

@@ -1,4 +1,5 @@
 import memoize from 'lodash/memoize';
+import { LABELS } from '../../model/kubernetes/nodes';
 import type { StepTime } from '../pace';
 import { hasExpired } from '../site/certificates';
 import { apiServersFor, nicOf, servesApi } from '../site/network';
@@ -69,7 +70,12 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
   // containerd fills in its CNI template from the Node's pod range. With no template, an add-on provides the network.
   // https://github.com/containerd/containerd/blob/main/docs/cri/config.md#cni-config-template
   const hasTemplate = host.files?.['/etc/containerd/config.toml']?.includes('conf_template');
-  const hasNetwork = hasTemplate ? node.spec.podCIDR !== undefined : pods.some(bringsPodNetwork);
+  const isTunnelled =
+    host.files?.['/etc/systemd/system/slipway-vxlan.service'] !== undefined &&
+    node.metadata.labels?.[LABELS.address] !== undefined &&
+    find(cluster, 'clusterrolebindings', 'slipway:vxlan') !== undefined;
+  const hasNetwork =
+    hasTemplate || isTunnelled ? node.spec.podCIDR !== undefined : pods.some(bringsPodNetwork);
   const ready = isReady(node) || (hasNetwork && site.waited(`${name} ready`, NODE_READY));
   const spec = pods.some(initialisesNode)
     ? { ...node.spec, taints: node.spec.taints?.filter(({ key }) => key !== UNINITIALISED) }

@@ -218,7 +218,7 @@ it('ranges that nest or repeat make a rule that Azure takes', () =>
 
 describe("under a landing zone's policies", () => {
   const POLICIES = [
-    [{ name: 'policy-denies-ip-forwarding' }, 'network.podNetwork: addon'],
+    [{ name: 'policy-denies-ip-forwarding' }, 'network.podNetwork: vxlan'],
     [{ name: 'policy-denies-public-nics' }, 'gateways.count: 0'],
     [{ name: 'policy-requires-tag', target: 'cost-center' }, 'add the tag to azure.tags'],
   ];

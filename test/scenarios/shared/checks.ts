@@ -5,7 +5,7 @@ export const disksOf = (vm) => [...(vm.includes('-master-') ? [`${vm}-etcd`] : [
 export const mastersIn = (names) => names.filter((name) => name.includes('-master-'));
 
 /** Reads the hosts and Kubernetes directly, and takes nothing on Slipway's word. */
-export async function expectWholeCluster(world, api, { version, masters, agents }) {
+export async function expectWholeCluster(world, api, { version, masters, agents, hasRoutes = true }) {
   const vms = world.vms().filter((name) => !name.includes('-gateway-'));
   expect(mastersIn(vms)).toHaveLength(masters);
   expect(vms).toHaveLength(masters + agents);
@@ -33,12 +33,12 @@ export async function expectWholeCluster(world, api, { version, masters, agents 
   expect(proxies.map(({ spec }) => [spec.nodeName, spec.containers[0].image]).sort()).toEqual(
     vms.map((name) => [name, `registry.k8s.io/kube-proxy:v${version}`]),
   );
-  await expectNothingStray(world, api, nodes);
+  await expectNothingStray(world, api, nodes, hasRoutes);
 }
 
 const isOurs = (name) => !name.startsWith('their-');
 
-async function expectNothingStray(world, api, nodes) {
+async function expectNothingStray(world, api, nodes, hasRoutes) {
   expect(
     world
       .ofType('networkInterfaces')
@@ -57,11 +57,11 @@ async function expectNothingStray(world, api, nodes) {
       .map(({ name }) => name)
       .sort(),
   ).toEqual(world.vms().flatMap(disksOf).sort());
-  const { routes } = world.ofType('routeTables')[0].body.properties;
+  const routes = world.ofType('routeTables')[0]?.body.properties.routes ?? [];
   const ours = routes.filter(({ name }) => isOurs(name));
   expect(
     ours.map(({ name, properties }) => [name.replace(/-[0-9a-f]{12}$/, ''), properties.addressPrefix]).sort(),
-  ).toEqual(nodes.map(({ metadata, spec }) => [metadata.name, spec.podCIDR]).sort());
+  ).toEqual(hasRoutes ? nodes.map(({ metadata, spec }) => [metadata.name, spec.podCIDR]).sort() : []);
   const secrets = await api.list('secrets', { namespace: 'kube-system' });
   expect(secrets.filter(({ metadata }) => !metadata.labels?.['slipway/addon'])).toEqual([]);
 }

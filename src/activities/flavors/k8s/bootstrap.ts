@@ -20,6 +20,7 @@ import { newToken } from '../../kubernetes/tokens';
 import type { NodeSetup, OwnApi } from '../../ssh/verbs';
 import { listOwnNodes } from './health';
 import { APPROVER_FILES } from './serving-certificates';
+import { vxlanFiles } from './vxlan';
 
 export function ownApi({ record }: LeasedContext, { address }: AddressedMachine): OwnApi {
   return { balancer: internalApiAddress(record), address, port: API_PORT };
@@ -38,6 +39,7 @@ export async function nodeSetup(
     ...otherFiles,
     ...filesForJoin(record, pool, await hosts.call(machine, 'capacity', {}), rotatesServingCertificate),
     ...(pool === MASTER_POOL ? APPROVER_FILES : []),
+    ...vxlanFiles(cluster, machine.name),
   ]);
   return { files, hostOnly: provider.hostOnlyEndpoints };
 }

@@ -9,7 +9,7 @@ import { relabelling } from '../../../model/kubernetes/node-metadata';
 import { LABELS } from '../../../model/kubernetes/nodes';
 import { spreading } from '../../../model/kubernetes/placement';
 import type { ClusterSpec } from '../../../model/spec/cluster-spec';
-import { routesPods } from '../../../model/spec/network';
+import { hasOwnPodNetwork } from '../../../model/spec/network';
 import type { ClusterContext, LeasedContext } from '../../context/cluster';
 import { hostSetup } from '../../context/host-configuration';
 import { patchNode, SYSTEM, unless } from '../../kubernetes/nodes';
@@ -22,7 +22,7 @@ import { assertKernelEnforcesPolicies } from './network-policy';
 export function runtimeFiles({ record, provider }: ClusterContext, pool: string): HostFile[] {
   return [
     { path: '/etc/containerd/config.toml', content: toml(containerdConfiguration(record, pool)) },
-    ...(routesPods(record.spec)
+    ...(hasOwnPodNetwork(record.spec)
       ? [{ path: POD_NETWORK.path, content: JSON.stringify(POD_NETWORK.template) }]
       : []),
     ...(provider.cloudProvider?.hostFiles(pool) ?? []),

@@ -19,9 +19,10 @@ import { applyAddons } from './addons';
 import { bootstrap, isolateOldNodes, nodeSetup, ownApi } from './bootstrap';
 import { askJoinedMaster, crashOn, kubernetesApi } from './control-plane';
 import { leave, stepDown } from './leave';
-import { canRotateServingCertificate } from './serving-certificates';
 import { forgetRestoredUpdates } from './restored-updates';
+import { canRotateServingCertificate } from './serving-certificates';
 import { storeVersion } from './stored-configuration';
+import { admitToTunnels } from './vxlan';
 
 const REGISTRATION_TIMEOUT_MS = 180_000;
 
@@ -142,6 +143,7 @@ async function admit(cluster: LeasedContext, machine: AddressedMachine): Promise
     waitUpTo(cluster.services.intervals, REGISTRATION_TIMEOUT_MS),
   );
   await cluster.provider.podRoutes?.add(name, { podCidr, address });
+  await admitToTunnels(cluster, machine);
   // Nodes need the pod network to become Ready, and the cloud provider to be initialised.
   if (machine.pool === MASTER_POOL && cluster.record.lifecycle === 'creating')
     await applyAddons(

@@ -83,7 +83,7 @@ const REMEDIES_BY_MESSAGE: [RegExp, string][] = [
   ],
   [
     /disallowed by policy.*IP.?forwarding/is,
-    'Exempt the cluster from that Azure Policy, or create it with network.podNetwork: addon and without network.ipForwarding.',
+    'Exempt the cluster from that Azure Policy, or create it with network.podNetwork: vxlan and without network.ipForwarding.',
   ],
   [
     /disallowed by policy.*public.?IP/is,

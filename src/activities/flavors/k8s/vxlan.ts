@@ -1,0 +1,46 @@
+import type { HostFile } from '../../../model/cluster/host-files';
+import type { AddressedMachine } from '../../../model/cluster/node';
+import { LABELS } from '../../../model/kubernetes/nodes';
+import { tunnelsPods } from '../../../model/spec/network';
+import type { ClusterContext } from '../../context/cluster';
+import { patchNode, unless } from '../../kubernetes/nodes';
+import { readHostFile } from '../../ssh/verbs';
+import { kubernetesApi } from './control-plane';
+
+// With `network.podNetwork: vxlan`, a service on each node follows the Nodes, and keeps a tunnel to each.
+
+const PROGRAM = '/usr/local/lib/slipway/vxlan.sh';
+const SCRIPT = readHostFile('vxlan.sh');
+const RBAC = 'rbac.authorization.k8s.io';
+
+export function vxlanFiles({ record }: ClusterContext, node: string): HostFile[] {
+  if (!tunnelsPods(record.spec)) return [];
+  return [
+    { path: PROGRAM, content: SCRIPT, mode: '0700' },
+    {
+      path: '/etc/systemd/system/slipway-vxlan.service',
+      content: `[Service]\nExecStart=${PROGRAM} ${node}\nRestart=always\nRestartSec=3\n[Install]\nWantedBy=multi-user.target\n`,
+    },
+    // A boot takes the tunnels away. Without this file, the node is not Ready until they are back.
+    { path: '/etc/tmpfiles.d/slipway-vxlan.conf', content: 'r! /etc/cni/net.d/10-slipway.conflist\n' },
+  ];
+}
+
+/**
+ * Makes a node known to the others, and them to it. A kubelet may read only its own Node. The role is kube-proxy's, whose token is on every node already.
+ * @see https://kubernetes.io/docs/reference/access-authn-authz/node/
+ */
+export async function admitToTunnels(
+  cluster: ClusterContext,
+  { name, address }: AddressedMachine,
+): Promise<void> {
+  if (!tunnelsPods(cluster.record.spec)) return;
+  const kubernetes = await kubernetesApi(cluster);
+  const body = {
+    metadata: { name: 'slipway:vxlan' },
+    roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'system:node-proxier' },
+    subjects: [{ apiGroup: RBAC, kind: 'Group', name: 'system:nodes' }],
+  };
+  await unless(409, kubernetes.rbac.createClusterRoleBinding({ body }));
+  await patchNode(kubernetes, name, () => ({ metadata: { labels: { [LABELS.address]: address } } }));
+}

@@ -1,0 +1,4 @@
+import { vxlanScenario } from '../scenarios/shared/vxlan';
+import { LAB } from './world';
+
+vxlanScenario(LAB);
