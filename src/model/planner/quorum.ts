@@ -5,7 +5,7 @@ import { closed } from '../common/obstacle';
 import { sparesOf } from './goal';
 import type { PoolView } from './pool-view';
 import { inPlaceStep, newNodes, pendingStep, removal } from './steps';
-import type { Plan, Step } from './types';
+import type { InPlaceAction, Plan, Step } from './types';
 
 /**
  * Plans masters that are etcd members: one step at a time, and no healthy master is removed while another's
@@ -74,7 +74,7 @@ function nextMove(view: PoolView): Plan {
   }
 
   const due = live.length <= goal.count ? [...settled, ...inLine] : settled;
-  const allowed = isWhole ? view : { ...view, inPlace: new Map() };
+  const allowed = isWhole ? view : { ...view, inPlace: new Map<NodeState, InPlaceAction>() };
   const pending = due
     .filter(({ name }) => !view.givenUp.has(name))
     .flatMap((node) => pendingStep(allowed, node));

@@ -1,5 +1,4 @@
 import memoize from 'lodash/memoize';
-import { LABELS } from '../../model/kubernetes/nodes';
 import type { StepTime } from '../pace';
 import { hasExpired } from '../site/certificates';
 import { apiServersFor, nicOf, servesApi } from '../site/network';
@@ -72,7 +71,7 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
   const hasTemplate = host.files?.['/etc/containerd/config.toml']?.includes('conf_template');
   const isTunnelled =
     host.files?.['/etc/systemd/system/slipway-vxlan.service'] !== undefined &&
-    node.metadata.labels?.[LABELS.address] !== undefined &&
+    node.metadata.labels?.['slipway.node-restriction.kubernetes.io/address'] !== undefined &&
     find(cluster, 'clusterrolebindings', 'slipway:vxlan') !== undefined;
   const hasNetwork =
     hasTemplate || isTunnelled ? node.spec.podCIDR !== undefined : pods.some(bringsPodNetwork);
