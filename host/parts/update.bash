@@ -121,11 +121,15 @@ kubelet_starts() {
   systemctl stop kubelet
   systemctl reset-failed kubelet
   systemctl start kubelet
-  sleep 3
+  sleep 8
   systemctl is-active --quiet kubelet && (($(systemctl show --value --property NRestarts kubelet) == 0))
 }
 
-kubelet_error() { journalctl --unit kubelet --output cat --lines 200 | grep -E '^[EF][0-9]{4} ' | tail -n 1; }
+# The last error before its last exit. One that systemd has started since then logs harmless errors too.
+kubelet_error() {
+  journalctl --unit kubelet --output cat --lines 2000 |
+    awk '/^[EF][0-9][0-9][0-9][0-9] / { last = $0 } /Main process exited/ { fatal = last } END { print fatal }'
+}
 
 restart_kubelet() {
   kubelet_starts && return
