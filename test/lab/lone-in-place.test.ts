@@ -26,7 +26,8 @@ const expectWhole = (version) => expectWholeCluster(world, api, { version, maste
 
 beforeAll(async () => {
   world = await startWorld('lone-in-place');
-  const masterRollout = { strategy: 'inPlace', readyTimeout: '70s' };
+  // kubeadm waits for a static pod's mirror, which a kubelet whose API was down may write only at its next sync, in 90 s.
+  const masterRollout = { strategy: 'inPlace', readyTimeout: '110s' };
   spec = world.spec({ name: NAME, masters: 1, masterRollout, pools: [] });
 });
 afterAll(() => world?.stop());
