@@ -21,7 +21,7 @@ export const ACCESS_LABEL = 'slipway/access';
 const USER = 'slipway/user';
 const ISSUED_AT = 'slipway/issued-at';
 const EXPIRES_AT = 'slipway/expires-at';
-const RBAC = 'rbac.authorization.k8s.io';
+export const RBAC = 'rbac.authorization.k8s.io';
 const CLUSTER_ROLES: Record<AccessRole, string> = { admin: 'cluster-admin', edit: 'edit', view: 'view' };
 
 /** What the API server takes as a certificate's user name and group. */

@@ -1,5 +1,6 @@
 import type { HostFile } from '../../../model/cluster/host-files';
 import type { AddressedMachine } from '../../../model/cluster/node';
+import { RBAC } from '../../../model/kubernetes/access';
 import { LABELS } from '../../../model/kubernetes/nodes';
 import { tunnelsPods } from '../../../model/spec/network';
 import type { ClusterContext } from '../../context/cluster';
@@ -11,7 +12,6 @@ import { kubernetesApi } from './control-plane';
 
 const PROGRAM = '/usr/local/lib/slipway/vxlan.sh';
 const SCRIPT = readHostFile('vxlan.sh');
-const RBAC = 'rbac.authorization.k8s.io';
 
 export function vxlanFiles({ record }: ClusterContext, node: string): HostFile[] {
   if (!tunnelsPods(record.spec)) return [];
@@ -27,7 +27,8 @@ export function vxlanFiles({ record }: ClusterContext, node: string): HostFile[]
 }
 
 /**
- * Makes a node known to the others, and them to it. A kubelet may read only its own Node. The role is kube-proxy's, whose token is on every node already.
+ * Makes a node known to the others, and them to it. By default a kubelet may read only its own Node, so the kubelets
+ * get kube-proxy's role. That opens nothing new to a node, which already holds kube-proxy's token.
  * @see https://kubernetes.io/docs/reference/access-authn-authz/node/
  */
 export async function admitToTunnels(
