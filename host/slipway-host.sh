@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Everything that Slipway does on a host. Run as root: slipway-host.sh VERB < input.json > output.json
+# Everything that Slipway does on a host. Run as root: slipway-host.sh VERB [CLUSTER_ID] < input.json > output.json
 # Input comes on standard input because it can hold secrets. Diagnostics go to standard error.
 set -euo pipefail
 shopt -s inherit_errexit
@@ -11,7 +11,7 @@ readonly KEYS=/home/slipway/.ssh/authorized_keys
 readonly KUBE=/etc/kubernetes PKI=/etc/kubernetes/pki
 readonly SNAPSHOT=$STATE/snapshot.db KUBELET_PKI=/var/lib/kubelet/pki
 readonly ENCRYPTION=$PKI/slipway-encryption.yaml
-readonly LEDGER=$STATE/ledger CONTAINERD_CONFIG=/etc/containerd/config.toml
+readonly CLAIM=$STATE/claim LEDGER=$STATE/ledger CONTAINERD_CONFIG=/etc/containerd/config.toml
 readonly PROXY=/etc/slipway/proxy.env
 readonly CONTROL_PLANE='^(/usr/local/bin/)?kube-(apiserver|controller-manager|scheduler) '
 readonly SHARED_PKI=(ca.crt ca.key sa.pub sa.key front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key)
@@ -50,6 +50,10 @@ source parts/verify.bash
 
 main() {
   local name
+  # A host that Slipway did not make may have been given to another cluster since its own last saw it.
+  if [[ $1 != --job && ${2:-} ]]; then
+    grep --quiet --no-messages --line-regexp --fixed-strings "id=$2" "$CLAIM" || fail "This host is not one of the cluster's."
+  fi
   mkdir -p "$STATE" "$LOGS"
   install -d -m 700 "$SECRETS"
   if [[ $1 == --job ]]; then
@@ -71,6 +75,12 @@ main() {
       ;;
     write-files)
       write_files
+      echo '{}'
+      ;;
+    set-masters)
+      field '.addresses | sort[]' >"$STATE/masters.new"
+      sync "$STATE/masters.new"
+      mv "$STATE/masters.new" "$STATE/masters"
       echo '{}'
       ;;
     collect-logs) collect_logs ;;

@@ -16,14 +16,21 @@ exists() { [[ -e $1 || -L $1 ]]; }
 
 # The ledger has an empty file under `added` for each path that was free, and a copy under `replaced` of each that was not.
 note_in_ledger() {
-  if exists "$LEDGER/added$1" || exists "$LEDGER/replaced$1"; then return; fi
-  install -d -m 700 "$LEDGER"
+  local ledger=${2:-$LEDGER} folder=$1
+  if exists "$ledger/added$1" || exists "$ledger/replaced$1"; then return; fi
+  install -d -m 700 "$ledger"
+  while folder=$(dirname "$folder") && [[ ! -e $folder ]]; do echo "$folder" >>"$STATE/new-folders"; done
   if exists "$1"; then
-    mkdir -p "$(dirname "$LEDGER/replaced$1")"
-    cp --archive -T -- "$1" "$LEDGER/replaced$1"
+    mkdir -p "$(dirname "$ledger/replaced$1")"
+    cp --archive -T -- "$1" "$ledger/replaced$1"
   else
-    install -D /dev/null "$LEDGER/added$1"
+    install -D /dev/null "$ledger/added$1"
   fi
+}
+
+# A host that Slipway did not make is given back as it was, so programs and units have a ledger too. See own-host.sh.
+note_installed() {
+  if [[ -e $CLAIM && $1 != "$CACHE"/* ]]; then note_in_ledger "$1" "$STATE/installed"; fi
 }
 
 paths_in_ledger() { { find "$LEDGER/added" "$LEDGER/replaced" ! -type d -printf '/%P\n' 2>/dev/null || true; } | sort; }

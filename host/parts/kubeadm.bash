@@ -4,6 +4,7 @@
 # https://learn.microsoft.com/en-us/azure/load-balancer/load-balancer-troubleshoot-backend-traffic
 use_own_api_server() {
   local port
+  [[ $(query '.ownApi | has("balancer")') == true ]] || return 0
   port=$(field .ownApi.port)
   keep_rule own-api nat OUTPUT -p tcp -d "$(field .ownApi.balancer)" --dport "$port" \
     -j DNAT --to-destination "$(field .ownApi.address):$port"
@@ -101,7 +102,7 @@ start_node_services() {
   keep_pods_from_host_only_endpoints
   systemctl daemon-reload
   systemctl restart containerd
-  for service in slipway-approve-kubelets slipway-vxlan; do
+  for service in slipway-api-proxy slipway-approve-kubelets slipway-vxlan; do
     [[ -e /etc/systemd/system/$service.service ]] || continue
     systemctl enable --quiet "$service"
     systemctl restart "$service"
@@ -123,7 +124,8 @@ write_pki() {
 
 # Not every etcd image has etcdutl, so it is downloaded from the etcd release that kubeadm is about to run.
 restore() {
-  local data release peer
+  local data release peer name
+  name=$(field .etcd.member)
   data=$(field .etcd.dataDir)
   peer=https://$(field .ownApi.address):2380
   field .config | write_secret "$SECRETS/$job.yaml"
@@ -135,8 +137,8 @@ restore() {
   # cluster writes, so a second restore ends up at a higher revision than the first.
   # https://etcd.io/docs/v3.6/op-guide/recovery/#restoring-with-revision-bump
   (umask 077 && "$CACHE/etcd-$release-linux-amd64/etcdutl" snapshot restore "$SNAPSHOT" --data-dir "$data" \
-    --name "$(uname -n)" --initial-cluster "$(uname -n)=$peer" --initial-advertise-peer-urls "$peer" \
-    --initial-cluster-token "$(uname -n)" --bump-revision "$(date +%s)0000" --mark-compacted)
+    --name "$name" --initial-cluster "$name=$peer" --initial-advertise-peer-urls "$peer" \
+    --initial-cluster-token "$name-$(date +%s)" --bump-revision "$(date +%s)0000" --mark-compacted)
   write_pki
   init --ignore-preflight-errors "DirAvailable-${data//\//-}" --skip-phases addon
   # Upload the configuration again: kubeadm has stored the skipped add-ons as disabled, and would never upgrade them.

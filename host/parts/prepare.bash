@@ -27,6 +27,7 @@ apt_get() {
 install_packages() {
   (($# > 0)) || return 0
   update_package_lists
+  apt_get --quiet=1 --simulate install "$@" | awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }' >>"$STATE/new-packages"
   apt_get install "$@"
 }
 
@@ -38,16 +39,23 @@ load_sysctls() {
   done
 }
 
-# configure_host PROGRAM...: writes the spec's files, and installs these programs and the spec's packages.
+# Exit status 2 means that cloud-init finished with recoverable errors.
+# https://cloudinit.readthedocs.io/en/latest/explanation/return_codes.html
+await_cloud_init() {
+  cloud-init status --wait >/dev/null || [[ $? == 2 ]] || fail "cloud-init failed: $(cloud-init status --long)"
+}
+
+# configure_host PROGRAM[:PACKAGE]...: writes the spec's files, and installs these programs and the spec's packages.
 configure_host() {
   local program packages=()
-  # Exit status 2 means that cloud-init finished with recoverable errors.
-  # https://cloudinit.readthedocs.io/en/latest/explanation/return_codes.html
-  cloud-init status --wait >/dev/null || [[ $? == 2 ]] || fail "cloud-init failed: $(cloud-init status --long)"
+  [[ -e $CLAIM ]] || await_cloud_init
   write_files
-  if has_file_in /usr/local/share/ca-certificates; then update-ca-certificates; fi
+  if has_file_in /usr/local/share/ca-certificates; then
+    command -v update-ca-certificates >/dev/null || install_packages ca-certificates
+    update-ca-certificates
+  fi
   for program in "$@"; do
-    command -v "$program" >/dev/null || packages+=("$program")
+    command -v "${program%:*}" >/dev/null || packages+=("${program#*:}")
   done
   install_packages "${packages[@]}"
   mapfile -t packages < <(query --raw-output '.packages[]')
@@ -68,15 +76,22 @@ missing_modules() {
 fetch() { with_proxy curl --fail --silent --show-error --location --retry 3 --connect-timeout 20 --speed-limit 1024 --speed-time 60 "$@"; }
 
 download() {
-  local url=$1 checksum_url=$2 to=$3 file=$STATE/download expected
+  local url=$1 checksum_url=$2 to=$3 file=$STATE/download expected member
   echo "Downloading $url"
   # A checksum file holds either a bare sum or one line per file, and may be wrapped in a signature.
   expected=$(fetch "$checksum_url" | awk -v name="${url##*/}" '$1 ~ /^[0-9a-f]+$/ && length($1) == 64 && (NF == 1 || $2 == name) { print $1 }')
   fetch --output "$file" "$url"
   [[ $(sha256sum <"$file") == "$expected  -" ]] || fail "$url does not match its checksum, $checksum_url"
   case $url in
-    *.tgz | *.tar.gz) mkdir -p "$to" && tar --no-same-owner -xzf "$file" -C "$to" ;;
-    *) install -D -m 755 "$file" "$to" ;;
+    *.tgz | *.tar.gz)
+      tar -tzf "$file" | while IFS= read -r member; do [[ $member == */ ]] || note_installed "$to/${member#./}"; done
+      mkdir -p "$to"
+      tar --no-same-owner --no-overwrite-dir -xzf "$file" -C "$to"
+      ;;
+    *)
+      note_installed "$to"
+      install -D -m 755 "$file" "$to"
+      ;;
   esac
   rm "$file"
 }
@@ -124,6 +139,8 @@ EOF
 }
 
 write_units() {
+  note_installed /etc/systemd/system/containerd.service
+  note_installed /etc/systemd/system/kubelet.service
   cat >/etc/systemd/system/containerd.service <<'EOF'
 [Unit]
 After=network.target
@@ -159,7 +176,7 @@ EOF
 
 prepare() {
   local pods
-  configure_host jq curl openssl iptables conntrack
+  configure_host jq curl openssl iptables conntrack ip:iproute2 pgrep:procps modprobe:kmod update-ca-certificates:ca-certificates
   configure_kernel
   download_programs
   choose_pause_image
@@ -167,7 +184,7 @@ prepare() {
   write_units
   if [[ $(query 'has("etcdDisk")') == true ]]; then mount_etcd_disk; fi
   systemctl restart containerd
-  # Pod traffic is masqueraded, because the NAT gateway accepts only source addresses from the subnet itself.
+  # Pod traffic is masqueraded, because the network around the cluster knows only the hosts' addresses.
   pods=$(field .podCidr)
   keep_rule masquerade nat POSTROUTING -s "$pods" '!' -d "$pods" -j MASQUERADE
   if [[ $(field '.controlPlane | tostring') == true ]]; then kubeadm config images pull --config "$SECRETS/$job.yaml"; fi

@@ -26,6 +26,7 @@ install_staged() {
   local staged file
   staged=$(staging_folder)
   find "$staged" -type f "$@" -printf '/%P\n' | while read -r file; do
+    note_installed "$file"
     mkdir -p "$(dirname "$file")"
     cp --preserve=mode "$staged$file" "$file.new"
     sync "$file.new"

@@ -29,6 +29,7 @@ import type { Adoption } from './operations/adopt';
 import { applySteps, previewApply } from './operations/apply';
 import { backUp, listBackups, takeBackup } from './operations/backup';
 import { certificateSteps } from './operations/certificates';
+import { confirmHostDead } from './operations/confirm-dead';
 import { bareRecord, createSteps, draftRecord, findCluster, startRecord } from './operations/create';
 import { clearEtcdAlarm, compactEtcd, defragmentMember } from './operations/defragment';
 import { deleteSteps, previewDelete } from './operations/delete';
@@ -122,6 +123,7 @@ export interface OpenActivities {
   grantAccess: (request: CertificateRequest) => Promise<ClusterAccess>;
   listAccess: (cluster: string) => Promise<Grant[]>;
   revokeUser: (cluster: string, user: string) => Promise<Grant[]>;
+  confirmHostDead: (cluster: string, node: string) => Promise<void>;
   takeBackup: (cluster: string, id: string) => Promise<Backup | undefined>;
   listBackups: (cluster: string) => Promise<Backup[]>;
   compactEtcd: (cluster: string) => Promise<string[]>;
@@ -167,6 +169,7 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
     grantAccess: (request) => about(request.name, async () => grantAccess(await open(request.name), request)),
     listAccess: (name) => about(name, async () => listAccess(await open(name))),
     revokeUser: (name, user) => about(name, async () => revokeUser(await open(name), user)),
+    confirmHostDead: (name, node) => about(name, async () => confirmHostDead(await open(name), node)),
     takeBackup: (name, id) => about(name, async () => takeBackup(await open(name), id)),
     listBackups: (name) => about(name, async () => listBackups(await open(name))),
     compactEtcd: (name) => about(name, async () => compactEtcd(await open(name))),

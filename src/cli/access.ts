@@ -3,6 +3,7 @@ import path from 'node:path';
 import type { Command } from 'commander';
 import pLimit from 'p-limit';
 import { dial } from '../activities/ssh/dial';
+import { asRoot } from '../activities/ssh/target';
 import { SCRIPT } from '../activities/ssh/verbs';
 import type { ClusterStatus, NodeStatus } from '../client';
 import { messageOf, SlipwayError } from '../model/common/errors';
@@ -52,7 +53,9 @@ export function addAccessCommands(program: Command): void {
     .action(async (name: string, { identity, port }: AccessOptions & { port: number }) => {
       const status = await statusOf(name);
       const { apiAddress } = status.network;
-      const gateway = gatewayOf(status);
+      const isOnHosts = status.nodes.some(({ login }) => login);
+      const gateway = isOnHosts ? availableMaster(status) : gatewayOf(status);
+      const apiPort = (isOnHosts && status.controlPlaneEndpoint?.port) || API_PORT;
       if (!apiAddress || !gateway)
         throw new SlipwayError(
           'InvalidInput',
@@ -66,7 +69,7 @@ export function addAccessCommands(program: Command): void {
         '-o',
         'ExitOnForwardFailure=yes',
         '-L',
-        `127.0.0.1:${port}:${apiAddress}:${API_PORT}`,
+        `127.0.0.1:${port}:${apiAddress}:${apiPort}`,
       ];
       process.exitCode = await withSsh(status, identity, (ssh) => ssh(gateway, { options }));
     });
@@ -140,7 +143,7 @@ async function collectFrom(
     // Make the file private, because logs can hold secrets. Never overwrite one: it may be all that remains of a
     // deleted host.
     const output = await open(file, 'wx', 0o600);
-    const command = ['sudo bash -s collect-logs'];
+    const command = [asRoot(node.login?.user, 'bash -s collect-logs')];
     const code = await ssh(node, { command, input: SCRIPT, stdio: ['pipe', output.fd, 'inherit'] }).finally(
       () => output.close(),
     );

@@ -4,13 +4,17 @@ import { NEEDS_CONFIRMATION } from '../model/cluster/guards';
 import { messageOf, SlipwayError } from '../model/common/errors';
 import { describeChanges } from './plan';
 
-async function askForName(warning: string): Promise<string> {
+export async function ask(question: string): Promise<string> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   try {
-    return (await terminal.question(`${warning} Type its name to go on: `)).trim();
+    return (await terminal.question(question)).trim();
   } finally {
     terminal.close();
   }
+}
+
+function askForName(warning: string): Promise<string> {
+  return ask(`${warning} Type its name to go on: `);
 }
 
 export function confirmLoss(deed: string, warning: string): Promise<string> {

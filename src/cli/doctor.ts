@@ -36,7 +36,7 @@ export function addDoctorCommand(program: Command): void {
           const { checkEnvironment } = await import('../worker/checkup.js');
           found.unshift(...(await checkEnvironment(process.env, spec)));
         }
-        const checks = completed(found);
+        const checks = completed(found, spec);
         if (checks.some(({ status }) => status === 'failed')) process.exitCode = EXIT.failed;
         print(options, { checks }, checks.map(checkLine).join('\n'));
       }),

@@ -1,6 +1,8 @@
+import { Option } from 'commander';
 import type { Command } from 'commander';
-import { list } from './arguments';
+import { list, wholeNumber } from './arguments';
 import type { InitOptions } from './init';
+import type { HostOptions } from './init-hosts';
 import { asYaml, outputOption, print, reportingErrors } from './output';
 import type { OutputOptions } from './output';
 
@@ -12,15 +14,36 @@ export const DEFAULT_LOCATION = 'eastus';
 export function addFileCommands(program: Command): void {
   program
     .command('init [file]')
-    .description('write a commented spec that fits your quota; by default, cluster.yaml')
+    .description(
+      'write a commented spec for your own hosts, or one that fits your Azure quota; by default, cluster.yaml',
+    )
     .option('--location <region>', 'the region', DEFAULT_LOCATION)
     .option(
       '--allow <ranges>',
       "who may reach the cluster (default: the worker's address, if Azure tells it)",
       list,
     )
-    .action(async (file: string = 'cluster.yaml', options: InitOptions) =>
-      (await import('./init.js')).writeStarter(file, options),
+    .addOption(
+      new Option('--hosts <addresses>', 'in place of Azure: hosts of your own, the masters first')
+        .argParser(list)
+        .conflicts(['location', 'allow']),
+    )
+    .option(
+      '--masters <count>',
+      'with --hosts: how many are masters (default: 3, or 1 of under four hosts)',
+      wholeNumber(1, 5),
+    )
+    .option('--user <user>', 'with --hosts: who logs in (default: root)')
+    .option('--port <port>', "with --hosts: SSH's port (default: 22)", wholeNumber(1, 65_535))
+    .option('--jump-host <[user@]address[:port]>', 'with --hosts: the host through which SSH reaches them')
+    .option(
+      '-y, --yes',
+      'with --hosts: take the host keys without asking; compare their fingerprints afterwards',
+    )
+    .action(async (file: string = 'cluster.yaml', options: InitOptions & Partial<HostOptions>) =>
+      options.hosts
+        ? (await import('./init-hosts.js')).writeHostsStarter(file, { ...options, hosts: options.hosts })
+        : (await import('./init.js')).writeStarter(file, options),
     );
 
   program

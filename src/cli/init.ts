@@ -1,17 +1,12 @@
-import { existsSync } from 'node:fs';
-import { readFile, writeFile } from 'node:fs/promises';
-import path from 'node:path';
-import { parseDocument } from 'yaml';
 import type { Document } from 'yaml';
-import { messageOf, SlipwayError } from '../model/common/errors';
+import { messageOf } from '../model/common/errors';
 import type { SizeOffers } from '../model/providers/size-offers';
 import { starterShape } from '../model/providers/starter';
 import type { Shape } from '../model/providers/starter';
 import { validateSpec } from '../model/spec/defaults';
 import { placeholderWarning } from '../model/spec/network-rules';
 import { withSlipway } from './connect';
-
-const PACKAGE = path.join(__dirname, '../..');
+import { openStarter, saveStarter } from './starter-file';
 
 export interface InitOptions {
   location: string;
@@ -20,11 +15,7 @@ export interface InitOptions {
 
 /** Writes the starter, fitted to a worker's subscription if a worker answers. */
 export async function writeStarter(file: string, { location, allow }: InitOptions): Promise<void> {
-  const refusal = (why: string): Error => new SlipwayError('InvalidInput', `${file} was not written: ${why}`);
-  if (/\.json$/i.test(file)) throw refusal('the starter is YAML, for its comments. Name a .yaml file.');
-  if (existsSync(file)) throw refusal('it exists. Name a new file.');
-
-  const starter = parseDocument(await readFile(path.join(PACKAGE, 'examples/starter.yaml'), 'utf8'));
+  const starter = await openStarter(file, 'starter.yaml');
   const admit = (ranges: string[]): void =>
     starter.setIn(['network', 'allowedCidrs'], starter.createNode(ranges, { flow: true }));
   starter.setIn(['azure', 'location'], location);
@@ -44,11 +35,7 @@ export async function writeStarter(file: string, { location, allow }: InitOption
   }
   const placeholder = placeholderWarning(validateSpec(starter.toJS()));
 
-  const schema = path.relative(path.dirname(file), path.join(PACKAGE, 'schemas/cluster.json'));
-  const text = `# yaml-language-server: $schema=${encodeURI(schema)}\n${starter.toString({ flowCollectionPadding: false })}`;
-  await writeFile(file, text, { flag: 'wx' }).catch((error: unknown) => {
-    throw refusal(`${messageOf(error)}. Name a new file.`);
-  });
+  await saveStarter(file, starter);
   const next = placeholder
     ? "Put the worker's public address in its network.allowedCidrs, and then run"
     : 'Next, run';

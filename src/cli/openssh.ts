@@ -9,6 +9,8 @@ import { quote } from 'shell-quote';
 import type { ClusterStatus, NodeStatus } from '../client';
 import { ADMIN_USER } from '../model/cluster/node';
 import { messageOf, SlipwayError } from '../model/common/errors';
+import type { Login } from '../model/spec/inventory';
+import { isHostKey } from '../model/spec/inventory-schema';
 import { defaultServeFolder, FILES } from './serve/folder';
 
 export interface SshCall {
@@ -22,11 +24,17 @@ export interface SshCall {
 /** Resolves to ssh's exit status. */
 export type Ssh = (node: NodeStatus, call: SshCall) => Promise<number>;
 
-/** Also validates the host key, because it comes from an Azure tag and is written to ssh's configuration. */
-function isReachable({ vm, hostKey, address, publicAddress }: NodeStatus): boolean {
+/** Also validates the host key, because it can come from an Azure tag and is written to ssh's configuration. */
+function isReachable({ vm, hostKey, address, publicAddress, login }: NodeStatus): boolean {
+  // A host that a restore has halted still takes logins.
   return (
-    vm === 'running' && /^ssh-ed25519 [\w+/=]+$/.test(hostKey ?? '') && Boolean(publicAddress ?? address)
+    (vm === 'running' || login !== undefined) && isHostKey(hostKey ?? '') && Boolean(publicAddress ?? address)
   );
+}
+
+/** A node's name has no dot. */
+function jumpHostOf({ name }: NodeStatus): string {
+  return `jump.${name}`;
 }
 
 export function gatewayOf({ nodes }: ClusterStatus): NodeStatus | undefined {
@@ -48,17 +56,34 @@ function configurationOf(status: ClusterStatus, folder: string, identity?: strin
   const firstHop = process.env.SLIPWAY_PROXY_URL
     ? [`ProxyCommand ${literal(quote([process.execPath, path.join(__dirname, 'main.js'), 'dial']))} %h %p`]
     : [];
+  const loginLines = (alias: string, { address, port, user }: Login): string[] => [
+    `Host ${alias}`,
+    `HostName ${address}`,
+    `Port ${port}`,
+    `User ${user}`,
+    `HostKeyAlias ${alias}`,
+  ];
+  const linesOf = (node: NodeStatus): string[] => {
+    const { name, login, role } = node;
+    if (login?.jumpHost)
+      return [
+        ...loginLines(jumpHostOf(node), login.jumpHost),
+        ...firstHop,
+        ...loginLines(name, login),
+        `ProxyJump ${jumpHostOf(node)}`,
+      ];
+    return [
+      ...loginLines(
+        name,
+        login ?? { address: node.publicAddress ?? node.address ?? '', port: 22, user: ADMIN_USER },
+      ),
+      ...(gateway && role !== 'gateway' ? [`ProxyJump ${gateway.name}`] : firstHop),
+    ];
+  };
   return [
-    ...status.nodes
-      .filter(isReachable)
-      .flatMap((node) => [
-        `Host ${node.name}`,
-        `HostName ${node.publicAddress ?? node.address}`,
-        `HostKeyAlias ${node.name}`,
-        ...(gateway && node.role !== 'gateway' ? [`ProxyJump ${gateway.name}`] : firstHop),
-      ]),
+    ...status.nodes.filter(isReachable).flatMap(linesOf),
     'Host *',
-    `User ${ADMIN_USER}`,
+
     'StrictHostKeyChecking yes',
     // Clusters can have the same private addresses, so a multiplexed connection could reach the wrong cluster.
     'ControlMaster no',
@@ -108,7 +133,12 @@ export async function withSsh<T>(
     }
   };
   try {
-    const pins = status.nodes.filter(isReachable).map(({ name, hostKey }) => `${name} ${hostKey}\n`);
+    const pins = status.nodes
+      .filter(isReachable)
+      .flatMap((node) => [
+        `${node.name} ${node.hostKey}\n`,
+        ...(node.login?.jumpHost ? [`${jumpHostOf(node)} ${node.login.jumpHost.hostKey}\n`] : []),
+      ]);
     await writeFile(path.join(folder, 'known_hosts'), pins.join(''));
     await writeFile(configuration, configurationOf(status, folder, identity));
     return await use(ssh);

@@ -2,6 +2,7 @@ import { Option } from 'commander';
 import type { Command } from 'commander';
 import type * as Library from '../client';
 import type { OperationHandle, ScaleInput, Slipway, WrittenSpec } from '../client';
+import { readSpecFile } from '../client/files';
 import { SlipwayError } from '../model/common/errors';
 import { list, signedNumber, wholeNumber } from './arguments';
 import { attend, OPERATION, withRunOptions } from './attend';
@@ -112,15 +113,18 @@ export function addOperationCommands(program: Command): void {
 
   operation('restore <name>', 'build a new control plane from a backup, when etcd is lost')
     .option('--backup <id>', 'one that slipway backups lists, in place of the newest')
+    .option('-f, --file <file>', 'on hosts of your own: a spec whose masters.hosts are to be the new masters')
     .option('-y, --yes', 'do not ask for confirmation')
     .addOption(skipCheckOption())
-    .action((name: string, options: RunOptions & SkipOptions & { backup?: string; yes?: boolean }) =>
-      run(name, options, async () => {
-        const warning = `This deletes the masters of cluster ${name}, and with them all that has changed since the backup, unless one of them can still be read.`;
-        const confirm = options.yes ? name : await confirmLoss(`Restoring ${name}`, warning);
-        const input = { name, confirm, backup: options.backup, skipChecks: skipChecksOf(options) };
-        return (slipway) => slipway.restore(input, options);
-      }),
+    .action(
+      (name: string, options: RunOptions & SkipOptions & { backup?: string; file?: string; yes?: boolean }) =>
+        run(name, options, async () => {
+          const spec = options.file === undefined ? undefined : await readSpecFile(options.file);
+          const warning = `This deletes the masters of cluster ${name}, and with them all that has changed since the backup, unless one of them can still be read.`;
+          const confirm = options.yes ? name : await confirmLoss(`Restoring ${name}`, warning);
+          const input = { name, confirm, backup: options.backup, spec, skipChecks: skipChecksOf(options) };
+          return (slipway) => slipway.restore(input, options);
+        }),
     );
 
   operation(

@@ -3,6 +3,7 @@ import type { ForceInput, OperationHandle, Slipway } from '../client';
 import { SlipwayError } from '../model/common/errors';
 import { attend, OPERATION, withAttendOptions } from './attend';
 import type { AttendOptions } from './attend';
+import { confirmLoss } from './confirmation';
 import { withSlipway } from './connect';
 import { progressLines } from './follow';
 import { outputOption, print, reportingErrors } from './output';
@@ -65,6 +66,28 @@ export function addSteeringCommands(program: Command): void {
   steer('cancel', 'finish what cannot be undone, undo the rest, and end the operation', (operation) =>
     operation.cancel(),
   );
+
+  program
+    .command('confirm-dead <name> <node>')
+    .description('confirm that a silent host of your own is off for good, so that its node may be removed')
+    .option('-y, --yes', 'do not ask for confirmation')
+    .addOption(outputOption())
+    .action((name: string, node: string, options: OutputOptions & { yes?: boolean }) =>
+      reportingErrors(options, async () => {
+        const warning = `If host ${node} is only cut off, its pods go on running beside their replacements. Make sure that it is off. This is cluster ${name}.`;
+        if (!options.yes && (await confirmLoss(`Giving ${node} up`, warning)) !== name)
+          throw new SlipwayError(
+            'InvalidInput',
+            `That is not the name of cluster ${name}. Nothing was changed.`,
+          );
+        await withSlipway((slipway) => slipway.confirmDead(name, node));
+        print(
+          options,
+          { cluster: name, node },
+          `Host ${node} counts as dead for as long as it is silent. To remove its node, apply a spec that does not list it.`,
+        );
+      }),
+    );
 }
 
 async function operationOn(slipway: Slipway, name: string, verb: string): Promise<OperationHandle> {

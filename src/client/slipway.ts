@@ -7,6 +7,7 @@ import {
   adoptInput,
   applyInput,
   certificateInput,
+  confirmDeadInput,
   createInput,
   deleteInput,
   deployInput,
@@ -275,6 +276,11 @@ export class Slipway {
   /** Takes the rights from every kubeconfig that a user has been given, and resolves to those. */
   async revokeAccess(name: string, user: string): Promise<Grant[]> {
     return this.workflows.lookUp('revokeAccess', parse(revokeInput, { name, user }, 'The input'));
+  }
+
+  /** Confirms that a silent host of your own is off for good, so that operations may remove its node. */
+  async confirmDead(name: string, node: string): Promise<void> {
+    await this.workflows.lookUp('confirmDead', parse(confirmDeadInput, { name, node }, 'The input'));
   }
 
   /** Checks Temporal, a worker, its SSH key and its access to Azure: for a spec, or for any cluster. */

@@ -154,7 +154,13 @@ export async function createSimulation(
     state: { azure: azure.state, site: state, faults: faults.inForce, sshKey },
     overview: () => overviewOf(azure.state, site),
     async inject(fault) {
-      if (fault.name === 'cut-connections') connections.cut((host) => isAimedAt(fault, host.computerName));
+      const { name, target = '' } = fault;
+      if (state.hosts[target]?.own && (name === 'power-off' || name === 'power-on'))
+        await tap({ channel: 'ssh', kind: name, target, caller: 'other' }, () =>
+          name === 'power-on' ? datacenter.startVm(target) : datacenter.stopVm(target),
+        );
+      else if (fault.name === 'cut-connections')
+        connections.cut((host) => isAimedAt(fault, host.computerName));
       else if (fault.name === 'expire-certificates') expireCertificates(state, fault);
       else if (fault.name === 'etcd-full')
         Object.values(state.clusters)

@@ -8,6 +8,7 @@ import type { FlavorDefinition } from '../activities/flavors/plain/definition';
 import { KubernetesConnections } from '../activities/kubernetes/connections';
 import type { OpenTransport } from '../activities/kubernetes/transport';
 import { azureProvider } from '../activities/providers/azure';
+import { withOwnHosts } from '../activities/providers/hosts';
 import type { Services } from '../activities/reconcile/cluster';
 import { Records } from '../activities/record/records';
 import { Schedules } from '../activities/record/schedules';
@@ -63,18 +64,20 @@ export function createServices(
   flavors: FlavorDefinition[] = [],
   { ssh = new SshPool(settings.sshPrivateKeys, settings.proxyUrl), kubernetes }: Transports = {},
 ): Services {
+  const { intervals } = settings;
+  const records = withDeadlines(new Records(client), client);
   return {
-    provider: azureProvider(settings.azure, settings.intervals),
+    provider: withOwnHosts(azureProvider(settings.azure, intervals), { ssh, records, intervals }),
     ssh,
     gateways: new Gateways(ssh),
     secrets: settings.secrets,
     kubernetes: new KubernetesConnections(kubernetes),
-    records: withDeadlines(new Records(client), client),
+    records,
     schedules: withDeadlines(new Schedules(client, settings.intervals.timeScale), client),
     backupStore: settings.backupStore,
     now: Date.now,
     flavors: flavorsWith(flavors),
-    intervals: settings.intervals,
+    intervals,
     mirrorsUrl: settings.mirrorsUrl,
   };
 }

@@ -1,6 +1,7 @@
 export { adoptCluster } from './adopt-cluster';
 export { applyCluster } from './apply-cluster';
 export { backupCluster, clusterBackups } from './backups';
+export { confirmDead } from './confirm-dead';
 export { createCluster } from './create-cluster';
 export { defragmentEtcd } from './defragment-etcd';
 export { deleteCluster } from './delete-cluster';

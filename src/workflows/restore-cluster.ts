@@ -23,7 +23,7 @@ const REPORTS_DUE_MS = 60_000;
 
 /** Builds a new control plane from a backup. The endpoint and the CAs stay the same, so the agents reconnect. */
 export async function restoreCluster(input: RestoreInput, carried?: Continuation): Promise<OperationResult> {
-  const { name, backup: named = null, skipChecks } = checked(restoreInput, input);
+  const { name, backup: named = null, spec: given, skipChecks } = checked(restoreInput, input);
 
   return operate({
     type: 'restore',
@@ -36,14 +36,19 @@ export async function restoreCluster(input: RestoreInput, carried?: Continuation
         activities.chooseBackup(lease, named),
       );
       state.backup ??= chosen;
-      await preflight(op, { rollouts: [], rebuilds: [MASTER_POOL] }, skipChecks);
+      const start =
+        given &&
+        (await op.check('hosts', "Read the new masters' hosts", () =>
+          activities.planNewMasters(lease, given),
+        ));
+      await preflight(op, { rollouts: [], rebuilds: [MASTER_POOL], start }, skipChecks);
       await op.reconcile('gateway', 'Reconcile the gateway', RECONCILE_GATEWAYS);
       const { unfinished, agentsStayOff } = await op.check('lost', 'Make sure that etcd is lost', () =>
         activities.planRestore(lease, chosen?.id ?? null),
       );
       const restore = unfinished ?? (await beginAnew(op, named));
       await op.step('begin', 'Mark the cluster as being restored', () =>
-        activities.beginRestore(lease, restore),
+        activities.beginRestore(lease, restore, start?.spec),
       );
 
       const { since } = restore;

@@ -39,7 +39,7 @@ export const TRUE_REASONS = {
   'eviction-refused': /disruption budget simulated/,
   'token-expires': /join failed .*Unauthorized/s,
   'host-key-changes': /does not have the SSH key/,
-  'commands-hang': /accepts SSH, but has not finished/,
+  'commands-hang': /has not finished the command/,
   'temporal-down': /Temporal is UNAVAILABLE|No worker has finished this step/,
   'etcd-full': /NOSPACE|database space exceeded/,
   'power-off': LOST_VM,
@@ -77,6 +77,9 @@ const IN_DRAINS = ['pods-hang', 'eviction-refused', 'local-volume'];
 const ALL = Object.keys(TRUE_REASONS).filter((name) => name !== 'reboot-hangs');
 const IN_PLACE = [...ANYWHERE, ...ON_HOSTS, ...IN_DRAINS, 'pods-crash', 'install-fails'];
 
+const ON_OWN_HOSTS = [...ON_HOSTS, 'reply-lost', 'power-off', 'temporal-down'];
+const IN_JOINS = ['install-fails', 'join-fails', 'api-server-crashes', 'token-expires'];
+
 /** The faults that can strike an operation. An upgrade can meet any. */
 const MEETS = {
   create: ALL.filter((name) => !IN_DRAINS.includes(name)),
@@ -95,6 +98,10 @@ const MEETS = {
   'upgrade-lone-in-place': [...IN_PLACE, 'api-server-crashes'],
   patch: [...IN_PLACE, 'reboot-hangs'],
   delete: [...ANYWHERE, 'nic-reserved'],
+  'own-create': [...ON_OWN_HOSTS, ...IN_JOINS],
+  'own-upgrade': [...ON_OWN_HOSTS, ...IN_DRAINS, 'pods-crash', 'install-fails', 'api-server-crashes'],
+  'own-swap': [...ON_OWN_HOSTS, ...IN_JOINS, ...IN_DRAINS],
+  'own-delete': ON_OWN_HOSTS.filter((name) => name !== 'etcd-full'),
 };
 
 /** An outage of Temporal hits every workflow, or only the cluster's record. */

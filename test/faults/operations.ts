@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { clusterSnapshot, clusterSpec, NAME } from '../scenarios/harness/clusters';
+import { clusterSnapshot, clusterSpec, NAME, ownSpec } from '../scenarios/harness/clusters';
 import { inventoryOf } from '../scenarios/harness/inventory';
 import { mastersIn } from '../scenarios/shared/checks';
 import { plainSpec } from '../scenarios/shared/plain-hosts';
@@ -14,6 +14,9 @@ const upgrade = (slipway) => slipway.upgrade({ name: NAME, version: NEW });
 
 const reimage = (pool) => (slipway) =>
   slipway.upgrade({ name: NAME, pools: [pool], image: '24.04.202605120' });
+
+const OWN = { masters: 'abc', agents: 'mn' };
+const applyOwn = (own) => (slipway, world) => slipway.apply({ spec: ownSpec(world, own), confirm: NAME });
 
 /**
  * The operations that are disturbed, each with the shape of the cluster that it starts from, and any operation that
@@ -41,6 +44,10 @@ export const OPERATIONS = {
     start: (slipway) => slipway.rollback({ name: NAME }),
   },
   delete: { shape: {}, start: (slipway) => slipway.delete({ name: NAME, confirm: NAME }) },
+  'own-create': { start: (slipway, world) => slipway.create({ spec: ownSpec(world, { masters: 'abc' }) }) },
+  'own-upgrade': { shape: { own: OWN }, start: upgrade },
+  'own-swap': { shape: { own: OWN }, start: applyOwn({ masters: 'abd', agents: 'mo' }) },
+  'own-delete': { shape: { own: OWN }, start: (slipway) => slipway.delete({ name: NAME, confirm: NAME }) },
 };
 
 const stop = (slipway) => slipway.stop({ name: NAME });
@@ -117,7 +124,28 @@ async function repair(_slipway, world) {
 
 const restore = (slipway) => slipway.restore({ name: NAME, confirm: NAME });
 
+/** Backs the cluster up, and then loses these masters' hosts for good. */
+const loseOwn = (letters) => async (slipway, world) => {
+  await (await slipway.backup({ name: NAME })).result();
+  for (const letter of letters) {
+    await world.inject({ name: 'power-off', target: `prod-master-${letter}` });
+    await world.confirmDead(NAME, `prod-master-${letter}`);
+  }
+};
+
 const RECOVERY_OPERATIONS = {
+  'own-dead-master': {
+    shape: { own: OWN },
+    before: loseOwn('b'),
+    start: applyOwn({ ...OWN, masters: 'acd' }),
+  },
+  // The master that is left runs on without a quorum, and its host takes a new one.
+  'own-restore': {
+    shape: { own: OWN },
+    before: loseOwn('bc'),
+    start: (slipway, world) =>
+      slipway.restore({ name: NAME, confirm: NAME, spec: ownSpec(world, { ...OWN, masters: 'ade' }) }),
+  },
   restore: { shape: { masters: 3 }, before: loseMasters, start: restore },
   'restore-lone-master': { shape: {}, before: revokeAndLoseMaster, only: /^join/, start: restore },
   renew: { shape: { masters: 3 }, start: (slipway) => slipway.renewCertificates({ name: NAME }) },
@@ -174,6 +202,14 @@ const LIFE_OPERATIONS = {
     shape: {},
     before: deploy('v1', ['a', 'b']),
     start: (slipway) => slipway.undeploy({ name: NAME, workload: 'shop', namespace: 'shop' }),
+  },
+  'own-patch': { shape: { own: {} }, start: OPERATIONS.patch.start },
+  'own-lone-swap': { shape: { own: {} }, start: applyOwn({ masters: 'b' }) },
+  'own-plain-create': {
+    start: (slipway, world) =>
+      slipway.create({
+        spec: { ...ownSpec(world), kubernetes: undefined, flavor: 'boh', scripts: plainSpec().scripts },
+      }),
   },
   'plain-create': { start: createPlain },
   'plain-roll': { before: createPlain, start: reimage('web') },
@@ -267,7 +303,7 @@ export async function readyFor(
     async (started) => {
       world = started;
       if (operation === 'borrowed-create') await buildHub(world);
-      await addWhatIsOthers(world, { inCluster: !/^create|delete$|^plain|^borrowed/.test(operation) });
+      await addWhatIsOthers(world, { inCluster: !/^create|delete$|^plain|^borrowed|^own/.test(operation) });
       return use(world, () => ALL[operation].start(world.slipway, world));
     },
   );
@@ -317,7 +353,9 @@ export const PLACES = [
 export const FORGOTTEN = [...PLACES, 'previousTemplate', 'stopped'];
 
 export function vmsMade(world) {
-  return world.changes.filter(({ kind }) => kind === 'PUT virtualMachines').map(({ target }) => target);
+  return world.changes
+    .filter(({ kind }) => kind === 'PUT virtualMachines' || kind === 'claim')
+    .map(({ target }) => target);
 }
 
 export async function succeeds(operation) {
@@ -325,5 +363,8 @@ export async function succeeds(operation) {
   if (!result) throw new Error(`It has not ended: ${JSON.stringify(await operation.progress())}`);
   // A restore keeps the disks that it could not read.
   const isKeptDisk = (entry) => result.type === 'restore' && entry.startsWith('disks/');
-  expect((result.left ?? result.skipped).filter((entry) => !isKeptDisk(entry))).toEqual([]);
+  const isDeadHost = (entry) => entry.includes('since it is dead');
+  expect((result.left ?? result.skipped).filter((entry) => !isKeptDisk(entry) && !isDeadHost(entry))).toEqual(
+    [],
+  );
 }

@@ -62,7 +62,7 @@ export async function play(stage, { operation, disturbances, whenBlocked = 'fix'
     for (const thaw of run.thaws) await thaw();
     // A thawed worker may take the free lease for a terminated run. The next operation must take it over.
     const hasStaleHolder = !wasHeld && (await isHeld());
-    if (!hasQuorum && operation !== 'delete') return `${phase}, with the quorum taken`;
+    if (!hasQuorum && !operation.endsWith('delete')) return `${phase}, with the quorum taken`;
     // The join token of a node that was listed as left may stay until it expires.
     if (left.length > 0) await world.passTime('30m');
     if (run.isDisowned) await regain(world, run);
@@ -74,7 +74,10 @@ export async function play(stage, { operation, disturbances, whenBlocked = 'fix'
     if ((await world.record(NAME).catch(() => ({}))).lifecycle === 'deleting')
       await succeeds(await world.slipway.delete({ name: NAME, confirm: NAME }));
     // A run that has succeeded must need no second one, unless a VM was taken from it that it was done with.
-    if (operation !== 'delete' && (phase !== 'succeeded' || lostVm || run.isDisowned || hasStaleHolder))
+    if (
+      !operation.endsWith('delete') &&
+      (phase !== 'succeeded' || lostVm || run.isDisowned || hasStaleHolder)
+    )
       await succeeds(await start());
     await world.deleteKeptDisks();
     // Evicted pods take a while to start elsewhere.
@@ -159,10 +162,14 @@ async function disturb(world, run, { fault, aim, times, step, minutes, signal, c
 }
 
 async function inject(world, run, { fault, aim, times, step }) {
-  const vms = world.vms();
+  const own = Object.values(world.simulator.state.site.hosts).filter((host) => host.own);
+  const vms = own.length > 0 ? own.map(({ computerName }) => computerName) : world.vms();
   const target = typeof aim === 'number' ? vms[aim % vms.length] : aim;
   if (typeof aim === 'number' && !target) return;
   if (fault === 'local-volume') return addVolume(world, run, target);
+  // Slipway makes no other in its place.
+  if (fault === 'power-off' && own.length > 0)
+    run.remedies.push(() => world.inject({ name: 'power-on', target }));
   if (fault === 'strip-tags') {
     // Its VM may lose them although Azure is too busy with its NIC.
     run.injected.push(fault);

@@ -1,5 +1,5 @@
 // Runs in the gateway's network namespace, which outlives every node. Five times a second it calls a
-// Service and writes a ConfigMap through the API's internal balancer. It reports when told to stop.
+// Service and writes a ConfigMap through the API's balancer, or else through one master after another. It reports when told to stop.
 const http = require('node:http');
 const https = require('node:https');
 const process = require('node:process');
@@ -25,7 +25,7 @@ function request(module, options, body) {
   });
 }
 
-async function main({ api, credentials, nodePort, target }) {
+async function main({ apis, credentials, nodePort, target }) {
   const result = {
     calls: 0,
     failedCalls: [],
@@ -45,10 +45,11 @@ async function main({ api, credentials, nodePort, target }) {
   // A request that times out takes its connection with it, so the next one reconnects.
   const client = () => {
     const agent = new https.Agent({ ...credentials, keepAlive: true });
+    let failures = 0;
     return async (method, path, body) => {
       const headers = { 'content-type': 'application/merge-patch+json' };
       const options = {
-        host: api,
+        host: apis[failures % apis.length],
         port: 6443,
         agent,
         method,
@@ -56,7 +57,9 @@ async function main({ api, credentials, nodePort, target }) {
         headers,
         signal: globalThis.AbortSignal.timeout(1000),
       };
-      return JSON.parse(await request(https, options, body && JSON.stringify(body)));
+      const answer = request(https, options, body && JSON.stringify(body));
+      answer.catch(() => (failures += 1));
+      return JSON.parse(await answer);
     };
   };
 

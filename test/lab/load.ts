@@ -22,10 +22,9 @@ export async function startCalls(world, api, target) {
     await eventually(`${node} knows the Service`, async () => (await world.lab.exec(node, call)).code === 0);
   }
 
-  const balancer = world.azure.resources().find(({ name }) => name.endsWith('-api-internal'));
   const client = startOnGateway(world, 'load-client.js');
   client.send({
-    api: balancer.body.properties.frontendIPConfigurations[0].properties.privateIPAddress,
+    apis: world.apiAddresses(),
     credentials: api.credentials,
     nodePort: NODE_PORT,
     target,

@@ -8,8 +8,7 @@ export async function expectWorkingNetwork(world, api) {
   await kubectl('rollout', 'status', 'daemonset/probe', '--timeout=180s');
   const pods = await api.list('pods', { labels: 'app=probe' });
   expect(pods).toHaveLength(world.vms().filter((vm) => !vm.includes('-gateway-')).length);
-  const natAddress = world.azure.resources().find(({ name }) => name.endsWith('-nat-ip')).body
-    .properties.ipAddress;
+  const natAddress = world.natAddress();
 
   for (const { metadata } of pods) {
     const inPod = (script) => kubectl('exec', metadata.name, '--', 'sh', '-c', script);

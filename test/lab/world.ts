@@ -55,6 +55,8 @@ export async function startWorld(name, temporalOptions = {}, quotas = {}) {
   let worker = spawnWorker(guarded(settings), workerLog);
   const common = commonWorld({ azure, settings, temporal, slipway: new Slipway(temporal.client) });
   let load;
+  const propertiesOf = (suffix) =>
+    azure.resources().find(({ name }) => name.endsWith(suffix)).body.properties;
 
   const world = {
     ...common,
@@ -63,6 +65,10 @@ export async function startWorld(name, temporalOptions = {}, quotas = {}) {
     lab,
     workerLog,
     cli: (...args) => runCli(args, settings),
+    apiAddresses: () => [
+      propertiesOf('-api-internal').frontendIPConfigurations[0].properties.privateIPAddress,
+    ],
+    natAddress: () => propertiesOf('-nat-ip').ipAddress,
     spec: (cluster) => forLab(lab, scenarioSpec(cluster)),
     timed: (title, operation) => timed(world, title, operation),
     report: (line) => report(world, line),
@@ -134,6 +140,11 @@ export async function startWorld(name, temporalOptions = {}, quotas = {}) {
 }
 
 function forLab(lab, spec) {
+  const fitted = withLabSettings(lab, spec);
+  return { ...fitted, network: { ...fitted.network, allowedCidrs: [lab.operatorCidr] } };
+}
+
+export function withLabSettings(lab, spec) {
   const { kubernetes, containerd, runc, cniPlugins, etcd, helm, images } = lab.mirror;
   const { etcdImageTag } = lab.versions;
   const components = pick(lab.versions, ['containerd', 'runc', 'cniPlugins']);
@@ -160,7 +171,7 @@ function forLab(lab, spec) {
       },
     },
     // The machine's kernel cannot enforce NetworkPolicy.
-    network: { policy: 'none', ...spec.network, allowedCidrs: [lab.operatorCidr] },
+    network: { policy: 'none', ...spec.network },
     helm: { version: '3.19.0' },
     mirrors: { kubernetes, containerd, runc, cniPlugins, etcd, helm, images },
   };

@@ -81,6 +81,11 @@ class Connection {
     });
   }
 
+  /** As much of a stream as it takes to end one that was never used. */
+  on = () => this;
+  resume = () => this;
+  end = () => this.close();
+
   whenClosed(listener) {
     this.onClose.add(listener);
   }
@@ -121,6 +126,8 @@ export function sshTransport(clock, { site, connections }, privateKeys) {
         ? Promise.resolve()
         : clock.call(() => void logIn(target)),
     forward: (from, address, port) => clock.call(() => dial(from, address, port)),
+    presentedKey: ({ via, address, port }) =>
+      clock.call(() => publicHalfOf(dial(via, address, port).host.hostKey)),
     cut: ({ hostKey }) => open.get(`${hostKey} undefined`)?.close(),
     close: () => open.forEach((connection) => connection.close()),
     async exec(target, command, stdin, signal, { limitMs, overdue, take = undefined, fence = undefined }) {

@@ -152,6 +152,8 @@ export interface Flavor {
   etcdVersion?(cluster: ClusterContext, masters: Machine[]): Promise<string | undefined>;
   /** The cluster's NetworkPolicies, as `NAMESPACE/NAME`. */
   networkPolicies?(cluster: ClusterContext): Promise<string[]>;
+  /** Tells nodes that are not ready what has changed around them. It never fails for a node that does not answer. */
+  catchUp?(cluster: LeasedContext, nodes: Machine[]): Promise<void>;
   updateNodes?(cluster: LeasedContext, nodeUpdates: NodeUpdates): Promise<void>;
   /** Runs once all nodes of a new cluster exist. */
   configure?(cluster: LeasedContext): Promise<void>;

@@ -15,7 +15,6 @@ import {
 } from '@kubernetes/client-node';
 import type { RequestContext, V1DaemonSet, V1PersistentVolume, V1Service } from '@kubernetes/client-node';
 import { apiUrl } from '../../model/kubernetes/kubeadm';
-import { API_PORT } from '../../model/spec/network-schema';
 import { SharedReads } from '../runtime/concurrency';
 import { currentFence } from '../runtime/fence';
 import { tunnelledHttps } from './transport';
@@ -47,7 +46,7 @@ export interface Kubernetes {
 /** How one activity connects and authenticates to a cluster's API server. */
 export interface ApiDialer {
   clusterId: string;
-  address: string;
+  endpoint: { host: string; port: number };
   dial(address: string, port: number): Promise<Duplex>;
   readAdminKubeconfig(): Promise<string>;
 }
@@ -84,12 +83,16 @@ export class KubernetesConnections {
   }
 
   private connect(dialer: ApiDialer, adminKubeconfig: string): Kubernetes {
-    const { clusterId, address } = dialer;
+    const {
+      clusterId,
+      endpoint: { host, port },
+    } = dialer;
+    const server = apiUrl(host, port);
     const credentials = credentialsIn(adminKubeconfig);
-    const dial = (): Promise<Duplex> => (this.dialers.get(clusterId) ?? dialer).dial(address, API_PORT);
-    const transport = this.openTransport(apiUrl(address), dial, credentials);
+    const dial = (): Promise<Duplex> => (this.dialers.get(clusterId) ?? dialer).dial(host, port);
+    const transport = this.openTransport(server, dial, credentials);
     const configuration = createConfiguration({
-      baseServer: new ServerConfiguration(apiUrl(address), {}),
+      baseServer: new ServerConfiguration(server, {}),
       httpApi: transport.http,
       authMethods: {
         default: {

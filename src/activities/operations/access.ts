@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import sortBy from 'lodash/sortBy';
 import type { CertificateRequest, ClusterAccess } from '../../model/changes/requests';
-import { controlPlaneEndpoint, internalApiAddress } from '../../model/cluster/api-endpoint';
+import { controlPlaneEndpoint, internalEndpoint } from '../../model/cluster/api-endpoint';
 import { clusterStopped } from '../../model/cluster/guards';
 import { assertHasKubernetes } from '../../model/cluster/record';
 import { isLongPast } from '../../model/cluster/revocations';
@@ -49,7 +49,7 @@ export async function grantAccess(
     grants.filter(({ expiresAt }) => isLongPast(expiresAt, Date.now())),
   );
 
-  const internalAddress = internalApiAddress(record);
+  const internalAddress = internalEndpoint(record).host;
   const { host = internalAddress, port } = controlPlaneEndpoint(record) ?? {};
   return { internalAddress, server: apiUrl(host, port), authority: kubernetes.authority, certificate };
 }

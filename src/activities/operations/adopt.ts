@@ -50,10 +50,10 @@ export async function draftAdoption(
   return { ...adoption, record: { ...adoption.record, generation: (mark?.generation ?? 0) + 1 } };
 }
 
-/** Finds the cluster that a spec describes. The returned record has only the ID and the spec. */
+/** Finds the cluster that a spec describes. The returned record has only the ID, the spec and any claims. */
 export async function recognise(services: Services, written: WrittenSpec): Promise<Cluster> {
   const bare = bareRecord(services, written, '');
-  return new Cluster(services, { ...bare, id: await services.provider.forCluster(bare).recognise() });
+  return new Cluster(services, { ...bare, ...(await services.provider.forCluster(bare).recognise()) });
 }
 
 /** Rebuilds a cluster's record from its spec, the provider and the cluster's own state. Changes nothing. */
@@ -91,7 +91,7 @@ async function readUserKeys(
   { nodes, unreachable }: Observation,
 ): Promise<string[] | undefined> {
   const host = unreachable ? undefined : nodes.find((node) => isInService(node) && node.ready);
-  if (!host) return undefined;
+  if (!host || host.login) return undefined;
   const { content } = await hosts.call(host, 'read-keys', {});
   const lines = Buffer.from(content, 'base64').toString().split('\n');
   return lines

@@ -9,6 +9,7 @@ import {
   disturbsPods,
   hazardsOf,
 } from '../../model/changes/apply/hazards';
+import { assertHostsStayPut } from '../../model/changes/apply/hosts';
 import { applied, bringsPolicies, outlineOf, shrunk } from '../../model/changes/apply/plan';
 import type { ApplyPlan } from '../../model/changes/apply/plan';
 import type { ApplyRequest } from '../../model/changes/requests';
@@ -59,6 +60,7 @@ export async function applyPlanFor(
   const spec = enforces ? withPolicy(completed, 'built-in') : completed;
   const changes = changesTo(record, spec);
   assertChangeable(record, changes);
+  assertHostsStayPut(record, spec);
   assertPossibleInPlace(record, spec);
   assertFollowable(spec, current);
 
@@ -185,7 +187,9 @@ export async function planApply(
 export async function applyAccess(cluster: HeldCluster, wanted: ClusterSpec): Promise<void> {
   const { spec } = cluster.record;
   const { network, mirrors } = withPolicy(wanted, spec.network.policy);
-  await cluster.respecify({ spec: { ...spec, protected: wanted.protected, network, mirrors } });
+  await cluster.respecify({
+    spec: { ...spec, protected: wanted.protected, network, mirrors, hosts: wanted.hosts },
+  });
   await cluster.with({ spec: wanted }).provider.ensureAccess();
 }
 
@@ -212,7 +216,9 @@ export async function authorizeKeys(cluster: HeldCluster): Promise<void> {
     }
   };
   const limit = pLimit(CONCURRENT_HOSTS);
-  const machines = (await provider.listMachines()).filter(({ hostKey }) => hostKey !== undefined);
+  const machines = (await provider.listMachines()).filter(
+    ({ hostKey, login }) => hostKey !== undefined && !login,
+  );
   const failures = (await Promise.all(machines.map((machine) => limit(authorize, machine)))).flat();
   if (failures.length === 0) return;
   throw new Blocked(

@@ -1,10 +1,12 @@
-import { createHash } from 'node:crypto';
+import type { ClusterRecord } from '../../model/cluster/record';
 import { failed, passed } from '../../model/common/checks';
 import type { Finding } from '../../model/common/checks';
 import type { Checkup } from '../../model/providers/checkup';
+import { hasInventory, inventoryOf } from '../../model/spec/inventory';
 import type { WrittenSpec } from '../../model/spec/schema';
 import type { Services } from '../reconcile/cluster';
 import { temporalNow } from '../runtime/temporal-clock';
+import { fingerprintOf } from '../ssh/host-keys';
 import { bareRecord } from './create';
 
 /** The length of a 2048-bit RSA public key in base64. */
@@ -17,8 +19,17 @@ export async function checkWorker(
   services: Pick<Services, 'provider' | 'ssh' | 'flavors'>,
   spec?: WrittenSpec,
 ): Promise<Checkup[]> {
-  const access = await services.provider.checkAccess(spec, (written) => bareRecord(services, written, ''));
+  const recordOf = (written: WrittenSpec): ClusterRecord => bareRecord(services, written, '');
+  const access =
+    spec && hasInventory(spec)
+      ? [checkInventory(recordOf(spec), services.ssh.publicKey)]
+      : await services.provider.checkAccess(spec, recordOf);
   return [{ name: 'ssh-key', ...checkKey(services.ssh.publicKey) }, ...access];
+}
+
+function checkInventory({ spec }: ClusterRecord, publicKey: string): Checkup {
+  const evidence = `It lists ${inventoryOf(spec).length} hosts, which create and apply examine before they change any. Each must accept this key: ${publicKey}`;
+  return { name: 'spec', ...passed(evidence) };
 }
 
 /** Maintenance windows and the names of backups go by the worker's clock. */
@@ -41,6 +52,7 @@ function checkKey(publicKey: string): Finding {
       'It is an RSA key of under 2048 bits, which is too weak for a provider to accept.',
       "Make another: ssh-keygen -t ed25519 -N ''.",
     );
-  const fingerprint = createHash('sha256').update(data, 'base64').digest('base64').replace(/=+$/, '');
-  return passed(`It is an ${type} key, SHA256:${fingerprint}. Every worker of a cluster needs the same.`);
+  return passed(
+    `It is an ${type} key, ${fingerprintOf(publicKey)}. Every worker of a cluster needs the same.`,
+  );
 }

@@ -14,6 +14,7 @@ import type { Lease } from '../../model/cluster/lease';
 import { hasNodesAfter } from '../../model/cluster/owner';
 import type { ClusterRecord } from '../../model/cluster/record';
 import type { LeaseTerms } from '../../model/operation/terms';
+import { hasInventory } from '../../model/spec/inventory';
 import type { HeldCluster, Services } from '../reconcile/cluster';
 import { temporalNow } from '../runtime/temporal-clock';
 
@@ -60,6 +61,7 @@ export async function acquireLease(
     searchable,
     borrowed: claimed.lender !== undefined && !isLender,
     knowsNodes: claimed.spec.kubernetes !== undefined,
+    ...(hasInventory(claimed.spec) && { hasInventory: true }),
     hasWindows: claimed.spec.maintenanceWindows.length > 0,
   };
 }

@@ -1,4 +1,5 @@
 import { sleep } from '@temporalio/activity';
+import { assertHostsStayPut } from '../../model/changes/apply/hosts';
 import {
   assertLost,
   assertNotMerelyOff,
@@ -8,8 +9,10 @@ import {
   newestDatabase,
   newRestore,
   restoreBegun,
+  withMastersOf,
 } from '../../model/changes/restore';
 import type { EtcdProbe } from '../../model/changes/restore';
+import type { RolloutPlan } from '../../model/changes/upgrade/plan';
 import { parseBackupId } from '../../model/cluster/backups';
 import type { Backup } from '../../model/cluster/backups';
 import { hasExpired } from '../../model/cluster/certificates';
@@ -22,7 +25,9 @@ import { MASTER_POOL } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
 import { withPolicy } from '../../model/kubernetes/network-policy';
 import { adoptAgainRemedy, assertEncryptionFile } from '../../model/kubernetes/own-encryption';
+import type { ClusterSpec } from '../../model/spec/cluster-spec';
 import type { NetworkPolicyMode } from '../../model/spec/network';
+import type { WrittenSpec } from '../../model/spec/schema';
 import type { Contents } from '../backups/archive';
 import { archiveOf } from '../context/backups';
 import { applyNetworkPolicyAddon } from '../reconcile/addons';
@@ -175,8 +180,22 @@ async function probeEtcd(cluster: HeldCluster, machine: Machine): Promise<EtcdPr
   }
 }
 
-export async function beginRestore(cluster: HeldCluster, restore: Restore): Promise<void> {
-  await cluster.amend(restoreBegun(cluster.record, restore));
+/** The cluster's spec with the masters' hosts of the given one. Changes nothing. */
+export function planNewMasters(
+  { record }: HeldCluster,
+  written: WrittenSpec,
+): Promise<NonNullable<RolloutPlan['start']>> {
+  const spec = withMastersOf(record, written);
+  assertHostsStayPut(record, spec);
+  return Promise.resolve({ spec, pools: record.pools, scaling: { counts: {} } });
+}
+
+export async function beginRestore(
+  cluster: HeldCluster,
+  restore: Restore,
+  spec?: ClusterSpec,
+): Promise<void> {
+  await cluster.amend({ ...restoreBegun(cluster.record, restore), ...(spec && { spec }) });
 }
 
 /** The epoch of an unfinished restore whose first master has never served. */
@@ -247,6 +266,7 @@ export const restoreSteps = {
   chooseBackup,
   planRestore,
   saveOldMasters,
+  planNewMasters,
   beginRestore,
   unfinishedRestoreEpoch,
   abandonRestore,

@@ -7,7 +7,7 @@ import {
   hasExpired,
   worthAsking,
 } from '../../model/cluster/certificates';
-import { assertConfirmed, assertCreated, assertNotBeingRestored } from '../../model/cluster/guards';
+import { assertConfirmed, assertCreated, assertNotBeingRestored, refusal } from '../../model/cluster/guards';
 import { isInService, isKeptOff } from '../../model/cluster/node';
 import type { NodeState } from '../../model/cluster/node';
 import { rolloutPolicyOf } from '../../model/cluster/record';
@@ -30,6 +30,7 @@ import { earliestOn } from './certificates';
 export async function checkStop(cluster: HeldCluster, confirm: string | null): Promise<CheckResult[]> {
   const { record, flavor, provider } = cluster;
   assertCreated(record);
+  if (provider.whyCannotStop) throw refusal(record, provider.whyCannotStop);
   if (record.stopped) return [];
   const asked = { deed: 'Stopping', command: `slipway stop ${cluster.name}` };
   const hazards = record.spec.protected

@@ -26,12 +26,16 @@ export interface Provider extends Machines, Infrastructure, OwnerMarks {
   imageVersions(): Promise<string[]>;
   /** `present` is the record before the operation. The checks change nothing. */
   preflight(scope: PreflightScope, present: ClusterRecord): { checks: Checks; capacity?: Promise<Capacity> };
-  /** Finds the cluster that the spec describes, and resolves to its ID. Throws if the spec does not match it. */
-  recognise(): Promise<string>;
+  /** Finds the cluster that the spec describes. Throws if the spec does not match it. */
+  recognise(): Promise<Pick<ClusterRecord, 'id' | 'claims'>>;
   /** Reads the facts that only the provider knows about a cluster whose record is lost. */
   readForAdoption(): Promise<{ facts: Amendment; allowedCidrs?: string[] }>;
   hostOnlyEndpoints: HostOnlyEndpoint[];
   power: { start(node: string): Promise<void>; stop(node: string): Promise<void> };
+  /** Set if `power` only halts a node's software, which is enough for a restore but is no stop of a cluster. */
+  whyCannotStop?: string;
+  /** Takes a person's word that a silent machine is off for good. Absent if the provider can see that itself. */
+  confirmDead?(node: string): Promise<void>;
   /** Absent if the provider has no load balancer in front of the API servers. */
   apiBalancer?: { setServing(master: string, isServing: boolean): Promise<void> };
   /** The load balancers that Kubernetes has made for Services. Absent if the provider has no such thing. */

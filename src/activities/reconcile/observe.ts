@@ -1,17 +1,19 @@
 import { cancellationSignal } from '@temporalio/activity';
 import pLimit from 'p-limit';
 import { needsRepair } from '../../model/changes/repair';
+import { poolOfNode } from '../../model/cluster/claims';
 import { absentMachine, NOT_JOINED } from '../../model/cluster/node';
 import type { Machine, NodeRef, NodeState, Observation } from '../../model/cluster/node';
 import { reaching, rolloutPolicyOf } from '../../model/cluster/record';
 import { Blocked, messageOf, ProviderError } from '../../model/common/errors';
-import { GATEWAY_POOL, poolOf, roleOf } from '../../model/common/names';
+import { GATEWAY_POOL, MASTER_POOL, poolOf, roleOf } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
 import type { Obstacle } from '../../model/common/obstacle';
 import { isLossAccepted } from '../../model/kubernetes/local-data';
 import type { LocalData } from '../../model/kubernetes/local-data';
 import { NO_WORK } from '../../model/planner';
 import type { Work } from '../../model/planner/types';
+import { hasInventory } from '../../model/spec/inventory';
 import type { ClusterView } from '../flavors/flavor';
 import { gatewayMembership, pingGateways } from '../flavors/gateway';
 import { CONCURRENT_READS } from '../runtime/concurrency';
@@ -60,8 +62,13 @@ export async function observe(
 
   const { memberships, vacancies, alarms } = view;
   const names = new Set(machines.map(({ name }) => name));
-  const unlisted = [...memberships.keys()].flatMap((name): Machine[] => {
-    const pool = poolOf(cluster.name, name);
+  const unlisted = [...memberships].flatMap(([name, { member, labelledPool }]): Machine[] => {
+    // The name of a host of an inventory does not show its pool.
+    const pool = hasInventory(cluster.record.spec)
+      ? member
+        ? MASTER_POOL
+        : labelledPool
+      : poolOf(cluster.name, name);
     return pool === undefined || names.has(name) ? [] : [absentMachine({ name, pool })];
   });
   const isUnjudged = unjudgedIn(work, memberships);
@@ -152,7 +159,7 @@ async function findMachines(
   const withVm = new Set(listed.filter(({ vm }) => vm !== 'absent').map(({ name }) => name));
   const unlisted = fresh
     .filter((name) => !withVm.has(name))
-    .map((name) => ({ name, pool: poolOf(cluster.name, name) ?? '' }));
+    .map((name) => ({ name, pool: poolOfNode(cluster.record, name) ?? '' }));
   const toReread = new Map(
     [...nodesToReread, ...unlisted].map((node): [string, Machine] => [node.name, absentMachine(node)]),
   );
@@ -186,13 +193,13 @@ function withMembership(machine: Machine, membership = NOT_JOINED): NodeState {
   return { ...machine, ...(machine.pool === GATEWAY_POOL ? gatewayMembership(machine) : membership) };
 }
 
-function unreachable({ name }: Cluster, error: unknown): Obstacle {
+function unreachable({ name, record }: Cluster, error: unknown): Obstacle {
   if (error instanceof Blocked) return error.obstacle;
   return closed(
     `Cluster ${name} cannot be reached: ${withoutSecrets(messageOf(error))}`,
     error instanceof Unanswered
       ? error.remedy
-      : 'Check that its gateway and a majority of its masters are running.',
+      : `Check that ${hasInventory(record.spec) ? '' : 'its gateway and '}a majority of its masters are running.`,
   );
 }
 

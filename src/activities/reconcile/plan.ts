@@ -66,6 +66,10 @@ async function nextSteps(
     return { steps: [], waitingFor: observation.unreachable };
   if (await pinLostHostKeys(cluster, observation)) observation = await look();
   if (await tagLostVersions(cluster, observation)) observation = await look();
+  const away = observation.nodes.filter(
+    ({ joinStage, ready, fault }) => joinStage !== 'unjoined' && !ready && !fault,
+  );
+  await cluster.flavor.catchUp?.(cluster, away);
   if (cluster.record.lender)
     return planBorrowed(cluster.record, goalOf(cluster.record, intent, templateId), observation, work);
   if (!isMachinesOnly(intent)) await keepUpWithMasters(cluster, intent);

@@ -101,13 +101,14 @@ export async function inspect(
 
 /**
  * Refuses plain hosts that have all been stopped by hand, because they would be mistaken for dead and deleted. A
- * flavor with a quorum needs no such check: its unreachable masters block any operation.
+ * flavor with a quorum needs no such check: its unreachable masters block any operation. Nor does a provider that
+ * takes no host for dead unless a person says so.
  */
 async function assertNotSwitchedOff(
   { record, provider, name }: Cluster,
   { nodes }: Observation,
 ): Promise<void> {
-  if (record.profile.quorum || record.lifecycle !== 'created') return;
+  if (record.profile.quorum || provider.confirmDead || record.lifecycle !== 'created') return;
   let isAnyOff = false;
   for (const node of nodes.filter(({ pool }) => pool !== GATEWAY_POOL)) {
     const { vm } = await provider.readMachine(node);

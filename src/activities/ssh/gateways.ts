@@ -1,4 +1,5 @@
-import type { Ssh, SshTarget } from './pool';
+import type { Ssh } from './pool';
+import type { SshTarget } from './target';
 
 /** Caches each cluster's gateways. Looking them up for every call would cost four list requests to the provider. */
 export class Gateways {

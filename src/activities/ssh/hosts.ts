@@ -6,21 +6,24 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { cancellationSignal } from '@temporalio/activity';
 import type { Machine } from '../../model/cluster/node';
 import type { ClusterRecord } from '../../model/cluster/record';
-import { Blocked } from '../../model/common/errors';
-import { GATEWAY_POOL, oldestFirst } from '../../model/common/names';
+import { Blocked, messageOf } from '../../model/common/errors';
+import { GATEWAY_POOL, MASTER_POOL, oldestFirst } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
 import type { Intervals } from '../../model/operation/terms';
 import { secretsIn } from '../../model/spec/host-schema';
+import { hasInventory } from '../../model/spec/inventory';
 import { Unanswered } from '../runtime/deadline';
 import { currentFence } from '../runtime/fence';
 import { tailOf, withholding } from '../runtime/redact';
 import { untilOpen, waitUpTo } from '../runtime/wait';
 import type { Gateways } from './gateways';
-import type { ExecOptions, Output, Ssh, SshTarget } from './pool';
+import { closeUnused } from './pool';
+import type { ExecOptions, Output, Ssh } from './pool';
+import { asRoot, targetOf } from './target';
+import type { SshTarget } from './target';
 import { LIMIT_SECONDS, READING_VERBS, SCRIPT, USUAL_LIMIT_SECONDS } from './verbs';
 import type { JobResult, JobVerb, Verb, Verbs } from './verbs';
 
-const SSH_PORT = 22;
 const COMMAND_NOT_FOUND = 127;
 /** The host ends a job after 30 minutes. This is for a host that fails to. */
 const JOB_LIMIT_MS = 35 * 60_000;
@@ -31,7 +34,18 @@ const QUIET_JOB_MS = 3 * 60_000;
 
 /** The path includes the script's hash, so that workers of different releases never run each other's script. */
 const SCRIPT_PATH = `/usr/local/lib/slipway/host-${createHash('sha256').update(SCRIPT).digest('hex').slice(0, 12)}.sh`;
-const INSTALL_SCRIPT = `sudo sh -c 'mkdir -p ${path.posix.dirname(SCRIPT_PATH)} && cat >${SCRIPT_PATH}.$$ && [ $(wc -c <${SCRIPT_PATH}.$$) = ${Buffer.byteLength(SCRIPT)} ] && chmod 700 ${SCRIPT_PATH}.$$ && mv ${SCRIPT_PATH}.$$ ${SCRIPT_PATH}'`;
+const INSTALL_SCRIPT = `mkdir -p ${path.posix.dirname(SCRIPT_PATH)} && cat >${SCRIPT_PATH}.$$ && [ $(wc -c <${SCRIPT_PATH}.$$) = ${Buffer.byteLength(SCRIPT)} ] && chmod 700 ${SCRIPT_PATH}.$$ && mv ${SCRIPT_PATH}.$$ ${SCRIPT_PATH}`;
+
+/** A host that Slipway did not make does nothing for a cluster that has no claim on it. */
+function commandsFor({ login }: Machine, verb: string, clusterId: string): { run: string; install: string } {
+  const [argument, guard] = login
+    ? [` ${clusterId}`, `grep -qx id=${clusterId} /var/lib/slipway/claim && `]
+    : ['', ''];
+  return {
+    run: asRoot(login?.user, `bash ${SCRIPT_PATH} ${verb}${argument}`),
+    install: asRoot(login?.user, `sh -c '${guard}${INSTALL_SCRIPT}'`),
+  };
+}
 
 /** Runs the host script's verbs on one cluster's hosts, through a gateway if it has any. */
 export class Hosts {
@@ -105,18 +119,20 @@ export class Hosts {
       overdue: () =>
         new Unanswered(
           `Host ${machine.name} accepts SSH, but has not finished the command ${verb} in ${limitSeconds} s.`,
-          'Look at that host, or restart its VM. A VM that is stopped is replaced.',
+          machine.login
+            ? 'Look at that host, or restart it.'
+            : 'Look at that host, or restart its VM. A VM that is stopped is replaced.',
         ),
     });
     const options = { ...deadline(LIMIT_SECONDS[verb] ?? USUAL_LIMIT_SECONDS), take, fence };
+    const commands = commandsFor(machine, verb, this.record.id);
     const run = async (target: SshTarget): Promise<Output> => {
-      const exec = (): Promise<Output> =>
-        this.ssh.exec(target, `sudo bash ${SCRIPT_PATH} ${verb}`, stdin, signal, options);
+      const exec = (): Promise<Output> => this.ssh.exec(target, commands.run, stdin, signal, options);
       const first = await exec();
       if (first.code !== COMMAND_NOT_FOUND) return first;
       const installed = await this.ssh.exec(
         target,
-        INSTALL_SCRIPT,
+        commands.install,
         SCRIPT,
         signal,
         deadline(USUAL_LIMIT_SECONDS),
@@ -124,7 +140,7 @@ export class Hosts {
       return installed.code === 0 ? exec() : installed;
     };
     const { code, stdout, stderr } =
-      machine.pool === GATEWAY_POOL
+      machine.pool === GATEWAY_POOL || machine.login
         ? await run(targetOf(machine))
         : await this.viaGateway((via) => run({ ...targetOf(machine), via }));
     if (code === 0) return stdout;
@@ -165,7 +181,25 @@ export class Hosts {
 
   /** A TCP connection to an address inside the cluster's network. */
   dial(address: string, port: number): Promise<Duplex> {
+    if (hasInventory(this.record.spec)) return this.dialFromMasters(address, port);
     return this.viaGateway((via) => this.ssh.forward(via, address, port));
+  }
+
+  /** The first master to connect carries it, so that a dead one causes no delay. */
+  private async dialFromMasters(address: string, port: number): Promise<Duplex> {
+    const masters = (await this.listMachines()).filter(
+      ({ pool, vm }) => pool === MASTER_POOL && vm === 'running',
+    );
+    const attempts = masters.map(async (master) => this.ssh.forward(targetOf(master), address, port));
+    const first = await Promise.any(attempts).catch(({ errors }: AggregateError) => {
+      throw new Error(`No master leads to the API: ${errors.map(messageOf).join('; ')}`);
+    });
+    for (const attempt of attempts)
+      attempt.then(
+        (other) => other === first || closeUnused(other),
+        () => undefined,
+      );
+    return first;
   }
 
   /** Caches the gateways among these machines. The newest is preferred, because the oldest is removed first. */
@@ -209,15 +243,6 @@ function untilJobEnds(
     timeoutMs: JOB_LIMIT_MS,
     quietMs,
   });
-}
-
-function targetOf({ name, pool, vm, address: privateAddress, publicAddress, hostKey }: Machine): SshTarget {
-  if (vm === 'unrecognised') throw new Error(`The VM of ${name} lacks the cluster's tags.`);
-  if (vm === 'absent') throw new Error(`The VM of ${name} is off or gone.`);
-  const address = pool === GATEWAY_POOL ? publicAddress : privateAddress;
-  if (address === undefined || hostKey === undefined)
-    throw new Error(`${name} has no address or no pinned host key.`);
-  return { name, address, port: SSH_PORT, hostKey };
 }
 
 function parseOutput(stdout: string, call: string): unknown {

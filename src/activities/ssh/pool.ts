@@ -11,20 +11,13 @@ import { closed } from '../../model/common/obstacle';
 import { withDeadline } from '../runtime/deadline';
 import type { Fence } from '../runtime/fence';
 import { CONNECT_TIMEOUT_MS, dial } from './dial';
+import { algorithmsFor, formatKey, readPresentedKey } from './host-keys';
+import type { SshTarget } from './target';
 
 const IDLE_MS = 120_000;
 /** By default, sshd starts dropping connections at ten unauthenticated ones, and allows ten sessions on each. */
 const MAX_HANDSHAKES = 8;
 const MAX_SESSIONS = 8;
-
-export interface SshTarget {
-  name: string;
-  address: string;
-  port: number;
-  /** The pinned key, as `ssh-ed25519 AAAA…`. The host must present exactly this key. */
-  hostKey: string;
-  via?: SshTarget;
-}
 
 export interface Output {
   /** Null if the command was cut off. */
@@ -53,7 +46,10 @@ export interface ExecOptions {
 }
 
 /** The part of `SshPool` that activities use. */
-export type Ssh = Pick<SshPool, 'publicKey' | 'exec' | 'reach' | 'forward' | 'cut' | 'close'>;
+export type Ssh = Pick<
+  SshPool,
+  'publicKey' | 'exec' | 'reach' | 'forward' | 'presentedKey' | 'cut' | 'close'
+>;
 
 /** Shared SSH connections, opened on demand and opened again after they drop. */
 export class SshPool {
@@ -132,6 +128,12 @@ export class SshPool {
     }
   }
 
+  /** The key that a host presents, for a person to confirm. */
+  async presentedKey({ address, port, via }: Pick<SshTarget, 'address' | 'port' | 'via'>): Promise<string> {
+    if (via) await this.reach(via);
+    return this.handshakes(async () => readPresentedKey(await this.forward(via, address, port)));
+  }
+
   /**
    * Drops the connection to a host that has lost power. Such a host does not close its connections, so their users
    * would wait for the keepalive to fail.
@@ -170,10 +172,8 @@ export class SshPool {
     if (connection.users === 0) connection.idle = setTimeout(() => hangUp(connection), IDLE_MS).unref();
   }
 
-  private async connect(
-    { name, address, port, hostKey, via }: SshTarget,
-    onClose: () => void,
-  ): Promise<Client> {
+  private async connect(target: SshTarget, onClose: () => void): Promise<Client> {
+    const { name, address, port, user: username = ADMIN_USER, hostKey, via } = target;
     // Forward before taking a handshake slot: reaching the gateway may itself need one, which could deadlock.
     let sock = via && (await this.forward(via, address, port));
     const client = new Client();
@@ -194,15 +194,11 @@ export class SshPool {
         });
         client.connect({
           sock,
-          username: ADMIN_USER,
-          authHandler: this.privateKeys.map((key) => ({
-            type: 'publickey' as const,
-            username: ADMIN_USER,
-            key,
-          })),
-          algorithms: { serverHostKey: ['ssh-ed25519'] },
+          username,
+          authHandler: this.privateKeys.map((key) => ({ type: 'publickey' as const, username, key })),
+          algorithms: { serverHostKey: algorithmsFor(hostKey) },
           hostVerifier: (key: Buffer) => {
-            impostor = `ssh-ed25519 ${key.toString('base64')}` !== hostKey;
+            impostor = formatKey(key) !== hostKey;
             return !impostor;
           },
           readyTimeout: CONNECT_TIMEOUT_MS,
@@ -215,18 +211,28 @@ export class SshPool {
       sock?.destroy();
       if (!impostor)
         throw new Error(`SSH to ${name} at ${address} failed: ${messageOf(error)}`, { cause: error });
-      throw wrongHostKey({ name, address });
+      throw wrongHostKey(target);
     }
   }
 }
 
-export function wrongHostKey({ name, address }: Pick<SshTarget, 'name' | 'address'>): Blocked {
+export function wrongHostKey({ name, address, user }: SshTarget): Blocked {
   return new Blocked(
     closed(
       `The host at ${address} does not have the SSH key that is pinned to ${name}.`,
-      'Find out why, or stop that VM so that it is replaced.',
+      user === undefined
+        ? 'Find out why, or stop that VM so that it is replaced.'
+        : 'Find out why. If it has a new key for a good reason, put that in the spec.',
     ),
   );
+}
+
+/** Ends a connection from `forward`, which closes only once it has been read to its end. */
+export function closeUnused(channel: Duplex): void {
+  channel
+    .on('error', () => undefined)
+    .resume()
+    .end();
 }
 
 async function runCommand(
@@ -264,8 +270,8 @@ function feed(channel: ClientChannel, stdin: string | Readable): Promise<never> 
   });
 }
 
-function idOf({ address, port, hostKey, via }: SshTarget): string {
-  return `${address}:${port} ${hostKey} ${via?.hostKey}`;
+function idOf({ address, port, user, hostKey, via, lane }: SshTarget): string {
+  return `${user}@${address}:${port} ${hostKey} ${lane} ${via && idOf(via)}`;
 }
 
 function publicKeyOf(privateKey: string): string {

@@ -27,7 +27,8 @@ export interface JobResult {
 }
 
 export interface OwnApi {
-  balancer: string;
+  /** The address of a balancer that a master must not use. */
+  balancer?: string;
   address: string;
   port: number;
 }
@@ -96,6 +97,8 @@ export interface Verbs {
   'read-keys': { input: Nothing; output: { content: string } };
   'write-keys': { input: { content: string }; output: Nothing };
   'write-files': { input: { files: EncodedFile[] }; output: Nothing };
+  /** Tells the node's proxy where the masters are. */
+  'set-masters': { input: { addresses: string[] }; output: Nothing };
   'prepare-plain': { input: HostSetup; output: JobResult };
   /** Once a script of that name has succeeded, it is not run again. */
   'run-once': { input: Script & { name: string }; output: JobResult };
@@ -132,7 +135,7 @@ export interface Verbs {
   };
   /** Like `init`, but with the snapshot that `write-snapshot` has put on the host. */
   restore: {
-    input: Verbs['init']['input'] & { pki: Files; etcd: { mirror: string; dataDir: string } };
+    input: Verbs['init']['input'] & { pki: Files; etcd: { mirror: string; dataDir: string; member: string } };
     output: JobResult;
   };
   'await-job': { input: { name: string }; output: JobResult };

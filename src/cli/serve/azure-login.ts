@@ -25,7 +25,8 @@ export async function azureLogin(): Promise<{ settings: Record<string, string>; 
   } catch {
     return {
       settings,
-      summary: 'It has no login to Azure, as az account show fails. Run az login, and start this again.',
+      summary:
+        'It has no login to Azure, as az account show fails. Hosts of your own need none. For Azure, run az login and start this again.',
     };
   }
 }

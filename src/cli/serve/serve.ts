@@ -6,6 +6,7 @@ import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { TestWorkflowEnvironment } from '@temporalio/testing';
 import omitBy from 'lodash/omitBy';
 import { lock } from 'proper-lockfile';
+import { SshPool } from '../../activities/ssh/pool';
 import { defaultTaskQueue, isPolled } from '../../client/connection';
 import { SlipwayError } from '../../model/common/errors';
 import { settingsFrom } from '../../worker/settings';
@@ -57,7 +58,7 @@ export async function runServe({
     TEMPORAL_CONFIG_FILE: path.join(dir, 'no-temporal-profile'),
   };
   // A worker with bad settings would be started again without end.
-  settingsFrom(settings);
+  const { publicKey } = new SshPool(settingsFrom(settings).sshPrivateKeys);
 
   await killOrphanedServers(dbFilename);
   const start = async (): Promise<TestWorkflowEnvironment> => {
@@ -79,10 +80,16 @@ export async function runServe({
       [
         `Slipway is ready. Temporal's UI is at http://127.0.0.1:${uiPort}, and the worker logs to ${workerLog}.`,
         login.summary,
+        `Hosts of your own must accept its key: ${publicKey}`,
         ...(isFirstStart ? whatToKeep(keys, dbFilename) : []),
         'In another shell:',
         ...(isFoundByDefault(port) ? [] : [`  export TEMPORAL_ADDRESS=${address}`]),
-        isFirstStart ? '  slipway init && slipway create -f cluster.yaml' : '  slipway list',
+        ...(isFirstStart
+          ? [
+              '  slipway init    # for Azure; for hosts of your own, add --hosts ADDRESS,…',
+              '  slipway create -f cluster.yaml',
+            ]
+          : ['  slipway list']),
         'Ctrl-C stops it. Operations, backups and repairs then wait until it is started again.',
       ].join('\n'),
     );

@@ -1,4 +1,6 @@
 import { withLackingMarked } from '../cluster/added-identity';
+import { claimedHosts, withListsFitted } from '../cluster/claims';
+import { refusal } from '../cluster/guards';
 import { absentMachine, isKeptOff, slotCount } from '../cluster/node';
 import type { NodeState, Observation } from '../cluster/node';
 import type { OwnerMark } from '../cluster/owner';
@@ -18,6 +20,7 @@ import { minorOf, newest, oldest } from '../common/versions';
 import { poolsOf, withEachPool, withoutPoolVersions } from '../spec/cluster-spec';
 import type { ClusterSpec, Pool } from '../spec/cluster-spec';
 import { newPool } from '../spec/defaults';
+import { hasInventory, inventoryOf } from '../spec/inventory';
 import { POLICY_ADDONS } from '../spec/network';
 import { allowedZones, imageOf, isSameImage } from '../spec/provider-section';
 import { sizingOf } from '../spec/sizing';
@@ -50,6 +53,12 @@ export function adopted(
     allowedCidrs,
     authorizedKeys = draft.spec.ssh.authorizedKeys,
   } = evidence;
+  const unknown = hasInventory(draft.spec) ? nodes.filter(({ login }) => !login).map(({ name }) => name) : [];
+  if (unknown.length > 0)
+    throw refusal(
+      draft,
+      `it has the node ${someOf(unknown)}, which is on no host that the spec lists. Add that host or, if it is gone, delete its Node.`,
+    );
   const listed = new Set(poolsOf(draft.spec).map(({ name }) => name));
   const unlisted = [...new Set(nodes.map(({ pool }) => pool))].filter((name) => !listed.has(name));
   const whole = {
@@ -62,7 +71,10 @@ export function adopted(
     }),
     pools: [...draft.spec.pools, ...unlisted.map((name) => newPool({ name }, draft.profile))],
   };
-  const counted = withEachPool(whole, (pool) => ({ count: countOf(draft, pool, evidence) }));
+  const counted = withListsFitted(
+    withEachPool(whole, (pool) => ({ count: countOf(draft, pool, evidence) })),
+    [...claimedHosts(draft), ...inventoryOf(whole)],
+  );
 
   const masters = nodes.filter(({ pool, member }) => pool === MASTER_POOL && (unreachable ?? member?.voting));
   const versions = masters.flatMap(({ version }) => version ?? []);
@@ -104,10 +116,10 @@ export function broughtUpToDate(old: ClusterRecord, rebuilt: ClusterRecord, mark
     ...rebuilt.spec,
     network: { ...network, policy: network.policy ?? old.spec.network.policy },
   };
-  const { publicApiAddress, privateApiAddress, borrowedRanges } = rebuilt;
+  const { publicApiAddress, privateApiAddress, borrowedRanges, claims } = rebuilt;
   return {
     ...{ spec, pools, lifecycle, reachedVersion, stopped, partlyOff, upgrade },
-    ...{ publicApiAddress, privateApiAddress, borrowedRanges },
+    ...{ publicApiAddress, privateApiAddress, borrowedRanges, claims },
     scaling: null,
     restore: null,
     isBehind: false,

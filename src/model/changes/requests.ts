@@ -122,9 +122,13 @@ export const restoreInput = z
     name: clusterName,
     confirm: z.string(NAME_AGAIN.error),
     backup: z.string().regex(BACKUP_ID, 'must be an ID from slipway backups').optional(),
+    spec: givenSpec.optional(),
     skipChecks,
   })
+  .refine(({ name, spec }) => name === (spec?.name ?? name), { ...NAME_AGAIN, path: ['spec', 'name'] })
   .refine(({ name, confirm }) => name === confirm, NAME_AGAIN);
+
+export const confirmDeadInput = z.strictObject({ name: clusterName, node: z.string().min(1).max(63) });
 
 export const adoptInput = z.strictObject({ spec: givenSpec, takeOver: z.boolean().default(false) });
 
@@ -203,6 +207,7 @@ export type StopInput = z.input<typeof stopInput>;
 export type DeleteInput = z.input<typeof deleteInput>;
 export type ApplyInput = z.input<typeof applyInput>;
 export type RestoreInput = z.input<typeof restoreInput>;
+export type ConfirmDeadInput = z.input<typeof confirmDeadInput>;
 export type AdoptInput = z.input<typeof adoptInput>;
 export type DeployInput = z.input<typeof deployInput>;
 export type UndeployInput = z.input<typeof undeployInput>;

@@ -1,6 +1,6 @@
 import { unusableBackup } from '../cluster/backups';
 import type { Expiry } from '../cluster/certificates';
-import { clusterStopped } from '../cluster/guards';
+import { clusterStopped, refusal } from '../cluster/guards';
 import type { Machine } from '../cluster/node';
 import {
   isBeingRestored,
@@ -14,6 +14,10 @@ import { Blocked, SlipwayError, someOf } from '../common/errors';
 import { MASTER_POOL } from '../common/names';
 import { closed } from '../common/obstacle';
 import { minorOf } from '../common/versions';
+import type { ClusterSpec } from '../spec/cluster-spec';
+import { completeSpec } from '../spec/defaults';
+import { hasInventory } from '../spec/inventory';
+import type { WrittenSpec } from '../spec/schema';
 
 /**
  * Masters are restored at the newest version that they have run, whatever the backup's version, because agents may
@@ -41,12 +45,25 @@ export function assertRestorable(record: ClusterRecord, id: string, kubernetesVe
 /** Refuses to restore a cluster that is only switched off, and so has lost nothing, unless a start was tried. */
 export function assertNotMerelyOff(record: ClusterRecord, machines: Machine[]): void {
   const power = record.operations.findLast(({ type }) => type === 'stop' || type === 'start');
-  if (isBeingRestored(record) || (record.stopped && power?.type === 'start')) return;
+  if (isBeingRestored(record) || hasInventory(record.spec) || (record.stopped && power?.type === 'start'))
+    return;
   const vms = machines.filter(({ vm }) => vm !== 'absent');
   const off = vms.filter(({ vm }) => vm === 'stopped');
   const mastersOff = off.filter(({ pool }) => pool === MASTER_POOL).length;
   const isOff = record.stopped ? mastersOff * 2 > record.spec.masters.count : off.length === vms.length;
   if (isOff && off.length > 0) throw clusterStopped(record.spec.name);
+}
+
+/** The record's spec with the masters' hosts that a restore was given, for when the old ones are lost for good. */
+export function withMastersOf(record: ClusterRecord, written: WrittenSpec): ClusterSpec {
+  const { spec, profile } = record;
+  const { hosts, count } = completeSpec(written, profile).masters;
+  if (!hosts || !hasInventory(spec))
+    throw refusal(record, 'a restore takes a spec only for its masters.hosts, on hosts of your own.');
+  const next = { ...spec, masters: { ...spec.masters, hosts, count } };
+  // A new master's host may be one that the recorded spec lists as an agent.
+  completeSpec(next, profile, spec);
+  return next;
 }
 
 /** The result of probing etcd on a master whose VM is running. */

@@ -1,4 +1,5 @@
 import stableJson from 'fast-json-stable-stringify';
+import { claimedHosts, droppedHosts, withListsFitted } from '../cluster/claims';
 import { refusal } from '../cluster/guards';
 import { slotCount, inServiceCount } from '../cluster/node';
 import type { NodeRef, Observation } from '../cluster/node';
@@ -8,6 +9,7 @@ import { GATEWAY_POOL, MASTER_POOL, roleOf } from '../common/names';
 import { poolNamed, poolsOf, withEachPool } from '../spec/cluster-spec';
 import type { ClusterSpec, Pool } from '../spec/cluster-spec';
 import { newPool } from '../spec/defaults';
+import { hasInventory, inventoryOf, resolveHost } from '../spec/inventory';
 import { countProblems } from '../spec/rules';
 import { sizingOf } from '../spec/sizing';
 import type { ScaleRequest } from './requests';
@@ -25,6 +27,11 @@ export function scalingFor(
   request: ScaleRequest,
   observation: Observation = { nodes: [] },
 ): Scaling {
+  if (hasInventory(record.spec))
+    throw refusal(
+      record,
+      'it is on hosts of your own, and Slipway cannot make more. Add or remove hosts in its spec, and run slipway apply.',
+    );
   const { pool, count, by, size } = request;
   const remove = request.remove && [...new Set(request.remove)].sort();
   const asked = stableJson({ pool, count, by, size, remove });
@@ -133,7 +140,8 @@ export function scaledSpec(
 }
 
 /** The change of counts between two specs. It lists every pool, as a spec also asks for the unchanged counts. */
-export function scalingBetween(before: ClusterSpec, after: ClusterSpec): Scaling {
+export function scalingBetween(record: ClusterRecord, after: ClusterSpec): Scaling {
+  const { spec: before } = record;
   const earlier = new Map(poolsOf(before).map(({ name, count }) => [name, count]));
   const counts = poolsOf(after).map(
     ({ name, count }) => [name, { from: earlier.get(name) ?? 0, to: count }] as const,
@@ -141,24 +149,24 @@ export function scalingBetween(before: ClusterSpec, after: ClusterSpec): Scaling
   return {
     counts: Object.fromEntries(counts),
     added: after.pools.map(({ name }) => name).filter((name) => !earlier.has(name)),
+    ...(hasInventory(after) && {
+      remove: droppedHosts(record, after).map(({ name }) => name),
+      inventory: inventoryOf(before).map(({ pool, listed }) => ({ pool, listed })),
+    }),
   };
 }
 
 /** Reverts a scaling in the record only. It does not need the cluster, which may be unreachable. */
-export function withdrawn({ spec }: ClusterRecord, scaling: Scaling): Amendment {
+export function withdrawn(record: ClusterRecord, scaling: Scaling): Amendment {
   const counts = new Map(Object.entries(scaling.counts));
-  return {
-    spec: withEachPool(spec, ({ name, count }) => ({ count: counts.get(name)?.from ?? count })),
-    scaling: null,
-  };
+  const spec = withEachPool(record.spec, ({ name, count }) => ({ count: counts.get(name)?.from ?? count }));
+  const before = (scaling.inventory ?? []).map(({ pool, listed }) => resolveHost(spec, pool, listed));
+  return { spec: withListsFitted(spec, [...before, ...claimedHosts(record)]), scaling: null };
 }
 
 /** Ends a scaling at the counts reached so far: finished nodes stay, and removed nodes are not recreated. */
-export function settled(
-  { spec, profile }: ClusterRecord,
-  scaling: Scaling,
-  observation: Observation,
-): Amendment {
+export function settled(record: ClusterRecord, scaling: Scaling, observation: Observation): Amendment {
+  const { spec, profile } = record;
   const counts = new Map(Object.entries(scaling.counts));
   const countOf = ({ name, count }: Pool): number => {
     const { from = count, to = count } = counts.get(name) ?? {};
@@ -171,5 +179,17 @@ export function settled(
     // https://etcd.io/docs/v3.6/faq/#why-an-odd-number-of-cluster-members
     return reached > from ? reached - 1 : reached + 1;
   };
-  return { spec: withEachPool(spec, (pool) => ({ count: countOf(pool) })) };
+  const staying = new Set(
+    observation.nodes.flatMap(({ name, joinStage, retirement }) =>
+      joinStage === 'valid' && retirement !== 'leaving' ? name : [],
+    ),
+  );
+  const claimed = claimedHosts(record);
+  const hosts = [...claimed.filter(({ name }) => staying.has(name)), ...inventoryOf(spec), ...claimed];
+  return {
+    spec: withListsFitted(
+      withEachPool(spec, (pool) => ({ count: countOf(pool) })),
+      hosts,
+    ),
+  };
 }

@@ -1,6 +1,7 @@
 import { lastAddress } from '../common/cidr';
 import { MASTER_POOL } from '../common/names';
 import type { ClusterSpec } from '../spec/cluster-spec';
+import { hasInventory, inventoryOf, usesApiProxy } from '../spec/inventory';
 import { subnetFor } from '../spec/network';
 import { API_PORT } from '../spec/network-schema';
 import type { ClusterRecord } from './record';
@@ -16,15 +17,23 @@ export function chosenAddress(spec: ClusterSpec): string | undefined {
   return cidr && lastAddress(cidr);
 }
 
+/** Where each node's proxy takes connections for the API. It is link-local, so that no network has it or routes it. */
+export const API_PROXY_ADDRESS = '169.254.64.43';
+
 export function knownApiAddress({ spec, privateApiAddress }: ClusterRecord): string | undefined {
+  if (hasInventory(spec)) return spec.network.controlPlaneEndpoint?.host ?? API_PROXY_ADDRESS;
   return privateApiAddress ?? chosenAddress(spec);
 }
 
-/** The IP address at which nodes, and workers through the gateway, reach the API, so that neither needs DNS. */
-export function internalApiAddress(record: ClusterRecord): string {
-  const address = knownApiAddress(record);
-  if (address === undefined) throw new Error("The API's balancer has not been made yet.");
-  return address;
+/**
+ * Where nodes, and workers through SSH, reach the API. It is an IP address, so that neither needs DNS, unless the spec
+ * names a balancer of the user's own.
+ */
+export function internalEndpoint(record: ClusterRecord): { host: string; port: number } {
+  const { spec } = record;
+  const host = knownApiAddress(record);
+  if (host === undefined) throw new Error("The API's balancer has not been made yet.");
+  return (hasInventory(spec) && spec.network.controlPlaneEndpoint) || { host, port: API_PORT };
 }
 
 export function apiRecordName({ name }: ClusterSpec): string {
@@ -34,9 +43,14 @@ export function apiRecordName({ name }: ClusterSpec): string {
 /** The names at which users can reach the API, the preferred one first. Its certificates include them all. */
 export function apiNames({ spec, publicApiAddress }: ClusterRecord): string[] {
   const { controlPlaneEndpoint: given, privateDnsZone: zone } = spec.network;
-  return [given?.host, publicApiAddress, zone && `${apiRecordName(spec)}.${zone.name}`].flatMap(
-    (name) => name ?? [],
-  );
+  // A node's proxy serves no outside client, so people call a master directly.
+  const masters = usesApiProxy(spec) ? inventoryOf(spec).filter(({ pool }) => pool === MASTER_POOL) : [];
+  return [
+    given?.host,
+    publicApiAddress,
+    zone && `${apiRecordName(spec)}.${zone.name}`,
+    ...masters.map(({ listed }) => listed.address),
+  ].flatMap((name) => name ?? []);
 }
 
 export function controlPlaneEndpoint(record: ClusterRecord): { host: string; port: number } | null {

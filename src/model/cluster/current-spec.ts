@@ -5,6 +5,7 @@ import { poolsOf, withEachPool } from '../spec/cluster-spec';
 import type { ClusterSpec, KubernetesSpec, Pool } from '../spec/cluster-spec';
 import { hostConfigurationOf, ownPart, sharedPart } from '../spec/host-layers';
 import type { HostConfiguration } from '../spec/host-schema';
+import { hasInventory } from '../spec/inventory';
 import { imageOf, withImage, withMachinesAsBuilt } from '../spec/provider-section';
 import { ETCD_DISK_GB } from '../spec/schema';
 import { poolRecord } from './record';
@@ -55,6 +56,7 @@ export function currentSpec(record: ClusterRecord): ClusterSpec {
   return withEachPool(whole, ({ name, role }) => {
     const { size, sizing = size, diskGb, spot, kubernetes: own } = poolRecord(record, name).template;
     const isBehind = role === 'agent' && own?.version !== version;
-    return { size: sizing, diskGb, spot, version: isBehind ? own?.version : undefined };
+    const machine = hasInventory(spec) ? {} : { size: sizing, diskGb, spot };
+    return { ...machine, version: isBehind ? own?.version : undefined };
   });
 }

@@ -1,6 +1,7 @@
 import { ageOf, MASTER_POOL } from '../common/names';
 import type { Age } from '../common/names';
 import type { Obstacle } from '../common/obstacle';
+import type { Login } from '../spec/inventory';
 import type { Image, Spot } from '../spec/schema';
 
 /** An `unrecognised` VM exists under the node's name, but it or its NIC lacks the cluster's tags. */
@@ -45,9 +46,11 @@ export interface Machine extends NodeRef, Age {
   address?: string;
   publicAddress?: string;
   hostKey?: string;
+  /** Set for a machine whose logins are its owner's. Slipway makes its own user on any other. */
+  login?: Login;
   /** The join stage and retirement, for a flavor that can store them only in the VM's tags. */
   marks?: Marks;
-  /** Why the provider's last operation on the VM failed, or why the VM is unrecognised. */
+  /** Why the provider's last operation on the VM failed, why the VM is unrecognised, or why a host is silent. */
   fault?: string;
   /** How to get an unrecognised VM recognised again. */
   remedy?: string;
@@ -64,6 +67,8 @@ export interface Membership extends Pick<Machine, 'templateId' | 'version'> {
   ready: boolean;
   retirement?: Retirement;
   kubeletVersion?: string;
+  /** The pool that its Node's label names. */
+  labelledPool?: string;
   /** The `PROTECTION_LEVEL` of the release that joined the node. */
   protectionLevel?: number;
   /** The node has `STALE_TAINT`, which steers new pods away from it. */

@@ -5,11 +5,14 @@ import { newest } from '../common/versions';
 import { poolNamed } from '../spec/cluster-spec';
 import type { ClusterSpec, KubernetesSpec } from '../spec/cluster-spec';
 import type { FlavorProfile } from '../spec/flavor-profile';
+import type { ListedHost } from '../spec/inventory-schema';
 import type { ProviderRecord } from '../spec/provider-section';
 import type { RolloutPolicy } from '../spec/rollout-policy';
 import { ETCD_DISK_GB } from '../spec/schema';
 import type { Backup } from './backups';
 import type { Expiry } from './certificates';
+import { withClaimChanges } from './claims';
+import type { ClaimChanges, Claims } from './claims';
 import type { ClusterState, Condition } from './conditions';
 import type { LeaseHolder, PastOperation } from './holder';
 import { isLongPast } from './revocations';
@@ -76,6 +79,8 @@ export interface Scaling {
   move?: string[];
   /** The pools that this scaling added. */
   added?: string[];
+  /** The hosts that the spec listed before it. */
+  inventory?: { pool: string; listed: ListedHost }[];
 }
 
 /** An unfinished restore. */
@@ -91,7 +96,7 @@ export interface Restore {
   supersedes?: Restore;
 }
 
-/** The state that cannot be read from the provider or the cluster. It holds no secrets and nothing per node. */
+/** The state that cannot be read from the provider or the cluster. It holds no secrets, and nothing per VM. */
 export interface ClusterRecord extends ProviderRecord {
   formatVersion: number;
   id: string;
@@ -115,6 +120,8 @@ export interface ClusterRecord extends ProviderRecord {
   /** A delete has already run the flavor's unconfigure hook. A repeated delete may no longer reach the hosts. */
   unconfigured?: boolean;
   pools: Record<string, PoolRecord>;
+  /** For a spec with an inventory: the hosts that the cluster has. */
+  claims?: Claims;
   /** The newest API server that has run. Once set, the cluster has data and is never initialised again. */
   reachedVersion?: string;
   publicApiAddress?: string;
@@ -158,6 +165,7 @@ export type Amendment = Partial<
     | 'spec'
     | 'lifecycle'
     | 'pools'
+    | 'claims'
     | 'reachedVersion'
     | 'publicApiAddress'
     | 'privateApiAddress'
@@ -274,14 +282,19 @@ export function reaching({ reachedVersion }: ClusterRecord, versions: string[]):
 export type Note = Pick<
   ClusterRecord,
   'conditions' | 'probedState' | 'certificates' | 'lastBackup' | 'revocations'
->;
+> & { claims?: ClaimChanges };
 
-/** A note's revocations are added to the record's, so that two at once do not lose each other. */
-export function noted(record: ClusterRecord, { revocations, ...note }: Note, now: number): ClusterRecord {
+/** A note's revocations and claims are merged into the record's, so that two at once do not lose each other. */
+export function noted(
+  record: ClusterRecord,
+  { revocations, claims, ...note }: Note,
+  now: number,
+): ClusterRecord {
   const all = revocations && [...(record.revocations ?? []), ...revocations];
   return {
     ...record,
     ...note,
+    ...(claims && { claims: withClaimChanges(record.claims ?? {}, claims) }),
     ...(all && { revocations: all.filter(({ until }) => !isLongPast(until, now)) }),
   };
 }

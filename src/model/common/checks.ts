@@ -4,6 +4,15 @@ import type { Obstacle } from './obstacle';
 
 export const CHECKS = [
   'version',
+  'host-login',
+  'host-in-use',
+  'host-system',
+  'host-resources',
+  'host-ports',
+  'host-clock',
+  'host-identity',
+  'host-network',
+  'spare-host',
   'vm-image',
   'binaries',
   'container-images',

@@ -41,9 +41,9 @@ export interface Age {
   serial: number;
 }
 
-/** Parses the age from a node's name. Code that has a `Machine` reads its fields instead. */
+/** Parses the age from a name that `nodeName` has made. Code that has a `Machine` reads its fields instead. */
 export function ageOf(name: string): Age {
-  const [epoch = 0, serial = 0] = name.split('-').slice(-2).map(Number);
+  const [epoch = 0, serial = 0] = /-(\d+)-(\d+)$/.exec(name)?.slice(1).map(Number) ?? [];
   return { epoch, serial };
 }
 

@@ -1,7 +1,7 @@
 import type { V1Deployment } from '@kubernetes/client-node';
 import { stringify } from 'yaml';
 import { runsCloudProvider } from '../cluster/added-identity';
-import { apiNames, internalApiAddress } from '../cluster/api-endpoint';
+import { apiNames, internalEndpoint } from '../cluster/api-endpoint';
 import type { Machine, NodeRef } from '../cluster/node';
 import { kubernetesOf, poolRecord } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
@@ -26,6 +26,15 @@ export function apiUrl(address: string, port = API_PORT): string {
   return `https://${address}:${port}`;
 }
 
+function endpointOf(record: ClusterRecord): string {
+  const { host, port } = internalEndpoint(record);
+  return `${host}:${port}`;
+}
+
+export function internalApiUrl(record: ClusterRecord): string {
+  return `https://${endpointOf(record)}`;
+}
+
 function clusterConfiguration(record: ClusterRecord, verifiesKubelets = false): object {
   const { version, kubeadm } = kubernetesOf(record);
   const { name, network } = record.spec;
@@ -36,7 +45,7 @@ function clusterConfiguration(record: ClusterRecord, verifiesKubelets = false): 
       kind: 'ClusterConfiguration',
       clusterName: name,
       kubernetesVersion: `v${version}`,
-      controlPlaneEndpoint: `${internalApiAddress(record)}:${API_PORT}`,
+      controlPlaneEndpoint: endpointOf(record),
       networking: { podSubnet: network.podCidr, serviceSubnet: network.serviceCidr },
       featureGates: traitsOf(version).featureGates,
       apiServer: { certSANs: apiNames(record) },
@@ -145,7 +154,7 @@ export function renewalDocuments(record: ClusterRecord, master: Machine): object
       apiVersion: KUBEADM_API,
       kind: 'ClusterConfiguration',
       kubernetesVersion: `v${master.version ?? version}`,
-      controlPlaneEndpoint: `${internalApiAddress(record)}:${API_PORT}`,
+      controlPlaneEndpoint: endpointOf(record),
       ...(certificateValidityPeriod && { certificateValidityPeriod }),
       ...(encryptionAlgorithm && { encryptionAlgorithm }),
     },

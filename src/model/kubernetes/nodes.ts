@@ -69,6 +69,7 @@ export function membershipOf(node: V1Node): Membership {
     retirement: annotations[ANNOTATIONS.retirement] as Retirement | undefined,
     ready: isReady(node),
     kubeletVersion: kubeletVersion ? releaseOf(kubeletVersion) : undefined,
+    labelledPool: node.metadata?.labels?.[LABELS.pool],
     protectionLevel: Number(node.metadata?.labels?.[LABELS.protections]) || undefined,
     hasStaleTaint: node.spec?.taints?.some(({ key }) => key === STALE_TAINT.key),
   };

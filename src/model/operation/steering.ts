@@ -62,7 +62,12 @@ export function askForLease(state: OperationState, type: OperationType, borrower
   return { wakes: true, interrupts: state.stage.block ? [state.stage] : [] };
 }
 
-export function forceOperation(state: OperationState, cluster: string, input: unknown): Reaction {
+export function forceOperation(
+  state: OperationState,
+  cluster: string,
+  input: unknown,
+  hasInventory = false,
+): Reaction {
   const parsed = forceInput.safeParse(input ?? {});
   if (!parsed.success) {
     state.notice =
@@ -71,7 +76,10 @@ export function forceOperation(state: OperationState, cluster: string, input: un
   }
   const { node, all = false, check, loseData } = parsed.data;
   if (check) return skipCheck(state, check);
-  return node !== undefined && loseData ? acceptDataLoss(state, cluster, node) : override(state, node, all);
+  if (node === undefined || !loseData) return override(state, node, all);
+  if (hasInventory || poolOf(cluster, node) !== undefined) return acceptDataLoss(state, node);
+  state.notice = `force did nothing: ${JSON.stringify(node)} is not the name of a node of cluster ${cluster}.`;
+  return NO_REACTION;
 }
 
 function override(state: OperationState, node: string | undefined, all: boolean): Reaction {
@@ -104,11 +112,7 @@ function skipCheck(state: OperationState, check: CheckName): Reaction {
 }
 
 /** Accepting the loss forces nothing else: the node's pods are still evicted within their disruption budgets. */
-function acceptDataLoss(state: OperationState, cluster: string, node: string): Reaction {
-  if (poolOf(cluster, node) === undefined) {
-    state.notice = `force did nothing: ${JSON.stringify(node)} is not the name of a node of cluster ${cluster}.`;
-    return NO_REACTION;
-  }
+function acceptDataLoss(state: OperationState, node: string): Reaction {
   if (!state.lossAccepted.includes(node)) state.lossAccepted.push(node);
   state.notice = `The data on the disk of node ${node} will be lost if this run removes that node.`;
   const { block } = state.nodes[node] ?? {};

@@ -26,6 +26,8 @@ export interface LeaseTerms {
   /** The cluster has its own list of nodes, which shows a new node even if the provider's list does not yet. */
   knowsNodes: boolean;
   hasWindows: boolean;
+  /** The spec names the nodes, so no name can be judged by its form. */
+  hasInventory?: boolean;
   /** The scale-out that holds the lease, if this operation was handed over while its lease was on loan. */
   lentTo?: Holder;
   /** How long after a worker dies its calls may still take effect, or be missing from the provider's lists. */

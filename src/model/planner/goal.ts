@@ -1,9 +1,11 @@
 import memoize from 'lodash/memoize';
+import { droppedHosts } from '../cluster/claims';
 import { lookingAhead, ownScaling, poolRecord, rolloutPolicyOf } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
 import { withImageVersion } from '../cluster/template';
 import type { Template } from '../cluster/template';
 import { poolsOf } from '../spec/cluster-spec';
+import { nameOfHost } from '../spec/inventory';
 import { imageOf } from '../spec/provider-section';
 import { isInPlace, nodesIn } from '../spec/rollout-policy';
 import { namesNodes } from './intent';
@@ -25,22 +27,31 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
     }),
   });
 
-  const pools = poolsOf(record.spec).map(({ name, role, count }) => {
+  const dropped = droppedHosts(record, record.spec);
+
+  const pools = poolsOf(record.spec).map(({ name, role, count, hosts }) => {
     const asked = counts.get(name);
     const policy = rolloutPolicyOf(record, name);
     const { zones, template } = poolRecord(templates, name);
     const largest = Math.max(count, asked?.from ?? 0);
+    const surge = nodesIn(policy.maxSurge, count);
+    // An inventory has a host to spare only for each one that it has dropped.
+    const maxSurge = hosts ? Math.min(surge, dropped.filter(({ pool }) => pool === name).length) : surge;
     return {
       cluster: record.spec.name,
       name,
       role,
       count,
       zones,
+      inventory: hosts?.map((host) => ({ name: nameOfHost(record.spec.name, host), zone: host.zone })),
       templateId: idOf(template),
       version: template.kubernetes?.version,
       ...(isInPlace(policy) && template.kubernetes && { inPlace: inPlaceGoal(name, template) }),
-      maxSurge: nodesIn(policy.maxSurge, count),
-      maxUnavailable: nodesIn(policy.maxUnavailable, count),
+      maxSurge,
+      maxUnavailable: Math.max(
+        nodesIn(policy.maxUnavailable, count),
+        Number(hosts !== undefined && maxSurge === 0),
+      ),
       maxRemovals: Math.max(1, nodesIn(policy.maxSurge, largest) + nodesIn(policy.maxUnavailable, largest)),
       canary: namesNodes(intent) ? 0 : policy.canary,
       quorum: role === 'master' && record.profile.quorum,

@@ -221,7 +221,7 @@ function withUnseenCreates(goal: PoolGoal, observed: NodeState[], work: Work): N
     nodes.set(name, {
       ...NOT_JOINED,
       ...seen,
-      ...ageOf(name),
+      ...(goal.inventory ? { epoch: goal.epoch ?? 0, serial: 0 } : ageOf(name)),
       name,
       pool,
       zone,

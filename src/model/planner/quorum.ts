@@ -2,9 +2,10 @@ import partition from 'lodash/partition';
 import { hasEvenVoters } from '../cluster/etcd';
 import type { NodeState } from '../cluster/node';
 import { closed } from '../common/obstacle';
+import type { Obstacle } from '../common/obstacle';
 import { sparesOf } from './goal';
 import type { PoolView } from './pool-view';
-import { inPlaceStep, newNodes, pendingStep, removal } from './steps';
+import { freeHosts, inPlaceStep, newNodes, pendingStep, removal } from './steps';
 import type { InPlaceAction, Plan, Step } from './types';
 
 /**
@@ -33,6 +34,13 @@ export function nextInLine(view: PoolView, steps: Step[]): Step[] {
   return goal.quorum && hasRoom && !isAnyJoining && unusable.length === 0 && keep.length < goal.count
     ? newNodes(view, 1)
     : [];
+}
+
+export function noSpareHost(cluster: string): Obstacle {
+  return closed(
+    `The only master of cluster ${cluster} cannot be replaced on its own host, which has etcd's only copy.`,
+    'Update it in place, or list another host in its stead and apply that.',
+  );
 }
 
 function nextMove(view: PoolView): Plan {
@@ -83,6 +91,8 @@ function nextMove(view: PoolView): Plan {
   if (surplus.length === 0)
     return { steps: [...allowed.inPlace].map(([node, action]) => inPlaceStep(view, node, action)) };
   const spareFirst = sparesOf(goal) > 0 && surplus.every(({ retirement }) => !retirement || goal.count === 1);
+  if (live.length === 1 && goal.inventory && freeHosts(view).length === 0)
+    return { steps: [], obstacle: noSpareHost(goal.cluster) };
   return live.length === goal.count && spareFirst
     ? { steps: newNodes(view, 1) }
     : remove(surplus.toSorted((a, b) => Number(a.joinStage === 'valid') - Number(b.joinStage === 'valid')));

@@ -2,7 +2,7 @@ import type { NodeRef, NodeState } from '../cluster/node';
 import { zoneCounts } from './pool-view';
 import type { PoolView } from './pool-view';
 import { isMisplaced } from './staleness';
-import type { Action, InPlaceAction, Step } from './types';
+import type { Action, InPlaceAction, PoolGoal, Step } from './types';
 
 export function stepFor(action: Action, { name, pool, zone, replaces }: NodeState): Step {
   return { action, node: name, pool, zone, replaces };
@@ -15,6 +15,7 @@ export function newNodes(view: PoolView, howMany: number): Step[] {
   const due = surplus.filter((node) => !view.replacementOf(node));
   const unclaimed = Math.max(0, goal.count - keep.length - vacancies.length - due.length);
   const places: (NodeRef | undefined)[] = [...vacancies, ...Array<undefined>(unclaimed), ...due];
+  if (goal.inventory) return onFreeHosts(view, places).slice(0, howMany);
   const taken = zoneCounts([...keep, ...vacancies, ...due].filter((node) => !isMisplaced(node, goal)));
   return Array.from({ length: howMany }, (_, index) => {
     const place = places[index];
@@ -25,6 +26,28 @@ export function newNodes(view: PoolView, howMany: number): Step[] {
     taken.set(zone, (taken.get(zone) ?? 0) + 1);
     return { action: 'create', pool: goal.name, zone, replaces };
   });
+}
+
+export function freeHosts({
+  goal,
+  nodes,
+}: Pick<PoolView, 'goal' | 'nodes'>): NonNullable<PoolGoal['inventory']> {
+  const taken = new Set(nodes.map(({ name }) => name));
+  return (goal.inventory ?? []).filter(({ name }) => !taken.has(name));
+}
+
+/** A host that has been reset takes its own place again, and so replaces no other node. */
+function onFreeHosts(view: PoolView, places: (NodeRef | undefined)[]): Step[] {
+  const listed = new Set(view.goal.inventory?.map(({ name }) => name));
+  const vacated = new Set(view.vacancies.map(({ name }) => name));
+  const ofDropped = places.filter((place) => !place || !listed.has(place.name));
+  return freeHosts(view).map(({ name, zone }) => ({
+    action: 'create',
+    node: name,
+    pool: view.goal.name,
+    zone,
+    replaces: vacated.has(name) ? undefined : ofDropped.shift()?.name,
+  }));
 }
 
 export function removal(view: PoolView, node: NodeState, cause = view.causes.get(node.name)): Step {

@@ -44,6 +44,7 @@ function disruptionsAmong(
   nodes: NodeState[],
 ): Record<'disrupts' | 'beginsReplacement', (step: Step) => boolean> {
   const inService = new Set(nodes.filter(isInService).map(({ name }) => name));
+  const existing = new Set(nodes.map(({ name }) => name));
   const members = new Set(nodes.filter(({ member }) => member).map(({ name }) => name));
   return {
     disrupts({ action, urgent, node = '', pool, replaces = '' }) {
@@ -54,8 +55,8 @@ function disruptionsAmong(
       // removal follows at once.
       return joins && roleOf(pool) === 'master' && !members.has(node) && inService.has(replaces);
     },
-    beginsReplacement: ({ urgent, node, replaces = '' }) =>
-      !urgent && node === undefined && inService.has(replaces),
+    beginsReplacement: ({ urgent, node = '', replaces = '' }) =>
+      !urgent && !existing.has(node) && inService.has(replaces),
   };
 }
 

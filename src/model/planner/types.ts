@@ -1,3 +1,4 @@
+import type { NodeRef } from '../cluster/node';
 import type { RemovalCause } from '../cluster/removal';
 import type { MachineTemplate } from '../cluster/template';
 import type { ClosedWindow } from '../cluster/windows';
@@ -33,7 +34,7 @@ export interface PatchOptions {
 export interface Step {
   action: Action;
   pool: string;
-  /** Absent for a new node, which the workflow names. */
+  /** Absent for a new node that the workflow is to name. */
   node?: string;
   zone?: string;
   replaces?: string;
@@ -63,6 +64,8 @@ export interface PoolGoal {
   role: Role;
   count: number;
   zones: string[];
+  /** Set if new nodes can be only on these hosts, whose names they take. */
+  inventory?: Pick<NodeRef, 'name' | 'zone'>[];
   templateId: string;
   version?: string;
   /** Set if the pool's strategy is `inPlace`. */

@@ -112,7 +112,11 @@ export async function forecast(
         if (step.action === 'patch') visited.push(step.node);
         if (step.vacates) vacancies = [...vacancies, { name: step.node, pool: step.pool, zone: step.zone }];
         if (step.action === 'delete') nodes.delete(step.node);
-        else nodes.set(step.node, afterStep(goal, step, nodes.get(step.node), templateOf(step.pool)));
+        else
+          nodes.set(
+            step.node,
+            afterStep(goal, step, nodes.get(step.node), templateOf(step.pool), record.epoch + 1),
+          );
         vacancies = vacancies.filter(({ name }) => step.action === 'delete' || name !== step.replaces);
       }
       // A node is listed when its VM is made, which can be before its turn.
@@ -150,12 +154,22 @@ function afterStep(
   { action, node: name, pool, zone, replaces }: NodeStepPlan,
   before: NodeState | undefined,
   template: Template,
+  epoch: number,
 ): NodeState {
   const goal = pools.find((each) => each.name === pool);
   const { templateId, version } = goal ?? {};
   const { size, image, spot } = template;
   const machine = { size, image, spot, builtOptions: builtOptionsOf(template) };
-  const made = { ...ageOf(name), name, pool, zone, replaces, templateId, version, ...machine };
+  const made = {
+    ...(goal?.inventory ? { epoch, serial: 0 } : ageOf(name)),
+    name,
+    pool,
+    zone,
+    replaces,
+    templateId,
+    version,
+    ...machine,
+  };
   if (action === 'provision') return { ...made, ...NOT_JOINED, vm: 'running' };
   const isUpdated = action === 'update' && before && goal;
   return {

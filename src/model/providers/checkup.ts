@@ -1,4 +1,6 @@
 import type { CheckResult } from '../common/checks';
+import { hasInventory } from '../spec/inventory';
+import type { WrittenSpec } from '../spec/schema';
 
 export const CHECKUPS = [
   'temporal',
@@ -14,9 +16,9 @@ export const CHECKUPS = [
 /** One finding of `slipway doctor`. `skipped` means that an earlier failure kept the check from running. */
 export type Checkup = Omit<CheckResult, 'name'> & { name: (typeof CHECKUPS)[number] };
 
-/** Returns every check in order, including those that were not run. */
-export function completed(found: Checkup[]): Checkup[] {
-  return CHECKUPS.map(
+/** Returns every check that applies to the spec in order, including those that were not run. */
+export function completed(found: Checkup[], spec?: WrittenSpec): Checkup[] {
+  return CHECKUPS.filter((name) => !(spec && hasInventory(spec) && name.startsWith('azure-'))).map(
     (name) =>
       found.find((each) => each.name === name) ?? {
         name,

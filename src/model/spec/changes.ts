@@ -1,5 +1,8 @@
 import stableJson from 'fast-json-stable-stringify';
+import keyBy from 'lodash/keyBy';
 import type { ClusterSpec } from './cluster-spec';
+import { nameOfHost } from './inventory';
+import type { ListedHost } from './inventory-schema';
 import { encryptionFileOf } from './kubeadm-flags';
 import { peerName } from './network';
 import type { PeeringSpec } from './network-schema';
@@ -60,7 +63,8 @@ function isObject(value: unknown): value is Record<string, unknown> {
 
 function differences(from: unknown, to: unknown, path: string[]): SpecChange[] {
   if (stableJson(from) === stableJson(to)) return [];
-  const isWhole = ['pools', 'addons'].includes(path[0] ?? '') && path.length === 2 && !(from && to);
+  const isEntry = /^((pools|addons)|(masters|pools\.[^.]+)\.hosts)\.[^.]+$/.test(path.join('.'));
+  const isWhole = isEntry && !(from && to);
   if (isWhole || ![from, to].every((side) => side === undefined || isObject(side)))
     return [{ field: path.join('.'), from: from ?? null, to: to ?? null }];
   const before = new Map(Object.entries(from ?? {}));
@@ -77,17 +81,22 @@ function differences(from: unknown, to: unknown, path: string[]): SpecChange[] {
  */
 function comparable(
   { subscriptionId }: ProviderRecord,
-  { azure, pools, addons, ...spec }: ClusterSpec,
+  { azure, masters, pools, addons, ...spec }: ClusterSpec,
 ): object {
+  const withHostsByName = (section: { hosts?: ListedHost[] }): object => ({
+    ...section,
+    hosts: section.hosts && keyBy(section.hosts, (host) => nameOfHost(spec.name, host)),
+  });
   return {
     ...spec,
     network: { ...spec.network, allowedCidrs: spec.network.allowedCidrs.toSorted() },
-    azure: {
+    azure: azure && {
       ...azure,
-      subscriptionId: (azure.subscriptionId ?? subscriptionId).toLowerCase(),
+      subscriptionId: (azure.subscriptionId ?? subscriptionId)?.toLowerCase(),
       resourceGroup: azure.resourceGroup.toLowerCase(),
     },
-    pools: Object.fromEntries(pools.map(({ name, ...pool }) => [name, pool])),
+    masters: withHostsByName(masters),
+    pools: Object.fromEntries(pools.map(({ name, ...pool }) => [name, withHostsByName(pool)])),
     addons: Object.fromEntries(addons.map(({ name, ...addon }) => [name, addon])),
   };
 }

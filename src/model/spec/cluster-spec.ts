@@ -1,24 +1,28 @@
 import { SlipwayError } from '../common/errors';
 import { GATEWAY_POOL, MASTER_POOL, roleOf } from '../common/names';
 import type { Role } from '../common/names';
+import { ANY_HOST } from './inventory';
 import { poolRollout } from './rollout-policy';
 import type { Image, WrittenPool, WrittenSpec } from './schema';
 
-export type Sized<T> = T & { size: string; diskGb: number; count: number };
+/** On Azure, it also has `size` and `diskGb`. */
+export type Counted<T> = T & { count: number };
+
+export type AzureSection = NonNullable<WrittenSpec['azure']> & { resourceGroup: string; image: Image };
 
 export type KubernetesSpec = NonNullable<WrittenSpec['kubernetes']>;
-export type PoolSpec = Sized<WrittenPool>;
+export type PoolSpec = Counted<WrittenPool>;
 
 /** A spec with every default filled in. It is valid input too. */
 export interface ClusterSpec extends Omit<WrittenSpec, 'complexity' | 'masters' | 'pools'> {
-  azure: WrittenSpec['azure'] & { resourceGroup: string; image: Image };
-  gateways: Sized<WrittenSpec['gateways']>;
-  masters: Sized<WrittenSpec['masters']>;
+  azure?: AzureSection;
+  gateways: Counted<WrittenSpec['gateways']>;
+  masters: Counted<WrittenSpec['masters']>;
   pools: PoolSpec[];
 }
 
 /** One shape for gateways, masters and pools of agents. */
-export type Pool = PoolSpec & { role: Role };
+export type Pool = PoolSpec & { role: Role; size: string; diskGb: number };
 
 export function poolsOf({ gateways, masters, pools }: ClusterSpec): Pool[] {
   const plain = { labels: {}, taints: [] };
@@ -27,7 +31,7 @@ export function poolsOf({ gateways, masters, pools }: ClusterSpec): Pool[] {
     { name: GATEWAY_POOL, ...gateways, ...plain, rollout: poolRollout.parse({}) },
     { name: MASTER_POOL, ...masters, ...plain, rollout: { ...masters.rollout, maxUnavailable } },
     ...pools,
-  ].map((pool) => ({ ...pool, role: roleOf(pool.name) }));
+  ].map((pool) => ({ size: ANY_HOST.size, diskGb: ANY_HOST.diskGb, ...pool, role: roleOf(pool.name) }));
 }
 
 export function poolNamed(spec: ClusterSpec, name: string): Pool {
@@ -41,7 +45,7 @@ export function withEachPool(
   spec: ClusterSpec,
   change: (
     pool: Pool,
-  ) => Partial<Pick<Pool, 'count' | 'size' | 'diskGb' | 'spot' | 'version' | 'hostConfiguration'>>,
+  ) => Partial<Pick<Pool, 'count' | 'hosts' | 'size' | 'diskGb' | 'spot' | 'version' | 'hostConfiguration'>>,
 ): ClusterSpec {
   const changes = new Map(poolsOf(spec).map((pool) => [pool.name, change(pool)]));
   const changed = <T extends object>(name: string, section: T): T =>

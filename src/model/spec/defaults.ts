@@ -1,10 +1,13 @@
+import omit from 'lodash/omit';
 import pick from 'lodash/pick';
 import { z } from 'zod';
 import { parse } from '../common/parse';
-import type { ClusterSpec, PoolSpec, Sized } from './cluster-spec';
+import type { ClusterSpec, Counted, PoolSpec } from './cluster-spec';
 import { BUILT_IN_PROFILES } from './flavor-profile';
 import type { FlavorProfile } from './flavor-profile';
+import { providerProblems } from './inventory-rules';
 import { withNetworkDefaults } from './network-rules';
+import { hostsSection } from './inventory-schema';
 import { policyFor } from './network';
 import { passedOnProblems } from './passed-on-rules';
 import { specProblems, writtenProblems } from './rules';
@@ -17,7 +20,7 @@ export type { ClusterSpecInput, Image, Spot, Taint, WrittenSpec } from './schema
 function sized<T extends { size?: string; diskGb?: number; count?: number }>(
   written: T,
   defaults: { size: string; count: number },
-): Sized<T> {
+): Counted<T> {
   const size = written.size ?? defaults.size;
   const { disk: { min = 0, max = Infinity } = {}, count } = sizingOf(size);
   return {
@@ -32,34 +35,63 @@ export function newPool(written: z.input<typeof pool>, { sizes }: FlavorProfile)
   return sized(parse(pool, written, `Pool ${written.name}`), { size: sizes.agent, count: 0 });
 }
 
+type ProviderParts = Pick<ClusterSpec, 'azure' | 'hosts' | 'network' | 'gateways' | 'masters' | 'pools'>;
+
 /** If a spec omits sizes or the image, an existing cluster keeps its own, even if the defaults differ. */
-function withDefaults(
+function cloudDefaults(
   { complexity = 'small', ...spec }: WrittenSpec,
+  azure: NonNullable<WrittenSpec['azure']>,
   profile: FlavorProfile,
   current?: ClusterSpec,
-): ClusterSpec {
+): ProviderParts {
   const { sizes, image } = profile;
   const { masters, agents } = profile.counts[complexity];
   const pools = spec.pools ?? [pool.parse({ name: 'default', count: agents })];
   const sizeOf = ({ name }: WrittenPool): string =>
     current?.pools.find((each) => each.name === name)?.size ?? sizes.agent;
-  // A cluster of an earlier release has no `policy`, and gets the default only with its next upgrade.
-  const awaitsUpgrade = current && !current.network.policy && !spec.network.policy;
   return {
-    ...spec,
     azure: {
-      ...spec.azure,
-      resourceGroup: spec.azure.resourceGroup ?? spec.name,
-      image: spec.azure.image ?? current?.azure.image ?? { ...image, version: 'latest' },
+      ...azure,
+      resourceGroup: azure.resourceGroup ?? spec.name,
+      image: azure.image ?? current?.azure?.image ?? { ...image, version: 'latest' },
     },
     network: {
       ...pick(current?.network, 'ipForwarding'),
       ...withNetworkDefaults(spec.network),
-      ...(spec.kubernetes && !awaitsUpgrade && { policy: policyFor(spec.network) }),
+      podNetwork: spec.network.podNetwork ?? 'routes',
     },
     gateways: sized(spec.gateways, { size: current?.gateways.size ?? sizes.gateway, count: 1 }),
     masters: sized(spec.masters, { size: current?.masters.size ?? sizes.master, count: masters }),
     pools: pools.map((each) => sized(each, { size: sizeOf(each), count: 0 })),
+  };
+}
+
+function inventoryDefaults({ kubernetes, hosts, network, masters, pools = [] }: WrittenSpec): ProviderParts {
+  const counted = <T extends WrittenSpec['masters'] | WrittenPool>(section: T): Counted<T> => ({
+    ...section,
+    count: section.hosts?.length ?? 0,
+    ...(kubernetes && { rollout: { strategy: 'inPlace', ...section.rollout } }),
+  });
+  return {
+    hosts: hosts ?? hostsSection.parse({}),
+    network: { ...(kubernetes && { podNetwork: 'vxlan' }), ...network },
+    gateways: { count: 0 },
+    masters: counted(masters),
+    pools: pools.map(counted),
+  };
+}
+
+function withDefaults(spec: WrittenSpec, profile: FlavorProfile, current?: ClusterSpec): ClusterSpec {
+  const parts = spec.azure ? cloudDefaults(spec, spec.azure, profile, current) : inventoryDefaults(spec);
+  // A cluster of an earlier release has no `policy`, and gets the default only with its next upgrade.
+  const awaitsUpgrade = current && !current.network.policy && !spec.network.policy;
+  return {
+    ...(omit(spec, 'complexity') as ClusterSpec),
+    ...parts,
+    network: {
+      ...parts.network,
+      ...(spec.kubernetes && !awaitsUpgrade && { policy: policyFor(spec.network) }),
+    },
   };
 }
 
@@ -70,8 +102,11 @@ function completed(
   current?: ClusterSpec,
 ): ClusterSpec {
   const spec = withDefaults(input, profile, current);
-  for (const problem of [...writtenProblems(input, profile), ...specProblems(spec, profile)])
-    context.issues.push({ code: 'custom', input, ...problem });
+  // The other rules assume a spec that is for one provider.
+  const mixed = providerProblems(input);
+  const problems =
+    mixed.length > 0 ? mixed : [...writtenProblems(input, profile), ...specProblems(spec, profile)];
+  for (const problem of problems) context.issues.push({ code: 'custom', input, ...problem });
   return spec;
 }
 

@@ -22,6 +22,7 @@ import {
 import type { SubnetPlan } from './network';
 import { DEFAULT_CIDR } from './network-schema';
 import type { NetworkSpec } from './network-schema';
+import { tagsOf } from './provider-section';
 import { nodesIn } from './rollout-policy';
 
 /**
@@ -81,7 +82,7 @@ export function networkProblems(spec: ClusterSpec): Problem[] {
       'resourceGroup',
     ),
     ...unless(
-      !zone || zone.resourceGroup || Object.keys(spec.azure.tags).length <= MAX_ZONE_TAGS,
+      !zone || zone.resourceGroup || Object.keys(tagsOf(spec)).length <= MAX_ZONE_TAGS,
       `must be at most ${MAX_ZONE_TAGS} with a private DNS zone that Slipway makes, as Azure allows only 15 tags on it`,
       'azure',
       'tags',

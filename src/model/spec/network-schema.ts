@@ -95,7 +95,8 @@ export const network = z.strictObject({
   allowedCidrs: z
     .array(cidr)
     .max(1000)
-    .describe("Who may reach the gateways' SSH and a public API. It must include the workers"),
+    .default([])
+    .describe("Who may reach the gateways' SSH and a public API. On Azure, it must include the workers"),
   apiServer: choice('private', 'public')
     .default('private')
     .describe('`public` adds a public balancer for people'),
@@ -114,8 +115,10 @@ export const network = z.strictObject({
   podCidr: cidrBetween(8, 22).default(DEFAULT_POD_CIDR).describe('Each node takes a /24 of it'),
   serviceCidr: cidrBetween(12, 24).default(DEFAULT_SERVICE_CIDR).describe("For Services' addresses"),
   podNetwork: choice('routes', 'vxlan', 'addon')
-    .default('routes')
-    .describe("An Azure route for each node, a tunnel by the kernel's VXLAN, or an add-on of yours"),
+    .optional()
+    .describe(
+      "An Azure route for each node, a tunnel by the kernel's VXLAN, or an add-on of yours. Default: `routes` on Azure, and `vxlan` on your own hosts",
+    ),
   policy: choice('built-in', 'addon', 'none')
     .optional()
     .describe(
@@ -179,7 +182,9 @@ export const network = z.strictObject({
   controlPlaneEndpoint: z
     .strictObject({ host: dnsName, port: numeric(port).default(API_PORT) })
     .optional()
-    .describe('`{ host, port? }` by which people reach the API. You make it lead there'),
+    .describe(
+      '`{ host, port? }` by which people reach the API, and on your own hosts the nodes too. You make it lead there',
+    ),
   bastion: switchable(bastion).describe(
     '`true`, or `{ sku, cidr }`: an Azure Bastion for people. The `sku` `Standard` allows tunnels. In `vnet`, the subnet `AzureBastionSubnet` must exist',
   ),

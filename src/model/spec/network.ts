@@ -5,6 +5,7 @@ import type { ClusterSpec } from './cluster-spec';
 import { flagsOf } from './kubeadm-flags';
 import { FIRST_PRIORITY } from './network-schema';
 import type { NetworkSpec, SubnetSpec } from './network-schema';
+import { azureOf } from './provider-section';
 
 /**
  * Azure reserves the first four addresses of a subnet, and the last.
@@ -146,7 +147,7 @@ export function peerName(
   record: { spec: ClusterSpec },
   peering: { name: string; resourceGroup?: string },
 ): string {
-  const { resourceGroup = record.spec.azure.resourceGroup } = peering;
+  const { resourceGroup = azureOf(record.spec).resourceGroup } = peering;
   const part = (name: string): string => name.slice(-NAME_PART).replace(/\W/g, '_').toLowerCase();
   return `to-${part(resourceGroup)}-${part(peering.name)}`;
 }

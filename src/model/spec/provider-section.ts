@@ -3,13 +3,20 @@ import omit from 'lodash/omit';
 import pick from 'lodash/pick';
 import { SlipwayError } from '../common/errors';
 import { isSame } from '../common/names';
-import type { ClusterSpec, Pool } from './cluster-spec';
+import type { AzureSection, ClusterSpec, Pool } from './cluster-spec';
+import { ANY_HOST } from './inventory';
 import { writtenSpec } from './schema';
 import type { Image, WrittenSpec } from './schema';
 
+/** For the code of the Azure provider, which is given no other kind of spec. */
+export function azureOf({ name, azure }: ClusterSpec): AzureSection {
+  if (azure) return azure;
+  throw new SlipwayError('InvalidInput', `Cluster ${name} is on hosts of your own, and not on Azure.`);
+}
+
 /** The zones that a spec restricts a pool to, if it does. */
 export function allowedZones({ azure }: ClusterSpec, { zones }: Pick<Pool, 'zones'>): string[] | undefined {
-  return zones ?? azure.zones;
+  return zones ?? azure?.zones;
 }
 
 /** Compares two images, ignoring their versions. */
@@ -29,16 +36,14 @@ export function newestImage(offered: string[]): string | undefined {
  * The spec's image at an exact version. Throws if no version of it is offered. The check `vm-image` tests whether
  * this particular version is.
  */
-export function exactImage(
-  { name, azure: { image, location } }: ClusterSpec,
-  offered: string[],
-  wanted = image.version,
-): Image {
+export function exactImage(spec: ClusterSpec, offered: string[], wanted = imageOf(spec).version): Image {
+  if (!spec.azure) return ANY_HOST.image;
+  const { image, location } = spec.azure;
   const version = wanted === 'latest' ? newestImage(offered) : wanted;
   if (version !== undefined && offered.length > 0) return { ...image, version };
   throw new SlipwayError(
     'InvalidInput',
-    `The image of cluster ${name}, ${nameOfImage(image)}, is not offered in ${location}. Check azure.image and azure.location.`,
+    `The image of cluster ${spec.name}, ${nameOfImage(image)}, is not offered in ${location}. Check azure.image and azure.location.`,
   );
 }
 
@@ -53,23 +58,23 @@ export function compareDotted(a: string, b: string): number {
 }
 
 export function regionOf({ azure }: ClusterSpec): string {
-  return azure.location;
+  return azure?.location ?? 'own hosts';
 }
 
 export function imageOf({ azure }: ClusterSpec): Image {
-  return azure.image;
+  return azure?.image ?? ANY_HOST.image;
 }
 
 export function withImage(spec: ClusterSpec, image: Image): ClusterSpec {
-  return { ...spec, azure: { ...spec.azure, image } };
+  return spec.azure ? { ...spec, azure: { ...spec.azure, image } } : spec;
 }
 
 export function tagsOf({ azure }: ClusterSpec): Record<string, string> {
-  return azure.tags;
+  return azure?.tags ?? {};
 }
 
 export function withTags(spec: ClusterSpec, tags: Record<string, string>): ClusterSpec {
-  return { ...spec, azure: { ...spec.azure, tags } };
+  return { ...spec, azure: { ...azureOf(spec), tags } };
 }
 
 /** The default of `secureBoot` depends on the size. */
@@ -81,11 +86,13 @@ const OPTION_DEFAULTS = {
 };
 const OPTIONS = Object.keys(OPTION_DEFAULTS) as (keyof typeof OPTION_DEFAULTS)[];
 
-export type MachineOptions = Pick<ClusterSpec['azure'], (typeof OPTIONS)[number]>;
+export type MachineOptions = Pick<AzureSection, (typeof OPTIONS)[number]>;
 
 /** Leaves out the options that are at their defaults, so that writing one down replaces no node. */
 export function machineOptionsOf({ azure }: ClusterSpec): MachineOptions | undefined {
-  const given = OPTIONS.filter((name) => azure[name] !== undefined && azure[name] !== OPTION_DEFAULTS[name]);
+  const given = OPTIONS.filter(
+    (name) => azure?.[name] !== undefined && azure[name] !== OPTION_DEFAULTS[name],
+  );
   return given.length > 0 ? pick(azure, given) : undefined;
 }
 
@@ -95,6 +102,7 @@ export function withMachinesAsBuilt(
   options: MachineOptions | undefined,
   lacksIdentity: boolean,
 ): ClusterSpec {
+  if (!spec.azure) return spec;
   const isAsSpecified = isEqual(options, machineOptionsOf(spec));
   const azure = isAsSpecified ? spec.azure : { ...omit(spec.azure, OPTIONS), ...options };
   return lacksIdentity
@@ -103,12 +111,17 @@ export function withMachinesAsBuilt(
 }
 
 export function hasIdentity({ azure }: ClusterSpec): boolean {
-  return azure.identity !== undefined;
+  return azure?.identity !== undefined;
 }
 
 /** What a record adds to its spec's `azure` section, taken from the worker that created the record. */
 export interface ProviderRecord {
-  subscriptionId: string;
+  subscriptionId?: string;
+}
+
+export function subscriptionOf({ subscriptionId }: ProviderRecord): string {
+  if (subscriptionId !== undefined) return subscriptionId;
+  throw new SlipwayError('Failed', 'This cluster is not on Azure, and so has no subscription.');
 }
 
 export const CLOUD_ADDONS = {
@@ -118,7 +131,7 @@ export const CLOUD_ADDONS = {
 } as const;
 
 export function hasCloudProvider({ kubernetes, azure }: Pick<WrittenSpec, 'kubernetes' | 'azure'>): boolean {
-  return kubernetes !== undefined && azure.identity !== undefined;
+  return kubernetes !== undefined && azure?.identity !== undefined;
 }
 
 /** A spec with all defaults, for questions about a region or a worker that name no cluster. */

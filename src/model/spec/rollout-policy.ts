@@ -54,10 +54,9 @@ const about = (field: keyof typeof DEFAULTS, description: string): z.GlobalMeta 
 
 /** The fields that the rollout policies of masters and agents share. */
 const common = z.strictObject({
-  strategy: choice('replace', 'inPlace').meta({
-    description: 'Whether an outdated node is replaced by a new one, or drained and updated where it is',
-    default: 'replace',
-  }),
+  strategy: choice('replace', 'inPlace').describe(
+    'Whether an outdated node is replaced by a new one, or drained and updated where it is. Default: `replace` on Azure, and `inPlace` for Kubernetes on your own hosts',
+  ),
   drainTimeout: duration.meta(about('drainTimeout', 'After this, a drain blocks')),
   volumeTimeout: duration.meta(
     about('volumeTimeout', "How long to wait for a drained node's volumes to detach"),

@@ -6,8 +6,9 @@ import type { ClusterSpec } from './cluster-spec';
 import { SECTIONS } from './flavor-profile';
 import type { FlavorProfile } from './flavor-profile';
 import { hostProblems } from './host-rules';
+import { hasInventory } from './inventory';
 import { isPolicyAddon } from './network';
-import { capacityProblems, networkProblems } from './network-rules';
+import { capacityProblems, networkProblems, overlapProblems } from './network-rules';
 import { CLOUD_ADDONS } from './provider-section';
 import { isInPlace } from './rollout-policy';
 import { MAX_NODES } from './schema';
@@ -44,7 +45,7 @@ export function writtenProblems(spec: WrittenSpec, { sections }: FlavorProfile):
     ...pools.flatMap((pool, index) => [
       ...sizingProblems(pool, 'pools', index),
       ...unless(
-        pool.count !== undefined || (pool.size && sizingOf(pool.size).count),
+        pool.count !== undefined || pool.hosts || (pool.size && sizingOf(pool.size).count),
         'is required',
         'pools',
         index,
@@ -71,7 +72,7 @@ function sizingProblems(
 export function specProblems(spec: ClusterSpec, profile: FlavorProfile): Problem[] {
   return [
     ...poolProblems(spec),
-    ...networkProblems(spec),
+    ...(hasInventory(spec) ? overlapProblems(spec) : networkProblems(spec)),
     ...hostProblems(spec),
     ...countProblems(spec, profile),
     ...(profile.sections.includes('kubernetes') ? kubernetesProblems(spec) : plainHostProblems(spec)),
@@ -90,13 +91,14 @@ function poolProblems({ pools }: ClusterSpec): Problem[] {
 }
 
 export function countProblems(spec: ClusterSpec, { quorum }: FlavorProfile): Problem[] {
-  const { count } = spec.masters;
+  const { count, hosts } = spec.masters;
+  const [must, field] = hosts ? ['must list', 'hosts'] : ['must be', 'count'];
   const nodes = spec.pools.reduce((sum, pool) => sum + pool.count, count);
   return [
     ...unless(nodes <= MAX_NODES, `make ${nodes} nodes, which is over the limit of ${MAX_NODES}`, 'pools'),
     ...(quorum
-      ? unless([1, 3, 5].includes(count), 'must be 1, 3 or 5', 'masters', 'count')
-      : unless(count >= 1 && count <= MAX_MASTERS, `must be from 1 to ${MAX_MASTERS}`, 'masters', 'count')),
+      ? unless([1, 3, 5].includes(count), `${must} 1, 3 or 5`, 'masters', field)
+      : unless(count >= 1 && count <= MAX_MASTERS, `${must} from 1 to ${MAX_MASTERS}`, 'masters', field)),
     ...capacityProblems(spec),
   ];
 }
@@ -140,7 +142,7 @@ function plainHostProblems({
   const message = `needs Kubernetes, which flavor ${flavor} does not have`;
   return [
     ...unless(network.apiServer === 'private', message, 'network', 'apiServer'),
-    ...unless(network.podNetwork === 'routes', message, 'network', 'podNetwork'),
+    ...unless((network.podNetwork ?? 'routes') === 'routes', message, 'network', 'podNetwork'),
     ...unless(!network.policy, message, 'network', 'policy'),
     ...unless(!network.privateDnsZone, message, 'network', 'privateDnsZone'),
     ...unless(!network.controlPlaneEndpoint, message, 'network', 'controlPlaneEndpoint'),
@@ -161,7 +163,7 @@ function plainHostProblems({
 }
 
 export function addonProblems({ addons, azure, cloudProvider, network }: ClusterSpec): Problem[] {
-  const reserved: string[] = azure.identity ? Object.values(CLOUD_ADDONS) : [];
+  const reserved: string[] = azure?.identity ? Object.values(CLOUD_ADDONS) : [];
   return [
     ...repeats(
       addons,
@@ -191,6 +193,6 @@ export function addonProblems({ addons, azure, cloudProvider, network }: Cluster
       'network',
       'podNetwork',
     ),
-    ...unless(!cloudProvider || azure.identity, 'needs azure.identity', 'cloudProvider'),
+    ...unless(!cloudProvider || azure?.identity, 'needs azure.identity', 'cloudProvider'),
   ];
 }

@@ -17,6 +17,7 @@ import {
 import { exactVersion, kubernetesVersion } from '../common/versions';
 import { addons, cloudProvider, helm } from './addons-schema';
 import { hostConfiguration, poolHostConfiguration } from './host-schema';
+import { hostList, hostsSection } from './inventory-schema';
 import { azureName, network, subnet } from './network-schema';
 import { masterRollout, poolRollout } from './rollout-policy';
 import { sizingProblem, spelt } from './sizing';
@@ -124,7 +125,8 @@ export const pool = z.strictObject({
   name: poolName
     .refine((name) => roleOf(name) === 'agent', 'is reserved; choose another name')
     .describe('A DNS label of up to 20 characters'),
-  count: nodeCount.optional().describe('Required, unless its sizing has one'),
+  count: nodeCount.optional().describe('Required, unless it has `hosts` or its sizing has one'),
+  hosts: hostList,
   ...machine,
   spot: switchable(spotTerms).describe('`true`, or the terms, for spot VMs'),
   subnet: subnet.optional().describe('In place of `network.subnets.agents`, and in the same form'),
@@ -249,8 +251,9 @@ export const writtenSpec = z.strictObject({
     })
     .optional(),
   settings: z.record(z.string(), z.json()).optional().describe("For a worker's own flavor"),
-  azure,
-  network,
+  azure: azure.optional().describe('For VMs that Slipway makes'),
+  hosts: hostsSection.optional().describe('In place of `azure`: how to log in to machines that exist'),
+  network: network.prefault({}),
   hostConfiguration,
   addons,
   helm,
@@ -280,14 +283,15 @@ export const writtenSpec = z.strictObject({
   gateways: z
     .strictObject({
       count: numeric(z.literal([0, 1, 2], 'must be 0, 1 or 2'))
-        .default(1)
-        .describe('0, 1 or 2. With none, workers must be inside the network'),
+        .optional()
+        .meta({ description: '0, 1 or 2. With none, workers must be inside the network', default: 1 }),
       ...machine,
     })
     .prefault({}),
   masters: z
     .strictObject({
       count: nodeCount.optional().describe('For the flavor `k8s`: 1, 3 or 5'),
+      hosts: hostList,
       ...machine,
       etcdDiskGb: numeric(
         z
@@ -309,7 +313,7 @@ export const writtenSpec = z.strictObject({
     .array(pool)
     .max(MAX_POOLS, `is over the limit of ${MAX_POOLS} pools`)
     .optional()
-    .describe(`Up to ${MAX_POOLS} pools of agents. Default: one, named \`default\``),
+    .describe(`Up to ${MAX_POOLS} pools of agents. Default on Azure: one, named \`default\``),
 });
 
 const PASSED_ON =

@@ -21,6 +21,7 @@ import type { Verdict } from '../common/obstacle';
 import type { Progress } from '../operation/progress';
 import { poolsOf } from '../spec/cluster-spec';
 import type { Pool } from '../spec/cluster-spec';
+import type { Login } from '../spec/inventory';
 import type { NetworkPolicyMode } from '../spec/network';
 import { missingProtections } from './protections';
 import type { MissingProtection } from './protections';
@@ -28,8 +29,8 @@ import { endedSupport } from './support';
 
 export interface NodeStatus {
   name: string;
-  /** The provider's ID for the node's VM. */
-  id: string;
+  /** The provider's ID for the node's VM. A host of your own has none. */
+  id: string | null;
   role: Role;
   pool: string;
   zone: string | null;
@@ -41,6 +42,8 @@ export interface NodeStatus {
   publicAddress: string | null;
   /** The SSH host key that the node must present. */
   hostKey: string | null;
+  /** Only for a host of your own: where, and as whom, SSH logs in. */
+  login?: Login;
 }
 
 export interface ClusterStatus {
@@ -54,7 +57,7 @@ export interface ClusterStatus {
   kubernetesVersion: string | null;
   ready: boolean;
   controlPlaneEndpoint: { host: string; port: number } | null;
-  network: { id: string; cidr: string | null; apiAddress: string | null };
+  network: { id: string | null; cidr: string | null; apiAddress: string | null };
   failureDomains: string[];
   conditions: Condition[];
   /** The certificate that expires first. Null without Kubernetes, or if no host has ever been queried. */
@@ -96,8 +99,8 @@ export function poolsReady(pools: Pool[], nodes: NodeState[]): Verdict {
 
 /** The provider's own names for a cluster's network and machines. */
 export interface ResourceIds {
-  network(): string;
-  machine(node: string): string;
+  network(): string | null;
+  machine(node: string): string | null;
 }
 
 /** An observation that includes every VM's power state. If the provider could not be read, `unreachable` says why. */
@@ -262,6 +265,7 @@ function probedState(
   const reasons = [
     ...(record.stopped ? ['A stop or a start has not finished. Run either again.'] : []),
     ...whyOff(nodes),
+    ...nodes.flatMap(({ login, vm, fault }) => (login && vm === 'running' && fault) || []).slice(0, LISTED),
   ];
   if (unreachable) {
     const masters = nodes.filter(({ pool }) => pool === MASTER_POOL);
@@ -276,10 +280,11 @@ function probedState(
 
 export function whyOff(nodes: NodeState[]): string[] {
   const off = nodes.filter(({ vm }) => vm === 'stopped');
+  const machine = off[0]?.login ? 'host' : 'VM';
   const faults = [...new Set(off.map(({ fault }) => fault))];
   return faults.slice(0, LISTED).map((fault) => {
     const names = someOf(off.filter((node) => node.fault === fault).map(({ name }) => name));
-    return `The VM of ${names} is off${fault ? `: ${fault}` : '.'}`;
+    return `The ${machine} of ${names} is off${fault ? `: ${fault}` : '.'}`;
   });
 }
 
@@ -297,5 +302,6 @@ function nodeStatus(node: NodeState, resourceIds: ResourceIds): NodeStatus {
     address: node.address ?? null,
     publicAddress: node.publicAddress ?? null,
     hostKey: node.hostKey ?? null,
+    ...(node.login && { login: node.login }),
   };
 }

@@ -4,6 +4,7 @@ import { VM_TYPE } from '../compute/vm-schema';
 import type { Faults } from '../faults';
 import { all, find, podsOn, SYSTEM } from '../site/objects';
 import type { Node, Pod } from '../site/objects';
+import { runsKubernetes } from '../site/site';
 import type { Cluster, Host, SiteState } from '../site/state';
 
 export const CLUSTER_TAG = 'slipway-cluster';
@@ -68,29 +69,59 @@ export interface Scope {
   onlyCounted?: boolean;
 }
 
-export function vmKeysOf({ resources }: State): string[] {
-  return Object.keys(resources).filter((key) => resources[key]?.type === VM_TYPE.name);
+export function vmKeysOf({ resources }: State, { hosts }: SiteState): string[] {
+  return [
+    ...Object.keys(resources).filter((key) => resources[key]?.type === VM_TYPE.name),
+    ...Object.keys(hosts).filter((key) => hosts[key]?.own),
+  ];
+}
+
+export function claimedPool(host?: Host): string | undefined {
+  const details = host?.own?.claim?.details;
+  return details && (JSON.parse(atob(details)) as { pool: string }).pool;
+}
+
+/** A host of the user's own counts as a VM from its claim until its reset, or until it is given up for dead. */
+function ownVm(host: Host): Omit<Vm, 'etcdRuns' | 'host'> | undefined {
+  const { claim, isGivenUp } = host.own ?? {};
+  if (!claim || (isGivenUp && !host.running)) return undefined;
+  const { computerName: name } = host;
+  return {
+    name,
+    cluster: claim.cluster,
+    pool: claimedPool(host),
+    isTagged: true,
+    doomed: false,
+    running: runsKubernetes(host),
+  };
+}
+
+function azureVm(azure: State, key: string, host?: Host): ReturnType<typeof ownVm> {
+  const vm = azure.resources[key];
+  if (!vm) return undefined;
+  const name = nameOf(vm);
+  const doomed = vm.provisioningState === 'Deleting' || azure.groups[groupIdOf(key)]?.deletion !== undefined;
+  return {
+    name,
+    cluster: vm.tags?.[CLUSTER_TAG] ?? (host && placeOf(name).cluster),
+    pool: vm.tags?.[POOL_TAG] ?? (host && placeOf(name).pool),
+    isTagged: vm.tags?.[CLUSTER_TAG] !== undefined,
+    doomed,
+    running: !doomed && azure.guests[key]?.power === 'running',
+  };
 }
 
 export function factsOf(azure: State, site: SiteState, faults: Faults, scope: Scope): Facts {
   const vms = scope.vms.flatMap((key): Vm[] => {
-    const vm = azure.resources[key];
-    if (!vm) return [];
-    const name = nameOf(vm);
-    const group = azure.groups[groupIdOf(key)];
-    const doomed = vm.provisioningState === 'Deleting' || group?.deletion !== undefined;
     const host = site.hosts[key];
+    const vm = host?.own ? ownVm(host) : azureVm(azure, key, host);
+    if (!vm) return [];
     return [
       {
-        name,
-        cluster: vm.tags?.[CLUSTER_TAG] ?? (host && placeOf(name).cluster),
-        pool: vm.tags?.[POOL_TAG] ?? (host && placeOf(name).pool),
-        isTagged: vm.tags?.[CLUSTER_TAG] !== undefined,
-        doomed,
-        running: !doomed && azure.guests[key]?.power === 'running',
+        ...vm,
         etcdRuns:
           !host?.isRestarting &&
-          !faults.on('etcd-down', name) &&
+          !faults.on('etcd-down', vm.name) &&
           (host?.setup?.expiresAt ?? Infinity) > Date.now(),
         host: host && !scope.onlyCounted ? copyOf(host) : host,
       },
@@ -129,6 +160,7 @@ export function nodeOf({ nodes }: Facts, name: string): Node | undefined {
 export function hasRemains(facts: Facts, node: string): boolean {
   return (
     nodeOf(facts, node) !== undefined ||
+    facts.vms.some(({ name, host }) => name === node && host?.own) ||
     Object.values(facts.resources).some(({ tags }) => tags?.[NODE_TAG] === node)
   );
 }

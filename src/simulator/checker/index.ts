@@ -5,7 +5,17 @@ import type { Change } from '../changes';
 import type { Faults } from '../faults';
 import type { SiteState } from '../site/state';
 import { disruptionObjections } from './disruption';
-import { factsOf, hasRemains, MASTERS, nameOf, nodeOf, placeOf, POOL_TAG, vmKeysOf } from './facts';
+import {
+  claimedPool,
+  factsOf,
+  hasRemains,
+  MASTERS,
+  nameOf,
+  nodeOf,
+  placeOf,
+  POOL_TAG,
+  vmKeysOf,
+} from './facts';
 import type { Facts, Scope, Vm } from './facts';
 import type { Orders } from './orders';
 import type { Ending, OrderBook } from './orders';
@@ -39,7 +49,7 @@ export class Checker {
   private readonly apiServersSeen = new Map<string, number>();
   /** The VMs that others stopped or deleted during an operation. Each stays here while its Node or resources remain. */
   private lost: Vm[] = [];
-  /** An index of the VMs' keys, which is rebuilt after every PUT of a VM. */
+  /** An index of the VMs' keys, which is rebuilt after every PUT of a VM and every claim of a host. */
   private vms = {
     all: new Array<string>(),
     masters: new Array<string>(),
@@ -136,7 +146,7 @@ export class Checker {
     }
     const before = this.facts(this.scopeOf(cause));
     const result = apply();
-    if (change?.kind === 'PUT virtualMachines') this.findVms();
+    if (change?.kind === 'PUT virtualMachines' || change?.kind === 'claim') this.findVms();
     const after = this.facts(this.scopeOf(cause));
     const whole = (): Facts => this.facts({ vms: this.vms.all, withResources: false, onlyCounted: true });
 
@@ -188,12 +198,14 @@ export class Checker {
   }
 
   private findVms(): void {
-    const all = vmKeysOf(this.azure);
+    const all = vmKeysOf(this.azure, this.site);
     this.vms = {
       all,
       masters: all.filter(
         (key) =>
-          (this.azure.resources[key]?.tags?.[POOL_TAG] ?? placeOf(nameOf({ id: key })).pool) === MASTERS,
+          (this.azure.resources[key]?.tags?.[POOL_TAG] ??
+            claimedPool(this.site.hosts[key]) ??
+            placeOf(nameOf({ id: key })).pool) === MASTERS,
       ),
       byName: groupBy(all, (id) => nameOf({ id })),
     };

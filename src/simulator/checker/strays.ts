@@ -32,16 +32,17 @@ export function straysOf(
   const added = Object.entries(facts.resources)
     .filter(([key]) => isAlone && isTheirs(rootIdOf(key)) && !isTheirs(key))
     .map(([, resource]) => resource);
+  const vms = facts.vms.filter((vm) => vm.cluster === cluster);
   if (tearDown) {
     const groups = Object.values(facts.groups).filter(({ tags }) => tags?.[CLUSTER_TAG] === cluster);
     const roots = owned.filter(([key]) => key === rootIdOf(key)).map(([, resource]) => resource);
-    return [...groups, ...roots, ...added].map((each) => ({
+    const claimed = vms.flatMap(({ host }) => (host?.own ? host : []));
+    return [...groups, ...roots, ...added, ...claimed].map((each) => ({
       name: nameOf(each),
       what: `${each.id} is still there`,
     }));
   }
 
-  const vms = facts.vms.filter((vm) => vm.cluster === cluster);
   const hasVm = (name: string): boolean => vms.some((vm) => vm.name === name);
   const {
     nodes = [],
@@ -113,7 +114,8 @@ export function isCutOff(facts: Facts, cluster: string, faults: Faults): boolean
   const takesWrites = facts.clusters.some(
     ({ id, name, hasAlarm }) => name === cluster && !hasAlarm && etcdOf(facts, id).hasQuorum,
   );
-  return (
-    isAzureDown(faults) || !takesWrites || !inPool('gateway').some(answers) || !inPool(MASTERS).some(answers)
-  );
+  const hasWayIn =
+    inPool(MASTERS).some(({ host }) => host?.own) ||
+    (!isAzureDown(faults) && inPool('gateway').some(answers));
+  return !hasWayIn || !takesWrites || !inPool(MASTERS).some(answers);
 }

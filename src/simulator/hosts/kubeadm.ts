@@ -136,7 +136,7 @@ function beginInit(_site: Site, host: Host, { config, files, ownApi }: InputOf<'
   checkUnused(host);
   writeFiles(host, files);
   checkKubeadm(host, documentOf('ClusterConfiguration', config).kubernetesVersion);
-  host.ownApi = ownApi !== undefined;
+  host.ownApi = ownApi.balancer !== undefined;
 }
 
 function bootstrapCluster(
@@ -243,7 +243,7 @@ function startKubelet(site: Site, host: Host, { config, ownApi }: InputOf<'join'
   reach(site, host, cluster.endpoint);
   const kubelet = kubeletOf(documentOf('JoinConfiguration', config).nodeRegistration);
   setup.kubelet = { ...(setup.controlPlane ? asMaster(kubelet) : kubelet), maxPods: storedMaxPods(cluster) };
-  host.ownApi = ownApi !== undefined;
+  host.ownApi = ownApi?.balancer !== undefined;
 }
 
 function storeVersion(site: Site, host: Host, { config, adminKubeconfig }: InputOf<'store-version'>): void {

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { API_PORT, backendsAt } from '../site/network';
+import { API_PORT, backendsAt, proxiedBy, PROXY_ADDRESS } from '../site/network';
 import { emptyObjects } from '../site/objects';
 import { clusterOf, HostError } from '../site/site';
 import type { Site } from '../site/site';
@@ -37,8 +37,15 @@ export function contentsOf({ snapshot = '' }: Host): Contents {
  * answers at its endpoint with the CA that the agent trusts.
  */
 export function adoptAgents(site: Site, restored: Cluster): void {
-  if (!backendsAt(site, restored.endpoint, API_PORT).some(({ setup }) => setup?.cluster === restored.id))
+  const isRestored = ({ setup }: Host): boolean => setup?.cluster === restored.id;
+  // Each agent's proxy finds the new master by itself, so such a cluster goes on waiting for those that are away.
+  if (restored.endpoint === PROXY_ADDRESS) {
+    for (const host of Object.values(site.state.hosts))
+      if (host.setup && !host.setup.controlPlane && proxiedBy(site, host).some(isRestored))
+        host.setup.cluster = restored.id;
     return;
+  }
+  if (!backendsAt(site, restored.endpoint, API_PORT).some(isRestored)) return;
   restored.awaitsAgents = false;
   for (const host of Object.values(site.state.hosts)) {
     const trusts = clusterOf(site, host)?.pki.authority.cert === restored.pki.authority.cert;

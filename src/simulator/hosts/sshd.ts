@@ -7,6 +7,7 @@ import { ask } from '../site/etcd';
 import { HostError } from '../site/site';
 import type { Site } from '../site/site';
 import type { Host } from '../site/state';
+import { NOT_OURS, runOwnHostVerb } from './own-hosts';
 import { logsOf } from './scripts';
 import { snapshotOf } from './snapshots';
 import { newSshKey } from './ssh-keys';
@@ -75,7 +76,7 @@ async function serveCommand(site: Site, host: Host, command: string, channel: Se
   channel.end(stdout);
 }
 
-/** Runs an SSH command. There is no shell: a command either runs a verb of the host script or installs that script. */
+/** Runs an SSH command. There is no shell: a command runs a verb of one of the two scripts, or installs the host script. */
 export async function execute(
   site: Site,
   host: Host,
@@ -84,12 +85,17 @@ export async function execute(
 ): Promise<{ code: number; stdout?: string | Buffer; stderr?: string }> {
   const hangs = (): boolean => site.faults.on('commands-hang', host.computerName) !== undefined;
   if (hangs()) return site.until(() => !hangs()).then(() => ({ code: KILLED }));
-  const verb = /^sudo bash \S+ (\S+)$/.exec(command)?.[1];
+  const [, verb, clusterId = /grep -qx id=(\S+)/.exec(command)?.[1]] =
+    /^sudo bash \S+ (\S+)(?: (\S+))?$/.exec(command) ?? [];
   // This verb needs no installed script. The CLI sends its own copy, as its release may differ from the worker's.
   if (verb === 'collect-logs') return { code: 0, stdout: logsOf(host) };
-  if (verb ? !host.hasScript : !command.includes('/usr/local/lib/slipway'))
+  const { own } = host;
+  const ownHostLine = /^sudo bash -s (.*)/.exec(command)?.[1];
+  if (!ownHostLine && (verb ? !host.hasScript : !command.includes('/usr/local/lib/slipway')))
     return { code: COMMAND_NOT_FOUND };
   try {
+    if (own && ownHostLine) return { code: 0, stdout: await runOwnHostVerb(site, host, own, ownHostLine) };
+    if (clusterId !== own?.claim?.id) throw new HostError(NOT_OURS);
     return { code: 0, stdout: await outputOf(site, host, verb ?? 'install-script', stdin) };
   } catch (error) {
     if (error instanceof LostReply) throw error;

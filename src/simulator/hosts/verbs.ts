@@ -23,6 +23,7 @@ type Handlers<V extends Verb> = {
 type ChangingVerb =
   | 'write-keys'
   | 'write-files'
+  | 'set-masters'
   | 'write-encryption-keys'
   | 'reboot'
   | 'halt-join'
@@ -106,6 +107,10 @@ const CHANGES: Handlers<ChangingVerb> = {
   },
   // A simulated host keeps no file that could be written again.
   'write-files': () => ({}),
+  'set-masters'(_site, host, { addresses }) {
+    host.masters = addresses;
+    return {};
+  },
   'write-encryption-keys': writeKeys,
   'halt-join'(_site, host) {
     end(host.jobs.join, 'failed', 'Terminated');

@@ -13,6 +13,7 @@ import {
   UNINITIALISED,
 } from '../site/objects';
 import type { Pod } from '../site/objects';
+import { runsKubernetes } from '../site/site';
 import type { Site } from '../site/site';
 import type { Cluster, Host } from '../site/state';
 import { bringsPodNetwork, initialisesNode } from './addons';
@@ -45,7 +46,8 @@ export function reportingOf(site: Site, cluster: Cluster, hosts: Host[]): Host[]
   );
   return hosts
     .filter(
-      (host) => host.running && host.setup?.kubelet && !site.faults.on('kubelet-down', host.computerName),
+      (host) =>
+        runsKubernetes(host) && host.setup?.kubelet && !site.faults.on('kubelet-down', host.computerName),
     )
     .filter((host) => !hasExpired(host))
     .filter((host) =>

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Verbs } from '../../activities/ssh/verbs';
 import { hasExpired } from './certificates';
-import { clusterOf, HostError, hostsOf } from './site';
+import { clusterOf, HostError, hostsOf, runsKubernetes } from './site';
 import type { Site } from './site';
 import type { Cluster, Host, Member } from './state';
 
@@ -13,7 +13,8 @@ function isUp(site: Site, cluster: Cluster, member: Member): boolean {
   if (!holds(holders.get(member))) holders.set(member, hostsOf(site, cluster).find(holds));
   const host = holders.get(member);
   return (
-    host?.running === true &&
+    host !== undefined &&
+    runsKubernetes(host) &&
     !host.isRestarting &&
     !hasExpired(host) &&
     !site.faults.on('etcd-down', host.computerName)

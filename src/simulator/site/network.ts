@@ -1,13 +1,18 @@
 import type { NetworkPlan, NicPlan, SubnetPlan } from '../datacenter';
 import { servesEtcd } from './etcd';
+import { clusterOf } from './site';
 import type { Site } from './site';
 import type { Host } from './state';
 
 export const API_PORT = 6443;
 
+export const PROXY_ADDRESS = '169.254.64.43';
+
 const nicsById = new WeakMap<NetworkPlan, Map<string, NicPlan>>();
 
 export function nicOf({ state: { network } }: Pick<Site, 'state'>, host: Host): NicPlan | undefined {
+  if (host.own)
+    return { id: host.nicId, subnetId: host.nicId, address: host.own.address, ipForwarding: true };
   const nics = nicsById.get(network) ?? new Map(network.nics.map((nic) => [nic.id, nic]));
   nicsById.set(network, nics);
   return nics.get(host.nicId);
@@ -23,7 +28,9 @@ export function hasEgress(site: Site, host: Host): boolean {
   // A default route or a proxy is assumed to work, and to allow all outbound traffic.
   const isTunnelled =
     routes.some(({ cidr }) => cidr === '0.0.0.0/0') || /https_proxy=/.test(host.customData ?? '');
-  return isTunnelled || (natAddress ?? nicOf(site, host)?.publicAddress) !== undefined;
+  return (
+    host.own !== undefined || isTunnelled || (natAddress ?? nicOf(site, host)?.publicAddress) !== undefined
+  );
 }
 
 export function servesApi(site: Site, host: Host): boolean {
@@ -51,6 +58,22 @@ export function backendsAt(site: Site, address: string, port: number): Host[] {
     .filter((host) => site.probed.has(host) && servesApi(site, host));
 }
 
+/**
+ * The masters that a host's proxy can lead to. The real one also learns of masters from the cluster. This one knows
+ * only what a worker has told it, which must be enough.
+ */
+export function proxiedBy(site: Site, from: Host): Host[] {
+  if (!from.files?.['/etc/systemd/system/slipway-api-proxy.service']) return [];
+  const trusted = clusterOf(site, from)?.pki.authority.cert;
+  const ready = Object.values(site.state.hosts).filter(
+    (host) =>
+      from.masters?.includes(host.own?.address ?? '') &&
+      servesApi(site, host) &&
+      (!trusted || clusterOf(site, host)?.pki.authority.cert === trusted),
+  );
+  return ready.includes(from) ? [from] : ready;
+}
+
 /** Whether the security rules admit an outside caller, who has no real address and so matches any source range. */
 function isOpenToOutside(site: Site, host: Host, port: number): boolean {
   const rule = subnetOf(site, host)?.securityRules?.find(
@@ -66,6 +89,9 @@ function isOpenToOutside(site: Site, host: Host, port: number): boolean {
  * inside that network, so it reaches nothing if two networks use the address.
  */
 export function destinations(site: Site, address: string, port: number, from?: Host): Host[] {
+  if (address === PROXY_ADDRESS) return from ? proxiedBy(site, from) : [];
+  const own = Object.values(site.state.hosts).filter((host) => host.own?.address === address);
+  if (own.length > 0) return own;
   const { nics, balancerRules } = site.state.network;
   const isPublic =
     nics.some((nic) => nic.publicAddress === address) ||
@@ -93,5 +119,5 @@ export function apiServersFor(site: Site, host: Host, endpoint: string): Host[] 
   // Azure's internal balancer drops a flow that it maps back to its sender. The simulator assumes the worst, and
   // drops every flow from a host that is itself a backend.
   // https://learn.microsoft.com/en-us/azure/load-balancer/load-balancer-troubleshoot-backend-traffic
-  return backends.includes(host) ? [] : backends;
+  return backends.includes(host) && !host.own ? [] : backends;
 }

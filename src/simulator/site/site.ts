@@ -30,6 +30,11 @@ export interface Site {
 /** The failure of a program on a host. The message is what the program would print. */
 export class HostError extends Error {}
 
+/** Whether a host's kubelet and containers can run. */
+export function runsKubernetes({ running, own }: Host): boolean {
+  return running && own?.claim?.condition !== 'halted';
+}
+
 export function hostsOf({ state }: Pick<Site, 'state'>, cluster: Cluster): Host[] {
   return Object.values(state.hosts).filter(({ setup }) => setup?.cluster === cluster.id);
 }

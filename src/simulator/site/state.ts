@@ -12,7 +12,30 @@ export interface Job {
   log: string;
 }
 
+/** What host/own-host.sh keeps on a host. `details` and `owner` are in base64. */
+export interface Claim {
+  id: string;
+  cluster: string;
+  details: string;
+  owner: string;
+  generation: number;
+  condition?: 'halted';
+}
+
+/** What only a host has that no cloud has made. */
+export interface OwnHost {
+  address: string;
+  claim?: Claim;
+  /** It runs a kubelet that Slipway knows nothing of. */
+  isInUse?: boolean;
+  /** The operator has called it dead. */
+  isGivenUp?: boolean;
+  /** A reset has put etcd's data aside. */
+  keepsData?: boolean;
+}
+
 export interface Host extends VmPlan {
+  own?: OwnHost;
   /** The private key, in OpenSSH's format. */
   hostKey: string;
   running: boolean;
@@ -37,6 +60,8 @@ export interface Host extends VmPlan {
   setup?: Setup;
   /** The host redirects its traffic for the API's balancer to its own API server. */
   ownApi?: boolean;
+  /** The addresses that the host's proxy for the API tries. */
+  masters?: string[];
   /** What `write-snapshot` was given, in base64. */
   snapshot?: string;
 }
@@ -104,7 +129,7 @@ export interface Cluster {
   releases: Record<string, { version: string; values: object; revision: number }>;
 }
 
-/** The state of everything behind the Azure API, as plain JSON. Hosts are keyed by their VM's ID. */
+/** The state of everything behind the Azure API, as plain JSON. Hosts are keyed by their VM's ID, or else by their name. */
 export interface SiteState {
   network: NetworkPlan;
   hosts: Record<string, Host>;

@@ -49,6 +49,8 @@ export class Controls {
   onWake?: () => void;
   /** Whether the namespace has Slipway's search attributes. */
   searchable = false;
+  /** Whether the spec names the nodes. */
+  hasInventory = false;
   private readonly root = CancellationScope.current();
   private outcome?: Outcome;
   private loggedPhase?: Phase;
@@ -71,7 +73,7 @@ export class Controls {
     on(
       forceSignal,
       'Override what holds the run now. {"node": "NAME"} narrows it; {"all": true} lasts for the rest of the run. {"node": "NAME", "loseData": true} gives up the data on that node\'s disk, and {"check": "NAME"} skips a check.',
-      (input) => this.react(forceOperation(state, cluster, input)),
+      (input) => this.react(forceOperation(state, cluster, input, this.hasInventory)),
     );
     on(reportSignal, "For Slipway's node workflows only.", (input) => {
       const { data: report } = nodeReport.safeParse(input);

@@ -117,6 +117,7 @@ async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
     openActivities().acquireLease(cluster, { ...holder, ...(isHandOver && { isHandOver }) }, runbook.scale),
   );
   controls.searchable = terms.searchable;
+  controls.hasInventory = terms.hasInventory ?? false;
   const operation = new Operation({ cluster, epoch: terms.epoch, runId }, terms, controls, args[0]);
   if (!isHandOver || state.isOver) return operation;
 

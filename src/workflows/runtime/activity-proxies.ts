@@ -64,6 +64,7 @@ const SUMMARIES: Record<keyof OpenActivities, string> = {
   grantAccess: 'Sign a certificate, and bind it to a role',
   listAccess: 'List the kubeconfigs',
   revokeUser: "Revoke a user's kubeconfigs",
+  confirmHostDead: 'Give a silent host up for dead',
   takeBackup: 'Take, store and verify a backup',
   listBackups: 'List the backups',
   compactEtcd: "Compact etcd's history",

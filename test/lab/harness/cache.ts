@@ -22,8 +22,12 @@ export interface Versions {
   newerEtcd: string;
 }
 
+export type Suite = 'bookworm' | 'trixie';
+
 export interface Cache {
   rootDir: string;
+  /** Root file systems without cloud-init. */
+  plainRootDirs: Record<Suite, string>;
   mirrorDir: string;
   registryDir: string;
   kubectl: string;
@@ -35,6 +39,7 @@ export async function ensureCache(): Promise<Cache> {
   if (!(await exists(dir))) await build(dir);
   return {
     rootDir: path.join(dir, 'root'),
+    plainRootDirs: { bookworm: path.join(dir, 'plain-bookworm'), trixie: path.join(dir, 'plain-trixie') },
     mirrorDir: path.join(dir, 'mirror'),
     registryDir: path.join(dir, 'registry'),
     kubectl: path.join(dir, 'kubectl'),
@@ -52,7 +57,7 @@ async function recipeKey(): Promise<string> {
 
 async function build(dir: string): Promise<void> {
   await requireMicromamba();
-  process.stderr.write(`lab: building the host image and the mirror in ${dir} (about two minutes)\n`);
+  process.stderr.write(`lab: building the host image and the mirror in ${dir} (about three minutes)\n`);
   const started = Date.now();
   await discardBuilds();
 

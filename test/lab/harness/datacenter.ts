@@ -1,6 +1,8 @@
 import { Datacenter, NetworkPlan, VmPlan } from '../../../src/simulator/datacenter';
 import { MIRROR_ADDRESS, MIRROR_PORT, PROXY_PORT } from './addresses';
+import { Cache, Suite } from './cache';
 import { Host } from './host/host';
+import { PlainPlan } from './host/seed';
 import { HOST_PREFIX } from './names';
 import { acceptsTcp } from './network/connect';
 import { Router } from './network/router';
@@ -17,15 +19,24 @@ export class LabDatacenter implements Datacenter {
   private closed = false;
 
   constructor(
-    private readonly imageDir: string,
+    private readonly cache: Cache,
     private readonly router: Router,
   ) {}
 
-  async createVm(vm: VmPlan): Promise<void> {
+  createVm(vm: VmPlan): Promise<void> {
+    return this.create(vm, this.cache.rootDir);
+  }
+
+  /** A host as people have them: it has its keys from the start, and knows of no cloud. */
+  createPlainHost(plan: PlainPlan, suite: Suite): Promise<void> {
+    return this.create(plan, this.cache.plainRootDirs[suite]);
+  }
+
+  private async create(vm: VmPlan | PlainPlan, imageDir: string): Promise<void> {
     this.requireOpen();
     // The number tells apart VMs that share a computer name.
     const name = `${HOST_PREFIX}${++this.created}-${vm.computerName.replace(/[^\w-]/g, '_')}`;
-    const host = this.hosts.get(vm.id) ?? new Host(name, vm, this.imageDir, this.router);
+    const host = this.hosts.get(vm.id) ?? new Host(name, vm, imageDir, this.router);
     this.hosts.set(vm.id, host);
     await host.start();
   }

@@ -1,4 +1,3 @@
-import { Datacenter } from '../../../src/simulator/datacenter';
 import { MIRROR_URL, OPERATOR_ADDRESS, PUBLIC_RANGE } from './addresses';
 import { ensureCache, Versions } from './cache';
 import { CommandResult } from './command';
@@ -11,7 +10,7 @@ import { Router } from './network/router';
 export { machineLeftovers } from './leftovers';
 
 export interface Lab {
-  datacenter: Datacenter;
+  datacenter: LabDatacenter;
   /** Public addresses must come from this range, which the machine routes to the lab. */
   publicRange: string;
   /** The machine's address, as VMs and security rules see it. */
@@ -53,7 +52,7 @@ export async function startLab(): Promise<Lab> {
     await router.start();
     undoSteps.push(() => router.stop());
     undoSteps.push(await startMirror(cache));
-    const datacenter = new LabDatacenter(cache.rootDir, router);
+    const datacenter = new LabDatacenter(cache, router);
     undoSteps.push(() => datacenter.close());
 
     return {

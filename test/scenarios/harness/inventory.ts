@@ -92,10 +92,11 @@ export async function inventoryOf(world, cluster, without = []) {
   const { spec, lifecycle, pools, reachedVersion, holder, upgrade, scaling, stopped, restore, revocations } =
     await world.record(cluster);
   expectNobodyLetBackIn(Object.values(clusters), revocations);
-  expectOwnRoutes(
-    world,
-    Object.values(clusters).flatMap((each) => all(each, 'nodes')),
-  );
+  if (spec.azure)
+    expectOwnRoutes(
+      world,
+      Object.values(clusters).flatMap((each) => all(each, 'nodes')),
+    );
   for (const each of Object.values(clusters))
     expect([...plainTextSecrets(each), ...unreadableSecrets(world.simulator.site, each)]).toEqual([]);
   const inventory = {
@@ -108,7 +109,8 @@ export async function inventoryOf(world, cluster, without = []) {
           : body,
       ),
     hosts: Object.values(hosts).map(
-      ({ computerName, running, programs, setup, ownApi, authorizedKeys, scripts }) => ({
+      ({ computerName, running, programs, setup, ownApi, authorizedKeys, scripts, own }) => ({
+        claimedBy: own?.claim?.cluster,
         computerName,
         authorizedKeys,
         scripts,

@@ -3,7 +3,14 @@ import { Slipway } from '../../../src/client';
 import { readSpecFile } from '../../../src/client/files';
 
 /** The defaults are the manual's, written out again so that the checker takes nothing from the product. */
-function limitsOf({ flavor = 'k8s', gateways = {}, masters = {}, pools = [{ name: 'default', count: 1 }] }) {
+function limitsOf(spec) {
+  const counted = (pool) =>
+    pool.hosts
+      ? { ...pool, count: pool.hosts.length, rollout: { strategy: 'inPlace', ...pool.rollout } }
+      : pool;
+  const { flavor = 'k8s', gateways = {} } = spec;
+  const masters = counted(spec.masters ?? {});
+  const pools = (spec.pools ?? [{ name: 'default', count: 1 }]).map(counted);
   const limits = (count, maxSurge, maxUnavailable = maxSurge === 0 ? 1 : 0) => ({
     least: count,
     most: count,
@@ -267,6 +274,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
           'kubeconfig',
           'access',
           'revokeAccess',
+          'confirmDead',
           'sizes',
           'verify',
           'currentOperation',

@@ -1,6 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { stringify } from 'yaml';
+import { addOwnHost } from '../../../src/simulator/hosts/own-hosts';
+import { publicKeyOf } from '../../../src/simulator/hosts/ssh-keys';
 import { plainTextSecrets } from '../../../src/simulator/site/encryption';
 import { listMembers } from '../../../src/simulator/site/etcd';
 import { servesApi } from '../../../src/simulator/site/network';
@@ -75,6 +77,16 @@ export async function startWorld(
     disown,
     supersede,
     conclude,
+    /** A host of the operator's own, as a spec lists it. It is set up when it is first named. */
+    listed(name, index) {
+      const { own, hostKey } =
+        host(name) ?? addOwnHost(site, name, `192.0.2.${index}`, [publicKeyOf(simulator.state.sshKey)]);
+      return { name, address: own.address, hostKey: publicKeyOf(hostKey) };
+    },
+    async confirmDead(cluster, node) {
+      await slipway.confirmDead(cluster, node);
+      host(node).own.isGivenUp = true;
+    },
     expectRepair: (name) => order('repair', { name }),
     /** Resolves to when they have all expired. */
     async shortenCertificates() {
@@ -286,7 +298,7 @@ export async function startWorld(
 
 /** Whatever changes a record writes its generation to a tag, also if it then touches no node. */
 export function isOwnerMark({ kind }) {
-  return /^PATCH .*tags$/.test(kind);
+  return /^PATCH .*tags$|^mark$/.test(kind);
 }
 
 /** A worker installs its script on a host and has its own certificate signed before it can read. A backup only reads. */

@@ -33,7 +33,7 @@ export async function expectWholeCluster(world, api, { version, masters, agents,
   expect(proxies.map(({ spec }) => [spec.nodeName, spec.containers[0].image]).sort()).toEqual(
     vms.map((name) => [name, `registry.k8s.io/kube-proxy:v${version}`]),
   );
-  await expectNothingStray(world, api, nodes, hasRoutes);
+  if (world.azure) await expectNothingStray(world, api, nodes, hasRoutes);
 }
 
 const isOurs = (name) => !name.startsWith('their-');

@@ -1,4 +1,4 @@
-import { internalApiAddress } from '../../../model/cluster/api-endpoint';
+import { internalEndpoint } from '../../../model/cluster/api-endpoint';
 import type { HostFile } from '../../../model/cluster/host-files';
 import type { AddressedMachine } from '../../../model/cluster/node';
 import { kubernetesOf } from '../../../model/cluster/record';
@@ -11,19 +11,22 @@ import {
 } from '../../../model/kubernetes/encryption';
 import { etcdDataDir, initDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { filesForJoin } from '../../../model/kubernetes/node-defaults';
-import { membershipOf } from '../../../model/kubernetes/nodes';
+import { ANNOTATIONS, membershipOf, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
 import { API_PORT } from '../../../model/spec/network-schema';
 import { archiveOf } from '../../context/backups';
 import type { LeasedContext } from '../../context/cluster';
 import { hostSetup } from '../../context/host-configuration';
+import { patchNode } from '../../kubernetes/nodes';
 import { newToken } from '../../kubernetes/tokens';
 import type { NodeSetup, OwnApi } from '../../ssh/verbs';
+import { apiProxyFiles, tellOfMasters } from './api-proxy';
+import { kubernetesApi } from './control-plane';
 import { listOwnNodes } from './health';
 import { APPROVER_FILES } from './serving-certificates';
 import { vxlanFiles } from './vxlan';
 
-export function ownApi({ record }: LeasedContext, { address }: AddressedMachine): OwnApi {
-  return { balancer: internalApiAddress(record), address, port: API_PORT };
+export function ownApi({ record, provider }: LeasedContext, { address }: AddressedMachine): OwnApi {
+  return { balancer: provider.apiBalancer && internalEndpoint(record).host, address, port: API_PORT };
 }
 
 /** The spec's files are written again, because the reset after a failed join empties some of their folders. */
@@ -40,7 +43,9 @@ export async function nodeSetup(
     ...filesForJoin(record, pool, await hosts.call(machine, 'capacity', {}), rotatesServingCertificate),
     ...(pool === MASTER_POOL ? APPROVER_FILES : []),
     ...vxlanFiles(cluster, machine.name),
+    ...apiProxyFiles(cluster, machine),
   ]);
+  await tellOfMasters(cluster, machine);
   return { files, hostOnly: provider.hostOnlyEndpoints };
 }
 
@@ -67,8 +72,25 @@ export async function bootstrap(cluster: LeasedContext, machine: AddressedMachin
   const { pki } = await archive.open(backup);
   if (state === 'none' || state === 'failed')
     await hosts.upload(machine, 'write-snapshot', await archive.snapshot(backup));
-  const etcd = { mirror: record.spec.mirrors.etcd, dataDir: etcdDataDir(record) };
+  const etcd = { mirror: record.spec.mirrors.etcd, dataDir: etcdDataDir(record), member: machine.name };
   await hosts.runJob(machine, 'restore', { ...input, pki, encryption: inheritedConfiguration(pki), etcd });
+}
+
+/** On a host of an inventory, a restore's first master can have the name of a Node in the backup, but not its past. */
+export async function forgetNamesake(cluster: LeasedContext, { name }: AddressedMachine): Promise<void> {
+  await patchNode(await kubernetesApi(cluster), name, ({ spec }) => ({
+    metadata: {
+      annotations: {
+        [ANNOTATIONS.joinStage]: null,
+        [ANNOTATIONS.retirement]: null,
+        [ANNOTATIONS.cordoned]: null,
+      },
+    },
+    spec: {
+      unschedulable: false,
+      taints: [...(spec?.taints ?? []).filter(({ key }) => key !== STARTUP_TAINT.key), STARTUP_TAINT],
+    },
+  }));
 }
 
 /**

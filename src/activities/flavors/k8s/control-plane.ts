@@ -1,4 +1,4 @@
-import { internalApiAddress } from '../../../model/cluster/api-endpoint';
+import { internalEndpoint } from '../../../model/cluster/api-endpoint';
 import type { EtcdMember } from '../../../model/cluster/etcd';
 import type { EtcdSpace } from '../../../model/cluster/etcd-space';
 import type { Machine } from '../../../model/cluster/node';
@@ -57,7 +57,7 @@ export function askJoinedMaster<T>(
 export function kubernetesApi(cluster: ClusterContext): Promise<Kubernetes> {
   return cluster.services.kubernetes.to({
     clusterId: cluster.record.id,
-    address: internalApiAddress(cluster.record),
+    endpoint: internalEndpoint(cluster.record),
     dial: (address, port) => cluster.hosts.dial(address, port),
     readAdminKubeconfig: async () =>
       (await askJoinedMaster(cluster, (master) => cluster.hosts.call(master, 'read-admin-kubeconfig', {})))

@@ -18,6 +18,7 @@ import {
   forgetAddons,
   policiesInForce,
 } from './addons';
+import { catchUpProxies } from './api-proxy';
 import { releaseBalancers } from './balancers';
 import { checks, localData, losses } from './checks';
 import {
@@ -106,6 +107,7 @@ export const k8s: Flavor = {
   localData,
   restartHazards,
   healthGates,
+  catchUp: catchUpProxies,
   etcdAlarms: async (cluster) => (await readEtcd(cluster)).alarms,
   etcdSpace,
   reconfigureCloudController,

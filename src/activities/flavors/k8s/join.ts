@@ -1,4 +1,3 @@
-import { internalApiAddress } from '../../../model/cluster/api-endpoint';
 import { withAddress } from '../../../model/cluster/node';
 import type { AddressedMachine, Machine } from '../../../model/cluster/node';
 import { hasControlPlane, kubernetesOf, reaching } from '../../../model/cluster/record';
@@ -6,7 +5,7 @@ import { Blocked, messageOf } from '../../../model/common/errors';
 import { MASTER_POOL } from '../../../model/common/names';
 import { closed } from '../../../model/common/obstacle';
 import { assertKeysIntact, inheritedConfiguration } from '../../../model/kubernetes/encryption';
-import { apiUrl, etcdDataDir, joinDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
+import { etcdDataDir, internalApiUrl, joinDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { withMetadata } from '../../../model/kubernetes/node-metadata';
 import { ANNOTATIONS, LABELS, labelsFor, membershipOf, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
 import type { LeasedContext } from '../../context/cluster';
@@ -16,13 +15,14 @@ import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
 import { issueToken, revokeToken } from '../../kubernetes/tokens';
 import { untilOpen, waitUpTo } from '../../runtime/wait';
 import { applyAddons } from './addons';
-import { bootstrap, isolateOldNodes, nodeSetup, ownApi } from './bootstrap';
+import { catchUpProxies } from './api-proxy';
+import { bootstrap, forgetNamesake, isolateOldNodes, nodeSetup, ownApi } from './bootstrap';
 import { askJoinedMaster, crashOn, kubernetesApi } from './control-plane';
 import { leave, stepDown } from './leave';
 import { forgetRestoredUpdates } from './restored-updates';
 import { canRotateServingCertificate } from './serving-certificates';
 import { storeVersion } from './stored-configuration';
-import { admitToTunnels } from './vxlan';
+import { introduceToPeers } from './vxlan';
 
 const REGISTRATION_TIMEOUT_MS = 180_000;
 
@@ -36,6 +36,7 @@ export async function join(cluster: LeasedContext, unaddressed: Machine): Promis
   // Add the first master to the load balancer before amending the record. After the amendment, every plan reaches
   // the API through the load balancer, which must have a backend by then.
   if (isFirst) await cluster.provider.apiBalancer?.setServing(machine.name, true);
+  if (isFirst && cluster.record.restore && machine.login) await forgetNamesake(cluster, machine);
   if (isMaster) {
     const { record } = cluster;
     const reached = reaching(record, [machine.version ?? kubernetesOf(record).version]);
@@ -91,7 +92,7 @@ async function runJoin(cluster: LeasedContext, machine: AddressedMachine): Promi
   if (isMaster) await storeVersion(cluster, machine);
   const rotates = await canRotateServingCertificate(cluster, machine);
   const pki = isMaster ? await readPresentPki(cluster) : undefined;
-  const server = apiUrl(internalApiAddress(record));
+  const server = internalApiUrl(record);
   const authority = Buffer.from(kubernetes.authority).toString('base64');
   await hosts.runJob(machine, 'join', {
     config: yamlDocuments(
@@ -143,7 +144,8 @@ async function admit(cluster: LeasedContext, machine: AddressedMachine): Promise
     waitUpTo(cluster.services.intervals, REGISTRATION_TIMEOUT_MS),
   );
   await cluster.provider.podRoutes?.add(name, { podCidr, address });
-  await admitToTunnels(cluster, machine);
+  await introduceToPeers(cluster, machine);
+  if (machine.pool === MASTER_POOL) await catchUpProxies(cluster);
   // Nodes need the pod network to become Ready, and the cloud provider to be initialised.
   if (machine.pool === MASTER_POOL && cluster.record.lifecycle === 'creating')
     await applyAddons(

@@ -1,11 +1,10 @@
-import { internalApiAddress } from '../../../model/cluster/api-endpoint';
 import { hasEvenVoters, mayRemove, memberOf, survivorOf } from '../../../model/cluster/etcd';
 import type { EtcdMember } from '../../../model/cluster/etcd';
 import { NOT_JOINED } from '../../../model/cluster/node';
 import type { Machine } from '../../../model/cluster/node';
 import { reaching } from '../../../model/cluster/record';
 import { MASTER_POOL } from '../../../model/common/names';
-import { apiUrl } from '../../../model/kubernetes/kubeadm';
+import { internalApiUrl } from '../../../model/kubernetes/kubeadm';
 import { ANNOTATIONS, membershipOf } from '../../../model/kubernetes/nodes';
 import type { LeasedContext } from '../../context/cluster';
 import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
@@ -58,7 +57,7 @@ export async function leave(
   }));
   const leaveService = async (): Promise<void> => {
     await provider.apiBalancer?.setServing(machine.name, false);
-    const server = apiUrl(internalApiAddress(cluster.record));
+    const server = internalApiUrl(cluster.record);
     if (keepsKubelet) await hosts.tryCall(machine, 'use-balancer', { server }, 2 * FAILED_HOST_LIMIT_MS);
     await onHost('stop-control-plane');
   };

@@ -2,6 +2,7 @@ import type { HostFile } from '../../../model/cluster/host-files';
 import type { AddressedMachine } from '../../../model/cluster/node';
 import { RBAC } from '../../../model/kubernetes/access';
 import { LABELS } from '../../../model/kubernetes/nodes';
+import { usesApiProxy } from '../../../model/spec/inventory';
 import { tunnelsPods } from '../../../model/spec/network';
 import type { ClusterContext } from '../../context/cluster';
 import { patchNode, unless } from '../../kubernetes/nodes';
@@ -27,15 +28,16 @@ export function vxlanFiles({ record }: ClusterContext, node: string): HostFile[]
 }
 
 /**
- * Makes a node known to the others, and them to it. By default a kubelet may read only its own Node, so the kubelets
+ * Makes a node known to the others' tunnels and proxies, and them to its own. By default a kubelet may read only its own Node, so the kubelets
  * get kube-proxy's role. That opens nothing new to a node, which already holds kube-proxy's token.
  * @see https://kubernetes.io/docs/reference/access-authn-authz/node/
  */
-export async function admitToTunnels(
+export async function introduceToPeers(
   cluster: ClusterContext,
   { name, address }: AddressedMachine,
 ): Promise<void> {
-  if (!tunnelsPods(cluster.record.spec)) return;
+  const { spec } = cluster.record;
+  if (!tunnelsPods(spec) && !usesApiProxy(spec)) return;
   const kubernetes = await kubernetesApi(cluster);
   const body = {
     metadata: { name: 'slipway:vxlan' },

@@ -7,7 +7,7 @@ import { catalogueOf, freeCoresOf, sizeOffers } from '../../../model/providers/a
 import type { ImageTraits } from '../../../model/providers/azure/images';
 import type { SizeOffers } from '../../../model/providers/size-offers';
 import type { ClusterSpec } from '../../../model/spec/cluster-spec';
-import { newestImage } from '../../../model/spec/provider-section';
+import { azureOf, newestImage, subscriptionOf } from '../../../model/spec/provider-section';
 import type { Azure } from './clients';
 import { azureList } from './errors';
 import { imageTraits, listImageVersions } from './images';
@@ -16,12 +16,12 @@ import type { ResourceClient } from './resource-client';
 
 type Home = Pick<ClusterRecord, 'subscriptionId' | 'spec'>;
 
-const sizesKey = ({ subscriptionId, spec }: Home): string => `${subscriptionId} ${spec.azure.location}`;
+const sizesKey = ({ subscriptionId, spec }: Home): string => `${subscriptionId} ${azureOf(spec).location}`;
 
 /** Reads the region's sizes afresh, for whatever depends on their restrictions. */
 export async function listSizes(azure: Azure, home: Home, options = {}): Promise<ResourceSku[]> {
-  const { resourceSkus } = azure.in(home.subscriptionId).compute;
-  const filter = `location eq '${home.spec.azure.location}'`;
+  const { resourceSkus } = azure.in(subscriptionOf(home)).compute;
+  const filter = `location eq '${azureOf(home.spec).location}'`;
   const skus = await azureList('VM sizes', () => resourceSkus.list({ ...options, filter }));
   azure.sizes.set(sizesKey(home), skus);
   return skus;
@@ -33,7 +33,7 @@ export function rememberedSizes(azure: Azure, home: Home): Promise<ResourceSku[]
 }
 
 export function listQuotas({ clients, options, record }: ResourceClient): Promise<Usage[]> {
-  return azureList('quotas', () => clients.compute.usage.list(record.spec.azure.location, options));
+  return azureList('quotas', () => clients.compute.usage.list(azureOf(record.spec).location, options));
 }
 
 /** The versions of the spec's image, and the traits of the one that new nodes would get. */
@@ -42,7 +42,7 @@ async function readImage(
   spec: ClusterSpec,
 ): Promise<{ versions: string[]; traits: ImageTraits }> {
   const versions = await listImageVersions(resources, spec);
-  const { image } = spec.azure;
+  const { image } = azureOf(spec);
   const version = versions.includes(image.version) ? image.version : newestImage(versions);
   return { versions, traits: version ? await imageTraits(resources, { ...image, version }) : {} };
 }
@@ -59,8 +59,9 @@ export async function readCatalogue(resources: ResourceClient, spec: ClusterSpec
 }
 
 export async function readSizeOffers(resources: ResourceClient): Promise<SizeOffers> {
-  const { subscriptionId, spec } = resources.record;
-  const { location } = spec.azure;
+  const { spec } = resources.record;
+  const subscriptionId = subscriptionOf(resources.record);
+  const { location } = azureOf(spec);
   const skus = await listSizes(resources.azure, resources.record, resources.options);
   if (skus.length === 0)
     throw new SlipwayError(

@@ -9,7 +9,7 @@ import { allows, neededPermissions, PROVIDERS } from '../../../model/providers/a
 import { regionZones } from '../../../model/providers/azure/sizes';
 import type { Checkup } from '../../../model/providers/checkup';
 import { placeholderWarning } from '../../../model/spec/network-rules';
-import { defaultSpecIn, hasCloudProvider } from '../../../model/spec/provider-section';
+import { defaultSpecIn, hasCloudProvider, subscriptionOf } from '../../../model/spec/provider-section';
 import type { WrittenSpec } from '../../../model/spec/schema';
 import { rememberedSizes } from './catalogue';
 import type { Azure } from './clients';
@@ -39,7 +39,7 @@ export async function checkAccess(
   const unread = (error: unknown): Finding =>
     failed(
       messageOf(error),
-      `Check that subscription ${record.subscriptionId} exists, and that the worker's identity has a role in it.`,
+      `Check that subscription ${subscriptionOf(record)} exists, and that the worker's identity has a role in it.`,
     );
   return [
     {
@@ -91,7 +91,8 @@ async function checkPermissions(azure: Azure, record: ClusterRecord, hasSpec: bo
   );
 }
 
-async function checkProviders(azure: Azure, { subscriptionId }: ClusterRecord): Promise<Finding> {
+async function checkProviders(azure: Azure, record: ClusterRecord): Promise<Finding> {
+  const subscriptionId = subscriptionOf(record);
   const { providers } = azure.in(subscriptionId).resources;
   const findings = PROVIDERS.map(async (name) => {
     const { registrationState: state } = await azureCall(`read provider ${name}`, () =>

@@ -3,16 +3,14 @@ import { meansAbsent } from '../../../model/providers/azure/errors';
 import { galleryImageOf } from '../../../model/providers/azure/images';
 import type { GalleryImage, ImageTraits } from '../../../model/providers/azure/images';
 import type { ClusterSpec } from '../../../model/spec/cluster-spec';
-import { nameOfImage } from '../../../model/spec/provider-section';
+import { azureOf, nameOfImage } from '../../../model/spec/provider-section';
 import type { Image } from '../../../model/spec/schema';
 import { azureCall, AzureError, azureList, unlessAbsent } from './errors';
 import type { ResourceClient } from './resource-client';
 
 /** The versions of the spec's image that new VMs can have in its region. */
-export async function listImageVersions(
-  resources: ResourceClient,
-  { azure: { location, image } }: ClusterSpec,
-): Promise<string[]> {
+export async function listImageVersions(resources: ResourceClient, spec: ClusterSpec): Promise<string[]> {
+  const { location, image } = azureOf(spec);
   const { clients, options } = resources;
   if ('gallery' in image) {
     const versions = await listGalleryVersions(resources, galleryImageOf(image.gallery), location);
@@ -60,7 +58,7 @@ async function listGalleryVersions(
 
 /** An image that is gone has no traits. The request for a VM then says so. */
 export function imageTraits(resources: ResourceClient, image: Image): Promise<ImageTraits> {
-  const key = `${resources.record.spec.azure.location} ${nameOfImage(image)} ${image.version}`;
+  const key = `${azureOf(resources.record.spec).location} ${nameOfImage(image)} ${image.version}`;
   return resources.azure.images
     .get(key, () => azureCall('read the image', () => readTraits(resources, image)))
     .catch((error: unknown) => {
@@ -73,7 +71,7 @@ async function readTraits(
   { azure, clients: { compute }, record }: ResourceClient,
   image: Image,
 ): Promise<ImageTraits> {
-  const { location } = record.spec.azure;
+  const { location } = azureOf(record.spec);
   if (!('gallery' in image))
     return compute.virtualMachineImages.get(location, image.publisher, image.offer, image.sku, image.version);
   const { kind, gallery, image: name, place } = galleryImageOf(image.gallery);

@@ -17,7 +17,7 @@ import { vmOf } from '../../../model/providers/azure/node-graph';
 import { ownerGroupOf } from '../../../model/providers/azure/owner-mark';
 import { TAGS } from '../../../model/providers/azure/tags';
 import { routesPods } from '../../../model/spec/network';
-import { hasCloudProvider } from '../../../model/spec/provider-section';
+import { azureOf, hasCloudProvider } from '../../../model/spec/provider-section';
 import type { Provider, ProviderFactory } from '../provider';
 import { readForAdoption, recogniseCluster } from './adoption';
 import { readCatalogue, readSizeOffers } from './catalogue';
@@ -50,11 +50,12 @@ export function azureProvider(settings: AzureSettings, intervals: Intervals): Pr
   const marks = new OwnerMarks();
   return {
     listLagMs: LIST_LAG_MS,
-    placeOf({ name, azure: { subscriptionId = settings.subscriptionId } }) {
+    placeOf(spec) {
+      const { subscriptionId = settings.subscriptionId } = azureOf(spec);
       if (subscriptionId !== undefined) return { subscriptionId };
       throw new SlipwayError(
         'InvalidInput',
-        `Cluster ${name} has no subscription. Set azure.subscriptionId, or AZURE_SUBSCRIPTION_ID on the worker. With slipway serve, run az login and start it again.`,
+        `Cluster ${spec.name} has no subscription. Set azure.subscriptionId, or AZURE_SUBSCRIPTION_ID on the worker. With slipway serve, run az login and start it again.`,
       );
     },
     forCluster: (record) => providerOf(new Resources(azure, record, intervals), marks),
@@ -95,7 +96,7 @@ function providerOf(resources: Resources, marks: OwnerMarks): Provider {
     catalogue: (wanted) => readCatalogue(resources, wanted),
     imageVersions: () => listImageVersions(resources, spec),
     preflight: (scope, present) => azurePreflight(resources, scope, present),
-    recognise: () => recogniseCluster(resources),
+    recognise: async () => ({ id: await recogniseCluster(resources) }),
     readForAdoption: () => readForAdoption(resources),
 
     hostOnlyEndpoints: HOST_ONLY_ENDPOINTS,

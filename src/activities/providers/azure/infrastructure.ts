@@ -15,6 +15,7 @@ import { nodeGraph } from '../../../model/providers/azure/node-graph';
 import { regionZones } from '../../../model/providers/azure/sizes';
 import { hasTags } from '../../../model/providers/azure/tags';
 import type { ClusterSpec } from '../../../model/spec/cluster-spec';
+import { azureOf } from '../../../model/spec/provider-section';
 import { CONCURRENT_READS } from '../../runtime/concurrency';
 import { listAvailabilitySets } from './availability-sets';
 import { rememberedSizes } from './catalogue';
@@ -97,7 +98,7 @@ export function ensureAccess(resources: Resources): Promise<void> {
 
 export async function retagResources(resources: Resources, wanted: ClusterSpec): Promise<void> {
   const { record } = resources;
-  const [before, after] = [record.spec.azure.tags, wanted.azure.tags];
+  const [before, after] = [azureOf(record.spec).tags, azureOf(wanted).tags];
   if (isEqual(before, after)) return;
   const nodes = (await listMachines(resources)).flatMap((machine) => nodeGraph(record, machine));
   const limit = pLimit(CONCURRENT_READS);

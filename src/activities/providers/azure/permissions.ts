@@ -7,6 +7,7 @@ import { readsEverything } from '../../../model/providers/azure/permissions';
 import type { Permission } from '../../../model/providers/azure/permissions';
 import { identityRights } from '../../../model/providers/azure/preflight/identity';
 import type { Assignment } from '../../../model/providers/azure/preflight/identity';
+import { azureOf, subscriptionOf } from '../../../model/spec/provider-section';
 import type { Azure } from './clients';
 import { azureCall, AzureError, unlessAbsent } from './errors';
 import type { ResourceClient } from './resource-client';
@@ -20,13 +21,13 @@ type Options = { abortSignal: AbortSignal };
 
 async function read<T>(
   azure: Azure,
-  { subscriptionId }: ClusterRecord,
+  record: ClusterRecord,
   path: string,
   { abortSignal }: Options,
 ): Promise<T> {
   const url = new URL(path, azure.settings.endpoint).href;
   const { status, bodyAsText } = await azure
-    .in(subscriptionId)
+    .in(subscriptionOf(record))
     .resources.sendRequest(createPipelineRequest({ url, abortSignal }));
   if (status === 200) return JSON.parse(bodyAsText ?? '') as T;
   const [, code] = /"code":\s*"(\w+)"/.exec(bodyAsText ?? '') ?? [];
@@ -65,14 +66,14 @@ async function identityRoles(
       read<With<{ principalId: string }>>(
         azure,
         record,
-        `${record.spec.azure.identity}?${IDENTITY_API}`,
+        `${azureOf(record.spec).identity}?${IDENTITY_API}`,
         options,
       ),
     ),
   );
   if (!identity) return undefined;
   const filter = `$filter=assignedTo('${identity.properties.principalId}')`;
-  const path = `/subscriptions/${record.subscriptionId}/${AUTHORIZATION}/roleAssignments?${AUTHORIZATION_API}&${filter}`;
+  const path = `/subscriptions/${subscriptionOf(record)}/${AUTHORIZATION}/roleAssignments?${AUTHORIZATION_API}&${filter}`;
   return azureCall("read the identity's roles", async () => {
     const assigned = await list<With<{ scope: string; roleDefinitionId: string }>>(
       azure,
@@ -96,12 +97,12 @@ async function identityRoles(
 
 export async function groupExists(
   azure: Azure,
-  { subscriptionId, spec }: ClusterRecord,
+  record: ClusterRecord,
   { abortSignal }: Options,
 ): Promise<boolean> {
-  const { resourceGroups } = azure.in(subscriptionId).resources;
+  const { resourceGroups } = azure.in(subscriptionOf(record)).resources;
   const reading = azureCall('read the resource group', () =>
-    resourceGroups.get(spec.azure.resourceGroup, { abortSignal }),
+    resourceGroups.get(azureOf(record.spec).resourceGroup, { abortSignal }),
   );
   return (await unlessAbsent(reading)) !== undefined;
 }

@@ -14,7 +14,7 @@ import { imagesOffered, sizesOffered } from '../../../model/providers/azure/pref
 import { addressSupplies, quotaSupplies } from '../../../model/providers/azure/preflight/quotas';
 import { coresOf, skuOf } from '../../../model/providers/azure/sizes';
 import { subnetsOf } from '../../../model/spec/network';
-import { hasCloudProvider, isSameImage } from '../../../model/spec/provider-section';
+import { azureOf, hasCloudProvider, isSameImage } from '../../../model/spec/provider-section';
 import { listQuotas, listSizes } from './catalogue';
 import { listImageVersions } from './images';
 import { readExistingNetwork } from './network';
@@ -28,7 +28,7 @@ export function azurePreflight(
 ): { checks: Checks; capacity?: Promise<Capacity> } {
   const { checks, offers } = scope.builds.length > 0 ? askAzure(resources, scope, present) : {};
   const { spec } = resources.record;
-  const hasNewIdentity = hasCloudProvider(spec) && isNewPart(present, spec, ({ azure }) => azure.identity);
+  const hasNewIdentity = hasCloudProvider(spec) && isNewPart(present, spec, ({ azure }) => azure?.identity);
   return {
     checks: {
       ...checks,
@@ -107,10 +107,10 @@ function askAzure(
 
   const templates = builds
     .map((build) => poolRecord(build.record, build.pool).template)
-    .filter(({ image }) => isSameImage(image, spec.azure.image));
+    .filter(({ image }) => isSameImage(image, azureOf(spec).image));
   const insisted = rolloutPlan.isRollback ?? rolloutPlan.upgrade?.aim.image !== undefined;
   const asksForLatest =
-    !rolloutPlan.isRollback && (rolloutPlan.upgrade?.aim.image ?? spec.azure.image.version) === 'latest';
+    !rolloutPlan.isRollback && (rolloutPlan.upgrade?.aim.image ?? azureOf(spec).image.version) === 'latest';
   const replacing = asksForLatest
     ? builds.flatMap(({ pool }) => present.pools[pool]?.template.image ?? [])
     : [];

@@ -21,6 +21,7 @@ import {
   TAGS,
   unmarked,
 } from '../../../model/providers/azure/tags';
+import { azureOf, subscriptionOf } from '../../../model/spec/provider-section';
 import { showingWait } from '../../runtime/reports';
 import { untilOpen, waitUpTo } from '../../runtime/wait';
 import type { Azure, Writer } from './clients';
@@ -43,8 +44,8 @@ export class ResourceClient {
     readonly record: ClusterRecord,
     readonly intervals: Intervals,
   ) {
-    this.clients = azure.in(record.subscriptionId);
-    this.group = record.spec.azure.resourceGroup;
+    this.clients = azure.in(subscriptionOf(record));
+    this.group = azureOf(record.spec).resourceGroup;
   }
 
   get options(): CallOptions {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { vmOf } from '../../../model/providers/azure/node-graph';
+import { subscriptionOf } from '../../../model/spec/provider-section';
 import type { VmStates } from './clients';
 import { azureList } from './errors';
 import type { ResourceClient } from './resource-client';
@@ -33,7 +34,7 @@ export async function watchVm(
   for (;;) {
     // Ignore errors here: the operation's own poll will hit the same problem and report it.
     const states = await azure.vmStates
-      .next(`${record.subscriptionId}/${group}`, list, restAfter)
+      .next(`${subscriptionOf(record)}/${group}`, list, restAfter)
       .catch(() => undefined);
     signal.throwIfAborted();
     // Lists lag, so confirm by reading the VM itself.

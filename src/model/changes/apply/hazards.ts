@@ -17,6 +17,7 @@ import { ownKeysFile } from '../../spec/passed-on-files';
 import { compareDotted, imageOf, isSameImage } from '../../spec/provider-section';
 import { isInPlace } from '../../spec/rollout-policy';
 import type { Taint } from '../../spec/schema';
+import { hostHazards } from './hosts';
 
 export function changesTo(record: ClusterRecord, wanted: ClusterSpec): SpecChange[] {
   return specChanges(currentSpec(record), wanted, record);
@@ -76,6 +77,7 @@ export function hazardsOf(
       const lost = count - (coming.get(name)?.count ?? 0);
       return lost > 0 ? `It removes ${lost} of the ${count} nodes of pool ${name}.` : [];
     }),
+    ...hostHazards(record, wanted),
     ...new Set(
       [...coming.values()]
         .filter(({ name }) => Object.hasOwn(record.pools, name))

@@ -1,5 +1,6 @@
 import stableJson from 'fast-json-stable-stringify';
 import { beforeIdentity } from '../../cluster/added-identity';
+import { claimedHosts, withListsFitted } from '../../cluster/claims';
 import { refusal } from '../../cluster/guards';
 import { inServiceCount } from '../../cluster/node';
 import type { Observation } from '../../cluster/node';
@@ -14,6 +15,7 @@ import { crowdedOf, isMisplaced } from '../../planner/staleness';
 import type { SpecChange } from '../../spec/changes';
 import { poolsOf, withEachPool, withoutPoolVersions } from '../../spec/cluster-spec';
 import type { ClusterSpec, Pool } from '../../spec/cluster-spec';
+import { inventoryOf } from '../../spec/inventory';
 import { overlapProblems } from '../../spec/network-rules';
 import { scalingBetween } from '../scale';
 import type { RolloutPlan } from '../upgrade/plan';
@@ -76,9 +78,11 @@ export function outlineOf(
   const grown = withEachPool(withDropped(withoutPoolVersions(wanted), record.spec), ({ name, count }) => ({
     count: Math.max(count, counts.get(name) ?? 0),
   }));
+  // A dropped host stays listed until its pool shrinks, unless a new one takes its place.
+  const listed = withListsFitted(grown, [...inventoryOf(wanted), ...claimedHosts(record)]);
   const { kubernetes } = wanted;
   const spec = {
-    ...withPolicy(grown, record.spec.network.policy),
+    ...withPolicy(listed, record.spec.network.policy),
     ...(kubernetes && { kubernetes: { ...kubernetes, version: settledVersion(record) } }),
   };
   const [clash] = overlapProblems(spec);
@@ -129,7 +133,7 @@ export function outlineOf(
       spec,
       pools: each('start'),
       scaling: {
-        ...scalingBetween(present, spec),
+        ...scalingBetween({ ...record, spec: present }, spec),
         move: pools.flatMap(({ crowded }) => crowded),
       },
     },
@@ -152,8 +156,9 @@ function targetOf(record: ClusterRecord, { kubernetes }: ClusterSpec): UpgradeTa
 /** Gives every pool its final count. Dropped pools stay in the spec, at 0, until their nodes are gone. */
 export function shrunk(record: ClusterRecord, wanted: ClusterSpec): Amendment {
   const counts = new Map(poolsOf(wanted).map(({ name, count }) => [name, count]));
-  const spec = withEachPool(record.spec, ({ name }) => ({ count: counts.get(name) ?? 0 }));
-  return { spec, scaling: scalingBetween(record.spec, spec) };
+  const counted = withEachPool(record.spec, ({ name }) => ({ count: counts.get(name) ?? 0 }));
+  const spec = withListsFitted(counted, inventoryOf(wanted));
+  return { spec, scaling: scalingBetween(record, spec) };
 }
 
 export function applied({ pools }: ClusterRecord, wanted: ClusterSpec): Amendment {

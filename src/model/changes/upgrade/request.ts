@@ -1,9 +1,11 @@
 import stableJson from 'fast-json-stable-stringify';
+import { poolOfNode } from '../../cluster/claims';
 import { assertPoolsExist, refusal } from '../../cluster/guards';
 import type { NodeState } from '../../cluster/node';
 import type { ClusterRecord, Upgrade, UpgradeTarget } from '../../cluster/record';
 import { COMPONENTS } from '../../common/components';
-import { GATEWAY_POOL, MASTER_POOL, poolOf } from '../../common/names';
+import { GATEWAY_POOL, MASTER_POOL } from '../../common/names';
+import { hasInventory } from '../../spec/inventory';
 import type { UpgradeRequest } from '../requests';
 
 /** Extracts what a request changes, without the options for how to carry it out. */
@@ -60,13 +62,14 @@ export function upgradeFor(
 
 /** The pools that an upgrade covers. Gateways run no Kubernetes, so they count only if named, or for a new image. */
 export function scopeOf(record: ClusterRecord, { aim }: Upgrade, observed: NodeState[]): string[] {
-  const { name: cluster } = record.spec;
+  if (aim.image !== undefined && hasInventory(record.spec))
+    throw refusal(record, 'a host of your own has no image. slipway patch updates its system.');
   const known = new Set([...observed.map(({ name }) => name), ...(record.upgrade?.aim.nodes ?? [])]);
   const unknown = aim.nodes?.find((node) => !known.has(node));
   if (unknown) throw refusal(record, `it has no node ${unknown}. slipway nodes lists its nodes.`);
   const pools =
     aim.pools ??
-    aim.nodes?.flatMap((node) => poolOf(cluster, node) ?? []) ??
+    aim.nodes?.flatMap((node) => poolOfNode(record, node) ?? []) ??
     Object.keys(record.pools).filter(
       (pool) => pool !== GATEWAY_POOL || (aim.image !== undefined && record.spec.gateways.count > 0),
     );

@@ -7,6 +7,7 @@ import { SlipwayError, someOf } from '../../common/errors';
 import { isSame } from '../../common/names';
 import type { ClusterSpec } from '../../spec/cluster-spec';
 import { subnetFor } from '../../spec/network';
+import { azureOf } from '../../spec/provider-section';
 import { idOf } from './graph';
 import type { Ref } from './graph';
 import { infrastructureGraph } from './infrastructure';
@@ -16,14 +17,15 @@ import { prefixesOf, subnetIn, subnetRef } from './network/subnets';
 import { isOwned, tagOf, TAGS, traitTags, unmarked } from './tags';
 
 /** Finds the ID of the named cluster in the tags of the resources in its resource group. */
-export function idToAdopt({ name, azure }: ClusterSpec, listed: GenericResourceExpanded[]): string {
+export function idToAdopt(spec: ClusterSpec, listed: GenericResourceExpanded[]): string {
+  const { name } = spec;
   const [id] = listed.flatMap(
     (each) => (tagOf(each, TAGS.cluster) === name && tagOf(each, TAGS.clusterId)) || [],
   );
   if (id !== undefined) return id;
   throw new SlipwayError(
     'ClusterNotFound',
-    `Resource group ${azure.resourceGroup} holds nothing that Slipway made for a cluster ${name}. Check name, azure.resourceGroup and azure.subscriptionId.`,
+    `Resource group ${azureOf(spec).resourceGroup} holds nothing that Slipway made for a cluster ${name}. Check name, azure.resourceGroup and azure.subscriptionId.`,
   );
 }
 
@@ -54,7 +56,7 @@ interface Findings {
 export function assertDescribed(record: ClusterRecord, found: Findings): void {
   const { listed, vnet, machines } = found;
   const { spec } = record;
-  const { azure, network } = spec;
+  const { network } = spec;
   const own = listed.filter((each) => isOwned(record, each));
   const has = (ref: Ref): boolean => own.some(({ id }) => isSame(id, idOf(record, ref)));
   const tagged = own.find((each) => tagOf(each, TAGS.flavor)) ?? {};
@@ -66,6 +68,7 @@ export function assertDescribed(record: ClusterRecord, found: Findings): void {
   );
   // While the identity is being added, only the new masters have it.
   const node = masters.find(({ identity }) => identity?.userAssignedIdentities) ?? masters[0];
+  const azure = azureOf(spec);
   const facts: [field: string, written?: string, found?: string][] = [
     ...Object.entries(TRAITS).map(([tag, field]): (typeof facts)[number] => [
       field,

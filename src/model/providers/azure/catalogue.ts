@@ -5,7 +5,7 @@ import type { Catalogue } from '../../cluster/pool-records';
 import { SlipwayError } from '../../common/errors';
 import { poolsOf } from '../../spec/cluster-spec';
 import type { ClusterSpec, Pool } from '../../spec/cluster-spec';
-import { allowedZones } from '../../spec/provider-section';
+import { allowedZones, azureOf } from '../../spec/provider-section';
 import { sizingOf } from '../../spec/sizing';
 import { afterTaking, bestSize } from '../size-offers';
 import type { SizeOffer, Taken } from '../size-offers';
@@ -84,10 +84,11 @@ function offerOf(sku: ResourceSku, usages: Usage[]): SizeOffer {
  */
 export function sizeOffers(
   { skus, usages }: Region,
-  { azure }: ClusterSpec,
+  spec: ClusterSpec,
   image: ImageTraits,
   pool: Pick<Pool, 'spot'> = {},
 ): SizeOffer[] {
+  const azure = azureOf(spec);
   const usable = skus.filter(
     (sku) =>
       sku.resourceType === 'virtualMachines' &&
@@ -152,7 +153,7 @@ export function catalogueOf(
     smallestSize(spec, pool) {
       const best = choose(spec, pool, takenBefore(spec, pool));
       if (best) return best.name;
-      const { location } = spec.azure;
+      const { location } = azureOf(spec);
       const allowed = allowedZones(spec, pool);
       if (skus.length === 0)
         throw new SlipwayError(

@@ -6,7 +6,7 @@ import { minorOf } from '../../common/versions';
 import { STARTUP_TAINT, UNINITIALISED, ZONE_LABEL } from '../../kubernetes/nodes';
 import type { Addon } from '../../spec/addons-schema';
 import type { ClusterSpec } from '../../spec/cluster-spec';
-import { CLOUD_ADDONS, hasCloudProvider } from '../../spec/provider-section';
+import { azureOf, CLOUD_ADDONS, hasCloudProvider } from '../../spec/provider-section';
 import { placeOf } from './graph';
 import { securityGroupOf, vnetOf } from './network/parts';
 import { subnetRef } from './network/subnets';
@@ -78,7 +78,7 @@ export function untraceableRules({ network: { securityGroup } }: ClusterSpec): s
  * @see https://github.com/kubernetes-sigs/cloud-provider-azure/blob/master/pkg/provider/azure_zones.go
  */
 export function topologyLabels(record: ClusterRecord, { pool, zone }: NodeRef): Record<string, string> {
-  const { location } = record.spec.azure;
+  const { location } = azureOf(record.spec);
   return {
     'topology.kubernetes.io/region': location,
     [ZONE_LABEL]: zone === undefined ? '0' : `${location}-${zone}`,
@@ -97,8 +97,8 @@ export function cloudConfig(record: ClusterRecord, pool: string, armHost: string
   return {
     cloud: CLOUDS.get(armHost) ?? 'AzurePublicCloud',
     subscriptionId,
-    resourceGroup: spec.azure.resourceGroup,
-    location: spec.azure.location,
+    resourceGroup: azureOf(spec).resourceGroup,
+    location: azureOf(spec).location,
     vmType: 'standard',
     vnetName: vnet.name,
     vnetResourceGroup: placeOf(record, vnet).resourceGroup,
@@ -110,10 +110,10 @@ export function cloudConfig(record: ClusterRecord, pool: string, armHost: string
     disableOutboundSNAT: true,
     useInstanceMetadata: true,
     useManagedIdentityExtension: true,
-    userAssignedIdentityID: spec.azure.identity,
+    userAssignedIdentityID: azureOf(spec).identity,
     // The controller also writes these on the security group, whoever owns that.
     // https://github.com/kubernetes-sigs/cloud-provider-azure/blob/master/pkg/provider/azure_loadbalancer.go
-    ...(!securityGroup.borrowed && { tagsMap: spec.azure.tags }),
+    ...(!securityGroup.borrowed && { tagsMap: azureOf(spec).tags }),
     ...poolRecord(record, pool).template.cloudConfig,
   };
 }
@@ -182,7 +182,7 @@ export function cloudAddons(record: ClusterRecord, version: string): Addon[] {
  */
 function diskTags({ id, spec }: ClusterRecord, driverVersion: string): Record<string, string> {
   const unusable = /^v?1\.3[0-3]\./.test(driverVersion) ? /[=.]/ : /=/;
-  const pairs = Object.entries({ [TAGS.workloadsOf]: id, ...spec.azure.tags })
+  const pairs = Object.entries({ [TAGS.workloadsOf]: id, ...azureOf(spec).tags })
     .filter(([name]) => !unusable.test(name))
     .map(([name, value]) => `${name}=${value}`);
   let delimiter = ',';

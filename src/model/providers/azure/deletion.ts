@@ -1,6 +1,7 @@
 import type { GenericResourceExpanded } from '@azure/arm-resources';
 import type { ClusterRecord } from '../../cluster/record';
 import { isSame } from '../../common/names';
+import { azureOf } from '../../spec/provider-section';
 import type { Found, Kind, Ref, Resource, ResourceOf } from './graph';
 import { etcdDiskOf, untaggedNode } from './node-graph';
 import { isOwned, isOwnedByWorkloads, TAGS } from './tags';
@@ -23,11 +24,11 @@ export function fateOf(resource: ResourceOf<Kind>, found: Found | undefined, isO
 export function remainsOf({ spec }: ClusterRecord, contents: GenericResourceExpanded[]): string[] {
   if (contents.length === 0) return [];
   const names = contents.slice(0, LISTED_REMAINS).map(({ type, name }) => `${type}/${name}`);
-  return [`resource group ${spec.azure.resourceGroup}, which still holds ${names.join(', ')}`];
+  return [`resource group ${azureOf(spec).resourceGroup}, which still holds ${names.join(', ')}`];
 }
 
 export function unseenGroup({ spec }: ClusterRecord): string {
-  const group = spec.azure.resourceGroup;
+  const group = azureOf(spec).resourceGroup;
   return `resource group ${group}, as the worker's role may not read all that could be in it. If it is empty, run: az group delete --name ${group}`;
 }
 

@@ -4,6 +4,7 @@ import type { ClusterRecord } from '../../cluster/record';
 import type { Diagnosis } from '../../common/errors';
 import { closed } from '../../common/obstacle';
 import type { Obstacle } from '../../common/obstacle';
+import { azureOf } from '../../spec/provider-section';
 
 export interface AzureFault {
   /** Absent when a long-running operation failed, or when no answer came. */
@@ -134,7 +135,7 @@ export function isCapacityError({ code = '' }: AzureFault): boolean {
 export function noCapacity(record: ClusterRecord, { name, pool, zone }: NodeRef, message: string): Obstacle {
   const { size } = poolRecord(record, pool).template;
   return closed(
-    `${zone ? `Zone ${zone} of ` : ''}${record.spec.azure.location} has no capacity for ${name}, a ${size}. ${message}`,
+    `${zone ? `Zone ${zone} of ` : ''}${azureOf(record.spec).location} has no capacity for ${name}, a ${size}. ${message}`,
     `Wait for capacity, or cancel and give pool ${pool} another size${zone ? ' or other zones' : ''}. slipway sizes lists those that this subscription can have.`,
   );
 }

@@ -16,6 +16,7 @@ import type {
 import type { PrivateZone, RecordSet, VirtualNetworkLink } from '@azure/arm-privatedns';
 import type { ResourceGroup } from '@azure/arm-resources';
 import type { ClusterRecord } from '../../cluster/record';
+import { azureOf, subscriptionOf } from '../../spec/provider-section';
 
 export interface Bodies {
   resourceGroups: ResourceGroup;
@@ -80,7 +81,7 @@ export function refTo<K extends Kind>(kind: K, name: string): Ref<K> {
 type Home = Pick<ClusterRecord, 'subscriptionId' | 'spec'>;
 
 export function placeOf(record: Home, ref: Ref): { subscriptionId: string; resourceGroup: string } {
-  const { subscriptionId = record.subscriptionId, resourceGroup = record.spec.azure.resourceGroup } =
+  const { subscriptionId = subscriptionOf(record), resourceGroup = azureOf(record.spec).resourceGroup } =
     ref.parent ?? ref;
   return { subscriptionId, resourceGroup };
 }

@@ -1,5 +1,6 @@
 import type { ClusterRecord } from '../../cluster/record';
 import { subnetsOf } from '../../spec/network';
+import { azureOf } from '../../spec/provider-section';
 import { idOf } from './graph';
 import type { Resource } from './graph';
 import { apiResources } from './network/api-balancers';
@@ -28,7 +29,7 @@ export function infrastructureGraph(
 ): Resource[] {
   const { spec } = record;
   const owner = ownedBy(record, traitTags(spec));
-  const name = spec.azure.resourceGroup;
+  const name = azureOf(spec).resourceGroup;
   const group: Resource = { kind: 'resourceGroups', name, body: owner, needs: [], mayBorrow: true };
 
   const securityGroup: Resource = { ...securityGroupOf(spec), body: owner, needs: [group] };

@@ -7,6 +7,7 @@ import { builtOptionsOf } from '../../cluster/template';
 import type { MachineTemplate } from '../../cluster/template';
 import { ageOf, isSame, poolOf, roleOf } from '../../common/names';
 import { forwardsPods } from '../../spec/network';
+import { azureOf } from '../../spec/provider-section';
 import { idOf, linkTo, refTo } from './graph';
 import type { Ref, Resource, Tagged } from './graph';
 import { imageReferenceOf } from './images';
@@ -176,7 +177,7 @@ function virtualMachine(
   // Only the controllers on the masters call Azure. What runs on agents reads the metadata service, without a token.
   const identity =
     roleOf(pool) === 'master' && blueprint.machine.identity !== 'lacking'
-      ? record.spec.azure.identity
+      ? azureOf(record.spec).identity
       : undefined;
   const { securityProfile, plan, availabilitySet } = blueprint.features;
   const etcdDisk = {

@@ -1,5 +1,6 @@
 import type { ClusterRecord } from '../../cluster/record';
 import { GATEWAY_POOL, MASTER_POOL } from '../../common/names';
+import { azureOf, subscriptionOf } from '../../spec/provider-section';
 import { idOf, namespaceOf, refTo } from './graph';
 import type { Kind, Ref, Resource } from './graph';
 import { galleryImageOf } from './images';
@@ -67,14 +68,8 @@ function typeOf({ kind, parent }: Ref): string {
   return `${namespaceOf(kind)}/${kind}`;
 }
 
-function imageNeeds(
-  {
-    spec: {
-      azure: { image },
-    },
-  }: ClusterRecord,
-  subscription: string,
-): Need[] {
+function imageNeeds({ spec }: ClusterRecord, subscription: string): Need[] {
+  const { image } = azureOf(spec);
   if (!('gallery' in image)) return [];
   const { kind } = galleryImageOf(image.gallery);
   const [scope, galleries] =
@@ -115,8 +110,8 @@ export function neededPermissions(
   record: ClusterRecord,
   { groupExists, hasZones }: { groupExists: boolean; hasZones: boolean },
 ): Need[] {
-  const group: Ref = { kind: 'resourceGroups', name: record.spec.azure.resourceGroup };
-  const subscription = `/subscriptions/${record.subscriptionId}`;
+  const group: Ref = { kind: 'resourceGroups', name: azureOf(record.spec).resourceGroup };
+  const subscription = `/subscriptions/${subscriptionOf(record)}`;
   const home = groupExists ? idOf(record, group) : subscription;
   const pools = [...(record.spec.gateways.count > 0 ? [GATEWAY_POOL] : []), MASTER_POOL];
   const graph = [
@@ -124,7 +119,7 @@ export function neededPermissions(
     ...pools.flatMap((pool) => nodeGraph(record, { name: pool, pool })),
     ...(hasZones ? [] : [{ ...refTo('availabilitySets', MASTER_POOL), needs: [] }]),
   ];
-  const { identity } = record.spec.azure;
+  const { identity } = azureOf(record.spec);
   const needs = [
     ...IN_SUBSCRIPTION.map((action) => ({ scope: subscription, action })),
     ...IN_GROUP.map((action) => ({ scope: home, action })),

@@ -1,8 +1,8 @@
 import type { ResourceSku, Usage } from '@azure/arm-compute';
 import { SlipwayError } from '../../common/errors';
 import { isSame } from '../../common/names';
-import type { ClusterSpec, Pool } from '../../spec/cluster-spec';
-import { allowedZones } from '../../spec/provider-section';
+import type { AzureSection, ClusterSpec, Pool } from '../../spec/cluster-spec';
+import { allowedZones, azureOf } from '../../spec/provider-section';
 
 export function skuOf(skus: ResourceSku[], size: string): ResourceSku | undefined {
   return skus.find(
@@ -35,7 +35,7 @@ export function usableZones({ restrictions = [], locationInfo = [] }: ResourceSk
 export function unfitness(
   sku: ResourceSku,
   { spot }: Pick<Pool, 'spot'>,
-  { location, encryptionAtHost }: Pick<ClusterSpec['azure'], 'location' | 'encryptionAtHost'>,
+  { location, encryptionAtHost }: Pick<AzureSection, 'location' | 'encryptionAtHost'>,
 ): string | undefined {
   if (encryptionAtHost && capabilityOf(sku, 'EncryptionAtHostSupported') !== 'True')
     return 'does not support encryption at host';
@@ -56,14 +56,14 @@ export function zonesFor(
   pool: Pick<Pool, 'name' | 'size' | 'spot' | 'zones'>,
   skus: ResourceSku[],
 ): string[] {
-  const { location } = spec.azure;
+  const { location } = azureOf(spec);
   const refusal = (why: string, remedy: string): Error =>
     new SlipwayError(
       'InvalidInput',
       `Size ${pool.size} of pool ${pool.name} in cluster ${spec.name} ${why}. ${remedy}`,
     );
   const sku = skuOf(skus, pool.size);
-  const why = sku ? unfitness(sku, pool, spec.azure) : `is not offered in ${location}`;
+  const why = sku ? unfitness(sku, pool, azureOf(spec)) : `is not offered in ${location}`;
   if (!sku || why)
     throw refusal(why ?? '', `Choose another location, or a size from: slipway sizes --location ${location}`);
 

@@ -1,5 +1,6 @@
 import type { ClusterRecord } from '../../cluster/record';
 import type { ClusterSpec } from '../../spec/cluster-spec';
+import { azureOf } from '../../spec/provider-section';
 import type { Kind, Ref, Tagged } from './graph';
 
 /**
@@ -56,8 +57,8 @@ export function ownedBy(
   extra: Record<string, string> = {},
 ): { location: string; tags: Record<string, string> } {
   return {
-    location: spec.azure.location,
-    tags: { ...spec.azure.tags, [TAGS.clusterId]: id, [TAGS.cluster]: spec.name, ...extra },
+    location: azureOf(spec).location,
+    tags: { ...azureOf(spec).tags, [TAGS.clusterId]: id, [TAGS.cluster]: spec.name, ...extra },
   };
 }
 

@@ -4,9 +4,36 @@ import path from 'node:path';
 import { stringify } from 'yaml';
 import { VmPlan } from '../../../../src/simulator/datacenter';
 
-/** Writes a new VM's identity and its NoCloud seed to its empty disk. */
-export async function seedDisk(disk: string, vm: VmPlan, address: string): Promise<void> {
+export interface PlainPlan extends VmPlan {
+  privateHostKey: string;
+}
+
+/** Writes a new host's identity to its empty disk, with its keys or its NoCloud seed. */
+export async function seedDisk(disk: string, vm: VmPlan | PlainPlan, address: string): Promise<void> {
   const uuid = randomUUID();
+  const files = {
+    'etc/machine-id': `${uuid.replaceAll('-', '')}\n`,
+    'etc/hostname': `${vm.computerName}\n`,
+    // On Azure, the network's DNS answers for a VM's own name.
+    'etc/hosts': `127.0.0.1 localhost\n::1 ip6-localhost\n${address} ${vm.computerName}\n`,
+    ...('privateHostKey' in vm ? keyFiles(vm) : cloudSeed(vm, uuid)),
+  };
+  for (const [name, content] of Object.entries(files)) {
+    const file = path.join(disk, name);
+    await fs.mkdir(path.dirname(file), { recursive: true });
+    await fs.writeFile(file, content, { mode: name.endsWith('_key') ? 0o600 : 0o644 });
+  }
+}
+
+function keyFiles({ adminUsername, authorizedKeys, privateHostKey }: PlainPlan) {
+  const home = adminUsername === 'root' ? 'root' : `home/${adminUsername}`;
+  return {
+    'etc/ssh/ssh_host_ed25519_key': privateHostKey,
+    [`${home}/.ssh/authorized_keys`]: `${authorizedKeys.join('\n')}\n`,
+  };
+}
+
+function cloudSeed(vm: VmPlan, uuid: string) {
   const admin = {
     name: vm.adminUsername,
     shell: '/bin/bash',
@@ -14,11 +41,7 @@ export async function seedDisk(disk: string, vm: VmPlan, address: string): Promi
     sudo: ['ALL=(ALL) NOPASSWD:ALL'],
     lock_passwd: true,
   };
-  const files = {
-    'etc/machine-id': `${uuid.replaceAll('-', '')}\n`,
-    'etc/hostname': `${vm.computerName}\n`,
-    // On Azure, the network's DNS answers for a VM's own name.
-    'etc/hosts': `127.0.0.1 localhost\n::1 ip6-localhost\n${address} ${vm.computerName}\n`,
+  return {
     'etc/cloud/cloud.cfg.d/91-admin.cfg': toYaml({ system_info: { default_user: admin } }),
     'var/lib/cloud/seed/nocloud/meta-data': toYaml({
       'instance-id': uuid,
@@ -27,11 +50,6 @@ export async function seedDisk(disk: string, vm: VmPlan, address: string): Promi
     }),
     'var/lib/cloud/seed/nocloud/user-data': vm.customData ?? '',
   };
-  for (const [name, content] of Object.entries(files)) {
-    const file = path.join(disk, name);
-    await fs.mkdir(path.dirname(file), { recursive: true });
-    await fs.writeFile(file, content);
-  }
 }
 
 function toYaml(value: unknown): string {

@@ -24,6 +24,6 @@ in_parallel() {
 }
 
 mkdir -p "$MIRROR" "$WORK"
-in_parallel root fetch
+in_parallel root plain fetch
 in_parallel releases images
 rm -rf "$WORK"

@@ -1,6 +1,7 @@
 import type { ClusterRecord } from '../../../cluster/record';
 import { isSame } from '../../../common/names';
 import type { ClusterSpec } from '../../../spec/cluster-spec';
+import { azureOf } from '../../../spec/provider-section';
 import { linkTo } from '../graph';
 import type { Ref, Resource } from '../graph';
 import { ownedBy } from '../tags';
@@ -32,7 +33,7 @@ export function egressAddressOf(spec: ClusterSpec): Ref<'publicIPAddresses'> {
  */
 export function natSkuFor(spec: ClusterSpec, zones: string[], addressSku?: string): NatSku {
   if (addressSku) return isSame(addressSku, 'StandardV2') ? 'StandardV2' : 'Standard';
-  const spansZones = zones.length > 0 && !WITHOUT_V2.includes(spec.azure.location);
+  const spansZones = zones.length > 0 && !WITHOUT_V2.includes(azureOf(spec).location);
   return spec.network.natGateway?.sku ?? (spansZones ? 'StandardV2' : 'Standard');
 }
 

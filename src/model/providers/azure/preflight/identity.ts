@@ -1,6 +1,7 @@
 import type { ClusterRecord } from '../../../cluster/record';
 import { failed, passed, refused } from '../../../common/checks';
 import type { Finding } from '../../../common/checks';
+import { azureOf } from '../../../spec/provider-section';
 import { idOf } from '../graph';
 import { securityGroupOf } from '../network/parts';
 import { subnetRef } from '../network/subnets';
@@ -37,7 +38,7 @@ export function identityRights(
   groupExists: boolean,
 ): Finding {
   const { spec } = record;
-  const { identity, resourceGroup, location } = spec.azure;
+  const { identity, resourceGroup, location } = azureOf(spec);
   if (!assignments)
     return refused(`The identity ${identity} does not exist.`, 'Make it, or correct azure.identity.');
   const group = idOf(record, { kind: 'resourceGroups', name: resourceGroup });

@@ -7,6 +7,7 @@ import { isSame } from '../../../common/names';
 import { BASTION_SUBNET, routesPods, subnetCapacity, subnetsOf } from '../../../spec/network';
 import type { SubnetPlan } from '../../../spec/network';
 import { addressesNeeded, kubernetesRanges } from '../../../spec/network-rules';
+import { azureOf } from '../../../spec/provider-section';
 import { idOf, placeOf, titleOf } from '../graph';
 import type { Ref, Tagged } from '../graph';
 import { egressAddressOf } from '../network/nat-gateway';
@@ -62,7 +63,7 @@ function existence(
     const title = titleOf({ ...ref, ...placeOf(record, ref) });
     if (!resource) return refused(`${title} does not exist.`, 'Check its name and its resourceGroup.');
     if (!isLocal) return [];
-    if (!isSame(resource.location, spec.azure.location))
+    if (!isSame(resource.location, azureOf(spec).location))
       return refused(`${title} is in ${resource.location}.`, 'Set azure.location to that.');
     const cluster = tagOf(resource, TAGS.cluster);
     return cluster

@@ -6,7 +6,7 @@ import type { Finding } from '../../../common/checks';
 import { messageOf } from '../../../common/errors';
 import { poolNamed } from '../../../spec/cluster-spec';
 import type { ClusterSpec } from '../../../spec/cluster-spec';
-import { compareDotted, isSameImage, newestImage } from '../../../spec/provider-section';
+import { azureOf, compareDotted, isSameImage, newestImage } from '../../../spec/provider-section';
 import type { Image } from '../../../spec/schema';
 import type { Region } from '../catalogue';
 import { mayBeClosed, skuOf, zonesFor } from '../sizes';
@@ -44,11 +44,12 @@ export function sizesOffered(record: ClusterRecord, pools: string[], { skus, usa
  * `present` are the images that the same pools have now, if the operation asks for the latest.
  */
 export function imagesOffered(
-  { azure }: ClusterSpec,
+  spec: ClusterSpec,
   templates: Template[],
   offered: string[],
   { insisted, present }: { insisted: boolean; present: Image[] },
 ): Finding {
+  const azure = azureOf(spec);
   const versions = [...new Set(templates.map(({ image }) => image.version))];
   const successor = newestImage(offered);
   const withdrawn = present.find(

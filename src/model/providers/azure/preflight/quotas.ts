@@ -7,6 +7,7 @@ import type { Supply } from '../../../preflight/capacity';
 import { poolsOf } from '../../../spec/cluster-spec';
 import type { ClusterSpec, Pool } from '../../../spec/cluster-spec';
 import { MAX_ROUTES, podRangeCapacity, routesPods, subnetCapacity, subnetsOf } from '../../../spec/network';
+import { azureOf } from '../../../spec/provider-section';
 import { prefixesOf, subnetIn, subnetRef } from '../network/subnets';
 import { coresOf, skuOf } from '../sizes';
 
@@ -43,7 +44,7 @@ export function quotaSupplies(
     const cost = costs(spec, ({ name }) => costOf(poolRecord(end, name).template));
     return {
       check: 'quota',
-      name: `the ${QUOTA_NAMES.get(quota) ?? `${value} cores`} quota in ${spec.azure.location}`,
+      name: `the ${QUOTA_NAMES.get(quota) ?? `${value} cores`} quota in ${azureOf(spec).location}`,
       limit,
       used: currentValue,
       cost,

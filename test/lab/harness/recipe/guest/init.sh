@@ -24,4 +24,5 @@ while read -r _ folder type _; do
 done <<<"$(</proc/mounts)"
 
 mount --make-rshared /
-exec /lib/systemd/systemd
+# Debian 13's systemd refuses the first version of cgroups without this.
+exec /lib/systemd/systemd SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1

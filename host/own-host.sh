@@ -1,0 +1,287 @@
+#!/usr/bin/env bash
+# Takes a host that exists into a cluster, and gives it back. It comes on standard input and needs no package, so that
+# looking at a host leaves nothing there. Run as root: bash -s VERB ARGUMENT... It answers in lines of KEY=VALUE.
+set -euo pipefail
+
+set_up() {
+  shopt -s inherit_errexit nullglob
+  umask 022
+  export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
+  readonly STATE=/var/lib/slipway
+  readonly CLAIM=$STATE/claim OWN_FOLDERS=$STATE/own-folders
+}
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+# The lock is on a folder that every host has, so that taking it leaves no file.
+lock() { exec 9</var/lib && flock 9; }
+
+store() { cat >"$1.new" && sync "$1.new" && mv "$1.new" "$1" && sync "$STATE"; }
+
+is_claimed_by() { grep --quiet --no-messages --line-regexp --fixed-strings "id=$1" "$CLAIM"; }
+
+require_claim() { is_claimed_by "$1" || fail "This host is not one of the cluster's."; }
+
+is_empty() { [[ ! -e $1 || ! $(find "$1/" -mindepth 1 -maxdepth 1 ! -name lost+found -print -quit) ]]; }
+
+# The arguments are the folders that a node would take over, in base64. A cluster without Kubernetes names none.
+signs_of_use() {
+  local folder program
+  if [[ -e /etc/kubernetes/kubelet.conf ]]; then echo 'sign=it has /etc/kubernetes/kubelet.conf'; fi
+  for folder in "$@"; do
+    folder=$(base64 -d <<<"$folder")
+    is_empty "$folder" || echo "sign=$folder is not empty"
+  done
+  for program in kubelet k3s-server k3s-agent rke2 k0s kubelite ${1:+containerd dockerd crio etcd}; do
+    if grep --quiet --no-messages --line-regexp "$program" /proc/[0-9]*/comm; then echo "sign=$program is running"; fi
+  done
+}
+
+read_claim() {
+  local file
+  if [[ ! -e $CLAIM ]]; then
+    signs_of_use "$@"
+    return
+  fi
+  for file in "$CLAIM" "$STATE/owner" "$STATE/condition"; do cat "$file" 2>/dev/null || true; done
+}
+
+facts() {
+  # shellcheck source=/dev/null
+  (source /etc/os-release && echo "system=$ID" && echo "release=${VERSION_ID:-}")
+  echo "architecture=$(uname -m)"
+  if [[ -d /run/systemd/system ]]; then echo systemd=yes; fi
+  if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then echo cgroups=2; else echo cgroups=1; fi
+  echo "cpus=$(nproc)"
+  awk '/^MemTotal:/ { print "memoryMiB=" int($2 / 1024) } /^SwapTotal:/ { print "swapMiB=" int($2 / 1024) }' /proc/meminfo
+  df --block-size 1M --output=avail "$(if [[ -d /var/lib/containerd ]]; then echo /var/lib/containerd; else echo /var/lib; fi)" |
+    awk 'NR == 2 { print "freeMiB=" $1 }'
+  echo "machineId=$(cat /etc/machine-id 2>/dev/null || true)"
+  echo "time=$(date +%s)"
+  awk '/32 host LOCAL/ { print "address=" previous } { previous = $2 }' /proc/net/fib_trie | sort --unique
+  # The kernel lists ports in hexadecimal, and 0A is the state LISTEN.
+  awk 'FNR > 1 && (FILENAME ~ /udp/ || $4 == "0A") { sub(/.*:/, "", $2); print (FILENAME ~ /udp/ ? "udp=" : "tcp=") $2 }' \
+    /proc/net/tc[p] /proc/net/tcp[6] /proc/net/ud[p] /proc/net/udp[6] | sort --unique
+}
+
+# probe ADDRESS:PORT...: a refusal shows that the way is open, as nothing listens there before the cluster does.
+probe() {
+  local target said
+  for target in "$@"; do
+    # shellcheck disable=SC2016
+    { said=$(timeout 5 bash -c ': <"/dev/tcp/$0/$1"' "${target%:*}" "${target##*:}" 2>&1) ||
+      [[ $said == *refused* ]] || echo "unreachable=$target"; } &
+  done
+  wait
+}
+
+# Notes a folder, and those above it, as ones that were not there before.
+note_missing_folders() {
+  local folder=$1
+  while [[ ! -e $folder ]]; do
+    echo "$folder" >>"$STATE/new-folders"
+    folder=$(dirname "$folder")
+  done
+}
+
+# Only a folder that was empty when the host was claimed is emptied when it is given back.
+note_own_folders() {
+  local folder folders=(/usr/local/lib/slipway /var/cache/slipway /var/log/slipway /run/slipway)
+  for folder in "$@"; do folders+=("$(base64 -d <<<"$folder")"); done
+  if (($# > 0)); then
+    folders+=(/var/log/pods /var/log/containers /var/lib/cni /run/containerd /opt/containerd /usr/libexec/kubernetes)
+    folders+=(/root/.kube/cache /root/.cache/helm /root/.config/helm)
+  fi
+  for folder in "${folders[@]}"; do
+    is_empty "$folder" || continue
+    note_missing_folders "$folder"
+    echo "$folder"
+  done | store "$OWN_FOLDERS"
+}
+
+# claim ID CLUSTER DETAILS OWNER GENERATION FOLDER...
+claim() {
+  lock
+  if [[ ! -e $CLAIM ]]; then
+    [[ ! $(signs_of_use "${@:6}") ]] || fail "This host is in use: $(signs_of_use "${@:6}" | cut -d = -f 2- | paste -s -d ,)."
+    mkdir -p "$STATE"
+    note_own_folders "${@:6}"
+    if (($# > 5)); then touch "$STATE/has-kubernetes"; fi
+    # For a host that its cluster has given up for dead.
+    printf '%s\n' '#!/usr/bin/env bash' 'set -euo pipefail' "$(declare -f)" set_up "reset $1 keep" |
+      install -m 700 /dev/stdin "$STATE/uninstall.sh"
+    printf 'owner=%s\ngeneration=%d\n' "$4" "$5" | store "$STATE/owner"
+  else
+    require_claim "$1"
+  fi
+  printf 'id=%s\ncluster=%s\ndetails=%s\n' "$1" "$2" "$3" | store "$CLAIM"
+}
+
+# amend ID DETAILS
+amend() {
+  lock
+  require_claim "$1"
+  { grep --invert-match '^details=' "$CLAIM" && echo "details=$2"; } | store "$CLAIM"
+}
+
+# mark ID OWNER GENERATION: a late write must not lower the generation.
+mark() {
+  lock
+  require_claim "$1"
+  (($3 < $(sed -n 's/^generation=//p' "$STATE/owner"))) || printf 'owner=%s\ngeneration=%d\n' "$2" "$3" | store "$STATE/owner"
+}
+
+# Containers get half a minute to end by themselves.
+stop_kubernetes() {
+  systemctl disable --quiet --now kubelet 2>/dev/null || true
+  if ! timeout 30 systemctl stop kubepods.slice 2>/dev/null; then
+    find /sys/fs/cgroup -path '*/kubepods.slice/*' -name cgroup.procs -exec cat {} + 2>/dev/null |
+      sort --unique | xargs --no-run-if-empty kill -KILL 2>/dev/null || true
+    systemctl stop kubepods.slice 2>/dev/null || true
+  fi
+  ! systemctl is-active --quiet kubelet kubepods.slice || fail "The kubelet or its pods have not stopped."
+}
+
+halt() {
+  lock
+  require_claim "$1"
+  stop_kubernetes
+  echo condition=halted | store "$STATE/condition"
+}
+
+resume() {
+  lock
+  require_claim "$1"
+  grep --quiet --no-messages halted "$STATE/condition" || return 0
+  systemctl enable --quiet --now kubelet
+  rm "$STATE/condition"
+}
+
+stop_units() {
+  local unit
+  for unit in /etc/systemd/system/slipway-*.service; do systemctl disable --quiet "${unit##*/}"; done
+  systemctl stop 'slipway-*.service'
+  [[ -e $STATE/has-kubernetes ]] || return 0
+  stop_kubernetes
+  # containerd's shims outlive it.
+  systemctl disable --quiet --now containerd 2>/dev/null || true
+  pkill -KILL -f '^/usr/local/bin/containerd-shim' || true
+  systemctl reset-failed kubelet containerd 2>/dev/null || true
+}
+
+mounts_under() {
+  local target
+  findmnt --raw --noheadings --output TARGET | sort --reverse | while read -r target; do
+    printf -v target '%b' "$target"
+    if [[ $target == "$1"* ]]; then echo "$target"; fi
+  done
+}
+
+unmount_under() {
+  mounts_under "$1" | while IFS= read -r target; do umount "$target" 2>/dev/null || true; done
+  [[ ! $(mounts_under "$1") ]] || fail "$(mounts_under "$1" | head -n 1) cannot be unmounted, so nothing in $1 was deleted."
+}
+
+# A volume that is still mounted under the kubelet's folder would be emptied with it.
+empty_own_folders() {
+  local folder kept data
+  kept=/var/lib/slipway-kept/$(date --utc +%Y%m%dT%H%M%SZ)
+  while IFS= read -r folder; do
+    [[ -d $folder ]] || continue
+    folder=$(realpath "$folder")
+    unmount_under "$folder/"
+    for data in "$folder"/{member,pods}; do
+      [[ $1 == keep && -d $data ]] || continue
+      install -d -m 700 "$kept"
+      mv "$data" "$kept/"
+      echo "kept=$kept/${data##*/}"
+    done
+    find "$folder" -xdev -mindepth 1 ! -path "$folder/lost+found" ! -path "$folder/lost+found/*" -delete
+  done <"$OWN_FOLDERS"
+}
+
+# delete_chains PROGRAM: the chains of Kubernetes, of its network plugins and of Slipway, with the jumps to them.
+delete_chains() {
+  local table own='(KUBE|CNI|SLIPWAY)-'
+  command -v "$1" >/dev/null || return 0
+  for table in $("$1-save" | sed -n 's/^\*//p'); do
+    "$1-save" -t "$table" | awk -v own="$own" -v table="$table" '
+      $0 ~ "^:" own { chains[substr($1, 2)] }
+      $1 == "-A" && $2 !~ "^" own && $0 ~ ("-j " own "|-o slipway-vxlan ") { sub(/^-A/, "-D"); jumps = jumps $0 "\n" }
+      END {
+        printf "*%s\n%s", table, jumps
+        for (chain in chains) print "-F " chain
+        for (chain in chains) print "-X " chain
+        print "COMMIT"
+      }' | "$1-restore" --wait --noflush
+  done
+}
+
+clear_network() {
+  local namespace
+  [[ -e $STATE/has-kubernetes ]] || return 0
+  for namespace in /run/netns/cni-*; do ip netns delete "${namespace##*/}"; done
+  delete_chains iptables
+  delete_chains ip6tables || true
+  ip link delete slipway-vxlan 2>/dev/null || true
+  ip route delete 169.254.64.43 2>/dev/null || true
+}
+
+# A ledger has an empty file under `added` for each path that was free, and a copy under `replaced` of each that was not.
+give_back() {
+  local path
+  { find "$1/added" ! -type d -printf '/%P\n' 2>/dev/null || true; } | while IFS= read -r path; do
+    rm -f -- "$path" "$1/added$path"
+  done
+  { find "$1/replaced" ! -type d -printf '/%P\n' 2>/dev/null || true; } | while IFS= read -r path; do
+    mkdir -p "$(dirname "$path")"
+    mv --force -T -- "$1/replaced$path" "$path"
+  done
+}
+
+# dpkg keeps a package that another has come to need. None is purged, as that can delete its data.
+remove_packages() {
+  [[ -s $STATE/new-packages ]] || return 0
+  DEBIAN_FRONTEND=noninteractive xargs dpkg --remove <"$STATE/new-packages" >/dev/null 2>&1 || true
+}
+
+# reset ID keep|discard: the second word is about etcd's data and the pods' folders. The claim goes last.
+reset() {
+  local has_authorities=false
+  lock
+  is_claimed_by "$1" || return 0
+  echo condition=resetting | store "$STATE/condition"
+  stop_units
+  clear_network
+  empty_own_folders "$2"
+  if [[ -d $STATE/ledger/added/usr/local/share/ca-certificates ]]; then has_authorities=true; fi
+  give_back "$STATE/ledger"
+  give_back "$STATE/installed"
+  if "$has_authorities"; then update-ca-certificates --fresh >/dev/null; fi
+  rm -f /etc/systemd/system/slipway-*.service /etc/modules-load.d/slipway.conf /etc/sysctl.d/90-slipway.conf
+  systemctl daemon-reload
+  remove_packages
+  { sort --reverse --unique "$STATE/new-folders" 2>/dev/null || true; } | while IFS= read -r folder; do
+    rmdir "$folder" 2>/dev/null || true
+  done
+  rm -rf "$STATE.removed"
+  mv "$STATE" "$STATE.removed"
+  rm -rf "$STATE.removed"
+  sync --file-system /etc /var/lib
+}
+
+main() {
+  set_up
+  ((EUID == 0)) || fail "The login is not root's."
+  case $1 in
+    read) read_claim "${@:2}" ;;
+    inspect) read_claim "${@:2}" && facts ;;
+    probe | claim | amend | mark | halt | resume | reset) "$@" ;;
+    *) fail "Unknown verb: $1" ;;
+  esac
+}
+
+main "$@" </dev/null

@@ -1,0 +1,113 @@
+import pLimit from 'p-limit';
+import type { OwnerMark } from '../../../model/cluster/owner';
+import { ZONE_LABEL } from '../../../model/kubernetes/nodes';
+import { claimsFound, idToAdopt } from '../../../model/providers/hosts/adoption';
+import type { Asked } from '../../../model/providers/hosts/adoption';
+import { deletionOf, HOST_CATALOGUE } from '../../../model/providers/hosts/machines';
+import { ANY_HOST, hasInventory, inventoryOf } from '../../../model/spec/inventory';
+import type { Provider, ProviderFactory } from '../provider';
+import {
+  annotate,
+  claimHost,
+  confirmDead,
+  listMachines,
+  readMachine,
+  refreshLogins,
+  releaseHost,
+  setHalted,
+} from './machines';
+import { OwnHosts } from './own-hosts';
+import type { HostServices } from './own-hosts';
+import { readOwnerMark, writeOwnerMark } from './owner-marks';
+import { CONCURRENT_LOOKS, hostChecks } from './preflight';
+
+type MarkReads = Map<string, { began: number; mark: Promise<OwnerMark | undefined> }>;
+
+/** Adds the provider for hosts that exist to a cloud's, which goes on serving every spec without an inventory. */
+export function withOwnHosts(cloud: ProviderFactory, services: HostServices): ProviderFactory {
+  const reads: MarkReads = new Map();
+  return {
+    ...cloud,
+    placeOf: (spec) => (hasInventory(spec) ? {} : cloud.placeOf(spec)),
+    forCluster: (record) =>
+      hasInventory(record.spec)
+        ? providerOf(new OwnHosts(services, record), reads)
+        : cloud.forCluster(record),
+  };
+}
+
+const nothing = (): Promise<void> => Promise.resolve();
+
+/** The network and all else around the hosts is their owner's, so there is no infrastructure to make or delete. */
+const NO_INFRASTRUCTURE = {
+  resourceIds: { network: () => null, machine: () => null },
+  assertNamesFree: nothing,
+  ensureInfrastructure: nothing,
+  finishInfrastructure: nothing,
+  applyTags: nothing,
+  deleteObsolete: nothing,
+  ensurePlaceForMark: nothing,
+  pinHostKey: nothing,
+  deleteInfrastructure: () => Promise.resolve([]),
+  conditions: () => Promise.resolve([]),
+  unknownConditions: () => [],
+  hostOnlyEndpoints: [],
+} satisfies Partial<Provider>;
+
+function providerOf(hosts: OwnHosts, reads: MarkReads): Provider {
+  const { record } = hosts;
+  return {
+    ...NO_INFRASTRUCTURE,
+    listMachines: () => listMachines(hosts),
+    readMachine: (node) => readMachine(hosts, node),
+    async ensureMachine(node, _authorizedKeys, prepare) {
+      const machine = await claimHost(hosts, node);
+      await prepare(machine);
+      return machine;
+    },
+    releaseMachine: (node, disk) => releaseHost(hosts, node, disk),
+    annotate: (node, key, change) => annotate(hosts, node, key, change),
+    topologyLabels: ({ zone }): Record<string, string> => (zone ? { [ZONE_LABEL]: zone } : {}),
+    ensureAccess: () => refreshLogins(hosts),
+    previewDelete: () => Promise.resolve(deletionOf(record)),
+
+    readOwnerMark(maxAgeMs = 0) {
+      const known = reads.get(record.id);
+      if (known && Date.now() - known.began < maxAgeMs) return known.mark;
+      const mark = readOwnerMark(hosts);
+      // A draft may know no host yet, and its answer must not stand in for the record's.
+      if (record.epoch > 0) reads.set(record.id, { began: Date.now(), mark });
+      mark.catch(() => reads.delete(record.id));
+      return mark;
+    },
+    async writeOwnerMark(mark, isDue) {
+      const found = await readOwnerMark(hosts);
+      if (isDue(found)) await writeOwnerMark(hosts, mark, found);
+      reads.delete(record.id);
+    },
+
+    catalogue: () => Promise.resolve(HOST_CATALOGUE),
+    imageVersions: () => Promise.resolve([ANY_HOST.image.version]),
+    preflight: (scope, present) => ({ checks: hostChecks(hosts, scope, present) }),
+    async recognise() {
+      const asked = await askListed(hosts);
+      const id = idToAdopt(record, asked);
+      return { id, claims: claimsFound({ ...record, id }, asked) };
+    },
+    readForAdoption: () => Promise.resolve({ facts: {} }),
+
+    power: { start: (node) => setHalted(hosts, node, false), stop: (node) => setHalted(hosts, node, true) },
+    whyCannotStop:
+      'Slipway cannot switch hosts of yours off or on. Shut them down yourself: the cluster comes back when they boot.',
+    confirmDead: (node) => confirmDead(hosts, node),
+  };
+}
+
+function askListed(hosts: OwnHosts): Promise<Asked[]> {
+  const limit = pLimit(CONCURRENT_LOOKS);
+  return Promise.all(
+    inventoryOf(hosts.record.spec).map((host) =>
+      limit(async () => ({ host, report: await hosts.report(host) })),
+    ),
+  );
+}

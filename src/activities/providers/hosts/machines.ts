@@ -1,0 +1,157 @@
+import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
+import { claimedHosts } from '../../../model/cluster/claims';
+import type { ClaimMarks } from '../../../model/cluster/claims';
+import { refusal } from '../../../model/cluster/guards';
+import type { Machine, NodeRef } from '../../../model/cluster/node';
+import { generationOf } from '../../../model/cluster/record';
+import { Blocked } from '../../../model/common/errors';
+import { closed } from '../../../model/common/obstacle';
+import {
+  answeringMachine,
+  claimedMachine,
+  newClaim,
+  silence,
+  silentMachine,
+  unclaimedMachine,
+  UNINSTALL,
+  whyInUse,
+} from '../../../model/providers/hosts/machines';
+import { detailsOf, toBase64, valuesIn } from '../../../model/providers/hosts/report';
+import { inventoryOf } from '../../../model/spec/inventory';
+import { CONCURRENT_WRITES } from '../../runtime/concurrency';
+import { reportWarning } from '../../runtime/reports';
+import { templateId } from '../../runtime/template-id';
+import type { KeptDisk } from '../provider';
+import type { OwnHosts } from './own-hosts';
+
+export async function listMachines(hosts: OwnHosts): Promise<Machine[]> {
+  const record = await hosts.latest();
+  return claimedHosts(record).map((host) => claimedMachine(record, host));
+}
+
+export async function readMachine(hosts: OwnHosts, node: NodeRef): Promise<Machine> {
+  const record = await hosts.latest();
+  const host = claimedHosts(record).find(({ name }) => name === node.name);
+  if (!host) return unclaimedMachine(node);
+  const report = await hosts.report(host);
+  if (typeof report === 'string') return silentMachine(record, host, report);
+  const machine = answeringMachine(record, host, report);
+  // What a person has said of a host holds only while that is silent.
+  if (host.claim.isDead)
+    await hosts.services.records.note(record, { claims: { [host.name]: { isDead: false } } });
+  return machine;
+}
+
+/** The record's claim comes first, so that no host is ever changed that the record does not lead to. */
+export async function claimHost(hosts: OwnHosts, node: NodeRef): Promise<Machine> {
+  const { record, services } = hosts;
+  const claimed = await hosts.claimed(node.name);
+  const host = claimed ?? inventoryOf(record.spec).find(({ name }) => name === node.name);
+  if (!host) throw new Blocked(closed(`The spec no longer lists host ${node.name}.`, 'Slipway plans again.'));
+
+  const report = await hosts.report(host);
+  if (typeof report === 'string') {
+    const obstacle = silence(record, host.name, report);
+    const remedy = 'Bring it back, or cancel this operation and apply a spec that does not list it.';
+    throw new Blocked(claimed ? obstacle : { ...obstacle, remedy });
+  }
+  const inUse = whyInUse(record, host.name, report);
+  if (inUse) throw new Blocked(inUse);
+  // It was given up for dead, and has come back with what it had then.
+  if (report.claim && !claimed)
+    for (const kept of keptIn(host.name, await hosts.change(host, 'reset', 'keep')))
+      await reportWarning(`Host ${host.name} was reset before it joined again. Slipway has kept ${kept}`);
+
+  const claim = claimed?.claim ?? newClaim(record, host, node.replaces, templateId);
+  if (!claimed) await hosts.note(host.name, claim);
+  const mark = [toBase64(await services.records.owner()), String(generationOf(record))];
+  await hosts.change(
+    host,
+    'claim',
+    record.spec.name,
+    detailsOf(host.name, claim),
+    ...mark,
+    ...hosts.foldersOf(host),
+  );
+  return claimedMachine(record, { ...host, claim });
+}
+
+/** Resolves to entries of `left`. */
+export async function releaseHost(
+  hosts: OwnHosts,
+  { name }: NodeRef,
+  { isKept, withEtcd }: KeptDisk,
+): Promise<string[]> {
+  const host = await hosts.claimed(name);
+  if (!host) return [];
+  const report = await hosts.report(host);
+  if (typeof report === 'string' && !host.claim.isDead)
+    throw new Blocked(silence(hosts.record, name, report));
+  const left =
+    typeof report === 'string'
+      ? [`host ${name} as it was, since it is dead. If it comes back, run ${UNINSTALL} on it.`]
+      : keptIn(name, await hosts.change(host, 'reset', isKept || withEtcd ? 'keep' : 'discard'));
+  await hosts.note(name, null);
+  return left;
+}
+
+function keptIn(node: string, answer: string): string[] {
+  return valuesIn(answer, 'kept').map(
+    (folder) => `${folder} on host ${node}, which may hold data that nothing else has.`,
+  );
+}
+
+export async function annotate(
+  hosts: OwnHosts,
+  node: string,
+  key: keyof ClaimMarks,
+  change: (value?: string) => string | undefined,
+): Promise<void> {
+  const host = await hosts.claimed(node);
+  if (!host) return;
+  const { claim } = host;
+  const marks: ClaimMarks = { ...claim.marks, [key]: change(claim.marks[key]) };
+  if (marks[key] === claim.marks[key]) return;
+  await hosts.change(host, 'amend', detailsOf(node, { ...claim, marks }));
+  await hosts.note(node, { marks });
+}
+
+/** A restore needs the old masters to stay silent, which they do without their kubelets and containers. */
+export async function setHalted(hosts: OwnHosts, node: string, isHalted: boolean): Promise<void> {
+  const host = await hosts.claimed(node);
+  if (!host) return;
+  const report = await hosts.report(host);
+  if (typeof report === 'string') {
+    if (host.claim.isDead) return;
+    throw new Blocked(silence(hosts.record, node, report));
+  }
+  if (report.claim?.clusterId !== hosts.record.id) return;
+  await hosts.change(host, isHalted ? 'halt' : 'resume');
+  await hosts.note(node, { isHalted });
+}
+
+export async function confirmDead(hosts: OwnHosts, node: string): Promise<void> {
+  const { record } = hosts;
+  const host = await hosts.claimed(node);
+  if (!host)
+    throw refusal(
+      record,
+      `it has no node ${JSON.stringify(node)}. slipway nodes ${record.spec.name} lists them.`,
+    );
+  if (typeof (await hosts.report(host)) !== 'string')
+    throw refusal(
+      record,
+      `host ${node} answers, and so is not dead. To remove it, apply a spec that does not list it.`,
+    );
+  await hosts.note(node, { isDead: true });
+}
+
+/** A host that a later spec drops is reached as the last spec that listed it has said. */
+export async function refreshLogins(hosts: OwnHosts): Promise<void> {
+  const outdated = claimedHosts(await hosts.latest()).filter(
+    ({ listed, claim }) => !isDeepStrictEqual(listed, claim.listed),
+  );
+  const limit = pLimit(CONCURRENT_WRITES);
+  await Promise.all(outdated.map(({ name, listed }) => limit(() => hosts.note(name, { listed }))));
+}

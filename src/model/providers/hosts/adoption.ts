@@ -1,0 +1,47 @@
+import type { Claims } from '../../cluster/claims';
+import { refusal } from '../../cluster/guards';
+import type { ClusterRecord } from '../../cluster/record';
+import { SlipwayError, someOf } from '../../common/errors';
+import type { InventoryHost } from '../../spec/inventory';
+import type { HostReport } from './report';
+
+/** A listed host, with its report or the reason why it gave none. */
+export interface Asked {
+  host: InventoryHost;
+  report: HostReport | string;
+}
+
+export function idToAdopt(record: ClusterRecord, asked: Asked[]): string {
+  const { name } = record.spec;
+  const ids = asked.flatMap(({ report }) =>
+    typeof report !== 'string' && report.claim?.cluster === name ? report.claim.clusterId : [],
+  );
+  const [id, other] = new Set(ids);
+  if (other)
+    throw refusal(record, `its spec lists hosts of two clusters of that name. List only those of one.`);
+  if (id) return id;
+  const silent = asked.flatMap(({ report }) => (typeof report === 'string' ? report : []));
+  throw new SlipwayError(
+    'ClusterNotFound',
+    `No host that answers belongs to a cluster ${name}. Check name and the hosts. ${someOf(silent, '; ')}`.trim(),
+  );
+}
+
+/** A silent host counts as claimed. If it is not, it says so once it answers, and nothing on it is touched. */
+export function claimsFound(record: ClusterRecord, asked: Asked[]): Claims {
+  const claims: Claims = {};
+  for (const { host, report } of asked) {
+    const { name, pool, listed } = host;
+    if (typeof report === 'string') claims[name] = { pool, listed, epoch: 0, serial: 0, marks: {} };
+    else if (report.claim?.clusterId === record.id) {
+      const { node, pool: joined, epoch, serial, replaces, marks, condition } = report.claim;
+      if (node !== name || joined !== pool)
+        throw refusal(
+          record,
+          `the host at ${host.address} is its node ${node}, in pool ${joined}. List it so.`,
+        );
+      claims[name] = { pool, listed, epoch, serial, replaces, marks, isHalted: condition === 'halted' };
+    }
+  }
+  return claims;
+}
