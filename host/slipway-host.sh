@@ -81,6 +81,7 @@ main() {
       field '.addresses | sort[]' >"$STATE/masters.new"
       sync "$STATE/masters.new"
       mv "$STATE/masters.new" "$STATE/masters"
+      systemctl start slipway-api-proxy
       echo '{}'
       ;;
     collect-logs) collect_logs ;;

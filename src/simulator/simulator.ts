@@ -155,10 +155,12 @@ export async function createSimulation(
     overview: () => overviewOf(azure.state, site),
     async inject(fault) {
       const { name, target = '' } = fault;
-      if (state.hosts[target]?.own && (name === 'power-off' || name === 'power-on'))
-        await tap({ channel: 'ssh', kind: name, target, caller: 'other' }, () =>
-          name === 'power-on' ? datacenter.startVm(target) : datacenter.stopVm(target),
-        );
+      const { own } = state.hosts[target] ?? {};
+      if (own && (name === 'power-off' || name === 'power-on'))
+        await tap({ channel: 'ssh', kind: name, target, caller: 'other' }, () => {
+          own.isOff = name === 'power-off';
+          return own.isOff ? datacenter.stopVm(target) : datacenter.startVm(target);
+        });
       else if (fault.name === 'cut-connections')
         connections.cut((host) => isAimedAt(fault, host.computerName));
       else if (fault.name === 'expire-certificates') expireCertificates(state, fault);

@@ -88,7 +88,7 @@ it('the preflight reports every problem at once, and leaves the hosts untouched'
   await world.onHost('own-master-1', 'touch /var/lib/kubelet/theirs');
   await world.onHost(
     'own-master-3',
-    'systemd-run --unit squatter systemd-socket-activate --listen 6443 true',
+    'systemd-run --unit squatter systemd-socket-activate --listen 6443 sleep infinity',
   );
   world.save(broken);
 

@@ -9,6 +9,7 @@ import { newSshKey, publicKeyOf } from '../../src/simulator/hosts/ssh-keys';
 import { kubernetesApi } from '../support/kubernetes';
 import { runCli, startCli } from '../support/processes';
 import { startLab } from './harness';
+import { rule } from './harness/sample-network';
 import { labHosts } from './hosts';
 import { report } from './report';
 
@@ -60,6 +61,7 @@ export async function startOwnWorld(name, hosts) {
     vnetCidrs: ['10.20.0.0/16'],
     routes: [],
     natAddress: index > 0 ? NAT_ADDRESS : undefined,
+    securityRules: [rule(100, 'Allow', {}), rule(100, 'Allow', { direction: 'Outbound' })],
   });
   const all = [{ ...JUMP, suite: 'bookworm' }, ...hosts].map((host) => ({ ...host, key: newSshKey() }));
   await lab.datacenter.applyNetwork({

@@ -97,7 +97,7 @@ export interface Verbs {
   'read-keys': { input: Nothing; output: { content: string } };
   'write-keys': { input: { content: string }; output: Nothing };
   'write-files': { input: { files: EncodedFile[] }; output: Nothing };
-  /** Tells the node's proxy where the masters are. */
+  /** Tells the node's proxy where the masters are, and starts it. */
   'set-masters': { input: { addresses: string[] }; output: Nothing };
   'prepare-plain': { input: HostSetup; output: JobResult };
   /** Once a script of that name has succeeded, it is not run again. */

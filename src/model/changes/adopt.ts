@@ -175,7 +175,7 @@ function poolAsBuilt(
     ? { ...written, version: model.image.version }
     : model.image;
   const built = { ...pool, diskGb: model.diskGb ?? pool.diskGb, spot: model.spot };
-  const sizing = sizingOf(pool.size).template ? undefined : pool.size;
+  const sizing = hasInventory(spec) || sizingOf(pool.size).template ? undefined : pool.size;
   const { version, etcdVersion, templateId } = model;
   const size = offered?.name ?? model.size;
   const templateWith = (components?: Components): Template => ({

@@ -1,6 +1,7 @@
 import stableJson from 'fast-json-stable-stringify';
 import { oldest } from '../common/versions';
 import type { ClusterSpec, Pool } from '../spec/cluster-spec';
+import { hasInventory } from '../spec/inventory';
 import { allowedZones, exactImage, hasIdentity, imageOf, isSameImage } from '../spec/provider-section';
 import { sizingOf } from '../spec/sizing';
 import { withIdentityMark } from './added-identity';
@@ -28,6 +29,7 @@ function sizeFor(
   catalogue: Catalogue,
   earlier?: Template,
 ): Pick<Template, 'size' | 'sizing'> {
+  if (hasInventory(spec)) return { size: pool.size };
   const { template: named, cpu, ram, gpu } = sizingOf(pool.size);
   if (named)
     return { size: catalogue.sizeNamed(named)?.name ?? (isNamed(earlier, named) ? earlier.size : named) };

@@ -4,7 +4,6 @@ import { VM_TYPE } from '../compute/vm-schema';
 import type { Faults } from '../faults';
 import { all, find, podsOn, SYSTEM } from '../site/objects';
 import type { Node, Pod } from '../site/objects';
-import { runsKubernetes } from '../site/site';
 import type { Cluster, Host, SiteState } from '../site/state';
 
 export const CLUSTER_TAG = 'slipway-cluster';
@@ -83,8 +82,8 @@ export function claimedPool(host?: Host): string | undefined {
 
 /** A host of the user's own counts as a VM from its claim until its reset, or until it is given up for dead. */
 function ownVm(host: Host): Omit<Vm, 'etcdRuns' | 'host'> | undefined {
-  const { claim, isGivenUp } = host.own ?? {};
-  if (!claim || (isGivenUp && !host.running)) return undefined;
+  const { claim, isOff, isGivenUp } = host.own ?? {};
+  if (!claim || (isGivenUp && isOff)) return undefined;
   const { computerName: name } = host;
   return {
     name,
@@ -92,7 +91,7 @@ function ownVm(host: Host): Omit<Vm, 'etcdRuns' | 'host'> | undefined {
     pool: claimedPool(host),
     isTagged: true,
     doomed: false,
-    running: runsKubernetes(host),
+    running: !isOff && claim.condition !== 'halted',
   };
 }
 

@@ -48,7 +48,7 @@ export function straysOf(
     nodes = [],
     members = [],
     configMaps = [],
-  } = facts.clusters.find(({ name }) => name === cluster) ?? {};
+  } = facts.clusters.findLast(({ name }) => name === cluster) ?? {};
   // An etcd member that never started has no name, so it is attributed to the master that was joining.
   const joining = vms.find(({ pool, host }) => pool === MASTERS && host?.joins && !host.setup?.member)?.name;
   const strays: Stray[] = [];
@@ -89,7 +89,7 @@ export function straysOf(
 
 /** The cluster's join tokens, except those of the `excused` nodes. A token's ID is the end of its node name's hash. */
 export function tokensOf({ clusters }: Facts, cluster: string, excused: string[]): string[] {
-  const { secrets = [] } = clusters.find(({ name }) => name === cluster) ?? {};
+  const { secrets = [] } = clusters.findLast(({ name }) => name === cluster) ?? {};
   const idOf = (node: string): string =>
     BigInt(`0x${createHash('sha256').update(node).digest('hex')}`)
       .toString(36)

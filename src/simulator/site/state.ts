@@ -28,6 +28,8 @@ export interface OwnHost {
   claim?: Claim;
   /** It runs a kubelet that Slipway knows nothing of. */
   isInUse?: boolean;
+  /** Someone has cut its power. A reboot does not count. */
+  isOff?: boolean;
   /** The operator has called it dead. */
   isGivenUp?: boolean;
   /** A reset has put etcd's data aside. */

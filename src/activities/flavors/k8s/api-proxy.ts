@@ -1,7 +1,8 @@
 import pLimit from 'p-limit';
 import { API_PROXY_ADDRESS } from '../../../model/cluster/api-endpoint';
 import type { HostFile } from '../../../model/cluster/host-files';
-import type { AddressedMachine, Machine } from '../../../model/cluster/node';
+import { withAddress } from '../../../model/cluster/node';
+import type { Machine } from '../../../model/cluster/node';
 import { MASTER_POOL } from '../../../model/common/names';
 import { usesApiProxy } from '../../../model/spec/inventory';
 import type { ClusterContext } from '../../context/cluster';
@@ -14,9 +15,9 @@ const PROGRAM = '/usr/local/lib/slipway/api-proxy.sh';
 const SCRIPT = readHostFile('api-proxy.sh');
 const CONCURRENT_NODES = 50;
 
-export function apiProxyFiles({ record }: ClusterContext, { address }: AddressedMachine): HostFile[] {
+export function apiProxyFiles({ record }: ClusterContext, machine: Machine): HostFile[] {
   if (!usesApiProxy(record.spec)) return [];
-  const command = `${PROGRAM} ${API_PROXY_ADDRESS} ${address}`;
+  const command = `${PROGRAM} ${API_PROXY_ADDRESS} ${withAddress(machine).address}`;
   return [
     { path: PROGRAM, content: SCRIPT, mode: '0700' },
     {

@@ -45,7 +45,7 @@ export async function nodeSetup(
     ...vxlanFiles(cluster, machine.name),
     ...apiProxyFiles(cluster, machine),
   ]);
-  await tellOfMasters(cluster, machine);
+
   return { files, hostOnly: provider.hostOnlyEndpoints };
 }
 
@@ -54,6 +54,7 @@ export async function bootstrap(cluster: LeasedContext, machine: AddressedMachin
   const { hosts, record } = cluster;
   const { state } = await hosts.call(machine, 'join-state', {});
   if (state === 'failed') await hosts.call(machine, 'reset-join', { etcdDataDir: etcdDataDir(record) });
+  await tellOfMasters(cluster, machine);
   const signs = signsKubelets(kubernetesOf(record));
   // A restored cluster may have kubelets of an earlier release, and there is no API yet to ask.
   const config = yamlDocuments(

@@ -15,6 +15,7 @@ import { hostSetup } from '../../context/host-configuration';
 import { patchNode, SYSTEM, unless } from '../../kubernetes/nodes';
 import { patchDeployment } from '../../kubernetes/workloads';
 import { CONCURRENT_WRITES } from '../../runtime/concurrency';
+import { apiProxyFiles } from './api-proxy';
 import { kubernetesApi } from './control-plane';
 import { assertKernelEnforcesPolicies } from './network-policy';
 
@@ -33,7 +34,10 @@ export async function prepareHost(cluster: LeasedContext, machine: Machine): Pro
   const { hosts, record } = cluster;
   await assertKernelEnforcesPolicies(cluster, machine);
   await hosts.runJob(machine, 'prepare', {
-    ...hostSetup(cluster, machine.pool, runtimeFiles(cluster, machine.pool)),
+    ...hostSetup(cluster, machine.pool, [
+      ...runtimeFiles(cluster, machine.pool),
+      ...apiProxyFiles(cluster, machine),
+    ]),
     downloads: downloadsFor(record, machine.pool),
     kubeadmConfig: yamlDocuments(clusterDocuments(record)),
     podCidr: record.spec.network.podCidr,

@@ -15,7 +15,7 @@ import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
 import { issueToken, revokeToken } from '../../kubernetes/tokens';
 import { untilOpen, waitUpTo } from '../../runtime/wait';
 import { applyAddons } from './addons';
-import { catchUpProxies } from './api-proxy';
+import { catchUpProxies, tellOfMasters } from './api-proxy';
 import { bootstrap, forgetNamesake, isolateOldNodes, nodeSetup, ownApi } from './bootstrap';
 import { askJoinedMaster, crashOn, kubernetesApi } from './control-plane';
 import { leave, stepDown } from './leave';
@@ -89,6 +89,7 @@ async function runJoin(cluster: LeasedContext, machine: AddressedMachine): Promi
   }
   // Any Node with this name is left over from a join that was undone.
   await deleteNode(kubernetes, machine.name);
+  await tellOfMasters(cluster, machine);
   if (isMaster) await storeVersion(cluster, machine);
   const rotates = await canRotateServingCertificate(cluster, machine);
   const pki = isMaster ? await readPresentPki(cluster) : undefined;

@@ -146,7 +146,7 @@ export function latestMark(marks: OwnerMark[]): OwnerMark | undefined {
 
 export const HOST_CATALOGUE: Catalogue = {
   images: [ANY_HOST.image.version],
-  sizeNamed: (name) => ({ name, zones: [] }),
+  sizeNamed: () => undefined,
   smallestSize: () => ANY_HOST.size,
   zonesFor: () => [],
 };
