@@ -9,7 +9,7 @@ import {
   disturbsPods,
   hazardsOf,
 } from '../../model/changes/apply/hazards';
-import { assertHostsStayPut } from '../../model/changes/apply/hosts';
+import { assertHostsStayPut, withLoginsOf } from '../../model/changes/apply/hosts';
 import { applied, bringsPolicies, outlineOf, shrunk } from '../../model/changes/apply/plan';
 import type { ApplyPlan } from '../../model/changes/apply/plan';
 import type { ApplyRequest } from '../../model/changes/requests';
@@ -188,7 +188,7 @@ export async function applyAccess(cluster: HeldCluster, wanted: ClusterSpec): Pr
   const { spec } = cluster.record;
   const { network, mirrors } = withPolicy(wanted, spec.network.policy);
   await cluster.respecify({
-    spec: { ...spec, protected: wanted.protected, network, mirrors, hosts: wanted.hosts },
+    spec: { ...withLoginsOf(spec, wanted), protected: wanted.protected, network, mirrors },
   });
   await cluster.with({ spec: wanted }).provider.ensureAccess();
 }

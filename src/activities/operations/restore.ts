@@ -22,7 +22,7 @@ import { isBeingRestored, isBootstrapping, kubernetesOf, settledVersion } from '
 import type { ClusterRecord, Restore } from '../../model/cluster/record';
 import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
 import { MASTER_POOL } from '../../model/common/names';
-import { closed } from '../../model/common/obstacle';
+import { closed, OR_CONFIRM_DEAD } from '../../model/common/obstacle';
 import { withPolicy } from '../../model/kubernetes/network-policy';
 import { adoptAgainRemedy, assertEncryptionFile } from '../../model/kubernetes/own-encryption';
 import type { ClusterSpec } from '../../model/spec/cluster-spec';
@@ -142,7 +142,10 @@ export async function saveOldMasters(
     }).catch((error: unknown) => {
       const reason = `The database of master ${source.name}, which is newer than any backup, could not be stored: ${messageOf(error)}`;
       throw new Blocked(
-        closed(reason, 'Fix that, or stop its VM to go on with a backup. Its disk is then kept.'),
+        closed(
+          reason,
+          `Fix that, or stop its VM to go on with a backup. Its disk is then kept. ${OR_CONFIRM_DEAD}`,
+        ),
       );
     });
     await services.records.note(record, { lastBackup: await archive.describe(id) });

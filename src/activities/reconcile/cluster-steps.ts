@@ -8,7 +8,7 @@ import { poolsOf } from '../../model/spec/cluster-spec';
 import { poolsReady } from '../../model/status/status';
 import type { HeldCluster } from './cluster';
 import { waitForCluster } from './cluster-wait';
-import { assertNoneHangs, observe } from './observe';
+import { assertNoneHangs, catchUpAbsentees, observe } from './observe';
 
 export function buildInfrastructure(cluster: HeldCluster): Promise<void> {
   return cluster.provider.ensureInfrastructure((facts) => cluster.learn(facts).then(() => cluster.record));
@@ -55,6 +55,7 @@ function untilHealthy(cluster: HeldCluster, judge: (nodes: NodeState[]) => Promi
   return waitForCluster(cluster, async () => {
     const observation = await observe(cluster);
     assertNoneHangs(observation);
+    await catchUpAbsentees(cluster, observation);
     return observation.unreachable ?? judge(observation.nodes);
   });
 }

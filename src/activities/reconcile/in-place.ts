@@ -3,7 +3,7 @@ import type { Machine, NodeRef } from '../../model/cluster/node';
 import { poolRecord } from '../../model/cluster/record';
 import { switchedOff } from '../../model/cluster/removal';
 import { Blocked, messageOf, ProviderError } from '../../model/common/errors';
-import { closed } from '../../model/common/obstacle';
+import { closed, OR_CONFIRM_DEAD } from '../../model/common/obstacle';
 import type { Verdict } from '../../model/common/obstacle';
 import type { StepOptions } from '../../model/operation/terms';
 import type { PatchOptions } from '../../model/planner/types';
@@ -68,7 +68,7 @@ function awaitHost(cluster: HeldCluster, machine: Machine, endedBoot?: string): 
     await openRunning(cluster, machine);
     return closed(
       `Host ${machine.name} ${trouble}`,
-      'Look at its console or boot log. If it cannot be brought back, stop its VM so that it is replaced.',
+      `Look at its console or boot log. If it cannot be brought back, stop its VM so that it is replaced. ${OR_CONFIRM_DEAD}`,
     );
   };
   return untilOpen(check, cluster.readyTimeout(machine.pool));

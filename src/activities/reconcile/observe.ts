@@ -132,6 +132,12 @@ export async function observeAndNote(
   return observation;
 }
 
+/** A node that answers but is not ready may have been away while its masters changed. */
+export async function catchUpAbsentees(cluster: HeldCluster, { nodes }: Observation): Promise<void> {
+  const back = nodes.filter(({ joinStage, ready, fault }) => joinStage !== 'unjoined' && !ready && !fault);
+  await cluster.flavor.catchUp?.(cluster, back);
+}
+
 export async function observeReachable(cluster: HeldCluster): Promise<NodeState[]> {
   const observation = await observeAndNote(cluster);
   assertNoneHangs(observation);

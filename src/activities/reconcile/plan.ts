@@ -19,7 +19,7 @@ import { CONCURRENT_HOSTS } from '../runtime/concurrency';
 import { templateId } from '../runtime/template-id';
 import type { HeldCluster } from './cluster';
 import { behindGates } from './gates';
-import { dataOnUnhealthy, observe, observeAndNote, observeMachines } from './observe';
+import { catchUpAbsentees, dataOnUnhealthy, observe, observeAndNote, observeMachines } from './observe';
 
 // Each plan lists every node. Above this many nodes, plans are spaced out to stay within the provider's rate
 // limits.
@@ -66,10 +66,7 @@ async function nextSteps(
     return { steps: [], waitingFor: observation.unreachable };
   if (await pinLostHostKeys(cluster, observation)) observation = await look();
   if (await tagLostVersions(cluster, observation)) observation = await look();
-  const away = observation.nodes.filter(
-    ({ joinStage, ready, fault }) => joinStage !== 'unjoined' && !ready && !fault,
-  );
-  await cluster.flavor.catchUp?.(cluster, away);
+  await catchUpAbsentees(cluster, observation);
   if (cluster.record.lender)
     return planBorrowed(cluster.record, goalOf(cluster.record, intent, templateId), observation, work);
   if (!isMachinesOnly(intent)) await keepUpWithMasters(cluster, intent);

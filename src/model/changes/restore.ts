@@ -12,7 +12,7 @@ import {
 import type { Amendment, ClusterRecord, Restore } from '../cluster/record';
 import { Blocked, SlipwayError, someOf } from '../common/errors';
 import { MASTER_POOL } from '../common/names';
-import { closed } from '../common/obstacle';
+import { closed, OR_CONFIRM_DEAD } from '../common/obstacle';
 import { minorOf } from '../common/versions';
 import type { ClusterSpec } from '../spec/cluster-spec';
 import { completeSpec } from '../spec/defaults';
@@ -81,7 +81,9 @@ export function assertLost({ spec }: ClusterRecord, probes: EtcdProbe[]): void {
   const refuse = (why: string): SlipwayError =>
     new SlipwayError('InvalidInput', `Cluster ${spec.name} needs no restore: ${why}`);
   if (probes.some(({ etcd }) => etcd === 'serves'))
-    throw refuse("its etcd has a quorum. To go back to a backup all the same, stop the masters' VMs first.");
+    throw refuse(
+      `its etcd has a quorum. To go back to a backup all the same, stop ${hasInventory(spec) ? 'the kubelet and etcd on the masters' : "the masters' VMs"} first.`,
+    );
   const isMajority = ({ length }: unknown[]): boolean => length * 2 > spec.masters.count;
   if (isMajority(probes) && probes.some(({ expired }) => expired))
     throw refuse(`a master's certificates have expired. Run slipway renew-certificates ${spec.name}.`);
@@ -90,7 +92,7 @@ export function assertLost({ spec }: ClusterRecord, probes: EtcdProbe[]): void {
     throw new Blocked(
       closed(
         `Master ${someOf(silent)} runs but does not answer, so etcd may still have its quorum.`,
-        'Check that the worker can reach the cluster. If those masters are lost, stop their VMs.',
+        `Check that the worker can reach the cluster. If those masters are lost, stop their VMs. ${OR_CONFIRM_DEAD}`,
       ),
     );
 }

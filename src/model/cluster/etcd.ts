@@ -1,5 +1,5 @@
 import { ageOf, MASTER_POOL, oldestFirst } from '../common/names';
-import { closed } from '../common/obstacle';
+import { closed, OR_CONFIRM_DEAD } from '../common/obstacle';
 import type { Verdict } from '../common/obstacle';
 
 export interface EtcdMember {
@@ -38,7 +38,7 @@ export function mayRemove(
   if (keepsQuorum && (unhealthy.length === 0 || !leaving.healthy || undoingJoin)) return 'open';
   return closed(
     `${leaving.name} cannot leave etcd while ${unhealthy.map(({ name }) => name).join(', ')} is unhealthy.`,
-    'Bring that master back, or stop its VM so that it is replaced first.',
+    `Bring that master back, or stop its VM so that it is replaced first. ${OR_CONFIRM_DEAD}`,
   );
 }
 
@@ -49,7 +49,7 @@ export function mayRestart(members: EtcdMember[], restarting: EtcdMember): Verdi
   if (unhealthy.length > 0)
     return closed(
       `${restarting.name} cannot be restarted while ${unhealthy.join(', ')} is unhealthy.`,
-      'Bring that master back, or stop its VM so that it is replaced first.',
+      `Bring that master back, or stop its VM so that it is replaced first. ${OR_CONFIRM_DEAD}`,
     );
   return others.length === 1
     ? closed(

@@ -147,6 +147,11 @@ export function withAddress(machine: Machine): AddressedMachine {
   return { ...machine, address };
 }
 
+/** The node whose labels and taints this one takes over. A host that joins again takes over its own. */
+export function predecessorOf({ name, replaces, login }: Machine): string | undefined {
+  return replaces ?? (login && name);
+}
+
 export function isFitMaster({ pool, member, retirement }: NodeState): boolean {
   return pool === MASTER_POOL && member?.healthy === true && !retirement;
 }

@@ -19,3 +19,6 @@ export function closed(reason: string, remedy: string, { forcible = false } = {}
 export function firstClosed(verdicts: Verdict[]): Verdict {
   return verdicts.find((verdict) => verdict !== 'open') ?? 'open';
 }
+
+/** Follows a remedy that tells the operator to stop a VM. */
+export const OR_CONFIRM_DEAD = 'For a host of your own, switch it off and run slipway confirm-dead.';

@@ -20,6 +20,8 @@ export type Intent =
       versions?: Record<string, string | undefined>;
       /** Just these nodes are replaced, stale or not. */
       only?: string[];
+      /** The epoch in which they were named. A later node of such a name is its successor, on the same host. */
+      namedIn?: number;
       /** The nodes of earlier epochs are replaced, stale or not. */
       madeBefore?: number;
       /** No node of this role or a later one joins or is removed. The order is gateway, master, agent. */

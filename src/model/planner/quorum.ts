@@ -1,7 +1,7 @@
 import partition from 'lodash/partition';
 import { hasEvenVoters } from '../cluster/etcd';
 import type { NodeState } from '../cluster/node';
-import { closed } from '../common/obstacle';
+import { closed, OR_CONFIRM_DEAD } from '../common/obstacle';
 import type { Obstacle } from '../common/obstacle';
 import { sparesOf } from './goal';
 import type { PoolView } from './pool-view';
@@ -76,7 +76,7 @@ function nextMove(view: PoolView): Plan {
   if (sick) {
     const remedy =
       live.filter(votes).length > 2
-        ? 'Fix it or, if the other masters are healthy, stop its VM so that it is replaced.'
+        ? `Fix it or, if the other masters are healthy, stop its VM so that it is replaced. ${OR_CONFIRM_DEAD}`
         : 'Fix it, and do not stop its VM: etcd cannot spare it.';
     return { steps: [], obstacle: closed(`Master ${sick.name} is not healthy.`, remedy) };
   }

@@ -1,6 +1,6 @@
 import type { NodeState } from '../cluster/node';
 import { someOf } from '../common/errors';
-import { closed } from '../common/obstacle';
+import { closed, OR_CONFIRM_DEAD } from '../common/obstacle';
 import { poolsWorkedOn } from './intent';
 import type { Intent } from './intent';
 import type { PoolView } from './pool-view';
@@ -67,7 +67,7 @@ export function planRolling(view: PoolView, accepted: string[], { sparesOnly, in
     steps,
     obstacle: closed(
       `Pool ${goal.name} has no node to spare while ${someOf(unready) || 'its replacement'} is not ready.`,
-      'Fix that node, or stop its VM so that it is replaced.',
+      `Fix that node, or stop its VM so that it is replaced. ${OR_CONFIRM_DEAD}`,
     ),
   };
 }

@@ -48,7 +48,10 @@ export function isStale(node: NodeState, goal: PoolGoal): boolean {
 /** Whether this operation is to replace a node, or to update it. */
 export function isOutdated(node: NodeState, goal: PoolGoal, intent: Intent): boolean {
   if (intent.kind !== 'reconcile' || !intent.replace.includes(goal.name)) return false;
-  return intent.only?.includes(node.name) ?? (isStale(node, goal) || node.epoch < (intent.madeBefore ?? 0));
+  const { only, namedIn = Infinity, madeBefore = 0 } = intent;
+  return only
+    ? only.includes(node.name) && node.epoch < namedIn
+    : isStale(node, goal) || node.epoch < madeBefore;
 }
 
 /** Whether an outdated node can be updated where it is. One that was asked to be replaced is replaced. */

@@ -5,6 +5,7 @@ import type { NodeState, Observation } from '../cluster/node';
 import { failed, passed, warning, worstOf } from '../common/checks';
 import type { Finding } from '../common/checks';
 import { someOf } from '../common/errors';
+import { OR_CONFIRM_DEAD } from '../common/obstacle';
 
 const names = (nodes: NodeState[]): string => someOf(nodes.map(({ name }) => name));
 
@@ -24,7 +25,7 @@ export function etcdHealth(
   if (sick.length > 0) {
     return failed(
       `The etcd member of ${names(sick)} is not healthy.`,
-      'Fix it or, if the other masters hold a majority without it, stop its VM so that it is replaced.',
+      `Fix it or, if the other masters hold a majority without it, stop its VM so that it is replaced. ${OR_CONFIRM_DEAD}`,
     );
   }
   if (space && isNearlyFull(space))
@@ -46,7 +47,7 @@ export function nodeHealth(
   const unready = nodes.filter((node) => isInService(node) && !node.ready);
   const unfinished = nodes.filter((node) => !isInService(node));
   const blocking = unready.filter((node) => !tolerated(node));
-  const remedy = 'Fix it, or stop its VM so that it is replaced.';
+  const remedy = `Fix it, or stop its VM so that it is replaced. ${OR_CONFIRM_DEAD}`;
   return worstOf(
     [
       ...(blocking.length > 0 ? [failed(`Node ${names(blocking)} is not Ready.`, remedy)] : []),

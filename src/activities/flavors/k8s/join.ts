@@ -1,4 +1,4 @@
-import { withAddress } from '../../../model/cluster/node';
+import { predecessorOf, withAddress } from '../../../model/cluster/node';
 import type { AddressedMachine, Machine } from '../../../model/cluster/node';
 import { hasControlPlane, kubernetesOf, reaching } from '../../../model/cluster/record';
 import { Blocked, messageOf } from '../../../model/common/errors';
@@ -128,7 +128,8 @@ function readPresentPki(cluster: LeasedContext): Promise<Record<string, string>>
  * the startup taint removed, so that pods can be scheduled.
  */
 async function admit(cluster: LeasedContext, machine: AddressedMachine): Promise<void> {
-  const { name, address, replaces } = machine;
+  const { name, address } = machine;
+  const replaces = predecessorOf(machine);
   const kubernetes = await kubernetesApi(cluster);
   let podCidr = '';
   await untilOpen(
@@ -173,7 +174,8 @@ async function admit(cluster: LeasedContext, machine: AddressedMachine): Promise
   });
 }
 
-export async function accept(cluster: LeasedContext, { name, replaces }: Machine): Promise<void> {
+export async function accept(cluster: LeasedContext, machine: Machine): Promise<void> {
+  const [name, replaces] = [machine.name, predecessorOf(machine)];
   const kubernetes = await kubernetesApi(cluster);
   await patchNode(kubernetes, name, (node) => ({
     metadata: {

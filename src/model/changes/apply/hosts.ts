@@ -2,8 +2,9 @@ import { claimedHosts, droppedHosts } from '../../cluster/claims';
 import { refusal } from '../../cluster/guards';
 import type { ClusterRecord } from '../../cluster/record';
 import { someOf } from '../../common/errors';
+import { withEachPool } from '../../spec/cluster-spec';
 import type { ClusterSpec } from '../../spec/cluster-spec';
-import { inventoryOf } from '../../spec/inventory';
+import { hasInventory, inventoryOf, nameOfHost } from '../../spec/inventory';
 
 /** A Node's pool, address and zone are fixed when it joins. */
 export function assertHostsStayPut(record: ClusterRecord, wanted: ClusterSpec): void {
@@ -18,6 +19,15 @@ export function assertHostsStayPut(record: ClusterRecord, wanted: ClusterSpec): 
         `the ${field} of host ${host.name} cannot change. Put it back, or take the host out with one apply and add it with another.`,
       );
   }
+}
+
+/** The spec with the same hosts, but with the ways to log in to them that `wanted` gives. */
+export function withLoginsOf(spec: ClusterSpec, wanted: ClusterSpec): ClusterSpec {
+  if (!hasInventory(spec)) return spec;
+  const latest = new Map(inventoryOf(wanted).map(({ name, listed }) => [name, listed]));
+  return withEachPool({ ...spec, hosts: wanted.hosts }, ({ hosts }) =>
+    hosts ? { hosts: hosts.map((host) => latest.get(nameOfHost(spec.name, host)) ?? host) } : {},
+  );
 }
 
 export function hostHazards(record: ClusterRecord, wanted: ClusterSpec): string[] {

@@ -132,6 +132,7 @@ export function intentOf(rolloutPlan: RolloutPlan, rollout: Rollout): ReconcileI
     replace: templates.map(([pool]) => pool),
     versions: Object.fromEntries(templates.map(([pool, { kubernetes }]) => [pool, kubernetes?.version])),
     only: namedNodes(rolloutPlan),
+    ...(namedNodes(rolloutPlan) && { namedIn: rolloutPlan.upgrade?.since }),
     madeBefore: rolloutPlan.upgrade?.replaceBefore,
     reimages: rolloutPlan.reimages,
     later,

@@ -22,7 +22,8 @@ const AGENTS_WITH_MARK = 2;
 
 /** The folders that a node takes over. They must be empty before, as they are emptied afterwards. */
 export function foldersOfNode(record: ClusterRecord, pool: string): string[] {
-  if (!record.spec.kubernetes) return [];
+  // The record of an adoption has no pools at first, and claims no host.
+  if (!record.spec.kubernetes || !Object.hasOwn(record.pools, MASTER_POOL)) return [];
   const folders = ['/etc/kubernetes', '/etc/cni/net.d', '/var/lib/kubelet', '/var/lib/containerd'];
   return pool === MASTER_POOL ? [...folders, etcdDataDir(record)] : folders;
 }
