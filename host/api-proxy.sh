@@ -23,7 +23,9 @@ status_of() { ask "$1" /readyz --max-time 2 --output /dev/null --write-out '%{ht
 # An API server that admits no anonymous caller says only that it is there.
 is_ready() { [[ $(status_of "$1") =~ ^(200|401|403)$ ]]; }
 
-is_master() { grep --quiet --line-regexp --fixed-strings "$OWN_ADDRESS" "$MASTERS"; }
+is_listed() { grep --quiet --line-regexp --fixed-strings "$1" "$MASTERS"; }
+
+is_master() { is_listed "$OWN_ADDRESS"; }
 
 point_to() {
   local device
@@ -39,22 +41,23 @@ point_to() {
 choose() {
   local master
   for master in $(if is_master; then echo "$OWN_ADDRESS"; fi) $current $(shuf "$MASTERS"); do
-    if is_ready "$master"; then
+    if is_listed "$master" && is_ready "$master"; then
       echo "$master"
       return
     fi
   done
-  if is_master; then echo "$OWN_ADDRESS"; else echo "${current:-$(head -n 1 "$MASTERS")}"; fi
+  if is_master; then echo "$OWN_ADDRESS"; elif is_listed "$current"; then echo "$current"; else head -n 1 "$MASTERS"; fi
 }
 
 move_if_needed() {
   local next
   next=$(choose)
-  [[ $next != "$current" ]] || return 0
+  [[ $next && $next != "$current" ]] || return 0
   echo "The API is now reached at $next."
   point_to "$next"
-  # A master that has lost power closes no connection, and its clients would wait for minutes.
-  if [[ $current && $(status_of "$current") == 000 ]]; then
+  # A master that has lost power closes no connection, and its clients would wait for minutes. One that is no longer
+  # listed may be from before a restore.
+  if [[ $current ]] && { ! is_listed "$current" || [[ $(status_of "$current") == 000 ]]; }; then
     conntrack --delete --orig-dst "$ENDPOINT" --reply-src "$current" >/dev/null 2>&1 || true
   fi
   current=$next

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Takes a host that exists into a cluster, and gives it back. It comes on standard input and needs no package, so that
-# looking at a host leaves nothing there. Run as root: bash -s VERB ARGUMENT... It answers in lines of KEY=VALUE.
+# looking at a host leaves nothing there. Run as root: bash -s VERB ARGUMENT... It answers in lines of KEY=VALUE,
+# and ends with end=yes.
 set -euo pipefail
 
 set_up() {
@@ -8,7 +9,7 @@ set_up() {
   umask 022
   export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
   readonly STATE=/var/lib/slipway
-  readonly CLAIM=$STATE/claim OWN_FOLDERS=$STATE/own-folders
+  readonly CLAIM=$STATE/claim OWN_FOLDERS=$STATE/own-folders KEPT=/var/lib/slipway-kept
 }
 
 fail() {
@@ -41,12 +42,7 @@ signs_of_use() {
 }
 
 read_claim() {
-  local file
-  if [[ ! -e $CLAIM ]]; then
-    signs_of_use "$@"
-    return
-  fi
-  for file in "$CLAIM" "$STATE/owner" "$STATE/condition"; do cat "$file" 2>/dev/null || true; done
+  if [[ -e $CLAIM ]]; then cat "$CLAIM" "$STATE/owner" "$STATE"/conditio[n]; else signs_of_use "$@"; fi
 }
 
 facts() {
@@ -111,7 +107,7 @@ claim() {
     note_own_folders "${@:6}"
     if (($# > 5)); then touch "$STATE/has-kubernetes"; fi
     # For a host that its cluster has given up for dead.
-    printf '%s\n' '#!/usr/bin/env bash' 'set -euo pipefail' "$(declare -f)" set_up "reset $1 keep" |
+    printf '%s\n' '#!/usr/bin/env bash' 'set -euo pipefail' "$(declare -f)" set_up "reset $1 keep" list_kept |
       install -m 700 /dev/stdin "$STATE/uninstall.sh"
     printf 'owner=%s\ngeneration=%d\n' "$4" "$5" | store "$STATE/owner"
   else
@@ -136,6 +132,8 @@ mark() {
 
 # Containers get half a minute to end by themselves.
 stop_kubernetes() {
+  # A volume's server may be a pod too.
+  timeout 30 sync || true
   systemctl disable --quiet --now kubelet 2>/dev/null || true
   if ! timeout 30 systemctl stop kubepods.slice 2>/dev/null; then
     find /sys/fs/cgroup -path '*/kubepods.slice/*' -name cgroup.procs -exec cat {} + 2>/dev/null |
@@ -180,24 +178,46 @@ mounts_under() {
   done
 }
 
+# A volume whose server has gone, or that is still in use, is only detached.
 unmount_under() {
-  mounts_under "$1" | while IFS= read -r target; do umount "$target" 2>/dev/null || true; done
+  mounts_under "$1" | while IFS= read -r target; do
+    timeout --signal KILL 30 umount --no-canonicalize "$target" 2>/dev/null ||
+      umount --no-canonicalize --lazy "$target" 2>/dev/null || true
+  done
   [[ ! $(mounts_under "$1") ]] || fail "$(mounts_under "$1" | head -n 1) cannot be unmounted, so nothing in $1 was deleted."
+}
+
+# keep_aside FOLDER: a second try finds the same place, where only a whole copy has the final name.
+keep_aside() {
+  local place
+  [[ -e $STATE/kept ]] || date --utc +%Y%m%dT%H%M%SZ | store "$STATE/kept"
+  place=$KEPT/$(<"$STATE/kept")/${1##*/}
+  [[ ! -e $place ]] || return 0
+  install -d -m 700 "${place%/*}"
+  # A hard link works only within a mount, as a rename does.
+  rm -rf "$place.partial"
+  if ! cp --archive --link -T "$1" "$place.partial" 2>/dev/null; then
+    rm -rf "$place.partial"
+    cp --archive -T "$1" "$place.partial" || { rm -rf "$place.partial" && fail "$1 could not be copied to $KEPT."; }
+  fi
+  sync --file-system "$KEPT"
+  mv "$place.partial" "$place"
+}
+
+list_kept() {
+  local data
+  for data in "$KEPT"/*/{member,pods}; do if [[ -d $data ]]; then echo "kept=$data"; fi; done
 }
 
 # A volume that is still mounted under the kubelet's folder would be emptied with it.
 empty_own_folders() {
-  local folder kept data
-  kept=/var/lib/slipway-kept/$(date --utc +%Y%m%dT%H%M%SZ)
+  local folder data
   while IFS= read -r folder; do
     [[ -d $folder ]] || continue
     folder=$(realpath "$folder")
     unmount_under "$folder/"
     for data in "$folder"/{member,pods}; do
-      [[ $1 == keep && -d $data ]] || continue
-      install -d -m 700 "$kept"
-      mv "$data" "$kept/"
-      echo "kept=$kept/${data##*/}"
+      if [[ $1 == keep && -d $data ]]; then keep_aside "$data"; fi
     done
     find "$folder" -xdev -mindepth 1 ! -path "$folder/lost+found" ! -path "$folder/lost+found/*" -delete
   done <"$OWN_FOLDERS"
@@ -255,8 +275,8 @@ reset() {
   is_claimed_by "$1" || return 0
   echo condition=resetting | store "$STATE/condition"
   stop_units
-  clear_network
   empty_own_folders "$2"
+  clear_network
   if [[ -d $STATE/ledger/added/usr/local/share/ca-certificates ]]; then has_authorities=true; fi
   give_back "$STATE/ledger"
   give_back "$STATE/installed"
@@ -276,12 +296,22 @@ reset() {
 main() {
   set_up
   ((EUID == 0)) || fail "The login is not root's."
+  # A login script may have printed something, with no line break.
+  echo
   case $1 in
     read) read_claim "${@:2}" ;;
-    inspect) read_claim "${@:2}" && facts ;;
-    probe | claim | amend | mark | halt | resume | reset) "$@" ;;
+    inspect)
+      read_claim "${@:2}"
+      facts
+      ;;
+    reset)
+      "$@"
+      list_kept
+      ;;
+    probe | claim | amend | mark | halt | resume) "$@" ;;
     *) fail "Unknown verb: $1" ;;
   esac
+  echo end=yes
 }
 
 main "$@" </dev/null

@@ -53,6 +53,7 @@ main() {
   # A host that Slipway did not make may have been given to another cluster since its own last saw it.
   if [[ $1 != --job && ${2:-} ]]; then
     grep --quiet --no-messages --line-regexp --fixed-strings "id=$2" "$CLAIM" || fail "This host is not one of the cluster's."
+    ! grep --quiet --no-messages resetting "$STATE/condition" || fail "This host is being taken out of the cluster."
   fi
   mkdir -p "$STATE" "$LOGS"
   install -d -m 700 "$SECRETS"

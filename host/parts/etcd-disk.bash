@@ -36,7 +36,5 @@ Options=nofail,noatime
 RequiredBy=kubelet.service
 EOF
   systemctl enable --quiet --now "$unit"
-  # kubeadm and etcdutl both refuse a folder that is not empty.
-  if [[ -d $folder/lost+found ]]; then rmdir "$folder/lost+found"; fi
   chmod 700 "$folder"
 }

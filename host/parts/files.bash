@@ -16,13 +16,16 @@ exists() { [[ -e $1 || -L $1 ]]; }
 
 # The ledger has an empty file under `added` for each path that was free, and a copy under `replaced` of each that was not.
 note_in_ledger() {
-  local ledger=${2:-$LEDGER} folder=$1
-  if exists "$ledger/added$1" || exists "$ledger/replaced$1"; then return; fi
+  local ledger=${2:-$LEDGER} folder=$1 entry
+  for entry in {"$LEDGER","$STATE/installed"}/{added,replaced}"$1"; do if exists "$entry"; then return; fi; done
   install -d -m 700 "$ledger"
   while folder=$(dirname "$folder") && [[ ! -e $folder ]]; do echo "$folder" >>"$STATE/new-folders"; done
   if exists "$1"; then
     mkdir -p "$(dirname "$ledger/replaced$1")"
-    cp --archive -T -- "$1" "$ledger/replaced$1"
+    entry=$(mktemp "$STATE/copy.XXXXXX")
+    cp --archive --remove-destination -T -- "$1" "$entry"
+    sync --file-system "$STATE"
+    mv -T -- "$entry" "$ledger/replaced$1"
   else
     install -D /dev/null "$ledger/added$1"
   fi

@@ -175,7 +175,7 @@ EOF
 }
 
 prepare() {
-  local pods
+  local pods data
   configure_host jq curl openssl iptables conntrack ip:iproute2 pgrep:procps modprobe:kmod update-ca-certificates:ca-certificates
   configure_kernel
   download_programs
@@ -183,6 +183,8 @@ prepare() {
   mkdir -p "$KUBE/manifests"
   write_units
   if [[ $(query 'has("etcdDisk")') == true ]]; then mount_etcd_disk; fi
+  # kubeadm and etcdutl both refuse a folder that is not empty.
+  if data=$(field .etcdDataDir) && [[ -d $data/lost+found ]]; then rmdir "$data/lost+found"; fi
   systemctl restart containerd
   # Pod traffic is masqueraded, because the network around the cluster knows only the hosts' addresses.
   pods=$(field .podCidr)

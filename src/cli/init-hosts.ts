@@ -129,7 +129,7 @@ async function listing(ssh: SshPool, login: Login): Promise<ListedHost> {
     },
   );
   if (code !== 0) throw new Error(stderr.trim() || 'it runs no command');
-  const [, , own = ''] = stdout.trim().split(' ');
+  const own = stdout.trim().split(' ').at(-2) ?? '';
   return { address, ...(own !== address && isIpv4(own) && { privateAddress: own }), hostKey };
 }
 

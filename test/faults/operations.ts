@@ -362,7 +362,7 @@ export async function succeeds(operation) {
   const result = await Promise.race([operation.result(), sleep(hangLimitMs(), undefined, { ref: false })]);
   if (!result) throw new Error(`It has not ended: ${JSON.stringify(await operation.progress())}`);
   // A restore keeps the disks that it could not read.
-  const isKeptDisk = (entry) => result.type === 'restore' && entry.startsWith('disks/');
+  const isKeptDisk = (entry) => result.type === 'restore' && /^disks\/|slipway-kept/.test(entry);
   const isDeadHost = (entry) => entry.includes('since it is dead');
   expect((result.left ?? result.skipped).filter((entry) => !isKeptDisk(entry) && !isDeadHost(entry))).toEqual(
     [],

@@ -94,10 +94,8 @@ it('an apply swaps an agent, and empties no volume that is still mounted', async
     stderr: expect.stringContaining(`takes host ${WEB} out`),
   });
 
-  const applying = world.start('apply', '-f', world.file, '--yes');
-  await applying.prints('cannot be unmounted');
+  await apply();
   await world.onHost(WEB, 'systemctl stop holder');
-  expect(await applying.status()).toBe(0);
   await expectWhole();
   expect(await world.onHost(WEB, 'cat /srv/data/file /etc/motd; rm -r /srv/data')).toBe('precious\ntheirs');
   await expectAsBefore(WEB);

@@ -35,7 +35,7 @@ it.each([
 it("the JSON to paste into Temporal's UI covers every operation, and is valid", () => {
   const operations = PASTED.map(([type]) => type.replace(/Cluster$|Workload$/, ''));
   expect([...new Set(operations)].sort().join(' ')).toBe(
-    'adopt apply backup clusterAccess clusterBackups clusterStatus create delete deploy patch renewCertificates restore revokeAccess rollback scale start stop undeploy upgrade upgradeFleet',
+    'adopt apply backup clusterAccess clusterBackups clusterStatus confirmDead create delete deploy patch renewCertificates restore revokeAccess rollback scale start stop undeploy upgrade upgradeFleet',
   );
   for (const [index, [, json]] of PASTED.entries())
     (

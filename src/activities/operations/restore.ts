@@ -26,6 +26,7 @@ import { closed, OR_CONFIRM_DEAD } from '../../model/common/obstacle';
 import { withPolicy } from '../../model/kubernetes/network-policy';
 import { adoptAgainRemedy, assertEncryptionFile } from '../../model/kubernetes/own-encryption';
 import type { ClusterSpec } from '../../model/spec/cluster-spec';
+import { hasInventory } from '../../model/spec/inventory';
 import type { NetworkPolicyMode } from '../../model/spec/network';
 import type { WrittenSpec } from '../../model/spec/schema';
 import type { Contents } from '../backups/archive';
@@ -209,10 +210,13 @@ export function unfinishedRestoreEpoch({ record }: HeldCluster): Promise<number 
 /** Clears an abandoned restore from the record. Resolves to whether the old masters may be started. */
 export async function abandonRestore(cluster: HeldCluster): Promise<boolean> {
   const { since = Infinity, supersedes = null } = cluster.record.restore ?? {};
-  const left = (await machinesOf(cluster)).find(({ epoch, pool }) => pool === MASTER_POOL && epoch >= since);
+  const masters = (await machinesOf(cluster)).filter(({ pool }) => pool === MASTER_POOL);
+  const left = masters.find(({ epoch }) => epoch >= since);
   if (left) throw new Error(`Master ${left.name} is still there.`);
   await cluster.amend({ restore: supersedes });
-  return supersedes === null;
+  const { spec } = cluster.record;
+  // An old master's host may have been reset to make room.
+  return supersedes === null && (!hasInventory(spec) || masters.length >= spec.masters.count);
 }
 
 /**

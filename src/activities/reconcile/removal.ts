@@ -3,7 +3,7 @@ import { rolloutPolicyOf } from '../../model/cluster/record';
 import { causeHolds, diskContents, mayHoldUnsavedData } from '../../model/cluster/removal';
 import type { Removal } from '../../model/cluster/removal';
 import { Blocked, someOf } from '../../model/common/errors';
-import { roleOf } from '../../model/common/names';
+import { MASTER_POOL, roleOf } from '../../model/common/names';
 import { isLossAccepted, localDataObstacle } from '../../model/kubernetes/local-data';
 import type { LocalData } from '../../model/kubernetes/local-data';
 import type { StepOptions } from '../../model/operation/terms';
@@ -32,8 +32,13 @@ export async function drainNode(
   options: StepOptions,
   vacates: boolean,
 ): Promise<Drained> {
+  const { record, flavor, provider } = cluster;
+  // An old master that has come back during a restore is no part of the cluster, so no drain could empty it.
+  if (node.cause === 'restored' && node.pool === MASTER_POOL) {
+    const { vm, epoch } = await provider.readMachine(node);
+    if (vm === 'running' && epoch < (record.restore?.since ?? 0)) await provider.power.stop(node.name);
+  }
   const { hooks, machine } = await open(cluster, node);
-  const { record, flavor } = cluster;
   const isAccepted = isLossAccepted(
     node.name,
     rolloutPolicyOf(record, node.pool),

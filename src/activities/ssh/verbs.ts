@@ -110,6 +110,7 @@ export interface Verbs {
       kubeadmConfig: string;
       podCidr: string;
       controlPlane: boolean;
+      etcdDataDir?: string;
       /** The paths at which a master's disk for etcd may appear, and where to mount it. */
       etcdDisk?: { devices: string[]; folder: string };
     };

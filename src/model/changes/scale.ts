@@ -1,5 +1,5 @@
 import stableJson from 'fast-json-stable-stringify';
-import { claimedHosts, droppedHosts, withListsFitted } from '../cluster/claims';
+import { claimedHosts, droppedHosts, hostNamed, withListsFitted } from '../cluster/claims';
 import { refusal } from '../cluster/guards';
 import { slotCount, inServiceCount } from '../cluster/node';
 import type { NodeRef, Observation } from '../cluster/node';
@@ -160,7 +160,13 @@ export function scalingBetween(record: ClusterRecord, after: ClusterSpec): Scali
 export function withdrawn(record: ClusterRecord, scaling: Scaling): Amendment {
   const counts = new Map(Object.entries(scaling.counts));
   const spec = withEachPool(record.spec, ({ name, count }) => ({ count: counts.get(name)?.from ?? count }));
-  const before = (scaling.inventory ?? []).map(({ pool, listed }) => resolveHost(spec, pool, listed));
+  // A host keeps the latest login, as its old key may be gone.
+  const before = (scaling.inventory ?? [])
+    .map(({ pool, listed }) => resolveHost(spec, pool, listed))
+    .map((host) => {
+      const latest = hostNamed(record, host.name);
+      return latest?.address === host.address && latest.pool === host.pool ? latest : host;
+    });
   return { spec: withListsFitted(spec, [...before, ...claimedHosts(record)]), scaling: null };
 }
 

@@ -4,7 +4,7 @@ import { closed } from '../common/obstacle';
 import type { Obstacle, Verdict } from '../common/obstacle';
 import { isAlive } from './node';
 import type { Machine, NodeRef } from './node';
-import { ownScaling } from './record';
+import { isBootstrapping, ownScaling } from './record';
 import type { ClusterRecord } from './record';
 
 // Safety rule 8 in docs/architecture.md: the planner gives every removal a cause, and each activity that carries
@@ -58,9 +58,11 @@ export function causeHolds(record: ClusterRecord, machine: Machine, cause: Remov
  * Whether a node's disk may hold data that a restore did not bring back. The restored cluster cannot tell what an
  * agent that it does not know held, and an old master may hold newer etcd data than the backup.
  */
-export function mayHoldUnsavedData({ restore }: ClusterRecord, { name, pool, cause }: Removal): boolean {
+export function mayHoldUnsavedData(record: ClusterRecord, { name, pool, cause }: Removal): boolean {
+  const { restore } = record;
   if (cause === 'dead') return Boolean(restore) && roleOf(pool) === 'agent';
-  return cause === 'restored' && !restore?.backedUp?.includes(name);
+  // Until a master serves from it, a backup has not proved that it can stand in for the data.
+  return cause === 'restored' && (isBootstrapping(record) || !restore?.backedUp?.includes(name));
 }
 
 /** Completes "its disk, which …", for a node whose disk is kept. */

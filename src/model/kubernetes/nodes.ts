@@ -31,6 +31,8 @@ export const ANNOTATIONS = {
   joinStage: 'slipway/stage',
   retirement: 'slipway/retirement',
   cordoned: 'slipway/cordoned',
+  /** On a host of an inventory, whose name does not tell one time that it has joined from another. */
+  epoch: 'slipway/epoch',
   /** These two are on a node that was updated in place. */
   templateId: 'slipway/template',
   version: 'slipway/version',

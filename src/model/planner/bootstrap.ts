@@ -26,7 +26,7 @@ export function planBootstrap(since: number, goal: Goal, observation: Observatio
   return plan({ ...goal, pools }, { nodes, vacancies, unreachable: observation.unreachable }, work);
 }
 
-/** With no host to spare, one old master must go first. Its host keeps etcd's data, unless a backup has all of that. */
+/** With no host to spare, one old master must go first. Its host keeps a copy of etcd's data. */
 function vacateHost({ pools }: Goal, old: NodeState[], { running }: Work): Plan {
   const listed = new Set(pools.flatMap(({ inventory = [] }) => inventory.map(({ name }) => name)));
   const [first] = sortBy(

@@ -71,6 +71,9 @@ export function disruptionObjections(
     if (tearDown || (stop && !now.get(vm.name)?.doomed)) return [];
     // Without a quorum, a master's Node shows only its last status, and nothing can be drained.
     if (restore && vm.pool === MASTERS && !etcdOf(before, vm.host?.setup?.cluster ?? '').hasQuorum) return [];
+    // A restore's first master can find a Node of its name in the backup, which only seems to be in service.
+    const node = nodeOf(after, vm.name);
+    if (restore && vm.pool === MASTERS && node && isStarting(node)) return [];
     if (!plain && !isLive(before, vm)) return [];
     const isForced =
       includes(forced, vm.name) || (change?.kind === 'DELETE pods' && includes(forcedEarlier, vm.name));

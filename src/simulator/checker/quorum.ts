@@ -61,9 +61,11 @@ export function quorumObjections(
       restartsAlone ||
       promotesLostVm(before, after, lost) ||
       restartsBesideLostVm(after, lost);
+    const isKeptAside = before.vms.some(({ host }) => host?.setup?.cluster === id && host.own?.keepsData);
+    const mayLoseCopies = orders.get(name)?.restore && (isKeptAside || hasOtherCopy(after, id, name));
     return [
       ...(was.hasQuorum && !is.hasQuorum && !isExcused ? [`etcd of ${name} lost its quorum`] : []),
-      ...(was.copies > 0 && is.copies === 0 && !(orders.get(name)?.restore && hasOtherCopy(after, id, name))
+      ...(was.copies > 0 && is.copies === 0 && !mayLoseCopies
         ? [`etcd of ${name} lost the last copy of its data`]
         : []),
     ];

@@ -94,7 +94,8 @@ export async function execute(
   if (!ownHostLine && (verb ? !host.hasScript : !command.includes('/usr/local/lib/slipway')))
     return { code: COMMAND_NOT_FOUND };
   try {
-    if (own && ownHostLine) return { code: 0, stdout: await runOwnHostVerb(site, host, own, ownHostLine) };
+    if (own && ownHostLine)
+      return { code: 0, stdout: `${await runOwnHostVerb(site, host, own, ownHostLine)}end=yes\n` };
     if (clusterId !== own?.claim?.id) throw new HostError(NOT_OURS);
     return { code: 0, stdout: await outputOf(site, host, verb ?? 'install-script', stdin) };
   } catch (error) {

@@ -208,3 +208,63 @@ it('a delete waits for a silent host until that is confirmed dead', () =>
     expect((await operation.result()).left).toEqual([expect.stringContaining('prod-web-n')]);
     expect(claimed(world)).toBe('n');
   }));
+
+it('a cancelled apply keeps the new host keys', () =>
+  inOwn(async (world) => {
+    for (const letter of OWN.masters) world.host(`prod-master-${letter}`).hostKey = newSshKey();
+    for (const name of ['cut-connections', 'eviction-refused']) await world.inject({ name });
+    const operation = await apply(world, { agents: 'n' });
+    expect(await reasonOf(operation)).toContain('disruption budget');
+    await operation.cancel();
+    await expect(operation.result()).rejects.toThrow();
+    expect((await world.slipway.status(NAME)).state).toBe('Nominal');
+  }));
+
+it('a restore begins on a host that answers, and rebuilds an agent that has joined again since the backup', () =>
+  inOwn(async (world, api) => {
+    const { backup } = await resultOf(world.slipway.backup({ name: NAME }));
+    await resultOf(world.slipway.upgrade({ name: NAME, nodes: ['prod-web-m'] }));
+    await world.inject({ name: 'power-off', target: 'prod-master-a' });
+    await world.confirmDead(NAME, 'prod-master-a');
+    await world.inject({ name: 'etcd-down', target: 'prod-master-c' });
+    const before = world.changes.length;
+    const since = (wanted) =>
+      world.changes.slice(before).flatMap(({ kind, target }) => (kind === wanted ? target : []));
+
+    const restore = await world.slipway.restore({ name: NAME, confirm: NAME, backup: backup.id });
+    await eventually('the first master is restored', () => since('restore').length > 0);
+    expect(since('restore')).toEqual(['prod-master-b']);
+    world.lift();
+    await world.inject({ name: 'power-on', target: 'prod-master-a' });
+    await restore.result();
+    expect(since('claim').sort()).toEqual(['prod-master-a', 'prod-master-b', 'prod-master-c', 'prod-web-m']);
+    expect(await namesIn(api)).toBe('abcmn');
+  }));
+
+it('a restore that is cancelled after it has reset the only master does not advise a start', () =>
+  inOwn(async (world) => {
+    await world.inject({ name: 'etcd-down' });
+    const restore = await world.slipway.restore({ name: NAME, confirm: NAME });
+    await world.inject({ name: 'install-fails' });
+    await blocked(restore);
+    await restore.cancel();
+    await expect(restore.result()).rejects.toThrow();
+    const { left } = await restore.progress();
+    expect(left.join()).toContain('Run restore again');
+    expect(left.join()).not.toContain('slipway start');
+    world.lift();
+    await resultOf(world.slipway.restore({ name: NAME, confirm: NAME }));
+    expect((await world.slipway.status(NAME)).state).toBe('Nominal');
+  }, {}));
+
+it('plain hosts are not adopted while one is silent, as that would pass for half made', () =>
+  stage.inWorld({}, async (world) => {
+    const spec = { ...ownSpec(world), kubernetes: undefined, flavor: 'boh' };
+    await resultOf(world.slipway.create({ spec }));
+    await world.loseTemporal(NAME);
+    await world.inject({ name: 'power-off', target: 'prod-web-m' });
+    await expect(resultOf(world.slipway.adopt({ spec }))).rejects.toThrow('every host must answer');
+    await world.inject({ name: 'power-on', target: 'prod-web-m' });
+    await resultOf(world.slipway.adopt({ spec }));
+    expect(await resultOf(world.slipway.apply({ spec }))).toMatchObject({ nodesCreated: 0, nodesDeleted: 0 });
+  }));

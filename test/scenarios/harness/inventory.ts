@@ -13,7 +13,15 @@ const GENERATED = [
   [/\b(?!10\.0\.0\.30\b)\d+\.\d+\.\d+\.[1-9]\d*\b/g, 'ADDRESS'],
   [/\b10\.128\.\d+\.0\/24/g, 'POD RANGE'],
 ];
-const VOLATILE = ['etag', 'macAddress', 'resourceVersion', 'generation', 'changedIn', 'slipway-generation'];
+const VOLATILE = [
+  'etag',
+  'macAddress',
+  'resourceVersion',
+  'generation',
+  'changedIn',
+  'slipway-generation',
+  'slipway/epoch',
+];
 
 /** Azure varies the case of IDs, and no list here has an order that matters. */
 function canonical(value, without) {

@@ -16,7 +16,7 @@ import { API_PORT } from '../../../model/spec/network-schema';
 import { archiveOf } from '../../context/backups';
 import type { LeasedContext } from '../../context/cluster';
 import { hostSetup } from '../../context/host-configuration';
-import { patchNode } from '../../kubernetes/nodes';
+import { deleteNode, patchNode } from '../../kubernetes/nodes';
 import { newToken } from '../../kubernetes/tokens';
 import type { NodeSetup, OwnApi } from '../../ssh/verbs';
 import { apiProxyFiles, tellOfMasters } from './api-proxy';
@@ -109,6 +109,14 @@ export async function isolateOldNodes(cluster: LeasedContext, since: number): Pr
   const earlier = machines.filter(({ epoch }) => epoch < since);
   for (const { name } of earlier.filter(({ pool }) => pool === MASTER_POOL))
     await provider.apiBalancer?.setServing(name, false);
+  // The backup's Node for a host that has joined again since has another pod CIDR.
+  for (const { name, epoch, pool } of earlier) {
+    const joinedIn = items.find(({ metadata }) => metadata?.name === name)?.metadata?.annotations?.[
+      ANNOTATIONS.epoch
+    ];
+    if (pool !== MASTER_POOL && Number(joinedIn) < epoch)
+      await deleteNode(await kubernetesApi(cluster), name);
+  }
   const unknown = earlier.filter(({ name }) => !known.has(name));
   await provider.podRoutes?.remove(unknown.map(({ name }) => name));
 }

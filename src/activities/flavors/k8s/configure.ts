@@ -42,6 +42,7 @@ export async function prepareHost(cluster: LeasedContext, machine: Machine): Pro
     kubeadmConfig: yamlDocuments(clusterDocuments(record)),
     podCidr: record.spec.network.podCidr,
     controlPlane: machine.pool === MASTER_POOL,
+    etcdDataDir: machine.pool === MASTER_POOL ? etcdDataDir(record) : undefined,
     etcdDisk: machine.etcdDevices && { devices: machine.etcdDevices, folder: etcdDataDir(record) },
   });
 }

@@ -167,7 +167,11 @@ async function admit(cluster: LeasedContext, machine: AddressedMachine): Promise
           ...labelsFor(cluster.record, machine),
           [LABELS.address]: address,
         },
-        annotations: { [ANNOTATIONS.joinStage]: 'joined', ...annotations },
+        annotations: {
+          [ANNOTATIONS.joinStage]: 'joined',
+          ...annotations,
+          ...(machine.login && { [ANNOTATIONS.epoch]: String(machine.epoch) }),
+        },
       },
       spec: { taints: taints.filter(({ key }) => key !== STARTUP_TAINT.key) },
     };

@@ -8,6 +8,7 @@ import { ANY_HOST, hasInventory, inventoryOf } from '../../../model/spec/invento
 import type { Provider, ProviderFactory } from '../provider';
 import {
   annotate,
+  assertAllReleased,
   claimHost,
   confirmDead,
   listMachines,
@@ -48,7 +49,7 @@ const NO_INFRASTRUCTURE = {
   deleteObsolete: nothing,
   ensurePlaceForMark: nothing,
   pinHostKey: nothing,
-  deleteInfrastructure: () => Promise.resolve([]),
+
   conditions: () => Promise.resolve([]),
   unknownConditions: () => [],
   hostOnlyEndpoints: [],
@@ -69,6 +70,7 @@ function providerOf(hosts: OwnHosts, reads: MarkReads): Provider {
     annotate: (node, key, change) => annotate(hosts, node, key, change),
     topologyLabels: ({ zone }): Record<string, string> => (zone ? { [ZONE_LABEL]: zone } : {}),
     ensureAccess: () => refreshLogins(hosts),
+    deleteInfrastructure: () => assertAllReleased(hosts),
     previewDelete: () => Promise.resolve(deletionOf(record)),
 
     readOwnerMark(maxAgeMs = 0) {

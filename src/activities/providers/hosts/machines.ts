@@ -5,7 +5,7 @@ import type { ClaimMarks } from '../../../model/cluster/claims';
 import { refusal } from '../../../model/cluster/guards';
 import type { Machine, NodeRef } from '../../../model/cluster/node';
 import { generationOf } from '../../../model/cluster/record';
-import { Blocked } from '../../../model/common/errors';
+import { Blocked, someOf } from '../../../model/common/errors';
 import { closed } from '../../../model/common/obstacle';
 import {
   answeringMachine,
@@ -20,10 +20,17 @@ import {
 import { detailsOf, toBase64, valuesIn } from '../../../model/providers/hosts/report';
 import { inventoryOf } from '../../../model/spec/inventory';
 import { CONCURRENT_WRITES } from '../../runtime/concurrency';
+import { Unanswered } from '../../runtime/deadline';
 import { reportWarning } from '../../runtime/reports';
 import { templateId } from '../../runtime/template-id';
 import type { KeptDisk } from '../provider';
 import type { OwnHosts } from './own-hosts';
+
+/** One lost connection is tried again before it becomes a block. */
+function unanswered({ record }: OwnHosts, node: string, why: string, otherRemedy?: string): Unanswered {
+  const { reason, remedy } = silence(record, node, why);
+  return new Unanswered(reason, otherRemedy ?? remedy);
+}
 
 export async function listMachines(hosts: OwnHosts): Promise<Machine[]> {
   const record = await hosts.latest();
@@ -52,9 +59,9 @@ export async function claimHost(hosts: OwnHosts, node: NodeRef): Promise<Machine
 
   const report = await hosts.report(host);
   if (typeof report === 'string') {
-    const obstacle = silence(record, host.name, report);
-    const remedy = 'Bring it back, or cancel this operation and apply a spec that does not list it.';
-    throw new Blocked(claimed ? obstacle : { ...obstacle, remedy });
+    const way = record.restore ? 'run restore with -f and a spec' : 'apply a spec';
+    const remedy = `Bring it back, or cancel this operation and ${way} that does not list it.`;
+    throw unanswered(hosts, host.name, report, claimed ? undefined : remedy);
   }
   const inUse = whyInUse(record, host.name, report);
   if (inUse) throw new Blocked(inUse);
@@ -86,14 +93,25 @@ export async function releaseHost(
   const host = await hosts.claimed(name);
   if (!host) return [];
   const report = await hosts.report(host);
-  if (typeof report === 'string' && !host.claim.isDead)
-    throw new Blocked(silence(hosts.record, name, report));
+  if (typeof report === 'string' && !host.claim.isDead) throw unanswered(hosts, name, report);
   const left =
     typeof report === 'string'
       ? [`host ${name} as it was, since it is dead. If it comes back, run ${UNINSTALL} on it.`]
       : keptIn(name, await hosts.change(host, 'reset', isKept || withEtcd ? 'keep' : 'discard'));
   await hosts.note(name, null);
   return left;
+}
+
+/** The record is all that leads to a claimed host, so it must outlast every claim. */
+export async function assertAllReleased(hosts: OwnHosts): Promise<string[]> {
+  const names = claimedHosts(await hosts.latest()).map(({ name }) => name);
+  if (names.length === 0) return [];
+  throw new Blocked(
+    closed(
+      `Host ${someOf(names)} has not been given back.`,
+      'Bring it back or confirm that it is dead, and run delete again.',
+    ),
+  );
 }
 
 function keptIn(node: string, answer: string): string[] {
@@ -124,7 +142,7 @@ export async function setHalted(hosts: OwnHosts, node: string, isHalted: boolean
   const report = await hosts.report(host);
   if (typeof report === 'string') {
     if (host.claim.isDead) return;
-    throw new Blocked(silence(hosts.record, node, report));
+    throw unanswered(hosts, node, report);
   }
   if (report.claim?.clusterId !== hosts.record.id) return;
   await hosts.change(host, isHalted ? 'halt' : 'resume');

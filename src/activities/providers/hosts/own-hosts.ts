@@ -6,7 +6,7 @@ import type { ClusterRecord } from '../../../model/cluster/record';
 import { messageOf } from '../../../model/common/errors';
 import type { Intervals } from '../../../model/operation/terms';
 import { foldersOfNode } from '../../../model/providers/hosts/machines';
-import { reportIn, toBase64 } from '../../../model/providers/hosts/report';
+import { reportIn, toBase64, valuesIn } from '../../../model/providers/hosts/report';
 import type { HostReport } from '../../../model/providers/hosts/report';
 import type { InventoryHost } from '../../../model/spec/inventory';
 import type { Records } from '../../record/records';
@@ -97,7 +97,8 @@ export class OwnHosts {
       limitMs: waitUpTo(intervals, 1000 * LIMIT_SECONDS[verb]).timeoutMs,
       overdue: () => new Error(`${name} has not finished the command ${verb} in ${LIMIT_SECONDS[verb]} s`),
     });
-    if (code === 0) return stdout;
+    // An answer that is not whole must not be taken for that of a host without a claim.
+    if (code === 0 && valuesIn(stdout, 'end').length > 0) return stdout;
     throw new Error(
       `${verb} on ${name} ${code === null ? 'was cut off' : 'failed'}: ${tailOf(stderr, 500) || 'it said nothing'}`,
     );

@@ -29,6 +29,13 @@ export function idToAdopt(record: ClusterRecord, asked: Asked[]): string {
 
 /** A silent host counts as claimed. If it is not, it says so once it answers, and nothing on it is touched. */
 export function claimsFound(record: ClusterRecord, asked: Asked[]): Claims {
+  const silent = asked.flatMap(({ report }) => (typeof report === 'string' ? report : []));
+  // Without Kubernetes, only a host itself knows how far it has come, and it would pass for half made.
+  if (silent.length > 0 && !record.spec.kubernetes)
+    throw refusal(
+      record,
+      `every host must answer: ${someOf(silent, '; ')}. Fix that, or take a dead host out of the spec.`,
+    );
   const claims: Claims = {};
   for (const { host, report } of asked) {
     const { name, pool, listed } = host;

@@ -76,16 +76,15 @@ export function claimedMachine(
     hostKey: login.hostKey,
     login,
     marks: { joinStage, retirement },
+    fault: isDead ? 'a person has confirmed that it is dead.' : undefined,
   };
 }
 
 /** Silence is no sign of death: only a person can know that a host will not come back. */
 export function silentMachine(record: ClusterRecord, host: ClaimedHost, why: string): Machine {
   const { reason, remedy } = silence(record, host.name, why);
-  return {
-    ...claimedMachine(record, host),
-    fault: host.claim.isDead ? 'a person has confirmed that it is dead.' : `${reason} ${remedy}`,
-  };
+  const machine = claimedMachine(record, host);
+  return { ...machine, fault: machine.fault ?? `${reason} ${remedy}` };
 }
 
 export function silence({ spec }: ClusterRecord, node: string, why: string): Obstacle {
@@ -101,7 +100,7 @@ export function answeringMachine(
   host: ClaimedHost,
   { claim, signs }: HostReport,
 ): Machine {
-  const machine = claimedMachine(record, host);
+  const machine = { ...claimedMachine(record, host), fault: undefined };
   if (claim?.clusterId === record.id)
     return {
       ...machine,
