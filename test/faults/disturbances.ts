@@ -8,7 +8,12 @@ const UNREADY =
   /is not (Ready|ready|healthy|registered)|has not registered|nodes ready|is unhealthy|is still terminating|disruption budget|kube-proxy is not up to date/;
 const DEAD_ETCD = /etcd did not answer|etcdserver|has no ready API server|no healthy master|i\/o timeout/;
 const anyOf = (...patterns) => new RegExp(patterns.map(({ source }) => source).join('|'));
-const LOST_VM = anyOf(OUT_OF_REACH, UNREADY, DEAD_ETCD, /is off or gone|run a command/);
+const LOST_VM = anyOf(
+  OUT_OF_REACH,
+  UNREADY,
+  DEAD_ETCD,
+  /is off or gone|run a command|is the last ready replica/,
+);
 
 /** What an operation may truly say that it is blocked by, after each fault. */
 export const TRUE_REASONS = {

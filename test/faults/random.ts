@@ -202,7 +202,12 @@ async function attend(world, run) {
     if (!reasons.some((reason) => reason.test(waitingFor.reason))) return 'untrue';
     const [, holder] = /--node (\S+) --lose-data/.exec(waitingFor.remedy) ?? [];
     if (holder && run.whenBlocked === 'fix') await handle.force({ node: holder, loseData: true });
-    else if (run.whenBlocked === 'fix') return !(await fix(world, run));
+    // While a lone master is updated, no agent can be made in place of a lost one, so its pods have nowhere to go.
+    else if (run.whenBlocked === 'fix' && /last ready replica.*unschedulable/.test(waitingFor.reason))
+      await handle.force();
+    // Azure does not start a VM that it is still stopping.
+    else if (run.whenBlocked === 'fix')
+      return !(await fix(world, run)) && !(await world.passTime('2m').then(() => fix(world, run)));
     if (run.whenBlocked === 'fix') return false;
     if (!run.cancelled) await send(world, run, 'cancel');
     return false;

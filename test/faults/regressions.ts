@@ -1,5 +1,10 @@
 /** The shortest scripts of failures that seeds have found. A change of the generator gives the seeds other scripts. */
 export const REGRESSIONS = {
+  'keeps the record of a cancelled create until its silent host has been given back': {
+    operation: 'own-create',
+    disturbances: [{ at: 73, fault: 'power-off', aim: 11 }],
+    whenBlocked: 'cancel',
+  },
   'remembers a master whose join has failed, though no list shows it yet': {
     operation: 'upgrade-delete-first',
     disturbances: [

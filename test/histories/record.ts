@@ -4,7 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { version } from '../../package.json';
 import { templateId } from '../../src/activities/runtime/template-id';
-import { clusterSpec, NAME as name } from '../scenarios/harness/clusters';
+import { clusterSpec, NAME as name, ownSpec } from '../scenarios/harness/clusters';
 import { useStage } from '../scenarios/harness/stage';
 import { mastersIn } from '../scenarios/shared/checks';
 import { NEW } from '../scenarios/shared/world';
@@ -154,10 +154,17 @@ it('records a set', async () => {
   await world.loseTemporal(name);
   await done(slipway.adopt({ spec: repairing, takeOver: true }));
   await done(slipway.delete({ name, confirm: name }));
-  const closed = "ExecutionStatus != 'Running'";
+  const own = { ...ownSpec(world), name: 'own' };
+await done(slipway.create({ spec: own }));
+await world.inject({ name: 'power-off', target: 'prod-master-a' });
+await world.confirmDead('own', 'prod-master-a');
+await done(slipway.restore({ name: 'own', confirm: 'own', spec: { ...ownSpec(world, { masters: 'b' }), name: 'own' } }));
+await done(slipway.delete({ name: 'own', confirm: 'own' }));
+
+const closed = "ExecutionStatus != 'Running'";
   await eventually('the list has caught up', async () => {
     const { count } = await temporal.client.workflow.count(`${closed} AND WorkflowType = 'deleteCluster'`);
-    return count > 0;
+    return count > 1;
   });
   await keep(temporal.client.workflow.list({ query: closed }));
   writeFileSync(

@@ -3,7 +3,7 @@ import path from 'node:path';
 
 const manual = readFileSync(path.join(__dirname, '../../docs/ui.md'), 'utf8');
 const namesIn = (text) =>
-  text.match(/(?<=`)\w+(Cluster|Status|Workload|Backups|Certificates|Fleet|Access)(?=`)/g);
+  text.match(/(?<=`)\w+(Cluster|Status|Workload|Backups|Certificates|Fleet|Access|Dead)(?=`)/g);
 
 /** What the manual gives to paste into the UI's form, as `[workflow type, JSON]`. */
 export const PASTED = [

@@ -21,7 +21,12 @@ it('opens one client for many callers, also if the first of them fails', async (
     const connections = new KubernetesConnections();
     const readAdminKubeconfig = jest.fn(async () => kubeconfig);
     if (firstFails) readAdminKubeconfig.mockRejectedValueOnce(new Error('cancelled'));
-    const dialer = { clusterId: 'id', address: '127.0.0.1', dial: jest.fn(), readAdminKubeconfig };
+    const dialer = {
+      clusterId: 'id',
+      endpoint: { host: '127.0.0.1', port: 6443 },
+      dial: jest.fn(),
+      readAdminKubeconfig,
+    };
 
     const [, ...others] = await Promise.allSettled(Array.from({ length: 50 }, () => connections.to(dialer)));
     expect([...new Set(others.map(({ value }) => value))]).toEqual([await connections.to(dialer)]);
@@ -40,7 +45,7 @@ it('drops a kept connection that the API server has closed, although its route s
   const connections = new KubernetesConnections();
   const { core } = await connections.to({
     clusterId: 'id',
-    address: '127.0.0.1',
+    endpoint: { host: '127.0.0.1', port: 6443 },
     dial: async () =>
       streams[
         streams.push(connect({ port: server.address().port, host: '127.0.0.1', allowHalfOpen: true })) - 1

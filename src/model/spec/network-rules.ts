@@ -70,7 +70,7 @@ export function networkProblems(spec: ClusterSpec): Problem[] {
     ),
     ...unless(
       network.allowedCidrs.length > 0 || !isExposed,
-      "must hold at least the worker's public address, or nothing can reach the cluster",
+      "is required, and must hold at least the worker's public address, or nothing can reach the cluster",
       'network',
       'allowedCidrs',
     ),

@@ -1,3 +1,4 @@
+import sortBy from 'lodash/sortBy';
 import type { NodeRef } from '../../../model/cluster/node';
 import { isSame, MASTER_POOL, oldestFirst } from '../../../model/common/names';
 import type { Deletion } from '../../../model/operation/progress';
@@ -45,7 +46,8 @@ export async function releaseMachine(
   }
   const left = await resources.delete(nodeGraph(resources.record, node));
   await deleteUnusedAvailabilitySets(resources);
-  return left.map((entry) => {
+  // The disks' deletions end in any order.
+  return sortBy(left, (entry) => disks.findIndex(({ name }) => entry === keptDisk(name))).map((entry) => {
     const disk = disks.find(({ name }) => entry === keptDisk(name));
     return disk
       ? `${titleOf(disk)}, the disk of node ${node.name}, which ${contents}. Delete it once that is not needed.`

@@ -17,13 +17,13 @@ import {
   UNINSTALL,
   whyInUse,
 } from '../../../model/providers/hosts/machines';
-import { detailsOf, toBase64, valuesIn } from '../../../model/providers/hosts/report';
 import { inventoryOf } from '../../../model/spec/inventory';
 import { CONCURRENT_WRITES } from '../../runtime/concurrency';
 import { Unanswered } from '../../runtime/deadline';
 import { reportWarning } from '../../runtime/reports';
 import { templateId } from '../../runtime/template-id';
 import type { KeptDisk } from '../provider';
+import { detailsOf, toBase64, valuesIn } from './answers';
 import type { OwnHosts } from './own-hosts';
 
 /** One lost connection is tried again before it becomes a block. */

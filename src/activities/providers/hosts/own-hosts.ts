@@ -6,7 +6,6 @@ import type { ClusterRecord } from '../../../model/cluster/record';
 import { messageOf } from '../../../model/common/errors';
 import type { Intervals } from '../../../model/operation/terms';
 import { foldersOfNode } from '../../../model/providers/hosts/machines';
-import { reportIn, toBase64, valuesIn } from '../../../model/providers/hosts/report';
 import type { HostReport } from '../../../model/providers/hosts/report';
 import type { InventoryHost } from '../../../model/spec/inventory';
 import type { Records } from '../../record/records';
@@ -16,6 +15,7 @@ import { waitUpTo } from '../../runtime/wait';
 import type { Ssh } from '../../ssh/pool';
 import { asRoot, targetFor } from '../../ssh/target';
 import { readHostFile } from '../../ssh/verbs';
+import { reportIn, toBase64, valuesIn } from './answers';
 
 const SCRIPT = readHostFile('own-host.sh');
 

@@ -2,7 +2,7 @@ import { claimedHosts } from '../../../model/cluster/claims';
 import type { OwnerMark } from '../../../model/cluster/owner';
 import { messageOf } from '../../../model/common/errors';
 import { latestMark, markBearers } from '../../../model/providers/hosts/machines';
-import { toBase64 } from '../../../model/providers/hosts/report';
+import { toBase64 } from './answers';
 import type { OwnHosts } from './own-hosts';
 
 // The owner mark is written to a majority of a few hosts and read from a majority, so a dead host causes no delay.

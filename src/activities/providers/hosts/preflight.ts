@@ -20,10 +20,10 @@ import {
   useFindings,
 } from '../../../model/providers/hosts/preflight';
 import type { Answering, Examined, Silent } from '../../../model/providers/hosts/preflight';
-import { factsIn, reportIn, valuesIn } from '../../../model/providers/hosts/report';
 import { fingerprintOf } from '../../ssh/host-keys';
 import { closeUnused } from '../../ssh/pool';
 import { jumpTarget, targetFor } from '../../ssh/target';
+import { factsIn, reportIn, valuesIn } from './answers';
 import type { OwnHosts } from './own-hosts';
 
 /** A silent host holds its turn until its connection times out. */
