@@ -40,7 +40,9 @@ export function describePlan(
 export function describeDeletion({ deletes, releases, keeps }: Deletion): string {
   return [
     section('It would delete', deletes),
-    section("It would detach the cluster's route table, security group or NAT gateway from", releases),
+    ...(releases.length > 0
+      ? [section("It would detach the cluster's route table, security group or NAT gateway from", releases)]
+      : []),
     section('It would keep', keeps),
     'Nothing was changed.',
   ].join('\n\n');

@@ -62,14 +62,17 @@ export async function applyCluster(input: ApplyInput, carried?: Continuation): P
       };
       if (offline) return store();
 
-      await op.reconcile('gateway', 'Reconcile the gateway', RECONCILE_GATEWAYS);
+      const isInCloud = !op.terms.hasInventory;
+      if (isInCloud) await op.reconcile('gateway', 'Reconcile the gateway', RECONCILE_GATEWAYS);
       await watchingWorkloads(op, async () => {
         await op.step('labels', 'Set the labels and taints', () => activities.relabelNodes(lease, spec));
 
-        await op.step('tags', 'Set the tags', () => activities.retagResources(lease, spec));
+        if (isInCloud) await op.step('tags', 'Set the tags', () => activities.retagResources(lease, spec));
         await store();
-        await op.step('network', 'Reconcile the network', () => activities.buildInfrastructure(lease));
-        await op.step('keys', 'Set the SSH keys', () => activities.authorizeKeys(lease));
+        if (isInCloud) {
+          await op.step('network', 'Reconcile the network', () => activities.buildInfrastructure(lease));
+          await op.step('keys', 'Set the SSH keys', () => activities.authorizeKeys(lease));
+        }
         op.leave(
           await op.step('early-addons', 'Apply the early add-ons', () => activities.applyEarlyAddons(lease)),
         );

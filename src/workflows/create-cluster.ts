@@ -32,7 +32,8 @@ export async function createCluster(input: CreateInput, carried?: Continuation):
     async run(op) {
       const { activities, lease } = op;
       await preflight(op, { rollouts: [] }, skipChecks);
-      await op.step('network', 'Build the network', () => activities.buildInfrastructure(lease));
+      if (!op.terms.hasInventory)
+        await op.step('network', 'Build the network', () => activities.buildInfrastructure(lease));
       await op.reconcile('nodes', 'Create the nodes', BUILD);
       await op.step('configure', 'Configure the cluster', () => activities.configureCluster(lease));
       await installAddons(op);

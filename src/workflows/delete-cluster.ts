@@ -38,8 +38,10 @@ export async function tearDown(op: Operation, { deleteDisks = false } = {}): Pro
   );
   await op.reconcile('delete-nodes', 'Delete the nodes', { kind: 'tearDown' });
   op.leave(
-    await op.step('delete-network', 'Delete the network', () =>
-      activities.deleteInfrastructure(lease, deleteDisks),
+    await op.step(
+      'delete-network',
+      op.terms.hasInventory ? 'Mark the cluster as deleted' : 'Delete the network',
+      () => activities.deleteInfrastructure(lease, deleteDisks),
     ),
   );
 }

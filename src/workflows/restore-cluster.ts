@@ -42,7 +42,7 @@ export async function restoreCluster(input: RestoreInput, carried?: Continuation
           activities.planNewMasters(lease, given),
         ));
       await preflight(op, { rollouts: [], rebuilds: [MASTER_POOL], start }, skipChecks);
-      await op.reconcile('gateway', 'Reconcile the gateway', RECONCILE_GATEWAYS);
+      if (!terms.hasInventory) await op.reconcile('gateway', 'Reconcile the gateway', RECONCILE_GATEWAYS);
       const { unfinished, agentsStayOff } = await op.check('lost', 'Make sure that etcd is lost', () =>
         activities.planRestore(lease, chosen?.id ?? null),
       );

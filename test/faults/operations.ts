@@ -350,7 +350,7 @@ export const PLACES = [
 ];
 
 /** An adopt also forgets these. */
-export const FORGOTTEN = [...PLACES, 'previousTemplate', 'stopped'];
+export const FORGOTTEN = [...PLACES, 'previousTemplate', 'wasReimaged', 'stopped'];
 
 export function vmsMade(world) {
   return world.changes

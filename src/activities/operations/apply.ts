@@ -216,9 +216,7 @@ export async function authorizeKeys(cluster: HeldCluster): Promise<void> {
     }
   };
   const limit = pLimit(CONCURRENT_HOSTS);
-  const machines = (await provider.listMachines()).filter(
-    ({ hostKey, login }) => hostKey !== undefined && !login,
-  );
+  const machines = (await provider.listMachines()).filter(({ hostKey }) => hostKey !== undefined);
   const failures = (await Promise.all(machines.map((machine) => limit(authorize, machine)))).flat();
   if (failures.length === 0) return;
   throw new Blocked(

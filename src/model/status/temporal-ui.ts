@@ -4,6 +4,7 @@ import type { FleetProgress } from '../fleet/state';
 import type { Progress } from '../operation/progress';
 import { describeChange } from '../spec/changes';
 import { poolsOf } from '../spec/cluster-spec';
+import { hasInventory } from '../spec/inventory';
 import { summaryOf } from './summary';
 
 /** Wraps text in a Markdown code span, so that users' text is shown literally. Unlike a code block, a span wraps. */
@@ -65,9 +66,13 @@ export function recordDetails(record: ClusterRecord): string {
   return markdown(`**Cluster ${name}: ${state} when last seen.** ${kind}, in ${location}.`, [
     [
       'Pools',
-      poolsOf(record.spec).map(
-        ({ name, count }) => `${name}: ${count} of ${record.pools[name]?.template.size}`,
-      ),
+      hasInventory(record.spec)
+        ? poolsOf(record.spec).flatMap(({ name, hosts }) =>
+            hosts ? `${name}: ${hosts.length} of your hosts` : [],
+          )
+        : poolsOf(record.spec).map(
+            ({ name, count }) => `${name}: ${count} of ${record.pools[name]?.template.size}`,
+          ),
     ],
     ['Under way', holder ? [`${holder.type} ${holder.workflowId}, since ${holder.startedAt}`] : []],
     [

@@ -17,8 +17,9 @@ export async function installAddons(op: Operation): Promise<void> {
 }
 
 /** Waits for slow resources that no node needs, such as a bastion. They are created in parallel with the nodes. */
-export function finishNetwork(op: Operation): Promise<void> {
-  return op.step('finish-network', 'Wait for the rest of the network', () =>
+export async function finishNetwork(op: Operation): Promise<void> {
+  if (op.terms.hasInventory) return;
+  await op.step('finish-network', 'Wait for the rest of the network', () =>
     op.activities.finishInfrastructure(op.lease),
   );
 }

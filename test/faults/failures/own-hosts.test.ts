@@ -268,3 +268,11 @@ it('plain hosts are not adopted while one is silent, as that would pass for half
     await resultOf(world.slipway.adopt({ spec }));
     expect(await resultOf(world.slipway.apply({ spec }))).toMatchObject({ nodesCreated: 0, nodesDeleted: 0 });
   }));
+
+it('an apply of what get prints changes nothing', () =>
+  inOwn(async (world) => {
+    expect(await resultOf(world.slipway.apply({ spec: await world.slipway.get(NAME) }))).toMatchObject({
+      changes: [],
+    });
+    expect(world.changes.filter(touchesCluster)).toEqual([]);
+  }));
