@@ -115,6 +115,10 @@ it('the only master moves to another host, and an agent that was away meanwhile 
   );
   await world.powerOn(OTHER_WEB);
   expect({ code: await applying.status(), output: applying.output() }).toMatchObject({ code: 0 });
+  await eventually(
+    'Kubernetes has taken its taints off',
+    async () => !(await kubectl(`get node ${OTHER_WEB} -o yaml`)).includes('unreachable'),
+  );
   await expectWhole();
   await expectAsBefore(FIRST);
 });

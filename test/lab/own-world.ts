@@ -16,6 +16,10 @@ import { report } from './report';
 const JUMP = { name: 'own-gateway-0', address: '10.20.0.4', publicAddress: '198.51.100.10' };
 const NAT_ADDRESS = '198.51.100.20';
 
+/** Packages are removed and not purged, so their configuration stays. containerd closes its folder to others. */
+const LEFT_BY_PACKAGES =
+  /^etc\/(ssl|ca-certificates\.conf|ethertypes|networks|protocols|rpc|services)\b|^var\/lib\/containerd /;
+
 /** All that shows whether a host is as it was. Logs, caches and what the package manager keeps for itself are left out. */
 const STATE_OF_HOST = `cd /; find etc usr/local opt root home srv var/lib usr/libexec var/log/{pods,containers,slipway} \\
   \\( -path 'var/lib/dpkg' -o -path var/lib/apt -o -path var/lib/systemd -o -path var/lib/sudo -o -path var/lib/private \\) -prune \\
@@ -141,7 +145,9 @@ export async function startOwnWorld(name, hosts) {
         { encoding: 'utf8', stdio: 'pipe' },
       );
       return [
-        ...(await world.onHost(node, STATE_OF_HOST)).split('\n'),
+        ...(await world.onHost(node, STATE_OF_HOST))
+          .split('\n')
+          .filter((line) => !LEFT_BY_PACKAGES.test(line)),
         ...(rules.match(/.*(jump|KUBE|SLIPWAY|CNI|masquerade|drop).*/g) ?? []),
       ];
     },

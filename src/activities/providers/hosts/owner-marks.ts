@@ -5,15 +5,16 @@ import { latestMark, markBearers } from '../../../model/providers/hosts/machines
 import { toBase64 } from './answers';
 import type { OwnHosts } from './own-hosts';
 
-// The owner mark is written to a majority of a few hosts and read from a majority, so a dead host causes no delay.
+// The owner mark is written to more than half of a few hosts, and read from at least half. So a read meets the last
+// write, and a dead host does not delay it.
 
-/** Resolves once more than half have a result, or else when all have ended. */
-function majorityOf<T>(attempts: Promise<T | undefined>[]): Promise<T[]> {
+/** Resolves once `enough` have a result, or else when all have ended. */
+function firstResults<T>(attempts: Promise<T | undefined>[], enough: number): Promise<T[]> {
   const results: T[] = [];
   return new Promise((resolve) => {
     const noted = attempts.map(async (attempt) => {
       const result = await attempt;
-      if (result !== undefined && 2 * results.push(result) > attempts.length) resolve([...results]);
+      if (result !== undefined && results.push(result) >= enough) resolve([...results]);
     });
     void Promise.allSettled(noted).then(() => resolve(results));
   });
@@ -29,7 +30,7 @@ export async function readOwnerMark(hosts: OwnHosts): Promise<OwnerMark | undefi
       ? report.claim.mark
       : undefined;
   });
-  return latestMark(await majorityOf(marks));
+  return latestMark(await firstResults(marks, marks.length / 2));
 }
 
 /** A new owner writes to every host, as the former one may know other hosts as the bearers. */
@@ -42,7 +43,7 @@ export async function writeOwnerMark(hosts: OwnHosts, mark: OwnerMark, found?: O
       .change(host, 'mark', toBase64(mark.owner), String(mark.generation))
       .catch((error: unknown) => void failures.push(messageOf(error))),
   );
-  const written = await majorityOf(writes);
+  const written = await firstResults(writes, (writes.length + 1) / 2);
   if (!isTakeOver) return;
   await Promise.all(writes);
   if (written.length === 0) throw new Error(`No host has taken the new owner's mark: ${failures[0]}`);
