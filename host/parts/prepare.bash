@@ -27,7 +27,11 @@ apt_get() {
 install_packages() {
   (($# > 0)) || return 0
   update_package_lists
-  apt_get --quiet=1 --simulate install "$@" | awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }' >>"$STATE/new-packages"
+  if [[ -e $CLAIM ]]; then
+    # A simulation would not wait for dpkg's lock.
+    apt_get install
+    apt_get --quiet=1 --simulate install "$@" | awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }' >>"$STATE/new-packages"
+  fi
   apt_get install "$@"
 }
 

@@ -32,7 +32,7 @@ export function addAccessCommands(program: Command): void {
       .description(description)
       .option(
         '-i, --identity <file>',
-        "your private key, if ssh does not find it; the spec's ssh.authorizedKeys must list it",
+        "your private key, if ssh does not find it; on Azure, the spec's ssh.authorizedKeys must list it",
       );
 
   command(

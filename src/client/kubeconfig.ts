@@ -34,10 +34,10 @@ export async function buildKubeconfig(
     },
     webcrypto,
   );
-  const { server, internalAddress, authority, certificate } = await sign(request.toString('pem'));
+  const { server, internalAddress, authority, certificate, isMaster } = await sign(request.toString('pem'));
   const endpoint =
     tunnelPort === undefined
-      ? { server }
+      ? { server, ...(isMaster && { 'tls-server-name': internalAddress }) }
       : { server: `https://127.0.0.1:${tunnelPort}`, 'tls-server-name': internalAddress };
   const key = KeyObject.from(keys.privateKey).export({ type: 'pkcs8', format: 'pem' });
   const base64 = (pem: string | Buffer): string => Buffer.from(pem).toString('base64');

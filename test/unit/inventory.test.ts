@@ -74,6 +74,8 @@ it.each([
   [{ hosts: { user: 'a; reboot' } }, 'name of a user'],
   [{ pools: [{ name: 'web', count: 2 }] }, 'hosts: is required'],
   [{ network: { podNetwork: 'routes' } }, 'must be vxlan or addon'],
+  [{ masters: { hosts: at(1), etcdDiskGb: 0 } }, 'only for a cluster on Azure'],
+  [{ masters: { hosts: [{ address: '192.0.2.1', zone: 1 }] } }, 'such as zone-1'],
   [{ autoRepair: true }, 'cannot switch a host'],
 ])('refuses %j', (fields, message) => expect(() => specWith(fields)).toThrow(message));
 

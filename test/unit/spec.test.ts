@@ -48,6 +48,7 @@ describe('a spec', () => {
   });
 
   it.each([
+    [{ gateways: { size: 'cpu~2,count=5' } }, 'gateways.count: does not agree with the size'],
     [{ network: {} }, 'network.allowedCidrs: is required'],
     [network({ allowedCidrs: [] }), 'network.allowedCidrs: must hold'],
     [

@@ -10,6 +10,7 @@ import { milliseconds } from '../../model/common/schema-fields';
 import { holderOf, revocationOf } from '../../model/kubernetes/access';
 import type { Grant } from '../../model/kubernetes/access';
 import { apiUrl } from '../../model/kubernetes/kubeadm';
+import { usesApiProxy } from '../../model/spec/inventory';
 import { kubernetesApi } from '../flavors/k8s/control-plane';
 import { addGrant, deleteGrants, listGrants } from '../kubernetes/access';
 import { signRequest } from '../kubernetes/certificates';
@@ -51,7 +52,13 @@ export async function grantAccess(
 
   const internalAddress = internalEndpoint(record).host;
   const { host = internalAddress, port } = controlPlaneEndpoint(record) ?? {};
-  return { internalAddress, server: apiUrl(host, port), authority: kubernetes.authority, certificate };
+  return {
+    internalAddress,
+    server: apiUrl(host, port),
+    authority: kubernetes.authority,
+    certificate,
+    ...(usesApiProxy(record.spec) && { isMaster: true }),
+  };
 }
 
 export async function listAccess(cluster: Cluster): Promise<Grant[]> {

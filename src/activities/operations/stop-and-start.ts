@@ -7,6 +7,7 @@ import {
   hasExpired,
   worthAsking,
 } from '../../model/cluster/certificates';
+import { claimedHosts } from '../../model/cluster/claims';
 import { assertConfirmed, assertCreated, assertNotBeingRestored, refusal } from '../../model/cluster/guards';
 import { isInService, isKeptOff } from '../../model/cluster/node';
 import type { NodeState } from '../../model/cluster/node';
@@ -65,6 +66,11 @@ async function restartHazards(cluster: HeldCluster): Promise<Finding | undefined
 export async function markStopped(cluster: HeldCluster): Promise<boolean> {
   assertCreated(cluster.record);
   assertNotBeingRestored(cluster.record);
+  const { provider, record } = cluster;
+  // Only a restore that was undone leaves hosts for a start. A needless one could leave the cluster marked as stopped.
+  const isAnyHalted = claimedHosts(record).some(({ claim }) => claim.isHalted);
+  if (provider.whyCannotStop && !record.stopped && !record.partlyOff && !isAnyHalted)
+    throw refusal(record, provider.whyCannotStop);
   await cluster.amend({ stopped: true });
   const { certificates, spec } = cluster.record;
   // A cluster that was adopted while stopped has no recorded expiry, so assume that it needs a renewal.

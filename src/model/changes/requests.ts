@@ -236,6 +236,8 @@ export interface ClusterAccess {
   server: string;
   /** The address at which a tunnel reaches the API, and therefore the name to expect in the API's certificate. */
   internalAddress: string;
+  /** `server` is one of the masters, whose certificate may be older than its address. */
+  isMaster?: boolean;
   authority: string;
   certificate: string;
 }

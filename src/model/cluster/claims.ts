@@ -39,6 +39,10 @@ export function claimOn({ claims = {} }: Pick<Holding, 'claims'>, node: string):
   return Object.hasOwn(claims, node) ? claims[node] : undefined;
 }
 
+export function isLiveClaim(claim?: HostClaim): boolean {
+  return claim !== undefined && !claim.isDead;
+}
+
 /** A change of some fields does not bring back a claim that has ended. */
 export function withClaimChanges(claims: Claims, changes: ClaimChanges): Claims {
   const next = new Map(Object.entries(claims));

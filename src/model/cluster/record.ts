@@ -75,6 +75,8 @@ export interface Scaling {
   isLeftOver?: boolean;
   /** The nodes that were named for removal. */
   remove?: string[];
+  /** The hosts that an apply drops, some of which stay listed until its pools shrink. */
+  removeLater?: string[];
   /** The nodes to replace in other zones, so that their pools are spread evenly. */
   move?: string[];
   /** The pools that this scaling added. */

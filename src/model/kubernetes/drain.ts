@@ -1,6 +1,6 @@
 import type { V1Node, V1Pod, V1Status } from '@kubernetes/client-node';
 import { someOf } from '../common/errors';
-import { closed } from '../common/obstacle';
+import { closed, OR_CONFIRM_DEAD } from '../common/obstacle';
 import type { Obstacle, Verdict } from '../common/obstacle';
 import type { RolloutPolicy } from '../spec/rollout-policy';
 import { isDaemonPod, isFinished, isMirrorPod, podName } from './nodes';
@@ -101,7 +101,7 @@ export function stillTerminating(
       node,
       pod,
       'is still terminating, and the kubelet there does not answer',
-      `Fix the node or stop its VM, ${force}`,
+      `Fix the node or stop its VM, ${force} ${OR_CONFIRM_DEAD}`,
     );
   return finalizers.length > 0
     ? held(

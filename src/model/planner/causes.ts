@@ -86,14 +86,17 @@ export function stillAlive(nodes: NodeState[]): Obstacle {
   );
 }
 
-export function unexplainedSurplus({ cluster, name, role, count }: PoolGoal, nodes: number): Obstacle {
+export function unexplainedSurplus(
+  { cluster, name, role, count, inventory }: PoolGoal,
+  nodes: number,
+): Obstacle {
   const scale = (to: number): string => `slipway scale ${cluster} --pool ${name} --count ${to}`;
   const removeThem = role === 'master' ? `${scale(count)} --yes` : scale(count);
   return closed(
     `Pool ${name} has ${nodes} nodes and its record says ${count}, but this operation did not ask to remove any. An earlier one may have been left unfinished. Trimming the pool would delete ${nodes - count} running nodes.`,
     `Run slipway cancel ${cluster}. Then ${
-      role === 'gateway'
-        ? 'apply a spec with the gateways.count that you want.'
+      role === 'gateway' || inventory
+        ? `apply a spec with the ${inventory ? 'hosts' : 'gateways.count'} that you want.`
         : `keep them with ${scale(role === 'master' ? nodes + 1 - (nodes % 2) : nodes)}, remove them with ${removeThem}, or run the unfinished operation again.`
     }`,
   );

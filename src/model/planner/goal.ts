@@ -1,5 +1,5 @@
 import memoize from 'lodash/memoize';
-import { droppedHosts } from '../cluster/claims';
+import { claimOn, droppedHosts, isLiveClaim } from '../cluster/claims';
 import { lookingAhead, ownScaling, poolRecord, rolloutPolicyOf } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
 import { withImageVersion } from '../cluster/template';
@@ -29,7 +29,13 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
 
   const dropped = droppedHosts(record, record.spec);
 
-  const pools = poolsOf(record.spec).map(({ name, role, count, hosts }) => {
+  // A host that an apply drops stays listed until its pool shrinks. If it is lost meanwhile, nothing takes its place.
+  const isLost = (node: string): boolean =>
+    Boolean(scaling?.removeLater?.includes(node)) && !isLiveClaim(claimOn(record, node));
+
+  const pools = poolsOf(record.spec).map(({ name, role, ...pool }) => {
+    const hosts = pool.hosts?.filter((host) => !isLost(nameOfHost(record.spec.name, host)));
+    const count = hosts?.length ?? pool.count;
     const asked = counts.get(name);
     const policy = rolloutPolicyOf(record, name);
     const { zones, template } = poolRecord(templates, name);

@@ -60,7 +60,10 @@ function cloudDefaults(
       ...withNetworkDefaults(spec.network),
       podNetwork: spec.network.podNetwork ?? 'routes',
     },
-    gateways: sized(spec.gateways, { size: current?.gateways.size ?? sizes.gateway, count: 1 }),
+    gateways: sized(
+      { ...spec.gateways, count: spec.gateways.count ?? 1 },
+      { size: current?.gateways.size ?? sizes.gateway, count: 1 },
+    ),
     masters: sized(spec.masters, { size: current?.masters.size ?? sizes.master, count: masters }),
     pools: pools.map((each) => sized(each, { size: sizeOf(each), count: 0 })),
   };

@@ -40,7 +40,12 @@ function cloudFieldProblems(spec: WrittenSpec): Problem[] {
   const defaults: Record<string, unknown> = networkSchema.parse({});
   const refuse = (section: object, fields: string[], path: Path): Problem[] =>
     Object.entries(section).flatMap(([field, value]) =>
-      unless(!value || !fields.includes(field), FOR_AZURE, ...path, field),
+      unless(
+        !fields.includes(field) || (field === 'etcdDiskGb' ? value === undefined : !value),
+        FOR_AZURE,
+        ...path,
+        field,
+      ),
     );
   return [
     ...refuse(spec, ['complexity', 'cloudProvider'], []),

@@ -57,7 +57,12 @@ export const listedHost = z.strictObject({
     .describe(
       "Its Node's name. Default: the first label of `address`, or the cluster's name and the address",
     ),
-  zone: textual(labelValue).optional().describe('For the label `topology.kubernetes.io/zone`'),
+  // A workload's file takes a bare digit for a cloud's zone that lacks its region.
+  zone: textual(
+    labelValue.refine((zone) => !/^[1-9]$/.test(zone), 'must be more than a digit, such as zone-1'),
+  )
+    .optional()
+    .describe('For the label `topology.kubernetes.io/zone`'),
   hostKey: hostKey
     .optional()
     .describe('Its public SSH key. Without it, the preflight stops and shows the key that the host presents'),

@@ -40,7 +40,7 @@ export function writtenProblems(spec: WrittenSpec, { sections }: FlavorProfile):
       'give either complexity or masters.count, not both',
       'complexity',
     ),
-    ...sizingProblems(gateways, 'gateways'),
+    ...sizingProblems({ ...gateways, count: gateways.count ?? 1 }, 'gateways'),
     ...sizingProblems(masters, 'masters'),
     ...pools.flatMap((pool, index) => [
       ...sizingProblems(pool, 'pools', index),

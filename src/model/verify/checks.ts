@@ -1,5 +1,6 @@
 import type { CheckResult } from '../common/checks';
 import type { ClusterSpec } from '../spec/cluster-spec';
+import { hasInventory } from '../spec/inventory';
 import { POLICY_ADDONS } from '../spec/network';
 import { hasCloudProvider } from '../spec/provider-section';
 
@@ -62,7 +63,9 @@ export function remedyFor(name: VerifyCheckName, spec: ClusterSpec): string {
     }[network.podNetwork ?? 'routes'],
     service: 'Look at kube-proxy on that node: kubectl -n kube-system logs -l k8s-app=kube-proxy',
     dns: 'Look at CoreDNS: kubectl -n kube-system get deployment/coredns pods -l k8s-app=kube-dns',
-    egress: `Check the NAT gateway or the default route of that node's subnet, and its outbound security rules. This restores Slipway's own: ${apply}`,
+    egress: hasInventory(spec)
+      ? "Check that host's default route, and that its firewall forwards the pods' traffic."
+      : `Check the NAT gateway or the default route of that node's subnet, and its outbound security rules. This restores Slipway's own: ${apply}`,
     'load-balancer':
       'Check that the identity has its role, that no policy refuses the load balancer, and the log of cloud-controller-manager in kube-system.',
     disk: 'Check that the identity has its role, that no policy refuses the disk, and the log of the CSI controller in kube-system.',

@@ -164,7 +164,8 @@ it('a named node is rebuilt on its own host, but never the only master', () =>
 
 it('refuses what hosts cannot do, and a host that changes its pool', () =>
   inOwn(async (world) => {
-    await expect(resultOf(world.slipway.stop({ name: NAME }))).rejects.toThrow('cannot switch');
+    for (const operation of [world.slipway.stop, world.slipway.start])
+      await expect(resultOf(operation({ name: NAME }))).rejects.toThrow('cannot switch');
     await expect(resultOf(world.slipway.scale({ name: NAME, count: 3 }))).rejects.toThrow('apply');
     const spec = ownSpec(world, OWN);
     spec.pools.push({ name: 'batch', hosts: spec.pools[0].hosts.splice(1) });
@@ -276,3 +277,19 @@ it('an apply of what get prints changes nothing', () =>
     });
     expect(world.changes.filter(touchesCluster)).toEqual([]);
   }));
+
+describe.each([
+  ['prod-web-n', { agents: 'm' }, 'abcm'],
+  ['prod-master-b', { masters: 'a' }, 'amn'],
+])('an apply drops the dead %s without a successor', (node, wanted, remaining) =>
+  it.each(['before', 'during'])('with the confirmation %s it', (when) =>
+    inOwn(async (world, api) => {
+      await world.inject({ name: 'power-off', target: node });
+      if (when === 'before') await world.confirmDead(NAME, node);
+      const operation = await apply(world, wanted);
+      if (when === 'during') await blocked(operation).then(() => world.confirmDead(NAME, node));
+      expect(await operation.result()).toMatchObject({ nodesCreated: 0 });
+      expect(await namesIn(api)).toBe(remaining);
+    }),
+  ),
+);

@@ -4,7 +4,7 @@ import { claimedHosts } from '../../../model/cluster/claims';
 import type { ClaimMarks } from '../../../model/cluster/claims';
 import { refusal } from '../../../model/cluster/guards';
 import type { Machine, NodeRef } from '../../../model/cluster/node';
-import { generationOf } from '../../../model/cluster/record';
+import { generationOf, isBeingRestored } from '../../../model/cluster/record';
 import { Blocked, someOf } from '../../../model/common/errors';
 import { closed } from '../../../model/common/obstacle';
 import {
@@ -59,7 +59,7 @@ export async function claimHost(hosts: OwnHosts, node: NodeRef): Promise<Machine
 
   const report = await hosts.report(host);
   if (typeof report === 'string') {
-    const way = record.restore ? 'run restore with -f and a spec' : 'apply a spec';
+    const way = isBeingRestored(record) ? 'run restore with -f and a spec' : 'apply a spec';
     const remedy = `Bring it back, or cancel this operation and ${way} that does not list it.`;
     throw unanswered(hosts, host.name, report, claimed ? undefined : remedy);
   }

@@ -1,6 +1,6 @@
 import stableJson from 'fast-json-stable-stringify';
 import { beforeIdentity } from '../../cluster/added-identity';
-import { claimedHosts, withListsFitted } from '../../cluster/claims';
+import { claimedHosts, droppedHosts, isLiveClaim, withListsFitted } from '../../cluster/claims';
 import { refusal } from '../../cluster/guards';
 import { inServiceCount } from '../../cluster/node';
 import type { Observation } from '../../cluster/node';
@@ -15,7 +15,7 @@ import { crowdedOf, isMisplaced } from '../../planner/staleness';
 import type { SpecChange } from '../../spec/changes';
 import { poolsOf, withEachPool, withoutPoolVersions } from '../../spec/cluster-spec';
 import type { ClusterSpec, Pool } from '../../spec/cluster-spec';
-import { inventoryOf } from '../../spec/inventory';
+import { hasInventory, inventoryOf } from '../../spec/inventory';
 import { overlapProblems } from '../../spec/network-rules';
 import { scalingBetween } from '../scale';
 import type { RolloutPlan } from '../upgrade/plan';
@@ -79,7 +79,8 @@ export function outlineOf(
     count: Math.max(count, counts.get(name) ?? 0),
   }));
   // A dropped host stays listed until its pool shrinks, unless a new one takes its place.
-  const listed = withListsFitted(grown, [...inventoryOf(wanted), ...claimedHosts(record)]);
+  const live = claimedHosts(record).filter(({ claim }) => isLiveClaim(claim));
+  const listed = withListsFitted(grown, [...inventoryOf(wanted), ...live]);
   const { kubernetes } = wanted;
   const spec = {
     ...withPolicy(listed, record.spec.network.policy),
@@ -135,6 +136,7 @@ export function outlineOf(
       scaling: {
         ...scalingBetween({ ...record, spec: present }, spec),
         move: pools.flatMap(({ crowded }) => crowded),
+        ...(hasInventory(wanted) && { removeLater: droppedHosts(record, wanted).map(({ name }) => name) }),
       },
     },
     target: { ...record, spec, pools: each('next') },

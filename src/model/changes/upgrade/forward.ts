@@ -8,6 +8,7 @@ import { refused } from '../../common/checks';
 import { raised } from '../../common/components';
 import { GATEWAY_POOL, MASTER_POOL, roleOf } from '../../common/names';
 import { isExact, MAX_KUBELET_LAG, minorOf, seriesOf } from '../../common/versions';
+import { hasInventory } from '../../spec/inventory';
 import { isInPlace } from '../../spec/rollout-policy';
 import type { Image } from '../../spec/schema';
 import { hopsThrough } from './etcd-hops';
@@ -64,7 +65,7 @@ export function plainHostsPlan(
   if (aim.version ?? aim.via ?? aim.etcd)
     throw refusal(
       record,
-      `flavor ${record.spec.flavor} has no Kubernetes. Give its hosts a new image with --image.`,
+      `flavor ${record.spec.flavor} has no Kubernetes. ${hasInventory(record.spec) ? 'slipway patch updates its hosts.' : 'Give its hosts a new image with --image.'}`,
     );
   const templateOf = (pool: string): Template => ({
     ...poolRecord(record, pool).template,

@@ -90,7 +90,7 @@ export function silentMachine(record: ClusterRecord, host: ClaimedHost, why: str
 export function silence({ spec }: ClusterRecord, node: string, why: string): Obstacle {
   return closed(
     `Host ${node} does not answer: ${why.replace(/\.$/, '')}.`,
-    `Bring it back or, if it is off for good, run: slipway confirm-dead ${spec.name} ${node}`,
+    `Bring it back or, if it is off for good, run slipway confirm-dead ${spec.name} ${node} and take it out of the spec.`,
   );
 }
 
