@@ -1,5 +1,13 @@
 /** The shortest scripts of failures that seeds have found. A change of the generator gives the seeds other scripts. */
 export const REGRESSIONS = {
+  'waits for a host that falls silent once a create has begun': {
+    operation: 'own-create',
+    disturbances: [
+      { at: 0, signal: 'terminate' },
+      { at: 3, fault: 'commands-hang' },
+    ],
+    whenBlocked: 'cancel',
+  },
   'keeps the record of a cancelled create until its silent host has been given back': {
     operation: 'own-create',
     disturbances: [{ at: 73, fault: 'power-off', aim: 11 }],

@@ -190,6 +190,11 @@ export type Amendment = Partial<
   >
 >;
 
+/** A record that has never been leased, such as the one with which a create or an adoption begins. */
+export function isDraft({ epoch }: ClusterRecord): boolean {
+  return epoch === 0;
+}
+
 export function generationOf({ generation = 0 }: ClusterRecord): number {
   return generation;
 }

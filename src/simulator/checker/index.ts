@@ -115,7 +115,7 @@ export class Checker {
       isUnseen(name) ||
       new RegExp(`(?<![\\w-])${escapeRegExp(name)}(?![\\w-])`).test(listed);
     const strays = straysOf(this.facts(), cluster, orders, (key) => this.ownership.isTheirs(key), isExcused);
-    const nodes = [...lost, ...(listed.match(/[a-z0-9-]+-\d+-\d+/g) ?? [])];
+    const nodes = [...lost, ...(listed.match(/[a-z0-9]+(-[a-z0-9]+)+/g) ?? [])];
     const tokens = tokensOf(this.facts(), cluster, nodes).map((name) => ({
       name,
       what: `the join token ${name} is still there`,

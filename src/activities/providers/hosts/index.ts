@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { OwnerMark } from '../../../model/cluster/owner';
+import { isDraft } from '../../../model/cluster/record';
 import { ZONE_LABEL } from '../../../model/kubernetes/nodes';
 import { claimsFound, idToAdopt } from '../../../model/providers/hosts/adoption';
 import type { Asked } from '../../../model/providers/hosts/adoption';
@@ -78,7 +79,7 @@ function providerOf(hosts: OwnHosts, reads: MarkReads): Provider {
       if (known && Date.now() - known.began < maxAgeMs) return known.mark;
       const mark = readOwnerMark(hosts);
       // A draft may know no host yet, and its answer must not stand in for the record's.
-      if (record.epoch > 0) reads.set(record.id, { began: Date.now(), mark });
+      if (!isDraft(record)) reads.set(record.id, { began: Date.now(), mark });
       mark.catch(() => reads.delete(record.id));
       return mark;
     },

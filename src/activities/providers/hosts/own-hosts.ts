@@ -2,6 +2,7 @@ import { cancellationSignal } from '@temporalio/activity';
 import { quote } from 'shell-quote';
 import { claimedHosts } from '../../../model/cluster/claims';
 import type { ClaimedHost, HostClaim } from '../../../model/cluster/claims';
+import { isDraft } from '../../../model/cluster/record';
 import type { ClusterRecord } from '../../../model/cluster/record';
 import { messageOf } from '../../../model/common/errors';
 import type { Intervals } from '../../../model/operation/terms';
@@ -46,10 +47,10 @@ export class OwnHosts {
     readonly record: ClusterRecord,
   ) {}
 
-  /** The record with its latest claims, which other activities change. A draft has never been leased, or stored. */
+  /** The record with its latest claims, which other activities change. A draft has its own. */
   async latest(): Promise<ClusterRecord> {
     const { record } = this;
-    const stored = record.epoch > 0 ? await this.services.records.find(record.spec.name) : undefined;
+    const stored = isDraft(record) ? undefined : await this.services.records.find(record.spec.name);
     return stored?.id === record.id ? { ...record, claims: stored.claims } : record;
   }
 

@@ -1,7 +1,7 @@
 import groupBy from 'lodash/groupBy';
 import uniq from 'lodash/uniq';
 import { claimedHosts, claimOn } from '../../cluster/claims';
-import { kubernetesOf } from '../../cluster/record';
+import { isDraft, kubernetesOf } from '../../cluster/record';
 import type { ClusterRecord } from '../../cluster/record';
 import { failed, passed, warning } from '../../common/checks';
 import type { Finding } from '../../common/checks';
@@ -83,10 +83,7 @@ export function allOf(findings: Finding[], otherwise: string): Finding {
 
 /** A host that the request itself brings in is the request's fault, and no wait would help. */
 export function isAskedFor(present: ClusterRecord, { name, isNew }: Examined): boolean {
-  return (
-    isNew &&
-    (present.lifecycle === 'creating' || !inventoryOf(present.spec).some((host) => host.name === name))
-  );
+  return isNew && (isDraft(present) || !inventoryOf(present.spec).some((host) => host.name === name));
 }
 
 export function loginFinding(
