@@ -1,4 +1,5 @@
 import { factsIn, reportIn } from '../../src/activities/providers/hosts/answers';
+import { OwnHosts } from '../../src/activities/providers/hosts/own-hosts';
 import { K8S_PROFILE } from '../../src/model/spec/flavor-profile';
 import {
   allOf,
@@ -78,6 +79,17 @@ it.each([
   [{ masters: { hosts: [{ address: '192.0.2.1', zone: 1 }] } }, 'such as zone-1'],
   [{ autoRepair: true }, 'cannot switch a host'],
 ])('refuses %j', (fields, message) => expect(() => specWith(fields)).toThrow(message));
+
+it.each([
+  ['', expect.stringContaining('it said nothing')],
+  ['\nid=abc\nclus', expect.stringContaining('it said nothing')],
+  ['Welcome\nend=yes\n', { signs: [] }],
+])('only a whole answer shows that a host has no claim: %j', async (stdout, report) => {
+  const ssh = { exec: async () => ({ code: 0, stdout, stderr: '' }) };
+  const record = recordWith({ masters: { hosts: [{ address: '192.0.2.1', hostKey: KEY }] } });
+  const hosts = new OwnHosts({ ssh, intervals: { pollMs: 1000, retryMs: 1000, timeScale: 1 } }, record);
+  expect(await hosts.report(inventoryOf(record.spec)[0], new AbortController().signal)).toEqual(report);
+});
 
 describe('the preflight', () => {
   const record = recordWith();
