@@ -50,7 +50,7 @@ describe('a spec', () => {
   it.each([
     [{ gateways: { size: 'cpu~2,count=5' } }, 'gateways.count: does not agree with the size'],
     [{ network: {} }, 'network.allowedCidrs: is required'],
-    [network({ allowedCidrs: [] }), 'network.allowedCidrs: must hold'],
+    [network({ allowedCidrs: [] }), 'network.allowedCidrs: is required, and must hold'],
     [
       network({ allowedCidrs: ['203.0.113.7/24'] }),
       "network.allowedCidrs[0]: must start at the range's first address: 203.0.113.0/24",
