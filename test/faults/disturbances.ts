@@ -39,7 +39,8 @@ export const TRUE_REASONS = {
   // A new master that fails its validation has its API server stopped, and a second try of that step finds it so.
   'kubelet-down': anyOf(UNREADY, /has no ready API server/),
   'etcd-down': anyOf(OUT_OF_REACH, UNREADY, DEAD_ETCD),
-  'pods-crash': /CrashLoopBackOff|disruption budget/,
+  // Likewise, a second try finds that master's kubelet without an API server.
+  'pods-crash': /CrashLoopBackOff|disruption budget|Node prod-master-\S+ is not Ready/,
   'pods-hang': /is still terminating/,
   'eviction-refused': /disruption budget simulated/,
   'token-expires': /join failed .*Unauthorized/s,
