@@ -17,11 +17,15 @@ ask() {
   curl --silent --noproxy '*' "${trust[@]}" --connect-to "::$1:$PORT" "${@:3}" "https://$ENDPOINT:$PORT$2"
 }
 
-# Prints 000 for a master that does not answer.
-status_of() { ask "$1" /readyz --max-time 2 --output /dev/null --write-out '%{http_code}' || true; }
+# passes MASTER CHECK: an API server that admits no anonymous caller says only that it is there.
+passes() { [[ $(ask "$1" "$2" --max-time 2 --output /dev/null --write-out '%{http_code}') =~ ^(200|401|403)$ ]]; }
 
-# An API server that admits no anonymous caller says only that it is there.
-is_ready() { [[ $(status_of "$1") =~ ^(200|401|403)$ ]]; }
+# fill_chain TABLE RULE...
+fill_chain() {
+  printf '%s\n' "*$1" ":$CHAIN - [0:0]" "${@:2}" COMMIT | iptables-restore --wait --noflush
+  iptables -w -t "$1" -C OUTPUT -p tcp --dport "$PORT" -j "$CHAIN" 2>/dev/null ||
+    iptables -w -t "$1" -I OUTPUT -p tcp --dport "$PORT" -j "$CHAIN"
+}
 
 is_listed() { grep --quiet --line-regexp --fixed-strings "$1" "$MASTERS"; }
 
@@ -31,17 +35,14 @@ point_to() {
   local device
   device=$(ip -oneline -4 address show to "$OWN_ADDRESS" | awk 'NR == 1 { print $2 }')
   ip route replace "$ENDPOINT" dev "$device" src "$OWN_ADDRESS"
-  printf '%s\n' '*nat' ":$CHAIN - [0:0]" "-A $CHAIN -p tcp -j DNAT --to-destination $1:$PORT" COMMIT |
-    iptables-restore --wait --noflush
-  iptables -w -t nat -C OUTPUT -d "$ENDPOINT" -p tcp --dport "$PORT" -j "$CHAIN" 2>/dev/null ||
-    iptables -w -t nat -I OUTPUT -d "$ENDPOINT" -p tcp --dport "$PORT" -j "$CHAIN"
+  fill_chain nat "-A $CHAIN -d $ENDPOINT -p tcp -j DNAT --to-destination $1:$PORT"
 }
 
 # A master prefers itself. Any other node stays where it is, and picks at random when it must move.
 choose() {
   local master
   for master in $(if is_master; then echo "$OWN_ADDRESS"; fi) $current $(shuf "$MASTERS"); do
-    if is_listed "$master" && is_ready "$master"; then
+    if is_listed "$master" && passes "$master" /readyz; then
       echo "$master"
       return
     fi
@@ -55,12 +56,30 @@ move_if_needed() {
   [[ $next && $next != "$current" ]] || return 0
   echo "The API is now reached at $next."
   point_to "$next"
-  # A master that has lost power closes no connection, and its clients would wait for minutes. One that is no longer
-  # listed may be from before a restore.
-  if [[ $current ]] && { ! is_listed "$current" || [[ $(status_of "$current") == 000 ]]; }; then
-    conntrack --delete --orig-dst "$ENDPOINT" --reply-src "$current" >/dev/null 2>&1 || true
-  fi
+  if [[ $current ]]; then former[$current]=1; fi
+  unset "former[$next]"
   current=$next
+}
+
+# A master that shuts down closes its connections. One that has lost its etcd or its power does not, and a kubelet
+# would stay with it until its node counted as dead. One that is no longer listed may be from before a restore.
+reset_stranded_connections() {
+  local master rules=()
+  for master in "${!former[@]}"; do
+    if is_listed "$master" && passes "$master" /livez; then continue; fi
+    rules+=("-A $CHAIN -d $master -p tcp -m conntrack --ctorigdst $ENDPOINT -j REJECT --reject-with tcp-reset")
+  done
+  [[ ${rules[*]} == "$resets" ]] || fill_chain filter "${rules[@]}"
+  resets=${rules[*]}
+}
+
+find_former_masters() {
+  local master
+  former=()
+  for master in $(conntrack --dump --proto tcp --orig-dst "$ENDPOINT" --state ESTABLISHED 2>/dev/null |
+    sed -E 's/.* src=([0-9.]+) .*/\1/'); do
+    [[ $master == "$current" ]] || former[$master]=1
+  done
 }
 
 learn_masters() {
@@ -74,6 +93,8 @@ learn_masters() {
   echo "$found" >"$MASTERS.learnt" && sync "$MASTERS.learnt" && mv "$MASTERS.learnt" "$MASTERS"
 }
 
+# The masters that this node has moved away from, and may still have connections to.
+declare -A former=()
 current=$(iptables -w -t nat -S "$CHAIN" 2>/dev/null | sed -nE 's/.*--to-destination ([0-9.]+).*/\1/p' || true)
 move_if_needed
 [[ ${3:-} != once ]] || exit 0
@@ -81,8 +102,11 @@ for ((round = 0; ; round++)); do
   if ((round % 10 == 0)); then
     # This also puts back whatever has been removed from the kernel by hand.
     point_to "$current"
-    learn_masters
+    resets=unknown
+    find_former_masters
   fi
+  reset_stranded_connections
+  if ((round % 10 == 0)); then learn_masters; fi
   sleep 3
   move_if_needed
 done

@@ -120,6 +120,36 @@ it('six hosts become a cluster, and verify passes', async () => {
   expect(checks.filter(({ status }) => status !== 'passed')).toEqual([]);
 });
 
+it('an agent leaves a master whose etcd hangs, before its node counts as dead', async () => {
+  const [, address] = /--to-destination ([\d.]+)/.exec(
+    await world.onHost(KEEPER, 'iptables -t nat -S SLIPWAY-API'),
+  );
+  const { name: frozen } = HOSTS.find((host) => host.address === address);
+  const kubectl = (args) =>
+    world.kubectlOn(
+      world.nodes.find((node) => node !== frozen),
+      args,
+    );
+  await world.onHost(frozen, 'pkill -STOP -x etcd');
+  const renewals = new Set();
+  await eventually(
+    'its kubelet has reported twice more',
+    async () =>
+      renewals.add(
+        await kubectl(
+          `get lease ${KEEPER} --namespace kube-node-lease -o jsonpath={.spec.renewTime} --request-timeout 5s`,
+        ),
+      ).size > 2,
+  );
+  await world.onHost(frozen, 'pkill -CONT -x etcd');
+  expect(
+    await kubectl(`get events --field-selector reason=NodeNotReady,involvedObject.name=${KEEPER} -o name`),
+  ).toBe('');
+  await eventually('all is well again', async () =>
+    (await world.cli('status', 'own')).stdout.includes('Nominal'),
+  );
+});
+
 it('refuses a stop, and a second cluster on the same hosts', async () => {
   expect(await world.cli('stop', 'own')).toMatchObject({
     code: 2,
