@@ -155,13 +155,19 @@ it('records a set', async () => {
   await done(slipway.adopt({ spec: repairing, takeOver: true }));
   await done(slipway.delete({ name, confirm: name }));
   const own = { ...ownSpec(world), name: 'own' };
-await done(slipway.create({ spec: own }));
-await world.inject({ name: 'power-off', target: 'prod-master-a' });
-await world.confirmDead('own', 'prod-master-a');
-await done(slipway.restore({ name: 'own', confirm: 'own', spec: { ...ownSpec(world, { masters: 'b' }), name: 'own' } }));
-await done(slipway.delete({ name: 'own', confirm: 'own' }));
+  await done(slipway.create({ spec: own }));
+  await world.inject({ name: 'power-off', target: 'prod-master-a' });
+  await world.confirmDead('own', 'prod-master-a');
+  await done(
+    slipway.restore({
+      name: 'own',
+      confirm: 'own',
+      spec: { ...ownSpec(world, { masters: 'b' }), name: 'own' },
+    }),
+  );
+  await done(slipway.delete({ name: 'own', confirm: 'own' }));
 
-const closed = "ExecutionStatus != 'Running'";
+  const closed = "ExecutionStatus != 'Running'";
   await eventually('the list has caught up', async () => {
     const { count } = await temporal.client.workflow.count(`${closed} AND WorkflowType = 'deleteCluster'`);
     return count > 1;
