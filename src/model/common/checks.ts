@@ -4,6 +4,7 @@ import type { Obstacle } from './obstacle';
 
 export const CHECKS = [
   'version',
+  'vm-image',
   'host-login',
   'host-in-use',
   'host-system',
@@ -13,7 +14,6 @@ export const CHECKS = [
   'host-identity',
   'host-network',
   'spare-host',
-  'vm-image',
   'binaries',
   'container-images',
   'kubeadm-config',
