@@ -31,6 +31,7 @@ it('every example is run here, or read by the tests of specs, workloads, the wor
     'inventory.mjs',
     'label-pool.mjs',
     'own-flavor.mjs',
+    'own-hosts.yaml',
     'production.yaml',
     'role.json',
     'starter.yaml',
@@ -43,6 +44,11 @@ it('cloud-provider-role.json has no wildcard, and cannot run commands on VMs or 
   expect(Actions.filter((action) => /\*|virtualMachines\/(?!read|write|instanceView)/.test(action))).toEqual(
     [],
   );
+});
+
+it('own-hosts.yaml lists three masters and two agents', async () => {
+  const { masters, pools } = await readSpecFile(example('own-hosts.yaml'));
+  expect([masters.hosts.length, pools[0].hosts.length]).toEqual([3, 2]);
 });
 
 it('fleet.yaml is a fleet whose last stage waits for approval', async () => {
