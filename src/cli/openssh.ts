@@ -6,6 +6,7 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import path from 'node:path';
 import { quote } from 'shell-quote';
+import { SSH_PORT } from '../activities/ssh/target';
 import type { ClusterStatus, NodeStatus } from '../client';
 import { ADMIN_USER } from '../model/cluster/node';
 import { messageOf, SlipwayError } from '../model/common/errors';
@@ -75,7 +76,7 @@ function configurationOf(status: ClusterStatus, folder: string, identity?: strin
     return [
       ...loginLines(
         name,
-        login ?? { address: node.publicAddress ?? node.address ?? '', port: 22, user: ADMIN_USER },
+        login ?? { address: node.publicAddress ?? node.address ?? '', port: SSH_PORT, user: ADMIN_USER },
       ),
       ...(gateway && role !== 'gateway' ? [`ProxyJump ${gateway.name}`] : firstHop),
     ];

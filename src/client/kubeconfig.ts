@@ -34,10 +34,12 @@ export async function buildKubeconfig(
     },
     webcrypto,
   );
-  const { server, internalAddress, authority, certificate, isMaster } = await sign(request.toString('pem'));
+  const { server, internalAddress, authority, certificate, isServerAMaster } = await sign(
+    request.toString('pem'),
+  );
   const endpoint =
     tunnelPort === undefined
-      ? { server, ...(isMaster && { 'tls-server-name': internalAddress }) }
+      ? { server, ...(isServerAMaster && { 'tls-server-name': internalAddress }) }
       : { server: `https://127.0.0.1:${tunnelPort}`, 'tls-server-name': internalAddress };
   const key = KeyObject.from(keys.privateKey).export({ type: 'pkcs8', format: 'pem' });
   const base64 = (pem: string | Buffer): string => Buffer.from(pem).toString('base64');

@@ -1,5 +1,6 @@
 import { logsOf, throughTunnel } from '../support/access';
 import { expectWholeCluster } from '../scenarios/shared/checks';
+import { standIn } from '../scenarios/shared/pod-network';
 import { NEW } from '../scenarios/shared/world';
 import { eventually } from '../support/eventually';
 import { MARKER } from '../support/workloads';
@@ -152,12 +153,15 @@ it("is restored on its master's own host after etcd's data is destroyed", async 
   await expectAsBefore(SECOND, OTHER_WEB);
 });
 
-it("uses the owner's balancer in place of the proxy", async () => {
+it("uses the owner's balancer in place of the proxy, and an add-on in place of the tunnel", async () => {
   await world.onHost(
     'own-gateway-0',
     `systemd-run --socket-property ListenStream=8443 /lib/systemd/systemd-socket-proxyd ${world.listed(FIRST).address}:6443`,
   );
-  list(FIRST, [OTHER_WEB], { network: { controlPlaneEndpoint: { host: '10.20.0.4', port: 8443 } } });
+  list(FIRST, [OTHER_WEB], {
+    network: { controlPlaneEndpoint: { host: '10.20.0.4', port: 8443 }, podNetwork: 'addon' },
+    addons: [{ name: 'stand-in', namespace: 'networking', early: true, manifest: standIn() }],
+  });
   await world.run('create', '-f', world.file, '--exit-if-blocked');
   expect(
     await world.onHost(
@@ -165,6 +169,10 @@ it("uses the owner's balancer in place of the proxy", async () => {
       'grep server: /etc/kubernetes/kubelet.conf; ls /usr/local/lib/slipway | grep proxy || true',
     ),
   ).toBe('server: https://10.20.0.4:8443');
+  expect(await kubectl('get pods -A -l k8s-app=kube-dns -o jsonpath={.items[0].status.podIP}')).toMatch(
+    /^10\.129\./,
+  );
+  expect(await world.onHost(OTHER_WEB, 'ip -o link')).not.toContain('vxlan');
   await world.run('delete', 'own', '--yes', '--exit-if-blocked');
 });
 

@@ -57,7 +57,7 @@ export async function grantAccess(
     server: apiUrl(host, port),
     authority: kubernetes.authority,
     certificate,
-    ...(usesApiProxy(record.spec) && { isMaster: true }),
+    ...(usesApiProxy(record.spec) && { isServerAMaster: true }),
   };
 }
 

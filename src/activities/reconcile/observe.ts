@@ -1,12 +1,12 @@
 import { cancellationSignal } from '@temporalio/activity';
 import pLimit from 'p-limit';
 import { needsRepair } from '../../model/changes/repair';
-import { poolOfNode } from '../../model/cluster/claims';
+import { poolOfMember, poolOfNode } from '../../model/cluster/claims';
 import { absentMachine, NOT_JOINED } from '../../model/cluster/node';
 import type { Machine, NodeRef, NodeState, Observation } from '../../model/cluster/node';
 import { reaching, rolloutPolicyOf } from '../../model/cluster/record';
 import { Blocked, messageOf, ProviderError } from '../../model/common/errors';
-import { GATEWAY_POOL, MASTER_POOL, poolOf, roleOf } from '../../model/common/names';
+import { GATEWAY_POOL, roleOf } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
 import type { Obstacle } from '../../model/common/obstacle';
 import { isLossAccepted } from '../../model/kubernetes/local-data';
@@ -62,13 +62,8 @@ export async function observe(
 
   const { memberships, vacancies, alarms } = view;
   const names = new Set(machines.map(({ name }) => name));
-  const unlisted = [...memberships].flatMap(([name, { member, labelledPool }]): Machine[] => {
-    // The name of a host of an inventory does not show its pool.
-    const pool = hasInventory(cluster.record.spec)
-      ? member
-        ? MASTER_POOL
-        : labelledPool
-      : poolOf(cluster.name, name);
+  const unlisted = [...memberships].flatMap(([name, membership]): Machine[] => {
+    const pool = poolOfMember(cluster.record, name, membership);
     return pool === undefined || names.has(name) ? [] : [absentMachine({ name, pool })];
   });
   const isUnjudged = unjudgedIn(work, memberships);

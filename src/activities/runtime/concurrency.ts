@@ -37,6 +37,24 @@ export class SharedReads<T> {
   }
 }
 
+/** Shares a read among callers that can use a result of some age. A read that fails is not kept. */
+export class RecentReads<T> {
+  private readonly reads = new Map<string, { began: number; result: Promise<T> }>();
+
+  get(key: string, maxAgeMs: number, read: () => Promise<T>): Promise<T> {
+    const known = this.reads.get(key);
+    if (known && Date.now() - known.began < maxAgeMs) return known.result;
+    const result = read();
+    this.reads.set(key, { began: Date.now(), result });
+    result.catch(() => this.forget(key));
+    return result;
+  }
+
+  forget(key: string): void {
+    this.reads.delete(key);
+  }
+}
+
 /** Keeps the results of reads that seldom change. A read that fails is not kept. */
 export class Remembered<T> {
   private readonly reads = new Map<string, { result: Promise<T>; until: number }>();
@@ -61,5 +79,8 @@ export const CONCURRENT_READS = 10;
 
 /** For work on every host of a cluster. */
 export const CONCURRENT_HOSTS = 10;
+
+/** For a quick call to every host, where a silent one holds its turn until its connection times out. */
+export const CONCURRENT_PROBES = 50;
 
 export const CONCURRENT_WRITES = 10;

@@ -17,7 +17,7 @@ import { currentFence } from '../runtime/fence';
 import { tailOf, withholding } from '../runtime/redact';
 import { untilOpen, waitUpTo } from '../runtime/wait';
 import type { Gateways } from './gateways';
-import { closeUnused } from './pool';
+import { closeUnused, commandFailure } from './pool';
 import type { ExecOptions, Output, Ssh } from './pool';
 import { asRoot, targetOf } from './target';
 import type { SshTarget } from './target';
@@ -144,9 +144,7 @@ export class Hosts {
         ? await run(targetOf(machine))
         : await this.viaGateway((via) => run({ ...targetOf(machine), via }));
     if (code === 0) return stdout;
-    throw new Error(
-      `${verb} on ${machine.name} ${code === null ? 'was cut off' : 'failed'}: ${tailOf(stderr, 1500) || 'it said nothing'}`,
-    );
+    throw commandFailure(`${verb} on ${machine.name}`, { code, stderr });
   }
 
   /** Starts a long-running job, or attaches to it if it is already running, and waits for it to end. */

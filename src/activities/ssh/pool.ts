@@ -10,6 +10,7 @@ import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
 import { closed } from '../../model/common/obstacle';
 import { withDeadline } from '../runtime/deadline';
 import type { Fence } from '../runtime/fence';
+import { tailOf } from '../runtime/redact';
 import { CONNECT_TIMEOUT_MS, dial } from './dial';
 import { algorithmsFor, formatKey, readPresentedKey } from './host-keys';
 import type { SshTarget } from './target';
@@ -214,6 +215,12 @@ export class SshPool {
       throw wrongHostKey(target);
     }
   }
+}
+
+export function commandFailure(command: string, { code, stderr }: Omit<Output, 'stdout'>): Error {
+  return new Error(
+    `${command} ${code === null ? 'was cut off' : 'failed'}: ${tailOf(stderr, 1500) || 'it said nothing'}`,
+  );
 }
 
 export function wrongHostKey({ name, address, user }: SshTarget): Blocked {

@@ -2,7 +2,7 @@ import type { Machine } from '../../model/cluster/node';
 import { GATEWAY_POOL } from '../../model/common/names';
 import type { Login } from '../../model/spec/inventory';
 
-const SSH_PORT = 22;
+export const SSH_PORT = 22;
 
 export interface SshTarget {
   name: string;
@@ -26,7 +26,10 @@ export function targetOf({
   hostKey,
   login,
 }: Machine): SshTarget {
-  if (vm === 'unrecognised') throw new Error(`The machine of ${name} lacks the cluster's mark.`);
+  if (vm === 'unrecognised')
+    throw new Error(
+      login ? `Host ${name} has lost the cluster's claim.` : `The VM of ${name} lacks the cluster's tags.`,
+    );
   if (vm === 'absent') throw new Error(`The VM of ${name} is off or gone.`);
   if (login) return targetFor(name, login);
   const address = pool === GATEWAY_POOL ? publicAddress : privateAddress;

@@ -1,4 +1,4 @@
-import { assertPoolsExist, refusal } from '../cluster/guards';
+import { assertPoolsExist, noSuchNode } from '../cluster/guards';
 import type { NodeState } from '../cluster/node';
 import { poolRecord } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
@@ -15,7 +15,7 @@ export function patchPlan(
 ): RolloutPlan {
   const poolsOfNamed = named?.map((name) => {
     const node = nodes.find((each) => each.name === name);
-    if (!node) throw refusal(record, `it has no node ${name}. slipway nodes lists its nodes.`);
+    if (!node) throw noSuchNode(record, name);
     return node.pool;
   });
   const scope =

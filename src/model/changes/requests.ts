@@ -237,7 +237,7 @@ export interface ClusterAccess {
   /** The address at which a tunnel reaches the API, and therefore the name to expect in the API's certificate. */
   internalAddress: string;
   /** `server` is one of the masters, whose certificate may be older than its address. */
-  isMaster?: boolean;
+  isServerAMaster?: boolean;
   authority: string;
   certificate: string;
 }

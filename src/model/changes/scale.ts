@@ -1,6 +1,6 @@
 import stableJson from 'fast-json-stable-stringify';
 import { claimedHosts, droppedHosts, hostNamed, withListsFitted } from '../cluster/claims';
-import { refusal } from '../cluster/guards';
+import { noSuchNode, refusal } from '../cluster/guards';
 import { slotCount, inServiceCount } from '../cluster/node';
 import type { NodeRef, Observation } from '../cluster/node';
 import { poolRecord } from '../cluster/record';
@@ -93,7 +93,7 @@ function countsWithout(
   const { nodes, vacancies = [] } = observation;
   const pools = named.map((name) => {
     const { pool } = nodes.find((node) => node.name === name) ?? {};
-    if (pool === undefined) throw refusal(record, `it has no node ${name}. slipway nodes lists its nodes.`);
+    if (pool === undefined) throw noSuchNode(record, name);
     if (pool === GATEWAY_POOL) throw refusal(record, 'only apply changes its number of gateways.');
     if (pool !== (only ?? pool)) throw refusal(record, `node ${name} is not in pool ${only}.`);
     return pool;

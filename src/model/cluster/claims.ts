@@ -1,12 +1,12 @@
 import sortBy from 'lodash/sortBy';
 import type { Age } from '../common/names';
-import { oldestFirst, poolOf } from '../common/names';
+import { MASTER_POOL, oldestFirst, poolOf } from '../common/names';
 import { withEachPool } from '../spec/cluster-spec';
 import type { ClusterSpec } from '../spec/cluster-spec';
 import { hasInventory, inventoryOf, nameOfHost, resolveHost } from '../spec/inventory';
 import type { InventoryHost } from '../spec/inventory';
 import type { ListedHost } from '../spec/inventory-schema';
-import type { Machine, Marks } from './node';
+import type { Machine, Marks, Membership } from './node';
 
 // A spec's inventory says which hosts a cluster is to have, and its claims say which it has. Each host keeps a copy of
 // its claim. The record's copy tells a silent host from one that is gone, and leads to a host that the spec has dropped.
@@ -61,16 +61,26 @@ export function claimedHosts({ spec, claims = {} }: Holding): ClaimedHost[] {
   const listed = new Map(inventoryOf(spec).map((host) => [host.name, host]));
   return Object.entries(claims)
     .sort(([, a], [, b]) => oldestFirst(a, b))
-    .map(([name, claim]) => {
-      const claimed = resolveHost(spec, claim.pool, claim.listed);
-      const latest = listed.get(name);
-      return { ...(latest?.address === claimed.address ? latest : claimed), pool: claim.pool, claim };
-    });
+    .map(([name, claim]) => withLatestLogin(spec, claim, listed.get(name)));
+}
+
+export function claimedHost(holding: Holding, node: string): ClaimedHost | undefined {
+  const claim = claimOn(holding, node);
+  return claim && withLatestLogin(holding.spec, claim, listedHostNamed(holding.spec, node));
+}
+
+function withLatestLogin(spec: ClusterSpec, claim: HostClaim, latest?: InventoryHost): ClaimedHost {
+  const claimed = resolveHost(spec, claim.pool, claim.listed);
+  return { ...(latest?.address === claimed.address ? latest : claimed), pool: claim.pool, claim };
+}
+
+function listedHostNamed(spec: ClusterSpec, node: string): InventoryHost | undefined {
+  return inventoryOf(spec).find(({ name }) => name === node);
 }
 
 /** A host that is claimed, or else only listed. */
 export function hostNamed(holding: Holding, node: string): InventoryHost | undefined {
-  return [...claimedHosts(holding), ...inventoryOf(holding.spec)].find(({ name }) => name === node);
+  return claimedHost(holding, node) ?? listedHostNamed(holding.spec, node);
 }
 
 /** The claimed hosts that this spec does not list. */
@@ -82,6 +92,16 @@ export function droppedHosts(holding: Holding, spec: ClusterSpec): InventoryHost
 /** The pool of a node of which only the name is known. */
 export function poolOfNode(holding: Holding, node: string): string | undefined {
   return hasInventory(holding.spec) ? hostNamed(holding, node)?.pool : poolOf(holding.spec.name, node);
+}
+
+/** The pool of a member of the cluster that the provider does not list. The name of a listed host does not show it. */
+export function poolOfMember(
+  { spec }: Holding,
+  node: string,
+  { member, labelledPool }: Membership,
+): string | undefined {
+  if (!hasInventory(spec)) return poolOf(spec.name, node);
+  return member ? MASTER_POOL : labelledPool;
 }
 
 /**

@@ -84,3 +84,7 @@ export function assertConfirmed(
 }
 
 export const NEEDS_CONFIRMATION = 'needs confirmation';
+
+export function noSuchNode(record: ClusterRecord, node: string): SlipwayError {
+  return refusal(record, `it has no node ${node}. slipway nodes ${record.spec.name} lists its nodes.`);
+}

@@ -14,7 +14,7 @@ const CONFIGURATION = {
 };
 
 /** A pod network that gives each node's pods a range of their own, and carries nothing between nodes. */
-function standIn() {
+export function standIn() {
   const script = `printf '${JSON.stringify(CONFIGURATION)}' $(echo $NODE | awk -F. '{print ($3 + $4) % 256}') >/cni/10-stand-in.conflist; exec sleep 86400`;
   const labels = { app: 'stand-in' };
   const container = {

@@ -6,6 +6,7 @@ import type { Machine } from '../../../model/cluster/node';
 import { MASTER_POOL } from '../../../model/common/names';
 import { usesApiProxy } from '../../../model/spec/inventory';
 import type { ClusterContext } from '../../context/cluster';
+import { CONCURRENT_PROBES } from '../../runtime/concurrency';
 import { readHostFile } from '../../ssh/verbs';
 import { FAILED_HOST_LIMIT_MS } from './control-plane';
 
@@ -13,7 +14,6 @@ import { FAILED_HOST_LIMIT_MS } from './control-plane';
 
 const PROGRAM = '/usr/local/lib/slipway/api-proxy.sh';
 const SCRIPT = readHostFile('api-proxy.sh');
-const CONCURRENT_NODES = 50;
 
 export function apiProxyFiles({ record }: ClusterContext, machine: Machine): HostFile[] {
   if (!usesApiProxy(record.spec)) return [];
@@ -51,7 +51,7 @@ export async function catchUpProxies(
   if (!usesApiProxy(record.spec) || nodes?.length === 0) return;
   const machines = await provider.listMachines();
   const masters = masterAddresses(machines);
-  const limit = pLimit(CONCURRENT_NODES);
+  const limit = pLimit(CONCURRENT_PROBES);
   await Promise.all(
     (nodes ?? machines)
       .filter(({ vm }) => vm === 'running')

@@ -110,11 +110,11 @@ export async function isolateOldNodes(cluster: LeasedContext, since: number): Pr
   for (const { name } of earlier.filter(({ pool }) => pool === MASTER_POOL))
     await provider.apiBalancer?.setServing(name, false);
   // The backup's Node for a host that has joined again since has another pod CIDR.
+  const joinedIn = new Map(
+    items.map(({ metadata }) => [metadata?.name, metadata?.annotations?.[ANNOTATIONS.epoch]]),
+  );
   for (const { name, epoch, pool } of earlier) {
-    const joinedIn = items.find(({ metadata }) => metadata?.name === name)?.metadata?.annotations?.[
-      ANNOTATIONS.epoch
-    ];
-    if (pool !== MASTER_POOL && Number(joinedIn) < epoch)
+    if (pool !== MASTER_POOL && Number(joinedIn.get(name)) < epoch)
       await deleteNode(await kubernetesApi(cluster), name);
   }
   const unknown = earlier.filter(({ name }) => !known.has(name));

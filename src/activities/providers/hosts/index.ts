@@ -6,6 +6,7 @@ import { claimsFound, idToAdopt } from '../../../model/providers/hosts/adoption'
 import type { Asked } from '../../../model/providers/hosts/adoption';
 import { deletionOf, HOST_CATALOGUE } from '../../../model/providers/hosts/machines';
 import { ANY_HOST, hasInventory, inventoryOf } from '../../../model/spec/inventory';
+import { CONCURRENT_PROBES, RecentReads } from '../../runtime/concurrency';
 import type { Provider, ProviderFactory } from '../provider';
 import {
   annotate,
@@ -21,13 +22,13 @@ import {
 import { OwnHosts } from './own-hosts';
 import type { HostServices } from './own-hosts';
 import { readOwnerMark, writeOwnerMark } from './owner-marks';
-import { CONCURRENT_LOOKS, hostChecks } from './preflight';
+import { hostChecks } from './preflight';
 
-type MarkReads = Map<string, { began: number; mark: Promise<OwnerMark | undefined> }>;
+type MarkReads = RecentReads<OwnerMark | undefined>;
 
 /** Adds the provider for hosts that exist to a cloud's, which goes on serving every spec without an inventory. */
 export function withOwnHosts(cloud: ProviderFactory, services: HostServices): ProviderFactory {
-  const reads: MarkReads = new Map();
+  const reads: MarkReads = new RecentReads();
   return {
     ...cloud,
     placeOf: (spec) => (hasInventory(spec) ? {} : cloud.placeOf(spec)),
@@ -71,22 +72,16 @@ function providerOf(hosts: OwnHosts, reads: MarkReads): Provider {
     annotate: (node, key, change) => annotate(hosts, node, key, change),
     topologyLabels: ({ zone }): Record<string, string> => (zone ? { [ZONE_LABEL]: zone } : {}),
     ensureAccess: () => refreshLogins(hosts),
-    deleteInfrastructure: () => assertAllReleased(hosts),
+    deleteInfrastructure: () => assertAllReleased(hosts).then(() => []),
     previewDelete: () => Promise.resolve(deletionOf(record)),
 
-    readOwnerMark(maxAgeMs = 0) {
-      const known = reads.get(record.id);
-      if (known && Date.now() - known.began < maxAgeMs) return known.mark;
-      const mark = readOwnerMark(hosts);
-      // A draft may know no host yet, and its answer must not stand in for the record's.
-      if (!isDraft(record)) reads.set(record.id, { began: Date.now(), mark });
-      mark.catch(() => reads.delete(record.id));
-      return mark;
-    },
+    // A draft may know no host yet, and its answer must not stand in for the record's.
+    readOwnerMark: (maxAgeMs = 0) =>
+      isDraft(record) ? readOwnerMark(hosts) : reads.get(record.id, maxAgeMs, () => readOwnerMark(hosts)),
     async writeOwnerMark(mark, isDue) {
       const found = await readOwnerMark(hosts);
       if (isDue(found)) await writeOwnerMark(hosts, mark, found);
-      reads.delete(record.id);
+      reads.forget(record.id);
     },
 
     catalogue: () => Promise.resolve(HOST_CATALOGUE),
@@ -107,7 +102,7 @@ function providerOf(hosts: OwnHosts, reads: MarkReads): Provider {
 }
 
 function askListed(hosts: OwnHosts): Promise<Asked[]> {
-  const limit = pLimit(CONCURRENT_LOOKS);
+  const limit = pLimit(CONCURRENT_PROBES);
   return Promise.all(
     inventoryOf(hosts.record.spec).map((host) =>
       limit(async () => ({ host, report: await hosts.report(host) })),

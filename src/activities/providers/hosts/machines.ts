@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
-import { claimedHosts } from '../../../model/cluster/claims';
+import { claimedHost, claimedHosts } from '../../../model/cluster/claims';
 import type { ClaimMarks } from '../../../model/cluster/claims';
-import { refusal } from '../../../model/cluster/guards';
+import { noSuchNode, refusal } from '../../../model/cluster/guards';
 import type { Machine, NodeRef } from '../../../model/cluster/node';
 import { generationOf, isBeingRestored } from '../../../model/cluster/record';
 import { Blocked, someOf } from '../../../model/common/errors';
@@ -39,7 +39,7 @@ export async function listMachines(hosts: OwnHosts): Promise<Machine[]> {
 
 export async function readMachine(hosts: OwnHosts, node: NodeRef): Promise<Machine> {
   const record = await hosts.latest();
-  const host = claimedHosts(record).find(({ name }) => name === node.name);
+  const host = claimedHost(record, node.name);
   if (!host) return unclaimedMachine(node);
   const report = await hosts.report(host);
   if (typeof report === 'string') return silentMachine(record, host, report);
@@ -103,9 +103,9 @@ export async function releaseHost(
 }
 
 /** The record is all that leads to a claimed host, so it must outlast every claim. */
-export async function assertAllReleased(hosts: OwnHosts): Promise<string[]> {
+export async function assertAllReleased(hosts: OwnHosts): Promise<void> {
   const names = claimedHosts(await hosts.latest()).map(({ name }) => name);
-  if (names.length === 0) return [];
+  if (names.length === 0) return;
   throw new Blocked(
     closed(
       `Host ${someOf(names)} has not been given back.`,
@@ -152,11 +152,7 @@ export async function setHalted(hosts: OwnHosts, node: string, isHalted: boolean
 export async function confirmDead(hosts: OwnHosts, node: string): Promise<void> {
   const { record } = hosts;
   const host = await hosts.claimed(node);
-  if (!host)
-    throw refusal(
-      record,
-      `it has no node ${JSON.stringify(node)}. slipway nodes ${record.spec.name} lists them.`,
-    );
+  if (!host) throw noSuchNode(record, node);
   if (typeof (await hosts.report(host)) !== 'string')
     throw refusal(
       record,

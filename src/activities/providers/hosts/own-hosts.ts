@@ -1,6 +1,6 @@
 import { cancellationSignal } from '@temporalio/activity';
 import { quote } from 'shell-quote';
-import { claimedHosts } from '../../../model/cluster/claims';
+import { claimedHost } from '../../../model/cluster/claims';
 import type { ClaimedHost, HostClaim } from '../../../model/cluster/claims';
 import { isDraft } from '../../../model/cluster/record';
 import type { ClusterRecord } from '../../../model/cluster/record';
@@ -11,8 +11,8 @@ import type { HostReport } from '../../../model/providers/hosts/report';
 import type { InventoryHost } from '../../../model/spec/inventory';
 import type { Records } from '../../record/records';
 import { currentFence } from '../../runtime/fence';
-import { tailOf } from '../../runtime/redact';
 import { waitUpTo } from '../../runtime/wait';
+import { commandFailure } from '../../ssh/pool';
 import type { Ssh } from '../../ssh/pool';
 import { asRoot, targetFor } from '../../ssh/target';
 import { readHostFile } from '../../ssh/verbs';
@@ -55,7 +55,7 @@ export class OwnHosts {
   }
 
   async claimed(node: string): Promise<ClaimedHost | undefined> {
-    return claimedHosts(await this.latest()).find(({ name }) => name === node);
+    return claimedHost(await this.latest(), node);
   }
 
   /** `null` ends the claim. */
@@ -100,8 +100,6 @@ export class OwnHosts {
     });
     // An answer that is not whole must not be taken for that of a host without a claim.
     if (code === 0 && valuesIn(stdout, 'end').length > 0) return stdout;
-    throw new Error(
-      `${verb} on ${name} ${code === null ? 'was cut off' : 'failed'}: ${tailOf(stderr, 500) || 'it said nothing'}`,
-    );
+    throw commandFailure(`${verb} on ${name}`, { code, stderr });
   }
 }

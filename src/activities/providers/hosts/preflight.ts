@@ -20,18 +20,16 @@ import {
   useFindings,
 } from '../../../model/providers/hosts/preflight';
 import type { Answering, Examined, Silent } from '../../../model/providers/hosts/preflight';
+import { CONCURRENT_PROBES } from '../../runtime/concurrency';
 import { fingerprintOf } from '../../ssh/host-keys';
 import { closeUnused } from '../../ssh/pool';
 import { jumpTarget, targetFor } from '../../ssh/target';
 import { factsIn, reportIn, valuesIn } from './answers';
 import type { OwnHosts } from './own-hosts';
 
-/** A silent host holds its turn until its connection times out. */
-export const CONCURRENT_LOOKS = 50;
-
 export function hostChecks(hosts: OwnHosts, scope: PreflightScope, present: ClusterRecord): Checks {
   const { record, services } = hosts;
-  const limit = pLimit(CONCURRENT_LOOKS);
+  const limit = pLimit(CONCURRENT_PROBES);
   const examined = hostsToExamine(record, scope);
   const all = Promise.all(examined.map((host) => limit(examine, hosts, host)));
   const answering = all.then((found) => found.filter((host): host is Answering => 'facts' in host));

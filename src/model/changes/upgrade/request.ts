@@ -1,6 +1,6 @@
 import stableJson from 'fast-json-stable-stringify';
 import { poolOfNode } from '../../cluster/claims';
-import { assertPoolsExist, refusal } from '../../cluster/guards';
+import { assertPoolsExist, noSuchNode, refusal } from '../../cluster/guards';
 import type { NodeState } from '../../cluster/node';
 import type { ClusterRecord, Upgrade, UpgradeTarget } from '../../cluster/record';
 import { COMPONENTS } from '../../common/components';
@@ -66,7 +66,7 @@ export function scopeOf(record: ClusterRecord, { aim }: Upgrade, observed: NodeS
     throw refusal(record, 'a host of your own has no image. slipway patch updates its system.');
   const known = new Set([...observed.map(({ name }) => name), ...(record.upgrade?.aim.nodes ?? [])]);
   const unknown = aim.nodes?.find((node) => !known.has(node));
-  if (unknown) throw refusal(record, `it has no node ${unknown}. slipway nodes lists its nodes.`);
+  if (unknown) throw noSuchNode(record, unknown);
   const pools =
     aim.pools ??
     aim.nodes?.flatMap((node) => poolOfNode(record, node) ?? []) ??

@@ -11,6 +11,10 @@ export interface Asked {
   report: HostReport | string;
 }
 
+function silencesOf(asked: Asked[]): string[] {
+  return asked.flatMap(({ report }) => (typeof report === 'string' ? report : []));
+}
+
 export function idToAdopt(record: ClusterRecord, asked: Asked[]): string {
   const { name } = record.spec;
   const ids = asked.flatMap(({ report }) =>
@@ -20,16 +24,15 @@ export function idToAdopt(record: ClusterRecord, asked: Asked[]): string {
   if (other)
     throw refusal(record, `its spec lists hosts of two clusters of that name. List only those of one.`);
   if (id) return id;
-  const silent = asked.flatMap(({ report }) => (typeof report === 'string' ? report : []));
   throw new SlipwayError(
     'ClusterNotFound',
-    `No host that answers belongs to a cluster ${name}. Check name and the hosts. ${someOf(silent, '; ')}`.trim(),
+    `No host that answers belongs to a cluster ${name}. Check name and the hosts. ${someOf(silencesOf(asked), '; ')}`.trim(),
   );
 }
 
 /** A silent host counts as claimed. If it is not, it says so once it answers, and nothing on it is touched. */
 export function claimsFound(record: ClusterRecord, asked: Asked[]): Claims {
-  const silent = asked.flatMap(({ report }) => (typeof report === 'string' ? report : []));
+  const silent = silencesOf(asked);
   // Without Kubernetes, only a host itself knows how far it has come, and it would pass for half made.
   if (silent.length > 0 && !record.spec.kubernetes)
     throw refusal(
