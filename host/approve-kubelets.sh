@@ -12,7 +12,7 @@ get() { kubectl --request-timeout 30s get --raw "$1"; }
 # In random order, so that the masters share the work.
 pending_requests() {
   get "$REQUESTS" | jq --raw-output '.items[] | select(.status.conditions | not) |
-    select((.spec.groups | index("system:nodes")) and (.spec.username | test("^system:node:[a-z0-9-]{1,63}$"))) |
+    select((.spec.groups | index("system:nodes")) and (.spec.username | test("^system:node:[a-z0-9.-]{1,63}$"))) |
     select(.metadata.name | test("^[a-z0-9-]+$")) |
     "\(.metadata.name) \(.spec.username | ltrimstr("system:node:")) \(.spec.request)"' | shuf
 }

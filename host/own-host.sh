@@ -10,6 +10,8 @@ set_up() {
   export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
   readonly STATE=/var/lib/slipway
   readonly CLAIM=$STATE/claim OWN_FOLDERS=$STATE/own-folders KEPT=/var/lib/slipway-kept
+  # Only a host that was taken over has this folder. It has the path of each of Kubernetes' programs.
+  readonly INHERITED=$STATE/inherited
 }
 
 fail() {
@@ -98,14 +100,54 @@ note_own_folders() {
   done | store "$OWN_FOLDERS"
 }
 
-# claim ID CLUSTER DETAILS OWNER GENERATION FOLDER...
+prepare_claim() {
+  [[ ! $(signs_of_use "$@") ]] || fail "This host is in use: $(signs_of_use "$@" | cut -d = -f 2- | paste -s -d ,)."
+  mkdir -p "$STATE"
+  note_own_folders "$@"
+  if (($# > 0)); then touch "$STATE/has-kubernetes"; fi
+}
+
+# Upgrades replace a program where it is, so that the host keeps its one kubelet, with its unit and its drop-ins.
+# The diversion keeps a package from putting an older one back, and the hold keeps a patch from restarting it.
+inherit_program() {
+  local path package
+  path=$(realpath "$2")
+  echo "$path" | store "$INHERITED/$1"
+  package=$(dpkg-query --search "$path" 2>/dev/null | sed -n '/^local diversion\|^diversion by/!s/:.*//p') || return 0
+  echo "$package" | store "$INHERITED/$1.package"
+  dpkg-divert --quiet --local --no-rename --add "$path"
+  apt-mark hold "$package" >/dev/null
+}
+
+prepare_take_over() {
+  local kubelet program folder
+  kubelet=$(systemctl show --value --property MainPID kubelet)
+  [[ -e /etc/kubernetes/kubelet.conf && $kubelet != 0 ]] || fail "This host runs no kubelet."
+  mkdir -p "$INHERITED"
+  inherit_program kubelet "$(readlink "/proc/$kubelet/exe" | sed 's/ (deleted)$//')"
+  for program in kubeadm kubectl; do
+    if command -v "$program" >/dev/null; then inherit_program "$program" "$(command -v "$program")"; fi
+  done
+  note_own_folders
+  {
+    cat "$OWN_FOLDERS"
+    printf '%s\n' /var/log/pods /var/log/containers
+    for folder in "$@"; do
+      folder=$(base64 -d <<<"$folder")
+      echo "$folder"
+      if [[ -d $folder/member ]]; then realpath "$folder" >"$INHERITED/etcd"; fi
+    done
+  } | sed '\|^/var/lib/containerd$|d' | store "$OWN_FOLDERS"
+  touch "$STATE"/{has-kubernetes,join.done}
+}
+
+# claim PREPARE ID CLUSTER DETAILS OWNER GENERATION FOLDER...
 claim() {
+  local prepare=$1
+  shift
   lock
   if [[ ! -e $CLAIM ]]; then
-    [[ ! $(signs_of_use "${@:6}") ]] || fail "This host is in use: $(signs_of_use "${@:6}" | cut -d = -f 2- | paste -s -d ,)."
-    mkdir -p "$STATE"
-    note_own_folders "${@:6}"
-    if (($# > 5)); then touch "$STATE/has-kubernetes"; fi
+    "$prepare" "${@:6}"
     # For a host that its cluster has given up for dead.
     printf '%s\n' '#!/usr/bin/env bash' 'set -euo pipefail' "$(declare -f)" set_up "reset $1 keep" list_kept |
       install -m 700 /dev/stdin "$STATE/uninstall.sh"
@@ -158,15 +200,23 @@ resume() {
   rm "$STATE/condition"
 }
 
+# The containerd of a host that was taken over may also serve Docker, or other containers of the owner's.
+is_runtime_shared() {
+  [[ -e $INHERITED ]] && ! grep --quiet --line-regexp /var/lib/containerd "$OWN_FOLDERS" || return 1
+  [[ $(ctr namespaces list --quiet 2>/dev/null) == k8s.io ]] && ! command -v dockerd >/dev/null || return 0
+  printf '%s\n' "$(<"$OWN_FOLDERS")" /var/lib/containerd /run/containerd | store "$OWN_FOLDERS"
+  return 1
+}
+
 stop_units() {
   local unit
   for unit in /etc/systemd/system/slipway-*.service; do systemctl disable --quiet "${unit##*/}"; done
   systemctl stop 'slipway-*.service'
   [[ -e $STATE/has-kubernetes ]] || return 0
   stop_kubernetes
+  is_runtime_shared || systemctl disable --quiet --now containerd 2>/dev/null || true
   # containerd's shims outlive it.
-  systemctl disable --quiet --now containerd 2>/dev/null || true
-  pkill -KILL -f '^/usr/local/bin/containerd-shim' || true
+  pkill -KILL -f '^\S*containerd-shim\S* -namespace k8s\.io ' || true
   systemctl reset-failed kubelet containerd 2>/dev/null || true
 }
 
@@ -206,7 +256,17 @@ keep_aside() {
 
 list_kept() {
   local data
-  for data in "$KEPT"/*/{member,pods}; do if [[ -d $data ]]; then echo "kept=$data"; fi; done
+  for data in "$KEPT"/*/{member,pods,kubernetes}; do if [[ -d $data ]]; then echo "kept=$data"; fi; done
+}
+
+# What is in /etc/kubernetes of a host that was taken over, and is not kubeadm's or Slipway's, is the owner's.
+keep_owners_files() {
+  local kube=/etc/kubernetes
+  give_back "$STATE/ledger"
+  rm -rf "$kube"/{{super-,}admin,{bootstrap-,}kubelet,controller-manager,scheduler}.conf "$kube"/{tmp,slipway} \
+    "$kube"/manifests/{etcd.yaml,kube-{apiserver,controller-manager,scheduler}.yaml,.kubelet-keep} \
+    "$kube"/pki/{{ca,apiserver{,-{etcd,kubelet}-client},front-proxy-{ca,client},etcd/{ca,server,peer,healthcheck-client}}.{crt,key},sa.{key,pub}}
+  if [[ -d $kube && $(find "$kube/" ! -type d -print -quit) ]]; then keep_aside "$(realpath "$kube")"; fi
 }
 
 # A volume that is still mounted under the kubelet's folder would be emptied with it.
@@ -219,6 +279,11 @@ empty_own_folders() {
     for data in "$folder"/{member,pods}; do
       if [[ $1 == keep && -d $data ]]; then keep_aside "$data"; fi
     done
+    # The owner may have put etcd's data beside other things.
+    if [[ -e $INHERITED/etcd && $folder == "$(<"$INHERITED/etcd")" ]]; then
+      rm -rf "$folder/member"
+      continue
+    fi
     find "$folder" -xdev -mindepth 1 ! -path "$folder/lost+found" ! -path "$folder/lost+found/*" -delete
   done <"$OWN_FOLDERS"
 }
@@ -268,6 +333,31 @@ remove_packages() {
   DEBIAN_FRONTEND=noninteractive xargs dpkg --remove <"$STATE/new-packages" >/dev/null 2>&1 || true
 }
 
+# The packages stay held: their versions are older than the programs', once the cluster has been upgraded.
+end_diversions() {
+  local file path
+  for file in "$INHERITED"/*.package; do
+    path=$(<"${file%.package}")
+    dpkg-divert --quiet --local --no-rename --remove "$path"
+    rm -f "$path.distrib"
+    echo "held=$(<"$file")"
+  done
+}
+
+# release ID: ends the claim, and leaves all that the node needs. The proxy for the API goes on with its list of masters.
+release() {
+  lock
+  is_claimed_by "$1" || return 0
+  [[ ! $(systemctl list-units --plain --no-legend --state active 'slipway-update-*') ]] || fail "An update is still running on this host."
+  end_diversions
+  systemctl disable --quiet slipway-undo-update.service 2>/dev/null || true
+  rm -rf /etc/systemd/system/slipway-undo-update.service /usr/local/lib/slipway/host-*.sh /var/cache/slipway /run/slipway /var/log/slipway/*.log
+  find "$STATE" -mindepth 1 -maxdepth 1 ! -name claim ! -name owner ! -name masters -exec rm -rf {} +
+  rm -f "$CLAIM" "$STATE/owner"
+  rmdir "$STATE" /usr/local/lib/slipway /var/log/slipway 2>/dev/null || true
+  sync --file-system /var/lib
+}
+
 # reset ID keep|discard: the second word is about etcd's data and the pods' folders. The claim goes last.
 reset() {
   local has_authorities=false
@@ -275,11 +365,13 @@ reset() {
   is_claimed_by "$1" || return 0
   echo condition=resetting | store "$STATE/condition"
   stop_units
+  if [[ -e $INHERITED ]]; then keep_owners_files; fi
   empty_own_folders "$2"
   clear_network
   if [[ -d $STATE/ledger/added/usr/local/share/ca-certificates ]]; then has_authorities=true; fi
   give_back "$STATE/ledger"
   give_back "$STATE/installed"
+  end_diversions
   if "$has_authorities"; then update-ca-certificates --fresh >/dev/null; fi
   rm -f /etc/systemd/system/slipway-*.service /etc/modules-load.d/slipway.conf /etc/sysctl.d/90-slipway.conf
   systemctl daemon-reload
@@ -308,7 +400,9 @@ main() {
       "$@"
       list_kept
       ;;
-    probe | claim | amend | mark | halt | resume) "$@" ;;
+    claim) claim prepare_claim "${@:2}" ;;
+    take-over) claim prepare_take_over "${@:2}" ;;
+    probe | amend | mark | halt | resume | release) "$@" ;;
     *) fail "Unknown verb: $1" ;;
   esac
   echo end=yes

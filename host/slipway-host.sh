@@ -11,7 +11,7 @@ readonly KEYS=/home/slipway/.ssh/authorized_keys
 readonly KUBE=/etc/kubernetes PKI=/etc/kubernetes/pki
 readonly SNAPSHOT=$STATE/snapshot.db KUBELET_PKI=/var/lib/kubelet/pki
 readonly ENCRYPTION=$PKI/slipway-encryption.yaml
-readonly CLAIM=$STATE/claim LEDGER=$STATE/ledger CONTAINERD_CONFIG=/etc/containerd/config.toml
+readonly CLAIM=$STATE/claim INHERITED=$STATE/inherited LEDGER=$STATE/ledger CONTAINERD_CONFIG=/etc/containerd/config.toml
 readonly PROXY=/etc/slipway/proxy.env
 readonly CONTROL_PLANE='^(/usr/local/bin/)?kube-(apiserver|controller-manager|scheduler) '
 readonly SHARED_PKI=(ca.crt ca.key sa.pub sa.key front-proxy-ca.crt front-proxy-ca.key etcd/ca.crt etcd/ca.key)
@@ -87,6 +87,7 @@ main() {
       ;;
     collect-logs) collect_logs ;;
     prepare-plain) run_job prepare prepare_plain 'none failed' ;;
+    prepare-inherited) run_job prepare prepare_inherited 'none failed' ;;
     run-once)
       name=$(field '.name | select(test("^[a-z0-9-]{1,40}$"))') || fail "A script's name must be up to 40 of a-z, 0-9 and -."
       run_job "script-$name" run_script 'none failed'

@@ -20,7 +20,7 @@ store_encryption_keys() {
 encryption_flag() {
   local manifest=$KUBE/manifests/kube-apiserver.yaml
   [[ -e $manifest ]] || manifest=$STATE/kube-apiserver.yaml
-  sed -n 's/^ *- --encryption-provider-config=//p' "$manifest" |
+  sed -nE "s/^ *- *[\"']?--encryption-provider-config=([^\"'[:space:]]+).*/\\1/p" "$manifest" |
     jq --raw-input --null-input '[inputs | {file: .}] | last // {}'
 }
 

@@ -93,6 +93,7 @@ keep_pods_from_host_only_endpoints() {
 # These come with the join and not with `prepare`, which an earlier release may have run.
 apply_node_defaults() {
   write_files
+  write_patches
   start_node_services
 }
 
@@ -109,17 +110,35 @@ start_node_services() {
   done
 }
 
+# kubeadm applies every file in this folder to the static pod that it is named after.
+write_patches() {
+  local name
+  rm -rf "$SECRETS/patches"
+  mkdir -p "$SECRETS/patches"
+  for name in $(query --raw-output '.patches // {} | keys[]'); do query ".patches[\"$name\"]" >"$SECRETS/patches/$name"; done
+}
+
+store_given_keys() {
+  if field "$1" >/dev/null; then store_encryption_keys "$1"; fi
+}
+
 init() {
   apply_node_defaults
-  store_encryption_keys .encryption
+  store_given_keys .encryption
   field .config | write_secret "$SECRETS/$job.yaml"
   use_own_api_server
   watching_control_plane init --config "$SECRETS/$job.yaml" --skip-token-print "$@"
 }
 
+# The spec's `sharedFiles` are among these under their whole paths, and in base64.
 write_pki() {
-  local file
+  local file content
   for file in "${SHARED_PKI[@]}"; do field ".pki[\"$file\"]" | write_secret "$PKI/$file"; done
+  query --raw-output '.pki | to_entries[] | select(.key | startswith("/")) | "\(.key) \(.value)"' |
+    while read -r file content; do
+      note_in_ledger "$file" "$STATE/installed"
+      printf '%s' "$content" | base64 -d | write_secret "$file"
+    done
 }
 
 # Not every etcd image has etcdutl, so it is downloaded from the etcd release that kubeadm is about to run.
@@ -153,7 +172,7 @@ join() {
   apply_node_defaults
   if [[ $(field 'has("pki") | tostring') == true ]]; then
     write_pki
-    store_encryption_keys .encryption
+    store_given_keys .encryption
     watching_control_plane join --config "$SECRETS/$job.yaml"
     use_own_api_server
   else
@@ -178,15 +197,29 @@ store_settings() {
   fi
 }
 
+kube_system() { kubectl --kubeconfig "$KUBE/admin.conf" --request-timeout 30s --namespace kube-system "$@"; }
+
+# Changes only the image, and not one of another name or of a newer version. kubeadm's own phase would reset the
+# Deployment, and also a Corefile that it takes for its own, as it does one that only forwards to another server.
+# https://github.com/coredns/corefile-migration/blob/master/migration/versions.go
+upgrade_coredns() {
+  local present wanted
+  field .clusterConfig | write_secret "$SECRETS/$job.conf"
+  wanted=$(kubeadm config images list --config "$SECRETS/$job.conf" | grep '/coredns:') || return 0
+  present=$(kube_system get deployment coredns --output 'jsonpath={.spec.template.spec.containers[?(@.name=="coredns")].image}')
+  if [[ ${present%:*} == "${wanted%:*}" ]] && printf '%s\n' "$present" "$wanted" | sort --version-sort --check=quiet; then
+    kube_system set image deployment/coredns "coredns=$wanted"
+  fi
+}
+
 # Runs the phases that `kubeadm upgrade` would run once every API server has the new version.
 upgrade_addons() {
   local addon options=(--config "$SECRETS/$job.yaml")
   field .config | write_secret "$SECRETS/$job.yaml"
-  query .corednsPatch | write_secret "$SECRETS/patches/corednsdeployment+json.json"
   kubeadm upgrade apply phase upload-config all "${options[@]}"
   kubeadm upgrade apply phase bootstrap-token "${options[@]}"
   for addon in $(query --raw-output '.addons[]'); do
-    kubeadm upgrade apply phase addon "$addon" "${options[@]}"
+    if [[ $addon == coredns ]]; then upgrade_coredns; else kubeadm upgrade apply phase addon "$addon" "${options[@]}"; fi
   done
   kubeadm upgrade apply phase post-upgrade "${options[@]}"
 }
@@ -233,8 +266,13 @@ use_balancer() {
 read_pki() {
   local file files=("${SHARED_PKI[@]}")
   if has_encryption_keys; then files+=("${ENCRYPTION##*/}"); fi
-  for file in "${files[@]}"; do jq --null-input --arg name "$file" --rawfile pem "$PKI/$file" '{($name): $pem}'; done |
-    jq --slurp add
+  {
+    for file in "${files[@]}"; do jq --null-input --arg name "$file" --rawfile pem "$PKI/$file" '{($name): $pem}'; done
+    for file in $(query --raw-output '.sharedFiles[]?'); do
+      [[ -f $file ]] || fail "$file is missing. Put it back, or take it out of masters.sharedFiles."
+      base64 -w0 "$file" | jq --raw-input --slurp --arg name "$file" '{($name): .}'
+    done
+  } | jq --slurp add
 }
 
 # The flag is read first: a server that has it and is then ready cannot be the one from before a restart.

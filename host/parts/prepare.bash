@@ -143,6 +143,7 @@ EOF
 }
 
 write_units() {
+  local drop_in=kubelet.service.d/10-kubeadm.conf
   note_installed /etc/systemd/system/containerd.service
   note_installed /etc/systemd/system/kubelet.service
   cat >/etc/systemd/system/containerd.service <<'EOF'
@@ -175,6 +176,11 @@ RestartSec=2
 [Install]
 WantedBy=multi-user.target
 EOF
+  # The drop-in of kubeadm's package would start that package's kubelet. An empty one of its name hides it.
+  if [[ -e /usr/lib/systemd/system/$drop_in || -e /etc/systemd/system/$drop_in ]]; then
+    note_installed "/etc/systemd/system/$drop_in"
+    install -D -m 644 /dev/null "/etc/systemd/system/$drop_in"
+  fi
   systemctl enable --quiet containerd kubelet
 }
 
@@ -191,10 +197,12 @@ prepare() {
   if data=$(field .etcdDataDir) && [[ -d $data/lost+found ]]; then rmdir "$data/lost+found"; fi
   systemctl restart containerd
   # Pod traffic is masqueraded, because the network around the cluster knows only the hosts' addresses.
-  pods=$(field .podCidr)
-  keep_rule masquerade nat POSTROUTING -s "$pods" '!' -d "$pods" -j MASQUERADE
+  if pods=$(field .podCidr); then keep_rule masquerade nat POSTROUTING -s "$pods" '!' -d "$pods" -j MASQUERADE; fi
   if [[ $(field '.controlPlane | tostring') == true ]]; then kubeadm config images pull --config "$SECRETS/$job.yaml"; fi
 }
+
+# A host that is taken over gets only the tools that this script needs.
+prepare_inherited() { configure_host jq curl openssl pgrep:procps; }
 
 prepare_plain() {
   configure_host jq

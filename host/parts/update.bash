@@ -21,16 +21,27 @@ stage_programs() {
   mv "$staged.new" "$staged"
 }
 
+# Where a program belongs. A host that was taken over keeps each where it had it, and gets no kubectl if it had none.
+place_of() {
+  if [[ -e $INHERITED/${1##*/} ]]; then
+    cat "$INHERITED/${1##*/}"
+  elif [[ ! -e $INHERITED || $1 != */kubectl ]]; then
+    echo "$1"
+  fi
+}
+
 # Renames each file into its place, because containerd can start runc or a CNI plugin at any moment.
 install_staged() {
-  local staged file
+  local staged file place
   staged=$(staging_folder)
   find "$staged" -type f "$@" -printf '/%P\n' | while read -r file; do
-    note_installed "$file"
-    mkdir -p "$(dirname "$file")"
-    cp --preserve=mode "$staged$file" "$file.new"
-    sync "$file.new"
-    mv "$file.new" "$file"
+    place=$(place_of "$file")
+    [[ $place ]] || continue
+    note_installed "$place"
+    mkdir -p "$(dirname "$place")"
+    cp --preserve=mode "$staged$file" "$place.new"
+    sync "$place.new"
+    mv "$place.new" "$place"
   done
 }
 
@@ -91,14 +102,18 @@ refuse_unless_etcd_is_whole() {
 
 run_kubeadm_upgrade() {
   field .upgradeConfig | write_secret "$SECRETS/$job.yaml"
-  query '.controlPlane.corednsPatch // []' | write_secret "$SECRETS/patches/corednsdeployment+json.json"
+  write_patches
   kubeadm upgrade "$(field .command)" --config "$SECRETS/$job.yaml"
+  # The kubeadm of the oldest minor cannot leave CoreDNS alone. Its pods take a minute to see a new Corefile.
+  if field .controlPlane.corefiles >/dev/null; then
+    kube_system patch configmap coredns --type merge --patch-file <(query '{data: .controlPlane.corefiles}')
+  fi
 }
 
 update_control_plane() {
   local before
   systemctl is-active --quiet kubelet || fail "The kubelet does not run, so nothing would start the API server again."
-  has_encryption_keys || store_encryption_keys .controlPlane.encryption
+  has_encryption_keys || store_given_keys .controlPlane.encryption
   field .kubeadmConfig | write_secret "$SECRETS/$job.yaml"
   # kubeadm's upgrade would renew the certificate with its old names.
   rm -f "$PKI"/apiserver.{crt,key}
@@ -146,7 +161,7 @@ restart_kubelet() {
 # No kubelet may be newer than its API server, so it comes last.
 apply_update() {
   local flags=/var/lib/kubelet/kubeadm-flags.env
-  pause_image=$(sed -n 's/^ *sandbox_image *= *"\(.*\)"$/\1/p' "$CONTAINERD_CONFIG")
+  [[ -e $INHERITED ]] || pause_image=$(sed -n 's/^ *sandbox_image *= *"\(.*\)"$/\1/p' "$CONTAINERD_CONFIG")
   give_back_dropped_files "$HOST_SERVICE_FILES"
   configure_host
   stage_programs
@@ -184,7 +199,7 @@ save_settings() {
   # A job that was killed has left the last settings that worked.
   [[ ! -e $UNDO ]] || return 0
   undo_at_boot
-  printf '%s\n' "$(given_paths)" "$(paths_in_ledger)" "$LEDGER" "$PKI"/apiserver.{crt,key} /usr/local/bin/kubelet \
+  printf '%s\n' "$(given_paths)" "$(paths_in_ledger)" "$LEDGER" "$PKI"/apiserver.{crt,key} "$(place_of /usr/local/bin/kubelet)" \
     /var/lib/kubelet/{config.yaml,instance-config.yaml,kubeadm-flags.env} |
     while IFS= read -r path; do if exists "$path"; then echo "$path"; fi; done |
     tar --create --absolute-names --verbatim-files-from --files-from - | write_secret "$UNDO.new"

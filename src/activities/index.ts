@@ -43,6 +43,7 @@ import { restoreSteps } from './operations/restore';
 import { scaleSteps } from './operations/scale';
 import { probeFault, probeStatus } from './operations/status';
 import { powerSteps } from './operations/stop-and-start';
+import { takeoverSteps } from './operations/takeover';
 import { previewUpgrade, upgradeSteps } from './operations/upgrade';
 import { beginVerifying, endVerifying, verifyOne } from './operations/verify';
 import { workloadSteps } from './operations/workloads';
@@ -90,6 +91,7 @@ const WHOLE_CLUSTER_STEPS = {
   ...certificateSteps,
   ...encryptionSteps,
   ...protectionSteps,
+  ...takeoverSteps,
   ...regressionSteps,
   backUp,
   switchOffUnhealthy,
@@ -105,7 +107,11 @@ export type LeasedActivities = Leased<typeof WHOLE_CLUSTER_STEPS> & Leased<typeo
 export interface OpenActivities {
   findCluster: (spec: WrittenSpec) => Promise<string | undefined>;
   draftRecord: (spec: WrittenSpec, id: string, skipped: SkippedChecks) => Promise<ClusterRecord>;
-  draftAdoption: (spec: WrittenSpec, takeOver: boolean) => Promise<Adoption | undefined>;
+  draftAdoption: (
+    spec: WrittenSpec,
+    takeOver: boolean,
+    skipped: SkippedChecks,
+  ) => Promise<Adoption | undefined>;
   startRecord: (record: ClusterRecord, originalRunId: string) => Promise<void>;
   acquireLease: (cluster: string, holder: Holder, scale?: ScaleRequest) => Promise<LeaseTerms>;
   lendLease: (lease: Lease, borrower: Holder) => Promise<boolean>;
@@ -143,7 +149,8 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
     ...leased(services, NODE_STEPS, (node) => (node as NodeRef).name),
     findCluster: (spec) => about(spec.name, () => findCluster(services, spec)),
     draftRecord: (spec, id, skipped) => about(spec.name, () => draftRecord(services, spec, id, skipped)),
-    draftAdoption: (spec, takeOver) => about(spec.name, () => draftAdoption(services, spec, takeOver)),
+    draftAdoption: (spec, takeOver, skipped) =>
+      about(spec.name, () => draftAdoption(services, spec, takeOver, skipped)),
     startRecord: (record, originalRunId) =>
       about(record.spec.name, () => startRecord(services, record, originalRunId)),
     acquireLease: (name, holder, scale) => about(name, () => acquireLease(services, name, holder, scale)),

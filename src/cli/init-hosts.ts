@@ -1,8 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
-import path from 'node:path';
+
 import pLimit from 'p-limit';
 import type { Document } from 'yaml';
-import { fingerprintOf } from '../activities/ssh/host-keys';
 import { SshPool } from '../activities/ssh/pool';
 import { asRoot, jumpTarget, targetFor } from '../activities/ssh/target';
 import { messageOf } from '../model/common/errors';
@@ -10,31 +9,24 @@ import { parse } from '../model/common/parse';
 import { validateSpec } from '../model/spec/defaults';
 import { isIpv4, jumpLogin } from '../model/spec/inventory';
 import type { Login } from '../model/spec/inventory';
-import { hostList, hostsSection } from '../model/spec/inventory-schema';
+import { hostList } from '../model/spec/inventory-schema';
 import type { ListedHost } from '../model/spec/inventory-schema';
-import { ask } from './confirmation';
-import { defaultServeFolder, FILES } from './serve/folder';
+import { CONCURRENT_SCANS, hostsSectionOf, whyKeysAreUnconfirmed, workerKeyFile } from './host-logins';
+import type { LoginOptions } from './host-logins';
 import { notWritten, openStarter, saveStarter } from './starter-file';
 
-const CONCURRENT_SCANS = 8;
 const ANSWER_LIMIT_MS = 20_000;
 
-export interface HostOptions {
+export interface HostOptions extends LoginOptions {
   hosts: string[];
   masters?: number;
-  user?: string;
-  port?: number;
-  jumpHost?: string;
-  yes?: boolean;
 }
 
 /** Writes a spec for hosts that exist, with the keys that they present and that the user has confirmed. */
 export async function writeHostsStarter(file: string, options: HostOptions): Promise<void> {
   const starter = await openStarter(file, 'own-hosts.yaml');
-  const { user, port, masters = options.hosts.length < 4 ? 1 : 3 } = options;
-  const [, jumpUser, address, jumpPort] = /^(?:(.*)@)?(.*?)(?::(\d+))?$/.exec(options.jumpHost ?? '') ?? [];
-  const jump = address ? { address, user: jumpUser, port: jumpPort } : undefined;
-  const section = parse(hostsSection, { user, port, jumpHost: jump }, 'The login');
+  const { masters = options.hosts.length < 4 ? 1 : 3 } = options;
+  const section = hostsSectionOf(options);
   const listed =
     parse(
       hostList,
@@ -56,7 +48,8 @@ export async function writeHostsStarter(file: string, options: HostOptions): Pro
     const via = jumpHost && jumpTarget(jumpHost);
     const keys = await forAll(file, ssh, logins, (each) => ssh.presentedKey({ ...each, via }));
     const pinned = logins.map((login, index) => ({ ...login, hostKey: keys[index] }));
-    await confirmKeys(file, [...(jumpHost ? [jumpHost] : []), ...pinned], options.yes);
+    const distrust = await whyKeysAreUnconfirmed([...(jumpHost ? [jumpHost] : []), ...pinned], options.yes);
+    if (distrust) throw notWritten(file, distrust);
 
     const hosts = await forAll(file, ssh, pinned, (login) => listing(ssh, login));
     starter.set('hosts', starter.createNode({ ...section, jumpHost }));
@@ -70,7 +63,7 @@ export async function writeHostsStarter(file: string, options: HostOptions): Pro
 }
 
 function workerKey(file: string): string {
-  const key = process.env.SLIPWAY_SSH_KEY_FILE || path.join(defaultServeFolder(), FILES.sshKey);
+  const key = workerKeyFile();
   if (existsSync(key)) return readFileSync(key, 'utf8');
   throw notWritten(
     file,
@@ -94,24 +87,6 @@ async function forAll<T>(
     return results.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
   const remedy = `Check the addresses. The user must be root or have sudo without a password, and have this line in ~/.ssh/authorized_keys:\n${ssh.publicKey}`;
   throw notWritten(file, `some hosts cannot be used.\n${failures.join('\n')}\n${remedy}`);
-}
-
-async function confirmKeys(file: string, logins: Login[], yes = false): Promise<void> {
-  const width = Math.max(...logins.map(({ address }) => address.length));
-  console.error(
-    [
-      'The hosts present these keys. On each, ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub shows its own.',
-      ...logins.map(
-        ({ address, hostKey = '' }) =>
-          `  ${address.padEnd(width)}  ${fingerprintOf(hostKey)} (${hostKey.split(' ')[0]})`,
-      ),
-    ].join('\n'),
-  );
-  if (yes) return;
-  if (!process.stdin.isTTY)
-    throw notWritten(file, 'the keys need confirmation. Compare them, and add --yes.');
-  if (!/^y(es)?$/i.test(await ask('Are they right? Type yes to trust them: ')))
-    throw notWritten(file, 'the keys were not confirmed.');
 }
 
 /** Logs in, which proves the worker's access, and learns the address at which the host was reached. */

@@ -99,11 +99,27 @@ export function addOperationCommands(program: Command): void {
     run(name, options, () => (slipway) => slipway.start({ name }, options)),
   );
 
-  operation('adopt', "rebuild a cluster's lost or outdated record; no node is touched")
+  operation('adopt', "take over a running kubeadm cluster, or rebuild a cluster's lost or outdated record")
     .requiredOption('-f, --file <file>', 'the cluster spec')
     .option('--take-over', 'take the cluster from another Temporal namespace, which can then change nothing')
-    .action((options: RunOptions & { file: string; takeOver?: boolean }) =>
-      runWithSpec(options, (slipway, spec) => slipway.adopt({ spec, takeOver: options.takeOver }, options)),
+    .addOption(skipCheckOption())
+    .action((options: RunOptions & SkipOptions & { file: string; takeOver?: boolean }) =>
+      runWithSpec(options, (slipway, spec) =>
+        slipway.adopt({ spec, takeOver: options.takeOver, skipChecks: skipChecksOf(options) }, options),
+      ),
+    );
+
+  operation(
+    'release <name>',
+    'let go of a cluster on hosts, which keeps running as an ordinary kubeadm cluster',
+  )
+    .option('-y, --yes', 'do not ask for confirmation')
+    .action((name: string, options: RunOptions & { yes?: boolean }) =>
+      run(name, options, async () => {
+        const warning = `Cluster ${name} keeps running, but Slipway no longer upgrades it or backs it up.`;
+        const confirm = options.yes ? name : await confirmLoss(`Releasing ${name}`, warning);
+        return (slipway) => slipway.release({ name, confirm }, options);
+      }),
     );
 
   operation('backup <name>', "store etcd's data and the cluster's keys, encrypted and verified").action(
@@ -149,15 +165,21 @@ export function addOperationCommands(program: Command): void {
     .option('-y, --yes', 'do not ask for confirmation')
     .option('--dry-run', 'list what would go and what would stay, and change nothing')
     .option('--delete-disks', "also delete the disks of the default StorageClass, with the workloads' data")
-    .action((name: string, options: RunOptions & { yes?: boolean; deleteDisks?: boolean }) =>
-      run(name, options, async () => {
-        const { yes, dryRun, deleteDisks } = options;
-        const confirm =
-          yes || dryRun
-            ? name
-            : await confirmLoss(`Deleting ${name}`, `This deletes cluster ${name} and all its data.`);
-        return (slipway) => slipway.delete({ name, confirm, dryRun, deleteDisks }, options);
-      }),
+    .option('--delete-taken-over', 'confirm the delete of a cluster that Slipway did not build')
+    .action(
+      (
+        name: string,
+        options: RunOptions & { yes?: boolean; deleteDisks?: boolean; deleteTakenOver?: boolean },
+      ) =>
+        run(name, options, async () => {
+          const { yes, dryRun, deleteDisks, deleteTakenOver } = options;
+          const confirm =
+            yes || dryRun
+              ? name
+              : await confirmLoss(`Deleting ${name}`, `This deletes cluster ${name} and all its data.`);
+          return (slipway) =>
+            slipway.delete({ name, confirm, dryRun, deleteDisks, deleteTakenOver }, options);
+        }),
     );
 
   operation('deploy <name>', 'deploy a workload to a cluster, group by group')

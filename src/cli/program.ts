@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { addAccessCommands } from './access';
 import { addBackupKeyCommand } from './backup-key';
 import { addDevCommands } from './dev';
+import { addDiscoverCommand } from './discover';
 import { addDoctorCommand } from './doctor';
 import { newFileProgram } from './file-program';
 import { addFleetCommands } from './fleet';
@@ -17,6 +18,7 @@ import { addWorkerCommand } from './worker';
 
 export function newProgram(): Command {
   const program = newFileProgram();
+  addDiscoverCommand(program);
   addOperationCommands(program);
   addSteeringCommands(program);
   addFleetCommands(program);

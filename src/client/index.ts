@@ -40,6 +40,7 @@ export type {
   ForceInput,
   NameInput,
   PatchInput,
+  ReleaseInput,
   RestoreInput,
   RollbackInput,
   ScaleInput,

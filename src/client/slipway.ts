@@ -14,6 +14,7 @@ import {
   doctorInput,
   nameInput,
   patchInput,
+  releaseInput,
   restoreInput,
   revokeInput,
   rollbackInput,
@@ -34,6 +35,7 @@ import type {
   DoctorInput,
   NameInput,
   PatchInput,
+  ReleaseInput,
   RestoreInput,
   RollbackInput,
   ScaleInput,
@@ -152,6 +154,11 @@ export class Slipway {
 
   async adopt(input: AdoptInput, options?: StartOptions): Promise<OperationHandle> {
     return this.begin('adopt', parse(adoptInput, input, 'The input').spec.name, input, options);
+  }
+
+  /** Lets go of a cluster on hosts, which keeps running. */
+  async release(input: ReleaseInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('release', parse(releaseInput, input, 'The input').name, input, options);
   }
 
   async delete(input: DeleteInput, options?: StartOptions): Promise<OperationHandle> {

@@ -6,6 +6,7 @@ export { createCluster } from './create-cluster';
 export { defragmentEtcd } from './defragment-etcd';
 export { deleteCluster } from './delete-cluster';
 export { patchCluster } from './patch-cluster';
+export { releaseCluster } from './release-cluster';
 export { renewCertificates } from './renew-certificates';
 export { restoreCluster } from './restore-cluster';
 export { rotateEncryptionKey } from './rotate-encryption-key';

@@ -10,7 +10,7 @@ import { lookUp } from './runtime/look-up';
 
 /** Deletes everything that the cluster owns, and nothing else. Works even if the cluster is unreachable. */
 export async function deleteCluster(input: DeleteInput, carried?: Continuation): Promise<OperationResult> {
-  const { name, dryRun, deleteDisks } = checked(deleteInput, input);
+  const { name, dryRun, deleteDisks, deleteTakenOver } = checked(deleteInput, input);
   return operate({
     type: 'delete',
     cluster: name,
@@ -20,7 +20,7 @@ export async function deleteCluster(input: DeleteInput, carried?: Continuation):
           deletion: await lookUp(name, ({ previewDelete }) => previewDelete(name, deleteDisks)),
         }))
       : undefined,
-    run: (op) => tearDown(op, { deleteDisks }),
+    run: (op) => tearDown(op, { deleteDisks, deleteTakenOver }),
     windDown({ state }) {
       if (state.hasBegun)
         state.left.push('whatever of the cluster was not yet deleted. Run delete again to finish.');
@@ -29,9 +29,14 @@ export async function deleteCluster(input: DeleteInput, carried?: Continuation):
   });
 }
 
-export async function tearDown(op: Operation, { deleteDisks = false } = {}): Promise<void> {
+export async function tearDown(
+  op: Operation,
+  { deleteDisks = false, deleteTakenOver = false } = {},
+): Promise<void> {
   const { activities, lease } = op;
-  await op.step('mark-deleting', 'Mark the cluster as being deleted', () => activities.beginDelete(lease));
+  await op.step('mark-deleting', 'Mark the cluster as being deleted', () =>
+    activities.beginDelete(lease, deleteTakenOver),
+  );
   await setSchedules(op, 'delete-schedules', 'Delete the schedules');
   op.leave(
     await op.step('unconfigure', 'Unconfigure the cluster', () => activities.unconfigureCluster(lease)),

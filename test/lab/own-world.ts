@@ -111,6 +111,7 @@ export async function startOwnWorld(name, hosts) {
     jumpHost,
     workerKey: { file: path.join(served, 'ssh-key'), publicKey: workerKey },
     natAddress: () => NAT_ADDRESS,
+    addressOf: (node) => hostNamed(node).address,
     apiAddresses: () =>
       world.nodes.filter((node) => node.includes('-master-')).map((node) => hostNamed(node).address),
     listed(node) {

@@ -4,10 +4,11 @@ import { isInService } from '../../model/cluster/node';
 import type { Observation } from '../../model/cluster/node';
 import { assertMayAdopt, hasNodesAfter, unknownOwner, whyNotWriter } from '../../model/cluster/owner';
 import { currentSpec } from '../../model/cluster/current-spec';
+import { generationOf } from '../../model/cluster/record';
 import type { ClusterRecord } from '../../model/cluster/record';
 import { allRecognised } from '../../model/cluster/removal';
 import { resultsOf } from '../../model/common/checks';
-import type { CheckResult } from '../../model/common/checks';
+import type { CheckResult, SkippedChecks } from '../../model/common/checks';
 import { SlipwayError } from '../../model/common/errors';
 import type { SpecChange } from '../../model/spec/changes';
 import { completeSpec } from '../../model/spec/defaults';
@@ -20,6 +21,7 @@ import { templateId } from '../runtime/template-id';
 import { assertOpen } from '../runtime/wait';
 import { bareRecord } from './create';
 import { claimCluster } from './lease';
+import { draftTakeover } from './takeover';
 
 export interface Adoption {
   record: ClusterRecord;
@@ -33,10 +35,21 @@ export async function draftAdoption(
   services: Services,
   written: WrittenSpec,
   takeOver: boolean,
+  skipped: SkippedChecks,
 ): Promise<Adoption | undefined> {
+  const existing = await services.records.find(written.name);
+  if (existing?.unfinished) return undefined;
+  const bare = bareRecord(services, written, '');
+  const unmanaged = existing ? undefined : await services.provider.forCluster(bare).custody?.findUnmanaged();
+  if (unmanaged) {
+    const draft = await draftTakeover(services, bare, unmanaged.id, skipped);
+    // Another namespace may be in the middle of its own takeover.
+    const mark = await services.provider.forCluster(draft.record).readOwnerMark();
+    assertMayAdopt(written.name, await services.records.owner(), mark, takeOver);
+    return { ...draft, record: { ...draft.record, generation: mark?.generation }, changes: [] };
+  }
   const cluster = await recognise(services, written);
   const { record, provider, name } = cluster;
-  const existing = await services.records.find(name);
   if (existing && existing.id !== record.id)
     throw new SlipwayError(
       'ClusterExists',
@@ -113,6 +126,10 @@ export async function takeOwnership(
   const mark = await provider.readOwnerMark();
   const owner = await services.records.owner();
   assertMayAdopt(name, owner, mark, takeOver);
+  if (record.unfinished) {
+    await cluster.takeOver({ generation: Math.max(generationOf(record), mark?.generation ?? 0) + 1 });
+    return { checks: [], changes: changesFrom(record, written) };
+  }
   const isBehind = !mark && hasNodesAfter(cluster.lease.epoch - 1, await provider.listMachines());
   if (!isBehind && !whyNotWriter(record, owner, mark)) {
     await claimCluster(cluster, false);

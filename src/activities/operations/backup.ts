@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { parseBackupId } from '../../model/cluster/backups';
 import type { Backup } from '../../model/cluster/backups';
@@ -8,10 +9,10 @@ import { assertHasKubernetes } from '../../model/cluster/record';
 import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
 import { closed } from '../../model/common/obstacle';
 import { newest } from '../../model/common/versions';
-import { ENCRYPTION_FILE, unlessSlipways } from '../../model/kubernetes/control-plane-defaults';
-import { assertKeysIntact } from '../../model/kubernetes/encryption';
+import { unlessSlipways } from '../../model/kubernetes/control-plane-defaults';
 import type { Contents } from '../backups/archive';
 import { archiveOf } from '../context/backups';
+import { readPki } from '../flavors/k8s/control-plane';
 import type { Cluster, HeldCluster } from '../reconcile/cluster';
 import { observe } from '../reconcile/observe';
 import { CONCURRENT_READS } from '../runtime/concurrency';
@@ -22,7 +23,7 @@ export async function takeBackup(cluster: Cluster, id: string): Promise<Backup |
   const { record, services, name } = cluster;
   if (record.stopped && parseBackupId(id).kind === 'scheduled') return undefined;
   const archive = archiveOf(cluster);
-  assertCreated(record);
+  if (parseBackupId(id).kind !== 'adopt') assertCreated(record);
   assertNotBeingRestored(record);
   if (record.stopped) throw clusterStopped(name);
 
@@ -58,13 +59,12 @@ export async function copyFrom(
   backup: Pick<Contents, 'id' | 'kubernetesVersion' | 'revision'>,
 ): Promise<void> {
   const archive = archiveOf(cluster);
-  const pki = await cluster.hosts.call(master, 'read-pki', {});
-  assertKeysIntact(master.name, pki);
+  const pki = await readPki(cluster, master);
   // Someone who has tried to rescue etcd may have moved the manifest away, which is no reason to give up the data.
   const flag = await cluster.hosts.call(master, 'encryption-flag', {}).catch(() => undefined);
   await cluster.hosts.download(master, verb, (snapshot) => archive.writeSnapshot(backup.id, snapshot));
   // A backup takes no lease. If a rotation has gone on meanwhile, the snapshot may need a key that `pki` lacks.
-  if ((await cluster.hosts.call(master, 'read-pki', {}))[ENCRYPTION_FILE] !== pki[ENCRYPTION_FILE])
+  if (!isDeepStrictEqual(await readPki(cluster, master), pki))
     throw new Error(`The encryption keys on ${master.name} changed while its snapshot was read.`);
   await archive.finish({ ...backup, pki, encryptionFile: flag && (unlessSlipways(flag.file) ?? null) });
 }

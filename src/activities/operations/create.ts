@@ -12,6 +12,7 @@ import type { SkippedChecks } from '../../model/common/checks';
 import { SlipwayError } from '../../model/common/errors';
 import { poolsOf, withoutPoolVersions } from '../../model/spec/cluster-spec';
 import { assertFollowable, completeSpec } from '../../model/spec/defaults';
+import { hasExistingPodNetwork } from '../../model/spec/network';
 import type { WrittenSpec } from '../../model/spec/schema';
 import { flavorNamed } from '../flavors/flavor';
 import { Cluster } from '../reconcile/cluster';
@@ -49,6 +50,11 @@ export async function draftRecord(
   const bare = bareRecord(services, written, id);
   const { spec } = bare;
   assertFollowable(spec);
+  if (hasExistingPodNetwork(spec))
+    throw new SlipwayError(
+      'InvalidInput',
+      `The spec of cluster ${spec.name} has network.podNetwork: existing, so it describes a cluster that runs. Take that over with slipway adopt -f FILE, or choose a pod network for a new one.`,
+    );
   const catalogue = await services.provider.forCluster(bare).catalogue(spec);
   const pools = poolsOf(spec).map((pool) => [pool.name, poolRecordFor(spec, pool, catalogue)] as const);
   const record = { ...bare, spec: withoutPoolVersions(spec), pools: Object.fromEntries(pools) };

@@ -2,8 +2,8 @@ import { assertDeletable } from '../../model/cluster/guards';
 import type { Deletion } from '../../model/operation/progress';
 import type { Cluster, HeldCluster } from '../reconcile/cluster';
 
-export async function beginDelete(cluster: HeldCluster): Promise<void> {
-  assertDeletable(cluster.record);
+export async function beginDelete(cluster: HeldCluster, deleteTakenOver: boolean): Promise<void> {
+  assertDeletable(cluster.record, deleteTakenOver);
   await cluster.amend({ lifecycle: 'deleting' });
 }
 
@@ -20,7 +20,7 @@ export async function deleteInfrastructure(cluster: HeldCluster, deleteDisks: bo
 
 export async function previewDelete(cluster: Cluster, deleteDisks: boolean): Promise<Deletion> {
   await cluster.assertWriter();
-  assertDeletable(cluster.record);
+  assertDeletable(cluster.record, true);
   return cluster.provider.previewDelete({ deleteDisks });
 }
 

@@ -2,7 +2,7 @@ import { assertRunning, refusal } from '../../model/cluster/guards';
 import { isFitMaster } from '../../model/cluster/node';
 import { assertHasKubernetes, kubernetesOf } from '../../model/cluster/record';
 import { someOf } from '../../model/common/errors';
-import { hasOwnEncryption } from '../../model/kubernetes/control-plane-defaults';
+import { hasOwnEncryption, hasSecureDefaults } from '../../model/kubernetes/control-plane-defaults';
 import { ENCRYPTION_FLAG } from '../../model/spec/kubeadm-flags';
 import { encryptsSecrets, Keyring, rewriteSecrets } from '../flavors/k8s/encryption';
 import type { HeldCluster } from '../reconcile/cluster';
@@ -19,6 +19,11 @@ export async function checkRotation(cluster: HeldCluster): Promise<void> {
     throw refusal(
       record,
       `its spec sets ${ENCRYPTION_FLAG}, so its encryption keys are not Slipway's to rotate.`,
+    );
+  if (!hasSecureDefaults(kubernetesOf(record)))
+    throw refusal(
+      record,
+      'its Secrets are not encrypted. Apply its spec with kubernetes.secureDefaults: true, which turns that on.',
     );
   await openKeyring(cluster);
 }

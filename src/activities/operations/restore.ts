@@ -23,6 +23,7 @@ import type { ClusterRecord, Restore } from '../../model/cluster/record';
 import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
 import { MASTER_POOL } from '../../model/common/names';
 import { closed, OR_CONFIRM_DEAD } from '../../model/common/obstacle';
+import { ENCRYPTION_FILE, ENCRYPTION_PATH } from '../../model/kubernetes/control-plane-defaults';
 import { withPolicy } from '../../model/kubernetes/network-policy';
 import { adoptAgainRemedy, assertEncryptionFile } from '../../model/kubernetes/own-encryption';
 import type { ClusterSpec } from '../../model/spec/cluster-spec';
@@ -81,12 +82,16 @@ export async function chooseBackup(cluster: HeldCluster, named: string | null): 
 
 function assertBackupFitsCluster(
   record: ClusterRecord,
-  { id, kubernetesVersion, encryptionFile }: Contents,
+  { id, kubernetesVersion, encryptionFile, pki }: Contents,
 ): void {
   assertRestorable(record, id, kubernetesVersion);
   // An adoption could not compare these if the masters were already lost.
   if (encryptionFile !== undefined)
-    assertEncryptionFile(record, encryptionFile ?? undefined, adoptAgainRemedy(record.spec.name));
+    assertEncryptionFile(
+      record,
+      encryptionFile ?? (pki[ENCRYPTION_FILE] && ENCRYPTION_PATH),
+      adoptAgainRemedy(record.spec.name),
+    );
 }
 
 function noBackup({ spec, id }: ClusterRecord): SlipwayError {

@@ -36,6 +36,15 @@ export interface Provider extends Machines, Infrastructure, OwnerMarks {
   whyCannotStop?: string;
   /** Takes a person's word that a silent machine is off for good. Absent if the provider can see that itself. */
   confirmDead?(node: string): Promise<void>;
+  /** Absent if the provider makes its machines, which then have no life without Slipway. */
+  custody?: {
+    /** Set if the spec lists the nodes of a cluster that runs without Slipway. An earlier takeover may have given some an ID. */
+    findUnmanaged(): Promise<{ id?: string } | undefined>;
+    /** Makes a running node's machine the cluster's, and restarts nothing. */
+    takeOver(node: string): Promise<void>;
+    /** Lets go of a machine, whose node runs on. Resolves to entries of `left`. */
+    letGo(node: string): Promise<string[]>;
+  };
   /** Absent if the provider has no load balancer in front of the API servers. */
   apiBalancer?: { setServing(master: string, isServing: boolean): Promise<void> };
   /** The load balancers that Kubernetes has made for Services. Absent if the provider has no such thing. */

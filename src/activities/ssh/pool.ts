@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import pLimit from 'p-limit';
 import { Client, utils } from 'ssh2';
-import type { ClientChannel } from 'ssh2';
+import type { AuthMethod, ClientChannel, ParsedKey } from 'ssh2';
 import { ADMIN_USER } from '../../model/cluster/node';
 import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
 import { closed } from '../../model/common/obstacle';
@@ -62,6 +62,8 @@ export class SshPool {
   constructor(
     private readonly privateKeys: [string, ...string[]],
     private readonly proxy?: string,
+    /** The socket of an SSH agent whose keys are tried last. A worker has none. */
+    private readonly agent?: string,
   ) {
     privateKeys.forEach(publicKeyOf);
     this.publicKey = publicKeyOf(privateKeys[0]);
@@ -196,7 +198,10 @@ export class SshPool {
         client.connect({
           sock,
           username,
-          authHandler: this.privateKeys.map((key) => ({ type: 'publickey' as const, username, key })),
+          authHandler: [
+            ...this.privateKeys.map((key) => ({ type: 'publickey' as const, username, key })),
+            ...(this.agent ? [{ type: 'agent' as const, username, agent: this.agent }] : []),
+          ] as AuthMethod[],
           algorithms: { serverHostKey: algorithmsFor(hostKey) },
           hostVerifier: (key: Buffer) => {
             impostor = formatKey(key) !== hostKey;
@@ -281,15 +286,24 @@ function idOf({ address, port, user, hostKey, via, lane }: SshTarget): string {
   return `${user}@${address}:${port} ${hostKey} ${lane} ${via && idOf(via)}`;
 }
 
-function publicKeyOf(privateKey: string): string {
+function usableKey(privateKey: string): ParsedKey | undefined {
   const key = utils.parseKey(privateKey);
-  if (key instanceof Error || !key.isPrivateKey() || !['ssh-ed25519', 'ssh-rsa'].includes(key.type)) {
-    throw new SlipwayError(
-      'InvalidInput',
-      "The worker's SSH key must be an ed25519 or RSA private key without a passphrase.",
-    );
-  }
-  return `${key.type} ${key.getPublicSSH().toString('base64')}`;
+  return key instanceof Error || !key?.isPrivateKey() || !['ssh-ed25519', 'ssh-rsa'].includes(key.type)
+    ? undefined
+    : key;
+}
+
+export function isUsableKey(privateKey: string): boolean {
+  return usableKey(privateKey) !== undefined;
+}
+
+function publicKeyOf(privateKey: string): string {
+  const key = usableKey(privateKey);
+  if (key) return `${key.type} ${key.getPublicSSH().toString('base64')}`;
+  throw new SlipwayError(
+    'InvalidInput',
+    "The worker's SSH key must be an ed25519 or RSA private key without a passphrase.",
+  );
 }
 
 function hangUp({ client }: Connection): void {

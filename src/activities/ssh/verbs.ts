@@ -54,6 +54,8 @@ export interface HostSetup {
 export interface NodeSetup {
   files: EncodedFile[];
   hostOnly: HostOnlyEndpoint[];
+  /** kubeadm's patches, by the names of their files. */
+  patches?: Record<string, object[]>;
 }
 
 /** What a node fetches before it is drained for an update. */
@@ -73,8 +75,9 @@ export interface Update extends HostSetup, NodeSetup, UpdateDownload {
   controlPlane?: {
     etcdDataDir: string;
     /** The EncryptionConfiguration, for a master of an earlier release, which has none. */
-    encryption: string;
-    corednsPatch: object[];
+    encryption?: string;
+    /** The data of CoreDNS's ConfigMap, to put back after a kubeadm that cannot leave it alone. */
+    corefiles?: Record<string, string>;
     /** How long the API server may take to restart. */
     timeoutSeconds: number;
   };
@@ -100,6 +103,7 @@ export interface Verbs {
   /** Tells the node's proxy where the masters are, and starts it. */
   'set-masters': { input: { addresses: string[] }; output: Nothing };
   'prepare-plain': { input: HostSetup; output: JobResult };
+  'prepare-inherited': { input: HostSetup; output: JobResult };
   /** Once a script of that name has succeeded, it is not run again. */
   'run-once': { input: Script & { name: string }; output: JobResult };
   /** `output` is in base64. */
@@ -108,7 +112,8 @@ export interface Verbs {
     input: HostSetup & {
       downloads: Download[];
       kubeadmConfig: string;
-      podCidr: string;
+      /** The range whose traffic is masqueraded. */
+      podCidr?: string;
       controlPlane: boolean;
       etcdDataDir?: string;
       /** The paths at which a master's disk for etcd may appear, and where to mount it. */
@@ -121,7 +126,7 @@ export interface Verbs {
   'missing-modules': { input: { names: string[] }; output: { names: string[] } };
   /** `encryption` is the API server's EncryptionConfiguration. */
   init: {
-    input: NodeSetup & { config: string; encryption: string; ownApi: OwnApi };
+    input: NodeSetup & { config: string; encryption?: string; ownApi: OwnApi };
     output: JobResult;
   };
   join: {
@@ -154,7 +159,7 @@ export interface Verbs {
   'store-version': { input: { config: string; adminKubeconfig: string }; output: JobResult };
   'store-settings': { input: { config: string; withProxy: boolean }; output: JobResult };
   'upgrade-addons': {
-    input: { config: string; addons: string[]; corednsPatch: object[] };
+    input: { config: string; clusterConfig: string; addons: string[] };
     output: JobResult;
   };
   'apply-addon': { input: Installation & { job: string }; output: JobResult };
@@ -165,7 +170,8 @@ export interface Verbs {
   'crashed-containers': { input: Nothing; output: { containers: { name: string; log: string }[] } };
   /** Describes the database of this host's etcd member. Works without a quorum. */
   'etcd-database': { input: Nothing; output: { revision?: number; modifiedAt: string } };
-  'read-pki': { input: Nothing; output: Files };
+  /** Each of the `sharedFiles` is under its whole path, and in base64. */
+  'read-pki': { input: { sharedFiles?: string[] }; output: Files };
   /** The file that the API server's `encryption-provider-config` names, if it has that flag. */
   'encryption-flag': { input: Nothing; output: { file?: string } };
   /** A master of an earlier release has no EncryptionConfiguration. */
@@ -266,6 +272,7 @@ export const LIMIT_SECONDS: Record<string, number> = {
 export type JobVerb =
   | 'prepare'
   | 'prepare-plain'
+  | 'prepare-inherited'
   | 'run-once'
   | 'init'
   | 'join'

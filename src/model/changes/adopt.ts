@@ -21,7 +21,7 @@ import { poolsOf, withEachPool, withoutPoolVersions } from '../spec/cluster-spec
 import type { ClusterSpec, Pool } from '../spec/cluster-spec';
 import { newPool } from '../spec/defaults';
 import { hasInventory, inventoryOf } from '../spec/inventory';
-import { POLICY_ADDONS } from '../spec/network';
+import { hasExistingPodNetwork, POLICY_ADDONS } from '../spec/network';
 import { allowedZones, imageOf, isSameImage } from '../spec/provider-section';
 import { sizingOf } from '../spec/sizing';
 
@@ -90,6 +90,9 @@ export function adopted(
     reachedVersion: newest(versions) ?? version,
     stopped: mastersOff.length > 0 && mastersOff.every(Boolean),
     partlyOff: vms.some(isKeptOff),
+    ...((hasExistingPodNetwork(spec) || nodes.some(({ isInherited }) => isInherited)) && {
+      wasTakenOver: true,
+    }),
     // Node names contain the epoch, so continuing from the highest one means that no name is reused.
     epoch: Math.max(0, ...[...nodes, ...vacancies.map(absentMachine)].map(({ epoch }) => epoch)),
     pools: {},

@@ -130,7 +130,15 @@ export const restoreInput = z
 
 export const confirmDeadInput = z.strictObject({ name: clusterName, node: z.string().min(1).max(63) });
 
-export const adoptInput = z.strictObject({ spec: givenSpec, takeOver: z.boolean().default(false) });
+export const adoptInput = z.strictObject({
+  spec: givenSpec,
+  takeOver: z.boolean().default(false),
+  skipChecks,
+});
+
+export const releaseInput = z
+  .strictObject({ name: clusterName, confirm: z.string(NAME_AGAIN.error) })
+  .refine(({ name, confirm }) => name === confirm, NAME_AGAIN);
 
 export const doctorInput = z.strictObject({ spec: givenSpec.optional() }).prefault({});
 
@@ -150,6 +158,7 @@ export const deleteInput = z
     confirm: z.string().optional(),
     dryRun: z.boolean().default(false),
     deleteDisks: z.boolean().default(false),
+    deleteTakenOver: z.boolean().default(false),
   })
   .refine(({ name, dryRun, confirm = dryRun && name }) => name === confirm, NAME_AGAIN);
 
@@ -209,6 +218,7 @@ export type ApplyInput = z.input<typeof applyInput>;
 export type RestoreInput = z.input<typeof restoreInput>;
 export type ConfirmDeadInput = z.input<typeof confirmDeadInput>;
 export type AdoptInput = z.input<typeof adoptInput>;
+export type ReleaseInput = z.input<typeof releaseInput>;
 export type DeployInput = z.input<typeof deployInput>;
 export type UndeployInput = z.input<typeof undeployInput>;
 export type DoctorInput = NonNullable<z.input<typeof doctorInput>>;

@@ -2,7 +2,7 @@ import { lastAddress } from '../common/cidr';
 import { MASTER_POOL } from '../common/names';
 import type { ClusterSpec } from '../spec/cluster-spec';
 import { hasInventory, inventoryOf, usesApiProxy } from '../spec/inventory';
-import { subnetFor } from '../spec/network';
+import { givenEndpoint, lacksEndpoint, subnetFor } from '../spec/network';
 import { API_PORT } from '../spec/network-schema';
 import type { ClusterRecord } from './record';
 
@@ -21,7 +21,8 @@ export function chosenAddress(spec: ClusterSpec): string | undefined {
 export const API_PROXY_ADDRESS = '169.254.64.43';
 
 export function knownApiAddress({ spec, privateApiAddress }: ClusterRecord): string | undefined {
-  if (hasInventory(spec)) return spec.network.controlPlaneEndpoint?.host ?? API_PROXY_ADDRESS;
+  if (lacksEndpoint(spec)) return inventoryOf(spec)[0]?.address;
+  if (hasInventory(spec)) return givenEndpoint(spec)?.host ?? API_PROXY_ADDRESS;
   return privateApiAddress ?? chosenAddress(spec);
 }
 
@@ -42,7 +43,7 @@ export function apiRecordName({ name }: ClusterSpec): string {
 
 /** The names at which users can reach the API, the preferred one first. Its certificates include them all. */
 export function apiNames({ spec, publicApiAddress }: ClusterRecord): string[] {
-  const { controlPlaneEndpoint: given, privateDnsZone: zone } = spec.network;
+  const [given, zone] = [givenEndpoint(spec), spec.network.privateDnsZone];
   // A node's proxy serves no outside client, so people call a master directly.
   const masters = usesApiProxy(spec) ? inventoryOf(spec).filter(({ pool }) => pool === MASTER_POOL) : [];
   return [
@@ -55,7 +56,5 @@ export function apiNames({ spec, publicApiAddress }: ClusterRecord): string[] {
 
 export function controlPlaneEndpoint(record: ClusterRecord): { host: string; port: number } | null {
   const host = apiNames(record)[0] ?? knownApiAddress(record);
-  return host === undefined
-    ? null
-    : { host, port: record.spec.network.controlPlaneEndpoint?.port ?? API_PORT };
+  return host === undefined ? null : { host, port: givenEndpoint(record.spec)?.port ?? API_PORT };
 }

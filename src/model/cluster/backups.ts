@@ -1,6 +1,6 @@
 import { SlipwayError } from '../common/errors';
 
-export const BACKUP_KINDS = ['scheduled', 'manual', 'upgrade', 'create', 'restore'] as const;
+export const BACKUP_KINDS = ['scheduled', 'manual', 'upgrade', 'create', 'restore', 'adopt'] as const;
 export type BackupKind = (typeof BACKUP_KINDS)[number];
 
 export interface Backup {
@@ -16,7 +16,7 @@ export interface Backup {
 }
 
 export const BACKUP_ID =
-  /^(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)-(\d{3})-(scheduled|manual|upgrade|create|restore)$/;
+  /^(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)-(\d{3})-(scheduled|manual|upgrade|create|restore|adopt)$/;
 
 /** A backup with no description file may still be in progress, so it is deleted only after this long. */
 const ABANDONED_AFTER_MS = 86_400_000;

@@ -18,6 +18,8 @@ export interface HostClaim extends Age {
   listed: ListedHost;
   replaces?: string;
   marks: ClaimMarks;
+  /** The host was a node before Slipway took its cluster over. */
+  isInherited?: boolean;
   /** A restore has stopped its kubelet and its containers, and they stay so after a boot. */
   isHalted?: boolean;
   /** A person has confirmed that the host is off for good. */

@@ -24,13 +24,23 @@ export function clusterNotFound(cluster: string, namespace: string, status?: str
 }
 
 /** Most operations need a cluster whose create has finished and whose delete has not begun. */
-export function assertCreated({ lifecycle, spec }: ClusterRecord): void {
+export function assertCreated({ lifecycle, unfinished, spec }: ClusterRecord): void {
+  if (unfinished) throw halfManaged(spec.name, unfinished);
   if (lifecycle === 'created') return;
   throw new SlipwayError(
     'InvalidInput',
     lifecycle === 'creating'
       ? `Cluster ${spec.name} is only partly created. Run create again to finish it, or delete it.`
       : `Cluster ${spec.name} is partly deleted. Run delete again to finish that.`,
+  );
+}
+
+function halfManaged(name: string, unfinished: 'takeover' | 'release'): SlipwayError {
+  return new SlipwayError(
+    'InvalidInput',
+    unfinished === 'takeover'
+      ? `Cluster ${name} is only partly taken over. Run slipway adopt -f FILE again to finish that, or slipway release ${name} to let it go.`
+      : `Cluster ${name} is partly released. Run slipway release ${name} again to finish that.`,
   );
 }
 
@@ -61,7 +71,16 @@ export function assertRunning(record: ClusterRecord): void {
   );
 }
 
-export function assertDeletable({ lifecycle, spec }: ClusterRecord): void {
+export function assertDeletable(
+  { lifecycle, spec, unfinished, wasTakenOver }: ClusterRecord,
+  deleteTakenOver = false,
+): void {
+  if (unfinished) throw halfManaged(spec.name, unfinished);
+  if (wasTakenOver && lifecycle === 'created' && !deleteTakenOver)
+    throw new SlipwayError(
+      'InvalidInput',
+      `Slipway did not build cluster ${spec.name}, and a delete would destroy it with all its data. Nothing was changed. To keep it running without Slipway, run: slipway release ${spec.name}. To destroy it, add --delete-taken-over, or deleteTakenOver: true in the input.`,
+    );
   if (!spec.protected || lifecycle !== 'created') return;
   throw new SlipwayError(
     'InvalidInput',

@@ -8,6 +8,7 @@ export type OperationType =
   | 'stop'
   | 'start'
   | 'adopt'
+  | 'release'
   | 'delete'
   | 'deploy'
   | 'undeploy'

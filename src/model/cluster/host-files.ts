@@ -1,6 +1,7 @@
 import { stringify as toml } from 'smol-toml';
 import { hasApiRoot, KUBELET_LOGINS_FILE, KUBERNETES_REGISTRY, registryFile } from '../spec/host-rules';
 import type { HostConfiguration } from '../spec/host-schema';
+import { kubernetesRanges } from '../spec/network-rules';
 import { kubernetesOf, poolRecord } from './record';
 import type { ClusterRecord } from './record';
 
@@ -44,14 +45,15 @@ function asAssignments(values: Record<string, string>): string {
 }
 
 function proxyFiles(
-  { spec: { network, kubernetes }, borrowedRanges }: ClusterRecord,
+  { spec, borrowedRanges }: ClusterRecord,
   { url, noProxy = [] }: NonNullable<HostConfiguration['proxy']>,
 ): HostFile[] {
+  const { network } = spec;
   const direct = [
     'localhost',
     '127.0.0.1',
     ...(network.cidr ? [network.cidr] : (borrowedRanges?.vnet ?? [])),
-    ...(kubernetes ? [network.podCidr, network.serviceCidr] : []),
+    ...kubernetesRanges(spec).map(({ cidr }) => cidr),
     ...noProxy,
   ].join();
   return [

@@ -48,6 +48,8 @@ export interface Machine extends NodeRef, Age {
   hostKey?: string;
   /** Set for a machine whose logins are its owner's. Slipway makes its own user on any other. */
   login?: Login;
+  /** The host was a node before Slipway took its cluster over, and has not been reset since. */
+  isInherited?: boolean;
   /** The join stage and retirement, for a flavor that can store them only in the VM's tags. */
   marks?: Marks;
   /** Why the provider's last operation on the VM failed, why the VM is unrecognised, or why a host is silent. */

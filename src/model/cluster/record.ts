@@ -115,6 +115,10 @@ export interface ClusterRecord extends ProviderRecord {
   /** This record is outdated: the cluster has nodes that a later copy of the record created. */
   isBehind?: boolean;
   lifecycle: 'creating' | 'created' | 'deleting' | 'deleted';
+  /** Someone else built the cluster, so deleting it needs a confirmation of its own. */
+  wasTakenOver?: boolean;
+  /** The cluster is on its way into Slipway's hands or out of them, and no other operation may change it. */
+  unfinished?: 'takeover' | 'release' | null;
   /** A stop has begun, and no start has followed. Nodes that are off must then not be treated as dead. */
   stopped?: boolean;
   /** A start or an adoption found VMs that stay off. Only a confirmed apply replaces them. */
@@ -166,6 +170,7 @@ export type Amendment = Partial<
     | 'formatVersion'
     | 'spec'
     | 'lifecycle'
+    | 'unfinished'
     | 'pools'
     | 'claims'
     | 'reachedVersion'

@@ -15,9 +15,9 @@ export function repairScheduleId(cluster: string): string {
   return `repair/${cluster}`;
 }
 
-export function schedulesFor({ spec, lifecycle }: ClusterRecord): ClusterSchedule[] {
+export function schedulesFor({ spec, lifecycle, unfinished }: ClusterRecord): ClusterSchedule[] {
   const { name, kubernetes, backups, autoRepair } = spec;
-  const exists = lifecycle === 'creating' || lifecycle === 'created';
+  const exists = (lifecycle === 'creating' || lifecycle === 'created') && unfinished !== 'release';
   return [
     {
       scheduleId: `backup/${name}`,

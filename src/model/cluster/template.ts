@@ -1,4 +1,5 @@
 import stableJson from 'fast-json-stable-stringify';
+import omit from 'lodash/omit';
 import { COMPONENTS } from '../common/components';
 import type { Components } from '../common/components';
 import { isSame } from '../common/names';
@@ -130,7 +131,10 @@ function softwareFor(
     };
   const config = cloudProvider?.config ?? {};
   // A change to the control plane's settings is no reason to replace an agent.
-  const kubeadm = { ...kubernetes.kubeadm, ...(role === 'agent' && { clusterConfiguration: {} }) };
+  const kubeadm =
+    role === 'agent'
+      ? { ...omit(kubernetes.kubeadm, 'patches'), clusterConfiguration: {} }
+      : kubernetes.kubeadm;
   return {
     ...(Object.keys(config).length > 0 && { cloudConfig: config }),
     kubernetes: {

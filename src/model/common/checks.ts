@@ -17,6 +17,8 @@ export const CHECKS = [
   'binaries',
   'container-images',
   'kubeadm-config',
+  'hand-edits',
+  'container-runtime',
   'etcd-version',
   'etcd-health',
   'node-health',

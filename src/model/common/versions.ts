@@ -113,7 +113,7 @@ const MINORS = new Map<number, MinorTraits>([
  * The oldest minor that any release has accepted. It does not follow the table: a workflow parses its input again at
  * each replay and hand-over, so a schema that refused more would break the operations that are open.
  */
-const OLDEST_MINOR = 31;
+export const OLDEST_MINOR = 31;
 export const NEWEST_MINOR = Math.max(...MINORS.keys());
 export const MAX_KUBELET_LAG = 3;
 

@@ -14,12 +14,12 @@ import type { Flag } from '../spec/kubeadm-flags';
 
 const SETTINGS_FOLDER = '/etc/kubernetes/slipway';
 const AUDIT_POLICY_FILE = `${SETTINGS_FOLDER}/audit-policy.json`;
-const ADMISSION_FILE = `${SETTINGS_FOLDER}/admission.json`;
+export const ADMISSION_FILE = `${SETTINGS_FOLDER}/admission.json`;
 const PLUGINS_FLAG = 'enable-admission-plugins';
 
 /** The file with the encryption keys, which is among the PKI files that masters share. */
 export const ENCRYPTION_FILE = 'slipway-encryption.yaml';
-const ENCRYPTION_PATH = `/etc/kubernetes/pki/${ENCRYPTION_FILE}`;
+export const ENCRYPTION_PATH = `/etc/kubernetes/pki/${ENCRYPTION_FILE}`;
 
 type Component = 'apiServer' | 'controllerManager' | 'scheduler';
 
@@ -27,11 +27,18 @@ function givenFlags({ clusterConfiguration }: KubernetesSpec['kubeadm'], compone
   return flagsOf(clusterConfiguration, component).map(({ name }) => name);
 }
 
+type Settings = Pick<KubernetesSpec, 'kubeadm' | 'secureDefaults'>;
+
+/** A cluster that was taken over goes on without them, until its spec asks for them. */
+export function hasSecureDefaults({ secureDefaults = true }: Settings): boolean {
+  return secureDefaults;
+}
+
 /** Whether kubelets get serving certificates from the cluster's CA. A spec can turn that off, or bring its own. */
-export function signsKubelets({ kubeadm }: Pick<KubernetesSpec, 'kubeadm'>): boolean {
-  const { serverTLSBootstrap, tlsCertFile, featureGates } = kubeadm.kubeletConfiguration;
+export function signsKubelets(kubernetes: Settings): boolean {
+  const { serverTLSBootstrap, tlsCertFile, featureGates } = kubernetes.kubeadm.kubeletConfiguration;
   const gate: unknown = get(featureGates, 'RotateKubeletServerCertificate');
-  return serverTLSBootstrap !== false && gate !== false && !tlsCertFile;
+  return hasSecureDefaults(kubernetes) && serverTLSBootstrap !== false && gate !== false && !tlsCertFile;
 }
 
 /** Whether the spec gives the API server an encryption configuration, in which case Slipway manages no key. */
@@ -39,9 +46,10 @@ export function hasOwnEncryption({ kubeadm }: Pick<KubernetesSpec, 'kubeadm'>): 
   return givenFlags(kubeadm, 'apiServer').includes(ENCRYPTION_FLAG);
 }
 
-/** The file of a user's own that a ClusterConfiguration encrypts Secrets with, if any. */
-export function ownEncryptionFile(clusterConfiguration: object): string | undefined {
-  return unlessSlipways(encryptionFileOf(clusterConfiguration));
+/** The file that a spec's API servers encrypt Secrets with, if any. */
+export function encryptionFileFor(kubernetes: Settings): string | undefined {
+  const given = encryptionFileOf(kubernetes.kubeadm.clusterConfiguration);
+  return given ?? (hasSecureDefaults(kubernetes) ? ENCRYPTION_PATH : undefined);
 }
 
 export function unlessSlipways(encryptionFile?: string): string | undefined {
@@ -74,9 +82,10 @@ export function fileMounts({ clusterConfiguration }: KubernetesSpec['kubeadm'], 
 
 /** Slipway's part of kubeadm's ClusterConfiguration. It leaves out each flag that the spec sets. */
 export function controlPlaneDefaults(
-  kubeadm: KubernetesSpec['kubeadm'],
+  kubernetes: Settings,
   verifiesKubelets: boolean,
-): Record<Component, object> {
+): Partial<Record<Component, object>> {
+  const { kubeadm } = kubernetes;
   // A spec's list would replace kubeadm's, and a kubelet could then claim any address. A second flag adds to the first.
   const plugins = givenFlags(kubeadm, 'apiServer').includes(PLUGINS_FLAG)
     ? [{ name: PLUGINS_FLAG, value: 'NodeRestriction' }]
@@ -92,14 +101,16 @@ export function controlPlaneDefaults(
     pathType: 'DirectoryOrCreate',
     readOnly,
   });
+  // Without this, open watches keep a stopping API server alive until it is killed.
+  // https://github.com/kubernetes/kubernetes/issues/131052
+  const forRestarts = unlessGiven('apiServer', { 'shutdown-watch-termination-grace-period': '2s' });
+  if (!hasSecureDefaults(kubernetes)) return { apiServer: { extraArgs: forRestarts } };
   return {
     apiServer: {
       extraArgs: [
         ...plugins,
+        ...forRestarts,
         ...unlessGiven('apiServer', {
-          // Without this, open watches keep a stopping API server alive until it is killed.
-          // https://github.com/kubernetes/kubernetes/issues/131052
-          'shutdown-watch-termination-grace-period': '2s',
           profiling: 'false',
           'admission-control-config-file': ADMISSION_FILE,
           'audit-policy-file': AUDIT_POLICY_FILE,

@@ -2,9 +2,11 @@ import maxBy from 'lodash/maxBy';
 import unionBy from 'lodash/unionBy';
 import { parse, stringify } from 'yaml';
 import { z } from 'zod';
+import { kubernetesOf } from '../cluster/record';
+import type { ClusterRecord } from '../cluster/record';
 import { closed } from '../common/obstacle';
 import type { Obstacle } from '../common/obstacle';
-import { ENCRYPTION_FILE } from './control-plane-defaults';
+import { ENCRYPTION_FILE, hasSecureDefaults } from './control-plane-defaults';
 
 // The keys with which API servers encrypt Secrets in etcd. They live in a file on each master, and nowhere else but
 // in backups. An API server writes with the first key of its list, and reads with any.
@@ -51,8 +53,16 @@ export function encryptionConfiguration(keys: EncryptionKey[]): string {
  * The file for a master that joins these masters, or is restored from their backup. If they have none, they cannot
  * read an encrypted Secret, so it must not write one yet.
  */
-export function inheritedConfiguration(pki: Record<string, string>): string {
-  return pki[ENCRYPTION_FILE] ?? encryptionConfiguration([PLAIN_TEXT]);
+export function inheritedConfiguration(
+  record: ClusterRecord,
+  pki: Record<string, string>,
+): string | undefined {
+  return pki[ENCRYPTION_FILE] ?? newConfiguration(record, PLAIN_TEXT);
+}
+
+/** The first file of a master, if the spec has Slipway's secure defaults. */
+export function newConfiguration(record: ClusterRecord, key: EncryptionKey): string | undefined {
+  return hasSecureDefaults(kubernetesOf(record)) ? encryptionConfiguration([key]) : undefined;
 }
 
 const provider = z.union([

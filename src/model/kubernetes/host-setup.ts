@@ -1,5 +1,6 @@
 import get from 'lodash/get';
 import mapValues from 'lodash/mapValues';
+import type { Machine } from '../cluster/node';
 import { kubernetesOf } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
 import { mergedDeeply, withoutEmptyKeys } from '../common/merge';
@@ -27,8 +28,17 @@ export function kubernetesDownload(mirror: string, program: string, version: str
  * The kubelet has the pool's version, but kubeadm must match the control plane that the node joins.
  * @see https://kubernetes.io/docs/setup/production-environment/tools/kubeadm/create-cluster-kubeadm/#version-skew-policy
  */
+function kubernetesDownloads(record: ClusterRecord, pool: string, mirrors = record.spec.mirrors): Download[] {
+  const { version } = kubernetesOf(record, pool);
+  return [
+    kubernetesDownload(mirrors.kubernetes, 'kubeadm', kubernetesOf(record).version),
+    kubernetesDownload(mirrors.kubernetes, 'kubelet', version),
+    kubernetesDownload(mirrors.kubernetes, 'kubectl', version),
+  ];
+}
+
 export function downloadsFor(record: ClusterRecord, pool: string, mirrors = record.spec.mirrors): Download[] {
-  const { version, components } = kubernetesOf(record, pool);
+  const { components } = kubernetesOf(record, pool);
   const containerd = `${mirrors.containerd}/v${components.containerd}/containerd-${components.containerd}-linux-amd64.tar.gz`;
   const runc = `${mirrors.runc}/v${components.runc}`;
   const cni = `${mirrors.cniPlugins}/v${components.cniPlugins}/cni-plugins-linux-amd64-v${components.cniPlugins}.tgz`;
@@ -36,10 +46,13 @@ export function downloadsFor(record: ClusterRecord, pool: string, mirrors = reco
     { url: containerd, checksumUrl: `${containerd}.sha256sum`, to: '/usr/local' },
     { url: `${runc}/runc.amd64`, checksumUrl: `${runc}/runc.sha256sum`, to: '/usr/local/sbin/runc' },
     { url: cni, checksumUrl: `${cni}.sha256`, to: '/opt/cni/bin' },
-    kubernetesDownload(mirrors.kubernetes, 'kubeadm', kubernetesOf(record).version),
-    kubernetesDownload(mirrors.kubernetes, 'kubelet', version),
-    kubernetesDownload(mirrors.kubernetes, 'kubectl', version),
+    ...kubernetesDownloads(record, pool, mirrors),
   ];
+}
+
+/** What a node gets when it is updated in place. A host that was taken over keeps its owner's container runtime. */
+export function downloadsForUpdate(record: ClusterRecord, { pool, isInherited }: Machine): Download[] {
+  return (isInherited ? kubernetesDownloads : downloadsFor)(record, pool);
 }
 
 const CONTROL_PLANE_IMAGES = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];

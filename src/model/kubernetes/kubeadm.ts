@@ -1,4 +1,5 @@
 import type { V1Deployment } from '@kubernetes/client-node';
+
 import { stringify } from 'yaml';
 import { runsCloudProvider } from '../cluster/added-identity';
 import { apiNames, internalEndpoint } from '../cluster/api-endpoint';
@@ -9,14 +10,17 @@ import { mergedDeeply, withoutEmptyKeys } from '../common/merge';
 import { isSame, MASTER_POOL, roleOf } from '../common/names';
 import { removedGates, traitsOf } from '../common/versions';
 import { poolNamed } from '../spec/cluster-spec';
+import type { KubernetesSpec } from '../spec/cluster-spec';
+import { lacksEndpoint, podCidrOf } from '../spec/network';
 import { API_PORT } from '../spec/network-schema';
 import { controlPlaneDefaults, fileMounts, signsKubelets } from './control-plane-defaults';
-import { KUBELET_DROP_INS } from './node-defaults';
-import { LABELS, PROTECTION_LEVEL, STARTUP_TAINT } from './nodes';
+import { KUBELET_DOCUMENT, KUBELET_DROP_INS } from './node-defaults';
+import { LABELS, protectionLevelOf, STARTUP_TAINT } from './nodes';
 import { EXCLUDED_LABEL } from './service-balancers';
 
-const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
+export const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
 export const DISCOVERY_FILE = '/run/slipway/discovery.conf';
+export const CRI_SOCKET = 'unix:///run/containerd/containerd.sock';
 const PATCHES_FOLDER = '/run/slipway/patches';
 export const TOKEN_TTL_MINUTES = 30;
 
@@ -35,8 +39,9 @@ export function internalApiUrl(record: ClusterRecord): string {
   return `https://${endpointOf(record)}`;
 }
 
-function clusterConfiguration(record: ClusterRecord, verifiesKubelets = false): object {
-  const { version, kubeadm } = kubernetesOf(record);
+export function clusterConfiguration(record: ClusterRecord, verifiesKubelets = false): object {
+  const kubernetes = kubernetesOf(record);
+  const { version, kubeadm } = kubernetes;
   const { name, network } = record.spec;
   const { etcdVersion, hostConfiguration: { files = [] } = {} } = poolRecord(record, MASTER_POOL).template;
   const { featureGates = {}, ...configuration }: { featureGates?: object } = mergedDeeply([
@@ -45,12 +50,12 @@ function clusterConfiguration(record: ClusterRecord, verifiesKubelets = false): 
       kind: 'ClusterConfiguration',
       clusterName: name,
       kubernetesVersion: `v${version}`,
-      controlPlaneEndpoint: endpointOf(record),
-      networking: { podSubnet: network.podCidr, serviceSubnet: network.serviceCidr },
+      ...(!lacksEndpoint(record.spec) && { controlPlaneEndpoint: endpointOf(record) }),
+      networking: { podSubnet: podCidrOf(record.spec), serviceSubnet: network.serviceCidr },
       featureGates: traitsOf(version).featureGates,
       apiServer: { certSANs: apiNames(record) },
     },
-    controlPlaneDefaults(kubeadm, verifiesKubelets),
+    controlPlaneDefaults(kubernetes, verifiesKubelets),
     fileMounts(
       kubeadm,
       files.map(({ path }) => path),
@@ -69,14 +74,14 @@ function nodeRegistration(record: ClusterRecord, node: Joiner, rotatesServingCer
   const labels = [
     `${LABELS.clusterId}=${record.id}`,
     `${LABELS.pool}=${node.pool}`,
-    `${LABELS.protections}=${PROTECTION_LEVEL}`,
+    `${LABELS.protections}=${protectionLevelOf(record, node.pool)}`,
     ...(rotatesServingCertificate ? [`${LABELS.servingCertificate}=rotated`] : []),
     // kubeadm sets this too, but only after the Node exists, when a balancer may already have taken it.
     ...(node.pool === MASTER_POOL ? [`${EXCLUDED_LABEL}=`] : []),
   ];
   return {
     name: node.name,
-    criSocket: 'unix:///run/containerd/containerd.sock',
+    criSocket: CRI_SOCKET,
     ignorePreflightErrors: kubernetesOf(record, node.pool).kubeadm.ignorePreflightErrors,
     kubeletExtraArgs: [
       { name: 'node-ip', value: node.address },
@@ -89,6 +94,15 @@ function nodeRegistration(record: ClusterRecord, node: Joiner, rotatesServingCer
       },
     ],
   };
+}
+
+/** The spec's patches of the static pods, by the names of the files in which kubeadm looks for them. */
+export function patchFiles({ patches = {} }: KubernetesSpec['kubeadm']): Record<string, object[]> {
+  return Object.fromEntries(Object.entries(patches).map(([pod, steps]) => [`${pod}+json.json`, steps]));
+}
+
+function patchesSetting(record: ClusterRecord): object {
+  return kubernetesOf(record).kubeadm.patches ? { patches: { directory: PATCHES_FOLDER } } : {};
 }
 
 /** The documents for `kubeadm init`, and for its phases that store the configuration of a new version. */
@@ -106,12 +120,12 @@ export function initDocuments(
       bootstrapTokens: [{ token, ttl: `${TOKEN_TTL_MINUTES}m` }],
       nodeRegistration: nodeRegistration(record, node, signsKubelets(kubernetesOf(record))),
       localAPIEndpoint: { advertiseAddress: node.address, bindPort: API_PORT },
+      ...patchesSetting(record),
     },
     clusterConfiguration(record, verifiesKubelets),
     {
       ...kubeletConfiguration,
-      apiVersion: 'kubelet.config.k8s.io/v1beta1',
-      kind: 'KubeletConfiguration',
+      ...KUBELET_DOCUMENT,
       cgroupDriver: 'systemd',
     },
     {
@@ -136,6 +150,7 @@ export function joinDocuments(
       nodeRegistration: nodeRegistration(record, node, rotatesServingCertificate),
       ...(roleOf(node.pool) === 'master' && {
         controlPlane: { localAPIEndpoint: { advertiseAddress: node.address, bindPort: API_PORT } },
+        ...patchesSetting(record),
       }),
     },
   ];
@@ -177,7 +192,6 @@ export function upgradeDocuments(record: ClusterRecord): object[] {
       apply: {
         kubernetesVersion: `v${version}`,
         forceUpgrade: true,
-        patches: { directory: PATCHES_FOLDER },
         ignorePreflightErrors: kubeadm.ignorePreflightErrors,
       },
     },

@@ -4,13 +4,15 @@ import { kubernetesOf } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
 import { withoutEmptyKeys } from '../common/merge';
 import { MASTER_POOL } from '../common/names';
-import { CONTROL_PLANE_FILES } from './control-plane-defaults';
+import { CONTROL_PLANE_FILES, hasSecureDefaults } from './control-plane-defaults';
 
 // What every new node gets when it joins. It is no part of a template, so it makes no existing node outdated, and no
 // rollback takes it away.
 
 /** The kubelet merges the files in here over the configuration that it shares with the whole cluster. */
 export const KUBELET_DROP_INS = '/etc/kubernetes/kubelet.conf.d';
+
+export const KUBELET_DOCUMENT = { apiVersion: 'kubelet.config.k8s.io/v1beta1', kind: 'KubeletConfiguration' };
 
 /** A service of the provider's that hands out credentials, and that pods must not reach. */
 export interface HostOnlyEndpoint {
@@ -42,8 +44,7 @@ function kubeletDefaults(configurations: object[], capacity: Capacity): object {
   const unlessGiven = (fields: RegExp, settings: object): object =>
     given.some((field) => fields.test(field)) ? {} : settings;
   return {
-    apiVersion: 'kubelet.config.k8s.io/v1beta1',
-    kind: 'KubeletConfiguration',
+    ...KUBELET_DOCUMENT,
     ...unlessGiven(/^enableProfilingHandler$/, { enableProfilingHandler: false }),
     ...unlessGiven(/^(kubeReserved|systemReserved|reservedSystemCPUs|reservedMemory)$/, {
       kubeReserved: reservedOn(capacity),
@@ -78,9 +79,13 @@ export function filesForJoin(
 ): HostFile[] {
   // A node downloads the masters' settings, which are ahead of its pool's in the middle of an apply.
   const given = [MASTER_POOL, pool].map((each) => kubernetesOf(record, each).kubeadm.kubeletConfiguration);
+  const path = `${KUBELET_DROP_INS}/10-slipway.conf`;
+  // A kubelet does not start without the folder.
+  if (!hasSecureDefaults(kubernetesOf(record, pool)))
+    return [{ path, content: JSON.stringify(KUBELET_DOCUMENT) }];
   return [
     {
-      path: `${KUBELET_DROP_INS}/10-slipway.conf`,
+      path,
       content: JSON.stringify({
         ...kubeletDefaults(given, capacity),
         ...(serverTLSBootstrap && { serverTLSBootstrap }),

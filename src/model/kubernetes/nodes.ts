@@ -1,12 +1,13 @@
 import type { V1DaemonSet, V1Node, V1Pod } from '@kubernetes/client-node';
 import type { JoinStage, Membership, NodeRef, Retirement } from '../cluster/node';
-import { poolRecord } from '../cluster/record';
+import { kubernetesOf, poolRecord } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
 import { closed } from '../common/obstacle';
 import type { Verdict } from '../common/obstacle';
 import { withoutV } from '../common/versions';
 import { poolNamed } from '../spec/cluster-spec';
 import type { Taint } from '../spec/schema';
+import { hasSecureDefaults } from './control-plane-defaults';
 
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
@@ -24,7 +25,12 @@ export const LABELS = {
 } as const;
 
 /** Rises with each release that gives new nodes more secure defaults, so that status can list what older ones lack. */
-export const PROTECTION_LEVEL = 1;
+const PROTECTION_LEVEL = 1;
+
+/** The value of `LABELS.protections` for a node that joins this pool, or is updated in it. */
+export function protectionLevelOf(record: ClusterRecord, pool: string): string {
+  return String(hasSecureDefaults(kubernetesOf(record, pool)) ? PROTECTION_LEVEL : 0);
+}
 
 /** Slipway records a node's progress in annotations on its Node, where the next operation finds it. */
 export const ANNOTATIONS = {

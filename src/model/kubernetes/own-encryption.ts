@@ -1,14 +1,19 @@
 import { assertHasKubernetes } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
 import { SlipwayError } from '../common/errors';
-import { recordId } from '../common/names';
+import { MASTER_POOL, recordId } from '../common/names';
 import { ENCRYPTION_FLAG } from '../spec/kubeadm-flags';
-import { ownEncryptionFile } from './control-plane-defaults';
+import { ENCRYPTION_PATH, encryptionFileFor } from './control-plane-defaults';
 
 /** Masters that were built from a spec with other keys than those `inUse` could read none of the cluster's Secrets. */
 export function assertEncryptionFile(record: ClusterRecord, inUse: string | undefined, remedy: string): void {
-  if (inUse === ownEncryptionFile(assertHasKubernetes(record).kubeadm.clusterConfiguration)) return;
-  const setting = inUse ? `the ${ENCRYPTION_FLAG} ${inUse}` : `no ${ENCRYPTION_FLAG} of yours`;
+  const wanted = encryptionFileFor(
+    record.pools[MASTER_POOL]?.template.kubernetes ?? assertHasKubernetes(record),
+  );
+  // Slipway's own file may be added to a master that has none, as that begins with plain text.
+  if (inUse === wanted || (inUse === undefined && wanted === ENCRYPTION_PATH)) return;
+  const isSlipways = inUse === ENCRYPTION_PATH && wanted !== undefined;
+  const setting = inUse && !isSlipways ? `the ${ENCRYPTION_FLAG} ${inUse}` : `no ${ENCRYPTION_FLAG} of yours`;
   throw new SlipwayError(
     'InvalidInput',
     `The spec does not describe cluster ${record.spec.name}, whose API server has ${setting}. ${remedy}`,

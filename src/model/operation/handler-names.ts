@@ -35,6 +35,7 @@ export const OPERATION_WORKFLOWS = [
   'deleteCluster',
   'deployWorkload',
   'patchCluster',
+  'releaseCluster',
   'renewCertificates',
   'rotateEncryptionKey',
   'repairCluster',

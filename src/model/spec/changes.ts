@@ -45,6 +45,8 @@ function encryptionFileIn(side: unknown): string | undefined {
 
 export function isFixed({ field, from, to }: SpecChange): boolean {
   if (field === 'azure.identity') return from !== null;
+  // Without its flag for encryption, an API server could read no Secret.
+  if (field === 'kubernetes.secureDefaults') return to === false;
   if (field === 'gateways.count') return from === 0 || to === 0;
   // A master with other keys than its peers could read none of the cluster's Secrets.
   if (/^kubernetes\.kubeadm\.clusterConfiguration\.apiServer(\.extraArgs)?$/.test(field))

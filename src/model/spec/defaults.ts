@@ -91,6 +91,8 @@ function withDefaults(spec: WrittenSpec, profile: FlavorProfile, current?: Clust
   return {
     ...(omit(spec, 'complexity') as ClusterSpec),
     ...parts,
+    // Writing the default down makes no node outdated.
+    ...(spec.kubernetes?.secureDefaults && { kubernetes: omit(spec.kubernetes, 'secureDefaults') }),
     network: {
       ...parts.network,
       ...(spec.kubernetes && !awaitsUpgrade && { policy: policyFor(spec.network) }),

@@ -3,15 +3,14 @@ import { secretName, textual, webUrl, withUnixLines } from '../common/schema-fie
 
 const MAX_KB = 128;
 
+export const filePath = z
+  .string()
+  .max(255)
+  .regex(/^(\/(?!\.\.?(\/|$))[\w.@+:=,-]+)+$/, 'must be the absolute path of a file, without spaces or ..');
+
 const file = z
   .strictObject({
-    path: z
-      .string()
-      .max(255)
-      .regex(
-        /^(\/(?!\.\.?(\/|$))[\w.@+:=,-]+)+$/,
-        'must be the absolute path of a file, without spaces or ..',
-      ),
+    path: filePath,
     content: z.string().overwrite(withUnixLines).optional(),
     secret: secretName.optional(),
     // Only root may write. That also refuses a decimal such as 420, which is how some programs write 0644.

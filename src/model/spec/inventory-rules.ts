@@ -5,11 +5,16 @@ import { repeats, unless } from '../common/schema-fields';
 import { hasInventory, inventoryOf, isIpv4 } from './inventory';
 import type { InventoryHost } from './inventory';
 import { hostName, MAX_HOSTS } from './inventory-schema';
+import { hasExistingPodNetwork, lacksEndpoint, podCidrOf } from './network';
+import { kubernetesRanges } from './network-rules';
 import { network as networkSchema } from './network-schema';
 import type { WrittenSpec } from './schema';
 
 const FOR_AZURE = 'is only for a cluster on Azure';
 const NETWORK_FIELDS = ['podCidr', 'serviceCidr', 'podNetwork', 'policy', 'controlPlaneEndpoint'];
+
+export const WHY_ONE_MASTER =
+  "The cluster has no controlPlaneEndpoint, so every kubelet, kube-proxy and kubeconfig knows only this master's address, and kubeadm can neither add an endpoint nor join a second master.";
 
 type Path = Problem['path'];
 
@@ -25,6 +30,8 @@ function sectionsOf({
 
 /** A spec is for one provider, and has none of the other's fields. */
 export function providerProblems(spec: WrittenSpec): Problem[] {
+  const inherited = inheritedFieldProblems(spec);
+  if (inherited.length > 0) return inherited;
   const lists = sectionsOf(spec).filter(({ section }) => section.hosts);
   if (!hasInventory(spec))
     return [...(spec.hosts ? [[]] : []), ...lists.map(({ path }) => path)].map((path) => ({
@@ -34,6 +41,36 @@ export function providerProblems(spec: WrittenSpec): Problem[] {
   return spec.hosts || lists.length > 0
     ? [...cloudFieldProblems(spec), ...listProblems(spec)]
     : [{ path: ['azure'], message: 'is required, unless masters.hosts lists machines of your own' }];
+}
+
+/** Some values only describe what a cluster on hosts had when it was taken over. */
+function inheritedFieldProblems(spec: WrittenSpec): Problem[] {
+  const { kubernetes, masters } = spec;
+  const [isOnHosts, isInherited] = [hasInventory(spec), hasExistingPodNetwork(spec)];
+  const withExisting = 'is only for a cluster that was taken over, with podNetwork: existing';
+  return [
+    ...unless(isOnHosts || !isInherited, 'cannot be existing on Azure', 'network', 'podNetwork'),
+    ...unless(
+      isOnHosts || kubernetes?.secureDefaults !== false,
+      'cannot be false on Azure',
+      'kubernetes',
+      'secureDefaults',
+    ),
+    ...unless(isOnHosts || !masters.sharedFiles, 'is only for hosts of your own', 'masters', 'sharedFiles'),
+    ...unless(isInherited || podCidrOf(spec), `none ${withExisting}`, 'network', 'podCidr'),
+    ...unless(
+      isInherited || !lacksEndpoint(spec),
+      `false ${withExisting}`,
+      'network',
+      'controlPlaneEndpoint',
+    ),
+    ...unless(
+      !lacksEndpoint(spec) || (masters.hosts?.length ?? 0) <= 1,
+      `must list one host. ${WHY_ONE_MASTER}`,
+      'masters',
+      'hosts',
+    ),
+  ];
 }
 
 function cloudFieldProblems(spec: WrittenSpec): Problem[] {
@@ -104,11 +141,11 @@ function listProblems(spec: WrittenSpec): Problem[] {
   ];
 }
 
-function addressProblems({ kubernetes, network }: WrittenSpec, host: InventoryHost, path: Path): Problem[] {
+function addressProblems(spec: WrittenSpec, host: InventoryHost, path: Path): Problem[] {
   const { address, name } = host;
   if (!isIpv4(address))
     return [{ path: [...path, 'privateAddress'], message: 'is required if address is a name' }];
-  const ranges = kubernetes ? (['podCidr', 'serviceCidr'] as const) : [];
+
   return [
     ...unless(
       hostName.safeParse(name).success,
@@ -122,12 +159,11 @@ function addressProblems({ kubernetes, network }: WrittenSpec, host: InventoryHo
       ...path,
       'privateAddress',
     ),
-    ...ranges.flatMap((field) =>
+    ...kubernetesRanges(spec).flatMap(({ cidr, path: field }) =>
       unless(
-        !contains(network[field], `${address}/32`),
-        `${network[field]} holds the address of host ${name}; choose another range`,
-        'network',
-        field,
+        !contains(cidr, `${address}/32`),
+        `${cidr} holds the address of host ${name}; choose another range`,
+        ...field,
       ),
     ),
   ];

@@ -29,7 +29,10 @@ const port = numeric(z.int().min(1).max(65_535));
 
 export const hostName = z
   .string()
-  .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'must be up to 63 lower-case letters, digits and hyphens');
+  .regex(
+    /^(?!.*(\.[.-]|-\.))[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/,
+    'must be up to 63 lower-case letters, digits, hyphens and dots',
+  );
 
 const jumpHost = z.strictObject({
   address,

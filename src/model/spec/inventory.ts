@@ -77,5 +77,7 @@ export function inventoryOf(spec: Listing): InventoryHost[] {
 
 /** Whether each node finds a master by a proxy of its own, as there is no load balancer. */
 export function usesApiProxy(spec: Pick<WrittenSpec, 'azure' | 'kubernetes' | 'network'>): boolean {
-  return hasInventory(spec) && spec.kubernetes !== undefined && !spec.network.controlPlaneEndpoint;
+  return (
+    hasInventory(spec) && spec.kubernetes !== undefined && spec.network.controlPlaneEndpoint === undefined
+  );
 }

@@ -15,6 +15,14 @@ export interface Flag {
 export const PROGRAMS = ['apiServer', 'controllerManager', 'scheduler', 'etcd.local'] as const;
 export type Program = (typeof PROGRAMS)[number];
 
+/** The static pod of each of those programs, in the same order. */
+export const STATIC_PODS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'] as const;
+export type StaticPod = (typeof STATIC_PODS)[number];
+
+export function programOf(pod: StaticPod): Program {
+  return PROGRAMS[STATIC_PODS.indexOf(pod)] as Program;
+}
+
 export function flagsOf(clusterConfiguration: object, program: Program): Flag[] {
   const extraArgs: unknown = get(clusterConfiguration, `${program}.extraArgs`);
   return Array.isArray(extraArgs) ? (extraArgs as Flag[]).filter(Boolean) : [];

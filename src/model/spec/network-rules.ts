@@ -20,7 +20,7 @@ import {
   subnetsOf,
 } from './network';
 import type { SubnetPlan } from './network';
-import { DEFAULT_CIDR } from './network-schema';
+import { DEFAULT_CIDR, NO_POD_CIDR } from './network-schema';
 import type { NetworkSpec } from './network-schema';
 import { tagsOf } from './provider-section';
 import { nodesIn } from './rollout-policy';
@@ -141,9 +141,11 @@ function borrowedProblems(spec: ClusterSpec): Problem[] {
 export function kubernetesRanges({
   kubernetes,
   network,
-}: ClusterSpec): { cidr: string; path: Problem['path'] }[] {
+}: Pick<ClusterSpec, 'kubernetes' | 'network'>): { cidr: string; path: Problem['path'] }[] {
   const fields = kubernetes ? (['podCidr', 'serviceCidr'] as const) : [];
-  return fields.map((field) => ({ cidr: network[field], path: ['network', field] }));
+  return fields.flatMap((field) =>
+    network[field] === NO_POD_CIDR ? [] : { cidr: network[field], path: ['network', field] },
+  );
 }
 
 export function overlapProblems(spec: ClusterSpec): Problem[] {

@@ -4,6 +4,9 @@ import { poolName } from '../common/names';
 import { numeric } from '../common/parse';
 import { choice, flag, switchable, textual } from '../common/schema-fields';
 
+/** For a pod network that hands out addresses by itself, in a cluster whose nodes get no ranges. */
+export const NO_POD_CIDR = 'none';
+
 export const azureName = z.string().regex(/^[\w.()-]{0,89}[\w()-]$/, 'must be letters, digits and _ - . ( )');
 
 const cidr = z
@@ -112,12 +115,15 @@ export const network = z.strictObject({
     .describe(
       '`gateways`, `masters` and `agents`. Each has the `name` of a subnet that exists or the `cidr` of one to make. Default: parts of `cidr`',
     ),
-  podCidr: cidrBetween(8, 22).default(DEFAULT_POD_CIDR).describe('Each node takes a /24 of it'),
+  podCidr: z
+    .union([z.literal(NO_POD_CIDR), cidrBetween(8, 22)], 'must be an IPv4 range, such as 10.244.0.0/16')
+    .default(DEFAULT_POD_CIDR)
+    .describe('Each node takes a /24 of it. A cluster that was taken over may have `none`'),
   serviceCidr: cidrBetween(12, 24).default(DEFAULT_SERVICE_CIDR).describe("For Services' addresses"),
-  podNetwork: choice('routes', 'vxlan', 'addon')
+  podNetwork: choice('routes', 'vxlan', 'addon', 'existing')
     .optional()
     .describe(
-      "An Azure route for each node, a tunnel by the kernel's VXLAN, or an add-on of yours. Default: `routes` on Azure, and `vxlan` on your own hosts",
+      "An Azure route for each node, a tunnel by the kernel's VXLAN, an add-on of yours, or what a cluster had when it was taken over. Default: `routes` on Azure, and `vxlan` on your own hosts",
     ),
   policy: choice('built-in', 'addon', 'none')
     .optional()
@@ -180,10 +186,13 @@ export const network = z.strictObject({
       '`{ name }` makes a zone with the record `NAME-api`, linked to the network and its peers. With `resourceGroup` and perhaps `subscriptionId`, the zone exists and only gets the record',
     ),
   controlPlaneEndpoint: z
-    .strictObject({ host: dnsName, port: numeric(port).default(API_PORT) })
+    .union(
+      [z.strictObject({ host: dnsName, port: numeric(port).default(API_PORT) }), z.literal(false)],
+      'must be { host, port? }',
+    )
     .optional()
     .describe(
-      '`{ host, port? }` by which people reach the API, and on your own hosts the nodes too. You make it lead there',
+      '`{ host, port? }` by which people reach the API, and on your own hosts the nodes too. You make it lead there. `false` is for a cluster that had none when it was taken over',
     ),
   bastion: switchable(bastion).describe(
     '`true`, or `{ sku, cidr }`: an Azure Bastion for people. The `sku` `Standard` allows tunnels. In `vnet`, the subnet `AzureBastionSubnet` must exist',

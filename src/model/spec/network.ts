@@ -3,7 +3,7 @@ import { GATEWAY_POOL, isSame, MASTER_POOL } from '../common/names';
 import type { Problem } from '../common/parse';
 import type { ClusterSpec } from './cluster-spec';
 import { flagsOf } from './kubeadm-flags';
-import { FIRST_PRIORITY } from './network-schema';
+import { FIRST_PRIORITY, NO_POD_CIDR } from './network-schema';
 import type { NetworkSpec, SubnetSpec } from './network-schema';
 import { azureOf } from './provider-section';
 
@@ -38,7 +38,29 @@ export function subnetCapacity(cidr: string): number {
 }
 
 export function podRangeCapacity(spec: ClusterSpec): number {
-  return Math.floor(2 ** (nodePodPrefix(spec) - prefixLength(spec.network.podCidr)));
+  const range = podCidrOf(spec);
+  return range ? Math.floor(2 ** (nodePodPrefix(spec) - prefixLength(range))) : Infinity;
+}
+
+export function podCidrOf({ network: { podCidr } }: Pick<ClusterSpec, 'network'>): string | undefined {
+  return podCidr === NO_POD_CIDR ? undefined : podCidr;
+}
+
+/** The balancer or the name that the spec gives for the API. */
+export function givenEndpoint({
+  network,
+}: Pick<ClusterSpec, 'network'>): { host: string; port: number } | undefined {
+  return network.controlPlaneEndpoint || undefined;
+}
+
+/** Whether nodes know the API only by the address of the one master, as after `kubeadm init` without an endpoint. */
+export function lacksEndpoint({ network }: Pick<ClusterSpec, 'network'>): boolean {
+  return network.controlPlaneEndpoint === false;
+}
+
+/** Whether the pod network is one that the cluster had before Slipway, and that Slipway leaves alone. */
+export function hasExistingPodNetwork({ network }: Pick<ClusterSpec, 'network'>): boolean {
+  return network.podNetwork === 'existing';
 }
 
 /** The prefix length of each node's range for pods. */
@@ -51,7 +73,7 @@ export function nodePodPrefix({ kubernetes }: ClusterSpec): number {
 export type NetworkPolicyMode = NonNullable<NetworkSpec['policy']>;
 
 export function policyFor({ policy, podNetwork }: NetworkSpec): NetworkPolicyMode {
-  return policy ?? (podNetwork === 'addon' ? 'addon' : 'built-in');
+  return policy ?? (podNetwork === 'addon' || podNetwork === 'existing' ? 'addon' : 'built-in');
 }
 
 /** The add-ons that carry out `network.policy`. */

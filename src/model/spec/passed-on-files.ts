@@ -16,7 +16,8 @@ import {
   PROGRAMS,
   volumesOf,
 } from './kubeadm-flags';
-import type { Program } from './kubeadm-flags';
+import type { Flag, Program } from './kubeadm-flags';
+import { hasExistingPodNetwork } from './network';
 import { CLUSTER, CRI, inProgram, KUBELET } from './passed-on-paths';
 
 // The rules for the files that passed-on settings name.
@@ -26,7 +27,8 @@ export function namedFileProblems(spec: ClusterSpec, kubernetes: KubernetesSpec)
     ...filesOfFlags(spec, kubernetes),
     ...filesOfVolumes(spec, kubernetes),
     ...unmountedAuditLog(kubernetes),
-    ...filesOfNodes(spec, kubernetes),
+    // The nodes of a cluster that was taken over have their files already.
+    ...(hasExistingPodNetwork(spec) ? [] : filesOfNodes(spec, kubernetes)),
     ...keysInTheSpec(spec),
   ];
 }
@@ -52,14 +54,24 @@ function fileOn(spec: ClusterSpec, pool: string, path?: string): SpecFile | unde
   return files?.find((file) => file.path === path);
 }
 
-const isThereAnyway = (path: string): boolean => FROM_THE_SYSTEM.test(path) || CONTROL_PLANE_FILE.test(path);
+function isOnMasters(spec: ClusterSpec, path: string): boolean {
+  return fileOn(spec, MASTER_POOL, path) !== undefined || (spec.masters.sharedFiles?.includes(path) ?? false);
+}
+
+export const isThereAnyway = (path: string): boolean =>
+  FROM_THE_SYSTEM.test(path) || CONTROL_PLANE_FILE.test(path);
+
+/** The files that a flag has its program read. */
+export function filesReadBy(flag: Flag): string[] {
+  return NAMES_A_FILE.test(flag.name) && !WRITTEN_BY_THE_PROGRAM.test(flag.name) ? pathsIn(flag) : [];
+}
 
 function filesOfFlags(spec: ClusterSpec, { kubeadm: { clusterConfiguration } }: KubernetesSpec): Problem[] {
   const problemWith = (program: Program, path: string): string | undefined => {
     const mounted = mountedFrom(clusterConfiguration, program, path);
     if (program === 'etcd.local' && !mounted) return `${path}, and etcd sees only /etc/kubernetes/pki/etcd`;
     if (
-      fileOn(spec, MASTER_POOL, mounted ?? path) ??
+      isOnMasters(spec, mounted ?? path) ||
       (mounted ? isThereAnyway(mounted) : CONTROL_PLANE_FILE.test(path))
     )
       return undefined;
@@ -69,8 +81,7 @@ function filesOfFlags(spec: ClusterSpec, { kubeadm: { clusterConfiguration } }: 
   };
   return PROGRAMS.flatMap((program) =>
     flagsOf(clusterConfiguration, program).flatMap((flag, index) => {
-      if (!NAMES_A_FILE.test(flag.name) || WRITTEN_BY_THE_PROGRAM.test(flag.name)) return [];
-      const problems = pathsIn(flag).flatMap((path) => problemWith(program, path) ?? []);
+      const problems = filesReadBy(flag).flatMap((path) => problemWith(program, path) ?? []);
       return problems.map((problem) => ({
         path: inProgram(program, 'extraArgs', index),
         message: `${flag.name} names ${problem}`,
@@ -83,7 +94,7 @@ function filesOfVolumes(spec: ClusterSpec, { kubeadm }: KubernetesSpec): Problem
   return PROGRAMS.flatMap((program) =>
     volumesOf(kubeadm.clusterConfiguration, program).flatMap(({ hostPath, pathType }, index) => {
       if (pathType !== 'File' || typeof hostPath !== 'string') return [];
-      if (fileOn(spec, MASTER_POOL, hostPath) ?? isThereAnyway(hostPath)) return [];
+      if (isOnMasters(spec, hostPath) || isThereAnyway(hostPath)) return [];
       const message = `hostPath names ${hostPath}, which nothing writes. Add it to masters.hostConfiguration.files`;
       return { path: inProgram(program, 'extraVolumes', index), message };
     }),

@@ -3,8 +3,8 @@ import type { Problem } from '../common/parse';
 import type { ClusterSpec, KubernetesSpec } from './cluster-spec';
 import { ENCRYPTION_FLAG, encryptionFileOf, flagsOf, PROGRAMS } from './kubeadm-flags';
 import type { Program } from './kubeadm-flags';
-import { nodePodPrefix, hasOwnPodNetwork } from './network';
-import { API_PORT } from './network-schema';
+import { hasOwnPodNetwork, nodePodPrefix, podCidrOf } from './network';
+import { API_PORT, NO_POD_CIDR } from './network-schema';
 import { namedFileProblems } from './passed-on-files';
 import { CLUSTER, CRI, CRI_PLUGIN, inProgram, KUBE_PROXY, KUBELET, PLUGINS } from './passed-on-paths';
 
@@ -94,7 +94,7 @@ function fieldRules(spec: ClusterSpec): [section: string[], rules: Rule[]][] {
         ['healthzPort', '10248', "kubeadm's join waits on that port"],
       ],
     ],
-    [KUBE_PROXY, [['clusterCIDR', podCidr, 'Use network.podCidr']]],
+    [KUBE_PROXY, podCidrOf(spec) ? [['clusterCIDR', podCidr, 'Use network.podCidr']] : []],
     [
       ['containerdConfiguration'],
       [
@@ -171,7 +171,11 @@ function flagRules({ network }: ClusterSpec, { kubeadm }: KubernetesSpec): Recor
         'Nodes and kubeconfigs need their certificates signed',
       ],
       ['cluster-cidr', network.podCidr, 'Use network.podCidr'],
-      ['allocate-node-cidrs', 'true', 'Each node must get a range, even if your pod network ignores it'],
+      [
+        'allocate-node-cidrs',
+        String(network.podCidr !== NO_POD_CIDR),
+        'Each node must get a range, even if your pod network ignores it',
+      ],
     ],
     scheduler: [],
     'etcd.local': [

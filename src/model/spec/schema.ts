@@ -16,8 +16,9 @@ import {
 } from '../common/schema-fields';
 import { exactVersion, kubernetesVersion } from '../common/versions';
 import { addons, cloudProvider, helm } from './addons-schema';
-import { hostConfiguration, poolHostConfiguration } from './host-schema';
+import { filePath, hostConfiguration, poolHostConfiguration } from './host-schema';
 import { hostList, hostsSection } from './inventory-schema';
+import { STATIC_PODS } from './kubeadm-flags';
 import { azureName, network, subnet } from './network-schema';
 import { masterRollout, poolRollout } from './rollout-policy';
 import { sizingProblem, spelt } from './sizing';
@@ -29,7 +30,9 @@ import { autoRepair, backups, maintenanceWindows } from './upkeep-schema';
  */
 const MAX_TAGS = 30;
 
-const MAX_POOLS = 100;
+export const MAX_POOLS = 100;
+
+export const MAX_SHARED_FILES = 100;
 
 export const DISK_GB = 128;
 
@@ -147,6 +150,12 @@ const component = (name: keyof typeof COMPONENTS): z.ZodOptional<z.ZodString> =>
 const kubeadmDocument = (kind: string): typeof overrides =>
   overrides.describe(`Merged over Slipway's ${kind}. Lists are appended`);
 
+const jsonPatchStep = z.strictObject({
+  op: choice('add', 'replace', 'remove'),
+  path: z.string().regex(/^\/\S+$/, 'must be a JSON pointer, such as /spec/hostAliases'),
+  value: z.json().optional(),
+});
+
 const kubernetes = z.strictObject({
   version: kubernetesVersion.describe('Exact, such as `1.36.4`'),
   components: z
@@ -161,6 +170,10 @@ const kubernetes = z.strictObject({
       clusterConfiguration: kubeadmDocument('ClusterConfiguration (v1beta4)'),
       kubeletConfiguration: kubeadmDocument('KubeletConfiguration'),
       kubeProxyConfiguration: kubeadmDocument('KubeProxyConfiguration'),
+      patches: z
+        .partialRecord(z.enum(STATIC_PODS), z.array(jsonPatchStep).max(100))
+        .optional()
+        .describe("A JSON patch for each of kubeadm's static pods, by its name, such as `kube-apiserver`"),
       ignorePreflightErrors: z
         .array(z.string())
         .default([])
@@ -168,6 +181,11 @@ const kubernetes = z.strictObject({
     })
     .prefault({}),
   containerdConfiguration: overrides.describe("Merged over Slipway's, in containerd's version 2 layout"),
+  secureDefaults: flag.optional().meta({
+    description:
+      "With `false`, a cluster on your own hosts gets none of Slipway's [secure defaults](security.md). It can become `true`, and not the reverse",
+    default: true,
+  }),
 });
 
 export const location = z
@@ -305,6 +323,13 @@ export const writtenSpec = z.strictObject({
           description: "The size of etcd's own Premium SSD, in GB. With 0, etcd is on the OS disk",
           default: ETCD_DISK_GB,
         }),
+      sharedFiles: z
+        .array(filePath)
+        .max(MAX_SHARED_FILES)
+        .optional()
+        .describe(
+          'Files that masters on your own hosts already have, and that go into backups and to new masters. They may be secret',
+        ),
       hostConfiguration: poolHostConfiguration,
       rollout: masterRollout,
     })

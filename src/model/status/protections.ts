@@ -2,16 +2,20 @@ import type { NodeState } from '../cluster/node';
 import { someOf } from '../common/errors';
 import { roleOf } from '../common/names';
 import type { Role } from '../common/names';
+import { hasSecureDefaults } from '../kubernetes/control-plane-defaults';
 import { ignoresPolicies } from '../kubernetes/network-policy';
 import type { ClusterSpec } from '../spec/cluster-spec';
+import { hasInventory } from '../spec/inventory';
 import type { NetworkPolicyMode } from '../spec/network';
 
-/** A secure default that a cluster lacks, because an earlier release made it. */
+/** A secure default that a cluster lacks, because an earlier release or someone else made it. */
 export interface MissingProtection {
   name: string;
   /** What is missing where, and how to get it. */
   message: string;
 }
+
+export const BY_SECURE_DEFAULTS = "To get Slipway's, apply its spec with kubernetes.secureDefaults: true.";
 
 /** `level` is the first `PROTECTION_LEVEL` whose nodes have it. */
 const ON_NODES: { name: string; level: number; roles: Role[]; what: string }[] = [
@@ -56,16 +60,28 @@ export function missingProtections(
   const olderVms = nodes.flatMap(({ name, pool, lacksFeatures }) =>
     lacksFeatures && roleOf(pool) !== 'gateway' ? name : [],
   );
-  const byUpgrade = `The next upgrade brings that, as does slipway upgrade ${cluster} --replace-all.`;
+  const isOptedOut = spec.kubernetes !== undefined && !hasSecureDefaults(spec.kubernetes);
+  const byUpgrade = isOptedOut
+    ? BY_SECURE_DEFAULTS
+    : `The next upgrade brings that, as does slipway upgrade ${cluster} --replace-all.`;
   const remedy =
     below(1, ['master']).length > 0 ? byUpgrade : `Run slipway rotate-encryption-key ${cluster}.`;
   return [
     ...(encryptsSecrets === false
       ? [{ name: 'secret-encryption', message: `Its Secrets are not all encrypted in etcd. ${remedy}` }]
       : []),
+    ...(isOptedOut
+      ? [
+          {
+            name: 'secure-defaults',
+            message: `It has only the protections that it was built with. ${BY_SECURE_DEFAULTS}`,
+          },
+        ]
+      : []),
     ...ON_NODES.flatMap(({ name, level, roles, what }) => {
       const lacking = below(level, roles);
-      return lacking.length > 0
+      if (isOptedOut) return [];
+      return lacking.length > 0 && !(name === 'cloud-credentials' && hasInventory(spec))
         ? { name, message: `Node ${someOf(lacking)} ${what}. New nodes have that protection.` }
         : [];
     }),

@@ -60,6 +60,7 @@ export function remedyFor(name: VerifyCheckName, spec: ClusterSpec): string {
         'Check that UDP port 8472 is open between the nodes, and look at journalctl -u slipway-vxlan on them.',
       addon:
         "Look at the pod network's add-on. It must use VXLAN, with an MTU of at most 1450, and no security rule may deny its port.",
+      existing: "Look at the pods of the cluster's own pod network on those nodes.",
     }[network.podNetwork ?? 'routes'],
     service: 'Look at kube-proxy on that node: kubectl -n kube-system logs -l k8s-app=kube-proxy',
     dns: 'Look at CoreDNS: kubectl -n kube-system get deployment/coredns pods -l k8s-app=kube-dns',

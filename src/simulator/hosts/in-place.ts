@@ -55,7 +55,7 @@ function installKubeadm(
     throw new HostError(
       'Specified version to upgrade to is too high; kubeadm can upgrade only 1 minor version at a time',
     );
-  setup.encryption ??= keyFileOf(controlPlane.encryption);
+  if (controlPlane.encryption) setup.encryption ??= keyFileOf(controlPlane.encryption);
   storeConfiguration(cluster, configuration);
 }
 

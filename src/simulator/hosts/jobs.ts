@@ -12,6 +12,7 @@ const STARTS_WHEN: Record<JobVerb, JobState[]> = {
   'run-once': ['none', 'failed'],
   'store-settings': ['none', 'failed', 'succeeded'],
   init: ['none'],
+  'prepare-inherited': ['none', 'failed'],
   join: ['none'],
   restore: ['none'],
   'renew-certificates': ['none', 'failed', 'succeeded'],
@@ -35,14 +36,14 @@ export function isJobVerb(verb: string): verb is JobVerb {
 }
 
 /**
- * The name of a verb's job. `init`, `restore` and `join` share one job, as a host runs only one of them. `prepare`
- * and `prepare-plain` share one for the same reason.
+ * The name of a verb's job. `init`, `restore` and `join` share one job, as a host runs only one of them. The verbs
+ * that prepare a host share one for the same reason.
  */
 export function jobName(verb: JobVerb, input: { name?: string; job?: string; id?: string } = {}): string {
   if (verb === 'update') return `update-${input.id}`;
   if (verb === 'apply-addon') return `addon-${input.job}`;
   if (verb === 'run-once') return `script-${input.name}`;
-  return verb === 'init' || verb === 'restore' ? 'join' : verb.replace('-plain', '');
+  return verb === 'init' || verb === 'restore' ? 'join' : verb.replace(/-(plain|inherited)$/, '');
 }
 
 export function jobState(host: Host, verb: JobVerb, input?: object): JobState {

@@ -94,6 +94,7 @@ export function stepsOf(verb: JobVerb, input: object): Step<object>[] {
   return {
     prepare: PREPARE,
     'prepare-plain': PREPARE_PLAIN,
+    'prepare-inherited': PREPARE_PLAIN,
     'run-once': RUN_ONCE,
     'store-settings': STORE_SETTINGS,
     init: INIT,
@@ -257,17 +258,13 @@ function storeSettings(site: Site, host: Host, { config }: InputOf<'store-settin
   storeKubeletConfiguration(cluster, documentOf('KubeletConfiguration', config));
 }
 
-function finishUpgrade(
-  site: Site,
-  host: Host,
-  { config, addons, corednsPatch }: InputOf<'upgrade-addons'>,
-): void {
+function finishUpgrade(site: Site, host: Host, { config, addons }: InputOf<'upgrade-addons'>): void {
   const { kubernetesVersion } = documentOf('UpgradeConfiguration', config).apply;
   checkKubeadm(host, kubernetesVersion);
   if (minor(kubernetesVersion) < 32) throw new HostError('too many arguments. Required arguments: [version]');
   const cluster = reach(site, host, setupOf(site, host).cluster.endpoint);
-  // The simulator does not apply a CoreDNS patch. It assumes that a patch keeps the Deployment unchanged.
-  const reinstalled = addons.filter((name) => name !== 'coredns' || corednsPatch.length === 0);
+  // CoreDNS only gets a new image, and the simulator has one for all releases.
+  const reinstalled = addons.filter((name) => name !== 'coredns');
   upgradeAddons(cluster, kubernetesVersion, reinstalled);
 }
 

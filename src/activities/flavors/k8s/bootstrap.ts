@@ -3,13 +3,9 @@ import type { HostFile } from '../../../model/cluster/host-files';
 import type { AddressedMachine } from '../../../model/cluster/node';
 import { kubernetesOf } from '../../../model/cluster/record';
 import { MASTER_POOL } from '../../../model/common/names';
-import { signsKubelets } from '../../../model/kubernetes/control-plane-defaults';
-import {
-  encryptionConfiguration,
-  inheritedConfiguration,
-  keyAfter,
-} from '../../../model/kubernetes/encryption';
-import { etcdDataDir, initDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
+import { hasSecureDefaults, signsKubelets } from '../../../model/kubernetes/control-plane-defaults';
+import { inheritedConfiguration, keyAfter, newConfiguration } from '../../../model/kubernetes/encryption';
+import { etcdDataDir, initDocuments, patchFiles, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { filesForJoin } from '../../../model/kubernetes/node-defaults';
 import { ANNOTATIONS, membershipOf, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
 import { API_PORT } from '../../../model/spec/network-schema';
@@ -38,15 +34,16 @@ export async function nodeSetup(
 ): Promise<NodeSetup> {
   const { hosts, record, provider } = cluster;
   const { pool } = machine;
+  const kubernetes = kubernetesOf(record, pool);
   const { files } = hostSetup(cluster, pool, [
     ...otherFiles,
     ...filesForJoin(record, pool, await hosts.call(machine, 'capacity', {}), rotatesServingCertificate),
-    ...(pool === MASTER_POOL ? APPROVER_FILES : []),
+    ...(pool === MASTER_POOL && hasSecureDefaults(kubernetes) ? APPROVER_FILES : []),
     ...vxlanFiles(cluster, machine.name),
     ...apiProxyFiles(cluster, machine),
   ]);
 
-  return { files, hostOnly: provider.hostOnlyEndpoints };
+  return { files, hostOnly: provider.hostOnlyEndpoints, patches: patchFiles(kubernetes.kubeadm) };
 }
 
 /** Bootstraps the first master, for a new cluster or from the backup that is being restored. */
@@ -65,7 +62,7 @@ export async function bootstrap(cluster: LeasedContext, machine: AddressedMachin
   if (!record.restore)
     return hosts.runJob(machine, 'init', {
       ...input,
-      encryption: encryptionConfiguration([keyAfter([], 'first')]),
+      encryption: newConfiguration(record, keyAfter([], 'first')),
     });
 
   const { backup } = record.restore;
@@ -74,7 +71,12 @@ export async function bootstrap(cluster: LeasedContext, machine: AddressedMachin
   if (state === 'none' || state === 'failed')
     await hosts.upload(machine, 'write-snapshot', await archive.snapshot(backup));
   const etcd = { mirror: record.spec.mirrors.etcd, dataDir: etcdDataDir(record), member: machine.name };
-  await hosts.runJob(machine, 'restore', { ...input, pki, encryption: inheritedConfiguration(pki), etcd });
+  await hosts.runJob(machine, 'restore', {
+    ...input,
+    pki,
+    encryption: inheritedConfiguration(record, pki),
+    etcd,
+  });
 }
 
 /** On a host of an inventory, a restore's first master can have the name of a Node in the backup, but not its past. */

@@ -40,6 +40,7 @@ import { mirrorsOf, probe } from '../../context/mirrors';
 import { findLocalData } from '../../kubernetes/local-data';
 import { allPods } from '../../kubernetes/nodes';
 import { etcdSpace, kubernetesApi } from './control-plane';
+import { inheritedChecks } from './inherited';
 import { kernelFinding } from './network-policy';
 
 /** A registry answers 404 unless the `Accept` header includes the manifest's media type. */
@@ -67,6 +68,7 @@ export function checks(cluster: ClusterContext, scope: PreflightScope): Checks {
   const releases = master && hops.length > 0 ? inspectReleases(cluster, master, hops) : undefined;
   return {
     ...releaseChecks(cluster, scope, releases),
+    ...inheritedChecks(cluster, scope),
     ...(beginsEnforcing(cluster.record, scope) && { 'network-policy': kernelFinding(cluster, nodes) }),
     ...((cluster.record.lifecycle === 'creating' || rolloutPlan.rollouts.some(isHop) || changesMasters) && {
       backup: backupFinding(cluster, changesMasters),

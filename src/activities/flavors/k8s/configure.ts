@@ -9,7 +9,7 @@ import { relabelling } from '../../../model/kubernetes/node-metadata';
 import { LABELS } from '../../../model/kubernetes/nodes';
 import { spreading } from '../../../model/kubernetes/placement';
 import type { ClusterSpec } from '../../../model/spec/cluster-spec';
-import { hasOwnPodNetwork } from '../../../model/spec/network';
+import { hasExistingPodNetwork, hasOwnPodNetwork } from '../../../model/spec/network';
 import type { ClusterContext, LeasedContext } from '../../context/cluster';
 import { hostSetup } from '../../context/host-configuration';
 import { patchNode, SYSTEM, unless } from '../../kubernetes/nodes';
@@ -40,7 +40,7 @@ export async function prepareHost(cluster: LeasedContext, machine: Machine): Pro
     ]),
     downloads: downloadsFor(record, machine.pool),
     kubeadmConfig: yamlDocuments(clusterDocuments(record)),
-    podCidr: record.spec.network.podCidr,
+    podCidr: hasExistingPodNetwork(record.spec) ? undefined : record.spec.network.podCidr,
     controlPlane: machine.pool === MASTER_POOL,
     etcdDataDir: machine.pool === MASTER_POOL ? etcdDataDir(record) : undefined,
     etcdDisk: machine.etcdDevices && { devices: machine.etcdDevices, folder: etcdDataDir(record) },

@@ -5,6 +5,7 @@ import type { Machine } from '../../../model/cluster/node';
 import { messageOf } from '../../../model/common/errors';
 import { MASTER_POOL } from '../../../model/common/names';
 import { oldest } from '../../../model/common/versions';
+import { assertKeysIntact } from '../../../model/kubernetes/encryption';
 import type { ClusterContext } from '../../context/cluster';
 import type { Kubernetes } from '../../kubernetes/connections';
 import { Unanswered } from '../../runtime/deadline';
@@ -52,6 +53,16 @@ export function askJoinedMaster<T>(
     if (state !== 'succeeded') throw new Error(`${master.name} has not joined`);
     return ask(master);
   });
+}
+
+/** The keys and the other files that masters share. */
+export async function readPki(
+  { hosts, record }: ClusterContext,
+  master: Machine,
+): Promise<Record<string, string>> {
+  const pki = await hosts.call(master, 'read-pki', { sharedFiles: record.spec.masters.sharedFiles });
+  assertKeysIntact(master.name, pki);
+  return pki;
 }
 
 export function kubernetesApi(cluster: ClusterContext): Promise<Kubernetes> {

@@ -4,10 +4,11 @@ import { hasControlPlane, kubernetesOf, reaching } from '../../../model/cluster/
 import { Blocked, messageOf } from '../../../model/common/errors';
 import { MASTER_POOL } from '../../../model/common/names';
 import { closed } from '../../../model/common/obstacle';
-import { assertKeysIntact, inheritedConfiguration } from '../../../model/kubernetes/encryption';
+import { inheritedConfiguration } from '../../../model/kubernetes/encryption';
 import { etcdDataDir, internalApiUrl, joinDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { withMetadata } from '../../../model/kubernetes/node-metadata';
 import { ANNOTATIONS, LABELS, labelsFor, membershipOf, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
+import { podCidrOf } from '../../../model/spec/network';
 import type { LeasedContext } from '../../context/cluster';
 import { revokeAgain } from '../../kubernetes/access';
 import { dropPreservedMetadata, readPreservedMetadata } from '../../kubernetes/node-metadata';
@@ -17,7 +18,7 @@ import { untilOpen, waitUpTo } from '../../runtime/wait';
 import { applyAddons } from './addons';
 import { catchUpProxies, tellOfMasters } from './api-proxy';
 import { bootstrap, forgetNamesake, isolateOldNodes, nodeSetup, ownApi } from './bootstrap';
-import { askJoinedMaster, crashOn, kubernetesApi } from './control-plane';
+import { askJoinedMaster, crashOn, kubernetesApi, readPki } from './control-plane';
 import { leave, stepDown } from './leave';
 import { forgetRestoredUpdates } from './restored-updates';
 import { canRotateServingCertificate } from './serving-certificates';
@@ -107,7 +108,7 @@ async function runJoin(cluster: LeasedContext, machine: AddressedMachine): Promi
       },
     ]),
     ...(await nodeSetup(cluster, machine, rotates)),
-    ...(pki && { pki, encryption: inheritedConfiguration(pki), ownApi: ownApi(cluster, machine) }),
+    ...(pki && { pki, encryption: inheritedConfiguration(record, pki), ownApi: ownApi(cluster, machine) }),
   });
 }
 
@@ -117,9 +118,7 @@ function readPresentPki(cluster: LeasedContext): Promise<Record<string, string>>
   return askJoinedMaster(cluster, async (master) => {
     if (master.epoch < (record.restore?.since ?? 0) || !(await hosts.call(master, 'etcd-serves', {})).serves)
       throw new Error(`${master.name} is not part of etcd's quorum`);
-    const pki = await hosts.call(master, 'read-pki', {});
-    assertKeysIntact(master.name, pki);
-    return pki;
+    return readPki(cluster, master);
   });
 }
 
@@ -136,8 +135,11 @@ async function admit(cluster: LeasedContext, machine: AddressedMachine): Promise
     async () => {
       const remedy = 'Look at journalctl -u kubelet on the host, and at kube-controller-manager.';
       try {
-        podCidr = (await readNode(kubernetes, name))?.spec?.podCIDR ?? '';
-        return podCidr ? 'open' : closed(`Node ${name} has not registered, or has no pod range.`, remedy);
+        const node = await readNode(kubernetes, name);
+        podCidr = node?.spec?.podCIDR ?? '';
+        return podCidr || (node && !podCidrOf(cluster.record.spec))
+          ? 'open'
+          : closed(`Node ${name} has not registered, or has no pod range.`, remedy);
       } catch (error) {
         // The load balancer forwards to the first master only after a health probe has passed.
         return closed(`The API does not answer through its balancer: ${messageOf(error)}`, remedy);

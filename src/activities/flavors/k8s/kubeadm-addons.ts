@@ -2,7 +2,12 @@ import type { V1Deployment } from '@kubernetes/client-node';
 import type { Machine } from '../../../model/cluster/node';
 import { kubernetesOf } from '../../../model/cluster/record';
 import { traitsOf } from '../../../model/common/versions';
-import { keepingTuning, upgradeDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
+import {
+  clusterDocuments,
+  keepingTuning,
+  upgradeDocuments,
+  yamlDocuments,
+} from '../../../model/kubernetes/kubeadm';
 import type { LeasedContext } from '../../context/cluster';
 import { SYSTEM, unless } from '../../kubernetes/nodes';
 import { kubernetesApi } from './control-plane';
@@ -12,13 +17,27 @@ import { hasLocalServices } from './traffic';
 
 const DNS = { namespace: SYSTEM, name: 'coredns' };
 
-export async function readClusterDns(cluster: LeasedContext): Promise<V1Deployment | undefined> {
+async function readClusterDns(cluster: LeasedContext): Promise<V1Deployment | undefined> {
   return unless(404, (await kubernetesApi(cluster)).apps.readNamespacedDeployment(DNS));
+}
+
+/** What keeps CoreDNS as it is through a `kubeadm upgrade` that cannot skip its add-ons. */
+export async function dnsToKeep(
+  cluster: LeasedContext,
+): Promise<{ patches: Record<string, object[]>; corefiles?: Record<string, string> } | undefined> {
+  const deployment = await readClusterDns(cluster);
+  const configMap = await unless(404, (await kubernetesApi(cluster)).core.readNamespacedConfigMap(DNS));
+  return (
+    deployment && {
+      patches: { 'corednsdeployment+json.json': keepingTuning(deployment) },
+      corefiles: configMap?.data,
+    }
+  );
 }
 
 /**
  * Upgrades kube-proxy and CoreDNS, but does not install one that is absent. CoreDNS keeps the user's tuning, which
- * kubeadm would otherwise reset.
+ * kubeadm would otherwise reset, and so does the kube-proxy of a cluster that was taken over.
  * @see https://kubernetes.io/docs/tasks/administer-cluster/kubeadm/kubeadm-reconfigure/
  */
 export async function upgradeAddons(
@@ -34,21 +53,22 @@ export async function upgradeAddons(
   const [proxy, dns] = await Promise.all([readProxy(cluster), readClusterDns(cluster)]);
 
   const container = containerOf(proxy);
-  const newImage = container?.image?.replace(/[^:]+$/, `v${version}`);
+  const newImage = container?.image?.replace(/:[^:/]+(@.*)?$/, `:v${version}`);
   const holdsProxy = newImage !== undefined && replacesAllAgents && (await hasLocalServices(cluster));
   if (holdsProxy) await holdProxy(cluster, newImage);
-  if (traitsOf(version).lacksUpgradePhases) {
-    // Only the oldest supported minor lacks the phases, so this is a patch upgrade, and a new image tag is enough.
-    if (holdsProxy || !proxy || !container) return;
+  // Only the oldest supported minor lacks the phases, so that is a patch upgrade, and a new image tag is enough.
+  const { lacksUpgradePhases } = traitsOf(version);
+  const setsOnlyImage = lacksUpgradePhases ?? cluster.record.wasTakenOver;
+  if (setsOnlyImage && !holdsProxy && proxy && container) {
     container.image = newImage;
     await apps.replaceNamespacedDaemonSet({ ...PROXY, body: proxy });
-    return;
   }
+  if (lacksUpgradePhases) return;
 
   await cluster.hosts.runJob(master, 'upgrade-addons', {
     config: yamlDocuments(upgradeDocuments(cluster.record)),
-    addons: [...(dns ? [DNS.name] : []), ...(proxy && !holdsProxy ? [PROXY.name] : [])],
-    corednsPatch: dns ? keepingTuning(dns) : [],
+    addons: [...(dns ? [DNS.name] : []), ...(proxy && !holdsProxy && !setsOnlyImage ? [PROXY.name] : [])],
+    clusterConfig: yamlDocuments(clusterDocuments(cluster.record)),
   });
   // While an old API server's pod is still listed, kubeadm skips the add-ons and reports success.
   // https://github.com/kubernetes/kubernetes/blob/master/cmd/kubeadm/app/cmd/phases/upgrade/apply/addons.go

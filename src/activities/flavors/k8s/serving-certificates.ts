@@ -3,7 +3,7 @@ import { withAddress } from '../../../model/cluster/node';
 import type { Machine } from '../../../model/cluster/node';
 import { kubernetesOf } from '../../../model/cluster/record';
 import { MASTER_POOL } from '../../../model/common/names';
-import { signsKubelets } from '../../../model/kubernetes/control-plane-defaults';
+import { hasSecureDefaults, signsKubelets } from '../../../model/kubernetes/control-plane-defaults';
 import { apiUrl } from '../../../model/kubernetes/kubeadm';
 import { LABELS } from '../../../model/kubernetes/nodes';
 import type { ClusterContext } from '../../context/cluster';
@@ -28,8 +28,12 @@ export async function canRotateServingCertificate(
   cluster: ClusterContext,
   { pool }: Machine,
 ): Promise<boolean> {
-  if (!signsKubelets(kubernetesOf(cluster.record))) return false;
-  return pool === MASTER_POOL || hasNode(cluster, `${LABELS.pool}=${MASTER_POOL},${LABELS.protections}`);
+  const { record } = cluster;
+  if (!signsKubelets(kubernetesOf(record)) || !hasSecureDefaults(kubernetesOf(record, pool))) return false;
+  return (
+    pool === MASTER_POOL ||
+    hasNode(cluster, `${LABELS.pool}=${MASTER_POOL},${LABELS.protections},${LABELS.protections}!=0`)
+  );
 }
 
 /** An API server that verifies kubelets could not reach one that has signed its own certificate. */

@@ -4,14 +4,13 @@ import type { Machine } from '../../../model/cluster/node';
 import { kubernetesOf, poolRecord } from '../../../model/cluster/record';
 import { MASTER_POOL } from '../../../model/common/names';
 import { kubernetesVersion } from '../../../model/common/versions';
-import { ownEncryptionFile } from '../../../model/kubernetes/control-plane-defaults';
 import { initDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { adoptAgainRemedy, assertEncryptionFile } from '../../../model/kubernetes/own-encryption';
 import type { KubernetesSpec } from '../../../model/spec/cluster-spec';
 import type { ClusterContext, LeasedContext } from '../../context/cluster';
 import { SYSTEM } from '../../kubernetes/nodes';
 import { newToken, revokeToken } from '../../kubernetes/tokens';
-import { kubernetesApi } from './control-plane';
+import { askJoinedMaster, kubernetesApi } from './control-plane';
 import { readProxy } from './kube-proxy';
 import { canVerifyKubelets } from './serving-certificates';
 
@@ -49,8 +48,12 @@ async function storedConfiguration(cluster: ClusterContext): Promise<{ kubernete
   return (parse(data?.ClusterConfiguration ?? '') as object | null) ?? {};
 }
 
+/** Asks a master, as the stored configuration lacks a flag that was added to its static pod by hand. */
 export async function assertSameEncryption(cluster: ClusterContext, remedy: string): Promise<void> {
-  assertEncryptionFile(cluster.record, ownEncryptionFile(await storedConfiguration(cluster)), remedy);
+  const { file } = await askJoinedMaster(cluster, (master) =>
+    cluster.hosts.call(master, 'encryption-flag', {}),
+  );
+  assertEncryptionFile(cluster.record, file, remedy);
 }
 
 export async function storedVersion(cluster: ClusterContext): Promise<string | undefined> {

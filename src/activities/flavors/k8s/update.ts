@@ -5,20 +5,20 @@ import { fitsMachine, withImageVersion } from '../../../model/cluster/template';
 import { Blocked } from '../../../model/common/errors';
 import { MASTER_POOL } from '../../../model/common/names';
 import { milliseconds } from '../../../model/common/schema-fields';
-import { encryptionConfiguration, PLAIN_TEXT } from '../../../model/kubernetes/encryption';
-import { downloadsFor } from '../../../model/kubernetes/host-setup';
+import { traitsOf } from '../../../model/common/versions';
+import { newConfiguration, PLAIN_TEXT } from '../../../model/kubernetes/encryption';
+import { downloadsForUpdate } from '../../../model/kubernetes/host-setup';
 import {
   clusterDocuments,
   etcdDataDir,
   initDocuments,
   inPlaceDocuments,
-  keepingTuning,
   yamlDocuments,
 } from '../../../model/kubernetes/kubeadm';
-import { ANNOTATIONS, LABELS, membershipOf, PROTECTION_LEVEL } from '../../../model/kubernetes/nodes';
+import { ANNOTATIONS, LABELS, membershipOf, protectionLevelOf } from '../../../model/kubernetes/nodes';
 import { adoptAgainRemedy } from '../../../model/kubernetes/own-encryption';
+import { KUBERNETES_REGISTRY, registryFile } from '../../../model/spec/host-rules';
 import type { LeasedContext } from '../../context/cluster';
-import { hostSetup } from '../../context/host-configuration';
 import { patchNode } from '../../kubernetes/nodes';
 import { newToken } from '../../kubernetes/tokens';
 import { templateId } from '../../runtime/template-id';
@@ -27,7 +27,7 @@ import { nodeSetup, ownApi } from './bootstrap';
 import { runtimeFiles } from './configure';
 import { kubernetesApi } from './control-plane';
 import { restartHeldProxy } from './kube-proxy';
-import { readClusterDns } from './kubeadm-addons';
+import { dnsToKeep } from './kubeadm-addons';
 import { canRotateServingCertificate, canVerifyKubelets } from './serving-certificates';
 import { assertSameEncryption } from './stored-configuration';
 import { resume, serveAgain, suspend } from './suspend';
@@ -47,7 +47,7 @@ export async function download({ hosts, record }: LeasedContext, machine: Machin
     machine,
     'download-update',
     {
-      downloads: downloadsFor(record, machine.pool),
+      downloads: downloadsForUpdate(record, machine),
       kubeadmConfig: yamlDocuments(clusterDocuments(record)),
       ...(machine.pool === MASTER_POOL && { controlPlane: { etcdDataDir: etcdDataDir(record) } }),
     },
@@ -97,17 +97,24 @@ async function inputFor(
   const { pool } = machine;
   const readySeconds = Math.ceil(milliseconds(rolloutPolicyOf(record, pool).readyTimeout) / 1000);
   const timeoutSeconds = Math.min(LONGEST_RESTART_SECONDS, readySeconds);
+  const runtime = machine.isInherited ? [] : runtimeFiles(cluster, pool);
+  const { files, ...setup } = await nodeSetup(cluster, machine, rotatesServingCertificate, runtime);
+  // The owner's containerd may have a mirror of its own for that registry.
+  const ownersFile = machine.isInherited ? registryFile(KUBERNETES_REGISTRY) : undefined;
   const forEveryNode = {
-    ...(await nodeSetup(cluster, machine, rotatesServingCertificate, runtimeFiles(cluster, pool))),
-    packages: hostSetup(cluster, pool).packages,
-    downloads: downloadsFor(record, pool),
+    ...setup,
+    files: files.filter(({ path }) => path !== ownersFile),
+    packages: poolRecord(record, pool).template.hostConfiguration?.packages ?? [],
+    downloads: downloadsForUpdate(record, machine),
     upgradeConfig: yamlDocuments(inPlaceDocuments(record, pool, timeoutSeconds)),
   };
   if (pool !== MASTER_POOL)
     return { ...forEveryNode, command: 'node', kubeadmConfig: yamlDocuments(clusterDocuments(record)) };
 
   await assertSameEncryption(cluster, adoptAgainRemedy(cluster.name));
-  const dns = await readClusterDns(cluster);
+  const dns = traitsOf(kubernetesOf(record).version).lacksUpgradePhases
+    ? await dnsToKeep(cluster)
+    : undefined;
   // The token is never stored, as no phase that uses it is run.
   const documents = initDocuments(record, machine, newToken(machine.name), await canVerifyKubelets(cluster));
   return {
@@ -115,11 +122,12 @@ async function inputFor(
     command: (await isFirstAtVersion(cluster, machine)) ? 'apply' : 'node',
     kubeadmConfig: yamlDocuments(documents),
     ownApi: ownApi(cluster, machine),
+    patches: { ...setup.patches, ...dns?.patches },
     controlPlane: {
       etcdDataDir: etcdDataDir(record),
       // No key is made while any master lacks this file, so the others write plain text too.
-      encryption: encryptionConfiguration([PLAIN_TEXT]),
-      corednsPatch: dns ? keepingTuning(dns) : [],
+      encryption: newConfiguration(record, PLAIN_TEXT),
+      corefiles: dns?.corefiles,
       timeoutSeconds,
     },
   };
@@ -152,7 +160,7 @@ async function recordUpdate(cluster: LeasedContext, machine: Machine): Promise<v
     { ...machine, version },
     {
       labels: {
-        [LABELS.protections]: String(PROTECTION_LEVEL),
+        [LABELS.protections]: protectionLevelOf(record, pool),
         ...(rotates && { [LABELS.servingCertificate]: 'rotated' }),
       },
       annotations: { [ANNOTATIONS.templateId]: id, [ANNOTATIONS.version]: version },

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import type { OwnerMark } from '../../../model/cluster/owner';
 import { isDraft } from '../../../model/cluster/record';
 import { ZONE_LABEL } from '../../../model/kubernetes/nodes';
-import { claimsFound, idToAdopt } from '../../../model/providers/hosts/adoption';
+import { claimsFound, idToAdopt, unmanagedIn } from '../../../model/providers/hosts/adoption';
 import type { Asked } from '../../../model/providers/hosts/adoption';
 import { deletionOf, HOST_CATALOGUE } from '../../../model/providers/hosts/machines';
 import { ANY_HOST, hasInventory, inventoryOf } from '../../../model/spec/inventory';
@@ -13,11 +13,13 @@ import {
   assertAllReleased,
   claimHost,
   confirmDead,
+  letGoOfHost,
   listMachines,
   readMachine,
   refreshLogins,
   releaseHost,
   setHalted,
+  takeOverHost,
 } from './machines';
 import { OwnHosts } from './own-hosts';
 import type { HostServices } from './own-hosts';
@@ -98,6 +100,11 @@ function providerOf(hosts: OwnHosts, reads: MarkReads): Provider {
     whyCannotStop:
       'Slipway cannot switch hosts of yours off or on. Shut them down yourself: the cluster comes back when they boot.',
     confirmDead: (node) => confirmDead(hosts, node),
+    custody: {
+      findUnmanaged: async () => unmanagedIn(record, await askListed(hosts)),
+      takeOver: (node) => takeOverHost(hosts, node),
+      letGo: (node) => letGoOfHost(hosts, node),
+    },
   };
 }
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { claimedHost, claimedHosts } from '../../../model/cluster/claims';
-import type { ClaimMarks } from '../../../model/cluster/claims';
+import type { ClaimedHost, ClaimMarks } from '../../../model/cluster/claims';
 import { noSuchNode, refusal } from '../../../model/cluster/guards';
 import type { Machine, NodeRef } from '../../../model/cluster/node';
 import { generationOf, isBeingRestored } from '../../../model/cluster/record';
@@ -10,6 +10,7 @@ import { closed } from '../../../model/common/obstacle';
 import {
   answeringMachine,
   claimedMachine,
+  leftByRelease,
   newClaim,
   silence,
   silentMachine,
@@ -52,7 +53,7 @@ export async function readMachine(hosts: OwnHosts, node: NodeRef): Promise<Machi
 
 /** The record's claim comes first, so that no host is ever changed that the record does not lead to. */
 export async function claimHost(hosts: OwnHosts, node: NodeRef): Promise<Machine> {
-  const { record, services } = hosts;
+  const { record } = hosts;
   const claimed = await hosts.claimed(node.name);
   const host = claimed ?? inventoryOf(record.spec).find(({ name }) => name === node.name);
   if (!host) throw new Blocked(closed(`The spec no longer lists host ${node.name}.`, 'Slipway plans again.'));
@@ -72,16 +73,40 @@ export async function claimHost(hosts: OwnHosts, node: NodeRef): Promise<Machine
 
   const claim = claimed?.claim ?? newClaim(record, host, node.replaces, templateId);
   if (!claimed) await hosts.note(host.name, claim);
+  await writeClaim(hosts, { ...host, claim }, 'claim');
+  return claimedMachine(record, { ...host, claim });
+}
+
+async function writeClaim(hosts: OwnHosts, host: ClaimedHost, verb: 'claim' | 'take-over'): Promise<void> {
+  const { record, services } = hosts;
   const mark = [toBase64(await services.records.owner()), String(generationOf(record))];
   await hosts.change(
     host,
-    'claim',
+    verb,
     record.spec.name,
-    detailsOf(host.name, claim),
+    detailsOf(host.name, host.claim),
     ...mark,
     ...hosts.foldersOf(host),
   );
-  return claimedMachine(record, { ...host, claim });
+}
+
+export async function takeOverHost(hosts: OwnHosts, node: string): Promise<void> {
+  const host = await hosts.claimed(node);
+  if (host) await writeClaim(hosts, host, 'take-over');
+}
+
+/** Ends a claim without a reset, and resolves to entries of `left`. */
+export async function letGoOfHost(hosts: OwnHosts, node: string): Promise<string[]> {
+  const host = await hosts.claimed(node);
+  if (!host) return [];
+  const report = await hosts.report(host);
+  if (typeof report === 'string' && !host.claim.isDead) throw unanswered(hosts, node, report);
+  const left =
+    typeof report === 'string'
+      ? [`/var/lib/slipway on host ${node}, since it is dead.`]
+      : leftByRelease(host.claim, valuesIn(await hosts.change(host, 'release'), 'held'), hosts.record);
+  await hosts.note(node, null);
+  return left;
 }
 
 /** Resolves to entries of `left`. */

@@ -26,6 +26,8 @@ const LIMIT_SECONDS = {
   inspect: 20,
   probe: 30,
   claim: 20,
+  'take-over': 60,
+  release: 60,
   amend: 20,
   mark: 20,
   halt: 150,

@@ -5,10 +5,16 @@ import { someOf } from '../../common/errors';
 import { withEachPool } from '../../spec/cluster-spec';
 import type { ClusterSpec } from '../../spec/cluster-spec';
 import { hasInventory, inventoryOf, nameOfHost } from '../../spec/inventory';
+import { WHY_ONE_MASTER } from '../../spec/inventory-rules';
+import { lacksEndpoint } from '../../spec/network';
 
 /** A Node's pool, address and zone are fixed when it joins. */
 export function assertHostsStayPut(record: ClusterRecord, wanted: ClusterSpec): void {
   const listed = inventoryOf(wanted);
+  const [[master], [nextMaster]] = [inventoryOf(record.spec), listed];
+  const isSameMaster = master?.address === nextMaster?.address && master?.name === nextMaster?.name;
+  if (lacksEndpoint(record.spec) && !isSameMaster)
+    throw refusal(record, `its master must stay ${master?.name} at ${master?.address}. ${WHY_ONE_MASTER}`);
   for (const host of claimedHosts(record)) {
     const next = listed.find(({ name, address }) => name === host.name || address === host.address);
     const field =

@@ -14,7 +14,7 @@ import { ignoresPolicies, withPolicy } from '../../kubernetes/network-policy';
 import { crowdedOf, isMisplaced } from '../../planner/staleness';
 import type { SpecChange } from '../../spec/changes';
 import { poolsOf, withEachPool, withoutPoolVersions } from '../../spec/cluster-spec';
-import type { ClusterSpec, Pool } from '../../spec/cluster-spec';
+import type { ClusterSpec, KubernetesSpec, Pool } from '../../spec/cluster-spec';
 import { hasInventory, inventoryOf } from '../../spec/inventory';
 import { overlapProblems } from '../../spec/network-rules';
 import { scalingBetween } from '../scale';
@@ -149,9 +149,11 @@ export function outlineOf(
 function targetOf(record: ClusterRecord, { kubernetes }: ClusterSpec): UpgradeTarget {
   if (!kubernetes) return {};
   const { version, kubeadm } = kubernetes;
+  // The secure defaults are kubeadm settings too, which no rollback may take away.
+  const settingsOf = (each: KubernetesSpec): string => stableJson([each.kubeadm, each.secureDefaults]);
   // An unfinished apply may have stored kubeadm settings in the cluster that differ from the templates'.
   const isStored =
-    !record.upgrade?.aim.kubeadm && stableJson(kubeadm) === stableJson(kubernetesOf(record).kubeadm);
+    !record.upgrade?.aim.kubeadm && settingsOf(kubernetes) === settingsOf(kubernetesOf(record));
   return { version, ...(!isStored && { kubeadm }) };
 }
 

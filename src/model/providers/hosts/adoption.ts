@@ -3,6 +3,7 @@ import { refusal } from '../../cluster/guards';
 import type { ClusterRecord } from '../../cluster/record';
 import { SlipwayError, someOf } from '../../common/errors';
 import type { InventoryHost } from '../../spec/inventory';
+import { runsKubelet } from './report';
 import type { HostReport } from './report';
 
 /** A listed host, with its report or the reason why it gave none. */
@@ -13,6 +14,18 @@ export interface Asked {
 
 function silencesOf(asked: Asked[]): string[] {
   return asked.flatMap(({ report }) => (typeof report === 'string' ? report : []));
+}
+
+/**
+ * Set if these hosts are the nodes of a cluster that Slipway has yet to take over. Some may have claims, with an ID,
+ * from a takeover whose record was lost.
+ */
+export function unmanagedIn({ spec }: ClusterRecord, asked: Asked[]): { id?: string } | undefined {
+  const reports = asked.flatMap(({ report }) => (typeof report === 'string' ? [] : report));
+  const claims = reports.flatMap(({ claim }) => (claim?.cluster === spec.name ? claim : []));
+  const isUnmanaged =
+    spec.kubernetes && reports.some(runsKubelet) && claims.every(({ isInherited }) => isInherited);
+  return isUnmanaged ? { id: claims[0]?.clusterId } : undefined;
 }
 
 export function idToAdopt(record: ClusterRecord, asked: Asked[]): string {
@@ -44,13 +57,22 @@ export function claimsFound(record: ClusterRecord, asked: Asked[]): Claims {
     const { name, pool, listed } = host;
     if (typeof report === 'string') claims[name] = { pool, listed, epoch: 0, serial: 0, marks: {} };
     else if (report.claim?.clusterId === record.id) {
-      const { node, pool: joined, epoch, serial, replaces, marks, condition } = report.claim;
+      const { node, pool: joined, epoch, serial, replaces, marks, condition, isInherited } = report.claim;
       if (node !== name || joined !== pool)
         throw refusal(
           record,
           `the host at ${host.address} is its node ${node}, in pool ${joined}. List it so.`,
         );
-      claims[name] = { pool, listed, epoch, serial, replaces, marks, isHalted: condition === 'halted' };
+      claims[name] = {
+        pool,
+        listed,
+        epoch,
+        serial,
+        replaces,
+        marks,
+        isInherited,
+        isHalted: condition === 'halted',
+      };
     }
   }
   return claims;

@@ -9,10 +9,13 @@ import type { Template } from '../../cluster/template';
 import { MASTER_POOL, oldestFirst } from '../../common/names';
 import { closed } from '../../common/obstacle';
 import type { Obstacle } from '../../common/obstacle';
+import { hasSecureDefaults } from '../../kubernetes/control-plane-defaults';
 import { etcdDataDir } from '../../kubernetes/kubeadm';
 import type { Deletion } from '../../operation/progress';
-import { ANY_HOST, inventoryOf } from '../../spec/inventory';
+import { ANY_HOST, inventoryOf, usesApiProxy } from '../../spec/inventory';
 import type { InventoryHost } from '../../spec/inventory';
+import { hasExistingPodNetwork, tunnelsPods } from '../../spec/network';
+import { runsKubelet } from './report';
 import type { HostReport } from './report';
 
 export const UNINSTALL = '/var/lib/slipway/uninstall.sh';
@@ -24,7 +27,9 @@ const AGENTS_WITH_MARK = 2;
 export function foldersOfNode(record: ClusterRecord, pool: string): string[] {
   // The record of an adoption has no pools at first, and claims no host.
   if (!record.spec.kubernetes || !Object.hasOwn(record.pools, MASTER_POOL)) return [];
-  const folders = ['/etc/kubernetes', '/etc/cni/net.d', '/var/lib/kubelet', '/var/lib/containerd'];
+  // The configuration of an existing pod network may be one that only the owner can write.
+  const network = hasExistingPodNetwork(record.spec) ? [] : ['/etc/cni/net.d'];
+  const folders = ['/etc/kubernetes', ...network, '/var/lib/kubelet', '/var/lib/containerd'];
   return pool === MASTER_POOL ? [...folders, etcdDataDir(record)] : folders;
 }
 
@@ -58,7 +63,7 @@ export function claimedMachine(
   record: ClusterRecord,
   { name, pool, zone, address, login, claim }: ClaimedHost,
 ): Machine {
-  const { epoch, serial, replaces, isDead, isHalted } = claim;
+  const { epoch, serial, replaces, isDead, isHalted, isInherited } = claim;
   const { joinStage, retirement, ...software } = claim.marks;
   // The host that it replaced may have joined again since, under the same name.
   const predecessor = claimOn(record, replaces ?? '');
@@ -76,6 +81,7 @@ export function claimedMachine(
     hostKey: login.hostKey,
     login,
     marks: { joinStage, retirement },
+    isInherited,
     fault: isDead ? 'a person has confirmed that it is dead.' : undefined,
   };
 }
@@ -95,18 +101,15 @@ export function silence({ spec }: ClusterRecord, node: string, why: string): Obs
 }
 
 /** A claimed host as it has described itself. */
-export function answeringMachine(
-  record: ClusterRecord,
-  host: ClaimedHost,
-  { claim, signs }: HostReport,
-): Machine {
+export function answeringMachine(record: ClusterRecord, host: ClaimedHost, report: HostReport): Machine {
+  const { claim } = report;
   const machine = { ...claimedMachine(record, host), fault: undefined };
   if (claim?.clusterId === record.id)
     return {
       ...machine,
       vm: claim.condition === 'resetting' ? 'deleting' : claim.condition === 'halted' ? 'stopped' : 'running',
     };
-  if (!signs.some((sign) => sign.includes('kubelet.conf'))) return { ...machine, vm: 'absent' };
+  if (!runsKubelet(report)) return { ...machine, vm: 'absent' };
   return {
     ...machine,
     vm: 'unrecognised',
@@ -160,4 +163,30 @@ export function deletionOf(record: ClusterRecord): Deletion {
     releases: [],
     keeps: named(true).map((name) => `host ${name} as it was, since it is dead`),
   };
+}
+
+/** What a released host's owner must know. The entries name no host, so that each shows once. */
+export function leftByRelease({ isInherited }: HostClaim, held: string[], { spec }: ClusterRecord): string[] {
+  if (!spec.kubernetes) return [];
+  const hasServices = hasSecureDefaults(spec.kubernetes) || tunnelsPods(spec) || usesApiProxy(spec);
+  return [
+    ...(held.length > 0
+      ? [
+          `the packages ${held.join(', ')} on hold. They can be older than the programs that run, so install a version that is as new before you lift that.`,
+        ]
+      : []),
+    ...(isInherited
+      ? []
+      : [
+          'Kubernetes and containerd in /usr/local on the hosts that Slipway installed. Replace the programs there when you upgrade.',
+        ]),
+    ...(spec.kubernetes.kubeadm.patches
+      ? [
+          "the spec's patches in the static pods. kubeadm does not store those, so give them to its next upgrade with --patches.",
+        ]
+      : []),
+    ...(hasServices
+      ? ['the services slipway-* on the hosts. The cluster needs them, and they need no worker.']
+      : []),
+  ];
 }

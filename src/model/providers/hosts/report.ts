@@ -10,6 +10,7 @@ export const claimDetails = z.object({
   epoch: z.int(),
   serial: z.int(),
   replaces: z.string().optional(),
+  isInherited: z.boolean().optional(),
   marks: z.object({
     joinStage: z.enum(['unjoined', 'joined', 'valid']).optional(),
     retirement: z.enum(['draining', 'leaving', 'updating', 'patching', 'restarted']).optional(),
@@ -49,4 +50,8 @@ export interface HostReport {
   claim?: KeptClaim;
   /** For a host without a claim: what shows that it runs Kubernetes or containers. */
   signs: string[];
+}
+
+export function runsKubelet({ signs }: HostReport): boolean {
+  return signs.some((sign) => sign.includes('kubelet.conf'));
 }

@@ -7,7 +7,7 @@ source "$RECIPE/system.bash"
 for suite in bookworm trixie; do
   build_system "$suite" "$OUT/plain-$suite" "apt-$suite" \
     'systemd systemd-sysv dbus openssh-server sudo iproute2 kmod procps mount' \
-    'jq curl openssl ca-certificates iptables conntrack'
+    'jq curl openssl ca-certificates iptables conntrack haproxy'
   chroot . useradd --create-home --shell /bin/bash ops
   echo 'ops ALL=(ALL) NOPASSWD:ALL' >etc/sudoers.d/ops
   # Debian 13's systemd would otherwise ask about a locale on the console.
