@@ -127,6 +127,7 @@ export async function inheritHosts(cluster: HeldCluster): Promise<void> {
 
 export async function finishTakeover(cluster: HeldCluster): Promise<void> {
   await markNodes(cluster);
+  await onEveryHost(cluster, ({ name }) => cluster.provider.annotate(name, 'joinStage', () => undefined));
   await cluster.amend({ unfinished: null });
 }
 

@@ -1,4 +1,5 @@
 import isEqual from 'lodash/isEqual';
+import type { HostClaim } from '../cluster/claims';
 import { poolRecordFor } from '../cluster/pool-records';
 import type { ClusterRecord } from '../cluster/record';
 import type { Template } from '../cluster/template';
@@ -30,9 +31,11 @@ export function takeoverRecord(bare: ClusterRecord, idOf: (template: Template) =
       poolsOf(spec).map((pool) => [pool.name, poolRecordFor(spec, pool, HOST_CATALOGUE)]),
     ),
   };
-  const claims = inventoryOf(spec).map(
-    (host) => [host.name, { ...newClaim(record, host, undefined, idOf), isInherited: true }] as const,
-  );
+  const claims = inventoryOf(spec).map((host): [string, HostClaim] => {
+    const claim = newClaim(record, host, undefined, idOf);
+    // The stage is on the host until the takeover has ended, so that one whose record was lost is begun again.
+    return [host.name, { ...claim, isInherited: true, marks: { ...claim.marks, joinStage: 'joined' } }];
+  });
   return { ...record, claims: Object.fromEntries(claims) };
 }
 

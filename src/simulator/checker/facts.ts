@@ -76,13 +76,13 @@ export function vmKeysOf({ resources }: State, { hosts }: SiteState): string[] {
 }
 
 export function claimedPool(host?: Host): string | undefined {
-  const details = host?.own?.claim?.details;
+  const details = (host?.own?.claim ?? host?.own?.released)?.details;
   return details && (JSON.parse(atob(details)) as { pool: string }).pool;
 }
 
-/** A host of the user's own counts as a VM from its claim until its reset, or until it is given up for dead. */
+/** A host of the user's own counts as a VM from its claim until its reset, or until it is given up for dead. A release changes nothing in that. */
 function ownVm(host: Host): Omit<Vm, 'etcdRuns' | 'host'> | undefined {
-  const { claim, isOff, isGivenUp } = host.own ?? {};
+  const { released, claim = released, isOff, isGivenUp } = host.own ?? {};
   if (!claim || (isGivenUp && isOff)) return undefined;
   const { computerName: name } = host;
   return {

@@ -4,6 +4,7 @@ import { HostError } from '../site/site';
 import type { Site } from '../site/site';
 import type { Claim, Host, OwnHost } from '../site/state';
 import { newSshKey } from './ssh-keys';
+import { runSurveyVerb } from './survey';
 import { change } from './verbs';
 
 // Hosts that exist before any cluster, and the verbs of host/own-host.sh. Such a host's node must have its name.
@@ -32,8 +33,8 @@ function lines(values: object): string {
     .join('');
 }
 
-function report({ claim, isInUse }: OwnHost): string {
-  return lines(claim ?? { sign: isInUse ? 'it has /etc/kubernetes/kubelet.conf' : undefined });
+function report({ claim, isInUse, released }: OwnHost): string {
+  return lines(claim ?? { sign: isInUse || released ? 'it has /etc/kubernetes/kubelet.conf' : undefined });
 }
 
 function facts({ computerName }: Host, { address }: OwnHost): string {
@@ -70,6 +71,7 @@ export async function runOwnHostVerb(site: Site, host: Host, own: OwnHost, line:
   const [verb = '', id = '', ...words] = parse(line).map((word) => (typeof word === 'string' ? word : ''));
   const changing = (apply: () => unknown, kind = verb): Promise<string> =>
     change(site, host, kind, apply).then(() => '');
+  if (verb.startsWith('survey-')) return runSurveyVerb(site, host, own, verb, [id, ...words]);
   switch (verb) {
     case 'read':
       return report(own);
@@ -77,13 +79,21 @@ export async function runOwnHostVerb(site: Site, host: Host, own: OwnHost, line:
       return report(own) + facts(host, own);
     case 'probe':
       return '';
-    case 'claim': {
+    case 'claim':
+    case 'take-over': {
       const [cluster = '', details = '', owner = '', generation] = words;
-      if (own.isInUse) throw new HostError('This host is in use.');
-      return own.claim
-        ? changing(() => (claimOf(own, id).details = details), 'amend')
-        : changing(() => (own.claim = { id, cluster, details, owner, generation: Number(generation) }));
+      if (own.claim) return changing(() => (claimOf(own, id).details = details), 'amend');
+      if (verb === 'claim' && (own.isInUse || own.released)) throw new HostError('This host is in use.');
+      if (verb === 'take-over' && !own.released) throw new HostError('This host runs no kubelet.');
+      const claim = { id, cluster, details, owner, generation: Number(generation) };
+      return changing(() => Object.assign(own, { claim, released: undefined }));
     }
+    case 'release':
+      if (own.claim?.id !== id) return '';
+      return changing(() => {
+        Object.assign(own, { claim: undefined, released: own.claim });
+        host.hasScript = false;
+      });
     case 'amend':
       return changing(() => (claimOf(own, id).details = words[0] ?? ''));
     case 'mark': {

@@ -86,7 +86,13 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
     conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
     addresses: [{ type: 'InternalIP', address: nicOf(site, host)?.address }],
     capacity: { pods: String(maxPods) },
-    nodeInfo: { kubeletVersion: `v${host.programs?.kubelet}`, bootID: host.bootId },
+    nodeInfo: {
+      kubeletVersion: `v${host.programs?.kubelet}`,
+      bootID: host.bootId,
+      osImage: 'Debian GNU/Linux',
+      architecture: 'amd64',
+      containerRuntimeVersion: 'containerd://2.3.7',
+    },
   };
   if (!refusingWebhook(cluster, 'nodes/status')) save(cluster, 'nodes', { ...node, spec, status });
 

@@ -28,6 +28,10 @@ export interface OwnHost {
   claim?: Claim;
   /** It runs a kubelet that Slipway knows nothing of. */
   isInUse?: boolean;
+  /** The claim that a release has ended, while the node runs on. */
+  released?: Claim;
+  /** Flags that someone has added to its API server's static pod. */
+  handEdits?: string[];
   /** Someone has cut its power. A reboot does not count. */
   isOff?: boolean;
   /** The operator has called it dead. */

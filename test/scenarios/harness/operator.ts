@@ -111,6 +111,7 @@ const OPERATIONS = [
   'stop',
   'start',
   'adopt',
+  'release',
   'delete',
   'restore',
   'renewCertificates',
@@ -148,7 +149,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
     // Nor is one that is not meant to fix nodes, so long as it changes nothing.
     const hasMended =
       outcome === 'succeeded' &&
-      !['adopt', 'renewCertificates', 'rotateEncryptionKey', ...ON_WORKLOADS].includes(last.type);
+      !['adopt', 'release', 'renewCertificates', 'rotateEncryptionKey', ...ON_WORKLOADS].includes(last.type);
     if (outcome && (hasMended || hasChangedSince(last.orderedAt)))
       checker.ended(name, { left, isEarly: outcome !== 'succeeded', epoch: record.epoch });
     if (outcome === 'succeeded')

@@ -23,8 +23,8 @@ function silencesOf(asked: Asked[]): string[] {
 export function unmanagedIn({ spec }: ClusterRecord, asked: Asked[]): { id?: string } | undefined {
   const reports = asked.flatMap(({ report }) => (typeof report === 'string' ? [] : report));
   const claims = reports.flatMap(({ claim }) => (claim?.cluster === spec.name ? claim : []));
-  const isUnmanaged =
-    spec.kubernetes && reports.some(runsKubelet) && claims.every(({ isInherited }) => isInherited);
+  const isUnfinished = reports.some(runsKubelet) || claims.some(({ marks }) => marks.joinStage);
+  const isUnmanaged = spec.kubernetes && isUnfinished && claims.every(({ isInherited }) => isInherited);
   return isUnmanaged ? { id: claims[0]?.clusterId } : undefined;
 }
 
