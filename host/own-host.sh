@@ -200,12 +200,24 @@ resume() {
   rm "$STATE/condition"
 }
 
+is_runtime_ours() { [[ ! -e $INHERITED ]] || grep --quiet --line-regexp /var/lib/containerd "$OWN_FOLDERS"; }
+
 # The containerd of a host that was taken over may also serve Docker, or other containers of the owner's.
 is_runtime_shared() {
-  [[ -e $INHERITED ]] && ! grep --quiet --line-regexp /var/lib/containerd "$OWN_FOLDERS" || return 1
-  [[ $(ctr namespaces list --quiet 2>/dev/null) == k8s.io ]] && ! command -v dockerd >/dev/null || return 0
-  printf '%s\n' "$(<"$OWN_FOLDERS")" /var/lib/containerd /run/containerd | store "$OWN_FOLDERS"
-  return 1
+  ! is_runtime_ours && { command -v dockerd >/dev/null || [[ $(ctr namespaces list --quiet 2>/dev/null) != k8s.io ]]; }
+}
+
+# What a reset would leave on a host that was taken over, and what would then keep it from joining again.
+what_outlasts_a_reset() {
+  if is_runtime_shared; then echo 'stays=a containerd that is stopped, or has other users than Kubernetes'; fi
+  if [[ -e $INHERITED/etcd ]]; then
+    find "$(<"$INHERITED/etcd")" -mindepth 1 -maxdepth 1 ! -name member ! -name lost+found -printf 'stays=%p\n' 2>/dev/null || true
+  fi
+}
+
+stop_runtime() {
+  is_runtime_ours || printf '%s\n' "$(<"$OWN_FOLDERS")" /var/lib/containerd /run/containerd | store "$OWN_FOLDERS"
+  systemctl disable --quiet --now containerd 2>/dev/null || true
 }
 
 stop_units() {
@@ -214,7 +226,7 @@ stop_units() {
   systemctl stop 'slipway-*.service'
   [[ -e $STATE/has-kubernetes ]] || return 0
   stop_kubernetes
-  is_runtime_shared || systemctl disable --quiet --now containerd 2>/dev/null || true
+  is_runtime_shared || stop_runtime
   # containerd's shims outlive it.
   pkill -KILL -f '^\S*containerd-shim\S* -namespace k8s\.io ' || true
   systemctl reset-failed kubelet containerd 2>/dev/null || true
@@ -347,7 +359,8 @@ end_diversions() {
 # release ID: ends the claim, and leaves all that the node needs. The proxy for the API goes on with its list of masters.
 release() {
   lock
-  is_claimed_by "$1" || return 0
+  # A takeover that was cut short has left its diversions, and no claim.
+  is_claimed_by "$1" || [[ ! -e $CLAIM && -e $INHERITED ]] || return 0
   [[ ! $(systemctl list-units --plain --no-legend --state active 'slipway-update-*') ]] || fail "An update is still running on this host."
   end_diversions
   systemctl disable --quiet slipway-undo-update.service 2>/dev/null || true
@@ -395,6 +408,7 @@ main() {
     inspect)
       read_claim "${@:2}"
       facts
+      what_outlasts_a_reset
       ;;
     reset)
       "$@"

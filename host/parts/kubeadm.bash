@@ -192,24 +192,32 @@ store_version() {
 store_settings() {
   field .config | write_secret "$SECRETS/$job.yaml"
   kubeadm init phase upload-config kubelet --config "$SECRETS/$job.yaml"
-  if [[ $(field '.withProxy | tostring') == true ]]; then
-    kubeadm init phase addon kube-proxy --config "$SECRETS/$job.yaml"
+  case $(field .proxy) in
+    whole) kubeadm init phase addon kube-proxy --config "$SECRETS/$job.yaml" ;;
+    # Of the add-on's objects, only the ConfigMap has this label.
+    settings)
+      kubeadm init phase addon kube-proxy --config "$SECRETS/$job.yaml" --print-manifest |
+        kube_system apply --server-side --force-conflicts --selector app=kube-proxy --filename -
+      ;;
+  esacg "$SECRETS/$job.yaml"
   fi
 }
 
 kube_system() { kubectl --kubeconfig "$KUBE/admin.conf" --request-timeout 30s --namespace kube-system "$@"; }
 
-# Changes only the image, and not one of another name or of a newer version. kubeadm's own phase would reset the
-# Deployment, and also a Corefile that it takes for its own, as it does one that only forwards to another server.
+# Changes only the image. kubeadm's own phase would reset the Deployment, and also a Corefile that it takes for its own,
+# as it does one that only forwards to another server.
 # https://github.com/coredns/corefile-migration/blob/master/migration/versions.go
 upgrade_coredns() {
   local present wanted
   field .clusterConfig | write_secret "$SECRETS/$job.conf"
   wanted=$(kubeadm config images list --config "$SECRETS/$job.conf" | grep '/coredns:') || return 0
   present=$(kube_system get deployment coredns --output 'jsonpath={.spec.template.spec.containers[?(@.name=="coredns")].image}')
-  if [[ ${present%:*} == "${wanted%:*}" ]] && printf '%s\n' "$present" "$wanted" | sort --version-sort --check=quiet; then
-    kube_system set image deployment/coredns "coredns=$wanted"
+  if [[ $(field '.keepsOwnImage | tostring') == true ]]; then
+    [[ ${present%:*} == "${wanted%:*}" ]] || return 0
+    printf '%s\n' "$present" "$wanted" | sort --version-sort --check=quiet || return 0
   fi
+  kube_system set image deployment/coredns "coredns=$wanted"
 }
 
 # Runs the phases that `kubeadm upgrade` would run once every API server has the new version.

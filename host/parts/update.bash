@@ -51,6 +51,8 @@ refuse_to_move_etcd() {
   present=$(sed -n 's/^ *- --data-dir=//p' "$KUBE/manifests/etcd.yaml")
   [[ $present == "$(field .controlPlane.etcdDataDir)" ]] ||
     fail "etcd's data is in $present, and cannot be moved in place. Put etcd.local.dataDir back, or replace the masters."
+  grep --quiet --extended-regexp "^ *path: *\"?$present/?\"? *\$" "$KUBE/manifests/etcd.yaml" ||
+    fail "etcd's pod mounts another folder at $present, and kubeadm would start it without that data. Give the mount and --data-dir that folder's path."
 }
 
 download_update() {

@@ -236,6 +236,7 @@ describe('three masters behind HAProxy, with encryption, an audit policy and edi
     const configuration = {
       controlPlaneEndpoint: `${BALANCER}:6443`,
       networking: { podSubnet: '10.244.0.0/16' },
+      scheduler: { extraArgs: [{ name: 'bind-address', value: '0.0.0.0' }] },
       apiServer,
     };
     await owner.build({ source: 'binaries', version: OLD, configuration });
@@ -321,8 +322,8 @@ describe('three masters behind HAProxy, with encryption, an audit policy and edi
   it('keeps its Secrets, tokens and settings', async () => {
     await expectSettings();
     for (const master of MASTERS)
-      expect(await world.onHost(master, 'cat /etc/kubernetes/manifests/kube-apiserver.yaml')).toContain(
-        'cpu: 260m',
+      expect(await world.onHost(master, 'cat /etc/kubernetes/manifests/kube-apiserver.yaml')).toMatch(
+        /issuer=https:\/\/tokens[^]*issuer=https:\/\/earlier[^]*cpu: 260m/,
       );
     expect(await coredns('get configmap coredns -o jsonpath={.data.Corefile}')).toBe(corefile);
     expect(await coredns('get deployment coredns -o yaml')).toMatch(/coredns:v1\.12\.0[^]*memory: 333Mi/);

@@ -34,6 +34,7 @@ export function manifests(address) {
       command: [name, ...flags],
       resources: { requests: { cpu: '100m' } },
       volumeMounts: [],
+      livenessProbe: { httpGet: { host: '127.0.0.1' } },
     };
     return {
       file: `/etc/kubernetes/manifests/${name}.yaml`,

@@ -21,13 +21,16 @@ function render({ address }, configuration, patches = {}) {
       ...container.command.filter((word) => !flags.some(({ name }) => word.startsWith(`--${name}=`))),
       ...flags.map(({ name, value }) => `--${name}=${value}`),
     ];
+    // kubeadm sorts the flags, and probes the address that a program binds.
+    container.command = [container.command[0], ...container.command.slice(1).sort()];
+    if (flags.some(({ name }) => name === 'bind-address')) delete container.livenessProbe.httpGet.host;
     container.env = get(configuration, `${program}.extraEnvs`);
     for (const { name, hostPath, pathType, ...mount } of volumesOf(configuration, program)) {
       container.volumeMounts.push({ name, ...mount });
       pod.spec.volumes.push({ name, hostPath: { path: hostPath, type: pathType } });
     }
     for (const { path, value } of patches[`${pod.metadata.name}+json.json`] ?? [])
-      set(pod, path.split('/').slice(1), value);
+      set(pod, path.replace(/-$/, container.command.length).split('/').slice(1), value);
     return { file, pod };
   });
 }
@@ -38,7 +41,7 @@ function discovered(change = undefined, filesOn = () => []) {
   const listed = new Map(
     survey.cluster.nodes.map((each) => [nameOf(each), { name: nameOf(each), address: addressOf(each) }]),
   );
-  const surveyor = { render: async (...args) => render(...args), files: async (master) => filesOn(master) };
+  const surveyor = { render: async (...args) => render(...args), files: async (...args) => filesOn(...args) };
   return discover(surveyor, survey, { name: 'prod', hosts: { user: 'ops', port: 22 }, listed }, NOW);
 }
 
@@ -116,6 +119,15 @@ it.each([
     (_survey, [{ master }]) =>
       master.manifests.push({ ...master.manifests[0], file: '/etc/kubernetes/manifests/old' }),
   ],
+  [
+    'layout',
+    'has its data in /var/lib/restored',
+    (_survey, [first]) => {
+      containerOf(first, 'etcd').command.push('--data-dir=/var/lib/etcd');
+      containerOf(first, 'etcd').volumeMounts.push({ name: 'data', mountPath: '/var/lib/etcd' });
+      podOf(first, 'etcd').spec.volumes.push({ name: 'data', hostPath: { path: '/var/lib/restored' } });
+    },
+  ],
   ['etcd', 'member gone', (_survey, [{ master }]) => master.etcdMembers.push({ name: 'gone' })],
   [
     'login',
@@ -184,6 +196,55 @@ it('carries over the flags, mounts, variables and fields that all masters share,
   });
 });
 
+it.each([
+  ['in its configuration', (container) => delete container.livenessProbe.httpGet.host, undefined],
+  [
+    'by hand',
+    () => undefined,
+    {
+      'kube-scheduler': [
+        { op: 'add', path: '/spec/containers/0/livenessProbe/httpGet/host', value: '127.0.0.1' },
+      ],
+    },
+  ],
+])('keeps the probes as they are, with a bind address that was set %s', async (_how, change, patches) => {
+  const { spec, unexplained } = await discovered((_survey, masters) => {
+    for (const container of masters.map((master) => containerOf(master, 'kube-scheduler'))) {
+      container.command.push('--bind-address=0.0.0.0');
+      change(container);
+    }
+  });
+  expect([unexplained, spec.kubernetes.kubeadm.patches]).toEqual([[], patches]);
+});
+
+it('keeps the issuer that signs tokens first', async () => {
+  const { spec, unexplained } = await discovered((_survey, masters) =>
+    masters.forEach((master) => containerOf(master).command.push('--service-account-issuer=https://earlier')),
+  );
+  expect(unexplained).toEqual([]);
+  expect(spec.kubernetes.kubeadm.patches['kube-apiserver']).toMatchObject([
+    { value: '--service-account-issuer=https://earlier' },
+  ]);
+});
+
+it("shares the owner's static pods and a flag's file in /usr, and accepts ranges that overlap the hosts", async () => {
+  const [keys, vip] = ['/usr/local/etc/keys.yaml', '/etc/kubernetes/manifests/kube-vip.yaml'];
+  const { spec, refusals } = await discovered(
+    ({ cluster }, masters) => {
+      cluster.stored.networking.podSubnet = '192.0.0.0/16';
+      for (const master of masters) {
+        containerOf(master).command.push(`--encryption-provider-config=${keys}`);
+        containerOf(master).volumeMounts.push({ name: 'enc', mountPath: keys });
+        podOf(master, 'kube-apiserver').spec.volumes.push({ name: 'enc', hostPath: { path: keys } });
+        master.master.manifests.push({ file: vip, pod: { metadata: { name: 'kube-vip' } } });
+      }
+    },
+    (_master, paths) =>
+      paths.map((path) => ({ path: path.replace(/pki$/, 'pki/ca.key'), bytes: 1, digest: '' })),
+  );
+  expect([refusals, spec.masters.sharedFiles]).toEqual([[], [vip, keys]]);
+});
+
 it('shows what only some masters have, and a flag that was taken out', async () => {
   const { unexplained } = await discovered((_survey, masters) => {
     containerOf(masters[1]).command.push('--event-ttl=2h');
@@ -208,6 +269,14 @@ it.each([
   ['a flag', (master) => containerOf(master).command.push(`--oidc-client-secret=${WORD}`)],
   ['a sidecar', (master) => podOf(master, 'etcd').spec.containers.push({ name: 'backup', args: [WORD] })],
   ['an annotation', (master) => (podOf(master, 'etcd').metadata.annotations = { 'api-token': WORD })],
+  [
+    'a login without a scheme',
+    (master) => (containerOf(master).env = [{ name: 'HTTPS_PROXY', value: `me:${WORD}@proxy:3128` }]),
+  ],
+  [
+    "a probe's header",
+    (master) => (containerOf(master).livenessProbe.httpGet.httpHeaders = [{ name: 'X-Login', value: WORD }]),
+  ],
   [
     "a kubelet's header",
     (master) => (master.kubeletConfiguration.staticPodURLHeader = { 'X-Login': [WORD] }),

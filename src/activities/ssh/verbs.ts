@@ -157,9 +157,16 @@ export interface Verbs {
   /** Answers at once, with the ID of the boot that ends. */
   reboot: { input: RebootRequest; output: { bootId: string } };
   'store-version': { input: { config: string; adminKubeconfig: string }; output: JobResult };
-  'store-settings': { input: { config: string; withProxy: boolean }; output: JobResult };
+  /** With `settings`, kube-proxy's DaemonSet stays as it is. */
+  'store-settings': { input: { config: string; proxy: 'none' | 'settings' | 'whole' }; output: JobResult };
   'upgrade-addons': {
-    input: { config: string; clusterConfig: string; addons: string[] };
+    input: {
+      config: string;
+      clusterConfig: string;
+      addons: string[];
+      /** CoreDNS keeps an image of another name, or of a newer version, than kubeadm's. */
+      keepsOwnImage: boolean;
+    };
     output: JobResult;
   };
   'apply-addon': { input: Installation & { job: string }; output: JobResult };

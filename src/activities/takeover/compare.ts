@@ -35,13 +35,17 @@ export async function findUnexplained(
     }
   };
   const records = uniqBy([present, wanted], (record) => stableJson(inputOf(record)));
-  // A master whose kubeadm is ahead of its pods is in the middle of an update, before which it was compared.
-  const ofMasters = mastersOf(survey)
-    .filter(canRender)
-    .map(async (master) => {
-      const renderings = await Promise.all(records.map((record) => render(master, record)));
-      return unexplainedOnMaster(survey.cluster, master, renderings.flat());
-    });
+  const ofMasters = mastersOf(survey).map(async (master) => {
+    if (!canRender(master))
+      return [
+        {
+          node: master.name,
+          what: 'the static pods cannot be compared, because kubeadm is of another minor',
+        },
+      ];
+    const renderings = await Promise.all(records.map((record) => render(master, record)));
+    return unexplainedOnMaster(survey.cluster, master, renderings.flat());
+  });
   return [
     ...(await Promise.all(ofMasters)).flat(),
     ...survey.hosts.flatMap((host) => unexplainedOfKubelet(survey.cluster, host, [present, wanted])),

@@ -1,10 +1,16 @@
 import { RECORD_FORMAT } from '../../model/cluster/record-format';
 import { messageOf } from '../../model/common/errors';
+import { mergedDeeply } from '../../model/common/merge';
 import type { ClusterSpec } from '../../model/spec/cluster-spec';
 import { validateSpec } from '../../model/spec/defaults';
 import { K8S_PROFILE } from '../../model/spec/flavor-profile';
 import { sentencesOf, unexplainedInConfigMaps } from '../../model/takeover/comparison';
-import { controlPlaneSettings, withoutExtras } from '../../model/takeover/control-plane';
+import {
+  controlPlaneSettings,
+  withEditedFields,
+  withoutExtras,
+  withRunningDataDir,
+} from '../../model/takeover/control-plane';
 import { takeoverRecord } from '../../model/takeover/record';
 import { refusalsOf, refuse, silenceOf } from '../../model/takeover/refusals';
 import type { Refusal } from '../../model/takeover/refusals';
@@ -14,6 +20,7 @@ import { pathsToSurvey, sharedFilesOf } from '../../model/takeover/shared-files'
 import { discoveredSpec } from '../../model/takeover/spec';
 import type { Listing } from '../../model/takeover/spec';
 import { handEditsOf } from '../../model/takeover/static-pods';
+import type { HandEdit } from '../../model/takeover/static-pods';
 import { mastersOf } from '../../model/takeover/survey';
 import type { Survey } from '../../model/takeover/survey';
 import { templateId } from '../runtime/template-id';
@@ -41,24 +48,30 @@ export async function discover(
   if (refusals.length > 0)
     return {
       spec: null,
-      report: reportOf(survey, [], [], now),
+      report: reportOf(survey, [], { sharedFiles: [], differing: [] }, now),
       refusals: [...refusals, ...silenceOf(survey)],
       unexplained: [],
     };
 
-  const { stored = {} } = survey.cluster;
   const masters = mastersOf(survey);
-  const edits = masters.map(async (master) =>
-    handEditsOf(master, await surveyor.render(master, withoutExtras(stored))),
+  const stored = withRunningDataDir(survey.cluster.stored ?? {}, masters);
+  const editsAgainst = (configuration: object): Promise<HandEdit[][]> =>
+    Promise.all(
+      masters.map(async (master) => handEditsOf(master, await surveyor.render(master, configuration))),
+    );
+  const bare = withoutExtras(stored);
+  const withFlags = controlPlaneSettings(stored, masters, await editsAgainst(bare));
+  const controlPlane = withEditedFields(
+    withFlags,
+    await editsAgainst(mergedDeeply([bare, withFlags.clusterConfiguration], 'replace')),
   );
-  const controlPlane = controlPlaneSettings(stored, masters, await Promise.all(edits));
-  const paths = pathsToSurvey(controlPlane.clusterConfiguration);
+  const paths = pathsToSurvey(controlPlane.clusterConfiguration, masters);
   const files = await Promise.all(masters.map((master) => surveyor.files(master, paths)));
-  const { sharedFiles, differing } = sharedFilesOf(controlPlane.clusterConfiguration, files);
-  const spec = discoveredSpec(survey, listing, controlPlane, sharedFiles);
+  const sharing = sharedFilesOf(controlPlane.clusterConfiguration, files);
+  const spec = discoveredSpec(survey, listing, controlPlane, sharing.sharedFiles);
   return {
     spec,
-    report: reportOf(survey, files.flat(), differing, now),
+    report: reportOf(survey, files.flat(), sharing, now),
     ...(await rehearse(surveyor, survey, spec)),
   };
 }

@@ -159,7 +159,7 @@ function addressProblems(spec: WrittenSpec, host: InventoryHost, path: Path): Pr
       ...path,
       'privateAddress',
     ),
-    ...kubernetesRanges(spec).flatMap(({ cidr, path: field }) =>
+    ...(hasExistingPodNetwork(spec) ? [] : kubernetesRanges(spec)).flatMap(({ cidr, path: field }) =>
       unless(
         !contains(cidr, `${address}/32`),
         `${cidr} holds the address of host ${name}; choose another range`,

@@ -9,6 +9,7 @@ import { poolsOf } from './cluster-spec';
 import type { ClusterSpec } from './cluster-spec';
 import {
   addressPlan,
+  hasExistingPodNetwork,
   holdsNodes,
   MAX_ROUTES,
   nodePodPrefix,
@@ -149,6 +150,8 @@ export function kubernetesRanges({
 }
 
 export function overlapProblems(spec: ClusterSpec): Problem[] {
+  // A running cluster cannot choose other ranges.
+  if (hasExistingPodNetwork(spec)) return [];
   const subnets = subnetsOf(spec).flatMap(({ cidr, path }) => (cidr ? { cidr, path } : []));
   const { cidr: whole } = spec.network;
   const among = (ranges: typeof subnets): Problem[] =>

@@ -39,7 +39,10 @@ export function subnetCapacity(cidr: string): number {
 
 export function podRangeCapacity(spec: ClusterSpec): number {
   const range = podCidrOf(spec);
-  return range ? Math.floor(2 ** (nodePodPrefix(spec) - prefixLength(range))) : Infinity;
+  // An existing pod network may ignore the nodes' ranges.
+  return range && !hasExistingPodNetwork(spec)
+    ? Math.floor(2 ** (nodePodPrefix(spec) - prefixLength(range)))
+    : Infinity;
 }
 
 export function podCidrOf({ network: { podCidr } }: Pick<ClusterSpec, 'network'>): string | undefined {

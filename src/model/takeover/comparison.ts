@@ -1,6 +1,8 @@
 import get from 'lodash/get';
 import groupBy from 'lodash/groupBy';
+import intersectionBy from 'lodash/intersectionBy';
 import isEqual from 'lodash/isEqual';
+import omit from 'lodash/omit';
 import lt from 'semver/functions/lt';
 import major from 'semver/functions/major';
 import coerce from 'semver/functions/coerce';
@@ -123,24 +125,28 @@ export function unexplainedOfKubelet(
 }
 
 /** The settings in kubeadm's ConfigMaps that the spec lacks. Slipway rewrites those from the spec. */
-export function unexplainedInConfigMaps(cluster: ClusterSurvey, record: ClusterRecord): Unexplained[] {
-  const { kubeletConfiguration, kubeProxyConfiguration } = kubernetesOf(record).kubeadm;
+export function unexplainedInConfigMaps(cluster: ClusterSurvey, ...records: ClusterRecord[]): Unexplained[] {
   const { kubelet, kubeProxy } = storedDifferences(cluster);
-  const lacking = (configMap: string, stored: Difference[], given: object): Unexplained[] =>
-    stored
-      .flatMap(({ path, running }) => differencesOf(running, get(given, path), path))
+  const lacking = (
+    configMap: string,
+    stored: Difference[],
+    givenIn: (record: ClusterRecord) => object,
+  ): Unexplained[] =>
+    records
+      .map((record) =>
+        stored.flatMap(({ path, running }) => differencesOf(running, get(givenIn(record), path), path)),
+      )
+      .reduce((all, next) => intersectionBy(all, next, ({ path }) => path.join()))
       .filter(({ running }) => running !== undefined)
       .map((each) => ({
         what: `${each.path.join('.')} in the ConfigMap ${configMap} ${describeDifference(each)}`,
       }));
+  // The comparison of etcd's pod covers its folder, which the ConfigMap may have wrong.
+  const ofCluster = differencesOf(omit(storedSettings(cluster.stored ?? {}), 'etcd.local.dataDir'), {});
   return [
-    ...lacking(
-      'kubeadm-config',
-      differencesOf(storedSettings(cluster.stored ?? {}), {}),
-      clusterConfiguration(record),
-    ),
-    ...lacking('kubelet-config', kubelet, kubeletConfiguration),
-    ...lacking('kube-proxy', kubeProxy, kubeProxyConfiguration),
+    ...lacking('kubeadm-config', ofCluster, (record) => clusterConfiguration(record)),
+    ...lacking('kubelet-config', kubelet, (record) => kubernetesOf(record).kubeadm.kubeletConfiguration),
+    ...lacking('kube-proxy', kubeProxy, (record) => kubernetesOf(record).kubeadm.kubeProxyConfiguration),
   ];
 }
 

@@ -1,12 +1,15 @@
 import cloneDeep from 'lodash/cloneDeep';
 import get from 'lodash/get';
 import groupBy from 'lodash/groupBy';
+import isEmpty from 'lodash/isEmpty';
 import isEqual from 'lodash/isEqual';
 import mapValues from 'lodash/mapValues';
 import omit from 'lodash/omit';
+import omitBy from 'lodash/omitBy';
 import set from 'lodash/set';
 import uniq from 'lodash/uniq';
 import { dotted, rangeOf } from '../common/cidr';
+import { mergedDeeply } from '../common/merge';
 import { ADMISSION_FILE, controlPlaneDefaults } from '../kubernetes/control-plane-defaults';
 import type { KubernetesSpec } from '../spec/cluster-spec';
 import { flagsOf, programOf, PROGRAMS, STATIC_PODS, volumesOf } from '../spec/kubeadm-flags';
@@ -107,6 +110,11 @@ function isField({ path: [section] }: HandEdit): boolean {
   return section === 'metadata' || section === 'spec';
 }
 
+/** kubeadm sorts a flag's values, although it is the first issuer that signs tokens. */
+function isSorted(values: unknown[]): boolean {
+  return isEqual(values, values.toSorted());
+}
+
 function extrasOf(pod: StaticPod, edits: HandEdit[], mounts: Mount[]): Record<string, object[]> {
   const under = (section: string): [name: string, values: unknown[]][] =>
     edits.flatMap(({ pod: edited, path: [first, name = ''], running }) =>
@@ -114,7 +122,9 @@ function extrasOf(pod: StaticPod, edits: HandEdit[], mounts: Mount[]): Record<st
     );
   const added = mounts.filter(({ mountPath }) => under('mounts').some(([path]) => path === mountPath));
   return {
-    extraArgs: under('flags').flatMap(([name, values]) => values.map((value) => ({ name, value }))),
+    extraArgs: under('flags').flatMap(([name, values]) =>
+      (isSorted(values) ? values : values.slice(0, 1)).map((value) => ({ name, value })),
+    ),
     // A pod can mount one volume twice, and kubeadm cannot.
     extraVolumes: added.map((mount, index) =>
       mounts.filter(({ name }) => name === mount.name).length > 1
@@ -126,27 +136,35 @@ function extrasOf(pod: StaticPod, edits: HandEdit[], mounts: Mount[]): Record<st
 }
 
 type Patches = NonNullable<KubernetesSpec['kubeadm']['patches']>;
+type PatchStep = NonNullable<Patches[StaticPod]>[number];
 
-function patchesOf(edits: HandEdit[]): Patches {
-  return mapValues(groupBy(edits.filter(isField), 'pod'), (ofPod) =>
-    ofPod.map(({ path, running }) => ({
-      op: running === undefined ? 'remove' : 'add',
-      path: path.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join(''),
-      ...(running !== undefined && { value: running }),
-    })),
+export interface ControlPlaneSettings {
+  clusterConfiguration: Settings;
+  patches: Patches;
+}
+
+function patchesOf(edits: HandEdit[], stepsOf: (edit: HandEdit) => PatchStep[]): Patches {
+  return omitBy(
+    mapValues(groupBy(edits, 'pod'), (ofPod) => ofPod.flatMap(stepsOf)),
+    isEmpty,
   );
 }
 
-/** Carries over the edits that all masters share. `edits` has a list for each master. */
+/** `edits` has a list for each master. */
+function sharedEdits(edits: HandEdit[][]): HandEdit[] {
+  return commonTo(edits.map((ofMaster) => ofMaster.map((edit) => ({ ...edit, rendered: undefined })))).filter(
+    canCarry,
+  );
+}
+
+/** Carries over the flags, mounts and variables that all masters share. */
 export function controlPlaneSettings(
   stored: StoredConfiguration,
   masters: SurveyedMaster[],
   edits: HandEdit[][],
-): { clusterConfiguration: Settings; patches?: Patches } {
+): ControlPlaneSettings {
   const hasSlipways = runsSecureDefaults(masters);
-  const shared = commonTo(
-    edits.map((ofMaster) => ofMaster.map((edit) => ({ ...edit, rendered: undefined }))),
-  ).filter((edit) => canCarry(edit) && !(hasSlipways && isSlipways(edit)));
+  const shared = sharedEdits(edits).filter((edit) => !(hasSlipways && isSlipways(edit)));
   const clusterConfiguration = cloneDeep(storedSettings(stored));
   const add = (path: string, list: unknown[]): unknown =>
     list.length > 0 && set(clusterConfiguration, path, list);
@@ -156,7 +174,43 @@ export function controlPlaneSettings(
     for (const [name, list] of Object.entries(extrasOf(pod, shared, mounts)))
       add(`${programOf(pod)}.${name}`, list);
   }
-  return { clusterConfiguration, ...(shared.some(isField) && { patches: patchesOf(shared) }) };
+  const laterValues = ({ path: [section, name], running }: HandEdit): PatchStep[] =>
+    section === 'flags' && !isSorted(running as string[])
+      ? (running as string[])
+          .slice(1)
+          .map((value) => ({ op: 'add', path: '/spec/containers/0/command/-', value: `--${name}=${value}` }))
+      : [];
+  return { clusterConfiguration, patches: patchesOf(shared, laterValues) };
+}
+
+/** Carries over the other fields. `edits` are against the pods of these settings, as kubeadm derives probes from flags. */
+export function withEditedFields(
+  { clusterConfiguration, patches }: ControlPlaneSettings,
+  edits: HandEdit[][],
+): ControlPlaneSettings {
+  const stepOf = ({ path, running }: HandEdit): PatchStep[] => {
+    const pointer = path.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+    return [
+      running === undefined
+        ? { op: 'remove', path: pointer }
+        : { op: 'add', path: pointer, value: running as PatchStep['value'] },
+    ];
+  };
+  return {
+    clusterConfiguration,
+    patches: mergedDeeply([patches, patchesOf(sharedEdits(edits).filter(isField), stepOf)]),
+  };
+}
+
+/** After a restore by hand, etcd's data is where the masters say, whatever kubeadm has stored. */
+export function withRunningDataDir(
+  stored: StoredConfiguration,
+  masters: SurveyedMaster[],
+): StoredConfiguration {
+  const [dataDir, other] = uniq(
+    masters.map(({ master }) => flagsOfPod(podIn(master.manifests, 'etcd'))['data-dir']?.at(-1)),
+  );
+  return dataDir && !other ? set(cloneDeep(stored), 'etcd.local.dataDir', dataDir) : stored;
 }
 
 /** The flags in kubeadm's stored configuration that no master runs with. */

@@ -43,8 +43,9 @@ export function commonTo<T>([first = [], ...others]: T[][]): T[] {
 }
 
 const SECRET_NAME =
-  /(password|passwd|secret|token|credentials?|(api|access|private)[-_]?key|header|authorization)$/i;
-const SECRET_TEXT = /:\/\/[^/\s"]*@|PRIVATE KEY|(password|passwd|secret|token|api[-_]?key)s?\\?"?\s*[=:]/i;
+  /(password|passwd|secret|token|credentials?|(api|access|private)[-_]?key|headers?|authorization)$/i;
+const SECRET_TEXT =
+  /:\/\/[^/\s"]*@|:[^/\s":@]+@(?!sha256)|\b(Bearer|Basic) |httpHeaders|PRIVATE KEY|(password|passwd|secret|token|api[-_]?key)s?\\?"?\s*[=:]/i;
 
 /** The variables that are known to hold no secret. Any other may. */
 const HARMLESS_VARIABLE = /^((https?|no|all)_proxy|GO[A-Z]+|TZ|SSL_CERT_(FILE|DIR)|AWS_REGION|KUBE_\w+)$/i;

@@ -52,7 +52,10 @@ export function withoutSecretValues(differences: Difference[]): Settings {
 
 /** The edits in a node's own file, which kubeadm's upgrade would overwrite with the cluster's settings. */
 export function kubeletEditsOf({ kubelet, defaults }: ClusterSurvey, host: HostSurvey): Difference[] {
-  return kubeletDifferences(host.kubeletConfiguration, kubelet).filter(
+  // kubeadm writes this on each host that runs systemd-resolved, also at an upgrade.
+  const isFilledIn =
+    host.kubeletConfiguration.resolvConf === '/run/systemd/resolve/resolv.conf' && !kubelet.resolvConf;
+  return kubeletDifferences(omit(host.kubeletConfiguration, isFilledIn ? 'resolvConf' : []), kubelet).filter(
     // A node of an older minor lacks the newer fields.
     ({ path, running, rendered }) => running !== undefined || !isEqual(rendered, get(defaults.kubelet, path)),
   );

@@ -7,7 +7,7 @@ import { minorOf, NEWEST_MINOR, OLDEST_MINOR, seriesOf } from '../common/version
 import { KUBEADM_API } from '../kubernetes/kubeadm';
 import { STATIC_PODS } from '../spec/kubeadm-flags';
 import { API_PORT } from '../spec/network-schema';
-import { flagsIn, flagsOfPod } from './static-pods';
+import { flagsIn, flagsOfPod, mountsOf } from './static-pods';
 import { apiServerVersionOf, certificateOf, kubeletVersionOf, mastersOf, nameOf, podIn } from './survey';
 import type { ClusterSurvey, HostSurvey, Survey, SurveyedMaster } from './survey';
 
@@ -233,6 +233,9 @@ function ofMaster({ name, address, master: { manifests, missingKeys } }: Surveye
     STATIC_PODS.some((each) => each === pod?.metadata?.name && !file.endsWith(`/${each}.yaml`)) ? file : [],
   );
   const missing = STATIC_PODS.filter((pod) => !podIn(manifests, pod)?.spec?.containers?.length);
+  const etcd = podIn(manifests, 'etcd') ?? {};
+  const dataDir = flagsOfPod(etcd)['data-dir']?.at(-1);
+  const { hostPath = dataDir } = mountsOf(etcd).find(({ mountPath }) => mountPath === dataDir) ?? {};
   const hasEtcd = !missing.includes('etcd');
   const keys = missingKeys.filter((key) => hasEtcd || !key.includes('/etcd/'));
   return [
@@ -253,6 +256,12 @@ function ofMaster({ name, address, master: { manifests, missingKeys } }: Surveye
       missing.some((pod) => pod !== 'etcd'),
       `Master ${name} has no readable static pod for ${missing.join(', ')}.`,
       'Put its file back in /etc/kubernetes/manifests.',
+    ),
+    ...refuse(
+      'layout',
+      hostPath?.replace(/\/$/, '') !== dataDir?.replace(/\/$/, ''),
+      `etcd on ${name} has its data in ${hostPath}, and mounts that at ${dataDir}.`,
+      `kubeadm would start it without that data. In its static pod, set both the mountPath and --data-dir to ${hostPath}.`,
     ),
     ...refuse(
       'layout',

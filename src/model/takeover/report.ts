@@ -12,6 +12,7 @@ import { STATIC_PODS } from '../spec/kubeadm-flags';
 import type { StaticPod } from '../spec/kubeadm-flags';
 import { flagsNotRunning } from './control-plane';
 import { ownKubeletFlags } from './node-settings';
+import type { Sharing } from './shared-files';
 import { flagsOfPod } from './static-pods';
 import { kubeletVersionOf, mastersOf, nameOf, podIn } from './survey';
 import type { FileSurvey, Survey, SurveyedMaster } from './survey';
@@ -41,11 +42,11 @@ function flagOn({ master }: SurveyedMaster, pod: StaticPod, name: string): strin
   return flagsOfPod(podIn(master.manifests, pod))[name]?.at(-1);
 }
 
-/** `files` are those that the control plane's flags name, and `differing` the ones that are not the same on all masters. */
+/** `files` are those that the control plane reads. */
 export function reportOf(
   survey: Survey,
   files: FileSurvey[],
-  differing: string[],
+  sharing: Sharing,
   now: number,
 ): DiscoveryReport {
   return {
@@ -54,7 +55,7 @@ export function reportOf(
     versions: supportOf(survey, now),
     etcd: etcdOf(survey),
     protections: missingProtectionsOf(survey, files),
-    notCarriedOver: notCarriedOver(survey, differing),
+    notCarriedOver: notCarriedOver(survey, sharing),
   };
 }
 
@@ -233,14 +234,18 @@ function podNetworkIn(daemonSets: V1DaemonSet[]): string {
     : 'No DaemonSet of a known pod network was found. A host that you add must get its network from you.';
 }
 
-function notCarriedOver(survey: Survey, differing: string[]): string[] {
+function notCarriedOver(survey: Survey, { sharedFiles, differing }: Sharing): string[] {
   const { cluster, hosts } = survey;
   const masters = mastersOf(survey);
   const flags = uniq(hosts.flatMap(ownKubeletFlags)).map((name) => `--${name}`);
   const registries = uniq(hosts.flatMap((host) => host.registries));
   const otherPods = uniq(masters.flatMap(({ master }) => master.manifests.map(({ file }) => file))).filter(
-    (file) => !STATIC_PODS.some((pod) => file.endsWith(`/${pod}.yaml`)),
+    (file) => !sharedFiles.includes(file) && !STATIC_PODS.some((pod) => file.endsWith(`/${pod}.yaml`)),
   );
+  const untainted = cluster.nodes
+    .filter(({ spec }) => !spec?.taints?.some(({ key }) => key === 'node-role.kubernetes.io/control-plane'))
+    .map(nameOf)
+    .filter((name) => masters.some((master) => master.name === name));
   const stale = flagsNotRunning(cluster.stored ?? {}, masters);
   const notForNewHosts = 'A host that you add does not get';
   return [
@@ -251,7 +256,14 @@ function notCarriedOver(survey: Survey, differing: string[]): string[] {
       `${notForNewHosts} the settings for the registry ${someOf(registries)}. Use hostConfiguration.registries or mirrors.images.`,
     ),
     ...when(flags.length, `${notForNewHosts} the kubelets' flag ${someOf(flags)}.`),
-    ...when(otherPods.length, `${notForNewHosts} the static pod ${someOf(otherPods)}.`),
+    ...when(
+      otherPods.length,
+      `A new or restored master does not get the static pod ${someOf(otherPods)}. If the API's endpoint needs that, put it in masters.hostConfiguration.files.`,
+    ),
+    ...when(
+      untainted.length,
+      `Master ${someOf(untainted)} takes workloads. A new or restored master gets kubeadm's taint, which you must take off again.`,
+    ),
     ...when(
       differing.length,
       `The file ${someOf(differing)} differs between the masters. A backup or a new master gets the copy of any one.`,

@@ -164,6 +164,7 @@ resources:
 END
   edit kube-apiserver '/^    - kube-apiserver$/a\    - --encryption-provider-config=/etc/kubernetes/enc/enc.yaml  # added by hand\n    - "--event-ttl=2h"
 s/cpu: 250m/cpu: 260m/
+/--service-account-issuer=/a\    - --service-account-issuer=https://earlier.example.com
 /^    volumeMounts:$/a\    - { name: enc, mountPath: /etc/kubernetes/enc, readOnly: true }
 /^  volumes:$/a\  - { name: enc, hostPath: { path: /etc/kubernetes/enc, type: DirectoryOrCreate } }'
 }

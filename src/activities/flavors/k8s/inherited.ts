@@ -6,7 +6,11 @@ import { kubernetesOf } from '../../../model/cluster/record';
 import type { Checks } from '../../../model/common/checks';
 import { ANNOTATIONS, LABELS, labelsFor, STALE_TAINT } from '../../../model/kubernetes/nodes';
 import type { PreflightScope } from '../../../model/preflight/scope';
-import { handEditsFinding, runtimeFinding } from '../../../model/takeover/comparison';
+import {
+  handEditsFinding,
+  runtimeFinding,
+  unexplainedInConfigMaps,
+} from '../../../model/takeover/comparison';
 import type { ClusterContext, LeasedContext } from '../../context/cluster';
 import { patchNode } from '../../kubernetes/nodes';
 import { CONCURRENT_WRITES } from '../../runtime/concurrency';
@@ -47,7 +51,12 @@ export function inheritedChecks({ record, services }: ClusterContext, scope: Pre
     'hand-edits': surveyed.then(async (cluster) => {
       const { hosts, silent } = await surveyor.hosts(affected.flatMap(surveyTargetOf));
       if (silent[0]) throw new Error(silent[0].why);
-      return handEditsFinding(await findUnexplained(surveyor, { cluster, hosts, silent }, record, end));
+      // Only an apply of other settings rewrites the ConfigMaps.
+      const stored = rolloutPlan.upgrade?.aim.kubeadm ? unexplainedInConfigMaps(cluster, record, end) : [];
+      return handEditsFinding([
+        ...stored,
+        ...(await findUnexplained(surveyor, { cluster, hosts, silent }, record, end)),
+      ]);
     }),
   };
 }

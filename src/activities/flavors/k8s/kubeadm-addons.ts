@@ -69,6 +69,7 @@ export async function upgradeAddons(
     config: yamlDocuments(upgradeDocuments(cluster.record)),
     addons: [...(dns ? [DNS.name] : []), ...(proxy && !holdsProxy && !setsOnlyImage ? [PROXY.name] : [])],
     clusterConfig: yamlDocuments(clusterDocuments(cluster.record)),
+    keepsOwnImage: cluster.record.wasTakenOver ?? false,
   });
   // While an old API server's pod is still listed, kubeadm skips the add-ons and reports success.
   // https://github.com/kubernetes/kubernetes/blob/master/cmd/kubeadm/app/cmd/phases/upgrade/apply/addons.go

@@ -78,8 +78,9 @@ export async function storeSettings(
     kubernetes: { ...current, kubeadm, version: master.version ?? current.version },
   };
   const withSettings = { ...record, pools: { ...record.pools, [MASTER_POOL]: { ...pool, template } } };
+  const ofProxy = record.wasTakenOver ? 'settings' : 'whole';
   await cluster.hosts.runJob(master, 'store-settings', {
     config: yamlDocuments(initDocuments(withSettings, withAddress(master), newToken(master.name))),
-    withProxy: (await readProxy(cluster)) !== undefined,
+    proxy: (await readProxy(cluster)) ? ofProxy : 'none',
   });
 }

@@ -61,6 +61,7 @@ export function factsIn(answer: string): HostFacts {
     machineId: text('machineId'),
     time: number('time'),
     addresses: valuesIn(answer, 'address'),
+    staysAfterReset: valuesIn(answer, 'stays'),
     ports: ['tcp', 'udp'].flatMap((protocol) =>
       valuesIn(answer, protocol).map((port) => `${parseInt(port, 16)}/${protocol}`),
     ),

@@ -14,6 +14,7 @@ import {
   networkFindings,
   portFindings,
   probesFrom,
+  rejoins,
   resourceFindings,
   spareHostFinding,
   systemFindings,
@@ -64,13 +65,21 @@ export function hostChecks(hosts: OwnHosts, scope: PreflightScope, present: Clus
     'host-clock': ofEach(clockFindings, "The hosts' clocks agree with the worker's."),
     ...(spareHost && { 'spare-host': spareHost }),
   };
-  if (!examined.some(({ isNew }) => isNew)) return always;
+  const inUse = (): Checks => ({
+    'host-in-use': ofEach((host) => useFindings(record, scope, host), 'No new host is in use.').then(
+      (finding) => ({
+        ...finding,
+        skippable: 'never',
+      }),
+    ),
+  });
+  if (!examined.some(({ isNew }) => isNew))
+    return record.wasTakenOver && examined.some((host) => rejoins(scope, host))
+      ? { ...always, ...inUse() }
+      : always;
   return {
     ...always,
-    'host-in-use': ofEach((host) => useFindings(record, host), 'No new host is in use.').then((finding) => ({
-      ...finding,
-      skippable: 'never',
-    })),
+    ...inUse(),
     'host-identity': answering.then((found) => {
       const final = found.some((host) => isAskedFor(present, host));
       return allOf(

@@ -5,6 +5,7 @@ import { isDraft, kubernetesOf } from '../../cluster/record';
 import type { ClusterRecord } from '../../cluster/record';
 import { failed, passed, warning } from '../../common/checks';
 import type { Finding } from '../../common/checks';
+import { someOf } from '../../common/errors';
 import { MASTER_POOL } from '../../common/names';
 import { minorOf } from '../../common/versions';
 import { noSpareHost } from '../../planner/quorum';
@@ -111,9 +112,30 @@ export function loginFinding(
   return (drained.has(name) || going.has(name) ? failed : warning)(reason, remedy);
 }
 
-export function useFindings(record: ClusterRecord, { name, report, isNew }: Answering): Finding[] {
+/** Whether the operation resets this host, and then makes a node on it again. */
+export function rejoins(
+  { going, rolloutPlan, end }: PreflightScope,
+  { name, pool, isNew }: Examined,
+): boolean {
+  const isReset = going.has(name) || (pool === MASTER_POOL && rolloutPlan.rebuilds?.includes(pool));
+  return (
+    !isNew &&
+    Boolean(isReset) &&
+    inventoryOf(rolloutPlan.endSpec ?? end.spec).some((host) => host.name === name)
+  );
+}
+
+export function useFindings(record: ClusterRecord, scope: PreflightScope, host: Answering): Finding[] {
+  const { name, report, isNew, facts } = host;
   const obstacle = isNew && whyInUse(record, name, report);
-  return obstacle ? [failed(obstacle.reason, obstacle.remedy)] : [];
+  if (obstacle) return [failed(obstacle.reason, obstacle.remedy)];
+  return when(
+    facts.staysAfterReset.length > 0 && rejoins(scope, host),
+    failed(
+      `Host ${name} is to be reset, and could not join again, because it has ${someOf(facts.staysAfterReset)}.`,
+      'Take that off the host, or list another host in its place.',
+    ),
+  );
 }
 
 /** A host that is in use has its ports and its disk taken for a reason that is reported already. */

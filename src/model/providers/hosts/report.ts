@@ -44,6 +44,8 @@ export interface HostFacts {
   addresses: string[];
   /** Such as `6443/tcp`. */
   ports: string[];
+  /** On a host that was taken over: what a reset would leave, and a new claim would then refuse. */
+  staysAfterReset: string[];
 }
 
 export interface HostReport {
