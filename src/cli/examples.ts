@@ -33,6 +33,11 @@ const EXAMPLES: Record<string, string[]> = {
   stop: ['prod'],
   start: ['prod'],
   adopt: ['-f cluster.yaml', '-f cluster.yaml --take-over'],
+  discover: [
+    '--host 192.0.2.11 --user ops --name prod',
+    '--host 10.0.0.11 --jump-host ops@192.0.2.1 -o json',
+  ],
+  release: ['prod', 'prod --yes'],
   backup: ['prod'],
   backups: ['prod'],
   restore: ['prod', 'prod --backup 20270114-031500-042-scheduled --yes'],

@@ -165,7 +165,9 @@ it('records a set', async () => {
       spec: { ...ownSpec(world, { masters: 'b' }), name: 'own' },
     }),
   );
-  await done(slipway.delete({ name: 'own', confirm: 'own' }));
+  await done(slipway.release({ name: 'own', confirm: 'own' }));
+  await done(slipway.adopt({ spec: { ...ownSpec(world, { masters: 'b' }), name: 'own' } }));
+  await done(slipway.delete({ name: 'own', confirm: 'own', deleteTakenOver: true }));
 
   const closed = "ExecutionStatus != 'Running'";
   await eventually('the list has caught up', async () => {
