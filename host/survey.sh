@@ -5,7 +5,7 @@
 set -euo pipefail
 shopt -s inherit_errexit nullglob
 # No program finds a home in which to leave a cache.
-export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C HOME=/dev/null
+export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C HOME=/proc/no-home
 
 readonly KUBE=/etc/kubernetes PKI=/etc/kubernetes/pki
 

@@ -199,8 +199,7 @@ store_settings() {
       kubeadm init phase addon kube-proxy --config "$SECRETS/$job.yaml" --print-manifest |
         kube_system apply --server-side --force-conflicts --selector app=kube-proxy --filename -
       ;;
-  esacg "$SECRETS/$job.yaml"
-  fi
+  esac
 }
 
 kube_system() { kubectl --kubeconfig "$KUBE/admin.conf" --request-timeout 30s --namespace kube-system "$@"; }
@@ -211,7 +210,9 @@ kube_system() { kubectl --kubeconfig "$KUBE/admin.conf" --request-timeout 30s --
 upgrade_coredns() {
   local present wanted
   field .clusterConfig | write_secret "$SECRETS/$job.conf"
-  wanted=$(kubeadm config images list --config "$SECRETS/$job.conf" | grep '/coredns:') || return 0
+  wanted=$(kubeadm config images list --config "$SECRETS/$job.conf" | sed -n '\|/coredns:|p')
+  # A spec can say that the cluster's DNS is not kubeadm's.
+  [[ $wanted ]] || return 0
   present=$(kube_system get deployment coredns --output 'jsonpath={.spec.template.spec.containers[?(@.name=="coredns")].image}')
   if [[ $(field '.keepsOwnImage | tostring') == true ]]; then
     [[ ${present%:*} == "${wanted%:*}" ]] || return 0

@@ -32,5 +32,9 @@ export async function reportingErrors(
 /** Removes only the final newline, which printing adds back. A script at the end of the spec may depend on it. */
 export async function asYaml(spec: object): Promise<string> {
   const { stringify } = await import('yaml');
-  return stringify(spec, { aliasDuplicateObjects: false }).replace(/\n$/, '');
+  // With `compat`, text such as `on` gets the quotes without which a spec's reader would call it ambiguous.
+  return stringify(spec, { aliasDuplicateObjects: false, lineWidth: 0, compat: 'yaml-1.1' }).replace(
+    /\n$/,
+    '',
+  );
 }

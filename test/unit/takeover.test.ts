@@ -1,4 +1,9 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
 import { get, set } from 'lodash';
+import { asYaml } from '../../src/cli/output';
+import { readSpecFile } from '../../src/client/files';
 import { discover } from '../../src/activities/takeover/discover';
 import { isFixed } from '../../src/model/spec/changes';
 import { validateSpec } from '../../src/model/spec/defaults';
@@ -351,6 +356,22 @@ it('reports what expires, what is full and what is missing', async () => {
 it("warns of an owner's containerd that is behind, and fails for one of an older major version", () => {
   const statusAt = (version) => runtimeFinding(plainSurvey().cluster, new Map([['w1', version]])).status;
   expect(['1.33.4', '1.34.3', '1.36.0'].map(statusAt)).toEqual(['passed', 'warning', 'failed']);
+});
+
+it('a printed spec reads back from its file as it was, with false for no endpoint and no jump host', async () => {
+  const { spec } = await discovered((survey, [first]) => {
+    delete survey.cluster.stored.controlPlaneEndpoint;
+    survey.hosts.splice(1, 2);
+    survey.cluster.nodes.splice(1, 2);
+    first.master.etcdMembers.length = 1;
+    containerOf(first).command.push('--profiling=false', '--v=02', '--switch=on');
+    containerOf(first, 'etcd').resources.requests.cpu = '1';
+  });
+  spec.masters.hosts[0].jumpHost = false;
+  const file = path.join(mkdtempSync(path.join(tmpdir(), 'slipway-')), 'spec.yaml');
+  writeFileSync(file, await asYaml(spec));
+  expect(validateSpec(await readSpecFile(file))).toEqual(validateSpec(spec));
+  rmSync(path.dirname(file), { recursive: true });
 });
 
 it('reads flags in each way that people write them', () => {

@@ -1,3 +1,4 @@
+import groupBy from 'lodash/groupBy';
 import type { Discovery } from '../../activities/takeover/discover';
 import type { Finding } from '../../model/common/checks';
 import { HAND_EDIT_REMEDY } from '../../model/takeover/comparison';
@@ -6,11 +7,13 @@ function section(title: string, lines: string[]): string[] {
   return lines.length > 0 ? ['', title, ...lines.map((line) => `  ${line.replaceAll('\n', '\n    ')}`)] : [];
 }
 
+/** A remedy that several findings share is given once, after them. */
 function findings(title: string, all: Finding[]): string[] {
-  return section(
-    title,
-    all.map(({ status, evidence, remedy }) => `${status.padEnd(7)}  ${evidence} ${remedy ?? ''}`.trimEnd()),
-  );
+  const lines = Object.values(groupBy(all, ({ evidence, remedy }) => remedy ?? evidence)).flatMap((alike) => [
+    ...alike.map(({ status, evidence }) => `${status.padEnd(7)}  ${evidence}`),
+    ...(alike[0]?.remedy ? [`${''.padEnd(7)}  ${alike[0].remedy}`] : []),
+  ]);
+  return section(title, lines);
 }
 
 function verdictOf({ refusals, unexplained }: Discovery): string {

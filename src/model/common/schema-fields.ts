@@ -44,6 +44,17 @@ export function switchable<S extends z.ZodObject>(
     .meta({ type: ['boolean', 'object'], default: false });
 }
 
+/** A section that `false` turns off, where leaving it out means a default. */
+export function orFalse<S extends z.ZodObject>(
+  section: S,
+  error: string,
+): z.ZodType<z.output<S> | false, z.input<S> | false> {
+  return z.preprocess(
+    (given: z.input<S> | false) => asFlag(given),
+    z.union([section, z.literal(false)], error),
+  );
+}
+
 /**
  * Text that may arrive as an integer or a boolean, because it was not quoted in YAML. Fractions are refused:
  * parsing has already turned 1.10 into 1.1.

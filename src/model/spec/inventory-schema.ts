@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { numeric } from '../common/parse';
-import { labelValue, textual } from '../common/schema-fields';
+import { labelValue, orFalse, textual } from '../common/schema-fields';
 
 /** The record holds each host twice, and every activity reads the record. */
 export const MAX_HOSTS = 500;
@@ -71,8 +71,7 @@ export const listedHost = z.strictObject({
     .describe('Its public SSH key. Without it, the preflight stops and shows the key that the host presents'),
   user: user.optional().describe('In place of `hosts.user`'),
   port: port.optional().describe('In place of `hosts.port`'),
-  jumpHost: z
-    .union([jumpHost, z.literal(false)], 'must be { address, hostKey, user?, port? }, or false')
+  jumpHost: orFalse(jumpHost, 'must be { address, hostKey, user?, port? }, or false')
     .optional()
     .describe('In place of `hosts.jumpHost`, or `false` for none'),
 });

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { normalCidr, prefixLength } from '../common/cidr';
 import { poolName } from '../common/names';
 import { numeric } from '../common/parse';
-import { choice, flag, switchable, textual } from '../common/schema-fields';
+import { choice, flag, orFalse, switchable, textual } from '../common/schema-fields';
 
 /** For a pod network that hands out addresses by itself, in a cluster whose nodes get no ranges. */
 export const NO_POD_CIDR = 'none';
@@ -185,11 +185,10 @@ export const network = z.strictObject({
     .describe(
       '`{ name }` makes a zone with the record `NAME-api`, linked to the network and its peers. With `resourceGroup` and perhaps `subscriptionId`, the zone exists and only gets the record',
     ),
-  controlPlaneEndpoint: z
-    .union(
-      [z.strictObject({ host: dnsName, port: numeric(port).default(API_PORT) }), z.literal(false)],
-      'must be { host, port? }',
-    )
+  controlPlaneEndpoint: orFalse(
+    z.strictObject({ host: dnsName, port: numeric(port).default(API_PORT) }),
+    'must be { host, port? }',
+  )
     .optional()
     .describe(
       '`{ host, port? }` by which people reach the API, and on your own hosts the nodes too. You make it lead there. `false` is for a cluster that had none when it was taken over',

@@ -183,7 +183,7 @@ function missingProtectionsOf(survey: Survey, files: FileSurvey[]): Finding[] {
   const byDefaults = (isMissing: boolean, evidence: string): Finding[] =>
     when(
       isMissing,
-      warning(evidence, 'After the takeover, an apply with kubernetes.secureDefaults: true mends that.'),
+      warning(evidence, 'After the takeover, an apply with kubernetes.secureDefaults: true fixes this.'),
     );
   const isOpen = survey.hosts.filter(
     ({ kubeletConfiguration: { readOnlyPort, authorization } }) =>
