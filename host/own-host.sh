@@ -102,6 +102,9 @@ note_own_folders() {
 
 prepare_claim() {
   [[ ! $(signs_of_use "$@") ]] || fail "This host is in use: $(signs_of_use "$@" | cut -d = -f 2- | paste -s -d ,)."
+  # A takeover that was cut short may have left these.
+  end_diversions >/dev/null
+  rm -rf "$INHERITED"
   mkdir -p "$STATE"
   note_own_folders "$@"
   if (($# > 0)); then touch "$STATE/has-kubernetes"; fi

@@ -80,7 +80,8 @@ node() {
   say kubeletConfiguration cat /var/lib/kubelet/config.yaml
   say managedAs try sed -n 's/^cluster=//p' /var/lib/slipway/claim
   say registries try ls /etc/containerd/certs.d
-  for file in "$PKI"/*.crt "$PKI"/etcd/*.crt "$KUBE"/{admin,controller-manager,scheduler,kubelet}.con[f] /var/lib/kubelet/pki/kubelet-client-current.pe[m]; do
+  for file in "$PKI"/{ca,apiserver{,-{etcd,kubelet}-client},front-proxy-{ca,client},etcd/{ca,server,peer,healthcheck-client}}.crt \
+    "$KUBE"/{admin,controller-manager,scheduler,kubelet}.conf /var/lib/kubelet/pki/kubelet-client-current.pem; do
     say certificate with_name "$file" try certificate_in "$file"
   done
   if systemctl is-enabled --quiet slipway-vxlan 2>/dev/null; then say hasTunnel echo yes; fi

@@ -10,7 +10,9 @@ certificate_in() {
 
 certificates() {
   local file end
-  for file in "$PKI"/*.crt "$PKI"/etcd/*.crt "$KUBE"/{admin,controller-manager,scheduler}.conf "$KUBELET_PKI/kubelet-client-current.pem"; do
+  # Only kubeadm's own: no renewal would help with any other that the owner keeps there.
+  for file in "$PKI"/{ca,apiserver{,-{etcd,kubelet}-client},front-proxy-{ca,client},etcd/{ca,server,peer,healthcheck-client}}.crt \
+    "$KUBE"/{admin,controller-manager,scheduler}.conf "$KUBELET_PKI/kubelet-client-current.pem"; do
     [[ -e $file ]] || continue
     end=$(certificate_in "$file" | openssl x509 -noout -enddate)
     printf '{"file":"%s","expiresAt":"%s"}\n' "$file" "$(date --utc --date "${end#*=}" +%FT%TZ)"

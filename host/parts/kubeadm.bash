@@ -130,14 +130,15 @@ init() {
   watching_control_plane init --config "$SECRETS/$job.yaml" --skip-token-print "$@"
 }
 
-# The spec's `sharedFiles` are among these under their whole paths, and in base64.
+# The spec's `sharedFiles` are among these under their whole paths, each as its mode and its content in base64.
 write_pki() {
-  local file content
+  local file mode content
   for file in "${SHARED_PKI[@]}"; do field ".pki[\"$file\"]" | write_secret "$PKI/$file"; done
   query --raw-output '.pki | to_entries[] | select(.key | startswith("/")) | "\(.key) \(.value)"' |
-    while read -r file content; do
+    while read -r file mode content; do
       note_in_ledger "$file" "$STATE/installed"
       printf '%s' "$content" | base64 -d | write_secret "$file"
+      chmod "$mode" "$file"
     done
 }
 
@@ -279,7 +280,7 @@ read_pki() {
     for file in "${files[@]}"; do jq --null-input --arg name "$file" --rawfile pem "$PKI/$file" '{($name): $pem}'; done
     for file in $(query --raw-output '.sharedFiles[]?'); do
       [[ -f $file ]] || fail "$file is missing. Put it back, or take it out of masters.sharedFiles."
-      base64 -w0 "$file" | jq --raw-input --slurp --arg name "$file" '{($name): .}'
+      { stat --dereference --printf '%a ' "$file" && base64 -w0 "$file"; } | jq --raw-input --slurp --arg name "$file" '{($name): .}'
     done
   } | jq --slurp add
 }

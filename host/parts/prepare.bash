@@ -170,16 +170,16 @@ StartLimitIntervalSec=0
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
 ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml \
   --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \
-  --kubeconfig=/etc/kubernetes/kubelet.conf $KUBELET_KUBEADM_ARGS
+  --kubeconfig=/etc/kubernetes/kubelet.conf $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
 Restart=always
 RestartSec=2
 [Install]
 WantedBy=multi-user.target
 EOF
-  # The drop-in of kubeadm's package would start that package's kubelet. An empty one of its name hides it.
+  # The drop-in of kubeadm's package would start that package's kubelet. This one hides it, and keeps the owner's flags.
   if [[ -e /usr/lib/systemd/system/$drop_in || -e /etc/systemd/system/$drop_in ]]; then
     note_installed "/etc/systemd/system/$drop_in"
-    install -D -m 644 /dev/null "/etc/systemd/system/$drop_in"
+    printf '[Service]\nEnvironmentFile=-/etc/default/kubelet\n' | install -D -m 644 /dev/stdin "/etc/systemd/system/$drop_in"
   fi
   systemctl enable --quiet containerd kubelet
 }

@@ -103,13 +103,13 @@ refuse_unless_etcd_is_whole() {
 }
 
 run_kubeadm_upgrade() {
+  local object
   field .upgradeConfig | write_secret "$SECRETS/$job.yaml"
   write_patches
   kubeadm upgrade "$(field .command)" --config "$SECRETS/$job.yaml"
-  # The kubeadm of the oldest minor cannot leave CoreDNS alone. Its pods take a minute to see a new Corefile.
-  if field .controlPlane.corefiles >/dev/null; then
-    kube_system patch configmap coredns --type merge --patch-file <(query '{data: .controlPlane.corefiles}')
-  fi
+  for object in $(query --raw-output '.controlPlane.putBack // {} | keys[]'); do
+    kube_system patch "$object" --type merge --patch-file <(query ".controlPlane.putBack[\"$object\"]")
+  done
 }
 
 update_control_plane() {
@@ -202,6 +202,7 @@ save_settings() {
   [[ ! -e $UNDO ]] || return 0
   undo_at_boot
   printf '%s\n' "$(given_paths)" "$(paths_in_ledger)" "$LEDGER" "$PKI"/apiserver.{crt,key} "$(place_of /usr/local/bin/kubelet)" \
+    "$(if [[ -e $INHERITED ]]; then place_of /usr/local/bin/kubeadm; fi)" \
     /var/lib/kubelet/{config.yaml,instance-config.yaml,kubeadm-flags.env} |
     while IFS= read -r path; do if exists "$path"; then echo "$path"; fi; done |
     tar --create --absolute-names --verbatim-files-from --files-from - | write_secret "$UNDO.new"

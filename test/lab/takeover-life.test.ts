@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { expectWholeCluster } from '../scenarios/shared/checks';
-import { NEW } from '../scenarios/shared/world';
+import { OLDEST } from '../scenarios/shared/world';
 import { byHand } from './by-hand';
 import { startOwnWorld } from './own-world';
 
@@ -15,7 +15,7 @@ let owner;
 let spec;
 
 const expectWhole = async () =>
-  expectWholeCluster(world, await world.apiFor('life'), { version: NEW, masters: 1, agents: 1 });
+  expectWholeCluster(world, await world.apiFor('life'), { version: OLDEST, masters: 1, agents: 1 });
 
 beforeAll(async () => {
   world = await startOwnWorld('takeover-life', HOSTS);
@@ -23,13 +23,14 @@ beforeAll(async () => {
   world.nodes = [MASTER, WEB];
   await owner.build({
     source: 'packages',
-    version: NEW,
+    version: OLDEST,
     configuration: { networking: { podSubnet: '10.244.0.0/16' } },
   });
   await owner.step(MASTER, ['encrypt', randomBytes(32).toString('base64')]);
   await owner.kubectl('create secret generic precious --from-literal word=kept');
   await owner.kubectl('--namespace kube-system set env daemonset/kube-proxy THEIRS=yes');
   await owner.kubectl('--namespace kube-system rollout status daemonset/kube-proxy');
+  await world.onHost(WEB, 'echo KUBELET_EXTRA_ARGS=--v=1 >/etc/default/kubelet');
   await owner.allReady();
   ({ spec } = await owner.discover('life'));
   await world.run('adopt', '-f', world.file, '--exit-if-blocked');
@@ -63,7 +64,9 @@ it("gets Slipway's secure defaults and new settings by an apply, and keeps its o
 it("resets an agent and joins it again with Slipway's kubelet, and not its package's", async () => {
   await world.run('upgrade', 'life', '--node', WEB, '--exit-if-blocked');
   await expectWhole();
-  expect(await world.onHost(WEB, 'pgrep -a -x kubelet')).toMatch(/^\d+ \/usr\/local\/bin\/kubelet [^\n]+$/);
+  expect(await world.onHost(WEB, 'pgrep -a -x kubelet')).toMatch(
+    /^\d+ \/usr\/local\/bin\/kubelet [^\n]+ --v=1$/,
+  );
 });
 
 it("is restored on its master's host with the owner's keys, but not while that could not join again", async () => {

@@ -216,8 +216,8 @@ describe('three masters behind HAProxy, with encryption, an audit policy and edi
     world.nodes = HOSTS.map(({ name }) => name);
     world.apiAddresses = () => [BALANCER];
     await owner.step('own-gateway-0', ['balance', ...MASTERS.map(world.addressOf)]);
-    const policy =
-      '{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata, resources: [{resources: [secrets]}]}]}';
+    const rules = [{ level: 'Metadata', resources: [{ resources: ['secrets'] }] }];
+    const policy = JSON.stringify({ apiVersion: 'audit.k8s.io/v1', kind: 'Policy', rules });
     for (const master of MASTERS)
       await world.onHost(master, `mkdir -p /etc/kubernetes; echo '${policy}' >${POLICY}`);
     const apiServer = {

@@ -108,6 +108,8 @@ it.each([
   ],
   ['not-kubeadm', 'kubeadm-config', ({ cluster }) => delete cluster.stored],
   ['system', 'Rocky', (survey) => (infoOf(survey).osImage = 'Rocky Linux 9.5')],
+  ['system', 'Ubuntu 20.04', (survey) => (infoOf(survey).osImage = 'Ubuntu 20.04.6 LTS')],
+  ['system', 'bullseye', (survey) => (infoOf(survey).osImage = 'Debian GNU/Linux 11 (bullseye)')],
   ['system', 'arm64', (survey) => (infoOf(survey).architecture = 'arm64')],
   ['layout', 'IPv6', ({ cluster }) => (cluster.stored.networking.podSubnet += ',fd00::/56')],
   ['layout', '/srv/pki', ({ cluster }) => (cluster.stored.certificatesDir = '/srv/pki')],
@@ -185,7 +187,7 @@ it('carries over the flags, mounts, variables and fields that all masters share,
   );
   expect({ refusals, unexplained }).toEqual({ refusals: [], unexplained: [] });
   expect(spec.masters.sharedFiles).toEqual(['/srv/enc/keys.yaml', '/srv/enc/kms.pem']);
-  expect(report.notCarriedOver.join()).toContain('/srv/enc/keys.yaml differs');
+  expect(report.notCarriedOver.join()).toMatch(/keys.yaml differs.*own.pem is in no backup/);
   expect(spec.kubernetes.kubeadm).toMatchObject({
     clusterConfiguration: {
       apiServer: {

@@ -40,7 +40,8 @@ async function openKeyring(cluster: HeldCluster): Promise<Keyring> {
 
 /** Whether Secrets are stored in plain text although every master could read encrypted ones. */
 export async function canBeginEncrypting(cluster: HeldCluster): Promise<boolean> {
-  if (!cluster.record.spec.kubernetes || hasOwnEncryption(kubernetesOf(cluster.record))) return false;
+  const kubernetes = cluster.record.spec.kubernetes && kubernetesOf(cluster.record);
+  if (!kubernetes || hasOwnEncryption(kubernetes) || !hasSecureDefaults(kubernetes)) return false;
   const nodes = await observeReachable(cluster);
   if (await encryptsSecrets(cluster, nodes.filter(isFitMaster))) return false;
   const keyring = await Keyring.read(cluster, nodes);

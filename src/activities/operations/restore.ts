@@ -23,7 +23,8 @@ import type { ClusterRecord, Restore } from '../../model/cluster/record';
 import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
 import { MASTER_POOL } from '../../model/common/names';
 import { closed, OR_CONFIRM_DEAD } from '../../model/common/obstacle';
-import { ENCRYPTION_FILE, ENCRYPTION_PATH } from '../../model/kubernetes/control-plane-defaults';
+import { ENCRYPTION_PATH } from '../../model/kubernetes/control-plane-defaults';
+import { hasKeys } from '../../model/kubernetes/encryption';
 import { withPolicy } from '../../model/kubernetes/network-policy';
 import { adoptAgainRemedy, assertEncryptionFile } from '../../model/kubernetes/own-encryption';
 import type { ClusterSpec } from '../../model/spec/cluster-spec';
@@ -89,7 +90,7 @@ function assertBackupFitsCluster(
   if (encryptionFile !== undefined)
     assertEncryptionFile(
       record,
-      encryptionFile ?? (pki[ENCRYPTION_FILE] && ENCRYPTION_PATH),
+      encryptionFile ?? (hasKeys(pki) ? ENCRYPTION_PATH : undefined),
       adoptAgainRemedy(record.spec.name),
     );
 }

@@ -76,8 +76,8 @@ export interface Update extends HostSetup, NodeSetup, UpdateDownload {
     etcdDataDir: string;
     /** The EncryptionConfiguration, for a master of an earlier release, which has none. */
     encryption?: string;
-    /** The data of CoreDNS's ConfigMap, to put back after a kubeadm that cannot leave it alone. */
-    corefiles?: Record<string, string>;
+    /** Merge patches that put objects in kube-system back, after a kubeadm that cannot leave its add-ons alone. */
+    putBack?: Record<string, object>;
     /** How long the API server may take to restart. */
     timeoutSeconds: number;
   };
@@ -177,7 +177,7 @@ export interface Verbs {
   'crashed-containers': { input: Nothing; output: { containers: { name: string; log: string }[] } };
   /** Describes the database of this host's etcd member. Works without a quorum. */
   'etcd-database': { input: Nothing; output: { revision?: number; modifiedAt: string } };
-  /** Each of the `sharedFiles` is under its whole path, and in base64. */
+  /** Each of the `sharedFiles` is under its whole path, as its mode and its content in base64. */
   'read-pki': { input: { sharedFiles?: string[] }; output: Files };
   /** The file that the API server's `encryption-provider-config` names, if it has that flag. */
   'encryption-flag': { input: Nothing; output: { file?: string } };

@@ -7,6 +7,7 @@ import {
   configurationToRender,
   unexplainedOfKubelet,
   unexplainedOnMaster,
+  unservedAddresses,
 } from '../../model/takeover/comparison';
 import type { Rendering, Unexplained } from '../../model/takeover/comparison';
 import { canRender } from '../../model/takeover/refusals';
@@ -49,5 +50,6 @@ export async function findUnexplained(
   return [
     ...(await Promise.all(ofMasters)).flat(),
     ...survey.hosts.flatMap((host) => unexplainedOfKubelet(survey.cluster, host, [present, wanted])),
+    ...unservedAddresses(survey.cluster, survey.hosts, wanted),
   ];
 }

@@ -48,7 +48,7 @@ export async function discover(
   if (refusals.length > 0)
     return {
       spec: null,
-      report: reportOf(survey, [], { sharedFiles: [], differing: [] }, now),
+      report: reportOf(survey, [], { sharedFiles: [], differing: [], ofEachMaster: [] }, now),
       refusals: [...refusals, ...silenceOf(survey)],
       unexplained: [],
     };

@@ -92,6 +92,11 @@ export function keysIn(configuration: string): EncryptionKey[] | undefined {
   }
 }
 
+/** Whether Secrets may be under one of Slipway's keys. An update that was undone can leave a file that has none. */
+export function hasKeys(pki: Record<string, string>): boolean {
+  return keysIn(pki[ENCRYPTION_FILE] ?? '')?.every(isPlainText) === false;
+}
+
 /** An API server runs on with the keys that it has loaded, so only this keeps a damaged file from being passed on. */
 export function assertKeysIntact(master: string, pki: Record<string, string>): void {
   const configuration = pki[ENCRYPTION_FILE];

@@ -226,18 +226,22 @@ export function inPlaceDocuments(record: ClusterRecord, pool: string, timeoutSec
   ];
 }
 
-/** A JSON patch that gives kubeadm's stock CoreDNS Deployment the cluster's current settings, except the image. */
-export function keepingTuning({ metadata, spec }: V1Deployment): object[] {
+/** A JSON patch that gives kubeadm's stock CoreDNS Deployment the cluster's current settings. */
+export function keepingTuning(
+  { metadata, spec }: V1Deployment,
+  { keepsImage }: { keepsImage: boolean },
+): object[] {
   const own = Math.max(0, spec?.template.spec?.containers.findIndex(({ name }) => name === 'coredns') ?? 0);
+  const newImage = {
+    op: 'copy',
+    from: '/spec/template/spec/containers/0/image',
+    path: `/own/template/spec/containers/${own}/image`,
+  };
   return [
     { op: 'add', path: '/metadata/labels', value: metadata?.labels ?? {} },
     { op: 'add', path: '/metadata/annotations', value: metadata?.annotations ?? {} },
     { op: 'add', path: '/own', value: spec },
-    {
-      op: 'copy',
-      from: '/spec/template/spec/containers/0/image',
-      path: `/own/template/spec/containers/${own}/image`,
-    },
+    ...(keepsImage ? [] : [newImage]),
     { op: 'move', from: '/own', path: '/spec' },
   ];
 }

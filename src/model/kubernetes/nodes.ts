@@ -1,5 +1,6 @@
 import type { V1DaemonSet, V1Node, V1Pod } from '@kubernetes/client-node';
-import type { JoinStage, Membership, NodeRef, Retirement } from '../cluster/node';
+import { withAddress } from '../cluster/node';
+import type { JoinStage, Machine, Membership, NodeRef, Retirement } from '../cluster/node';
 import { kubernetesOf, poolRecord } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
 import { closed } from '../common/obstacle';
@@ -99,6 +100,21 @@ export function labelsFor(record: ClusterRecord, node: NodeRef): Record<string, 
     [LABELS.pool]: node.pool,
     ...(spot && { [LABELS.spot]: 'true' }),
     ...(node.replaces && { [LABELS.replaces]: node.replaces }),
+  };
+}
+
+/** The labels that a join would have given a Node that was taken over. A pool's label that it has already keeps its value. */
+export function inheritedLabels(
+  record: ClusterRecord,
+  machine: Machine,
+  { metadata }: V1Node,
+): Record<string, string> {
+  return {
+    ...labelsFor(record, machine),
+    ...metadata?.labels,
+    [LABELS.clusterId]: record.id,
+    [LABELS.pool]: machine.pool,
+    [LABELS.address]: withAddress(machine).address,
   };
 }
 

@@ -124,6 +124,25 @@ export function unexplainedOfKubelet(
   ].map((what) => ({ node: host.name, what }));
 }
 
+/** Slipway approves a kubelet's serving certificate only for its Node's name and one address. */
+export function unservedAddresses(
+  { nodes, kubelet }: ClusterSurvey,
+  hosts: HostSurvey[],
+  wanted: ClusterRecord,
+): Unexplained[] {
+  if (!signsKubelets(kubernetesOf(wanted)) || kubelet.serverTLSBootstrap) return [];
+  const surveyed = new Map(hosts.map(({ name, address }) => [name, address]));
+  return nodes.flatMap((node) => {
+    const name = nameOf(node);
+    const others = (node.status?.addresses ?? []).filter(
+      ({ address }) => ![name, surveyed.get(name)].includes(address),
+    );
+    const what =
+      "the Node has further addresses, for which Slipway approves no kubelet's certificate. Set serverTLSBootstrap: false in kubeletConfiguration";
+    return surveyed.has(name) && others.length > 0 ? { node: name, what } : [];
+  });
+}
+
 /** The settings in kubeadm's ConfigMaps that the spec lacks. Slipway rewrites those from the spec. */
 export function unexplainedInConfigMaps(cluster: ClusterSurvey, ...records: ClusterRecord[]): Unexplained[] {
   const { kubelet, kubeProxy } = storedDifferences(cluster);

@@ -5,6 +5,7 @@ import { closed } from '../common/obstacle';
 import type { Obstacle } from '../common/obstacle';
 import { minorOf, NEWEST_MINOR, OLDEST_MINOR, seriesOf } from '../common/versions';
 import { KUBEADM_API } from '../kubernetes/kubeadm';
+import { isSupportedSystem } from '../providers/hosts/preflight';
 import { STATIC_PODS } from '../spec/kubeadm-flags';
 import { API_PORT } from '../spec/network-schema';
 import { flagsIn, flagsOfPod, mountsOf } from './static-pods';
@@ -123,6 +124,12 @@ function ofStoredConfiguration({ stored, nodes }: ClusterSurvey): Refusal[] {
   ];
 }
 
+/** `image` is such as `Debian GNU/Linux 12 (bookworm)`. */
+function isSupported(image: string): boolean {
+  const [, system = '', release] = /^(\w+)\D*(\d+(?:\.\d+)?)?/.exec(image.toLowerCase()) ?? [];
+  return isSupportedSystem(system, release);
+}
+
 function isTooOld(node: V1Node): boolean {
   return minorOf(kubeletVersionOf(node)) < OLDEST_MINOR;
 }
@@ -139,7 +146,7 @@ function ofNodes({ nodes }: ClusterSurvey): Refusal[] {
       }),
     );
   const otherRuntime = whose('containerRuntimeVersion', (runtime) => !runtime.startsWith('containerd://'));
-  const otherSystem = whose('osImage', (system) => !/^(Debian|Ubuntu)/.test(system));
+  const otherSystem = whose('osImage', (system) => !isSupported(system));
   const otherMachine = whose('architecture', (architecture) => architecture !== 'amd64');
   const old = whose('kubeletVersion', (_version, node) => isTooOld(node));
   const unknown = whose('kubeletVersion', (version) => minorOf(version) > NEWEST_MINOR);
@@ -153,8 +160,8 @@ function ofNodes({ nodes }: ClusterSurvey): Refusal[] {
     ...refuse(
       'system',
       otherSystem,
-      `Node ${otherSystem} runs neither Debian nor Ubuntu.`,
-      'Replace that node first.',
+      `Node ${otherSystem} runs a system that Slipway does not support.`,
+      'Move it to Debian 12, Ubuntu 22.04 or a later release of either.',
     ),
     ...refuse(
       'system',

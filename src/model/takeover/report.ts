@@ -234,7 +234,7 @@ function podNetworkIn(daemonSets: V1DaemonSet[]): string {
     : 'No DaemonSet of a known pod network was found. A host that you add must get its network from you.';
 }
 
-function notCarriedOver(survey: Survey, { sharedFiles, differing }: Sharing): string[] {
+function notCarriedOver(survey: Survey, { sharedFiles, differing, ofEachMaster }: Sharing): string[] {
   const { cluster, hosts } = survey;
   const masters = mastersOf(survey);
   const flags = uniq(hosts.flatMap(ownKubeletFlags)).map((name) => `--${name}`);
@@ -267,6 +267,10 @@ function notCarriedOver(survey: Survey, { sharedFiles, differing }: Sharing): st
     ...when(
       differing.length,
       `The file ${someOf(differing)} differs between the masters. A backup or a new master gets the copy of any one.`,
+    ),
+    ...when(
+      ofEachMaster.length,
+      `The file ${someOf(ofEachMaster)} is in no backup, and you must give a new master its own.`,
     ),
     ...when(
       stale.length,

@@ -24,6 +24,8 @@ export interface Sharing {
   sharedFiles: string[];
   /** Those that are not the same on all masters. */
   differing: string[];
+  /** The files that are not shared, because they are large or the masters do not have the same. */
+  ofEachMaster: string[];
 }
 
 function filesOfFlags(clusterConfiguration: object): string[] {
@@ -85,5 +87,8 @@ export function sharedFilesOf(clusterConfiguration: object, found: FileSurvey[][
     )
     .slice(0, MAX_SHARED_FILES)
     .sort();
-  return { sharedFiles, differing: sharedFiles.filter((path) => !isAlike(path)) };
+  const ofEachMaster = uniq(found.flat().map(({ path }) => path)).filter(
+    (path) => !sharedFiles.includes(path) && !isThereAnyway(path) && !PER_MASTER.test(path),
+  );
+  return { sharedFiles, differing: sharedFiles.filter((path) => !isAlike(path)), ofEachMaster };
 }

@@ -127,6 +127,45 @@ it('an edit by hand stops a takeover and an upgrade, until its check is named or
     expect(await resultOf(world.slipway.apply({ spec }))).toMatchObject({ nodesUpdated: 3 });
   }));
 
+it("a restore of the takeover's own backup gives the agents their labels again", () =>
+  inReleased(async (world) => {
+    const [cluster] = Object.values(world.simulator.state.site.clusters);
+    for (const node of Object.values(cluster.objects.nodes)) delete node.metadata.labels['slipway/pool'];
+    await resultOf(adopt(world));
+    for (const letter of 'abc') {
+      await world.inject({ name: 'power-off', target: `prod-master-${letter}` });
+      await world.confirmDead(NAME, `prod-master-${letter}`);
+    }
+    await resultOf(
+      world.slipway.restore({ name: NAME, confirm: NAME, spec: ownSpec(world, { ...OWN, masters: 'def' }) }),
+    );
+    expect(await (await world.apiFor(NAME)).list('nodes', { labels: 'slipway/pool=web' })).toHaveLength(2);
+  }));
+
+it('Secrets are encrypted once an apply turns the secure defaults on, and no rollback turns them off', () =>
+  stage.inWorld({}, async (world) => {
+    const spec = ownSpec(world, OWN);
+    await resultOf(
+      world.slipway.create({ spec: { ...spec, kubernetes: { ...spec.kubernetes, secureDefaults: false } } }),
+    );
+    await (
+      await world.apiFor(NAME)
+    ).create({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'precious' }, data: {} });
+    expect(await world.plainTextInEtcd()).toContain('default/precious');
+    expect((await world.slipway.status(NAME)).missingProtections.map(({ name }) => name)).toContain(
+      'secure-defaults',
+    );
+    await expect(resultOf(world.slipway.rotateEncryptionKey({ name: NAME }))).rejects.toThrow(
+      'secureDefaults: true',
+    );
+
+    expect(await resultOf(world.slipway.apply({ spec }))).toMatchObject({ nodesUpdated: 5 });
+    expect(await world.plainTextInEtcd()).toEqual([]);
+    expect((await world.slipway.status(NAME)).missingProtections).toEqual([]);
+    const { pools } = await world.record(NAME);
+    expect(Object.values(pools).flatMap(({ previousTemplate }) => previousTemplate ?? [])).toEqual([]);
+  }));
+
 it('a cancelled takeover lets go again', () => {
   let world;
   const onChange = ({ kind }) =>

@@ -4,7 +4,7 @@ import { isInService, mastersToAsk } from '../../../model/cluster/node';
 import type { Machine } from '../../../model/cluster/node';
 import { kubernetesOf } from '../../../model/cluster/record';
 import type { Checks } from '../../../model/common/checks';
-import { ANNOTATIONS, LABELS, labelsFor, STALE_TAINT } from '../../../model/kubernetes/nodes';
+import { ANNOTATIONS, inheritedLabels, STALE_TAINT } from '../../../model/kubernetes/nodes';
 import type { PreflightScope } from '../../../model/preflight/scope';
 import {
   handEditsFinding,
@@ -73,18 +73,11 @@ async function patchEveryNode(
 
 const NO_ANNOTATIONS = Object.fromEntries(Object.values(ANNOTATIONS).map((key) => [key, null]));
 
-/** Gives each Node what a join would have given it. A label that it has already keeps its value. */
+/** Gives each Node what a join would have given it. */
 export function markNodes(cluster: LeasedContext): Promise<void> {
-  const { record } = cluster;
-  return patchEveryNode(cluster, (machine) => ({ metadata }) => ({
+  return patchEveryNode(cluster, (machine) => (node) => ({
     metadata: {
-      labels: {
-        ...labelsFor(record, machine),
-        ...metadata?.labels,
-        [LABELS.clusterId]: record.id,
-        [LABELS.pool]: machine.pool,
-        [LABELS.address]: machine.address ?? null,
-      },
+      labels: inheritedLabels(cluster.record, machine, node),
       annotations: {
         ...NO_ANNOTATIONS,
         [ANNOTATIONS.joinStage]: 'valid',

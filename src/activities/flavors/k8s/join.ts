@@ -7,7 +7,14 @@ import { closed } from '../../../model/common/obstacle';
 import { inheritedConfiguration } from '../../../model/kubernetes/encryption';
 import { etcdDataDir, internalApiUrl, joinDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { withMetadata } from '../../../model/kubernetes/node-metadata';
-import { ANNOTATIONS, LABELS, labelsFor, membershipOf, STARTUP_TAINT } from '../../../model/kubernetes/nodes';
+import {
+  ANNOTATIONS,
+  inheritedLabels,
+  LABELS,
+  labelsFor,
+  membershipOf,
+  STARTUP_TAINT,
+} from '../../../model/kubernetes/nodes';
 import { podCidrOf } from '../../../model/spec/network';
 import type { LeasedContext } from '../../context/cluster';
 import { revokeAgain } from '../../kubernetes/access';
@@ -185,6 +192,8 @@ export async function accept(cluster: LeasedContext, machine: Machine): Promise<
   const kubernetes = await kubernetesApi(cluster);
   await patchNode(kubernetes, name, (node) => ({
     metadata: {
+      // The backup that a takeover begins with has its Nodes without these.
+      ...(machine.isInherited && { labels: inheritedLabels(cluster.record, machine, node) }),
       annotations: {
         [ANNOTATIONS.joinStage]: 'valid',
         // A node that was changed in place is now only cordoned, and its next step undoes that.

@@ -21,18 +21,26 @@ async function readClusterDns(cluster: LeasedContext): Promise<V1Deployment | un
   return unless(404, (await kubernetesApi(cluster)).apps.readNamespacedDeployment(DNS));
 }
 
-/** What keeps CoreDNS as it is through a `kubeadm upgrade` that cannot skip its add-ons. */
-export async function dnsToKeep(
+/**
+ * What keeps the add-ons as they are through a `kubeadm upgrade` that cannot skip them. CoreDNS takes a minute to see a
+ * new Corefile, and by then that has been put back.
+ */
+export async function addonsToKeep(
   cluster: LeasedContext,
-): Promise<{ patches: Record<string, object[]>; corefiles?: Record<string, string> } | undefined> {
+): Promise<{ patches: Record<string, object[]>; putBack: Record<string, object> }> {
+  const { wasTakenOver = false } = cluster.record;
   const deployment = await readClusterDns(cluster);
   const configMap = await unless(404, (await kubernetesApi(cluster)).core.readNamespacedConfigMap(DNS));
-  return (
-    deployment && {
-      patches: { 'corednsdeployment+json.json': keepingTuning(deployment) },
-      corefiles: configMap?.data,
-    }
-  );
+  const proxy = wasTakenOver ? await readProxy(cluster) : undefined;
+  return {
+    patches: deployment
+      ? { 'corednsdeployment+json.json': keepingTuning(deployment, { keepsImage: wasTakenOver }) }
+      : {},
+    putBack: {
+      ...(configMap && { 'configmap/coredns': { data: configMap.data } }),
+      ...(proxy && { 'daemonset/kube-proxy': { spec: proxy.spec } }),
+    },
+  };
 }
 
 /**

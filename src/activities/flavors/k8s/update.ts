@@ -27,7 +27,7 @@ import { nodeSetup, ownApi } from './bootstrap';
 import { runtimeFiles } from './configure';
 import { kubernetesApi } from './control-plane';
 import { restartHeldProxy } from './kube-proxy';
-import { dnsToKeep } from './kubeadm-addons';
+import { addonsToKeep } from './kubeadm-addons';
 import { canRotateServingCertificate, canVerifyKubelets } from './serving-certificates';
 import { assertSameEncryption } from './stored-configuration';
 import { resume, serveAgain, suspend } from './suspend';
@@ -112,8 +112,8 @@ async function inputFor(
     return { ...forEveryNode, command: 'node', kubeadmConfig: yamlDocuments(clusterDocuments(record)) };
 
   await assertSameEncryption(cluster, adoptAgainRemedy(cluster.name));
-  const dns = traitsOf(kubernetesOf(record).version).lacksUpgradePhases
-    ? await dnsToKeep(cluster)
+  const kept = traitsOf(kubernetesOf(record).version).lacksUpgradePhases
+    ? await addonsToKeep(cluster)
     : undefined;
   // The token is never stored, as no phase that uses it is run.
   const documents = initDocuments(record, machine, newToken(machine.name), await canVerifyKubelets(cluster));
@@ -122,12 +122,12 @@ async function inputFor(
     command: (await isFirstAtVersion(cluster, machine)) ? 'apply' : 'node',
     kubeadmConfig: yamlDocuments(documents),
     ownApi: ownApi(cluster, machine),
-    patches: { ...setup.patches, ...dns?.patches },
+    patches: { ...setup.patches, ...kept?.patches },
     controlPlane: {
       etcdDataDir: etcdDataDir(record),
       // No key is made while any master lacks this file, so the others write plain text too.
       encryption: newConfiguration(record, PLAIN_TEXT),
-      corefiles: dns?.corefiles,
+      putBack: kept?.putBack,
       timeoutSeconds,
     },
   };

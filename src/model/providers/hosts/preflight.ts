@@ -133,7 +133,7 @@ export function useFindings(record: ClusterRecord, scope: PreflightScope, host: 
     facts.staysAfterReset.length > 0 && rejoins(scope, host),
     failed(
       `Host ${name} is to be reset, and could not join again, because it has ${someOf(facts.staysAfterReset)}.`,
-      'Take that off the host, or list another host in its place.',
+      'Take that off the host.',
     ),
   );
 }
@@ -147,14 +147,19 @@ function when(isWrong: unknown, finding: Finding): Finding[] {
   return isWrong ? [finding] : [];
 }
 
+/** Debian's testing and unstable have no release number. */
+export function isSupportedSystem(system: string, release?: string): boolean {
+  return (
+    Object.hasOwn(OLDEST_RELEASE, system) && (!release || Number(release) >= (OLDEST_RELEASE[system] ?? 0))
+  );
+}
+
 export function systemFindings({ end }: PreflightScope, host: Answering, getsSoftware: boolean): Finding[] {
   const { name, pool, facts, isNew } = host;
   const { system, release, architecture, hasSystemd, cgroups, swapMiB } = facts;
-  // Debian's testing and unstable have no release number.
-  const isSupported =
-    Object.hasOwn(OLDEST_RELEASE, system) && (!release || Number(release) >= (OLDEST_RELEASE[system] ?? 0));
+
   const plain = when(
-    isNew && !(isSupported && hasSystemd),
+    isNew && !(isSupportedSystem(system, release) && hasSystemd),
     failed(
       `Host ${name} runs ${system} ${release}${hasSystemd ? '' : ' without systemd'}.`,
       'Use Debian 12, Ubuntu 22.04 or a later release of either, with systemd.',
