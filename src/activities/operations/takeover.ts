@@ -16,7 +16,6 @@ import { inventoryOf } from '../../model/spec/inventory';
 import { handEditsFinding, unexplainedInConfigMaps } from '../../model/takeover/comparison';
 import { misdescriptionsIn, takeoverRecord } from '../../model/takeover/record';
 import { refusalsOf, silenceOf } from '../../model/takeover/refusals';
-import type { Refusal } from '../../model/takeover/refusals';
 import { backupFinding } from '../context/backups';
 import { markNodes, unmarkNodes } from '../flavors/k8s/inherited';
 import type { Provider } from '../providers/provider';
@@ -72,7 +71,7 @@ export async function draftTakeover(
   if (refusals.length > 0)
     throw refused(
       name,
-      refusals.map((each: Refusal) => `${each.name}: ${each.reason} ${each.remedy}`),
+      refusals.map((each) => `${each.name}: ${each.reason} ${each.remedy}`),
     );
 
   const unexplained = [

@@ -8,13 +8,13 @@ import type { Capacity, HostOnlyEndpoint } from '../../model/kubernetes/node-def
 import type { RebootPolicy } from '../../model/planner/intent';
 import type { ApiUse, ReleaseReport } from '../../model/preflight/releases';
 
+/** A script in host/, with each file that it sources in place of that line. */
 export function readHostFile(name: string): string {
-  return readFileSync(path.join(__dirname, '../../../host', name), 'utf8');
+  const text = readFileSync(path.join(__dirname, '../../../host', name), 'utf8');
+  return text.replace(/^source (\S+)$/gm, (_line, part: string) => readHostFile(part));
 }
 
-export const SCRIPT = readHostFile('slipway-host.sh').replace(/^source (\S+)$/gm, (_line, part: string) =>
-  readHostFile(part),
-);
+export const SCRIPT = readHostFile('slipway-host.sh');
 
 export type JobState = 'none' | 'running' | 'succeeded' | 'failed';
 

@@ -82,7 +82,8 @@ async function discoverThrough(ssh: SshPool, options: DiscoverOptions): Promise<
     hostKey: await ssh.presentedKey({ ...login, via: login.jumpHost && jumpTarget(login.jumpHost) }),
   });
   const orStop = (at: string) => (error: unknown) => {
-    throw stopped(`${at}: ${messageOf(error).replace(/\.$/, '')}. Check the address, --user and --identity.`);
+    const why = messageOf(error).replace(/\.$/, '');
+    throw stopped(`${why.includes(at) ? '' : `${at}: `}${why}. Check the address, --user and --identity.`);
   };
 
   const jumpHost =

@@ -1,7 +1,6 @@
 import type { V1Node } from '@kubernetes/client-node';
 import uniq from 'lodash/uniq';
 import { someOf } from '../common/errors';
-import { closed } from '../common/obstacle';
 import type { Obstacle } from '../common/obstacle';
 import { minorOf, NEWEST_MINOR, OLDEST_MINOR, seriesOf } from '../common/versions';
 import { KUBEADM_API } from '../kubernetes/kubeadm';
@@ -14,7 +13,7 @@ import type { ClusterSurvey, HostSurvey, Survey, SurveyedMaster } from './survey
 
 // What Slipway does not understand, and so does not take over.
 
-export interface Refusal extends Obstacle {
+export interface Refusal extends Pick<Obstacle, 'reason' | 'remedy'> {
   name:
     | 'other-manager'
     | 'not-kubeadm'
@@ -30,7 +29,7 @@ export interface Refusal extends Obstacle {
 }
 
 export function refuse(name: Refusal['name'], isWrong: unknown, reason: string, remedy: string): Refusal[] {
-  return isWrong ? [{ name, ...closed(reason, remedy) }] : [];
+  return isWrong ? [{ name, reason, remedy }] : [];
 }
 
 /** Other tools, by the labels and annotations that they give their Nodes. */
@@ -44,9 +43,11 @@ const MANAGERS: [name: string, key: RegExp][] = [
 ];
 
 export function refusalsOf(survey: Survey): Refusal[] {
+  // Any other remedy would have a person work against that manager.
+  const managers = otherManagers(survey);
+  if (managers.length > 0) return managers;
   const masters = mastersOf(survey);
   return [
-    ...otherManagers(survey),
     ...ofStoredConfiguration(survey.cluster),
     ...ofNodes(survey.cluster),
     ...ofVersions(survey),
@@ -111,7 +112,7 @@ function ofStoredConfiguration({ stored, nodes }: ClusterSurvey): Refusal[] {
     ),
     ...refuse(
       'layout',
-      !/^\/etc\/kubernetes\/(pki|ssl)\/?$/.test(certificatesDir),
+      !/^\/etc\/kubernetes\/pki\/?$/.test(certificatesDir),
       `The certificates are in ${certificatesDir}.`,
       'Slipway needs them in /etc/kubernetes/pki.',
     ),

@@ -95,36 +95,39 @@ export async function takeOverHost(hosts: OwnHosts, node: string): Promise<void>
   if (host) await writeClaim(hosts, host, 'take-over');
 }
 
-/** Ends a claim without a reset, and resolves to entries of `left`. */
-export async function letGoOfHost(hosts: OwnHosts, node: string): Promise<string[]> {
+/** Ends a claim after `lastWork` on its host, or without that if the host is dead. Resolves to entries of `left`. */
+async function endClaim(
+  hosts: OwnHosts,
+  node: string,
+  leftIfDead: string,
+  lastWork: (host: ClaimedHost) => Promise<string[]>,
+): Promise<string[]> {
   const host = await hosts.claimed(node);
   if (!host) return [];
   const report = await hosts.report(host);
   if (typeof report === 'string' && !host.claim.isDead) throw unanswered(hosts, node, report);
-  const left =
-    typeof report === 'string'
-      ? [`/var/lib/slipway on host ${node}, since it is dead.`]
-      : leftByRelease(host.claim, valuesIn(await hosts.change(host, 'release'), 'held'), hosts.record);
+  const left = typeof report === 'string' ? [leftIfDead] : await lastWork(host);
   await hosts.note(node, null);
   return left;
 }
 
-/** Resolves to entries of `left`. */
-export async function releaseHost(
+/** The host's node runs on. */
+export function letGoOfHost(hosts: OwnHosts, node: string): Promise<string[]> {
+  return endClaim(hosts, node, `/var/lib/slipway on host ${node}, since it is dead.`, async (host) =>
+    leftByRelease(host.claim, valuesIn(await hosts.change(host, 'release'), 'held'), hosts.record),
+  );
+}
+
+/** The host is reset. */
+export function releaseHost(
   hosts: OwnHosts,
   { name }: NodeRef,
   { isKept, withEtcd }: KeptDisk,
 ): Promise<string[]> {
-  const host = await hosts.claimed(name);
-  if (!host) return [];
-  const report = await hosts.report(host);
-  if (typeof report === 'string' && !host.claim.isDead) throw unanswered(hosts, name, report);
-  const left =
-    typeof report === 'string'
-      ? [`host ${name} as it was, since it is dead. If it comes back, run ${UNINSTALL} on it.`]
-      : keptIn(name, await hosts.change(host, 'reset', isKept || withEtcd ? 'keep' : 'discard'));
-  await hosts.note(name, null);
-  return left;
+  const leftIfDead = `host ${name} as it was, since it is dead. If it comes back, run ${UNINSTALL} on it.`;
+  return endClaim(hosts, name, leftIfDead, async (host) =>
+    keptIn(name, await hosts.change(host, 'reset', isKept || withEtcd ? 'keep' : 'discard')),
+  );
 }
 
 /** The record is all that leads to a claimed host, so it must outlast every claim. */
