@@ -193,14 +193,9 @@ store_version() {
 store_settings() {
   field .config | write_secret "$SECRETS/$job.yaml"
   kubeadm init phase upload-config kubelet --config "$SECRETS/$job.yaml"
-  case $(field .proxy) in
-    whole) kubeadm init phase addon kube-proxy --config "$SECRETS/$job.yaml" ;;
-    # Of the add-on's objects, only the ConfigMap has this label.
-    settings)
-      kubeadm init phase addon kube-proxy --config "$SECRETS/$job.yaml" --print-manifest |
-        kube_system apply --server-side --force-conflicts --selector app=kube-proxy --filename -
-      ;;
-  esac
+  if [[ $(field '.withProxy | tostring') == true ]]; then
+    kubeadm init phase addon kube-proxy --config "$SECRETS/$job.yaml"
+  fi
 }
 
 kube_system() { kubectl --kubeconfig "$KUBE/admin.conf" --request-timeout 30s --namespace kube-system "$@"; }

@@ -47,7 +47,7 @@ it("gets Slipway's secure defaults and new settings by an apply, and keeps its o
   );
   expect(
     await owner.kubectl('--namespace kube-system get daemonset/kube-proxy configmap/kube-proxy -o yaml'),
-  ).toMatch(/THEIRS[^]*minSyncPeriod: 2s/);
+  ).toMatch(/THEIRS[^]*minSyncPeriod: \\?"2s/);
   expect(
     (await world.run('verify', 'life')).checks.filter(
       ({ name, status }) => status === 'failed' && name !== 'network-policy',

@@ -157,8 +157,7 @@ export interface Verbs {
   /** Answers at once, with the ID of the boot that ends. */
   reboot: { input: RebootRequest; output: { bootId: string } };
   'store-version': { input: { config: string; adminKubeconfig: string }; output: JobResult };
-  /** With `settings`, kube-proxy's DaemonSet stays as it is. */
-  'store-settings': { input: { config: string; proxy: 'none' | 'settings' | 'whole' }; output: JobResult };
+  'store-settings': { input: { config: string; withProxy: boolean }; output: JobResult };
   'upgrade-addons': {
     input: {
       config: string;

@@ -19,6 +19,10 @@ import { LABELS, protectionLevelOf, STARTUP_TAINT } from './nodes';
 import { EXCLUDED_LABEL } from './service-balancers';
 
 export const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
+const KUBE_PROXY_DOCUMENT = {
+  apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
+  kind: 'KubeProxyConfiguration',
+};
 export const DISCOVERY_FILE = '/run/slipway/discovery.conf';
 export const CRI_SOCKET = 'unix:///run/containerd/containerd.sock';
 const PATCHES_FOLDER = '/run/slipway/patches';
@@ -112,7 +116,7 @@ export function initDocuments(
   token: string,
   verifiesKubelets = false,
 ): object[] {
-  const { kubeletConfiguration, kubeProxyConfiguration } = kubernetesOf(record).kubeadm;
+  const { kubeletConfiguration } = kubernetesOf(record).kubeadm;
   return [
     {
       apiVersion: KUBEADM_API,
@@ -128,12 +132,20 @@ export function initDocuments(
       ...KUBELET_DOCUMENT,
       cgroupDriver: 'systemd',
     },
-    {
-      ...kubeProxyConfiguration,
-      apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
-      kind: 'KubeProxyConfiguration',
-    },
+    { ...kubernetesOf(record).kubeadm.kubeProxyConfiguration, ...KUBE_PROXY_DOCUMENT },
   ];
+}
+
+/** kube-proxy's configuration with what kubeadm would fill in. kube-proxy has defaults for the rest. */
+export function kubeProxyDocument(record: ClusterRecord): object {
+  return mergedDeeply([
+    {
+      clusterCIDR: podCidrOf(record.spec),
+      clientConnection: { kubeconfig: '/var/lib/kube-proxy/kubeconfig.conf' },
+    },
+    withoutEmptyKeys(kubernetesOf(record).kubeadm.kubeProxyConfiguration),
+    KUBE_PROXY_DOCUMENT,
+  ]);
 }
 
 export function joinDocuments(

@@ -1,6 +1,7 @@
 import { PatchStrategy, setHeaderOptions } from '@kubernetes/client-node';
 import type { V1Container, V1DaemonSet } from '@kubernetes/client-node';
 import { kubernetesVersion } from '../../../model/common/versions';
+import { yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { ANNOTATIONS } from '../../../model/kubernetes/nodes';
 import type { ClusterContext } from '../../context/cluster';
 import { onNode, SYSTEM, unless } from '../../kubernetes/nodes';
@@ -12,6 +13,15 @@ const PROXY_MAX_UNAVAILABLE = '25%';
 export async function readProxy(cluster: ClusterContext): Promise<V1DaemonSet | undefined> {
   const { apps } = await kubernetesApi(cluster);
   return unless(404, apps.readNamespacedDaemonSet(PROXY));
+}
+
+/** kube-proxy watches this file, and restarts when it changes. */
+export async function writeProxySettings(cluster: ClusterContext, document: object): Promise<void> {
+  const { core } = await kubernetesApi(cluster);
+  await core.patchNamespacedConfigMap(
+    { ...PROXY, body: { data: { 'config.conf': yamlDocuments([document]) } } },
+    setHeaderOptions('Content-Type', PatchStrategy.MergePatch),
+  );
 }
 
 export function containerOf(proxy?: V1DaemonSet): V1Container | undefined {

@@ -4,14 +4,14 @@ import type { Machine } from '../../../model/cluster/node';
 import { kubernetesOf, poolRecord } from '../../../model/cluster/record';
 import { MASTER_POOL } from '../../../model/common/names';
 import { kubernetesVersion } from '../../../model/common/versions';
-import { initDocuments, yamlDocuments } from '../../../model/kubernetes/kubeadm';
+import { initDocuments, kubeProxyDocument, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { adoptAgainRemedy, assertEncryptionFile } from '../../../model/kubernetes/own-encryption';
 import type { KubernetesSpec } from '../../../model/spec/cluster-spec';
 import type { ClusterContext, LeasedContext } from '../../context/cluster';
 import { SYSTEM } from '../../kubernetes/nodes';
 import { newToken, revokeToken } from '../../kubernetes/tokens';
 import { askJoinedMaster, kubernetesApi } from './control-plane';
-import { readProxy } from './kube-proxy';
+import { readProxy, writeProxySettings } from './kube-proxy';
 import { canVerifyKubelets } from './serving-certificates';
 
 // The configuration that kubeadm keeps in the cluster, from which joining nodes set themselves up.
@@ -78,9 +78,11 @@ export async function storeSettings(
     kubernetes: { ...current, kubeadm, version: master.version ?? current.version },
   };
   const withSettings = { ...record, pools: { ...record.pools, [MASTER_POOL]: { ...pool, template } } };
-  const ofProxy = record.wasTakenOver ? 'settings' : 'whole';
+  const hasProxy = (await readProxy(cluster)) !== undefined;
   await cluster.hosts.runJob(master, 'store-settings', {
     config: yamlDocuments(initDocuments(withSettings, withAddress(master), newToken(master.name))),
-    proxy: (await readProxy(cluster)) ? ofProxy : 'none',
+    withProxy: hasProxy && !record.wasTakenOver,
   });
+  // kubeadm's phase would also reset the owner's DaemonSet.
+  if (hasProxy && record.wasTakenOver) await writeProxySettings(cluster, kubeProxyDocument(withSettings));
 }
