@@ -48,11 +48,11 @@ it("gets Slipway's secure defaults and new settings by an apply, and keeps its o
   expect(
     await owner.kubectl('--namespace kube-system get daemonset/kube-proxy configmap/kube-proxy -o yaml'),
   ).toMatch(/THEIRS[^]*minSyncPeriod: \\?"2s/);
-  expect(
-    (await world.run('verify', 'life')).checks.filter(
-      ({ name, status }) => status === 'failed' && name !== 'network-policy',
-    ),
-  ).toEqual([]);
+  // The owner's pod network enforces no policies.
+  const { checks } = JSON.parse((await world.cli('verify', 'life', '-o', 'json')).stdout);
+  expect(checks.filter(({ status }) => status === 'failed').map(({ name }) => name)).toEqual([
+    'network-policy',
+  ]);
 
   world.save({ ...spec, kubernetes: { ...spec.kubernetes, secureDefaults: false } });
   expect(await world.cli('apply', '-f', world.file, '--yes')).toMatchObject({
