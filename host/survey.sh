@@ -79,6 +79,7 @@ node() {
   say kubeletCommand cat "/proc/$pid/cmdline"
   say kubeletConfiguration cat /var/lib/kubelet/config.yaml
   say managedAs try sed -n 's/^cluster=//p' /var/lib/slipway/claim
+  say dropIns try ls "$KUBE/kubelet.conf.d"
   say registries try ls /etc/containerd/certs.d
   for file in "$PKI"/{ca,apiserver{,-{etcd,kubelet}-client},front-proxy-{ca,client},etcd/{ca,server,peer,healthcheck-client}}.crt \
     "$KUBE"/{admin,controller-manager,scheduler,kubelet}.conf /var/lib/kubelet/pki/kubelet-client-current.pem; do

@@ -37,6 +37,7 @@ import { checkClock, checkWorker } from './operations/doctor';
 import { encryptionSteps } from './operations/encryption';
 import { acquireLease, claimCluster, lendLease } from './operations/lease';
 import { protectionSteps } from './operations/protections';
+import { releaseSteps } from './operations/release';
 import { examineNodes, switchOffUnhealthy } from './operations/repair';
 import type { Examination } from './operations/repair';
 import { restoreSteps } from './operations/restore';
@@ -92,6 +93,7 @@ const WHOLE_CLUSTER_STEPS = {
   ...encryptionSteps,
   ...protectionSteps,
   ...takeoverSteps,
+  ...releaseSteps,
   ...regressionSteps,
   backUp,
   switchOffUnhealthy,

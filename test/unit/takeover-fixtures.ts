@@ -58,6 +58,7 @@ export function host(name, address, isMaster = false) {
     kubeletCommand: ['/usr/bin/kubelet', '--config=/var/lib/kubelet/config.yaml'],
     kubeletConfiguration: { cgroupDriver: 'systemd', syncFrequency: '0s' },
     registries: [],
+    kubeletDropIns: [],
     hasTunnel: false,
     certificates: [
       certificate('/etc/kubernetes/pki/ca.crt', 'CN=kubernetes'),

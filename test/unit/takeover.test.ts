@@ -305,6 +305,7 @@ it("groups agents by what they share, and keeps a pool's own settings of the kub
       hosts.push(host(name, address));
       Object.assign(hosts.at(-1).kubeletConfiguration, settings);
     };
+    hosts[3].kubeletDropIns.push('50-inherited.conf');
     const gpu = { taints: [{ key: 'nvidia.com/gpu', effect: 'NoSchedule' }] };
     add('g1.example.com', gpu);
     add('g2.example.com', gpu);
@@ -317,6 +318,7 @@ it("groups agents by what they share, and keeps a pool's own settings of the kub
     ['db', 1, undefined],
     ['old', 1, '1.31.4'],
   ]);
+  expect(spec.pools[2].hostConfiguration.files[0].path).toMatch(/\/51-inherited.conf$/);
   expect(JSON.parse(spec.pools[2].hostConfiguration.files[0].content)).toMatchObject({ maxPods: 20 });
   expect(unexplained).toEqual([expect.stringContaining("On old, the kubelet's providerID")]);
 });

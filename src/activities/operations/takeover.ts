@@ -1,32 +1,27 @@
 import { randomUUID } from 'node:crypto';
 import { cancellationSignal } from '@temporalio/activity';
-import uniq from 'lodash/uniq';
-import pLimit from 'p-limit';
-import { assertCreated, assertNotBeingRestored } from '../../model/cluster/guards';
-import type { Machine } from '../../model/cluster/node';
+import { assertCreated } from '../../model/cluster/guards';
 import type { ClusterRecord } from '../../model/cluster/record';
 import { assertCanCarry } from '../../model/cluster/shared-parts';
 import { assertNoneFinal, resultsOf } from '../../model/common/checks';
 import type { CheckResult, NamedFinding, SkippedChecks } from '../../model/common/checks';
-import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
+import { messageOf, SlipwayError } from '../../model/common/errors';
 import { MASTER_POOL } from '../../model/common/names';
-import { closed } from '../../model/common/obstacle';
 import { assertFollowable } from '../../model/spec/defaults';
 import { inventoryOf } from '../../model/spec/inventory';
 import { handEditsFinding, unexplainedInConfigMaps } from '../../model/takeover/comparison';
 import { misdescriptionsIn, takeoverRecord } from '../../model/takeover/record';
 import { refusalsOf, silenceOf } from '../../model/takeover/refusals';
 import { backupFinding } from '../context/backups';
-import { markNodes, unmarkNodes } from '../flavors/k8s/inherited';
-import type { Provider } from '../providers/provider';
+import { markNodes } from '../flavors/k8s/inherited';
 import { Cluster } from '../reconcile/cluster';
 import type { HeldCluster, Services } from '../reconcile/cluster';
-import { CONCURRENT_HOSTS } from '../runtime/concurrency';
 import { templateId } from '../runtime/template-id';
 import { findUnexplained } from '../takeover/compare';
 import { Surveyor } from '../takeover/surveyor';
+import { custodyOf, onEveryHost } from './custody';
 
-// Takes over a cluster that someone else has built, and lets go of a cluster.
+// Takes over a cluster that someone else has built.
 
 const MOST_REFUSALS_SHOWN = 30;
 
@@ -38,7 +33,10 @@ function refused(cluster: string, reasons: string[]): SlipwayError {
   );
 }
 
-/** Checks a running cluster against its spec, and drafts its record. `claimedAs` is the ID from an earlier attempt. Changes nothing. */
+/**
+ * Checks a running cluster against its spec, and drafts its record. Changes nothing. `claimedAs` is the ID that an
+ * earlier attempt has left on some hosts.
+ */
 export async function draftTakeover(
   services: Services,
   bare: ClusterRecord,
@@ -90,22 +88,6 @@ export async function draftTakeover(
   return { record, checks: resultsOf(findings, skipped) };
 }
 
-function custodyOf({ provider, name }: HeldCluster): NonNullable<Provider['custody']> {
-  if (provider.custody) return provider.custody;
-  throw new SlipwayError(
-    'InvalidInput',
-    `Cluster ${name} runs on machines that Slipway has made, and only a cluster on hosts of your own can be released. To move it to another Temporal namespace, run slipway adopt -f FILE --take-over there.`,
-  );
-}
-
-/** Works on every host before it fails, so that one host does not hold up the others. */
-async function onEveryHost<T>(cluster: HeldCluster, work: (machine: Machine) => Promise<T>): Promise<T[]> {
-  const limit = pLimit(CONCURRENT_HOSTS);
-  const results = (await cluster.provider.listMachines()).map((machine) => limit(work, machine));
-  await Promise.allSettled(results);
-  return Promise.all(results);
-}
-
 export function isTakingOver({ record }: HeldCluster): Promise<boolean> {
   if (record.unfinished === 'release') assertCreated(record);
   return Promise.resolve(record.unfinished === 'takeover');
@@ -130,44 +112,4 @@ export async function finishTakeover(cluster: HeldCluster): Promise<void> {
   await cluster.amend({ unfinished: null });
 }
 
-export async function beginRelease(cluster: HeldCluster): Promise<void> {
-  const { record } = cluster;
-  custodyOf(cluster);
-  if (!record.unfinished) assertCreated(record);
-  assertNotBeingRestored(record);
-  await cluster.amend({ unfinished: 'release' });
-}
-
-/** The way to the API leads through the masters' claims, so this cannot be repeated once one of those has ended. */
-export async function releaseNodes(cluster: HeldCluster): Promise<string[]> {
-  const { record, provider } = cluster;
-  const masters = (await provider.listMachines()).filter(({ pool }) => pool === MASTER_POOL);
-  const states = await Promise.all(masters.map((master) => provider.readMachine(master)));
-  const hasAllMasters =
-    masters.length >= record.spec.masters.count && states.every(({ vm }) => vm !== 'unrecognised');
-  if (!record.spec.kubernetes || !hasAllMasters) return [];
-  return unmarkNodes(cluster).catch((error: unknown) => {
-    if (error instanceof SlipwayError) throw error;
-    const remedy =
-      "Fix that, or send force to leave Slipway's annotations on the Nodes, where they do no harm.";
-    throw new Blocked(closed(`The Nodes cannot be changed: ${messageOf(error)}`, remedy, { forcible: true }));
-  });
-}
-
-export async function releaseHosts(cluster: HeldCluster): Promise<string[]> {
-  return uniq((await onEveryHost(cluster, ({ name }) => custodyOf(cluster).letGo(name))).flat());
-}
-
-export async function finishRelease(cluster: HeldCluster): Promise<void> {
-  await cluster.amend({ lifecycle: 'deleted' });
-}
-
-export const takeoverSteps = {
-  isTakingOver,
-  inheritHosts,
-  finishTakeover,
-  beginRelease,
-  releaseNodes,
-  releaseHosts,
-  finishRelease,
-};
+export const takeoverSteps = { isTakingOver, inheritHosts, finishTakeover };

@@ -122,6 +122,7 @@ export class Surveyor {
       address,
       kubeletCommand: text('kubeletCommand').split('\0').filter(Boolean),
       kubeletConfiguration: settingsIn(text('kubeletConfiguration')),
+      kubeletDropIns: text('dropIns').split('\n').filter(Boolean),
       managedAs: text('managedAs') || undefined,
       registries: text('registries').split('\n').filter(Boolean),
       hasTunnel: text('hasTunnel') === 'yes',

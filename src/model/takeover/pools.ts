@@ -14,6 +14,7 @@ import { MAX_POOLS } from '../spec/schema';
 import { commonTo, runningValues } from './differences';
 import type { Difference } from './differences';
 import { kubeletVersionOf } from './survey';
+import type { HostSurvey } from './survey';
 
 // Groups a running cluster's agents into pools.
 
@@ -26,11 +27,19 @@ export interface Agent {
 
 const ROLE = 'node-role.kubernetes.io/';
 
+/** A name that no host has a drop-in of yet, so that none is overwritten. */
+export function freeDropInName(hosts: HostSurvey[]): string {
+  const taken = new Set(hosts.flatMap(({ kubeletDropIns }) => kubeletDropIns));
+  let number = 50;
+  while (taken.has(`${number}-inherited.conf`)) number++;
+  return `${number}-inherited.conf`;
+}
+
 /** The drop-in that keeps these edits when kubeadm rewrites the kubelet's own file. */
-export function kubeletDropIn(edits: Difference[]): { hostConfiguration?: object } {
+export function kubeletDropIn(name: string, edits: Difference[]): { hostConfiguration?: object } {
   const content = `${JSON.stringify({ ...KUBELET_DOCUMENT, ...runningValues(edits) }, null, 2)}\n`;
   return edits.length > 0
-    ? { hostConfiguration: { files: [{ path: `${KUBELET_DROP_INS}/50-inherited.conf`, content }] } }
+    ? { hostConfiguration: { files: [{ path: `${KUBELET_DROP_INS}/${name}`, content }] } }
     : {};
 }
 
@@ -82,7 +91,7 @@ function nameFor({ node }: Agent, labels: Record<string, string>, taken: Set<str
 }
 
 /** Agents share a pool if they have the same version, labels, taints and settings of the kubelet. */
-export function poolsFor(agents: Agent[], mastersVersion: string): object[] {
+export function poolsFor(agents: Agent[], mastersVersion: string, dropInName: string): object[] {
   const taken = new Set<string>();
   return groupsOf(agents).flatMap((group) => {
     const [first] = group;
@@ -97,7 +106,7 @@ export function poolsFor(agents: Agent[], mastersVersion: string): object[] {
       ...(version !== mastersVersion && { version }),
       ...(Object.keys(labels).length > 0 && { labels }),
       ...(taints.length > 0 && { taints }),
-      ...kubeletDropIn(first.kubeletEdits),
+      ...kubeletDropIn(dropInName, first.kubeletEdits),
       hosts: group.map(({ listed }) => listed),
     };
   });

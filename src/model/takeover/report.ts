@@ -238,6 +238,9 @@ function notCarriedOver(survey: Survey, { sharedFiles, differing, ofEachMaster }
   const { cluster, hosts } = survey;
   const masters = mastersOf(survey);
   const flags = uniq(hosts.flatMap(ownKubeletFlags)).map((name) => `--${name}`);
+  const dropIns = uniq(hosts.flatMap((host) => host.kubeletDropIns)).filter(
+    (name) => !name.includes('slipway'),
+  );
   const registries = uniq(hosts.flatMap((host) => host.registries));
   const otherPods = uniq(masters.flatMap(({ master }) => master.manifests.map(({ file }) => file))).filter(
     (file) => !sharedFiles.includes(file) && !STATIC_PODS.some((pod) => file.endsWith(`/${pod}.yaml`)),
@@ -255,6 +258,7 @@ function notCarriedOver(survey: Survey, { sharedFiles, differing, ofEachMaster }
       registries.length,
       `${notForNewHosts} the settings for the registry ${someOf(registries)}. Use hostConfiguration.registries or mirrors.images.`,
     ),
+    ...when(dropIns.length, `${notForNewHosts} the kubelets' drop-in ${someOf(dropIns)}.`),
     ...when(flags.length, `${notForNewHosts} the kubelets' flag ${someOf(flags)}.`),
     ...when(
       otherPods.length,

@@ -9,7 +9,7 @@ import type { NetworkSpec } from '../spec/network-schema';
 import { runsSecureDefaults } from './control-plane';
 import { commonTo } from './differences';
 import { portableEditsOf, storedDifferences, withoutSecretValues } from './node-settings';
-import { kubeletDropIn, poolsFor } from './pools';
+import { freeDropInName, kubeletDropIn, poolsFor } from './pools';
 import { apiServerVersionOf, mastersOf, nameOf } from './survey';
 import type { StoredConfiguration, Survey } from './survey';
 
@@ -56,6 +56,8 @@ export function discoveredSpec(
     };
   });
   const ofMasters = nodes.filter(({ isMaster }) => isMaster);
+  const dropInName = freeDropInName(survey.hosts);
+  const hasTunnel = masters.every((master) => master.hasTunnel);
   const { kubelet, kubeProxy } = storedDifferences(cluster);
   const kubeadm = {
     ...controlPlane,
@@ -73,18 +75,18 @@ export function discoveredSpec(
     network: {
       controlPlaneEndpoint: endpointIn(stored),
       ...rangesIn(stored),
-      podNetwork: masters.every(({ hasTunnel }) => hasTunnel) ? 'vxlan' : 'existing',
-      ...(masters.every(({ hasTunnel }) => hasTunnel) && { policy: policyIn(survey) }),
+      ...(hasTunnel ? { podNetwork: 'vxlan', policy: policyIn(survey) } : { podNetwork: 'existing' }),
     },
     hosts,
     masters: {
       hosts: ofMasters.map((each) => each.listed),
       ...(sharedFiles.length > 0 && { sharedFiles }),
-      ...kubeletDropIn(commonTo(ofMasters.map(({ kubeletEdits }) => kubeletEdits))),
+      ...kubeletDropIn(dropInName, commonTo(ofMasters.map(({ kubeletEdits }) => kubeletEdits))),
     },
     pools: poolsFor(
       nodes.filter(({ isMaster }) => !isMaster),
       version,
+      dropInName,
     ),
   };
 }

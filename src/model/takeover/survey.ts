@@ -59,6 +59,8 @@ export interface HostSurvey {
   address: string;
   kubeletCommand: string[];
   kubeletConfiguration: Settings;
+  /** The files in the folder that Slipway puts the kubelet's drop-ins in, as an earlier takeover leaves them. */
+  kubeletDropIns: string[];
   /** The cluster that Slipway manages it for. */
   managedAs?: string;
   /** The registries for which its containerd has settings. */
