@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expectWholeCluster } from '../scenarios/shared/checks';
 import { OLDEST } from '../scenarios/shared/world';
+import { eventually } from '../support/eventually';
 import { byHand } from './by-hand';
 import { startOwnWorld } from './own-world';
 
@@ -38,6 +39,8 @@ beforeAll(async () => {
 afterAll(() => world?.stop());
 
 it("gets Slipway's secure defaults and new settings by an apply, and keeps its own keys and its kube-proxy", async () => {
+  const proxyOnAgent = () => world.onHost(WEB, 'pgrep -x kube-proxy');
+  const before = await proxyOnAgent();
   spec.kubernetes.secureDefaults = true;
   spec.kubernetes.kubeadm.kubeProxyConfiguration.iptables = { minSyncPeriod: '2s' };
   world.save(spec);
@@ -48,11 +51,18 @@ it("gets Slipway's secure defaults and new settings by an apply, and keeps its o
   expect(
     await owner.kubectl('--namespace kube-system get daemonset/kube-proxy configmap/kube-proxy -o yaml'),
   ).toMatch(/THEIRS[^]*minSyncPeriod: \\?"2s/);
-  // The owner's pod network enforces no policies.
-  const { checks } = JSON.parse((await world.cli('verify', 'life', '-o', 'json')).stdout);
-  expect(checks.filter(({ status }) => status === 'failed').map(({ name }) => name)).toEqual([
-    'network-policy',
-  ]);
+  expect(await proxyOnAgent()).not.toBe(before);
+  // The owner's pod network enforces no policies, and kube-proxy takes up to a minute to find a restarted API server.
+  await eventually(
+    'verify finds nothing else',
+    async () => {
+      const { checks } = JSON.parse((await world.cli('verify', 'life', '-o', 'json')).stdout);
+      return (
+        checks.flatMap(({ name, status }) => (status === 'failed' ? name : [])).join() === 'network-policy'
+      );
+    },
+    240_000,
+  );
 
   world.save({ ...spec, kubernetes: { ...spec.kubernetes, secureDefaults: false } });
   expect(await world.cli('apply', '-f', world.file, '--yes')).toMatchObject({

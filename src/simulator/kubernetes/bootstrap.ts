@@ -91,8 +91,10 @@ function kubeProxy(version: string): Workload {
 
 export function installAddons(storage: Storage, names = ['kube-proxy', 'coredns']): void {
   const onMasters = [{ key: CONTROL_PLANE, effect: 'NoSchedule' }];
-  if (names.includes('kube-proxy'))
+  if (names.includes('kube-proxy')) {
+    save(storage, 'configmaps', { metadata: { name: 'kube-proxy', namespace: SYSTEM }, data: {} });
     save(storage, 'daemonsets', kubeProxy(storedConfiguration(storage).kubernetesVersion));
+  }
   if (names.includes('coredns'))
     save(storage, 'deployments', addon('coredns', 'kube-dns', 'coredns/coredns', onMasters, 2));
 }

@@ -70,6 +70,19 @@ it('a silent master keeps its vote, whatever is forced, until a person confirms 
     expect(await namesIn(api)).toBe('acdmn');
   }));
 
+it("an apply of kube-proxy's settings restarts it on each node, as it reads them only once", () =>
+  inOwn(async (world, api) => {
+    const proxies = async () =>
+      (await api.list('pods', { namespace: 'kube-system', labels: 'k8s-app=kube-proxy' })).map(
+        ({ metadata }) => metadata.uid,
+      );
+    const before = await proxies();
+    const spec = ownSpec(world, OWN);
+    spec.kubernetes.kubeadm = { kubeProxyConfiguration: { iptables: { minSyncPeriod: '2s' } } };
+    await resultOf(world.slipway.apply({ spec }));
+    expect((await proxies()).filter((uid) => !before.includes(uid))).toHaveLength(5);
+  }));
+
 it('a confirmation lapses when its host answers again', () =>
   inOwn(async (world, api) => {
     await world.inject({ name: 'power-off', target: 'prod-master-b' });

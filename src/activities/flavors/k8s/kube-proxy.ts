@@ -15,7 +15,6 @@ export async function readProxy(cluster: ClusterContext): Promise<V1DaemonSet | 
   return unless(404, apps.readNamespacedDaemonSet(PROXY));
 }
 
-/** kube-proxy watches this file, and restarts when it changes. */
 export async function writeProxySettings(cluster: ClusterContext, document: object): Promise<void> {
   const { core } = await kubernetesApi(cluster);
   await core.patchNamespacedConfigMap(
@@ -65,14 +64,18 @@ export async function holdProxy(cluster: ClusterContext, image: string): Promise
   await apps.replaceNamespacedDaemonSet({ ...PROXY, body });
 }
 
-/** Gives a drained node the kube-proxy that `holdProxy` has kept from it. */
-export async function restartHeldProxy(cluster: ClusterContext, node: string): Promise<void> {
+/**
+ * Gives a drained node the kube-proxy that `holdProxy` has kept from it, and the settings of an apply. A running
+ * kube-proxy does not notice that its ConfigMap has changed.
+ */
+export async function restartOutdatedProxy(cluster: ClusterContext, node: string): Promise<void> {
   const proxy = await readProxy(cluster);
-  if (!proxy?.metadata?.annotations?.[ANNOTATIONS.held]) return;
+  const mayHaveNewSettings = cluster.record.upgrade?.aim.kubeadm !== undefined;
+  if (!proxy?.metadata?.annotations?.[ANNOTATIONS.held] && !mayHaveNewSettings) return;
   const { core } = await kubernetesApi(cluster);
   const selection = { namespace: SYSTEM, labelSelector: 'k8s-app=kube-proxy', fieldSelector: onNode(node) };
   for (const { metadata, spec } of (await core.listNamespacedPod(selection)).items)
-    if (spec?.containers[0]?.image !== containerOf(proxy)?.image)
+    if (mayHaveNewSettings || spec?.containers[0]?.image !== containerOf(proxy)?.image)
       await unless(404, core.deleteNamespacedPod({ namespace: SYSTEM, name: metadata?.name ?? '' }));
 }
 

@@ -26,7 +26,7 @@ import type { JobState, Update } from '../../ssh/verbs';
 import { nodeSetup, ownApi } from './bootstrap';
 import { runtimeFiles } from './configure';
 import { kubernetesApi } from './control-plane';
-import { restartHeldProxy } from './kube-proxy';
+import { restartOutdatedProxy } from './kube-proxy';
 import { addonsToKeep } from './kubeadm-addons';
 import { canRotateServingCertificate, canVerifyKubelets } from './serving-certificates';
 import { assertSameEncryption } from './stored-configuration';
@@ -153,7 +153,7 @@ async function recordUpdate(cluster: LeasedContext, machine: Machine): Promise<v
   await provider.annotate(name, 'version', () => version);
   await provider.annotate(name, 'templateId', () => id);
   if (pool === MASTER_POOL) await provider.annotate(name, 'etcdVersion', () => template.etcdVersion);
-  await restartHeldProxy(cluster, name);
+  await restartOutdatedProxy(cluster, name);
   const rotates = await canRotateServingCertificate(cluster, machine);
   await resume(
     cluster,
