@@ -174,6 +174,9 @@ describe('a full etcd', () => {
         const watch = setInterval(() => (most = Math.max(most, paused())), 200);
         await expect(defragment(world)).rejects.toMatchObject({ code: 'ClusterBusy' });
         await world.temporal.client.workflow.getHandle(first.workflowId).terminate();
+        // Temporal ends the child a moment after its parent. The member's own job runs on.
+        await expect(world.temporal.client.workflow.getHandle(`defrag/${NAME}`).result()).rejects.toThrow();
+        expect(paused()).toBe(1);
         await defragment(world).finally(() => clearInterval(watch));
         expect(most).toBe(1);
       },
