@@ -80,6 +80,11 @@ export function refused(evidence: string, remedy: string): Finding {
   return { ...failed(evidence, remedy), final: true };
 }
 
+/** A list with the item if the condition holds, and an empty one otherwise. */
+export function when<T>(isSo: unknown, item: T): T[] {
+  return isSo ? [item] : [];
+}
+
 /** Merges the findings that have the worst status. Returns `otherwise` if none is a failure or a warning. */
 export function worstOf(findings: Finding[], otherwise: Finding): Finding {
   const worst = ['failed', 'warning']

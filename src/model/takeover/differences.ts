@@ -12,7 +12,7 @@ export interface Difference {
 }
 
 /** Kubernetes' programs print a field that is not set in any of these ways. */
-export function isUnset(value: unknown): boolean {
+function isUnset(value: unknown): boolean {
   return value === undefined || value === '' || (typeof value === 'object' && isEmpty(value));
 }
 

@@ -3,7 +3,7 @@ import groupBy from 'lodash/groupBy';
 import uniq from 'lodash/uniq';
 import { earliest, expiresSoon, hasExpired } from '../cluster/certificates';
 import { describeSpace, fullest, isNearlyFull } from '../cluster/etcd-space';
-import { failed, passed, warning } from '../common/checks';
+import { failed, passed, warning, when } from '../common/checks';
 import type { Finding } from '../common/checks';
 import { someOf } from '../common/errors';
 import { minorOf, NEWEST_MINOR, OLDEST_MINOR, seriesOf, traitsOf } from '../common/versions';
@@ -33,10 +33,6 @@ export interface DiscoveryReport {
 const DAY_MS = 86_400_000;
 /** @see https://etcd.io/docs/v3.6/dev-guide/limit/ */
 const DEFAULT_QUOTA_BYTES = 2 ** 31;
-
-function when<T>(isSo: unknown, item: T): T[] {
-  return isSo ? [item] : [];
-}
 
 function flagOn({ master }: SurveyedMaster, pod: StaticPod, name: string): string | undefined {
   return flagsOfPod(podIn(master.manifests, pod))[name]?.at(-1);

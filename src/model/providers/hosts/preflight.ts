@@ -3,7 +3,7 @@ import uniq from 'lodash/uniq';
 import { claimedHosts, claimOn } from '../../cluster/claims';
 import { isDraft, kubernetesOf } from '../../cluster/record';
 import type { ClusterRecord } from '../../cluster/record';
-import { failed, passed, warning } from '../../common/checks';
+import { failed, passed, warning, when } from '../../common/checks';
 import type { Finding } from '../../common/checks';
 import { someOf } from '../../common/errors';
 import { MASTER_POOL } from '../../common/names';
@@ -141,10 +141,6 @@ export function useFindings(record: ClusterRecord, scope: PreflightScope, host: 
 /** A host that is in use has its ports and its disk taken for a reason that is reported already. */
 function isFresh({ isNew, report }: Answering): boolean {
   return isNew && !report.claim && report.signs.length === 0;
-}
-
-function when(isWrong: unknown, finding: Finding): Finding[] {
-  return isWrong ? [finding] : [];
 }
 
 /** Debian's testing and unstable have no release number. */
