@@ -2,15 +2,18 @@ import type {
   ApplyRequest,
   CertificateRequest,
   ClusterAccess,
+  RestoreRequest,
   RolloutRequest,
   ScaleRequest,
   SizesInput,
 } from '../model/changes/requests';
+import type { RestorePreview } from '../model/changes/restore-preview';
 import type { Backup } from '../model/cluster/backups';
 import type { EtcdStatus } from '../model/cluster/etcd-space';
 import type { Holder } from '../model/cluster/holder';
 import type { Lease, Release } from '../model/cluster/lease';
 import type { NodeRef } from '../model/cluster/node';
+import type { ListedBackup, Origin } from '../model/cluster/origin';
 import type { ClusterRecord } from '../model/cluster/record';
 import type { SkippedChecks } from '../model/common/checks';
 import type { Grant } from '../model/kubernetes/access';
@@ -27,7 +30,7 @@ import { grantAccess, listAccess, revokeUser } from './operations/access';
 import { draftAdoption, takeOwnership } from './operations/adopt';
 import type { Adoption } from './operations/adopt';
 import { applySteps, previewApply } from './operations/apply';
-import { backUp, listBackups, takeBackup } from './operations/backup';
+import { backUp, takeBackup } from './operations/backup';
 import { certificateSteps } from './operations/certificates';
 import { confirmHostDead } from './operations/confirm-dead';
 import { bareRecord, createSteps, draftRecord, findCluster, startRecord } from './operations/create';
@@ -37,10 +40,12 @@ import { checkClock, checkWorker } from './operations/doctor';
 import { encryptionSteps } from './operations/encryption';
 import { acquireLease, claimCluster, lendLease } from './operations/lease';
 import { protectionSteps } from './operations/protections';
+import { findOrigin, listBackupsOf, recoverySteps } from './operations/recovery';
 import { releaseSteps } from './operations/release';
 import { examineNodes, switchOffUnhealthy } from './operations/repair';
 import type { Examination } from './operations/repair';
 import { restoreSteps } from './operations/restore';
+import { previewRestore } from './operations/restore-preview';
 import { scaleSteps } from './operations/scale';
 import { probeFault, probeStatus } from './operations/status';
 import { powerSteps } from './operations/stop-and-start';
@@ -89,6 +94,7 @@ const WHOLE_CLUSTER_STEPS = {
   ...powerSteps,
   ...workloadSteps,
   ...restoreSteps,
+  ...recoverySteps,
   ...certificateSteps,
   ...encryptionSteps,
   ...protectionSteps,
@@ -107,7 +113,8 @@ export type LeasedActivities = Leased<typeof WHOLE_CLUSTER_STEPS> & Leased<typeo
 
 /** The activities that need no lease. */
 export interface OpenActivities {
-  findCluster: (spec: WrittenSpec) => Promise<string | undefined>;
+  findCluster: (spec: WrittenSpec, fromBackup?: string) => Promise<string | undefined>;
+  findOrigin: (draft: ClusterRecord, fromBackup: string) => Promise<Origin>;
   draftRecord: (spec: WrittenSpec, id: string, skipped: SkippedChecks) => Promise<ClusterRecord>;
   draftAdoption: (
     spec: WrittenSpec,
@@ -122,6 +129,7 @@ export interface OpenActivities {
   previewUpgrade: (request: RolloutRequest) => Promise<Preview>;
   previewApply: (request: ApplyRequest) => Promise<Preview>;
   previewDelete: (cluster: string, deleteDisks: boolean) => Promise<Deletion>;
+  previewRestore: (request: RestoreRequest) => Promise<RestorePreview>;
   checkWorker: (spec: WrittenSpec | null) => Promise<Checkup[]>;
   listSizeOffers: (request: SizesInput) => Promise<SizeOffers>;
   beginVerifying: (run: VerifyRun) => ReturnType<typeof beginVerifying>;
@@ -133,7 +141,7 @@ export interface OpenActivities {
   revokeUser: (cluster: string, user: string) => Promise<Grant[]>;
   confirmHostDead: (cluster: string, node: string) => Promise<void>;
   takeBackup: (cluster: string, id: string) => Promise<Backup | undefined>;
-  listBackups: (cluster: string) => Promise<Backup[]>;
+  listBackups: (cluster: string) => Promise<ListedBackup[]>;
   compactEtcd: (cluster: string) => Promise<string[]>;
   defragmentMember: (cluster: string, member: string) => Promise<void>;
   clearEtcdAlarm: (cluster: string) => Promise<EtcdStatus>;
@@ -149,7 +157,8 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
   return {
     ...leased(services, WHOLE_CLUSTER_STEPS),
     ...leased(services, NODE_STEPS, (node) => (node as NodeRef).name),
-    findCluster: (spec) => about(spec.name, () => findCluster(services, spec)),
+    findCluster: (spec, fromBackup) => about(spec.name, () => findCluster(services, spec, fromBackup)),
+    findOrigin: (draft, fromBackup) => about(draft.spec.name, () => findOrigin(services, draft, fromBackup)),
     draftRecord: (spec, id, skipped) => about(spec.name, () => draftRecord(services, spec, id, skipped)),
     draftAdoption: (spec, takeOver, skipped) =>
       about(spec.name, () => draftAdoption(services, spec, takeOver, skipped)),
@@ -158,13 +167,16 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
     acquireLease: (name, holder, scale) => about(name, () => acquireLease(services, name, holder, scale)),
     lendLease: (lease, borrower) => about(lease.cluster, () => lendLease(services, lease, borrower)),
     releaseLease: (release) => about(release.lease.cluster, () => records.release(release)),
-    taskQueueOf: (name) => about(name, async () => (await records.read(name)).spec.taskQueue),
+    // A missing record is for the next activity to report, because backups are listed without one.
+    taskQueueOf: (name) => about(name, async () => (await records.find(name))?.spec.taskQueue),
     previewUpgrade: (request) =>
       about(request.name, async () => previewUpgrade(await open(request.name), request)),
     previewApply: (request) =>
       about(request.spec.name, async () => previewApply(await open(request.spec.name), request)),
     previewDelete: (name, deleteDisks) =>
       about(name, async () => previewDelete(await open(name), deleteDisks)),
+    previewRestore: (request) =>
+      about(request.name, async () => previewRestore(await open(request.name), request)),
     checkWorker: (spec) =>
       supervise({}, async () => [checkClock(), ...(await checkWorker(services, spec ?? undefined))]),
     listSizeOffers: ({ location, subscriptionId }) =>
@@ -180,7 +192,7 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
     revokeUser: (name, user) => about(name, async () => revokeUser(await open(name), user)),
     confirmHostDead: (name, node) => about(name, async () => confirmHostDead(await open(name), node)),
     takeBackup: (name, id) => about(name, async () => takeBackup(await open(name), id)),
-    listBackups: (name) => about(name, async () => listBackups(await open(name))),
+    listBackups: (name) => about(name, () => listBackupsOf(services, name)),
     compactEtcd: (name) => about(name, async () => compactEtcd(await open(name))),
     defragmentMember: (name, member) => about(name, async () => defragmentMember(await open(name), member)),
     clearEtcdAlarm: (name) => about(name, async () => clearEtcdAlarm(await open(name))),

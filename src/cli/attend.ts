@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import type { OperationResult, Phase, Progress, StartOptions } from '../client';
+import type { OperationResult, Phase, Progress, Recovery, StartOptions } from '../client';
 import type { RunHandle } from '../client/operation-handle';
 import { EXIT } from './exit-status';
 import { follow, reminderLines } from './follow';
 import { describeEtcd } from './inspection';
 import { outputOption, print } from './output';
 import type { OutputOptions } from './output';
-import { describeDeletion, describePlan } from './plan';
+import { describeDeletion, describePlan, describeRestore } from './plan';
 
 export type AttendOptions = OutputOptions & { exitIfBlocked?: boolean; dryRun?: boolean };
 
@@ -37,7 +37,7 @@ export const OPERATION: View<OperationResult, Progress> = {
   command: 'slipway',
   linesOf: reminderLines,
   describe: describeResult,
-  hasFailed: ({ plan }) => plan?.ready === false,
+  hasFailed: ({ plan, restore }) => plan?.ready === false || Boolean(restore?.obstacles.length),
 };
 
 /** Follows a workflow and prints how it ends or, with `detach`, only prints its ID. */
@@ -76,11 +76,16 @@ export async function attend<Result extends object, Shown extends { phase: Phase
   print(options, { workflowId, url, ...result }, describe(result));
 }
 
+function describeRecovery({ cluster, backup, copied, refused }: Recovery): string {
+  return `It has ${copied} objects from backup ${backup.id} of ${cluster}${refused > 0 ? `, and refused ${refused}` : ''}.`;
+}
+
 function describeResult(result: OperationResult): string {
   const { type, cluster, nodesCreated, nodesDeleted, plan, deletion, changes, removed, backup, checks } =
     result;
   if (plan) return describePlan(plan, changes);
   if (deletion) return describeDeletion(deletion);
+  if (result.restore) return describeRestore(cluster, result.restore);
   if (result.etcd)
     return [`The etcd of ${cluster} is defragmented.`, ...describeEtcd(result.etcd)].join('\n');
   if (type === 'rotate') return `Every Secret of ${cluster} is encrypted with a new key.`;
@@ -94,6 +99,7 @@ function describeResult(result: OperationResult): string {
         ({ workload, reason }) => `Workload ${workload} was healthy before, and is not now: ${reason}.`,
       ),
       ...(backup ? [`It is as it was at ${backup.takenAt}, in backup ${backup.id}.`] : []),
+      ...(result.recovery ? [describeRecovery(result.recovery)] : []),
       ...checks.flatMap(({ name, evidence }) => (name === 'certificates' ? evidence : [])),
     ].join('\n');
   if (type === 'undeploy' && removed.length === 0)

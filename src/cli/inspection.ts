@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import type { Command } from 'commander';
 import Table from 'easy-table';
-import type { Backup, ClusterStatus, ClusterSummary, NodeFilter, NodeStatus, Slipway } from '../client';
+import type { ClusterStatus, ClusterSummary, ListedBackup, NodeFilter, NodeStatus, Slipway } from '../client';
 import { describeExpiry, hasExpired } from '../model/cluster/certificates';
 import { describeSpace, fullest } from '../model/cluster/etcd-space';
 import type { EtcdStatus } from '../model/cluster/etcd-space';
@@ -46,7 +46,7 @@ export function addInspectionCommands(program: Command): void {
 
   program
     .command('backups <name>')
-    .description("list a cluster's backups, newest first")
+    .description("list a cluster's backups, newest first, also after its delete")
     .addOption(outputOption())
     .action((name: string, options: OutputOptions) =>
       show(options, (slipway) => slipway.backups(name), describeBackups),
@@ -83,14 +83,17 @@ function describeClusters(clusters: ClusterSummary[]): string {
   return table(rows, 'There are no clusters.');
 }
 
-function describeBackups(backups: Backup[]): string {
-  const rows = backups.map(({ id, takenAt, kubernetesVersion, bytes }) => ({
+function describeBackups(backups: ListedBackup[]): string {
+  const hasFormer = backups.some(({ formerClusterId }) => formerClusterId);
+  const rows = backups.map(({ id, takenAt, kubernetesVersion, bytes, formerClusterId }) => ({
     ID: id,
     TAKEN: takenAt,
     VERSION: kubernetesVersion ?? 'damaged',
     MB: bytes === null ? '-' : (bytes / 1e6).toFixed(1),
+    ...(hasFormer && { CLUSTER: formerClusterId ? `former, ${formerClusterId}` : 'present' }),
   }));
-  return table(rows, 'There are no backups.');
+  const hint = "\n\nTo use a former cluster's backup, run: slipway create -f FILE --from-backup NAME/ID";
+  return table(rows, 'There are no backups.') + (hasFormer ? hint : '');
 }
 
 function describeUpkeep({

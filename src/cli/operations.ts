@@ -30,15 +30,25 @@ export function addOperationCommands(program: Command): void {
 
   operation('create', 'create a cluster, or finish creating one')
     .requiredOption('-f, --file <file>', 'the cluster spec')
+    .option(
+      '--from-backup <cluster[/id]>',
+      "fill it with the objects in another cluster's newest or named backup",
+    )
     .option('--keep-on-failure', 'keep what was made if the create fails or is cancelled')
     .addOption(skipCheckOption())
-    .action((options: RunOptions & SkipOptions & { file: string; keepOnFailure?: boolean }) =>
-      runWithSpec(options, (slipway, spec) =>
-        slipway.create(
-          { spec, keepOnFailure: options.keepOnFailure, skipChecks: skipChecksOf(options) },
-          options,
+    .action(
+      (options: RunOptions & SkipOptions & { file: string; fromBackup?: string; keepOnFailure?: boolean }) =>
+        runWithSpec(options, (slipway, spec) =>
+          slipway.create(
+            {
+              spec,
+              fromBackup: options.fromBackup,
+              keepOnFailure: options.keepOnFailure,
+              skipChecks: skipChecksOf(options),
+            },
+            options,
+          ),
         ),
-      ),
     );
 
   withUpgradeOptions(
@@ -130,6 +140,7 @@ export function addOperationCommands(program: Command): void {
   operation('restore <name>', 'build a new control plane from a backup, when etcd is lost')
     .option('--backup <id>', 'one that slipway backups lists, in place of the newest')
     .option('-f, --file <file>', 'on hosts of your own: a spec whose masters.hosts are to be the new masters')
+    .option('--dry-run', 'verify the backup, show what would happen, and change nothing')
     .option('-y, --yes', 'do not ask for confirmation')
     .addOption(skipCheckOption())
     .action(
@@ -137,8 +148,9 @@ export function addOperationCommands(program: Command): void {
         run(name, options, async () => {
           const spec = options.file === undefined ? undefined : await readSpecFile(options.file);
           const warning = `This deletes the masters of cluster ${name}, and with them all that has changed since the backup, unless one of them can still be read.`;
-          const confirm = options.yes ? name : await confirmLoss(`Restoring ${name}`, warning);
-          const input = { name, confirm, backup: options.backup, spec, skipChecks: skipChecksOf(options) };
+          const { yes, dryRun, backup } = options;
+          const confirm = yes || dryRun ? name : await confirmLoss(`Restoring ${name}`, warning);
+          const input = { name, confirm, dryRun, backup, spec, skipChecks: skipChecksOf(options) };
           return (slipway) => slipway.restore(input, options);
         }),
     );

@@ -4,6 +4,7 @@ import type {
   Deletion,
   PlannedStage,
   PlannedStep,
+  RestorePreview,
   SpecChange,
   UpgradePlan,
 } from '../client';
@@ -44,6 +45,33 @@ export function describeDeletion({ deletes, releases, keeps }: Deletion): string
       ? [section("It would detach the cluster's route table, security group or NAT gateway from", releases)]
       : []),
     section('It would keep', keeps),
+    'Nothing was changed.',
+  ].join('\n\n');
+}
+
+const ETCD_STATES: Record<RestorePreview['etcd'], string> = {
+  serving: 'has a quorum, so a restore would be refused now',
+  lost: 'is lost',
+  unknown: 'is not known to be lost',
+};
+
+export function describeRestore(
+  cluster: string,
+  { backup, etcd, steps, checks, obstacles }: RestorePreview,
+): string {
+  return [
+    ...(backup
+      ? [
+          `It would use backup ${backup.id}, of Kubernetes ${backup.kubernetesVersion}. That was read whole, and is intact.`,
+        ]
+      : []),
+    `The etcd of ${cluster} ${ETCD_STATES[etcd]}.`,
+    section(
+      etcd === 'lost' ? 'A restore would' : 'If etcd were lost, a restore would',
+      steps.map((step, index) => `${index + 1}. ${step}`),
+    ),
+    section('Checks', checks.map(checkLine)),
+    ...(obstacles.length > 0 ? [section('In the way', obstacles)] : []),
     'Nothing was changed.',
   ].join('\n\n');
 }

@@ -11,6 +11,8 @@ export { workload } from './workload-builder';
 export type { ContainerBuilder, WorkloadBuilder } from './workload-builder';
 export type { SpecChange } from '../model/spec/changes';
 export type { Backup, BackupKind } from '../model/cluster/backups';
+export type { ListedBackup, Recovery } from '../model/cluster/origin';
+export type { RestorePreview } from '../model/changes/restore-preview';
 export type { Expiry } from '../model/cluster/certificates';
 export type { EtcdSpace, EtcdStatus } from '../model/cluster/etcd-space';
 export type { Regression } from '../model/kubernetes/displacement';

@@ -45,9 +45,9 @@ import type {
   UpgradeInput,
   VerifyInput,
 } from '../model/changes/requests';
-import type { Backup } from '../model/cluster/backups';
 import { currentSpec } from '../model/cluster/current-spec';
 import type { OperationType } from '../model/cluster/holder';
+import type { ListedBackup } from '../model/cluster/origin';
 import { SlipwayError } from '../model/common/errors';
 import { parse } from '../model/common/parse';
 import { fleetInput } from '../model/fleet/schema';
@@ -210,9 +210,9 @@ export class Slipway {
     throw new SlipwayError('InvalidInput', `No upgrade of a fleet has the workflow ID ${id}.`);
   }
 
-  /** A cluster's backups, newest first. */
-  async backups(name: string): Promise<Backup[]> {
-    return this.workflows.lookUp('clusterBackups', parse(nameInput, { name }, 'The input'));
+  /** The backups of every cluster that has had this name, newest first. It needs no record. */
+  async backups(name: string): Promise<ListedBackup[]> {
+    return this.workflows.lookUpWithoutRecord('clusterBackups', parse(nameInput, { name }, 'The input'));
   }
 
   /** The operation that is running on a cluster, wherever it was started. */

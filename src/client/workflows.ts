@@ -94,6 +94,14 @@ export class Workflows {
     return this.run(workflow, input.name, input);
   }
 
+  /** Like `lookUp`, for a cluster that may be deleted or whose record may be lost. */
+  async lookUpWithoutRecord<T>(workflow: string, input: { name: string }): Promise<T> {
+    if ((await statusOf(this.client.workflow.getHandle(recordId(input.name)))) === 'RUNNING')
+      return this.lookUp(workflow, input);
+    // No query can show that there is a worker, so the wait for one has a limit.
+    return this.run(workflow, input.name, input, '3m');
+  }
+
   /** Runs a workflow that changes nothing lasting, and resolves to its result. */
   async run<T>(workflow: string, subject: string, input: object, limit?: Duration): Promise<T> {
     const workflowId = `${workflow}-${subject}-${randomUUID().slice(0, 8)}`;

@@ -13,7 +13,7 @@ import { checked } from './runtime/failures';
 
 /** Builds a cluster from its spec. Run again with the same spec, it finishes one that is half built. */
 export async function createCluster(input: CreateInput, carried?: Continuation): Promise<OperationResult> {
-  const { spec, keepOnFailure, skipChecks } = checked(createInput, input);
+  const { spec, fromBackup, keepOnFailure, skipChecks } = checked(createInput, input);
   const newClusterId = workflowInfo().firstExecutionRunId;
   return operate({
     type: 'create',
@@ -22,11 +22,13 @@ export async function createCluster(input: CreateInput, carried?: Continuation):
 
     async register() {
       const { findCluster, startRecord } = openActivities();
-      if (await findCluster(spec)) return;
-      const record = await openActivities(spec.taskQueue).draftRecord(spec, newClusterId, skipChecks);
+      if (await findCluster(spec, fromBackup)) return;
+      const { draftRecord, findOrigin } = openActivities(spec.taskQueue);
+      const record = await draftRecord(spec, newClusterId, skipChecks);
+      if (fromBackup) record.origin = await findOrigin(record, fromBackup);
       await startRecord(record, workflowInfo().originalExecutionRunId);
       // Check again: a concurrent create with this name and a different spec may have started its record first.
-      await findCluster(spec);
+      await findCluster(spec, fromBackup);
     },
 
     async run(op) {

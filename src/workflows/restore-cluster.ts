@@ -7,13 +7,14 @@ import { MASTER_POOL } from '../model/common/names';
 import type { OperationResult } from '../model/operation/progress';
 import type { Continuation } from '../model/operation/state';
 import { RECONCILE_ALL, RECONCILE_GATEWAYS, RECONCILE_MASTERS } from '../model/planner/intent';
-import { operate } from './operation/operate';
+import { dryRunOf, operate } from './operation/operate';
 import type { Operation } from './operation/operation';
 import { preflight } from './operation/preflight';
 import { verifyKubelets } from './operation/protections';
 import { windDownNodes } from './operation/shared-stages';
 import { encryptOldSecrets } from './rotate-encryption-key';
 import { checked } from './runtime/failures';
+import { lookUp } from './runtime/look-up';
 
 /**
  * A Node keeps its status from the backup until Kubernetes notices its silent kubelet, which takes up to 50 s.
@@ -23,12 +24,18 @@ const REPORTS_DUE_MS = 60_000;
 
 /** Builds a new control plane from a backup. The endpoint and the CAs stay the same, so the agents reconnect. */
 export async function restoreCluster(input: RestoreInput, carried?: Continuation): Promise<OperationResult> {
-  const { name, backup: named = null, spec: given, skipChecks } = checked(restoreInput, input);
+  const request = checked(restoreInput, input);
+  const { name, backup: named = null, spec: given, skipChecks } = request;
 
   return operate({
     type: 'restore',
     cluster: name,
     args: [input, carried],
+    unleased: request.dryRun
+      ? dryRunOf(async () => ({
+          restore: await lookUp(name, ({ previewRestore }) => previewRestore(request)),
+        }))
+      : undefined,
 
     async run(op) {
       const { activities, lease, terms, state } = op;

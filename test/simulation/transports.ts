@@ -251,6 +251,20 @@ export function memoryStore(clock, files) {
           file.startsWith(`${folder}/`) ? file.slice(folder.length + 1) : [],
         ),
       ),
+    folders: (folder) =>
+      clock.call(() => [
+        ...new Set(
+          [...files.keys()].flatMap((file) =>
+            file.startsWith(`${folder}/`)
+              ? file
+                  .slice(folder.length + 1)
+                  .split('/')
+                  .slice(0, -1)
+                  .slice(0, 1)
+              : [],
+          ),
+        ),
+      ]),
     remove: (file) => clock.call(() => void files.delete(file)),
   };
 }

@@ -14,7 +14,6 @@ import {
   unusableBackup,
 } from '../../model/cluster/backups';
 import type { Backup } from '../../model/cluster/backups';
-import type { ClusterRecord } from '../../model/cluster/record';
 import { messageOf } from '../../model/common/errors';
 import type { SlipwayError } from '../../model/common/errors';
 import type { Store } from './stores';
@@ -61,7 +60,7 @@ export class Archive {
 
   constructor(
     private readonly backupStore: EncryptedStore,
-    private readonly record: ClusterRecord,
+    private readonly record: { id: string; spec: { name: string } },
     private readonly signal: AbortSignal,
   ) {
     // The path includes the ID, so that a later cluster with the same name cannot restore or prune these backups.

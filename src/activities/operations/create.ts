@@ -10,6 +10,7 @@ import { assertCanCarry } from '../../model/cluster/shared-parts';
 import { assertNoneFinal } from '../../model/common/checks';
 import type { SkippedChecks } from '../../model/common/checks';
 import { SlipwayError } from '../../model/common/errors';
+import { assertSameOrigin } from '../../model/recovery/origin';
 import { poolsOf, withoutPoolVersions } from '../../model/spec/cluster-spec';
 import { assertFollowable, completeSpec } from '../../model/spec/defaults';
 import { hasExistingPodNetwork } from '../../model/spec/network';
@@ -71,7 +72,11 @@ export async function draftRecord(
  * Resolves to the ID of the cluster that this spec has already begun, if any. Throws if another cluster has its
  * name.
  */
-export async function findCluster({ records }: Services, spec: WrittenSpec): Promise<string | undefined> {
+export async function findCluster(
+  { records }: Services,
+  spec: WrittenSpec,
+  fromBackup?: string,
+): Promise<string | undefined> {
   const record = await records.find(spec.name);
   if (!record) return undefined;
   if (record.lifecycle === 'deleting' || record.lifecycle === 'deleted') {
@@ -90,6 +95,7 @@ export async function findCluster({ records }: Services, spec: WrittenSpec): Pro
       `Cluster ${spec.name} already exists, with another spec. Change it with apply, choose another name, or delete it first.`,
     );
   }
+  assertSameOrigin(record, fromBackup);
   if (record.lifecycle === 'created') assertRunning(record);
   return record.id;
 }

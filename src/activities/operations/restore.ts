@@ -34,7 +34,7 @@ import type { WrittenSpec } from '../../model/spec/schema';
 import type { Contents } from '../backups/archive';
 import { archiveOf } from '../context/backups';
 import { applyNetworkPolicyAddon } from '../reconcile/addons';
-import type { HeldCluster } from '../reconcile/cluster';
+import type { Cluster, HeldCluster } from '../reconcile/cluster';
 import { observeMachines, observeReachable } from '../reconcile/observe';
 import { waitUpTo } from '../runtime/wait';
 import { copyFrom } from './backup';
@@ -55,7 +55,7 @@ function serves({ etcd }: EtcdProbe): boolean {
   return etcd === 'serves';
 }
 
-async function machinesOf(cluster: HeldCluster): Promise<Machine[]> {
+export async function machinesOf(cluster: Cluster): Promise<Machine[]> {
   return (await observeMachines(cluster, await cluster.provider.listMachines())).nodes;
 }
 
@@ -73,12 +73,20 @@ export async function chooseBackup(cluster: HeldCluster, named: string | null): 
     const probes = await probeMasters(cluster);
     if (probes.some(serves)) return { ...parseBackupId(begunWith), kubernetesVersion: null, bytes: null };
   }
-  const id = named ?? (isBeingRestored(record) ? begunWith : (await archive.ids())[0]);
-  if (id !== undefined) assertBackupFitsCluster(record, await archive.verify(id));
+  const id = await verifiedBackupId(cluster, named);
   const machines = await machinesOf(cluster);
   if (id === undefined && mastersToProbe(record, machines).length === 0) throw noBackup(record);
   assertNotMerelyOff(record, machines);
   return id === undefined ? undefined : archive.describe(id);
+}
+
+/** The named backup, that of an unfinished restore, or the newest. Throws if it could not be restored. */
+export async function verifiedBackupId(cluster: Cluster, named: string | null): Promise<string | undefined> {
+  const { record } = cluster;
+  const archive = archiveOf(cluster);
+  const id = named ?? (isBeingRestored(record) ? record.restore?.backup : (await archive.ids())[0]);
+  if (id !== undefined) assertBackupFitsCluster(record, await archive.verify(id));
+  return id;
 }
 
 function assertBackupFitsCluster(
@@ -95,7 +103,7 @@ function assertBackupFitsCluster(
     );
 }
 
-function noBackup({ spec, id }: ClusterRecord): SlipwayError {
+export function noBackup({ spec, id }: ClusterRecord): SlipwayError {
   return new SlipwayError(
     'InvalidInput',
     `The worker's store has no backup of cluster ${spec.name}, whose ID is ${id}. Check SLIPWAY_BACKUP_STORE.`,
@@ -165,7 +173,7 @@ export async function saveOldMasters(
   return { restore: newRestore(record, backup, backedUp), backup: await archive.describe(backup) };
 }
 
-async function probeMasters(cluster: HeldCluster): Promise<EtcdProbe[]> {
+export async function probeMasters(cluster: Cluster): Promise<EtcdProbe[]> {
   const { pollMs, timeoutMs } = waitUpTo(cluster.services.intervals, PROBE_TIMEOUT_MS);
   const masters = mastersToProbe(cluster.record, await machinesOf(cluster));
   for (const deadline = Date.now() + timeoutMs; ; await sleep(pollMs)) {
@@ -175,7 +183,7 @@ async function probeMasters(cluster: HeldCluster): Promise<EtcdProbe[]> {
   }
 }
 
-async function probeEtcd(cluster: HeldCluster, machine: Machine): Promise<EtcdProbe> {
+async function probeEtcd(cluster: Cluster, machine: Machine): Promise<EtcdProbe> {
   const master = machine.name;
   try {
     const answer = await cluster.hosts.call(machine, 'etcd-serves', {});
@@ -192,7 +200,7 @@ async function probeEtcd(cluster: HeldCluster, machine: Machine): Promise<EtcdPr
 
 /** The cluster's spec with the masters' hosts of the given one. Changes nothing. */
 export function planNewMasters(
-  { record }: HeldCluster,
+  { record }: Cluster,
   written: WrittenSpec,
 ): Promise<NonNullable<RolloutPlan['start']>> {
   const spec = withMastersOf(record, written);

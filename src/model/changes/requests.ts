@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { BACKUP_ID } from '../cluster/backups';
+import { backupSource } from '../cluster/origin';
 import { CHECKS } from '../common/checks';
 import { clusterName, poolName } from '../common/names';
 import { duration, milliseconds } from '../common/schema-fields';
@@ -37,6 +38,7 @@ const replacing = {
 
 export const createInput = z.strictObject({
   spec: givenSpec,
+  fromBackup: backupSource.optional(),
   keepOnFailure: z.boolean().default(false),
   skipChecks,
 });
@@ -120,13 +122,14 @@ export const applyInput = z
 export const restoreInput = z
   .strictObject({
     name: clusterName,
-    confirm: z.string(NAME_AGAIN.error),
+    confirm: z.string(NAME_AGAIN.error).optional(),
+    dryRun: z.boolean().default(false),
     backup: z.string().regex(BACKUP_ID, 'must be an ID from slipway backups').optional(),
     spec: givenSpec.optional(),
     skipChecks,
   })
   .refine(({ name, spec }) => name === (spec?.name ?? name), { ...NAME_AGAIN, path: ['spec', 'name'] })
-  .refine(({ name, confirm }) => name === confirm, NAME_AGAIN);
+  .refine(({ name, dryRun, confirm = dryRun && name }) => name === confirm, NAME_AGAIN);
 
 export const confirmDeadInput = z.strictObject({ name: clusterName, node: z.string().min(1).max(63) });
 
@@ -233,6 +236,7 @@ export type UpgradeRequest = z.output<typeof upgradeInput>;
 export type PatchRequest = z.output<typeof patchInput>;
 export type CertificateRequest = z.output<typeof certificateInput>;
 export type ScaleRequest = z.output<typeof scaleInput>;
+export type RestoreRequest = z.output<typeof restoreInput>;
 export type ApplyRequest = z.output<typeof applyInput>;
 
 /** The request for an operation that rolls through a cluster's nodes, with defaults filled in. */

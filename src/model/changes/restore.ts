@@ -24,7 +24,7 @@ import type { WrittenSpec } from '../spec/schema';
  * run that version already.
  * @see https://kubernetes.io/releases/version-skew-policy/
  */
-function versionToRestoreAt(record: ClusterRecord): string {
+export function versionToRestoreAt(record: ClusterRecord): string {
   return record.reachedVersion ?? settledVersion(record);
 }
 

@@ -15,6 +15,7 @@ import { withClaimChanges } from './claims';
 import type { ClaimChanges, Claims } from './claims';
 import type { ClusterState, Condition } from './conditions';
 import type { LeaseHolder, PastOperation } from './holder';
+import type { Origin } from './origin';
 import { isLongPast } from './revocations';
 import type { Revocation } from './revocations';
 import { installed } from './template';
@@ -152,6 +153,8 @@ export interface ClusterRecord extends ProviderRecord {
   restore?: Restore | null;
   /** The `since` of the last restore whose first master has served. */
   restoredIn?: number;
+  /** Set if the cluster was created from another's backup. */
+  origin?: Origin;
   lastBackup?: Backup;
   /** The earliest expiry last seen. A start relies on this, because it cannot query hosts that are off. */
   certificates?: Expiry;
@@ -184,6 +187,7 @@ export type Amendment = Partial<
     | 'scaling'
     | 'restore'
     | 'restoredIn'
+    | 'origin'
     | 'certificates'
     | 'stopped'
     | 'partlyOff'

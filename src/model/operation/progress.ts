@@ -1,6 +1,8 @@
+import type { RestorePreview } from '../changes/restore-preview';
 import type { Backup } from '../cluster/backups';
 import type { EtcdStatus } from '../cluster/etcd-space';
 import type { OperationType, Outcome } from '../cluster/holder';
+import type { Recovery } from '../cluster/origin';
 import type { CheckResult } from '../common/checks';
 import type { Obstacle } from '../common/obstacle';
 import type { Regression } from '../kubernetes/displacement';
@@ -65,9 +67,12 @@ export interface OperationResult extends Pick<
   | 'left'
   | 'warnings'
 > {
-  /** Dry runs only. A delete sets `deletion`, and every other operation sets `plan`. */
+  /** Dry runs only. A delete sets `deletion`, a restore `restore`, and every other operation sets `plan`. */
   plan?: UpgradePlan;
   deletion?: Deletion;
+  restore?: RestorePreview;
+  /** For a create from a backup, unless an earlier run had copied it. */
+  recovery?: Recovery;
   /** The Kubernetes objects that a deploy or an undeploy removed. */
   removed?: ObjectName[];
   /**

@@ -22,7 +22,7 @@ const CHANGES_MASTERS: OperationType[] = ['upgrade', 'rollback', 'patch', 'apply
 
 interface Unleased {
   title: string;
-  run(): Promise<Pick<OperationResult, 'plan' | 'changes' | 'deletion' | 'backup' | 'etcd'>>;
+  run(): Promise<Pick<OperationResult, 'plan' | 'changes' | 'deletion' | 'restore' | 'backup' | 'etcd'>>;
 }
 
 export function dryRunOf(run: Unleased['run']): Unleased {

@@ -45,6 +45,7 @@ export function leasedActivities(
 /** The activities' names in the timeline of Temporal's UI. */
 const SUMMARIES: Record<keyof OpenActivities, string> = {
   findCluster: 'Look for a cluster of this name',
+  findOrigin: 'Find and verify the backup',
   draftRecord: 'Choose the sizes, the zones and the image',
   draftAdoption: 'Read the cluster from its provider and Kubernetes',
   startRecord: "Start the cluster's record",
@@ -55,6 +56,7 @@ const SUMMARIES: Record<keyof OpenActivities, string> = {
   previewUpgrade: 'Work out the plan',
   previewApply: 'Work out the changes and the plan',
   previewDelete: 'Work out what would go',
+  previewRestore: 'Verify the backup, and work out what a restore would do',
   checkWorker: "Check the worker's key and its access to the provider",
   listSizeOffers: 'List the sizes and their quotas',
   beginVerifying: 'Make a namespace for the checks',
@@ -76,7 +78,7 @@ const SUMMARIES: Record<keyof OpenActivities, string> = {
 };
 
 /** An etcd database can be several gigabytes. */
-const SLOW = ['takeBackup', 'compactEtcd', 'defragmentMember'];
+const SLOW = ['takeBackup', 'findOrigin', 'previewRestore', 'compactEtcd', 'defragmentMember'];
 
 /**
  * The activities that need no lease. They fail early, since a person is waiting for them. Those that are `unattended`

@@ -32,6 +32,13 @@ export function blobStore(url: URL, credential: TokenCredential): Store {
         names.push(name.slice(folder.length + 1));
       return names;
     },
+    async folders(folder, abortSignal) {
+      const names: string[] = [];
+      const entries = (await container()).listBlobsByHierarchy('/', { prefix: `${folder}/`, abortSignal });
+      for await (const { kind, name } of entries)
+        if (kind === 'prefix') names.push(name.slice(folder.length + 1, -1));
+      return names;
+    },
     async remove(file, abortSignal) {
       await (await container()).getBlobClient(file).deleteIfExists({ abortSignal });
     },
