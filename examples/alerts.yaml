@@ -20,6 +20,12 @@ groups:
         for: 15m
         annotations:
           summary: An open operation does not answer. Temporal's UI shows whether it lacks a worker or its task fails.
+      - alert: SlipwayBackupsFailing
+        expr: max by (cluster) (slipway_backup_failing) > 0
+        for: 15m
+        annotations:
+          summary: The last backup of cluster {{ $labels.cluster }} has failed, or the next is overdue.
+          description: slipway status {{ $labels.cluster }} says why, and what to do.
       - alert: SlipwayHasNoWorker
         expr: absent(up{job="slipway"} == 1)
         for: 5m

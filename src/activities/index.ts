@@ -1,10 +1,10 @@
+import type { Admission } from '../model/changes/guests';
 import type {
   ApplyRequest,
   CertificateRequest,
   ClusterAccess,
   RestoreRequest,
   RolloutRequest,
-  ScaleRequest,
   SizesInput,
 } from '../model/changes/requests';
 import type { RestorePreview } from '../model/changes/restore-preview';
@@ -15,14 +15,18 @@ import type { Lease, Release } from '../model/cluster/lease';
 import type { NodeRef } from '../model/cluster/node';
 import type { ListedBackup, Origin } from '../model/cluster/origin';
 import type { ClusterRecord } from '../model/cluster/record';
+import type { UpkeepNote } from '../model/cluster/upkeep-record';
 import type { SkippedChecks } from '../model/common/checks';
+import type { FleetTarget } from '../model/fleet/schema';
 import type { Grant } from '../model/kubernetes/access';
 import type { Deletion } from '../model/operation/progress';
 import type { LeaseTerms } from '../model/operation/terms';
 import type { Checkup } from '../model/providers/checkup';
 import type { SizeOffers } from '../model/providers/size-offers';
+import type { ClusterSpec } from '../model/spec/cluster-spec';
 import { defaultSpecIn } from '../model/spec/provider-section';
 import type { WrittenSpec } from '../model/spec/schema';
+import type { DueAlerts } from '../model/status/alerts';
 import type { ClusterStatus } from '../model/status/status';
 import type { VerifyCheck, VerifyCheckName } from '../model/verify/checks';
 import type { VerifyRun } from '../model/verify/probes';
@@ -30,19 +34,26 @@ import { grantAccess, listAccess, revokeUser } from './operations/access';
 import { draftAdoption, takeOwnership } from './operations/adopt';
 import type { Adoption } from './operations/adopt';
 import { applySteps, previewApply } from './operations/apply';
+import { findAutoUpgrade, findFailedWorkload, resolveLatest, tend } from './operations/auto-upgrade';
+import type { DueUpgrade } from './operations/auto-upgrade';
+import { backOff, watchDemand } from './operations/autoscaling';
+import type { Sighting, Watch } from './operations/autoscaling';
 import { backUp, takeBackup } from './operations/backup';
 import { certificateSteps } from './operations/certificates';
 import { confirmHostDead } from './operations/confirm-dead';
 import { bareRecord, createSteps, draftRecord, findCluster, startRecord } from './operations/create';
 import { clearEtcdAlarm, compactEtcd, defragmentMember } from './operations/defragment';
 import { deleteSteps, previewDelete } from './operations/delete';
-import { checkClock, checkWorker } from './operations/doctor';
+import { checkBackups, checkClock, checkWorker } from './operations/doctor';
 import { encryptionSteps } from './operations/encryption';
-import { acquireLease, claimCluster, lendLease } from './operations/lease';
+import { guestSteps } from './operations/guests';
+import { acquireLease, claimCluster } from './operations/lease';
+import { deliver, findAlerts } from './operations/notifications';
+import type { Delivery } from './operations/notifications';
 import { protectionSteps } from './operations/protections';
 import { findOrigin, listBackupsOf, recoverySteps } from './operations/recovery';
 import { releaseSteps } from './operations/release';
-import { examineNodes, switchOffUnhealthy } from './operations/repair';
+import { examineNodes } from './operations/repair';
 import type { Examination } from './operations/repair';
 import { restoreSteps } from './operations/restore';
 import { previewRestore } from './operations/restore-preview';
@@ -71,6 +82,9 @@ export type { Preview } from './reconcile/dry-run';
 export type { Services } from './reconcile/cluster';
 export type { StepOptions } from '../model/operation/terms';
 export type { PreflightResult } from './reconcile/preflight';
+export type { Sighting, Watch } from './operations/autoscaling';
+export type { DueUpgrade } from './operations/auto-upgrade';
+export type { Standing } from './operations/guests';
 export type { Surplus } from './operations/workloads';
 
 type Steps = Record<string, (cluster: HeldCluster, ...rest: never[]) => Promise<unknown>>;
@@ -101,8 +115,10 @@ const WHOLE_CLUSTER_STEPS = {
   ...takeoverSteps,
   ...releaseSteps,
   ...regressionSteps,
+  ...guestSteps,
+  backOff,
+  findFailedWorkload,
   backUp,
-  switchOffUnhealthy,
   claimCluster,
   takeOwnership,
 };
@@ -122,8 +138,7 @@ export interface OpenActivities {
     skipped: SkippedChecks,
   ) => Promise<Adoption | undefined>;
   startRecord: (record: ClusterRecord, originalRunId: string) => Promise<void>;
-  acquireLease: (cluster: string, holder: Holder, scale?: ScaleRequest) => Promise<LeaseTerms>;
-  lendLease: (lease: Lease, borrower: Holder) => Promise<boolean>;
+  acquireLease: (cluster: string, holder: Holder, admission?: Admission) => Promise<LeaseTerms>;
   releaseLease: (release: Release) => Promise<void>;
   taskQueueOf: (cluster: string) => Promise<string | undefined>;
   previewUpgrade: (request: RolloutRequest) => Promise<Preview>;
@@ -140,12 +155,20 @@ export interface OpenActivities {
   listAccess: (cluster: string) => Promise<Grant[]>;
   revokeUser: (cluster: string, user: string) => Promise<Grant[]>;
   confirmHostDead: (cluster: string, node: string) => Promise<void>;
-  takeBackup: (cluster: string, id: string) => Promise<Backup | undefined>;
+  takeBackup: (cluster: string, id: string, newStore?: boolean) => Promise<Backup | undefined>;
   listBackups: (cluster: string) => Promise<ListedBackup[]>;
   compactEtcd: (cluster: string) => Promise<string[]>;
   defragmentMember: (cluster: string, member: string) => Promise<void>;
   clearEtcdAlarm: (cluster: string) => Promise<EtcdStatus>;
   examineNodes: (cluster: string) => Promise<Examination>;
+  watchDemand: (watch: Watch) => Promise<Sighting>;
+  findWebhooks: (cluster: string) => Promise<Pick<ClusterSpec, 'notifications' | 'taskQueue'> | undefined>;
+  deliver: (delivery: Delivery) => Promise<void>;
+  findAlerts: (cluster: string) => Promise<DueAlerts>;
+  noteUpkeep: (cluster: string, note: UpkeepNote) => Promise<void>;
+  tend: (cluster: string, workflowQueue: string) => Promise<void>;
+  findAutoUpgrade: (cluster: string) => Promise<DueUpgrade | undefined>;
+  resolveLatest: (cluster: string, asked: FleetTarget) => Promise<FleetTarget>;
   findFleet: (clusters: string[]) => Promise<Pick<LeaseTerms, 'intervals' | 'searchable'>>;
   probeFault: (cluster: string) => Promise<string | undefined>;
 }
@@ -164,8 +187,8 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
       about(spec.name, () => draftAdoption(services, spec, takeOver, skipped)),
     startRecord: (record, originalRunId) =>
       about(record.spec.name, () => startRecord(services, record, originalRunId)),
-    acquireLease: (name, holder, scale) => about(name, () => acquireLease(services, name, holder, scale)),
-    lendLease: (lease, borrower) => about(lease.cluster, () => lendLease(services, lease, borrower)),
+    acquireLease: (name, holder, admission) =>
+      about(name, () => acquireLease(services, name, holder, admission)),
     releaseLease: (release) => about(release.lease.cluster, () => records.release(release)),
     // A missing record is for the next activity to report, because backups are listed without one.
     taskQueueOf: (name) => about(name, async () => (await records.find(name))?.spec.taskQueue),
@@ -178,7 +201,11 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
     previewRestore: (request) =>
       about(request.name, async () => previewRestore(await open(request.name), request)),
     checkWorker: (spec) =>
-      supervise({}, async () => [checkClock(), ...(await checkWorker(services, spec ?? undefined))]),
+      supervise({}, async () => [
+        checkClock(),
+        await checkBackups(services, spec ?? undefined),
+        ...(await checkWorker(services, spec ?? undefined)),
+      ]),
     listSizeOffers: ({ location, subscriptionId }) =>
       supervise({}, () =>
         services.provider.sizeOffers(bareRecord(services, defaultSpecIn(location, subscriptionId), '')),
@@ -191,12 +218,24 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
     listAccess: (name) => about(name, async () => listAccess(await open(name))),
     revokeUser: (name, user) => about(name, async () => revokeUser(await open(name), user)),
     confirmHostDead: (name, node) => about(name, async () => confirmHostDead(await open(name), node)),
-    takeBackup: (name, id) => about(name, async () => takeBackup(await open(name), id)),
+    takeBackup: (name, id, newStore) => about(name, async () => takeBackup(await open(name), id, newStore)),
     listBackups: (name) => about(name, () => listBackupsOf(services, name)),
     compactEtcd: (name) => about(name, async () => compactEtcd(await open(name))),
     defragmentMember: (name, member) => about(name, async () => defragmentMember(await open(name), member)),
     clearEtcdAlarm: (name) => about(name, async () => clearEtcdAlarm(await open(name))),
     examineNodes: (name) => about(name, async () => examineNodes(await open(name))),
+    watchDemand: (watch) => about(watch.name, () => watchDemand(services, watch)),
+    findWebhooks: (name) =>
+      about(name, async () => {
+        const { spec } = (await records.find(name)) ?? {};
+        return spec && { notifications: spec.notifications, taskQueue: spec.taskQueue };
+      }),
+    deliver: (delivery) => about(delivery.event.cluster, () => deliver(services, delivery)),
+    findAlerts: (name) => about(name, async () => findAlerts(await open(name))),
+    noteUpkeep: (name, note) => about(name, async () => records.note(await records.read(name), note)),
+    tend: (name, workflowQueue) => about(name, async () => tend(await open(name), workflowQueue)),
+    findAutoUpgrade: (name) => about(name, async () => findAutoUpgrade(await open(name))),
+    resolveLatest: (name, asked) => about(name, async () => resolveLatest(await open(name), asked)),
     findFleet: (names) =>
       supervise({}, async () => {
         for (const name of names) await records.read(name);

@@ -112,6 +112,22 @@ function describeUpkeep({
   ];
 }
 
+function describeAutomation({ autoscaling, autoUpgrade }: ClusterStatus): string[] {
+  const { pools = [], holds = [], decisions = [] } = autoscaling ?? {};
+  return [
+    ...pools.map(
+      ({ name, count, min, max }) =>
+        `Pool ${name} scales itself between ${min} and ${max} nodes, and is at ${count}.`,
+    ),
+    ...decisions.slice(-5).map(({ at, message }) => `  ${at} ${message}`),
+    ...holds.map((hold) => `  ${hold}`),
+    ...(autoUpgrade ? [`Automatic upgrades: ${autoUpgrade.outlook}`] : []),
+    ...(autoUpgrade?.rejected ?? [])
+      .slice(-5)
+      .map(({ release, reason }) => `  ${release} is not tried again. ${reason}`),
+  ];
+}
+
 export function describeEtcd({ members }: EtcdStatus): string[] {
   const space = fullest(members);
   return space ? [describeSpace(space)] : [];
@@ -138,6 +154,7 @@ export function describeStatus(status: ClusterStatus): string {
     ...reasons,
     ...describeUpkeep(status),
     ...(status.etcd ? describeEtcd(status.etcd) : []),
+    ...describeAutomation(status),
     ...status.warnings,
     ...status.missingProtections.map(({ message }) => message),
     ...(operation
@@ -146,6 +163,7 @@ export function describeStatus(status: ClusterStatus): string {
           ...operation.nodes.map((node) => nodeLine(node, timeInStep(node))),
         ]
       : []),
+    ...status.otherOperations.map(({ type, workflowId }) => `${type} ${workflowId} goes on beside it.`),
     '',
     describeNodes(status.nodes),
   ].join('\n');

@@ -132,10 +132,11 @@ export function addOperationCommands(program: Command): void {
       }),
     );
 
-  operation('backup <name>', "store etcd's data and the cluster's keys, encrypted and verified").action(
-    (name: string, options: RunOptions) =>
-      run(name, options, () => (slipway) => slipway.backup({ name }, options)),
-  );
+  operation('backup <name>', "store etcd's data and the cluster's keys, encrypted and verified")
+    .option('--new-store', "go on although the store has none of this cluster's earlier backups")
+    .action((name: string, options: RunOptions & { newStore?: boolean }) =>
+      run(name, options, () => (slipway) => slipway.backup({ name, newStore: options.newStore }, options)),
+    );
 
   operation('restore <name>', 'build a new control plane from a backup, when etcd is lost')
     .option('--backup <id>', 'one that slipway backups lists, in place of the newest')

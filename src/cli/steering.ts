@@ -18,11 +18,12 @@ export function addSteeringCommands(program: Command): void {
     program
       .command(`${verb} <name>`)
       .description(description)
+      .option('--operation <id>', 'the workflow ID of the operation, if several are running')
       .addOption(outputOption())
-      .action((name: string, options: OutputOptions & ForceInput) =>
+      .action((name: string, options: OutputOptions & ForceInput & { operation?: string }) =>
         reportingErrors(options, () =>
           withSlipway(async (slipway) => {
-            const operation = await operationOn(slipway, name, verb);
+            const operation = await operationOn(slipway, name, verb, options.operation);
             await send(operation, options);
             const { workflowId, url } = operation;
             // The signal is delivered, even if the operation is in no state to say what it has made of it.
@@ -90,11 +91,16 @@ export function addSteeringCommands(program: Command): void {
     );
 }
 
-async function operationOn(slipway: Slipway, name: string, verb: string): Promise<OperationHandle> {
-  const operation = await slipway.currentOperation(name);
+async function operationOn(
+  slipway: Slipway,
+  name: string,
+  verb: string,
+  id?: string,
+): Promise<OperationHandle> {
+  const operation = await slipway.currentOperation(name, id);
   if (operation) return operation;
   throw new SlipwayError(
     'InvalidInput',
-    `No operation is running on cluster ${name}, so there is nothing to ${verb}.`,
+    `No operation${id ? ` ${id}` : ''} is running on cluster ${name}, so there is nothing to ${verb}.`,
   );
 }

@@ -41,11 +41,15 @@ export function defaultTaskQueue(): string {
 /** Guesses the UI's URL. Temporal's development server puts its UI 1000 ports above its API. */
 export function defaultUiUrl({ connection }: Client): string {
   if (process.env.SLIPWAY_UI_URL) return process.env.SLIPWAY_UI_URL;
-  const address = connection instanceof Connection ? connection.options.address : 'localhost:7233';
-  const [, host = '', port] = /^(.*):(\d+)$/.exec(address) ?? [];
+  return uiUrlBeside(connection instanceof Connection ? connection.options.address : undefined);
+}
+
+/** Guesses the URL of Temporal's UI from the server's address. */
+export function uiUrlBeside(address = 'localhost:7233'): string {
+  const [, host = address, port] = /^(.*):(\d+)$/.exec(address) ?? [];
   return /\.(tmprl\.cloud|temporal\.io)$/.test(host)
     ? 'https://cloud.temporal.io'
-    : `http://${host}:${Number(port) + 1000}`;
+    : `http://${host}:${Number(port ?? 7233) + 1000}`;
 }
 
 export function noWorker(taskQueue: string): SlipwayError {

@@ -6,6 +6,7 @@ import type { PayloadCodec } from '@temporalio/common';
 import {
   adoptInput,
   applyInput,
+  backupInput,
   certificateInput,
   confirmDeadInput,
   createInput,
@@ -28,6 +29,7 @@ import {
 import type {
   AdoptInput,
   ApplyInput,
+  BackupInput,
   ClusterAccess,
   CreateInput,
   DeleteInput,
@@ -47,6 +49,7 @@ import type {
 } from '../model/changes/requests';
 import { currentSpec } from '../model/cluster/current-spec';
 import type { OperationType } from '../model/cluster/holder';
+import { operationsIn } from '../model/cluster/lease';
 import type { ListedBackup } from '../model/cluster/origin';
 import { SlipwayError } from '../model/common/errors';
 import { parse } from '../model/common/parse';
@@ -175,8 +178,8 @@ export class Slipway {
     return this.begin('undeploy', name, input, options, `${namespace}/${workload}`);
   }
 
-  async backup(input: NameInput, options?: StartOptions): Promise<OperationHandle> {
-    return this.begin('backup', parse(nameInput, input, 'The input').name, input, options);
+  async backup(input: BackupInput, options?: StartOptions): Promise<OperationHandle> {
+    return this.begin('backup', parse(backupInput, input, 'The input').name, input, options);
   }
 
   async restore(input: RestoreInput, options?: StartOptions): Promise<OperationHandle> {
@@ -215,15 +218,19 @@ export class Slipway {
     return this.workflows.lookUpWithoutRecord('clusterBackups', parse(nameInput, { name }, 'The input'));
   }
 
-  /** The operation that is running on a cluster, wherever it was started. */
-  async currentOperation(name: string): Promise<OperationHandle | undefined> {
-    const { holder } = await this.workflows.recordOf(name, ['RUNNING']);
-    const workflow =
-      holder &&
-      this.client.workflow.getHandle(holder.workflowId, undefined, {
-        firstExecutionRunId: holder.firstRunId,
+  /**
+   * The operation that is running on a cluster, wherever it was started. Of several, that is the one with the given
+   * workflow ID, or else the lease's holder, or else the oldest. A person's goes before an automatic one.
+   */
+  async currentOperation(name: string, workflowId?: string): Promise<OperationHandle | undefined> {
+    for (const each of operationsIn(await this.workflows.recordOf(name, ['RUNNING']))) {
+      if (each.workflowId !== (workflowId ?? each.workflowId)) continue;
+      const workflow = this.client.workflow.getHandle(each.workflowId, undefined, {
+        firstExecutionRunId: each.firstRunId,
       });
-    return workflow && (await statusOf(workflow)) === 'RUNNING' ? this.handleOf(workflow) : undefined;
+      if ((await statusOf(workflow)) === 'RUNNING') return this.handleOf(workflow);
+    }
+    return undefined;
   }
 
   /** Probes the cluster now. */

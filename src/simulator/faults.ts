@@ -44,7 +44,8 @@ export const FAULTS = {
     "A master's new API server never starts. If the master is new, its etcd member already votes",
   'kubelet-down': "A host's kubelet stops, so that its Node turns NotReady",
   'etcd-down': "A master's etcd member stops, and its API server with it",
-  'pods-crash': 'The pods on a node do not become ready. A target can also be NAMESPACE-NODE',
+  'pods-crash':
+    'The pods on a node do not become ready. A target can also be NAMESPACE-NODE or NAMESPACE-vVERSION',
   'pods-hang': "The pods on a node, but for DaemonSets', do not finish terminating",
   'eviction-refused': 'A budget allows no eviction',
   'token-expires': 'A join token has expired by the time it is used',

@@ -61,7 +61,7 @@ export async function runWorker({
       activities: createActivities(services),
       interceptors: { activity: [logSubject] },
     });
-    const server = httpAddress && (await serveMonitoring(httpAddress, client, worker));
+    const server = httpAddress && (await serveMonitoring(httpAddress, client, worker, services));
     closers.unshift(() => server?.close().closeAllConnections());
     logger.info('The worker is polling', { taskQueue, namespace: temporal.namespace });
     await worker.run();

@@ -79,6 +79,7 @@ export function createServices(
     flavors: flavorsWith(flavors),
     intervals,
     mirrorsUrl: settings.mirrorsUrl,
+    uiUrl: settings.uiUrl,
   };
 }
 

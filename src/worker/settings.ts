@@ -7,6 +7,7 @@ import type { EncryptedStore } from '../activities/backups/archive';
 import { folderStore } from '../activities/backups/stores';
 import { blobStore } from '../activities/providers/azure/blob-store';
 import type { AzureSettings } from '../activities/providers/azure/clients';
+import { uiUrlBeside } from '../client/connection';
 import { DEFAULT_TASK_QUEUE } from '../model/changes/requests';
 import { messageOf, SlipwayError } from '../model/common/errors';
 import { numeric, parse } from '../model/common/parse';
@@ -21,6 +22,7 @@ export interface WorkerSettings {
   sshPrivateKeys: [string, ...string[]];
   proxyUrl?: string;
   mirrorsUrl?: string;
+  uiUrl: string;
   logLevel: 'DEBUG' | 'INFO' | 'WARN' | 'ERROR';
   httpAddress?: URL;
   sdkMetricsAddress?: URL;
@@ -87,6 +89,8 @@ const environment = z.object({
   SLIPWAY_SDK_METRICS_ADDRESS: listenAddress.optional(),
   SLIPWAY_PROXY_URL: webAddress(/^http$/).optional(),
   SLIPWAY_MIRRORS_URL: webAddress(/^https?$/).optional(),
+  SLIPWAY_UI_URL: webAddress(/^https?$/).optional(),
+  TEMPORAL_ADDRESS: z.string().optional(),
   SLIPWAY_AZURE_ENDPOINT: z.url().default('https://management.azure.com'),
   SLIPWAY_AZURE_TOKEN_SCOPE: z.string().optional(),
   SLIPWAY_AZURE_CA_FILE: fileContent.optional(),
@@ -111,6 +115,7 @@ export function settingsFrom(variables: NodeJS.ProcessEnv): WorkerSettings {
     ],
     proxyUrl: env.SLIPWAY_PROXY_URL,
     mirrorsUrl: env.SLIPWAY_MIRRORS_URL,
+    uiUrl: env.SLIPWAY_UI_URL ?? uiUrlBeside(env.TEMPORAL_ADDRESS),
     logLevel: env.SLIPWAY_LOG_LEVEL,
     httpAddress: env.SLIPWAY_HTTP_ADDRESS,
     sdkMetricsAddress: env.SLIPWAY_SDK_METRICS_ADDRESS,

@@ -1,12 +1,16 @@
+import type { Change } from '../model/changes/guests';
 import { applyInput } from '../model/changes/requests';
-import type { ApplyInput } from '../model/changes/requests';
+import type { ApplyInput, ApplyRequest } from '../model/changes/requests';
 import { isHop } from '../model/changes/upgrade/plan';
+import { MASTER_POOL } from '../model/common/names';
 import type { OperationResult } from '../model/operation/progress';
 import type { Continuation } from '../model/operation/state';
-import { RECONCILE_ALL, RECONCILE_GATEWAYS } from '../model/planner/intent';
+import { RECONCILE_GATEWAYS, reconciling } from '../model/planner/intent';
 import { dryRunOf, operate } from './operation/operate';
+import { Operation } from './operation/operation';
 import { preflight, preflightInWindow } from './operation/preflight';
 import { setNetworkPolicy, verifyKubelets } from './operation/protections';
+import { asksForChanges, haveChanged, withdrawAfterAll } from './operation/requests';
 import { abandonPlan } from './operation/rollout-stages';
 import {
   checkGoal,
@@ -36,7 +40,9 @@ export async function applyCluster(input: ApplyInput, carried?: Continuation): P
       ? dryRunOf(() => lookUp(name, ({ previewApply }) => previewApply(request)))
       : undefined,
 
+    admission: { spec: request.spec },
     async run(op) {
+      if (asksForChanges(op)) return applyAsGuest(op, request);
       const { activities, lease } = op;
       const applyPlan = await op.check('plan', 'Compare the spec', () =>
         activities.planApply(
@@ -57,7 +63,10 @@ export async function applyCluster(input: ApplyInput, carried?: Continuation): P
       await op.step('access', 'Set who may reach the cluster', () => activities.applyAccess(lease, spec));
       const store = async (): Promise<void> => {
         await op.step('store', 'Store the spec', () => activities.beginPlan(lease, rolloutPlan));
-        op.terms.hasWindows = spec.maintenanceWindows.length > 0;
+        Object.assign(op.terms, {
+          hasWindows: spec.maintenanceWindows.length > 0,
+          webhooks: spec.notifications,
+        });
         await setSchedules(op);
       };
       if (offline) return store();
@@ -82,7 +91,7 @@ export async function applyCluster(input: ApplyInput, carried?: Continuation): P
 
         await rollOut(op, rolloutPlan);
         if (changes.some(({ field }) => field === 'masters.count')) await backUpMasters(op);
-        await op.reconcile('grow', 'Add the missing nodes', RECONCILE_ALL);
+        await op.reconcile('grow', 'Add the missing nodes', reconciling(rolloutPlan.needs));
         // A refusal of policies must end before the add-ons bring some, and an enforcer stay until its successor runs.
         const { policy } = spec.network;
         const oldPolicy = changes.find(({ field }) => field === 'network.policy')?.from;
@@ -91,27 +100,44 @@ export async function applyCluster(input: ApplyInput, carried?: Continuation): P
         if (policy && oldPolicy === 'built-in') await setNetworkPolicy(op, policy);
         await finishNetwork(op);
         await op.step('counts', 'Set the last counts', () => activities.shrinkPools(lease, spec));
-        await op.reconcile('shrink', 'Remove the surplus nodes', RECONCILE_ALL);
+        await op.reconcile('shrink', 'Remove the surplus nodes', reconciling(rolloutPlan.needs));
         // These need the last node of an earlier release to be gone, also one of a pool that was dropped.
         const { rollouts } = rolloutPlan;
         if (applyPlan.resumesRollouts || rollouts.some(isHop)) await encryptOldSecrets(op);
         if (applyPlan.resumesRollouts || rollouts.length > 0) await verifyKubelets(op, { inWindow: true });
-        await op.check('validate', 'Validate the cluster', () => activities.validateCluster(lease));
+        await op.check('validate', 'Validate the cluster', () =>
+          activities.validateCluster(lease, rolloutPlan.needs && [MASTER_POOL, ...rolloutPlan.needs]),
+        );
       });
       await checkGoal(op, rolloutPlan);
       await op.step('finish', 'Mark the spec as applied', () => activities.finishApply(lease, spec));
     },
 
     windDown: (op) =>
-      windDownNodes(op, () =>
-        keepCounts(op, async () => {
-          const takeBack = (id: string): Promise<void> =>
-            op.step(id, 'Take back the settings', () => op.activities.takeBackSettings(op.lease));
-          await abandonPlan(op, () => takeBack('undo-settings'));
-          // Try again: the only master that ran the new settings may have been a spare, which has just been
-          // removed.
-          await takeBack('undo-settings-again');
-        }),
-      ),
+      asksForChanges(op)
+        ? withdrawAfterAll(op, op.resultOf<{ change: Change }>('guest/plan')?.change.pools)
+        : windDownNodes(op, () =>
+            keepCounts(op, async () => {
+              const takeBack = (id: string): Promise<void> =>
+                op.step(id, 'Take back the settings', () => op.activities.takeBackSettings(op.lease));
+              await abandonPlan(op, () => takeBack('undo-settings'));
+              // Try again: the only master that ran the new settings may have been a spare, which has just been
+              // removed.
+              await takeBack('undo-settings-again');
+            }),
+          ),
   });
+}
+
+/** Another operation holds the lease, and the spec differs only in counts and in settings that change no node. */
+async function applyAsGuest(op: Operation, request: ApplyRequest): Promise<void> {
+  const { activities, lease, state } = op;
+  const { change, changes } = await op.check('guest/plan', 'Compare the spec', () =>
+    activities.planApplyAsGuest(lease, { ...request, confirm: op.confirmation(request.confirm) }),
+  );
+  Object.assign(state, { changes, isConfirmed: true });
+  await op.step('store', 'Store the settings', () => activities.storeSettingsAsGuest(lease, change));
+  await setSchedules(op);
+  await op.step('keys', 'Set the SSH keys', () => activities.authorizeKeysAsGuest(lease));
+  await haveChanged(op, change.pools);
 }

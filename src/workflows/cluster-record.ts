@@ -7,12 +7,16 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { amended, claimed, lent, released } from '../model/cluster/lease';
+import { amended, claimed, released } from '../model/cluster/lease';
 import { noted } from '../model/cluster/record';
 import type { ClusterRecord } from '../model/cluster/record';
+import { answered, asked } from '../model/cluster/requesting';
+import { lent } from '../model/cluster/stored-loans';
 import { clusterKeywords, recordDetails } from '../model/status/temporal-ui';
 import {
   amendUpdate,
+  answerUpdate,
+  askUpdate,
   claimUpdate,
   lendUpdate,
   noteUpdate,
@@ -40,6 +44,8 @@ export async function clusterRecord(initial: ClusterRecord): Promise<void> {
   });
   accept(claimUpdate, (claim) => ({ ...claimed(record, claim), searchable: claim.searchable }));
   accept(amendUpdate, (amending) => amended(record, amending));
+  accept(askUpdate, (asking) => asked(record, asking));
+  accept(answerUpdate, (answering) => answered(record, answering));
   accept(lendUpdate, (loan) => lent(record, loan));
   accept(releaseUpdate, (release) => released(record, release, new Date().toISOString()));
   accept(noteUpdate, (note) => noted(record, note, Date.now()));

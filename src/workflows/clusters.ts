@@ -21,6 +21,9 @@ export { verifyCluster } from './verify-cluster';
 
 // Started by the workflows above or by a cluster's Schedules, never by users.
 export { repairCluster, watchNodes } from './auto-repair';
+export { autoscaleCluster, autoscalePool } from './autoscaling';
+export { sendNotification } from './notifications';
+export { autoUpgradeCluster, tendCluster } from './upkeep';
 export { scheduledBackup } from './backups';
 export { clusterRecord } from './cluster-record';
 export { defragmentMembers } from './defragment-etcd';

@@ -5,7 +5,7 @@ import type { OperationResult } from '../model/operation/progress';
 import type { Continuation } from '../model/operation/state';
 import { dryRunOf, operate } from './operation/operate';
 import { backUp, preflightInWindow } from './operation/preflight';
-import { watchingWorkloads, windDownNodes } from './operation/shared-stages';
+import { assertWorkloadsSurvived, watchingWorkloads, windDownNodes } from './operation/shared-stages';
 import { checked } from './runtime/failures';
 import { lookUp } from './runtime/look-up';
 
@@ -22,6 +22,7 @@ export async function patchCluster(input: PatchInput, carried?: Continuation): P
       ? dryRunOf(() => lookUp(name, ({ previewUpgrade }) => previewUpgrade(request)))
       : undefined,
 
+    isUnattended: request.unattended,
     async run(op) {
       const { activities, lease } = op;
       const planned = await op.check('plan', 'Plan the patch', () =>
@@ -38,6 +39,7 @@ export async function patchCluster(input: PatchInput, carried?: Continuation): P
             intentOf(rolloutPlan, rollout),
           );
         }
+        await assertWorkloadsSurvived(op);
         await op.check('validate', 'Validate the cluster', () =>
           activities.validateCluster(lease, poolsOn(rolloutPlan)),
         );

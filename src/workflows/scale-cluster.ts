@@ -1,11 +1,13 @@
+import type { Change } from '../model/changes/guests';
 import { scaleInput } from '../model/changes/requests';
-import type { ScaleInput } from '../model/changes/requests';
+import type { ScaleInput, ScaleRequest } from '../model/changes/requests';
 import type { OperationResult } from '../model/operation/progress';
 import type { Continuation } from '../model/operation/state';
-import { RECONCILE_ALL } from '../model/planner/intent';
+import { reconciling } from '../model/planner/intent';
 import { operate } from './operation/operate';
 import type { Operation } from './operation/operation';
 import { backUp, preflight } from './operation/preflight';
+import { asksForChanges, haveChanged, withdrawAfterAll } from './operation/requests';
 import { checkGoal, watchingWorkloads, windDownNodes } from './operation/shared-stages';
 import { checked } from './runtime/failures';
 
@@ -17,10 +19,11 @@ export async function scaleCluster(input: ScaleInput, carried?: Continuation): P
     type: 'scale',
     cluster: request.name,
     args: [input, carried],
-    scale: request,
+    admission: { scale: request },
 
     async run(op) {
-      const { activities, lease, terms } = op;
+      if (asksForChanges(op)) return scaleAsGuest(op, request);
+      const { activities, lease } = op;
       const planned = await op.check('plan', 'Work out the counts', () =>
         activities.planScale(lease, { ...request, confirm: op.confirmation(request.confirm) }),
       );
@@ -28,19 +31,33 @@ export async function scaleCluster(input: ScaleInput, carried?: Continuation): P
       const rolloutPlan = await preflight(op, planned, request.skipChecks);
       await backUpMasters(op);
       await op.step('counts', 'Set the counts', () => activities.beginPlan(lease, rolloutPlan));
-      await watchingWorkloads(op, () => op.reconcile('nodes', 'Add or remove nodes', RECONCILE_ALL));
-      // With a borrowed lease the cluster is in mid-upgrade, and the upgrade validates it.
-      if (terms.borrowed) return;
+      await watchingWorkloads(op, () =>
+        op.reconcile('nodes', 'Add or remove nodes', reconciling(rolloutPlan.needs)),
+      );
       const pools = Object.keys(rolloutPlan.start?.scaling.counts ?? {});
       await op.check('validate', 'Validate the pools', () => activities.validateCluster(lease, pools));
       await checkGoal(op, rolloutPlan);
     },
 
     windDown: (op) =>
-      windDownNodes(op, () =>
-        keepCounts(op, () => op.reconcile('undo-nodes', 'Undo the unfinished nodes', { kind: 'windDown' })),
-      ),
+      asksForChanges(op)
+        ? withdrawAfterAll(op, op.resultOf<{ change: Change }>('guest/plan')?.change.pools)
+        : windDownNodes(op, () =>
+            keepCounts(op, () =>
+              op.reconcile('undo-nodes', 'Undo the unfinished nodes', { kind: 'windDown' }),
+            ),
+          ),
   });
+}
+
+/** Another operation holds the lease. This one sets the count, and that one adds or removes the nodes. */
+async function scaleAsGuest(op: Operation, request: ScaleRequest): Promise<void> {
+  const { change, rolloutPlan } = await op.check('guest/plan', 'Work out the counts', () =>
+    op.activities.planScaleAsGuest(op.lease, { ...request, confirm: op.confirmation(request.confirm) }),
+  );
+  op.state.isConfirmed = true;
+  await preflight(op, rolloutPlan, request.skipChecks);
+  await haveChanged(op, change.pools);
 }
 
 /** Takes a backup only if the masters change, because only then does preflight check the backup store. */

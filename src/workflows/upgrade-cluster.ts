@@ -4,7 +4,7 @@ import { isHop, poolsOn } from '../model/changes/upgrade/plan';
 import type { RolloutPlan } from '../model/changes/upgrade/plan';
 import type { OperationResult } from '../model/operation/progress';
 import type { Continuation } from '../model/operation/state';
-import { RECONCILE_ALL } from '../model/planner/intent';
+import { reconciling } from '../model/planner/intent';
 import { fleetReporter } from './fleet-reporter';
 import { dryRunOf, operate } from './operation/operate';
 import type { Runbook } from './operation/operate';
@@ -12,7 +12,12 @@ import type { Operation } from './operation/operation';
 import { preflight, preflightInWindow } from './operation/preflight';
 import { setNetworkPolicy, verifyKubelets } from './operation/protections';
 import { abandonPlan, RolloutStages } from './operation/rollout-stages';
-import { checkGoal, watchingWorkloads, windDownNodes } from './operation/shared-stages';
+import {
+  assertWorkloadsSurvived,
+  checkGoal,
+  watchingWorkloads,
+  windDownNodes,
+} from './operation/shared-stages';
 import { encryptOldSecrets } from './rotate-encryption-key';
 import { checked } from './runtime/failures';
 import { lookUp } from './runtime/look-up';
@@ -32,6 +37,7 @@ export async function rollbackCluster(
 
 function replaceNodes(request: RolloutRequest, args: Runbook['args']): Promise<OperationResult> {
   const { type, name, dryRun, skipChecks } = request;
+  const isUnattended = 'unattended' in request && request.unattended;
   return operate({
     type,
     cluster: name,
@@ -39,7 +45,8 @@ function replaceNodes(request: RolloutRequest, args: Runbook['args']): Promise<O
     unleased: dryRun
       ? dryRunOf(() => lookUp(name, ({ previewUpgrade }) => previewUpgrade(request)))
       : undefined,
-    onProgress: fleetReporter(),
+    isUnattended,
+    onProgress: isUnattended ? undefined : fleetReporter(),
 
     async run(op) {
       const { activities, lease } = op;
@@ -50,8 +57,9 @@ function replaceNodes(request: RolloutRequest, args: Runbook['args']): Promise<O
       const rolloutPlan = await check(op, planned, skipChecks);
       await watchingWorkloads(op, async () => {
         await rollOut(op, rolloutPlan);
+        await assertWorkloadsSurvived(op);
         if (rolloutPlan.rollouts.at(-1)?.role !== 'agent')
-          await op.reconcile('others', 'Reconcile the other nodes', RECONCILE_ALL);
+          await op.reconcile('others', 'Reconcile the other nodes', reconciling(rolloutPlan.needs));
         if (rolloutPlan.rollouts.some(isHop)) await encryptOldSecrets(op);
         if (rolloutPlan.rollouts.length > 0) await verifyKubelets(op, { inWindow: true });
         if (rolloutPlan.enforcesPolicies) await setNetworkPolicy(op, 'built-in');

@@ -1,15 +1,17 @@
-import { CancellationScope, CancelledFailure, TemporalFailure } from '@temporalio/workflow';
+import { CancellationScope, CancelledFailure, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import omit from 'lodash/omit';
 import type { UpgradeInput } from '../model/changes/requests';
 import { someOf } from '../model/common/errors';
 import { closed } from '../model/common/obstacle';
 import { milliseconds } from '../model/common/schema-fields';
+import { isExact } from '../model/common/versions';
 import { fleetInput, stagesOf } from '../model/fleet/schema';
 import type { FleetInput, FleetStage } from '../model/fleet/schema';
 import { dueIn, isDone, memberOf, newFleetState } from '../model/fleet/state';
 import type { FleetResult, FleetState } from '../model/fleet/state';
 import type { Intervals } from '../model/operation/terms';
 import { Fleet } from './fleet-controls';
+import { notify } from './notifications';
 import { openActivities } from './runtime/activity-proxies';
 import { asFailure, checked } from './runtime/failures';
 import { lookUp } from './runtime/look-up';
@@ -33,6 +35,12 @@ export async function upgradeFleet(input: FleetInput, carried?: FleetState): Pro
       ),
     );
     fleet.searchable = searchable;
+    const { version, image, via } = request;
+    if (image === 'latest' || (version !== undefined && !isExact(version)))
+      state.target ??= await lookUp(clusters[0] ?? '', ({ resolveLatest }) =>
+        resolveLatest(clusters[0] ?? '', { version, image, via }),
+      );
+    Object.assign(upgrade, state.target);
     takeUpUpgrades(fleet, upgrade, intervals);
     if (isCancelled(state)) throw new CancelledFailure('Cancelled');
     for (const stage of stages.slice(state.at)) {
@@ -84,12 +92,22 @@ async function awaitTurn(
 }
 
 /** Resolves to whether it had to wait. */
-async function awaitOperator(fleet: Fleet, { name, approval }: FleetStage): Promise<boolean> {
+async function awaitOperator(fleet: Fleet, { name, approval, clusters }: FleetStage): Promise<boolean> {
   const { state } = fleet;
   const needsApproval = (): boolean => approval && !state.approved.includes(name);
   const waits = needsApproval() || state.paused;
   while (needsApproval() || state.paused) {
     const gate = closed(`Stage ${name} needs approval.`, 'Send the approve signal.');
+    // The webhooks of the stage's first cluster are told, as a fleet has none of its own.
+    if (needsApproval() && state.gate?.kind !== 'approval')
+      await notify({
+        type: 'waiting',
+        cluster: clusters[0] ?? '',
+        summary: `The upgrade of a fleet waits for a person before stage ${name}.`,
+        reason: gate.reason,
+        remedy: gate.remedy,
+        operation: { type: 'fleet', workflowId: workflowInfo().workflowId },
+      });
     state.gate = needsApproval() ? { kind: 'approval', ...gate } : undefined;
     await fleet.nextEvent();
   }

@@ -19,6 +19,7 @@ export async function deployWorkload(input: DeployInput, carried?: Continuation)
   const target = { name: workload.name, namespace: workload.namespace };
   return operate({
     type: 'deploy',
+    admission: { subject: `workload ${target.namespace}/${target.name}` },
     cluster: name,
     args: [input, carried],
 
@@ -103,6 +104,7 @@ export async function undeployWorkload(
   const target = { name: workload, namespace };
   return operate({
     type: 'undeploy',
+    admission: { subject: `workload ${target.namespace}/${target.name}` },
     cluster: name,
     args: [input, carried],
 

@@ -39,6 +39,7 @@ export class Clock {
   constructor(
     public now,
     seed,
+    private readonly mostTimers = MOST_TIMERS,
   ) {
     this.random = seededRandom(seed);
   }
@@ -111,7 +112,8 @@ export class Clock {
   }
 
   private fireNext() {
-    if (this.order > MOST_TIMERS) throw new Error(`The test has not ended after ${MOST_TIMERS} timers.`);
+    if (this.order > this.mostTimers)
+      throw new Error(`The test has not ended after ${this.mostTimers} timers.`);
     for (let timer = this.timers.pop(); timer; timer = this.timers.pop()) {
       if (!timer.run) continue;
       this.now = timer.at;

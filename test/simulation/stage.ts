@@ -11,6 +11,8 @@ import { createSimulation } from '../../src/simulator/simulator';
 import { servesApi } from '../../src/simulator/site/network';
 import { clusterOf } from '../../src/simulator/site/site';
 import { inWorldOf, onceEach } from '../scenarios/harness/lifetime';
+import { seriesOf } from '../../src/model/common/versions';
+import { SIGNING_KEY } from '../support/webhooks';
 import { startWorld } from '../scenarios/harness/world';
 import { waitInVirtualTime } from '../support/eventually';
 import { apiOver } from '../support/kubernetes';
@@ -40,18 +42,31 @@ export function useSimulation() {
   const sshKey = newSshKey();
   let environment;
   beforeAll(async () => {
-    environment = { ...(await backupEnvironment(folder)), SLIPWAY_MIRRORS_URL: `${URL}/mirrors` };
+    environment = {
+      ...(await backupEnvironment(folder)),
+      SLIPWAY_MIRRORS_URL: `${URL}/mirrors`,
+      SLIPWAY_SECRET_HOOK: `${URL}/webhooks/s3cret-path`,
+      SLIPWAY_SECRET_HOOK_KEY: SIGNING_KEY,
+    };
   });
   afterAll(() => rmSync(folder, { recursive: true }));
 
   async function inWorld({ timing = {}, ...options }, use) {
-    const { seed = 0, slowness = 0, historyFactor = 1 } = timing;
+    const { seed = 0, slowness = 0, historyFactor = 1, mostTimers = undefined } = timing;
     const { now = FIRST_MOMENT, backups: stored = [] } = options.from?.backend ?? {};
     // Each world draws other IDs than the one whose snapshot it starts from.
-    const clock = new Clock(now, createHash('sha256').update(`${seed} ${now}`).digest().readInt32BE());
+    const clock = new Clock(
+      now,
+      createHash('sha256').update(`${seed} ${now}`).digest().readInt32BE(),
+      mostTimers,
+    );
     const temporal = new TemporalServer(clock, WORKFLOWS, historyFactor);
     const backups = new Map(stored);
     let simulation;
+    /** What has been posted to the webhooks, and how they answer. */
+    const webhooks = { received: [], status: 200 };
+    /** Patches that the mirror names as the newest, by minor, in place of its own. */
+    const newestPatches = {};
 
     async function startBackend(simulatorOptions) {
       simulation = await createSimulation(
@@ -74,6 +89,10 @@ export function useSimulation() {
         settings: { ...azureEnvironment(folder, simulation.azure, sshKey), ...environment },
         overrides: {
           backups,
+          webhooks,
+          publishRelease: async (version) => void (newestPatches[seriesOf(version)] = version),
+          server: temporal,
+          forgetPayloads: () => void (recordedPayloads.length = 0),
           workerLog: devNull,
           apiFor: async (name) => apiOf(clock, simulation, name),
           historiesOf: () => new Map([['every payload', recordedPayloads.join('\n')]]),
@@ -85,7 +104,13 @@ export function useSimulation() {
     }
 
     const restore = [
-      takeOverGlobals(clock, (url) => fetchFromMirrors(clock, simulation.site.faults, url)),
+      takeOverGlobals(clock, (url, request) => {
+        if (url.startsWith(`${URL}/webhooks/`)) return clock.call(() => receive(webhooks, url, request));
+        const patch = newestPatches[/stable-(.*)\.txt$/.exec(url)?.[1]];
+        return patch
+          ? clock.call(() => ({ status: 200, ok: true, text: async () => `v${patch}` }))
+          : fetchFromMirrors(clock, simulation.site.faults, url);
+      }),
       waitInVirtualTime(),
     ];
     try {
@@ -102,6 +127,12 @@ export function useSimulation() {
     }
   }
   return { inWorld, once: onceEach() };
+}
+
+function receive({ received, status }, url, { headers, body }) {
+  if (status === 0) throw new TypeError(`fetch failed for ${url}`);
+  if (status === 200) received.push({ headers, body });
+  return { status, ok: status === 200 };
 }
 
 /** A user's way to a cluster's API. */

@@ -217,3 +217,10 @@ export async function addDaemonSet(api, namespace, prelude = '') {
   });
   return daemonSet;
 }
+
+/** A Deployment whose pods each request this much processor time. */
+export function requesting(name, replicas, cpu, podSpec = {}) {
+  const object = deployment(name, replicas, podSpec);
+  Object.assign(object.spec.template.spec.containers[0], { resources: { requests: { cpu } } });
+  return object;
+}

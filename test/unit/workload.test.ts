@@ -12,7 +12,7 @@ import {
   withRollbackPoint,
   markedReady,
 } from '../../src/model/workload/changes';
-import { amountOf } from '../../src/model/workload/quantity';
+import { amountOf } from '../../src/model/kubernetes/quantity';
 import { delayOf } from '../../src/model/workload/readiness';
 import { renderWorkload, validateWorkload } from '../../src/model/workload/spec';
 

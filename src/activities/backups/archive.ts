@@ -13,7 +13,7 @@ import {
   snapshotFile,
   unusableBackup,
 } from '../../model/cluster/backups';
-import type { Backup } from '../../model/cluster/backups';
+import type { Backup, Keep } from '../../model/cluster/backups';
 import { messageOf } from '../../model/common/errors';
 import type { SlipwayError } from '../../model/common/errors';
 import type { Store } from './stores';
@@ -163,7 +163,7 @@ export class Archive {
     return pipeline(Readable.from(compressed, { objectMode: false }), createGunzip(), () => undefined);
   }
 
-  async prune(keep: number, inUse?: string): Promise<void> {
+  async prune(keep: Keep, inUse?: string): Promise<void> {
     for (const file of filesToDrop(await this.files(), keep, Date.now(), inUse))
       await this.backupStore.store.remove(this.pathOf(file), this.briefly());
   }

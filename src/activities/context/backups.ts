@@ -1,4 +1,5 @@
 import { cancellationSignal } from '@temporalio/activity';
+import { storeLacksBackups } from '../../model/cluster/backup-health';
 import { NO_STORE } from '../../model/cluster/backups';
 import { assertHasKubernetes } from '../../model/cluster/record';
 import { failed, passed, warning } from '../../model/common/checks';
@@ -27,7 +28,9 @@ export async function backupFinding(cluster: ClusterContext, changesMasters: boo
   if (!cluster.services.backupStore)
     return changesMasters ? { ...failed(evidence, remedy), skippable } : warning(evidence, remedy);
   try {
-    await archiveOf(cluster).ids();
+    const isLost =
+      (await archiveOf(cluster).ids()).length === 0 && cluster.record.lastBackup && changesMasters;
+    if (isLost) return { ...failed(storeLacksBackups(cluster.record), 'Slipway checks again.'), skippable };
     return passed('The store of backups answers.');
   } catch (error) {
     return {

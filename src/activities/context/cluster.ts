@@ -30,6 +30,8 @@ export interface SharedServices {
   secrets: Map<string, string>;
   /** A base URL that the worker uses in place of a spec's mirrors, if it cannot reach them as the hosts do. */
   mirrorsUrl?: string;
+  /** Temporal's UI, for the links in notifications. */
+  uiUrl: string;
 }
 
 /** A flavor's read-only access to a cluster. */

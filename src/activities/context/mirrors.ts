@@ -36,9 +36,13 @@ export function probe(urls: string[], headers?: Record<string, string>): Promise
   );
 }
 
+export function stableUrl(cluster: ClusterContext, series: string): string {
+  return `${mirrorsOf(cluster).kubernetes}/stable-${series}.txt`;
+}
+
 /** Looks up the newest patch of a minor on the mirror, such as `1.34.3` for `1.34`. */
 export async function newestPatch(cluster: ClusterContext, series: string): Promise<string> {
-  const url = `${mirrorsOf(cluster).kubernetes}/stable-${series}.txt`;
+  const url = stableUrl(cluster, series);
   try {
     const response = await ask(url);
     if (!response.ok) throw new Error(`status ${response.status}`);

@@ -5,22 +5,38 @@ import { cancellationSignal } from '@temporalio/activity';
 import type { Intervals } from '../../model/operation/terms';
 import type { Watcher } from '../runtime/wait';
 import type { Kubernetes } from './connections';
-import { onNode } from './nodes';
+import { onNode, UNSCHEDULED } from './nodes';
 
 type List = (options: {
   fieldSelector: string;
   resourceVersion: string;
 }) => Promise<KubernetesListObject<KubernetesObject>>;
 
+interface Subject {
+  path: string;
+  fieldSelector: string;
+  list: List;
+}
+
+function podsWith({ core }: Kubernetes, fieldSelector: string): Subject {
+  return { path: '/api/v1/pods', fieldSelector, list: (options) => core.listPodForAllNamespaces(options) };
+}
+
+export function watchNode(kubernetes: Kubernetes, node: string, intervals: Intervals): Watcher {
+  const list: List = (options) => kubernetes.core.listNode(options);
+  const itself = { path: '/api/v1/nodes', fieldSelector: `metadata.name=${node}`, list };
+  return watching(kubernetes, [itself, podsWith(kubernetes, onNode(node))], intervals);
+}
+
+export function watchUnscheduledPods(kubernetes: Kubernetes, intervals: Intervals): Watcher {
+  return watching(kubernetes, [podsWith(kubernetes, UNSCHEDULED)], intervals);
+}
+
 /**
- * Informers on one Node and on its pods. An event only tells the waiter to check again. The waiter also checks
- * periodically, because a watch can die without an error.
+ * An informer's event only tells the waiter to check again. The waiter also checks periodically, because a watch can
+ * die without an error.
  */
-export function watchNode(
-  { core, watch }: Kubernetes,
-  node: string,
-  { pollMs, retryMs }: Intervals,
-): Watcher {
+function watching({ watch }: Kubernetes, subjects: Subject[], { pollMs, retryMs }: Intervals): Watcher {
   let changed = new AbortController();
   const onChange = (): void => changed.abort();
   let isClosed = false;
@@ -30,7 +46,7 @@ export function watchNode(
     if (isClosed) request.abort();
     return request;
   };
-  const informerOn = (path: string, fieldSelector: string, list: List): ListWatch<KubernetesObject> => {
+  const informerOn = ({ path, fieldSelector, list }: Subject): ListWatch<KubernetesObject> => {
     // Version 0 is served from the API server's cache, which has an index of pods by node.
     // https://kubernetes.io/docs/reference/using-api/api-concepts/#semantics-for-get-and-list
     const listCached = (): ReturnType<List> => list({ fieldSelector, resourceVersion: '0' });
@@ -43,10 +59,7 @@ export function watchNode(
       fieldSelector,
     );
   };
-  const informers = [
-    informerOn('/api/v1/nodes', `metadata.name=${node}`, (options) => core.listNode(options)),
-    informerOn('/api/v1/pods', onNode(node), (options) => core.listPodForAllNamespaces(options)),
-  ];
+  const informers = subjects.map(informerOn);
   const stopped = new Set(informers);
   for (const informer of informers) {
     informer.on('change', onChange);

@@ -34,6 +34,9 @@ export function readNode({ core }: Kubernetes, name: string): Promise<V1Node | u
   return unless(404, core.readNode({ name }));
 }
 
+/** The field selector for the pods that have no node. */
+export const UNSCHEDULED = 'spec.nodeName=';
+
 export function onNode(node: string): string {
   return `spec.nodeName=${node}`;
 }

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import omit from 'lodash/omit';
-import pLimit from 'p-limit';
 import {
   assertChangeable,
   assertPossibleInPlace,
@@ -10,34 +9,38 @@ import {
   hazardsOf,
 } from '../../model/changes/apply/hazards';
 import { assertHostsStayPut, withLoginsOf } from '../../model/changes/apply/hosts';
-import { applied, bringsPolicies, outlineOf, shrunk } from '../../model/changes/apply/plan';
+import { applied, bringsPolicies, outlineOf, poolsNeeded, shrunk } from '../../model/changes/apply/plan';
 import type { ApplyPlan } from '../../model/changes/apply/plan';
+import { wantedSpec } from '../../model/changes/apply/wanted';
 import type { ApplyRequest } from '../../model/changes/requests';
 import { settingsTakenBack } from '../../model/changes/upgrade/amendments';
 import type { RolloutPlan } from '../../model/changes/upgrade/plan';
 import { upgradeFor } from '../../model/changes/upgrade/request';
 import { currentSpec } from '../../model/cluster/current-spec';
+import { withRequested } from '../../model/cluster/desired-state';
 import { assertConfirmed, assertCreated, assertNotBeingRestored } from '../../model/cluster/guards';
 import { mastersToAsk } from '../../model/cluster/node';
-import type { Machine, Observation } from '../../model/cluster/node';
+import type { Observation } from '../../model/cluster/node';
 import { kubernetesOf } from '../../model/cluster/record';
 import { assertCanCarry } from '../../model/cluster/shared-parts';
-import { Blocked, messageOf, someOf } from '../../model/common/errors';
-import { closed } from '../../model/common/obstacle';
+import { someOf } from '../../model/common/errors';
 import { policyHazards, withPolicy } from '../../model/kubernetes/network-policy';
 import { NOTHING_ASKED } from '../../model/preflight/clamp';
 import type { UpgradePlan } from '../../model/preflight/dry-run';
+import { specChanges } from '../../model/spec/changes';
+import { withoutPoolVersions } from '../../model/spec/cluster-spec';
 import type { ClusterSpec } from '../../model/spec/cluster-spec';
-import { assertFollowable, completeSpec } from '../../model/spec/defaults';
+import { assertFollowable } from '../../model/spec/defaults';
 import { isPolicyAddon } from '../../model/spec/network';
 import { tagsOf, withTags } from '../../model/spec/provider-section';
 import type { WrittenSpec } from '../../model/spec/schema';
 import { addonNames } from '../context/cluster';
+import { authorizeKeys } from '../reconcile/authorized-keys';
 import type { Cluster, HeldCluster } from '../reconcile/cluster';
 import { planOf } from '../reconcile/dry-run';
 import type { Preview } from '../reconcile/dry-run';
 import { observe, observeAndNote, observeReachable, observeWithPower } from '../reconcile/observe';
-import { CONCURRENT_HOSTS } from '../runtime/concurrency';
+import { reportWarning } from '../runtime/reports';
 import { templateId } from '../runtime/template-id';
 import { forwardPlan, oldestFitMaster } from './upgrade';
 
@@ -54,7 +57,7 @@ export async function applyPlanFor(
   assertNotBeingRestored(record);
   assertSameFlavor(record, written);
   const current = currentSpec(record);
-  const completed = completeSpec(written, record.profile, current);
+  const completed = wantedSpec(record, written);
   // A run that an earlier release began was never asked about NetworkPolicy.
   const enforces = bringsPolicies(record, current, completed) && !wasHandedOver;
   const spec = enforces ? withPolicy(completed, 'built-in') : completed;
@@ -87,6 +90,7 @@ export async function applyPlanFor(
     remarks: [],
     start,
     endSpec: spec,
+    needs: record.partlyOff ? undefined : poolsNeeded(changes, rolling),
     ...(changesPolicy && newPolicy === 'built-in' && { enforcesPolicies: true }),
   };
   const policies =
@@ -190,42 +194,12 @@ export async function applyAccess(cluster: HeldCluster, wanted: ClusterSpec): Pr
   await cluster.respecify({
     spec: { ...withLoginsOf(spec, wanted), protected: wanted.protected, network, mirrors },
   });
-  await cluster.with({ spec: wanted }).provider.ensureAccess();
+  await cluster.with({ spec: withRequested(wanted, cluster.record.requested) }).provider.ensureAccess();
 }
 
 /** Must run before the spec is stored, while the record still has the old spec's labels. */
 export async function relabelNodes(cluster: HeldCluster, wanted: ClusterSpec): Promise<void> {
   await cluster.flavor.relabel?.(cluster, wanted);
-}
-
-/** Sets each host's authorized keys to exactly the worker's first key and the spec's keys. */
-export async function authorizeKeys(cluster: HeldCluster): Promise<void> {
-  const { hosts, provider } = cluster;
-  const content = Buffer.from(cluster.authorizedKeys.map((key) => `${key}\n`).join('')).toString('base64');
-  // cloud-init writes the keys in any order.
-  const linesOf = (base64: string): string =>
-    Buffer.from(base64, 'base64').toString().split('\n').sort().join();
-  const authorize = async (machine: Machine): Promise<string[]> => {
-    try {
-      if (linesOf((await hosts.call(machine, 'read-keys', {})).content) !== linesOf(content))
-        await hosts.call(machine, 'write-keys', { content });
-      return [];
-    } catch (error) {
-      // Ignore a VM that is off or gone: it is about to be replaced.
-      return (await provider.readMachine(machine)).vm === 'running' ? [messageOf(error)] : [];
-    }
-  };
-  const limit = pLimit(CONCURRENT_HOSTS);
-  const machines = (await provider.listMachines()).filter(({ hostKey }) => hostKey !== undefined);
-  const failures = (await Promise.all(machines.map((machine) => limit(authorize, machine)))).flat();
-  if (failures.length === 0) return;
-  throw new Blocked(
-    closed(
-      `The SSH keys could not be set on every host: ${someOf(failures, '; ')}.`,
-      'Fix that host, stop its VM so that it is replaced, or send force to leave its keys as they are.',
-      { forcible: true },
-    ),
-  );
 }
 
 export async function shrinkPools(cluster: HeldCluster, wanted: ClusterSpec): Promise<void> {
@@ -234,6 +208,16 @@ export async function shrinkPools(cluster: HeldCluster, wanted: ClusterSpec): Pr
 
 export async function finishApply(cluster: HeldCluster, wanted: ClusterSpec): Promise<void> {
   await cluster.respecify(applied(cluster.record, wanted));
+  const overridden = specChanges(withoutPoolVersions(wanted), cluster.record.spec, cluster.record)
+    .map(({ field }) => field)
+    .filter(
+      (field) =>
+        !wanted.pools.some(({ name, autoscaling }) => autoscaling && field === `pools.${name}.count`),
+    );
+  if (overridden.length > 0)
+    await reportWarning(
+      `Another operation has changed ${someOf(overridden)} since this one began. That later change stays.`,
+    );
 }
 
 export const applySteps = {

@@ -1,12 +1,14 @@
+import { activityInfo, cancellationSignal } from '@temporalio/activity';
 import { isDeepStrictEqual } from 'node:util';
-import pLimit from 'p-limit';
-import { parseBackupId } from '../../model/cluster/backups';
-import type { Backup } from '../../model/cluster/backups';
+import { storeLacksBackups } from '../../model/cluster/backup-health';
+import { keptOf, parseBackupId } from '../../model/cluster/backups';
+import type { Backup, BackupKind } from '../../model/cluster/backups';
 import { assertCreated, assertNotBeingRestored, clusterStopped } from '../../model/cluster/guards';
 import { mastersToAsk } from '../../model/cluster/node';
 import type { Machine } from '../../model/cluster/node';
 import { assertHasKubernetes } from '../../model/cluster/record';
 import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
+import { MASTER_POOL } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
 import { newest } from '../../model/common/versions';
 import { unlessSlipways } from '../../model/kubernetes/control-plane-defaults';
@@ -14,28 +16,81 @@ import type { Contents } from '../backups/archive';
 import { archiveOf } from '../context/backups';
 import { readPki } from '../flavors/k8s/control-plane';
 import type { Cluster, HeldCluster } from '../reconcile/cluster';
-import { observe } from '../reconcile/observe';
-import { CONCURRENT_READS } from '../runtime/concurrency';
+import { observe, observeMachines } from '../reconcile/observe';
 import { withoutSecrets } from '../runtime/redact';
 
-/** Takes a backup and prunes old ones. A scheduled backup skips a stopped cluster, whose data does not change. */
-export async function takeBackup(cluster: Cluster, id: string): Promise<Backup | undefined> {
-  const { record, services, name } = cluster;
-  if (record.stopped && parseBackupId(id).kind === 'scheduled') return undefined;
-  const archive = archiveOf(cluster);
-  if (parseBackupId(id).kind !== 'adopt') assertCreated(record);
-  assertNotBeingRestored(record);
-  if (record.stopped) throw clusterStopped(name);
+/** The first attempts may fail because a master is just being replaced. */
+const ATTEMPTS_BEFORE_FAILING = 4;
 
-  if (!(await archive.ids()).includes(id)) await capture(cluster, id);
+/**
+ * Takes a backup and prunes old ones, and notes in the record how that went. A scheduled backup skips a cluster whose
+ * masters are off, as its data does not change.
+ */
+export async function takeBackup(
+  cluster: Cluster,
+  id: string,
+  newStore = false,
+): Promise<Backup | undefined> {
+  const { record, services, name } = cluster;
+  const { kind } = parseBackupId(id);
+  if (record.stopped && !(await hasRunningMasters(cluster))) {
+    if (kind === 'scheduled') return undefined;
+    throw clusterStopped(name);
+  }
+  assertHasKubernetes(record);
+  if (kind !== 'adopt') assertCreated(record);
+  assertNotBeingRestored(record);
+  try {
+    return await store(cluster, id, newStore);
+  } catch (error) {
+    const isLasting = error instanceof SlipwayError || activityInfo().attempt >= ATTEMPTS_BEFORE_FAILING;
+    if (isLasting && !cancellationSignal().aborted)
+      await services.records.noteTrouble(record, 'backup', withoutSecrets(messageOf(error)).slice(0, 1000));
+    throw error;
+  }
+}
+
+/** A stop that was cancelled, or a start that has not finished, can leave the cluster at work. */
+async function hasRunningMasters(cluster: Cluster): Promise<boolean> {
+  if ((await cluster.withLiveHolder()).record.holder) return false;
+  const masters = (await cluster.provider.listMachines()).filter(({ pool }) => pool === MASTER_POOL);
+  const { nodes } = await observeMachines(cluster, masters);
+  return 2 * nodes.filter(({ pool, vm }) => pool === MASTER_POOL && vm === 'running').length > masters.length;
+}
+
+async function store(cluster: Cluster, id: string, newStore: boolean): Promise<Backup> {
+  const { record, services, name } = cluster;
+  const archive = archiveOf(cluster);
+  const stored = await archive.ids();
+  // A volume that is not mounted looks like an empty store, and would fill the worker's own disk unseen.
+  if (stored.length === 0 && record.lastBackup && !newStore)
+    throw new SlipwayError('Failed', storeLacksBackups(record));
+  if (!stored.includes(id))
+    await capture(cluster, id).catch(async (error: unknown) => {
+      // The next attempt takes the place of the oldest backup, which it would have pushed out anyway.
+      if (/ENOSPC|EDQUOT/.test(messageOf(error))) await prune(cluster, parseBackupId(id).kind);
+      throw error;
+    });
   const backup = await archive.describe(id);
-  const { spec, restore, lastBackup } = await services.records.read(name);
-  if ((lastBackup?.id ?? '') < id) await services.records.note(record, { lastBackup: backup });
-  // Prune only if this record is the cluster's writer: another owner, or a newer copy of the record, may keep more
-  // backups. If the provider cannot be asked, nothing is pruned.
-  if (!(await cluster.whyNotWriter().catch(messageOf)))
-    await archive.prune(spec.backups.keep, restore?.backup);
+  const { lastBackup, troubles } = await services.records.read(name);
+  const isNewest = (lastBackup?.id ?? '') < id;
+  if (isNewest || troubles?.backup)
+    await services.records.note(record, {
+      ...(isNewest && { lastBackup: backup }),
+      troubles: { backup: null },
+    });
+  await prune(cluster);
   return backup;
+}
+
+/**
+ * Prunes only if this record is the cluster's writer: another owner, or a newer copy of the record, may keep more
+ * backups. If the provider cannot be asked, nothing is pruned.
+ */
+async function prune(cluster: Cluster, toMakeRoomFor?: BackupKind): Promise<void> {
+  const { spec, restore } = await cluster.services.records.read(cluster.name);
+  if (!(await cluster.whyNotWriter().catch(messageOf)))
+    await archiveOf(cluster).prune(keptOf(spec.backups.keep, toMakeRoomFor), restore?.backup);
 }
 
 async function capture(cluster: Cluster, id: string): Promise<void> {
@@ -67,12 +122,6 @@ export async function copyFrom(
   if (!isDeepStrictEqual(await readPki(cluster, master), pki))
     throw new Error(`The encryption keys on ${master.name} changed while its snapshot was read.`);
   await archive.finish({ ...backup, pki, encryptionFile: flag && (unlessSlipways(flag.file) ?? null) });
-}
-
-export async function listBackups(cluster: Cluster): Promise<Backup[]> {
-  const archive = archiveOf(cluster);
-  const limit = pLimit(CONCURRENT_READS);
-  return Promise.all((await archive.ids()).map((id) => limit(() => archive.describe(id))));
 }
 
 /** Takes an operation's backup. Repeating a create on a finished cluster does not repeat the first backup. */

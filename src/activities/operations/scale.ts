@@ -28,7 +28,7 @@ export async function planScale(cluster: HeldCluster, request: ScaleRequest): Pr
   const pools = { ...record.pools };
   for (const name of scaling.added?.filter((each) => !Object.hasOwn(pools, each)) ?? [])
     pools[name] = addedPool(record, spec, poolNamed(spec, name), await provider.catalogue(spec));
-  return { rollouts: [], start: { spec, pools, scaling } };
+  return { rollouts: [], start: { spec, pools, scaling }, needs: Object.keys(scaling.counts) };
 }
 
 /** Resolves to this operation's request to change the pools' counts, if it has recorded one. */

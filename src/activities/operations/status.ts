@@ -1,8 +1,11 @@
 import { activityInfo, cancellationSignal } from '@temporalio/activity';
 import { whyDataHolds } from '../../model/changes/repair';
+import { backupFault } from '../../model/cluster/backup-health';
 import { worthAsking } from '../../model/cluster/certificates';
 import { ADDONS_READY, unknown } from '../../model/cluster/conditions';
 import type { ConditionReading } from '../../model/cluster/conditions';
+import type { Holder } from '../../model/cluster/holder';
+import { operationsIn } from '../../model/cluster/lease';
 import { isFitMaster } from '../../model/cluster/node';
 import type { NodeState, Observation } from '../../model/cluster/node';
 import { hasNodesAfter, whyNotWriter } from '../../model/cluster/owner';
@@ -23,11 +26,8 @@ const ATTEMPTS_BEFORE_UNKNOWN = 2;
 
 export async function probeStatus(cluster: Cluster): Promise<ClusterStatus> {
   const { record, services } = cluster;
-  const { holder } = record;
-  const [found, progress] = await Promise.all([
-    probe(cluster),
-    holder && services.records.progressOf(holder),
-  ]);
+  const [found, [holder, ...others]] = await Promise.all([probe(cluster), runningOperations(cluster)]);
+  const progress = holder && (await services.records.progressOf(holder));
   const operation = holder &&
     progress && {
       workflowId: holder.workflowId,
@@ -38,7 +38,12 @@ export async function probeStatus(cluster: Cluster): Promise<ClusterStatus> {
       nodes: progress.nodes,
     };
   const now = new Date().toISOString();
-  const status = statusOf(record, found, operation ?? null, now);
+  const fault = backupFault(record, Date.now(), services.intervals.timeScale);
+  const upkeep = {
+    backupFault: fault && `${fault.reason} ${fault.remedy}`,
+    otherOperations: others.map(({ workflowId, type }) => ({ workflowId, type })),
+  };
+  const status = statusOf(record, { ...found, ...upkeep }, operation ?? null, now);
   const note = noteOf(record, status, now);
   if (note) await services.records.note(record, note);
   return status;
@@ -51,6 +56,12 @@ export async function probeStatus(cluster: Cluster): Promise<ClusterStatus> {
 export async function probeFault(cluster: Cluster): Promise<string | undefined> {
   const { name, state, reasons } = await probeStatus(cluster);
   return state === 'Nominal' ? undefined : `Cluster ${name} is ${state}. ${reasons.join(' ')}`;
+}
+
+async function runningOperations({ record, services }: Cluster): Promise<Holder[]> {
+  const all = operationsIn(record);
+  const ends = await Promise.all(all.map((each) => services.records.closedAt(each)));
+  return all.filter((_, index) => !ends[index]);
 }
 
 async function probe(cluster: Cluster): Promise<Probe> {

@@ -79,6 +79,7 @@ export async function markStopped(cluster: HeldCluster): Promise<boolean> {
 
 export async function markStarted(cluster: HeldCluster): Promise<void> {
   const { nodes } = await observeMachines(cluster, await cluster.provider.listMachines());
+  await cluster.services.records.note(cluster.record, { backupsDueSince: new Date().toISOString() });
   await cluster.amend({ stopped: false, partlyOff: nodes.some(isKeptOff) });
 }
 

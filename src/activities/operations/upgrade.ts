@@ -1,3 +1,4 @@
+import { releasesLeft } from '../../model/changes/auto-upgrade';
 import { patchPlan } from '../../model/changes/patch';
 import type { RolloutRequest } from '../../model/changes/requests';
 import { hopFinished, mastersTakenBack, retargeted } from '../../model/changes/upgrade/amendments';
@@ -5,8 +6,10 @@ import { crossesEtcdSeries } from '../../model/changes/upgrade/etcd-hops';
 import { kubernetesUpgradePlan, plainHostsPlan, versionsOnTheWay } from '../../model/changes/upgrade/forward';
 import type { Choices } from '../../model/changes/upgrade/forward';
 import {
+  changesNothing,
   isHop,
   namedNodes,
+  poolsOn,
   rolloutPoliciesFor,
   shortfallsOf,
   withStrategies,
@@ -18,7 +21,7 @@ import { runningIn } from '../../model/changes/upgrade/skew';
 import { assertConfirmed, assertRunning } from '../../model/cluster/guards';
 import { mastersToAsk } from '../../model/cluster/node';
 import type { Machine, NodeState, Observation } from '../../model/cluster/node';
-import { kubernetesOf, leftOver } from '../../model/cluster/record';
+import { kubernetesOf, leftOver, poolRecord } from '../../model/cluster/record';
 import type { Upgrade } from '../../model/cluster/record';
 import { SlipwayError, someOf } from '../../model/common/errors';
 import { isExact, oldest } from '../../model/common/versions';
@@ -37,6 +40,20 @@ import { templateId } from '../runtime/template-id';
 
 /** Builds the rollout plan for a request, looking up any patch version or image left open. Changes nothing. */
 export async function planForRequest(
+  cluster: Cluster,
+  request: RolloutRequest,
+  observation: Observation,
+  epoch: number,
+  wasHandedOver = false,
+): Promise<RolloutPlan> {
+  const planned = await rolloutsFor(cluster, request, observation, epoch, wasHandedOver);
+  const needs = poolsOn(planned);
+  return changesNothing(cluster.record, planned, observation, templateId)
+    ? { rollouts: [], needs }
+    : { ...planned, needs };
+}
+
+async function rolloutsFor(
   cluster: Cluster,
   request: RolloutRequest,
   observation: Observation,
@@ -62,7 +79,10 @@ export async function planForRequest(
   }
 
   const policies = rolloutPoliciesFor(record, request);
-  const upgrade = upgradeFor(record, targetOf(request), epoch, wasHandedOver);
+  const upgrade = {
+    ...upgradeFor(record, targetOf(request), epoch, wasHandedOver),
+    ...(request.unattended && { keepsImages: true }),
+  };
   const scope = scopeOf(record, upgrade, observation.nodes);
   return {
     ...(await forwardPlan(cluster.with({ rollouts: policies }), upgrade, observation, { scope })),
@@ -159,7 +179,14 @@ export async function beginRollout(
   index: number,
 ): Promise<void> {
   const rollout = rolloutPlan.rollouts[index];
-  if (rollout) await cluster.amend(retargeted(cluster.record, rolloutPlan, rollout));
+  if (!rollout) return;
+  const { record, services } = cluster;
+  const left = Object.entries(rolloutPlan.isRollback ? rollout.templates : {}).flatMap(([pool, template]) =>
+    releasesLeft(poolRecord(record, pool).template, template),
+  );
+  const rejected = Object.fromEntries(left.map((release) => [release, 'It was rolled back.']));
+  if (left.length > 0) await services.records.note(record, { autoUpgrade: { rejected } });
+  await cluster.amend(retargeted(record, rolloutPlan, rollout));
 }
 
 /** `replacedNext` are the pools whose nodes the operation replaces after this hop. */

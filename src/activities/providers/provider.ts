@@ -1,3 +1,4 @@
+import type { MachineShape } from '../../model/autoscaling/scene';
 import type { ConditionReading } from '../../model/cluster/conditions';
 import type { HostFile } from '../../model/cluster/host-files';
 import type { Machine, NodeRef } from '../../model/cluster/node';
@@ -30,6 +31,8 @@ export interface Provider extends Machines, Infrastructure, OwnerMarks {
   recognise(): Promise<Pick<ClusterRecord, 'id' | 'claims'>>;
   /** Reads the facts that only the provider knows about a cluster whose record is lost. */
   readForAdoption(): Promise<{ facts: Amendment; allowedCidrs?: string[] }>;
+  /** What a new machine of this pool would have. Absent if the provider makes no machines. */
+  shapeOf?(pool: string): Promise<MachineShape | undefined>;
   hostOnlyEndpoints: HostOnlyEndpoint[];
   power: { start(node: string): Promise<void>; stop(node: string): Promise<void> };
   /** Set if `power` only halts a node's software, which is enough for a restore but is no stop of a cluster. */

@@ -1,11 +1,14 @@
+import { scaledPools } from '../../model/autoscaling/decide';
+import { withSettledCounts } from '../../model/cluster/desired-state';
 import { holdsUpAddons } from '../../model/cluster/node';
 import type { NodeState } from '../../model/cluster/node';
-import { schedulesFor } from '../../model/cluster/schedules';
+import { autoscalerId, schedulesFor } from '../../model/cluster/schedules';
 import type { ClosedWindow } from '../../model/cluster/windows';
 import { MASTER_POOL } from '../../model/common/names';
 import type { Verdict } from '../../model/common/obstacle';
 import { poolsOf } from '../../model/spec/cluster-spec';
 import { poolsReady } from '../../model/status/status';
+import { Cluster } from './cluster';
 import type { HeldCluster } from './cluster';
 import { waitForCluster } from './cluster-wait';
 import { assertNoneHangs, catchUpAbsentees, observe } from './observe';
@@ -19,11 +22,23 @@ export function finishInfrastructure({ provider }: HeldCluster): Promise<void> {
 }
 
 /** `taskQueue` is the workflows' queue, which can differ from this activity's. */
-export async function setSchedules(
-  { record, services, name }: HeldCluster,
+export async function setSchedules(cluster: HeldCluster, taskQueue: string): Promise<void> {
+  const { record, services, name } = cluster;
+  for (const schedule of schedulesFor(record)) {
+    const isNew = await services.schedules.set(name, schedule, taskQueue);
+    if (isNew && schedule.workflowType === 'scheduledBackup')
+      await services.records.note(record, { backupsDueSince: new Date().toISOString() });
+  }
+  if (!(await ensureAutoscaler(cluster, taskQueue))) return;
+  await services.records.wake({ workflowId: autoscalerId(name) });
+}
+
+/** Starts a cluster's autoscaler if it needs one. Resolves to whether that was running already. It ends by itself. */
+export async function ensureAutoscaler(
+  { record, services, name }: Cluster,
   taskQueue: string,
-): Promise<void> {
-  for (const schedule of schedulesFor(record)) await services.schedules.set(name, schedule, taskQueue);
+): Promise<boolean> {
+  return scaledPools(record).length > 0 && !(await services.schedules.startAutoscaler(name, taskQueue));
 }
 
 export function checkWindow(cluster: HeldCluster): Promise<ClosedWindow | undefined> {
@@ -35,10 +50,11 @@ export function checkWindow(cluster: HeldCluster): Promise<ClosedWindow | undefi
  * the cluster's own services, unless `only` omits the masters.
  */
 export function validateCluster(cluster: HeldCluster, only?: string[]): Promise<void> {
-  const pools = poolsOf(cluster.record.spec).filter(
-    ({ name, role }) => role !== 'agent' || (only?.includes(name) ?? true),
-  );
   return untilHealthy(cluster, async (nodes) => {
+    // A guest may change the counts meanwhile.
+    const pools = poolsOf(withSettledCounts(await cluster.services.records.read(cluster.name))).filter(
+      ({ name, role }) => role !== 'agent' || (only?.includes(name) ?? true),
+    );
     const verdict = poolsReady(pools, nodes);
     return verdict !== 'open' || only?.includes(MASTER_POOL) === false ? verdict : servicesHealth(cluster);
   });

@@ -1,13 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '@temporalio/activity';
-import { assertHolds } from '../../model/cluster/lease';
+import { withRequested } from '../../model/cluster/desired-state';
+import { askerOf, assertHolds } from '../../model/cluster/lease';
 import type { Lease } from '../../model/cluster/lease';
 import type { NodeRef } from '../../model/cluster/node';
 import { advances, assertWriter, whyNotWriter } from '../../model/cluster/owner';
 import type { OwnerMark } from '../../model/cluster/owner';
 import { generationOf, lookingAhead, rolloutPolicyOf } from '../../model/cluster/record';
 import type { Amendment, ClusterRecord } from '../../model/cluster/record';
-import { closedWindowAt } from '../../model/cluster/windows';
+import type { Asking } from '../../model/cluster/requesting';
+import { closedWindowAt, freezeAt } from '../../model/cluster/windows';
 import type { ClosedWindow } from '../../model/cluster/windows';
 import { SlipwayError } from '../../model/common/errors';
 import { roleOf } from '../../model/common/names';
@@ -63,6 +65,13 @@ export class Cluster implements ClusterContext {
     return new Cluster(this.services, { ...this.record, ...amendment });
   }
 
+  /** The same cluster, without a holder that was terminated, and that its record still names. */
+  async withLiveHolder(): Promise<Cluster> {
+    const { holder, ...record } = this.record;
+    const isGone = holder && (await this.services.records.closedAt(holder));
+    return isGone ? new Cluster(this.services, { ...record, requested: undefined }) : this;
+  }
+
   readyTimeout(pool: string): WaitOptions {
     const timeoutMs = this.milliseconds(rolloutPolicyOf(this.record, pool).readyTimeout);
     const { pollMs, retryMs } = this.services.intervals;
@@ -81,8 +90,13 @@ export class Cluster implements ClusterContext {
     if (why) throw new SlipwayError('NotOwner', why);
   }
 
-  closedWindow(): ClosedWindow | undefined {
-    return closedWindowAt(this.record.spec.maintenanceWindows, this.services.now());
+  closedWindow({ withFreezes = this.record.holder?.isUnattended } = {}): ClosedWindow | undefined {
+    const { maintenanceWindows, autoUpgrade } = this.record.spec;
+    const now = this.services.now();
+    return (
+      (withFreezes ? freezeAt(autoUpgrade?.freezes, now) : undefined) ??
+      closedWindowAt(maintenanceWindows, now)
+    );
   }
 
   milliseconds(duration: string): number {
@@ -117,7 +131,7 @@ export class HeldCluster extends Cluster implements LeasedContext {
     assertHolds(record, lease);
     const cluster = new HeldCluster(services, record, lease, { record, readAt });
     setFence(() => cluster.assertMayChange());
-    setReporter((report) => services.records.report(record, { ...report, node }));
+    setReporter((report) => services.records.report(askerOf(record, lease), { ...report, node }));
     return cluster;
   }
 
@@ -145,6 +159,17 @@ export class HeldCluster extends Cluster implements LeasedContext {
   async amend(amendment: Amendment): Promise<void> {
     await this.assertMayChange();
     await this.amendOffline(amendment, advances(this.stored.record, amendment));
+    await this.publishMark();
+  }
+
+  /** Changes the desired state, which a guest may do too, and wakes the lease's holder. */
+  async ask(change: Omit<Asking, 'lease'>): Promise<void> {
+    const { records } = this.services;
+    await this.assertMayChange();
+    const readAt = Date.now();
+    this.record = await records.ask({ ...change, lease: this.lease });
+    this.stored = { record: this.record, readAt };
+    await records.wake(this.record.holder);
     await this.publishMark();
   }
 
@@ -190,7 +215,10 @@ export class HeldCluster extends Cluster implements LeasedContext {
    * existing resource can always be found from the record.
    */
   async respecify(amendment: Amendment): Promise<void> {
-    await this.services.provider.forCluster(this.record).deleteObsolete({ ...this.record, ...amendment });
+    const spec = withRequested(amendment.spec ?? this.record.spec, this.record.requested);
+    await this.services.provider
+      .forCluster(this.record)
+      .deleteObsolete({ ...this.record, ...amendment, spec });
     await this.amend(amendment);
   }
 }

@@ -6,6 +6,7 @@ import type { Obstacle } from '../../model/common/obstacle';
 import { traitsOfStep } from '../../model/planner/traits';
 import type { Plan, Step, Work } from '../../model/planner/types';
 import { protectsWorkloads } from '../../model/spec/rollout-policy';
+import { Cluster } from './cluster';
 import type { HeldCluster } from './cluster';
 
 // Holds back the steps that would disrupt workloads, for as long as those workloads are not ready for it.
@@ -27,11 +28,17 @@ function holding(
   isHeld: (step: Step) => boolean,
   obstacle: Obstacle,
 ): Plan {
-  const { pool = MASTER_POOL } = next.steps.find(isHeld) ?? {};
+  const pools = [...new Set(next.steps.filter(isHeld).map((step) => step.pool))];
+  const [pool = MASTER_POOL] = pools;
   return {
     ...next,
     steps: next.steps.filter((step) => step.action !== 'provision' && !isHeld(step)),
-    ...(!next.obstacle && { obstacle, blockAfterMs: cluster.readyTimeout(pool).timeoutMs }),
+    ...(!next.obstacle && {
+      obstacle,
+      obstructedPools: pools,
+      isWorkloadFailing: true,
+      blockAfterMs: cluster.readyTimeout(pool).timeoutMs,
+    }),
   };
 }
 
@@ -88,4 +95,15 @@ async function sparingWorkloads(
     displaced: displaced.filter(isWatched),
     ...(work.running.length > 0 && { waitingFor }),
   };
+}
+
+/** The first health gate of any pool that fails, or else the first of these workloads that has not recovered. */
+export async function failingWorkload(cluster: Cluster, displaced: string[]): Promise<Obstacle | undefined> {
+  const { record, flavor } = cluster;
+  const gates = new Set(
+    Object.keys(record.pools).flatMap((pool) => rolloutPolicyOf(record, pool).healthGates),
+  );
+  const verdict = (await flavor.healthGates?.(cluster, [...gates])) ?? 'open';
+  if (verdict !== 'open') return verdict;
+  return displaced.length > 0 ? (await flavor.workloads?.recovery(cluster, displaced))?.obstacle : undefined;
 }

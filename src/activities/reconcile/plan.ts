@@ -1,25 +1,30 @@
+import compact from 'lodash/compact';
+import min from 'lodash/min';
+import partition from 'lodash/partition';
 import pLimit from 'p-limit';
-import { assertRepairGoesOn, excludingNodes, repairSkipped, whyDataHolds } from '../../model/changes/repair';
 import { mastersCaughtUp } from '../../model/changes/upgrade/amendments';
+import { openRequests } from '../../model/cluster/desired-state';
 import type { NodeRef, Observation } from '../../model/cluster/node';
+import type { PoolRequest } from '../../model/cluster/requested';
 import { SlipwayError } from '../../model/common/errors';
-import { MASTER_POOL, poolOf } from '../../model/common/names';
 import { straysOf } from '../../model/operation/strays';
 import { NO_WORK, plan } from '../../model/planner';
 import { planBootstrap } from '../../model/planner/bootstrap';
-import { planBorrowed } from '../../model/planner/borrowed';
 import { goalOf } from '../../model/planner/goal';
-import { isOnlyUrgent } from '../../model/planner/intent';
+import { dependsOn, isOnlyUrgent } from '../../model/planner/intent';
 import type { Intent } from '../../model/planner/intent';
 import { isMachinesOnly } from '../../model/planner/machines-only';
+import { merged, narrowedTo } from '../../model/planner/requests';
+import type { Situation } from '../../model/planner/requests';
 import { withinWindows } from '../../model/planner/traits';
 import type { NodeUpdates, Plan, Work } from '../../model/planner/types';
 import type { SharedServices } from '../context/cluster';
 import { CONCURRENT_HOSTS } from '../runtime/concurrency';
 import { templateId } from '../runtime/template-id';
 import type { HeldCluster } from './cluster';
-import { behindGates } from './gates';
-import { catchUpAbsentees, dataOnUnhealthy, observe, observeAndNote, observeMachines } from './observe';
+import { behindGates, failingWorkload } from './gates';
+import { catchUpAbsentees, observe, observeAndNote, observeMachines } from './observe';
+import { planAndAnswer } from './requests';
 
 // Each plan lists every node. Above this many nodes, plans are spaced out to stay within the provider's rate
 // limits.
@@ -67,39 +72,49 @@ async function nextSteps(
   if (await pinLostHostKeys(cluster, observation)) observation = await look();
   if (await tagLostVersions(cluster, observation)) observation = await look();
   await catchUpAbsentees(cluster, observation);
-  if (cluster.record.lender)
-    return planBorrowed(cluster.record, goalOf(cluster.record, intent, templateId), observation, work);
-  if (!isMachinesOnly(intent)) await keepUpWithMasters(cluster, intent);
+  const { bootstrapsSince, onlyRequests } = intent.kind === 'reconcile' ? intent : {};
+  if (!isMachinesOnly(intent) && !onlyRequests) await keepUpWithMasters(cluster, intent);
   const goal = goalOf(cluster.record, intent, templateId);
-  const { bootstrapsSince, isRepair } = intent.kind === 'reconcile' ? intent : {};
   if (bootstrapsSince) return planBootstrap(bootstrapsSince, goal, observation, work);
-  const held = isRepair ? await dataOnUnhealthy(cluster, observation) : [];
-  const seen = excludingNodes(
-    held.map(({ node }) => node),
-    goal,
-    observation,
+
+  const follows = intent.kind === 'reconcile' && !intent.onlyUrgent && !work.isWindingDown;
+  const requests = follows ? openRequests(cluster.record) : new Map<string, PoolRequest>();
+  const own = narrowedTo(
+    { goal, observation, work },
+    (pool) => dependsOn(intent, pool) || !requests.has(pool),
   );
-  const closedWindow =
-    work.ignoresWindows || cluster.record.holder?.type === 'restore' ? undefined : cluster.closedWindow();
-  const next = withinWindows(plan(seen.goal, seen.observation, work), observation.nodes, closedWindow);
-  if (next.isTransient) next.blockAfterMs = cluster.milliseconds(NODE_GRACE);
-  // The masters are found in the provider's lists, so they can seem unreachable for as long as those lag.
-  else if (observation.unreachable && !observation.hangs) next.blockAfterMs = listGraceMs(cluster.services);
-  if (isRepair) {
-    const heldMasters = held.filter(({ node }) => poolOf(cluster.name, node) === MASTER_POOL);
-    if (heldMasters.length > 0)
-      throw repairSkipped(cluster.record, whyDataHolds(cluster.record, heldMasters).join(' '));
-    assertRepairGoesOn(
-      cluster.record,
-      observation,
-      next.isTransient ? undefined : next.obstacle?.reason,
-      work,
-    );
+  let next: Plan = onlyRequests ? { steps: [] } : await ownSteps(cluster, own);
+  for (const [pool, request] of requests) {
+    const asked = await planAndAnswer(cluster, pool, request, { observation, work });
+    const [inPool, others] = partition(next.steps, (step) => step.pool === pool);
+    const rechecks = compact([next.requests?.recheckInMs, asked.requests?.recheckInMs]);
+    next = {
+      ...next,
+      steps: [...others, ...(dependsOn(intent, pool) ? merged(inPool, asked.steps, work) : asked.steps)],
+      displaced: next.displaced ?? asked.displaced,
+      ...(asked.requests && { requests: { recheckInMs: min(rechecks) } }),
+    };
   }
   const { length } = observation.nodes;
   const restMs =
     length > MAX_NODES_WITHOUT_REST ? (cluster.services.intervals.pollMs * length) / NODES_PER_POLL : 0;
-  return { ...(await behindGates(cluster, next, observation.nodes, work)), restMs };
+  return { ...next, restMs };
+}
+
+/** The steps towards the operation's own goal. */
+async function ownSteps(cluster: HeldCluster, { goal, observation, work }: Situation): Promise<Plan> {
+  const closedWindow =
+    work.ignoresWindows || cluster.record.holder?.type === 'restore' ? undefined : cluster.closedWindow();
+  const next = withinWindows(plan(goal, observation, work), observation.nodes, closedWindow);
+  if (next.isTransient) next.blockAfterMs = cluster.milliseconds(NODE_GRACE);
+  // The masters are found in the provider's lists, so they can seem unreachable for as long as those lag.
+  else if (observation.unreachable && !observation.hangs) next.blockAfterMs = listGraceMs(cluster.services);
+  // A drain or a validation that is blocked reaches no gate, although a failing workload may be why it is blocked.
+  const isStuck =
+    !observation.unreachable && !work.isWindingDown && work.retrying.some(({ serves }) => !serves);
+  if (isStuck && cluster.record.holder?.isUnattended)
+    next.rejection = await failingWorkload(cluster, work.displaced ?? []);
+  return behindGates(cluster, next, observation.nodes, work);
 }
 
 /**

@@ -3,6 +3,7 @@ import { activityInfo } from '@temporalio/activity';
 import { namedNodes, poolsOn } from '../../model/changes/upgrade/plan';
 import type { RolloutPlan } from '../../model/changes/upgrade/plan';
 import { clusterStopped } from '../../model/cluster/guards';
+import { GUEST_EPOCH } from '../../model/cluster/lease';
 import type { NodeState, Observation } from '../../model/cluster/node';
 import type { ClusterRecord } from '../../model/cluster/record';
 import { windowFinding } from '../../model/cluster/windows';
@@ -39,6 +40,7 @@ import { imageOf } from '../../model/spec/provider-section';
 import { addonsOf } from '../context/cluster';
 import { hostSecretChecks } from '../context/host-configuration';
 import { mirrorsOf, probe } from '../context/mirrors';
+import { webhooksFinding } from '../context/webhooks';
 import { withoutSecrets } from '../runtime/redact';
 import { failureOf } from '../runtime/supervise';
 import { templateId } from '../runtime/template-id';
@@ -148,7 +150,8 @@ export async function runPreflight(
   const unreachable = observation.unreachable !== undefined;
   // An unreachable cluster may get a new gateway even though checks fail, and that needs an available image.
   const mayProceed = unreachable || !firstFailed(checks);
-  if (mayProceed && !isDeepStrictEqual(pools, cluster.record.pools)) await cluster.amend({ pools });
+  if (mayProceed && cluster.lease.epoch !== GUEST_EPOCH && !isDeepStrictEqual(pools, cluster.record.pools))
+    await cluster.amend({ pools });
   return { checks, rolloutPlan, unreachable, obstacle: checkObstacle(cluster.name, findings, skipped) };
 }
 
@@ -158,6 +161,10 @@ export function specChecks(present: ClusterRecord, cluster: Cluster): Checks {
   const placeholder = present.lifecycle === 'creating' && placeholderWarning(cluster.record.spec);
   return {
     ...(placeholder && { 'allowed-cidrs': placeholder }),
+    ...(cluster.record.spec.notifications?.length &&
+      isNewPart(present, cluster.record.spec, ({ notifications }) => notifications ?? []) && {
+        notifications: webhooksFinding(cluster.record.spec, cluster.services.secrets),
+      }),
     ...(isNew &&
       addonsOf(cluster).some(({ name }) => !isPolicyAddon(name)) && { addons: checkAddons(cluster) }),
   };

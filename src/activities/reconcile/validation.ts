@@ -6,6 +6,7 @@ import { roleOf } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
 import type { Obstacle } from '../../model/common/obstacle';
 import type { StepOptions } from '../../model/operation/terms';
+import { authorizeKeysOn } from './authorized-keys';
 import type { HeldCluster } from './cluster';
 import { waitForNode } from './node-wait';
 import { openNode } from './nodes';
@@ -29,6 +30,9 @@ export async function awaitHealthyNode(
 ): Promise<number> {
   const { hooks, machine } = await openNode(cluster, node);
   const policy = rolloutPolicyOf(cluster.record, node.pool);
+  // The node may have been built with a key that a guest has removed since, before any list showed it the node.
+  if (cluster.record.requested?.settings.ssh && !machine.login && machine.vm === 'running')
+    await authorizeKeysOn(cluster, machine);
   const mayBeForced = roleOf(node.pool) === 'agent' || !cluster.record.profile.quorum;
   const deadline = Date.now() + cluster.milliseconds(policy.readyTimeout) - waitedMs;
 

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import {
   ApplicationFailure,
   isGrpcServiceError,
@@ -9,16 +10,18 @@ import {
 import type { Client } from '@temporalio/client';
 import { clusterNotFound } from '../../model/cluster/guards';
 import type { Holder } from '../../model/cluster/holder';
-import type { Amending, Claim, Loan, Release } from '../../model/cluster/lease';
+import type { Amending, Claim, Release } from '../../model/cluster/lease';
 import type { ClusterRecord, Note } from '../../model/cluster/record';
 import { inPresentFormat, withFormat } from '../../model/cluster/record-format';
+import type { Answering, Asking } from '../../model/cluster/requesting';
+import type { TroubleKind } from '../../model/cluster/upkeep-record';
 import { isErrorCode, SlipwayError } from '../../model/common/errors';
 import { recordId } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
 import { QUERIES, SIGNALS, UPDATES } from '../../model/operation/handler-names';
 import type { NodeReport, Progress } from '../../model/operation/progress';
 import { SEARCH_ATTRIBUTES } from '../../model/status/temporal-ui';
-import { SharedReads } from '../runtime/concurrency';
+import { CONCURRENT_READS, SharedReads } from '../runtime/concurrency';
 
 const INVALID_ARGUMENT = 3;
 
@@ -101,19 +104,23 @@ export class Records {
     return this.update(cluster, UPDATES.claim, claim);
   }
 
-  lend(loan: Loan): Promise<ClusterRecord> {
-    return this.update(loan.lease.cluster, UPDATES.lend, loan);
+  ask(asking: Asking): Promise<ClusterRecord> {
+    return this.update(asking.lease.cluster, UPDATES.ask, asking);
   }
 
-  async askToLend({ workflowId }: Holder, borrower: Holder): Promise<void> {
-    await this.client.workflow.getHandle(workflowId).signal(SIGNALS.borrow, borrower);
+  async answer(answering: Answering): Promise<void> {
+    await this.update(answering.lease.cluster, UPDATES.answer, answering);
+  }
+
+  /** Tells the lease's holder that the desired state has changed. One that has closed is left to its successor. */
+  async wake(holder?: Pick<Holder, 'workflowId'>): Promise<void> {
+    if (holder)
+      await this.client.workflow.getHandle(holder.workflowId).signal(SIGNALS.request).catch(unlessClosed);
   }
 
   async cancel({ workflowId, firstRunId }: Holder): Promise<void> {
     const holder = this.client.workflow.getHandle(workflowId, undefined, { firstExecutionRunId: firstRunId });
-    await holder.cancel().catch((error: unknown) => {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-    });
+    await holder.cancel().catch(unlessClosed);
   }
 
   amend(amending: Amending): Promise<ClusterRecord> {
@@ -130,12 +137,16 @@ export class Records {
 
   /** Adds a note to the record, without the lease. Does nothing if the record has closed. */
   async note({ spec }: ClusterRecord, note: Note): Promise<void> {
-    await this.update(spec.name, UPDATES.note, note).catch((error: unknown) => {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-    });
+    await this.update(spec.name, UPDATES.note, note).catch(unlessClosed);
   }
 
-  async report({ holder }: ClusterRecord, report: NodeReport): Promise<void> {
+  /** Notes a trouble or, with no reason, its end. It costs nothing if the record knows that already. */
+  async noteTrouble(record: ClusterRecord, kind: TroubleKind, reason?: string): Promise<void> {
+    if (record.troubles?.[kind]?.reason !== reason)
+      await this.note(record, { troubles: { [kind]: reason ?? null } });
+  }
+
+  async report(holder: Holder | undefined, report: NodeReport): Promise<void> {
     if (holder) await this.client.workflow.getHandle(holder.workflowId).signal(SIGNALS.report, report);
   }
 
@@ -150,6 +161,23 @@ export class Records {
       if (error instanceof WorkflowNotFoundError) return new Date(0);
       throw error;
     }
+  }
+
+  async isRunning(workflowId: string): Promise<boolean> {
+    return (
+      (await this.client.workflow.getHandle(workflowId).describe().catch(unlessClosed))?.status.name ===
+      'RUNNING'
+    );
+  }
+
+  /** Every cluster's record. One that does not answer is left out. */
+  async all(): Promise<ClusterRecord[]> {
+    const query = "WorkflowType = 'clusterRecord' AND ExecutionStatus = 'Running'";
+    const limit = pLimit(CONCURRENT_READS);
+    const reads = [];
+    for await (const { workflowId } of this.client.workflow.list({ query }))
+      reads.push(limit(() => this.find(workflowId.slice(recordId('').length)).catch(() => undefined)));
+    return (await Promise.all(reads)).flatMap((record) => record ?? []);
   }
 
   /** The progress of a holder that still runs. One that does not answer counts as blocked. */
@@ -179,4 +207,8 @@ export class Records {
         : error;
     }
   }
+}
+
+function unlessClosed(error: unknown): undefined {
+  if (!(error instanceof WorkflowNotFoundError)) throw error;
 }

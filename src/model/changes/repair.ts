@@ -1,8 +1,12 @@
+import groupBy from 'lodash/groupBy';
+import sum from 'lodash/sum';
+import { withSettledCounts } from '../cluster/desired-state';
+import { isAutomatic } from '../cluster/holder';
 import { isServing } from '../cluster/node';
 import type { NodeState, Observation } from '../cluster/node';
 import { isBeingRestored, kubernetesOf } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
-import { LISTED, SlipwayError, someOf } from '../common/errors';
+import { LISTED, someOf } from '../common/errors';
 import { MASTER_POOL, poolOf } from '../common/names';
 import { describeLocalData } from '../kubernetes/local-data';
 import type { LocalData } from '../kubernetes/local-data';
@@ -20,39 +24,59 @@ export interface RepairDiagnosis {
   leftAlone?: string[];
 }
 
-/**
- * Why auto-repair must skip this cluster, if it must. A repair reconciles the cluster with its record, so it would
- * otherwise continue whatever another operation left unfinished.
- */
-export function whyLeftAlone(record: ClusterRecord): string | undefined {
-  const { spec, lifecycle, stopped, partlyOff, upgrade, scaling, reachedVersion } = record;
+/** Why auto-repair is at rest for a reason that is no news to anyone. */
+export function whyAtRest({ spec, stopped, partlyOff }: ClusterRecord): string | undefined {
   if (!spec.autoRepair) return 'Auto-repair is off.';
-  if (stopped || partlyOff) return 'It is stopped, wholly or in part.';
-  const isInAHop = spec.kubernetes && kubernetesOf(record).version !== reachedVersion;
-  const isUnfinished =
-    lifecycle !== 'created' || isBeingRestored(record) || scaling || (upgrade && !upgrade.cancelled);
-  return isUnfinished || isInAHop ? 'Another operation is unfinished. Run that again.' : undefined;
+  return stopped || partlyOff ? 'It is stopped, wholly or in part.' : undefined;
+}
+
+/** Whether an operation that a person has started, or `autoUpgrade`, holds the lease. */
+function isInHand({ holder }: ClusterRecord): boolean {
+  return holder !== undefined && !isAutomatic(holder.type);
+}
+
+/** A repair brings its pool to the record's count and template, and must not go on with what a person has left. */
+export function whyUnfinished(record: ClusterRecord): string | undefined {
+  const { lifecycle, upgrade, scaling } = record;
+  const isLeft = Boolean(scaling) || (upgrade && !upgrade.cancelled) || isBeforeHop(record);
+  return lifecycle !== 'created' || isBeingRestored(record) || (isLeft && !isInHand(record))
+    ? 'Another operation is unfinished. Run that again.'
+    : undefined;
+}
+
+/** The next master would be the first of a new version, from which there may be no way back. */
+function isBeforeHop(record: ClusterRecord): boolean {
+  return record.spec.kubernetes !== undefined && kubernetesOf(record).version !== record.reachedVersion;
 }
 
 /** `data` is the local data on the disks of the unhealthy nodes. */
 export function diagnoseNodes(
   record: ClusterRecord,
-  { nodes, unreachable }: Observation,
+  observation: Observation,
   data: LocalData[] = [],
 ): RepairDiagnosis {
+  const { nodes, unreachable } = observation;
   if (unreachable) return { unhealthy: [], skipReason: unreachable.reason };
-  const short = poolsOf(record.spec).filter(
-    ({ name, count }) => nodes.filter(({ pool }) => pool === name).length < count,
+  // What the lease's holder is in the middle of is its own concern.
+  const isHolders = ({ joinStage, retirement }: NodeState): boolean =>
+    record.holder !== undefined && (joinStage !== 'valid' || retirement !== undefined);
+  const mayBeRepaired = (pool: string): boolean => pool !== MASTER_POOL || !isBeforeHop(record);
+  const short = poolsOf(withSettledCounts(record)).filter(
+    ({ name, count }) => mayBeRepaired(name) && nodes.filter(({ pool }) => pool === name).length < count,
   );
   const leftAlone = whyDataHolds(record, data);
   // Masters are reconciled one at a time, so a repair cannot skip one that holds local data.
   const holdsAMaster = data.some(({ node }) => poolOf(record.spec.name, node) === MASTER_POOL);
   const skipReason =
     whyTooMany(record, nodes) ??
-    whyNoMasterMayGo(record, nodes) ??
+    whyNoMasterMayGo(
+      record,
+      nodes.filter((node) => !isHolders(node) || isServing(node)),
+    ) ??
     (holdsAMaster ? leftAlone.join(' ') : undefined);
   if (skipReason) return { unhealthy: [], skipReason };
   const unhealthy = nodes
+    .filter((node) => mayBeRepaired(node.pool) && !isHolders(node))
     .filter((node) => needsRepair(node) && !data.some((each) => each.node === node.name))
     .map(({ name }) => name);
   return {
@@ -92,14 +116,20 @@ export function excludingNodes(
 
 /**
  * With too many unhealthy nodes, the cause is probably the network, a zone or the control plane, and new
- * nodes would not help.
+ * nodes would not help. A spot VM that is off or gone was only evicted, and says nothing of that.
  */
-function whyTooMany({ spec }: ClusterRecord, nodes: NodeState[]): string | undefined {
-  const pools = poolsOf(spec);
-  const lacking = pools.map(({ name, count }) =>
-    Math.max(0, count - nodes.filter((node) => node.pool === name && isServing(node)).length),
-  );
-  const sum = (numbers: number[]): number => numbers.reduce((total, each) => total + each, 0);
+function whyTooMany(record: ClusterRecord, nodes: NodeState[]): string | undefined {
+  const { spec, holder } = record;
+  const pools = poolsOf(withSettledCounts(record));
+  const isAccountedFor = (node: NodeState): boolean =>
+    isServing(node) || (holder !== undefined && isInHand(record) && node.retirement !== undefined);
+  const lacking = pools.map(({ name, count, spot }) => {
+    const own = nodes.filter(({ pool }) => pool === name);
+    return spot
+      ? own.filter((node) => node.vm === 'running' && node.joinStage === 'valid' && !isAccountedFor(node))
+          .length
+      : Math.max(0, count - own.filter(isAccountedFor).length);
+  });
   const [unhealthy, all] = [sum(lacking), sum(pools.map(({ count }) => count))];
   const most = nodesIn(spec.autoRepair?.maxUnhealthy ?? 0, all);
   return unhealthy > most
@@ -121,36 +151,40 @@ function whyNoMasterMayGo({ profile }: ClusterRecord, nodes: NodeState[]): strin
 }
 
 /** The overdue unhealthy nodes whose VMs still run. The planner treats a node as dead only once its VM is off. */
-export function toSwitchOff(nodes: NodeState[], overdue: string[]): NodeState[] {
+export function toSwitchOff(nodes: NodeState[], overdue: string[], { running, retrying }: Work): NodeState[] {
+  const busy = new Set(
+    [...running, ...retrying.filter(({ action }) => action !== 'stop')].map(({ node }) => node),
+  );
+  const isMasterBusy = running.some(({ pool }) => pool === MASTER_POOL);
   return nodes.filter(
     (node) =>
       overdue.includes(node.name) &&
+      !busy.has(node.name) &&
+      !(node.pool === MASTER_POOL && isMasterBusy) &&
       node.vm === 'running' &&
       node.joinStage !== 'unjoined' &&
       !isServing(node),
   );
 }
 
-/** A node that is gone does not count as recovered: an earlier repair may have removed it and then stopped. */
-export function haveRecovered(overdue: string[], nodes: NodeState[], unhealthy: string[]): boolean {
-  const present = new Set(nodes.flatMap(({ name, pool }) => [name, `pool ${pool}`]));
-  return overdue.every((name) => present.has(name) && !unhealthy.includes(name));
-}
-
-export function repairSkipped({ spec }: ClusterRecord, why: string): SlipwayError {
-  return new SlipwayError('Failed', `The repair of cluster ${spec.name} has stopped. ${why}`);
-}
-
-/**
- * A repair fails instead of blocking, because the obstacle may be another unhealthy node, which only a later
- * repair would switch off.
- */
-export function assertRepairGoesOn(
+/** Why a repair that has begun must stop. It is judged again for each plan, as more nodes may have failed since. */
+export function whyRepairStops(
   record: ClusterRecord,
+  pool: string,
   { nodes, unreachable }: Observation,
-  obstacle: string | undefined,
-  { running }: Work,
-): void {
-  const why = (unreachable ? undefined : whyTooMany(record, nodes)) ?? (running.length === 0 && obstacle);
-  if (why) throw repairSkipped(record, why);
+  data: LocalData[],
+  toBeSwitchedOff: NodeState[],
+): string | undefined {
+  const why =
+    whyAtRest(record) ?? whyUnfinished(record) ?? (unreachable ? undefined : whyTooMany(record, nodes));
+  if (why ?? pool !== MASTER_POOL) return why;
+  if (isBeforeHop(record)) return 'The masters are about to get a new version.';
+  const held = data.filter(({ node }) => poolOf(record.spec.name, node) === MASTER_POOL);
+  if (held.length > 0) return whyDataHolds(record, held).join(' ');
+  return toBeSwitchedOff.length > 0 ? whyNoMasterMayGo(record, nodes) : undefined;
+}
+
+/** Groups the entries of `RepairDiagnosis.unhealthy` by their pools. */
+export function byPool(cluster: string, unhealthy: string[]): Record<string, string[]> {
+  return groupBy(unhealthy, (entry) => poolOf(cluster, entry) ?? entry.replace(/^pool /, ''));
 }

@@ -50,8 +50,12 @@ export const upgradeFields = {
   etcd: exactVersion.optional(),
 };
 
+/** For a run that nobody watches: it keeps to the freezes, and fails where a workload would block it. */
+const unattended = z.boolean().default(false);
+
 export const upgradeInput = z
   .strictObject({
+    unattended,
     ...upgradeFields,
     version: targetVersion.optional(),
     image: z
@@ -80,6 +84,7 @@ export const patchInput = z
     ...replacing,
     nodes: nodeNames.optional(),
     reboot: z.enum(REBOOT_POLICIES).default('ifNeeded'),
+    unattended,
   })
   .refine(({ pools, nodes }) => !pools || !nodes, 'give only one of pools and nodes');
 export const scaleInput = z
@@ -175,6 +180,8 @@ export const undeployInput = z.strictObject({
 /** The input of the workflows that need only the cluster's name. */
 export const nameInput = z.strictObject({ name: clusterName });
 
+export const backupInput = z.strictObject({ name: clusterName, newStore: z.boolean().default(false) });
+
 export const certificateInput = z.strictObject({
   name: clusterName,
   request: z
@@ -228,6 +235,7 @@ export type DoctorInput = NonNullable<z.input<typeof doctorInput>>;
 export type SizesInput = z.input<typeof sizesInput>;
 export type VerifyInput = z.input<typeof verifyInput>;
 export type NameInput = z.input<typeof nameInput>;
+export type BackupInput = z.input<typeof backupInput>;
 export type CertificateInput = z.input<typeof certificateInput>;
 export type RevokeInput = z.input<typeof revokeInput>;
 export type ForceInput = z.input<typeof forceInput>;

@@ -5,13 +5,14 @@ import { slotCount, inServiceCount } from '../cluster/node';
 import type { NodeRef, Observation } from '../cluster/node';
 import { poolRecord } from '../cluster/record';
 import type { Amendment, ClusterRecord, Scaling } from '../cluster/record';
-import { GATEWAY_POOL, MASTER_POOL, roleOf } from '../common/names';
+import { GATEWAY_POOL, MASTER_POOL } from '../common/names';
 import { poolNamed, poolsOf, withEachPool } from '../spec/cluster-spec';
 import type { ClusterSpec, Pool } from '../spec/cluster-spec';
 import { newPool } from '../spec/defaults';
 import { hasInventory, inventoryOf, resolveHost } from '../spec/inventory';
 import { countProblems } from '../spec/rules';
 import { sizingOf } from '../spec/sizing';
+import { withinRange } from '../spec/upkeep-schema';
 import type { ScaleRequest } from './requests';
 
 export function scaleCommand({ name, pool, count, by, remove }: ScaleRequest): string {
@@ -108,19 +109,6 @@ function countsWithout(
   );
 }
 
-/**
- * Whether the scaling only adds agents to existing pools. Only such a scaling may borrow an upgrade's lease,
- * because it removes nothing and affects neither the masters nor the rollout plan.
- */
-export function isScaleOut({ counts, added }: Scaling): boolean {
-  const changes = Object.entries(counts);
-  return (
-    !added &&
-    changes.length > 0 &&
-    changes.every(([pool, { from, to }]) => roleOf(pool) === 'agent' && to > from)
-  );
-}
-
 export function scaledSpec(
   record: ClusterRecord,
   { counts, added = [] }: Scaling,
@@ -131,6 +119,14 @@ export function scaledSpec(
     .filter((name) => !Object.hasOwn(record.pools, name))
     .map((name) => newPool({ name, size }, profile));
   const wanted = new Map(Object.entries(counts));
+  for (const { name, autoscaling } of spec.pools) {
+    const { to } = wanted.get(name) ?? {};
+    if (autoscaling && to !== undefined && withinRange(to, autoscaling) !== to)
+      throw refusal(
+        record,
+        `pool ${name} scales itself between ${autoscaling.min} and ${autoscaling.max} nodes. To reach ${to}, apply a spec with another range.`,
+      );
+  }
   const scaled = withEachPool({ ...spec, pools: [...spec.pools, ...fresh] }, ({ name, count }) => ({
     count: wanted.get(name)?.to ?? count,
   }));

@@ -54,17 +54,27 @@ export function backupsAmong(files: string[]): string[] {
     .reverse();
 }
 
+/** How many backups to keep: of every kind, or of each. */
+export type Keep = number | ((kind: BackupKind) => number);
+
+/** Making room for a backup costs the oldest of its own kind, but never the only one. */
+export function keptOf(keep: number, toMakeRoomFor?: BackupKind): Keep {
+  return (kind) => (kind === toMakeRoomFor ? Math.max(1, keep - 1) : keep);
+}
+
 /**
  * The files to delete. `keep` applies to each kind separately, or frequent scheduled backups would soon push out
  * the backup from before an upgrade.
  */
-export function filesToDrop(files: string[], keep: number, now: number, inUse?: string): string[] {
+export function filesToDrop(files: string[], keep: Keep, now: number, inUse?: string): string[] {
   const finished = backupsAmong(files);
   const kept = new Set(
     BACKUP_KINDS.flatMap((kind) => {
       const own = finished.filter((id) => parseBackupId(id).kind === kind);
       // A backup whose snapshot is missing must not displace one that can be restored.
-      const [oldestKept = ''] = own.filter((id) => files.includes(snapshotFile(id))).slice(keep - 1);
+      const [oldestKept = ''] = own
+        .filter((id) => files.includes(snapshotFile(id)))
+        .slice((typeof keep === 'number' ? keep : keep(kind)) - 1);
       return own.filter((id) => id >= oldestKept);
     }),
   );

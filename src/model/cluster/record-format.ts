@@ -2,6 +2,7 @@ import omitBy from 'lodash/omitBy';
 import { FIRST_COMPONENTS } from '../common/components';
 import type { Components } from '../common/components';
 import type { Amendment, ClusterRecord } from './record';
+import { withoutLoan } from './stored-loans';
 
 export const RECORD_FORMAT = 2;
 
@@ -12,7 +13,8 @@ const FIRST_HELM = '3.19.0';
  * the pinned ones. A version that was then the default is taken as not pinned. And every node's NIC forwarded
  * traffic, on which a pod network of the user's may rely.
  */
-export function inPresentFormat(record: ClusterRecord): ClusterRecord {
+export function inPresentFormat(stored: ClusterRecord): ClusterRecord {
+  const record = withoutLoan(stored);
   if (record.formatVersion >= RECORD_FORMAT) return record;
   const { kubernetes, helm, network } = record.spec;
   const isDefault = (version: unknown, name: string): boolean =>

@@ -1,3 +1,4 @@
+import omit from 'lodash/omit';
 import type { Components } from '../common/components';
 import { SlipwayError } from '../common/errors';
 import { MASTER_POOL } from '../common/names';
@@ -14,12 +15,15 @@ import type { Expiry } from './certificates';
 import { withClaimChanges } from './claims';
 import type { ClaimChanges, Claims } from './claims';
 import type { ClusterState, Condition } from './conditions';
-import type { LeaseHolder, PastOperation } from './holder';
+import type { Guest, LeaseHolder, PastOperation } from './holder';
 import type { Origin } from './origin';
+import type { Requested } from './requested';
 import { isLongPast } from './revocations';
 import type { Revocation } from './revocations';
 import { installed } from './template';
 import type { InstalledKubernetes, Template } from './template';
+import { upkeepNoted } from './upkeep-record';
+import type { UpkeepNote, UpkeepRecord } from './upkeep-record';
 
 export interface PoolRecord {
   zones: string[];
@@ -55,6 +59,8 @@ export interface Upgrade {
   since: number;
   patches: string[];
   imageVersion?: string;
+  /** A new version does not bring a new image with it, as nobody has chosen that image. */
+  keepsImages?: boolean;
   /** What it raises the unpinned components to. One that Slipway 0.1.0 began raises none. */
   components?: Components;
   /** Nodes of earlier epochs are replaced, stale or not. */
@@ -80,6 +86,8 @@ export interface Scaling {
   removeLater?: string[];
   /** The nodes to replace in other zones, so that their pools are spread evenly. */
   move?: string[];
+  /** The pools that an apply is emptying, in order to drop them. */
+  dropped?: string[];
   /** The pools that this scaling added. */
   added?: string[];
   /** The hosts that the spec listed before it. */
@@ -100,7 +108,7 @@ export interface Restore {
 }
 
 /** The state that cannot be read from the provider or the cluster. It holds no secrets, and nothing per VM. */
-export interface ClusterRecord extends ProviderRecord {
+export interface ClusterRecord extends ProviderRecord, UpkeepRecord {
   formatVersion: number;
   id: string;
   profile: FlavorProfile;
@@ -162,8 +170,10 @@ export interface ClusterRecord extends ProviderRecord {
   /** The last lease epoch that was given out. */
   epoch: number;
   holder?: LeaseHolder;
-  /** The operation that has lent its lease to the holder. */
-  lender?: LeaseHolder;
+  /** The operations that go on without the lease. */
+  guests?: Guest[];
+  /** Cleared when the lease is released. */
+  requested?: Requested;
   operations: PastOperation[];
 }
 
@@ -298,7 +308,8 @@ export function reaching({ reachedVersion }: ClusterRecord, versions: string[]):
 export type Note = Pick<
   ClusterRecord,
   'conditions' | 'probedState' | 'certificates' | 'lastBackup' | 'revocations'
-> & { claims?: ClaimChanges };
+> &
+  UpkeepNote & { claims?: ClaimChanges };
 
 /** A note's revocations and claims are merged into the record's, so that two at once do not lose each other. */
 export function noted(
@@ -309,7 +320,8 @@ export function noted(
   const all = revocations && [...(record.revocations ?? []), ...revocations];
   return {
     ...record,
-    ...note,
+    ...omit(note, 'troubles', 'autoscaler', 'autoUpgrade'),
+    ...upkeepNoted(record, note, now),
     ...(claims && { claims: withClaimChanges(record.claims ?? {}, claims) }),
     ...(all && { revocations: all.filter(({ until }) => !isLongPast(until, now)) }),
   };

@@ -2,9 +2,10 @@ import { Blocked, someOf } from '../common/errors';
 import { MASTER_POOL, roleOf } from '../common/names';
 import { closed } from '../common/obstacle';
 import type { Obstacle, Verdict } from '../common/obstacle';
+import { scalingInForce } from './desired-state';
 import { isAlive } from './node';
 import type { Machine, NodeRef } from './node';
-import { isBootstrapping, ownScaling } from './record';
+import { isBootstrapping } from './record';
 import type { ClusterRecord } from './record';
 
 // Safety rule 8 in docs/architecture.md: the planner gives every removal a cause, and each activity that carries
@@ -33,7 +34,7 @@ export interface Removal extends NodeRef {
 /** Whether the cause still applies, judged by the record and a fresh read of the VM. */
 export function causeHolds(record: ClusterRecord, machine: Machine, cause: RemovalCause): Verdict {
   if (machine.vm === 'unrecognised') return unrecognised([machine]);
-  const { counts = {}, remove = [] } = ownScaling(record) ?? {};
+  const { counts, remove = [] } = scalingInForce(record);
   const holds: Record<RemovalCause, boolean> = {
     outdated: true,
     replaced: true,

@@ -15,8 +15,16 @@ export function repairScheduleId(cluster: string): string {
   return `repair/${cluster}`;
 }
 
+export function autoscalerId(cluster: string): string {
+  return `autoscaler/${cluster}`;
+}
+
+export const TENDED_EVERY_MS = 3_600_000;
+
 export function schedulesFor({ spec, lifecycle, unfinished }: ClusterRecord): ClusterSchedule[] {
-  const { name, kubernetes, backups, autoRepair } = spec;
+  const { name, kubernetes, backups, autoRepair, autoUpgrade, notifications = [], pools } = spec;
+  const isTended =
+    autoUpgrade !== undefined || notifications.length > 0 || pools.some((pool) => pool.autoscaling);
   const exists = (lifecycle === 'creating' || lifecycle === 'created') && unfinished !== 'release';
   return [
     {
@@ -31,6 +39,11 @@ export function schedulesFor({ spec, lifecycle, unfinished }: ClusterRecord): Cl
         exists && autoRepair
           ? Math.min(LONGEST_BETWEEN_WATCHES_MS, milliseconds(autoRepair.after))
           : undefined,
+    },
+    {
+      scheduleId: `upkeep/${name}`,
+      workflowType: 'tendCluster',
+      everyMs: exists && isTended ? TENDED_EVERY_MS : undefined,
     },
   ];
 }

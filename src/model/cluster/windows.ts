@@ -4,8 +4,8 @@ import type { Finding } from '../common/checks';
 import { closed } from '../common/obstacle';
 import type { Obstacle } from '../common/obstacle';
 import { milliseconds } from '../common/schema-fields';
-import { DAYS } from '../spec/upkeep-schema';
-import type { MaintenanceWindow } from '../spec/upkeep-schema';
+import { DAYS, spanOf } from '../spec/upkeep-schema';
+import type { AutoUpgrade, MaintenanceWindow } from '../spec/upkeep-schema';
 
 /** Describes the wait while no maintenance window is open. */
 export interface ClosedWindow {
@@ -44,6 +44,16 @@ export function closedWindowAt(windows: MaintenanceWindow[], now: number): Close
       forcible: true,
     }),
     recheckInMs: Math.min(LONGEST_WAIT_MS, next.toMillis() - now),
+  };
+}
+
+export function freezeAt(freezes: AutoUpgrade['freezes'] = [], now: number): ClosedWindow | undefined {
+  const [, end] = freezes.map(spanOf).find(([from, to]) => from <= now && now < to) ?? [];
+  if (end === undefined) return undefined;
+  const reason = `Automatic upgrades are frozen until ${new Date(end).toISOString()}.`;
+  return {
+    obstacle: closed(reason, 'Wait, or send force.', { forcible: true }),
+    recheckInMs: Math.min(LONGEST_WAIT_MS, end - now),
   };
 }
 

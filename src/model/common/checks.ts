@@ -31,6 +31,7 @@ export const CHECKS = [
   'identity',
   'addons',
   'host-secrets',
+  'notifications',
   'network-policy',
   'removed-apis',
   'budgets',

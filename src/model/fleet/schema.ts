@@ -3,7 +3,7 @@ import { upgradeFields } from '../changes/requests';
 import { clusterName } from '../common/names';
 import { numeric } from '../common/parse';
 import { duration, flag, repeats } from '../common/schema-fields';
-import { kubernetesVersion } from '../common/versions';
+import { targetVersion } from '../common/versions';
 
 const MAX_CLUSTERS = 1000;
 const MAX_STAGES = 50;
@@ -20,16 +20,19 @@ const stage = z.strictObject({
 
 const { via, etcd, skipChecks, rollout, masterRollout, poolConcurrency, schedule } = upgradeFields;
 
-/**
- * The version and the image must be exact. "The newest" could change before the last stage, which would then get a
- * release that the first stage never tried.
- */
+/** What a fleet is upgraded to. It is made exact once, so that the last stage gets what the first has tried. */
+export type FleetTarget = Pick<FleetRequest, 'version' | 'image' | 'via'>;
 export const fleetInput = z
   .strictObject({
-    version: kubernetesVersion.optional(),
+    version: z
+      .union(
+        [z.literal('latest'), targetVersion],
+        'must be latest, a minor in quotes such as "1.34", or an exact version',
+      )
+      .optional(),
     image: z
       .string()
-      .regex(/^\d+(\.\d+){2}$/, 'must be an exact version of the image')
+      .regex(/^(latest|\d+(\.\d+){2})$/, 'must be latest, or an exact version of the image')
       .optional(),
     controlPlaneOnly: flag.default(false),
     replaceAll: flag.default(false),

@@ -4,7 +4,7 @@ import type { Obstacle } from '../common/obstacle';
 import { WORKFLOW_FORMAT } from '../operation/checkpoint';
 import type { Carried, HandOver } from '../operation/checkpoint';
 import type { Phase } from '../operation/progress';
-import type { FleetScope, FleetStage } from './schema';
+import type { FleetScope, FleetStage, FleetTarget } from './schema';
 
 /** `waiting`: another operation holds the cluster. `skipped`: the upgrade failed, and force went on without it. */
 export type MemberPhase = 'pending' | 'waiting' | 'skipped' | Phase;
@@ -47,6 +47,8 @@ export interface FleetState extends Carried {
   /** The clusters whose upgrades have been started. */
   members: Record<string, Member & { retryAt?: number; handOver?: HandOver }>;
   upgradesBegun: number;
+  /** Set once a version or an image that was not exact has been looked up. */
+  target?: FleetTarget;
   paused: boolean;
   approved: string[];
   /** What the fleet is waiting for between two stages. */

@@ -1,5 +1,5 @@
 import { approveInput, fleetInput, fleetScope, stagesOf } from '../fleet/schema';
-import type { FleetStage } from '../fleet/schema';
+import type { FleetStage, FleetTarget } from '../fleet/schema';
 import { failureOf, isDone, memberOf, newFleetState, resume, skipFailed } from '../fleet/state';
 import type { FleetState } from '../fleet/state';
 import { WORKFLOW_FORMAT } from '../operation/checkpoint';
@@ -21,6 +21,8 @@ export function fleetHandOver({ input, carried, events }: Run, open: OpenChild[]
     if (event.kind === 'timerBegan') timers += 1;
     if (event.kind === 'timerEnded') timers -= 1;
     if (event.kind === 'cancel') state.isCancelled = true;
+    if (event.kind === 'activityEnded' && event.name === 'resolveLatest')
+      state.target = event.result as FleetTarget;
     if (event.kind === 'signal') steer(state, event, stages[state.at], timers > 0);
     if (event.kind === 'childBegan') {
       const { name } = event.input as { name: string };

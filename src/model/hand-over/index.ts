@@ -14,21 +14,27 @@ export const HANDED_OVER = [
   'backupCluster',
   'scheduledBackup',
   'watchNodes',
+  'tendCluster',
+  'autoscaleCluster',
+  'autoUpgradeCluster',
+  'sendNotification',
   'clusterBackups',
   'clusterCertificate',
   'clusterStatus',
   'workerCheckup',
 ];
 
-/** The state that `watchNodes` starts with after a hand-over. */
-export interface WatchHandOver extends Carried {
-  repair?: OpenChild;
+/** The state after a hand-over of a workflow that keeps nothing but the operation that it waits for. */
+export interface ParentHandOver extends Carried {
+  child?: OpenChild;
 }
+
+const PARENTS = ['watchNodes', 'autoUpgradeCluster', 'autoscaleCluster'];
 
 /** The second argument for the run that continues this one. A workflow that keeps no state ignores it. */
 export function handOverOf(run: Run, children: OpenChild[]): Carried {
   if (run.workflowType === 'upgradeFleet') return fleetHandOver(run, children);
-  if (run.workflowType !== 'watchNodes') return operationHandOver(run);
-  const watch: WatchHandOver = { format: WORKFLOW_FORMAT, repair: children[0] };
-  return watch;
+  if (!PARENTS.includes(run.workflowType)) return operationHandOver(run);
+  const parent: ParentHandOver = { format: WORKFLOW_FORMAT, child: children[0] };
+  return parent;
 }

@@ -1,15 +1,11 @@
-import type {
-  V1NodeSelectorRequirement,
-  V1NodeSelectorTerm,
-  V1PersistentVolume,
-  V1Pod,
-} from '@kubernetes/client-node';
+import type { V1NodeSelectorTerm, V1PersistentVolume, V1Pod } from '@kubernetes/client-node';
 import { someOf } from '../common/errors';
 import { closed } from '../common/obstacle';
 import type { Obstacle } from '../common/obstacle';
 import type { RolloutPolicy } from '../spec/rollout-policy';
 import { mustLeave } from './drain';
 import { podName } from './nodes';
+import { meets } from './scheduling';
 
 // Safety rule 9 in docs/architecture.md: a node with local data is not removed until a person accepts the loss.
 
@@ -31,23 +27,6 @@ const FOLDER_TYPES = ['', 'Directory', 'DirectoryOrCreate'];
  * `topology.topolvm.io/node`.
  */
 const NODE_KEY = /[/.](hostname|node|node-?name|node-?id)$/i;
-
-function meets(
-  { key, operator, values = [] }: V1NodeSelectorRequirement,
-  labels: Record<string, string>,
-): boolean {
-  const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
-  const isListed = value !== undefined && values.includes(value);
-  const verdicts: Record<string, boolean> = {
-    In: isListed,
-    NotIn: !isListed,
-    Exists: value !== undefined,
-    DoesNotExist: value === undefined,
-    Gt: Number(value) > Number(values[0]),
-    Lt: Number(value) < Number(values[0]),
-  };
-  return verdicts[operator] ?? true;
-}
 
 /** Whether a term selects particular nodes. A zonal disk is not local, even if its zone has only one node. */
 export function pinsToNodes({ matchExpressions = [], matchFields = [] }: V1NodeSelectorTerm): boolean {
@@ -92,7 +71,7 @@ function writableFolders({ spec }: V1Pod): string[] {
   );
 }
 
-function claimsOf({ metadata, spec }: V1Pod): string[] {
+export function claimsOf({ metadata, spec }: V1Pod): string[] {
   return (spec?.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }) => {
     const claim = ephemeral ? `${metadata?.name}-${name}` : persistentVolumeClaim?.claimName;
     return claim === undefined ? [] : `${metadata?.namespace}/${claim}`;

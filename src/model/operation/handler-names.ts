@@ -7,7 +7,7 @@ export const SIGNALS = {
   approve: 'approve',
   member: 'reportUpgrade',
   report: 'reportNode',
-  borrow: 'borrowLease',
+  request: 'followRecord',
   /** This signal has no handler. It only makes Temporal schedule a workflow task for the run. */
   handOver: 'handOver',
 } as const;
@@ -18,6 +18,9 @@ export const QUERIES = { progress: 'progress', record: 'record' } as const;
 export const UPDATES = {
   claim: 'claim',
   amend: 'amend',
+  ask: 'ask',
+  answer: 'answer',
+  /** Only for replays: see `stored-loans.ts`. */
   lend: 'lend',
   release: 'release',
   note: 'noteProbe',
@@ -30,6 +33,7 @@ export const HANDING_OVER = 'The workers are being upgraded. Try again.';
 export const OPERATION_WORKFLOWS = [
   'adoptCluster',
   'applyCluster',
+  'autoscalePool',
   'createCluster',
   'defragmentEtcd',
   'deleteCluster',

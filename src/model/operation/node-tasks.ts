@@ -1,7 +1,9 @@
 import type { Lease } from '../cluster/lease';
-import { GATEWAY_POOL, nodeName } from '../common/names';
+import { GATEWAY_POOL, nodeName, roleOf } from '../common/names';
 import { closed } from '../common/obstacle';
 import type { AttemptObstacle, Obstacle } from '../common/obstacle';
+import { dependsOn, isOptional } from '../planner/intent';
+import type { Intent } from '../planner/intent';
 import { traitsOfStep } from '../planner/traits';
 import type { NodeStepPlan, Step } from '../planner/types';
 import { blockTask, enterStep } from './state';
@@ -30,6 +32,7 @@ export interface TaskContext {
   abandoned: NodeStepPlan[];
   /** How often each step has succeeded. More than once means that the planner did not see its effect. */
   successes: Map<string, number>;
+  intent: Intent;
 }
 
 const MAX_QUICK_REPEATS = 3;
@@ -41,6 +44,11 @@ export function runningTasks({ nodes }: OperationState): NodeTask[] {
 /** The tasks that were blocked or interrupted, and that the planner may ask for again. */
 export function stoppedTasks({ nodes }: OperationState): NodeTask[] {
   return Object.values(nodes).filter(({ isRunning }) => !isRunning);
+}
+
+/** Whether a step is only a guest's concern, so that the operation neither waits for it nor is blocked by it. */
+export function isAside({ serves, pool }: Step, intent: Intent): boolean {
+  return serves !== undefined && !dependsOn(intent, pool);
 }
 
 /** The earlier attempt that this step retries, if any. */
@@ -59,12 +67,12 @@ export function mayStart(
   step: Step,
   { now, isHistoryFull }: { now: number; isHistoryFull: boolean },
 ): boolean {
-  const { borrower, paused, stage, nodes } = operation;
+  const { paused, stage, nodes } = operation;
   const earlier = earlierTry(operation, step);
   if (now < (earlier?.block?.retryAt ?? 0)) return false;
-  if (step.urgent) return !(borrower && earlier?.block);
+  if (step.urgent) return true;
   if (
-    borrower ||
+    (step.serves && operation.holdsRequests) ||
     stoppedTasks(operation).some((task) => task.plan.pool === step.pool && isBackingOff(task, now))
   )
     return false;
@@ -74,9 +82,12 @@ export function mayStart(
   if (isHistoryFull) return false;
 
   const { runsWhilePaused, disruptsWorkloads } = traitsOfStep(step);
-  if (paused && !runsWhilePaused) return false;
-  // A blocked run starts no further disruption. It only retries the blocked nodes, and removes unusable ones.
-  const isBlocked = stage.block !== undefined || Object.values(nodes).some(({ block }) => block);
+  if (paused && !runsWhilePaused && step.serves !== 'guest') return false;
+  // A blocked pool starts no further disruption. It only retries the blocked nodes, and removes unusable ones.
+  const isInTheWay = ({ pool }: Step): boolean => pool === step.pool || roleOf(pool) !== 'agent';
+  const isBlocked =
+    (stage.block !== undefined && (stage.block.pools?.includes(step.pool) ?? !step.serves)) ||
+    Object.values(nodes).some(({ block, plan }) => block && isInTheWay(plan));
   return (
     !isBlocked || !disruptsWorkloads || step.unusable === true || nodes[step.node ?? '']?.block !== undefined
   );
@@ -107,6 +118,7 @@ export function beginTask(context: TaskContext, { displaces = [], ...step }: Ste
   const earlier = earlierTry(operation, step);
   const { firstStep } = traitsOfStep(step);
   const task: NodeTask = { began: {}, ...earlier, plan: { ...step, node }, step: firstStep };
+  task.isAside = step.serves === 'guest' && isAside(step, context.intent);
   if (task.block) task.block.retryAt = undefined;
   enterStep(task, firstStep, now);
   operation.nodes[node] = task;
@@ -159,7 +171,7 @@ function noteSuccess(
   successes.set(keyOf(plan), before + 1);
   delete operation.nodes[node];
   if (before === 0) operation.left.push(...left);
-  if (!isObservable) ((operation.stage.loopMemory ??= {}).visited ??= []).push(node);
+  if (!isObservable && !plan.serves) ((operation.stage.loopMemory ??= {}).visited ??= []).push(node);
   if (firstStep === 'validate' && forced === 'block') operation.accepted.push(node);
   if (action === 'revalidate') operation.nodesUpdated += 1;
   if (machine === 'keeps') return;
@@ -193,7 +205,7 @@ function abandonEarlyProvision(
 
 function obstruct(context: TaskContext, task: NodeTask, obstacle: AttemptObstacle, now: number): void {
   const { operation, terms, isWindingDown, abandoned } = context;
-  if (!isWindingDown) {
+  if (!isWindingDown && (task.plan.serves || !isOptional(context.intent, task.plan.pool))) {
     task.blockedIn = task.step;
     return blockTask(operation, task, obstacle, { now, retryMs: terms.intervals.retryMs });
   }

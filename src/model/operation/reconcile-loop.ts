@@ -1,7 +1,8 @@
+import type { Obstacle } from '../common/obstacle';
 import { MAX_STEPS } from '../planner';
 import { poolsWorkedOn } from '../planner/intent';
 import type { Intent } from '../planner/intent';
-import type { Plan, Work } from '../planner/types';
+import type { Plan, Step, Work } from '../planner/types';
 import { canaryKey } from './checkpoint';
 import { roomForSteps } from './history';
 import type { History } from './history';
@@ -9,6 +10,7 @@ import {
   beginTask,
   dropUnplanned,
   endTask,
+  isAside,
   mayStart,
   optionsFor,
   runningTasks,
@@ -32,8 +34,8 @@ export type LoopState =
   | { name: 'resting'; ms: number; plan: Plan; hasMoreSteps: boolean }
   /** Waits until a step ends, a signal arrives or the timer fires. */
   | { name: 'waiting'; ms?: number }
-  /** A scale-out has the lease. */
-  | { name: 'lending' }
+  /** A workload has failed, and the operation was told to give up on that. */
+  | { name: 'rejected'; obstacle: Obstacle }
   /** The history is long and no step runs, so the workflow continues as new. */
   | { name: 'continuing' }
   | { name: 'finished' }
@@ -51,8 +53,7 @@ export type LoopEvent =
   | { type: 'stepEnded'; task: NodeTask; outcome: StepOutcome }
   /** A signal has changed the operation's state. */
   | { type: 'steered' }
-  | { type: 'timerFired' }
-  | { type: 'leaseReturned' };
+  | { type: 'timerFired' };
 
 export type LoopCommand =
   | { type: 'start'; task: NodeTask; options: StepOptions }
@@ -61,12 +62,16 @@ export type LoopCommand =
 
 export interface Loop extends TaskContext {
   state: LoopState;
-  intent: Intent;
+  /** A health gate or a moved workload that blocks ends the loop. */
+  givesUpOnWorkloads?: boolean;
   /** Something has happened since the last plan was asked for. */
   isPlanOutdated: boolean;
 }
 
-export function newLoop(intent: Intent, context: Omit<TaskContext, 'abandoned' | 'successes'>): Loop {
+export function newLoop(
+  intent: Intent,
+  context: Omit<TaskContext, 'abandoned' | 'successes' | 'intent'> & Pick<Loop, 'givesUpOnWorkloads'>,
+): Loop {
   const { operation } = context;
   operation.rolledPools = [...new Set([...operation.rolledPools, ...poolsRolledBy(intent)])];
   return {
@@ -100,9 +105,6 @@ export function advance(loop: Loop, event: LoopEvent, now: number): LoopCommand[
       if (state.name === 'resting') loop.state = stateAfter(loop, state, now);
       if (state.name === 'waiting') loop.state = { name: 'ready' };
       return [];
-    case 'leaseReturned':
-      loop.state = { name: 'ready' };
-      return [];
   }
 }
 
@@ -134,6 +136,8 @@ function workOf(loop: Loop): Work {
     displaced,
     gatesForced: forceAll || stage.forced !== undefined,
     ignoresWindows: ignoresWindows(operation),
+    isPaused: operation.paused !== undefined,
+    isWindingDown: loop.isWindingDown,
   };
 }
 
@@ -144,22 +148,35 @@ function actOn(
   now: number,
 ): LoopCommand[] {
   const { operation } = loop;
-  const { steps, obstacle, canaries, closedWindow } = plan;
+  const { obstacle, canaries, closedWindow } = plan;
   const enter = (name: 'ready' | 'finished' | 'continuing'): LoopCommand[] => {
     loop.state = { name };
     return [];
   };
 
-  operation.closedWindow = ignoresWindows(operation) ? undefined : closedWindow?.obstacle;
+  // A plan for a paused run has the steps of both its rollout and its requests, which must not all start.
+  if (work.isPaused && !operation.paused) return enter('ready');
   operation.displaced = plan.displaced ?? operation.displaced;
+  if (followsRecord(loop.intent) && !loop.isPlanOutdated) operation.hasRequests = plan.requests !== undefined;
+  if (loop.intent.kind === 'reconcile' && loop.intent.onlyRequests)
+    return serveRequests(loop, work, { plan, history }, now);
+
+  operation.closedWindow = ignoresWindows(operation) ? undefined : closedWindow?.obstacle;
   if (canaries) {
     operation.canariesPassed.push(...canaries.map((pool) => canaryOf(loop, pool)));
     pauseOperation(operation, canaryPause(canaries));
     return enter('ready');
   }
-  if (!obstacle) dropUnplanned(operation, work.retrying, steps, now);
+  const isOwn = (step: Step): boolean => !isAside(step, loop.intent);
+  const steps = plan.steps.filter(isOwn);
+  const isSettled = (step: Step): boolean =>
+    isOwn(step)
+      ? !obstacle || plan.obstructedPools?.includes(step.pool) === false
+      : followsRecord(loop.intent);
+  dropUnplanned(operation, work.retrying.filter(isSettled), plan.steps, now);
   // A step that ran when the plan was asked for may have left more to do, even if it has ended since.
-  if (!obstacle && !closedWindow && steps.length === 0 && work.running.length === 0) {
+  if (!obstacle && !closedWindow && steps.length === 0 && !work.running.some(isOwn)) {
+    operation.left.push(...(plan.left ?? []).filter((each) => !operation.left.includes(each)));
     // A loop that runs inside a blocked stage must not clear that stage's own block.
     if (operation.stage.obstructedSince !== undefined) showObstacle(loop, plan, now);
     if (operation.stage.loopMemory) operation.stage.loopMemory.visited = undefined;
@@ -173,18 +190,51 @@ function actOn(
     operation.left.push(`the cluster as it stands: ${block.obstacle.reason}`);
     return enter('finished');
   }
+  const rejection = plan.rejection ?? (plan.isWorkloadFailing ? block?.obstacle : undefined);
+  if (rejection && loop.givesUpOnWorkloads && !operation.paused) {
+    loop.state = { name: 'rejected', obstacle: rejection };
+    return [];
+  }
   if (history.shouldContinueAsNew && isIdle) return enter('continuing');
   return startSteps(loop, work, { plan, history }, now);
 }
 
+/** Plans for this intent also say which requests are open. */
+function followsRecord(intent: Intent): boolean {
+  return intent.kind === 'reconcile' && !intent.onlyUrgent;
+}
+
+/** This runs beside a stage that has no loop of its own, and so leaves the stage's state alone. */
+function serveRequests(
+  loop: Loop,
+  work: Work,
+  { plan, history }: { plan: Plan; history: HistoryStatus },
+  now: number,
+): LoopCommand[] {
+  const { operation, intent } = loop;
+  const forRequests = work.retrying.filter(({ serves }) => serves);
+  if (!plan.obstacle) dropUnplanned(operation, forRequests, plan.steps, now);
+  const isStuck = plan.steps.every((step) => operation.nodes[step.node ?? '']?.block);
+  const mayGiveUp = intent.kind === 'reconcile' && intent.onlyRequests === 'finish';
+  if (work.running.length === 0 && (!operation.hasRequests || (mayGiveUp && isStuck))) {
+    loop.state = { name: 'finished' };
+    return [];
+  }
+  return startSteps(loop, { ...work, gatesForced: false }, { plan, history }, now);
+}
+
 /** A node can be unready for a moment, so only an obstacle that lasts becomes a block. */
-function showObstacle(loop: Loop, { obstacle, waitingFor, blockAfterMs = 0 }: Plan, now: number): void {
+function showObstacle(
+  loop: Loop,
+  { obstacle, waitingFor, obstructedPools, blockAfterMs = 0 }: Plan,
+  now: number,
+): void {
   const { stage } = loop.operation;
   stage.obstructedSince = obstacle && (stage.obstructedSince ?? (stage.block ? 0 : now));
   const hasLasted =
     now - (stage.obstructedSince ?? now) >= Math.max(blockAfterMs, loop.terms.intervals.retryMs);
   stage.waitingFor = obstacle ?? waitingFor;
-  stage.block = obstacle && hasLasted ? { obstacle } : undefined;
+  stage.block = obstacle && hasLasted ? { obstacle, pools: obstructedPools } : undefined;
 }
 
 function startSteps(
@@ -207,12 +257,10 @@ function startSteps(
   // Interrupt slow drains, so that they do not delay continue-as-new for all other nodes. The
   // next run resumes them.
   const isHeldByDrains = history.isFull && running.every(({ step }) => step === 'drain');
-  const interrupted =
-    operation.borrower || isHeldByDrains ? running.filter((task) => !task.plan.urgent || task.block) : [];
+  const interrupted = isHeldByDrains ? running.filter((task) => !task.plan.urgent || task.block) : [];
 
   const planned = { plan, hasMoreSteps: startable.length > 0 && plan.steps.length >= MAX_STEPS };
-  if (operation.borrower && running.length === 0) loop.state = { name: 'lending' };
-  else if (plan.restMs) loop.state = { name: 'resting', ms: plan.restMs, ...planned };
+  if (plan.restMs) loop.state = { name: 'resting', ms: plan.restMs, ...planned };
   else loop.state = stateAfter(loop, planned, now);
 
   return [
@@ -233,7 +281,8 @@ function stateAfter(
     ...stoppedTasks(operation).map(({ block: { retryAt = 0 } = {} }) =>
       retryAt > now ? retryAt - now : retryMs,
     ),
-    ...(operation.stage.waitingFor ? [operation.stage.block ? retryMs : pollMs] : []),
+    ...(plan.obstacle || plan.waitingFor ? [operation.stage.block ? retryMs : pollMs] : []),
+    ...(plan.requests?.recheckInMs ? [plan.requests.recheckInMs] : []),
     ...(plan.closedWindow ? [plan.closedWindow.recheckInMs] : []),
   ];
   return { name: 'waiting', ms: waits.length > 0 ? Math.min(...waits) : undefined };

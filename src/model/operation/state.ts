@@ -1,8 +1,9 @@
-import type { Holder, OperationType, Outcome } from '../cluster/holder';
+import type { OperationType, Outcome } from '../cluster/holder';
 import type { NodeRef } from '../cluster/node';
 import type { CheckResult } from '../common/checks';
 import type { AttemptObstacle, Obstacle } from '../common/obstacle';
 import type { Regression } from '../kubernetes/displacement';
+import type { Told } from '../notifications/events';
 import type { NodeStep } from '../planner/traits';
 import type { NodeStepPlan, Work } from '../planner/types';
 import type { SpecChange } from '../spec/changes';
@@ -17,6 +18,8 @@ export interface Block {
   retryAt?: number;
   /** Until `retryAt`, no other step starts in the task's pool either. */
   holdsPool?: boolean;
+  /** For a stage: the pools that the obstacle is about, if it does not concern all. */
+  pools?: string[];
 }
 
 /** Something that can hold up the run: a stage of the operation, or a step on a node. */
@@ -36,6 +39,8 @@ export interface NodeTask extends Task {
   began: Partial<Record<NodeStep, string>>;
   /** The step in which the task was last blocked. */
   blockedIn?: NodeStep;
+  /** It is done for a guest, which shows its waits and blocks as its own. */
+  isAside?: boolean;
 }
 
 export interface StageTask extends Task {
@@ -59,8 +64,14 @@ export interface OperationState extends Carried, Checkpoint, Tally {
   notice?: string;
   /** Set while the run waits for a maintenance window. */
   closedWindow?: Obstacle;
-  /** A scale-out that waits for the lease, or has it. */
-  borrower?: Holder;
+  /** The record may have open requests, which the operation is to carry out beside its own work. */
+  hasRequests?: boolean;
+  /** No step for a request begins for now. */
+  holdsRequests?: boolean;
+  /** For a guest: the operation that changes the nodes for it. */
+  servedBy?: string;
+  /** What the cluster's webhooks have been told. */
+  told?: Told;
   /** The results of finished stages, by ID. */
   finished: Record<string, { result?: unknown }>;
   nodes: Record<string, NodeTask>;
@@ -111,6 +122,11 @@ export function tasksOf({ stage, nodes }: OperationState): Task[] {
   return [stage, ...Object.values(nodes)];
 }
 
+/** The tasks whose waits and blocks are the operation's own. */
+export function ownTasksOf({ stage, nodes }: OperationState): Task[] {
+  return [stage, ...Object.values(nodes).filter(({ isAside }) => !isAside)];
+}
+
 export function enterStep(task: NodeTask, step: NodeStep, now: number): void {
   task.step = step;
   task.began[step] ??= new Date(now).toISOString();
@@ -141,7 +157,7 @@ export function forceTask(task: Task): void {
 
 export function phaseOf(state: OperationState): Exclude<Phase, Outcome> {
   if (state.paused) return 'paused';
-  if (state.outage || tasksOf(state).some(({ block }) => block)) return 'blocked';
+  if (state.outage || ownTasksOf(state).some(({ block }) => block)) return 'blocked';
   return state.closedWindow ? 'paused' : 'running';
 }
 
@@ -151,9 +167,8 @@ export function operationProgress(
   state: OperationState,
   outcome?: Outcome,
 ): Progress {
-  const { stage, nodes, paused, closedWindow, nodesCreated, nodesDeleted, checks, changes, left, borrower } =
-    state;
-  const tasks = tasksOf(state);
+  const { stage, nodes, paused, closedWindow, nodesCreated, nodesDeleted, checks, changes, left } = state;
+  const tasks = ownTasksOf(state);
   const holds = [
     state.outage,
     ...tasks.map(({ block }) => block?.obstacle),
@@ -183,6 +198,6 @@ export function operationProgress(
     ...(changes && { changes }),
     left,
     warnings: state.warnings,
-    notice: borrower ? `Its lease is lent to ${borrower.workflowId}.` : (state.notice ?? null),
+    notice: state.notice ?? null,
   };
 }

@@ -1,14 +1,12 @@
 import { z } from 'zod';
 import { forceInput } from '../changes/requests';
-import type { Holder, OperationType } from '../cluster/holder';
-import { mayLend } from '../cluster/lease';
 import type { CheckName } from '../common/checks';
 import { poolOf } from '../common/names';
 import { closed } from '../common/obstacle';
 import type { Obstacle } from '../common/obstacle';
 import type { NodeStep } from '../planner/traits';
 import type { NodeReport } from './progress';
-import { enterStep, forceTask, phaseOf, tasksOf } from './state';
+import { enterStep, forceTask, tasksOf } from './state';
 import type { OperationState, Task } from './state';
 
 export const PAUSED = closed('The operation is paused.', 'Send the resume signal.');
@@ -43,7 +41,9 @@ export const nodeReport = z
   .partial();
 
 export function pauseOperation(state: OperationState, why: Obstacle): Reaction {
-  Object.assign(state, { paused: why, notice: undefined });
+  if (state.servedBy)
+    state.notice = `pause did nothing, as ${state.servedBy} changes the nodes for this run. Cancel this run to withdraw its request.`;
+  else Object.assign(state, { paused: why, notice: undefined });
   return NO_REACTION;
 }
 
@@ -54,12 +54,10 @@ export function resumeOperation(state: OperationState): Reaction {
   return { wakes: true };
 }
 
-/** An operation lends its lease only while it is paused or blocked. */
-export function askForLease(state: OperationState, type: OperationType, borrower?: Holder): Reaction {
-  if (phaseOf(state) === 'running' || !mayLend(type) || typeof borrower?.workflowId !== 'string')
-    return NO_REACTION;
-  state.borrower = borrower;
-  return { wakes: true, interrupts: state.stage.block ? [state.stage] : [] };
+/** The record has a new request, or new settings. The signal says no more, as anyone can send it. */
+export function noteRequest(state: OperationState): Reaction {
+  state.hasRequests = true;
+  return { wakes: true };
 }
 
 export function forceOperation(

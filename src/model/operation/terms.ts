@@ -1,4 +1,4 @@
-import type { Holder } from '../cluster/holder';
+import type { Webhook } from '../spec/upkeep-schema';
 
 /** A worker's intervals, which its workflows follow too. */
 export interface Intervals {
@@ -21,15 +21,18 @@ export interface LeaseTerms {
   intervals: Intervals;
   /** The namespace has Slipway's search attributes. */
   searchable: boolean;
-  /** The lease is on loan from an upgrade. */
-  borrowed: boolean;
+  /** The operation goes on without the lease. `host` is the workflow ID of the holder, if there is one. */
+  guest?: { host?: string };
+  /** The record has requests for the holder. */
+  hasRequests: boolean;
+  /** The spec's webhooks, for when the record is gone. */
+  webhooks?: Webhook[];
   /** The cluster has its own list of nodes, which shows a new node even if the provider's list does not yet. */
   knowsNodes: boolean;
   hasWindows: boolean;
   /** The spec names the nodes, so no name can be judged by its form. */
   hasInventory?: boolean;
-  /** The scale-out that holds the lease, if this operation was handed over while its lease was on loan. */
-  lentTo?: Holder;
+
   /** How long after a worker dies its calls may still take effect, or be missing from the provider's lists. */
   quietMs: number;
 }

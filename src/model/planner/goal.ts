@@ -1,6 +1,7 @@
 import memoize from 'lodash/memoize';
 import { claimOn, droppedHosts, isLiveClaim } from '../cluster/claims';
-import { lookingAhead, ownScaling, poolRecord, rolloutPolicyOf } from '../cluster/record';
+import { openRequests, scalingInForce } from '../cluster/desired-state';
+import { lookingAhead, poolRecord, rolloutPolicyOf } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
 import { withImageVersion } from '../cluster/template';
 import type { Template } from '../cluster/template';
@@ -14,8 +15,9 @@ import type { Goal, PoolGoal } from './types';
 
 export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: Template) => string): Goal {
   const templates = intent.kind === 'reconcile' && intent.ahead ? lookingAhead(record) : record;
-  const scaling = ownScaling(record);
-  const counts = new Map(Object.entries(scaling?.counts ?? {}));
+  const scaling = scalingInForce(record);
+  const counts = new Map(Object.entries(scaling.counts));
+  const requests = openRequests(record);
   // The provider retires old images, and a pool's template then moves on. That alone must cost no node its data.
   const keepsImages = (pool: string): boolean =>
     imageOf(record.spec).version === 'latest' &&
@@ -31,7 +33,7 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
 
   // A host that an apply drops stays listed until its pool shrinks. If it is lost meanwhile, nothing takes its place.
   const isLost = (node: string): boolean =>
-    Boolean(scaling?.removeLater?.includes(node)) && !isLiveClaim(claimOn(record, node));
+    Boolean(scaling.removeLater?.includes(node)) && !isLiveClaim(claimOn(record, node));
 
   const pools = poolsOf(record.spec).map(({ name, role, ...pool }) => {
     const hosts = pool.hosts?.filter((host) => !isLost(nameOfHost(record.spec.name, host)));
@@ -64,8 +66,9 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
       epoch: record.holder?.epoch,
       trimFrom: asked && asked.to <= asked.from ? asked.from : undefined,
       wasBeingTrimmed: record.trimming?.includes(name),
-      unwanted: scaling?.remove,
-      crowded: scaling?.move,
+      unwanted: scaling.remove,
+      crowded: scaling.move,
+      growIn: requests.get(name)?.growIn,
       restoredIn: record.restoredIn,
     };
   });

@@ -1,3 +1,4 @@
+import partition from 'lodash/partition';
 import { alarmObstacle } from '../cluster/etcd-space';
 import type { Observation } from '../cluster/node';
 import { allRecognised } from '../cluster/removal';
@@ -6,6 +7,7 @@ import type { Role } from '../common/names';
 import { stepsAhead } from './ahead';
 import type { PoolPlan } from './ahead';
 import { stillAlive } from './causes';
+import { isOptional, TIERS } from './intent';
 import type { Intent } from './intent';
 import { isMachinesOnly, planMachinesOnly } from './machines-only';
 import { nodeUpdatesOf } from './node-updates';
@@ -21,9 +23,6 @@ import type { Goal, Plan, Work } from './types';
 export const MAX_STEPS = 200;
 
 export const NO_WORK: Work = { running: [], retrying: [], abandoned: [], accepted: [], canariesPassed: [] };
-
-/** Each tier needs the one before it: gateways to reach masters, masters to admit agents. */
-const TIERS: Role[] = ['gateway', 'master', 'agent'];
 
 /** The next steps towards the goal. It is reached when there are no steps, no obstacle and no running work. */
 export function plan(goal: Goal, observation: Observation, work: Work): Plan {
@@ -54,6 +53,7 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
     return poolsInTurn(views, intent).map((view) => planPool(view, intent, work));
   };
 
+  const left: string[] = [];
   for (const role of TIERS) {
     if (role === policy?.later) break;
     if (unreachable && role !== 'gateway') return { steps: [], obstacle: unreachable };
@@ -61,7 +61,17 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
     if (alarm) return { steps: [], obstacle: alarm };
     const plans = plansOf(role);
     const steps = plans.flatMap((each) => each.steps);
-    const { obstacle, isTransient } = plans.find((each) => each.obstacle) ?? {};
+    const [tolerated, obstructed] = partition(
+      plans.filter((each) => each.obstacle),
+      (each) => isOptional(intent, each.view.goal.name) && !each.isTransient,
+    );
+    const { obstacle, isTransient } = obstructed[0] ?? {};
+    const trouble = obstacle && {
+      obstacle,
+      isTransient,
+      ...(role === 'agent' && { obstructedPools: obstructed.map(({ view }) => view.goal.name) }),
+    };
+    left.push(...tolerated.map((each) => `pool ${each.view.goal.name} as it is: ${each.obstacle?.reason}`));
     const underWay = work.running.filter(({ pool }) => roleOf(pool) === role);
     // One pause serves the canaries of all pools.
     const waiting = plans.filter(({ view }) => view.heldBack.length > 0);
@@ -71,10 +81,10 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
     const [masters] = plans;
     // Provision nothing early during a block or a canary's pause, when the VM would only sit idle.
     const isHeld = obstacle || work.retrying.length > 0 || waiting.length > 0;
-    if (role !== 'master' || !masters || !policy?.ahead || isHeld) return { steps, obstacle, isTransient };
+    if (role !== 'master' || !masters || !policy?.ahead || isHeld) return { steps, ...trouble };
     return { steps: [...steps, ...stepsAhead(masters, plansOf('agent'), policy, work)] };
   }
-  return { steps: [] };
+  return { steps: [], ...(left.length > 0 && { left }) };
 }
 
 function planPool(view: PoolView, intent: Intent, work: Work): PoolPlan {

@@ -1,3 +1,4 @@
+import { roleOf } from '../common/names';
 import type { Role } from '../common/names';
 
 /** Actions whose result cannot be observed, so the workflow tracks them. */
@@ -40,8 +41,13 @@ export type Intent =
       toleratesSurplus?: boolean;
       /** Only the steps that end an even number of etcd voters are taken, and nothing is waited for. */
       onlyUrgent?: boolean;
-      /** This is an automatic repair. Nobody asked for it, so it gives up where another operation would block. */
-      isRepair?: boolean;
+      /**
+       * The pools of agents that the operation is about, if not all. It also fixes what it can in the others, but trouble
+       * there only ends up in `left`.
+       */
+      needs?: string[];
+      /** Only the open requests are planned: until there is none, or to `finish` those that are not stuck. */
+      onlyRequests?: 'serve' | 'finish';
     }
   /** Finish the replacements that cannot be undone, and undo the others. */
   | {
@@ -77,6 +83,27 @@ export function repeatablePartOf(intent: Intent): Intent | undefined {
 
 /** Brings every pool to its count, and replaces only what is dead. */
 export const RECONCILE_ALL: ReconcileIntent = { kind: 'reconcile', replace: [] };
+
+export function reconciling(needs?: string[]): ReconcileIntent {
+  return { ...RECONCILE_ALL, needs };
+}
+
+export const SERVE_REQUESTS: Intent = { ...RECONCILE_ALL, onlyRequests: 'serve' };
+export const FINISH_REQUESTS: Intent = { ...RECONCILE_ALL, onlyRequests: 'finish' };
+
+/** Each tier needs the one before it: gateways to reach masters, masters to admit agents. */
+export const TIERS: Role[] = ['gateway', 'master', 'agent'];
+
+export function isOptional(intent: Intent, pool: string): boolean {
+  return intent.kind === 'reconcile' && roleOf(pool) === 'agent' && intent.needs?.includes(pool) === false;
+}
+
+/** Whether an intent is not reached until this pool is as it should be. */
+export function dependsOn(intent: Intent, pool: string): boolean {
+  if (intent.kind !== 'reconcile') return true;
+  const isLater = intent.later && TIERS.indexOf(roleOf(pool)) >= TIERS.indexOf(intent.later);
+  return !intent.onlyRequests && !isLater && !isOptional(intent, pool);
+}
 
 export const BUILD: Intent = { kind: 'reconcile', replace: [], ahead: true };
 

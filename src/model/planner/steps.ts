@@ -22,7 +22,9 @@ export function newNodes(view: PoolView, howMany: number): Step[] {
     const { name: replaces, zone: inherited } = place ?? {};
     if (place && inherited !== undefined && goal.zones.length > 0 && !isMisplaced(place, goal))
       return { action: 'create', pool: goal.name, zone: inherited, replaces };
-    const [zone] = [...goal.zones].sort((a, b) => (taken.get(a) ?? 0) - (taken.get(b) ?? 0));
+    const [zone] = [...((!place && goal.growIn) || goal.zones)].sort(
+      (a, b) => (taken.get(a) ?? 0) - (taken.get(b) ?? 0),
+    );
     taken.set(zone, (taken.get(zone) ?? 0) + 1);
     return { action: 'create', pool: goal.name, zone, replaces };
   });

@@ -54,6 +54,8 @@ export interface Step {
   gated?: boolean;
   /** The healthy workloads whose pods the step will evict. */
   displaces?: string[];
+  /** The step serves a request. If that is a guest's, no pause of this operation holds it back. */
+  serves?: 'guest' | 'holder';
 }
 
 export type NodeStepPlan = Step & { node: string };
@@ -92,6 +94,8 @@ export interface PoolGoal {
   crowded?: string[];
   /** The epoch of the last restore. An older node that the cluster does not know joined after the backup was taken. */
   restoredIn?: number;
+  /** The zones for the nodes that are added, if not all of `zones` will do. */
+  growIn?: string[];
 }
 
 export interface Goal {
@@ -121,6 +125,8 @@ export interface Work {
   /** The operator has forced the health gates. */
   gatesForced?: boolean;
   ignoresWindows?: boolean;
+  isPaused?: boolean;
+  isWindingDown?: boolean;
 }
 
 /** Changes that take no node out of service. Each field lists node names. */
@@ -137,6 +143,16 @@ export interface Plan {
   steps: Step[];
   /** Why nothing can be done although the goal is not reached. */
   obstacle?: Obstacle;
+  /** The pools that the obstacle is about, if it does not concern all. */
+  obstructedPools?: string[];
+  /** The obstacle is a health gate, or a moved workload that does not recover. */
+  isWorkloadFailing?: boolean;
+  /** Such a workload has already had its time, as a step is blocked. Only an unattended run is told of it. */
+  rejection?: Obstacle;
+  /** The trouble in pools that the operation is not about, as entries of `left`. */
+  left?: string[];
+  /** Set while any request is open. `recheckInMs` is for one that waits, and has no step. */
+  requests?: { recheckInMs?: number };
   /** Why a step waits for steps that are running. That never becomes a block, as those have limits of their own. */
   waitingFor?: Obstacle;
   /** What remains of `Work.displaced`, if that was looked at. */

@@ -11,7 +11,7 @@ import type { Template } from '../cluster/template';
 import { MASTER_POOL } from '../common/names';
 import { NO_WORK } from '../planner';
 import { goalOf, sparesOf } from '../planner/goal';
-import { poolsWorkedOn, RECONCILE_ALL } from '../planner/intent';
+import { isOptional, poolsWorkedOn, RECONCILE_ALL, reconciling } from '../planner/intent';
 import type { Intent } from '../planner/intent';
 import { viewPool } from '../planner/pool-view';
 import { dueInPlace, isOutdated } from '../planner/staleness';
@@ -75,6 +75,8 @@ export function preflightScopeOf(
       const outdated = vms.filter((node) => isOutdated(node, goal, intent));
       const replaced = outdated.filter((node) => !dueInPlace(node, goal, intent));
       const isRebuilt = rolloutPlan.rebuilds?.includes(pool);
+      if (isOptional(reconciling(rolloutPlan.needs), pool))
+        return { pool, count: vms.length, vms: vms.length, surge: 0, makesVms: false };
       const makesVms = isRebuilt || replaced.length > 0 || vms.filter(isAlive).length < count;
       for (const { name } of replaced) replacedNodes.add(name);
       for (const { name } of [...replaced, ...vms.filter((node) => dueInPlace(node, goal, intent))])

@@ -7,6 +7,7 @@ export const CHECKUPS = [
   'worker',
   'clock',
   'ssh-key',
+  'backups',
   'azure-credential',
   'azure-permissions',
   'azure-providers',

@@ -57,7 +57,7 @@ export function isFixed({ field, from, to }: SpecChange): boolean {
 
 /** These fields affect no host, and so can change while the cluster is stopped. */
 export const OFFLINE =
-  /^(protected|taskQueue|mirrors\.|backups\.|autoRepair|maintenanceWindows|network\.allowedCidrs|(masters|pools\.[^.]+)\.rollout\.)/;
+  /^(protected|taskQueue|mirrors\.|backups\.|autoRepair|autoUpgrade|maintenanceWindows|notifications|network\.allowedCidrs|(masters|pools\.[^.]+)\.rollout\.)/;
 
 function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);

@@ -45,7 +45,12 @@ export function withEachPool(
   spec: ClusterSpec,
   change: (
     pool: Pool,
-  ) => Partial<Pick<Pool, 'count' | 'hosts' | 'size' | 'diskGb' | 'spot' | 'version' | 'hostConfiguration'>>,
+  ) => Partial<
+    Pick<
+      Pool,
+      'count' | 'autoscaling' | 'hosts' | 'size' | 'diskGb' | 'spot' | 'version' | 'hostConfiguration'
+    >
+  >,
 ): ClusterSpec {
   const changes = new Map(poolsOf(spec).map((pool) => [pool.name, change(pool)]));
   const changed = <T extends object>(name: string, section: T): T =>

@@ -14,6 +14,7 @@ import { specProblems, writtenProblems } from './rules';
 import { DISK_GB, pool, writtenSpec } from './schema';
 import type { WrittenPool, WrittenSpec } from './schema';
 import { sizingOf } from './sizing';
+import { withinRange } from './upkeep-schema';
 
 export type { ClusterSpecInput, Image, Spot, Taint, WrittenSpec } from './schema';
 
@@ -49,6 +50,11 @@ function cloudDefaults(
   const pools = spec.pools ?? [pool.parse({ name: 'default', count: agents })];
   const sizeOf = ({ name }: WrittenPool): string =>
     current?.pools.find((each) => each.name === name)?.size ?? sizes.agent;
+  // The count of a pool that scales itself is the autoscaler's. A spec gives only the one to begin with.
+  const counted = (written: WrittenPool): WrittenPool => {
+    const { count = written.count ?? 0 } = current?.pools.find(({ name }) => name === written.name) ?? {};
+    return written.autoscaling ? { ...written, count: withinRange(count, written.autoscaling) } : written;
+  };
   return {
     azure: {
       ...azure,
@@ -65,7 +71,7 @@ function cloudDefaults(
       { size: current?.gateways.size ?? sizes.gateway, count: 1 },
     ),
     masters: sized(spec.masters, { size: current?.masters.size ?? sizes.master, count: masters }),
-    pools: pools.map((each) => sized(each, { size: sizeOf(each), count: 0 })),
+    pools: pools.map((each) => sized(counted(each), { size: sizeOf(each), count: 0 })),
   };
 }
 

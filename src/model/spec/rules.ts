@@ -2,6 +2,7 @@ import gt from 'semver/functions/gt';
 import type { Problem } from '../common/parse';
 import { repeats, unless } from '../common/schema-fields';
 import { MAX_KUBELET_LAG, minorOf } from '../common/versions';
+import { withEachPool } from './cluster-spec';
 import type { ClusterSpec } from './cluster-spec';
 import { SECTIONS } from './flavor-profile';
 import type { FlavorProfile } from './flavor-profile';
@@ -9,7 +10,7 @@ import { hostProblems } from './host-rules';
 import { hasInventory } from './inventory';
 import { isPolicyAddon } from './network';
 import { capacityProblems, networkProblems, overlapProblems } from './network-rules';
-import { CLOUD_ADDONS } from './provider-section';
+import { CLOUD_ADDONS, imageOf } from './provider-section';
 import { isInPlace } from './rollout-policy';
 import { MAX_NODES } from './schema';
 import type { WrittenSpec } from './schema';
@@ -45,7 +46,10 @@ export function writtenProblems(spec: WrittenSpec, { sections }: FlavorProfile):
     ...pools.flatMap((pool, index) => [
       ...sizingProblems(pool, 'pools', index),
       ...unless(
-        pool.count !== undefined || pool.hosts || (pool.size && sizingOf(pool.size).count),
+        pool.count !== undefined ||
+          pool.hosts ||
+          pool.autoscaling ||
+          (pool.size && sizingOf(pool.size).count),
         'is required',
         'pools',
         index,
@@ -74,8 +78,42 @@ export function specProblems(spec: ClusterSpec, profile: FlavorProfile): Problem
     ...poolProblems(spec),
     ...(hasInventory(spec) ? overlapProblems(spec) : networkProblems(spec)),
     ...hostProblems(spec),
-    ...countProblems(spec, profile),
+    ...countProblems(
+      withEachPool(spec, ({ count, autoscaling }) => ({ count: autoscaling?.max ?? count })),
+      profile,
+    ),
+    ...upkeepProblems(spec),
     ...(profile.sections.includes('kubernetes') ? kubernetesProblems(spec) : plainHostProblems(spec)),
+  ];
+}
+
+function upkeepProblems(spec: ClusterSpec): Problem[] {
+  const { kubernetes, flavor, pools, autoUpgrade } = spec;
+  const needsKubernetes = `needs Kubernetes, which flavor ${flavor} does not have`;
+  const followsImages = !hasInventory(spec) && imageOf(spec).version === 'latest';
+  return [
+    ...pools.flatMap(({ autoscaling, hosts }, index) => [
+      ...unless(!autoscaling || kubernetes, needsKubernetes, 'pools', index, 'autoscaling'),
+      ...unless(
+        !autoscaling || !hosts,
+        'needs a provider that makes machines',
+        'pools',
+        index,
+        'autoscaling',
+      ),
+    ]),
+    ...unless(
+      kubernetes ?? (autoUpgrade?.kubernetes ?? 'none') === 'none',
+      needsKubernetes,
+      'autoUpgrade',
+      'kubernetes',
+    ),
+    ...unless(
+      autoUpgrade?.os !== 'image' || followsImages,
+      'can be image only for VMs whose image has the version latest. Choose packages, or unpin the image',
+      'autoUpgrade',
+      'os',
+    ),
   ];
 }
 

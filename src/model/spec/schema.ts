@@ -22,7 +22,14 @@ import { STATIC_PODS } from './kubeadm-flags';
 import { azureName, network, subnet } from './network-schema';
 import { masterRollout, poolRollout } from './rollout-policy';
 import { sizingProblem, spelt } from './sizing';
-import { autoRepair, backups, maintenanceWindows } from './upkeep-schema';
+import {
+  autoRepair,
+  autoscaling,
+  autoUpgrade,
+  backups,
+  maintenanceWindows,
+  notifications,
+} from './upkeep-schema';
 
 /**
  * Azure allows 50 tags on a resource, and Slipway and Kubernetes need some of them.
@@ -128,7 +135,10 @@ export const pool = z.strictObject({
   name: poolName
     .refine((name) => roleOf(name) === 'agent', 'is reserved; choose another name')
     .describe('A DNS label of up to 20 characters'),
-  count: nodeCount.optional().describe('Required, unless it has `hosts` or its sizing has one'),
+  count: nodeCount
+    .optional()
+    .describe('Required, unless it has `hosts` or `autoscaling`, or its sizing has one'),
+  autoscaling,
   hosts: hostList,
   ...machine,
   spot: switchable(spotTerms).describe('`true`, or the terms, for spot VMs'),
@@ -278,7 +288,9 @@ export const writtenSpec = z.strictObject({
   cloudProvider: cloudProvider.optional(),
   backups,
   autoRepair,
+  autoUpgrade,
   maintenanceWindows,
+  notifications,
   mirrors: z
     .strictObject({
       kubernetes: site('https://dl.k8s.io/release'),

@@ -4,6 +4,7 @@ import { describeExpiry, earliest, hasExpired } from '../cluster/certificates';
 import type { Expiry } from '../cluster/certificates';
 import { notReady, ready, withTransitionTimes, unknown, criticalConditions } from '../cluster/conditions';
 import type { ClusterState, Condition, ConditionReading } from '../cluster/conditions';
+import { withSettledCounts } from '../cluster/desired-state';
 import { hasEvenVoters } from '../cluster/etcd';
 import { alarmObstacle } from '../cluster/etcd-space';
 import type { EtcdSpace, EtcdStatus } from '../cluster/etcd-space';
@@ -26,6 +27,8 @@ import type { NetworkPolicyMode } from '../spec/network';
 import { missingProtections } from './protections';
 import type { MissingProtection } from './protections';
 import { endedSupport } from './support';
+import { autoscalingStatus, autoUpgradeStatus, upkeepWarnings } from './upkeep';
+import type { AutoscalingStatus, AutoUpgradeStatus } from './upkeep';
 
 export interface NodeStatus {
   name: string;
@@ -71,6 +74,12 @@ export interface ClusterStatus {
   warnings: string[];
   operation:
     ({ workflowId: string } & Pick<Progress, 'type' | 'phase' | 'waitingFor' | 'stage' | 'nodes'>) | null;
+  /** The operations that go on beside `operation`, such as a deploy or a scale during an upgrade. */
+  otherOperations: { workflowId: string; type: OperationType }[];
+  /** Null unless a pool scales itself. */
+  autoscaling: AutoscalingStatus | null;
+  /** Null unless the spec has `autoUpgrade`. */
+  autoUpgrade: AutoUpgradeStatus | null;
   nodes: NodeStatus[];
 }
 
@@ -116,6 +125,9 @@ export interface Probe extends Observation {
   mastersNotVerifyingKubelets?: string[];
   /** Why operations or repairs would leave the cluster or a node alone. */
   holds?: string[];
+  /** Why the backups cannot be relied on. */
+  backupFault?: string;
+  otherOperations?: ClusterStatus['otherOperations'];
 }
 
 export function statusOf(
@@ -130,13 +142,13 @@ export function statusOf(
     const type = CONDITIONS[role];
     if (unreachable) return unknown(type, unreachable.reason);
     const verdict = poolsReady(
-      poolsOf(spec).filter((pool) => pool.role === role),
+      poolsOf(withSettledCounts(record)).filter((pool) => pool.role === role),
       nodes,
     );
     return verdict === 'open' ? ready(type) : notReady(type, 'NodesNotReady', verdict.reason);
   });
   const [state, ...reasons] = degradedBy(
-    [...(probe.holds ?? []), ...risksOf(spec.name, probe)],
+    [...(probe.holds ?? []), ...risksOf(spec.name, probe), ...(probe.backupFault ? [probe.backupFault] : [])],
     intendedState(record, operation?.type) ??
       withExpiry(
         spec.name,
@@ -174,15 +186,24 @@ export function statusOf(
     etcd: probe.alarms ? { alarms: probe.alarms, members: probe.spaces ?? [] } : null,
     lastBackup: record.lastBackup ?? null,
     missingProtections: missingProtections(spec, probe),
-    warnings: endedSupport(record, Date.parse(now)).map(({ evidence, remedy }) => `${evidence} ${remedy}`),
+    warnings: [
+      ...endedSupport(record, Date.parse(now)).map(({ evidence, remedy }) => `${evidence} ${remedy}`),
+      ...upkeepWarnings(record, probe.holds ?? []),
+    ],
     operation,
+    otherOperations: probe.otherOperations ?? [],
+    autoscaling: autoscalingStatus(record),
+    autoUpgrade: autoUpgradeStatus(record),
     nodes: nodes.toSorted(oldestFirst).map((node) => nodeStatus(node, probe.resourceIds)),
   };
 }
 
 /** The cluster's state according to the record alone, without a new probe. */
 export function lastKnownState(record: ClusterRecord): ClusterState {
-  const { holder, probedState, stopped, partlyOff } = record;
+  const { holder, stopped, partlyOff, troubles, spec } = record;
+  const isFailing = troubles?.backup && spec.backups.every !== 'never' && !stopped;
+  const probedState =
+    isFailing && (record.probedState ?? 'Nominal') === 'Nominal' ? 'Degraded' : record.probedState;
   return (
     intendedState(record, holder?.type)?.[0] ??
     probedState ??

@@ -1,3 +1,4 @@
+import { operationsIn } from '../cluster/lease';
 import type { ClusterRecord } from '../cluster/record';
 import { describeMember, describeStage } from '../fleet/state';
 import type { FleetProgress } from '../fleet/state';
@@ -61,7 +62,7 @@ export function detailsOf({
 /** A cluster's record, in Markdown, for Temporal's UI. */
 export function recordDetails(record: ClusterRecord): string {
   const { name, state, location, kubernetesVersion, flavor } = summaryOf(record);
-  const { holder, operations } = record;
+  const { operations, autoscaler, troubles = {} } = record;
   const kind = kubernetesVersion ? `Kubernetes ${kubernetesVersion}` : `Flavor ${flavor}`;
   return markdown(`**Cluster ${name}: ${state} when last seen.** ${kind}, in ${location}.`, [
     [
@@ -74,7 +75,17 @@ export function recordDetails(record: ClusterRecord): string {
             ({ name, count }) => `${name}: ${count} of ${record.pools[name]?.template.size}`,
           ),
     ],
-    ['Under way', holder ? [`${holder.type} ${holder.workflowId}, since ${holder.startedAt}`] : []],
+    [
+      'Under way',
+      operationsIn(record).map((each) => `${each.type} ${each.workflowId}, since ${each.startedAt}`),
+    ],
+    [
+      'Trouble',
+      Object.entries(troubles).flatMap(([kind, trouble]) =>
+        trouble ? `${kind}, since ${trouble.since}: ${trouble.reason}` : [],
+      ),
+    ],
+    ['Autoscaling', autoscaler?.decisions.slice(-5).map(({ at, message }) => `${at} ${message}`) ?? []],
     [
       'Recent operations',
       operations

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { numeric } from '../common/parse';
 import { choice, duration, flag, labelKey, labelValue, milliseconds, textual } from '../common/schema-fields';
-import { amountOf, bytes, cores } from './quantity';
+import { amountOf } from '../kubernetes/quantity';
+import { bytes, cores } from './quantity';
 
 /** Kubernetes parses even JSON as YAML 1.1, which rejects these characters or treats them as line breaks. */
 const UNSAFE = /[\0\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\p{Surrogate}]/u;

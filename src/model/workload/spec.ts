@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { parse } from '../common/parse';
 import type { Problem } from '../common/parse';
 import { milliseconds, repeats, unless } from '../common/schema-fields';
-import { amountOf } from './quantity';
+import { amountOf } from '../kubernetes/quantity';
 import { groupName, renderObjects } from './render';
 import type { WorkloadObject } from './render';
 import { workloadFields } from './schema';

@@ -17,6 +17,7 @@ import { runsKubernetes } from '../site/site';
 import type { Site } from '../site/site';
 import type { Cluster, Host } from '../site/state';
 import { bringsPodNetwork, initialisesNode } from './addons';
+import { ALLOCATABLE_MILLICORES } from './scheduler';
 import { refusingWebhook } from './webhooks';
 
 const NODE_READY: StepTime = [1, 4, 10];
@@ -86,6 +87,7 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
     conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
     addresses: [{ type: 'InternalIP', address: nicOf(site, host)?.address }],
     capacity: { pods: String(maxPods) },
+    allocatable: { cpu: `${ALLOCATABLE_MILLICORES}m`, memory: '14Gi', pods: String(maxPods) },
     nodeInfo: {
       kubeletVersion: `v${host.programs?.kubelet}`,
       bootID: host.bootId,
@@ -136,7 +138,10 @@ function runPod(site: Site, cluster: Cluster, pod: Pod): void {
   // The containers of a pod that never restarts are assumed to finish at once.
   if (pod.spec.restartPolicy === 'Never')
     return void save(cluster, 'pods', { ...pod, status: { phase: 'Succeeded' } });
-  const crashes = site.faults.on('pods-crash', `${namespace}-${pod.spec.nodeName}`) !== undefined;
+  const { kubeletVersion } = find(cluster, 'nodes', pod.spec.nodeName ?? '')?.status?.nodeInfo ?? {};
+  const crashes = [pod.spec.nodeName, kubeletVersion].some((where) =>
+    site.faults.on('pods-crash', `${namespace}-${where}`),
+  );
   if (isReady(pod) ? !crashes : !hasStarted(site, pod)) return;
   const containerStatuses = pod.spec.containers.map(({ name, image, command }) => ({
     name,

@@ -1,3 +1,5 @@
+import get from 'lodash/get';
+import sum from 'lodash/sum';
 import { all, hasLabels, ownerOf, podsOn, save } from '../site/objects';
 import type { Node, NodeTerm, Pod, PodSpec } from '../site/objects';
 import type { Cluster } from '../site/state';
@@ -8,6 +10,16 @@ function meets({ metadata }: Node, { matchExpressions = [] }: NodeTerm): boolean
       ? metadata.labels?.[key] === undefined
       : values?.some((value) => value === metadata.labels?.[key]),
   );
+}
+
+/** Every node has this much, whatever its size. Of a pod's requests, only those for processors are modelled. */
+export const ALLOCATABLE_MILLICORES = 3900;
+
+function millicoresOf({ spec }: Pod): number {
+  const requests = spec.containers.map((container) =>
+    String(get(container, 'resources.requests.cpu') ?? '0'),
+  );
+  return sum(requests.map((cpu) => parseFloat(cpu) * (cpu.endsWith('m') ? 1 : 1000)));
 }
 
 function hostPortsOf({ spec }: Pod): number[] {
@@ -60,11 +72,15 @@ export function schedule(cluster: Cluster, pod: Pod): void {
   const loadOn = ({ metadata }: Node): number => load.get(metadata.name) ?? 0;
   const hostPorts = hostPortsOf(pod);
   const clashes = (other: Pod): boolean => hostPortsOf(other).some((port) => hostPorts.includes(port));
+  const hasRoom = ({ metadata }: Node): boolean =>
+    millicoresOf(pod) === 0 ||
+    sum([pod, ...podsOn(cluster, metadata.name)].map(millicoresOf)) <= ALLOCATABLE_MILLICORES;
   const nodes = all(cluster, 'nodes');
   const [nodeName] = nodes
     .filter(
       (node) =>
         fits(pod.spec, node) &&
+        hasRoom(node) &&
         (hostPorts.length === 0 || !podsOn(cluster, node.metadata.name).some(clashes)),
     )
     .sort((a, b) => softTaints(a) - softTaints(b) || affinity(b) - affinity(a) || loadOn(a) - loadOn(b))

@@ -23,7 +23,7 @@ function testsOf(
 }
 
 function fieldOf({ metadata, spec }: KubeObject, key: string): string | undefined {
-  if (key === 'spec.nodeName') return (spec as Pod['spec'] | undefined)?.nodeName;
+  if (key === 'spec.nodeName') return (spec as Pod['spec'] | undefined)?.nodeName ?? '';
   if (key === 'spec.type') return (spec as { type?: string } | undefined)?.type;
   return key === 'metadata.name'
     ? metadata.name

@@ -55,6 +55,7 @@ function addPod(
       name: own.name ?? `${name}-${digest(cluster.revision)}`,
       namespace,
       labels: { ...metadata.labels, [HASH_LABEL]: hash },
+      annotations: metadata.annotations,
       finalizers: metadata.finalizers,
       ownerReferences: [{ ...owner, controller: true }],
     },

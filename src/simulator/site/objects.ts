@@ -87,7 +87,7 @@ export interface Workload extends KubeObject {
   spec: {
     replicas?: number;
     selector: { matchLabels: Labels };
-    template: { metadata: { labels: Labels; finalizers?: string[] }; spec: PodSpec };
+    template: { metadata: { labels: Labels; annotations?: Labels; finalizers?: string[] }; spec: PodSpec };
     volumeClaimTemplates?: KubeObject[];
     strategy?: { rollingUpdate?: { maxUnavailable?: number | string } };
     updateStrategy?: { type: string; rollingUpdate?: { maxUnavailable?: number | string } };

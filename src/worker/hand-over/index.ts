@@ -129,7 +129,9 @@ export class HandOvers {
     const [run, { memo, raw }] = await Promise.all([this.read(execution), workflow.describe()]);
     if (!run) return true;
     const children: OpenChild[] = [];
-    for (const { workflowId: childId, workflowTypeName } of raw.pendingChildren ?? []) {
+    for (const { workflowId: childId, workflowTypeName, parentClosePolicy } of raw.pendingChildren ?? []) {
+      // Such a child outlives its parent, and is handed over by itself in the next round.
+      if (parentClosePolicy === temporal.api.enums.v1.ParentClosePolicy.PARENT_CLOSE_POLICY_ABANDON) continue;
       const child =
         childId && HANDED_OVER.includes(workflowTypeName ?? '') && (await this.read({ workflowId: childId }));
       if (child)

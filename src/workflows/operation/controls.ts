@@ -7,16 +7,17 @@ import {
   upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Holder, OperationType, Outcome } from '../../model/cluster/holder';
+import type { OperationType, Outcome } from '../../model/cluster/holder';
 import { checkpointOf, MEMO } from '../../model/operation/checkpoint';
 import { isFull } from '../../model/operation/history';
+import { runningTasks } from '../../model/operation/node-tasks';
 import type { OperationResult, Phase, Progress } from '../../model/operation/progress';
 import { operationProgress, tasksOf } from '../../model/operation/state';
 import type { OperationState, Task } from '../../model/operation/state';
 import {
-  askForLease,
   forceOperation,
   nodeReport,
+  noteRequest,
   PAUSED,
   pauseOperation,
   resumeOperation,
@@ -25,7 +26,7 @@ import {
 import type { Reaction } from '../../model/operation/steering';
 import { detailsOf, operationKeywords } from '../../model/status/temporal-ui';
 import {
-  borrowSignal,
+  requestSignal,
   forceSignal,
   pauseSignal,
   progressQuery,
@@ -35,6 +36,7 @@ import {
 import { afterEachChange, display } from '../runtime/display';
 import { obstacleOf } from '../runtime/failures';
 import { signalHandlers } from '../runtime/signals';
+import { Notifier } from './notifier';
 
 const OUTAGE_PAUSE = '15s';
 const TRIES_AFTER_CANCEL = 10;
@@ -51,6 +53,10 @@ export class Controls {
   searchable = false;
   /** Whether the spec names the nodes. */
   hasInventory = false;
+  /** A guest may have changed the spec since the lease's terms were read. */
+  hasNewSettings = false;
+  /** Set once the operation has its lease. */
+  notifier?: Notifier;
   private readonly root = CancellationScope.current();
   private outcome?: Outcome;
   private loggedPhase?: Phase;
@@ -81,15 +87,26 @@ export class Controls {
       // Reports alone can fill the history, and only a loop that is awake continues as new.
       this.react({ wakes: wakes || (this.onWake !== undefined && isFull(workflowInfo())) });
     });
-    on(borrowSignal, "For Slipway's scale operations only.", (borrower) => {
-      if (!this.outcome) this.react(askForLease(state, type, borrower as Holder | undefined));
+    on(requestSignal, "For Slipway's operations only.", () => {
+      this.hasNewSettings = true;
+      this.react(noteRequest(state));
     });
     afterEachChange(() => this.show());
+  }
+
+  get isCancelled(): boolean {
+    return this.root.consideredCancelled;
   }
 
   end(outcome: Outcome): void {
     this.outcome = outcome;
     this.show();
+  }
+
+  async notifyOfEnd(failure?: string): Promise<void> {
+    await CancellationScope.nonCancellable(async () =>
+      this.notifier?.end(this.progress(), this.hasNewSettings, failure),
+    );
   }
 
   succeed(): OperationResult {
@@ -145,6 +162,16 @@ export class Controls {
     this.scopes.get(task)?.cancel();
   }
 
+  /** Interrupts every running step, and waits for its end. */
+  async stopSteps(): Promise<void> {
+    for (const task of runningTasks(this.state)) this.interrupt(task);
+    await CancellationScope.nonCancellable(() => condition(() => runningTasks(this.state).length === 0));
+  }
+
+  wake(): void {
+    this.react({ wakes: true });
+  }
+
   /** Waits until `events` differs from `seen`, or until the timeout. */
   nextEvent(seen: number, timeoutMs: number): Promise<void> {
     return this.waitFor(() => this.events !== seen, timeoutMs);
@@ -180,6 +207,7 @@ export class Controls {
       });
     this.loggedPhase = phase;
     this.onProgress?.(progress);
+    if (!this.outcome) this.notifier?.follow(progress, this.hasNewSettings);
     this.saveCheckpoint();
   }
 

@@ -1,6 +1,5 @@
 import {
   CancellationScope,
-  condition,
   executeChild,
   isCancellation,
   log,
@@ -11,13 +10,12 @@ import type { LeasedActivities } from '../../activities';
 import type { Lease } from '../../model/cluster/lease';
 import { REMOVAL_CAUSES } from '../../model/cluster/removal';
 import { closed } from '../../model/common/obstacle';
-import { runningTasks } from '../../model/operation/node-tasks';
 import type { StepOutcome } from '../../model/operation/node-tasks';
 import { advance, newLoop } from '../../model/operation/reconcile-loop';
 import type { HistoryStatus, LoopEvent } from '../../model/operation/reconcile-loop';
 import type { NodeTask } from '../../model/operation/state';
 import type { LeaseTerms, StepOptions } from '../../model/operation/terms';
-import { isOnlyUrgent } from '../../model/planner/intent';
+import { isOnlyUrgent, SERVE_REQUESTS } from '../../model/planner/intent';
 import type { Intent } from '../../model/planner/intent';
 import type { Action, NodeStepPlan, Plan, Work } from '../../model/planner/types';
 import {
@@ -34,7 +32,7 @@ import {
   validateNode,
 } from '../nodes';
 import type { NodeInput } from '../nodes';
-import { asFailure, obstacleOf } from '../runtime/failures';
+import { asFailure, isFinal, obstacleOf, workloadFailed } from '../runtime/failures';
 import type { Controls } from './controls';
 
 // Drives the reconcile loop's state machine on Temporal: performs each state's action, and sends back the result.
@@ -47,7 +45,7 @@ export interface LoopHost {
   activities: LeasedActivities;
   windingDown: boolean;
   history(): HistoryStatus;
-  lend(): Promise<boolean>;
+  givesUpOnWorkloads: boolean;
   continueAsNew(): Promise<never>;
 }
 
@@ -71,10 +69,23 @@ const CANCELLED_BY_HAND = closed(
   'It will be started again. To stop it, cancel the operation.',
 );
 
-export async function driveLoop(host: LoopHost, intent: Intent): Promise<void> {
+/** Once `isRelieved`, the loop ends, and leaves its running steps to the next. */
+export async function driveLoop(
+  host: LoopHost,
+  intent: Intent,
+  isRelieved = (): boolean => false,
+): Promise<void> {
   const { controls, lease, terms } = host;
   const { state: operation } = controls;
-  const loop = newLoop(intent, { operation, lease, terms, isWindingDown: host.windingDown });
+  const { windingDown: isWindingDown, givesUpOnWorkloads } = host;
+  const loop = newLoop(intent, {
+    operation,
+    lease,
+    terms,
+    isWindingDown,
+    givesUpOnWorkloads: givesUpOnWorkloads && !isWindingDown,
+  });
+  let isOver = false;
   let failure: unknown;
 
   function send(event: LoopEvent): void {
@@ -99,11 +110,12 @@ export async function driveLoop(host: LoopHost, intent: Intent): Promise<void> {
       });
     controls.scopes.delete(task);
     send({ type: 'stepEnded', task, outcome });
+    if (isOver) controls.wake();
   }
 
   controls.onWake = () => send({ type: 'steered' });
   try {
-    for (;;) {
+    while (!isRelieved()) {
       const { state } = loop;
       switch (state.name) {
         case 'ready':
@@ -117,13 +129,11 @@ export async function driveLoop(host: LoopHost, intent: Intent): Promise<void> {
           send({ type: 'timerFired' });
           break;
         case 'waiting':
-          await controls.waitFor(() => loop.state !== state, state.ms);
+          await controls.waitFor(() => loop.state !== state || isRelieved(), state.ms);
           send({ type: 'timerFired' });
           break;
-        case 'lending':
-          await host.lend();
-          send({ type: 'leaseReturned' });
-          break;
+        case 'rejected':
+          throw workloadFailed(state.obstacle);
         case 'continuing':
           return await host.continueAsNew();
         case 'finished':
@@ -132,11 +142,13 @@ export async function driveLoop(host: LoopHost, intent: Intent): Promise<void> {
           throw failure;
       }
     }
+  } catch (error) {
+    await controls.stopSteps();
+    throw error;
   } finally {
+    isOver = true;
     controls.onWake = undefined;
-    operation.closedWindow = undefined;
-    for (const task of runningTasks(operation)) controls.interrupt(task);
-    await CancellationScope.nonCancellable(() => condition(() => runningTasks(operation).length === 0));
+    if (intent !== SERVE_REQUESTS) operation.closedWindow = undefined;
   }
 }
 
@@ -168,8 +180,13 @@ function executeStep(
   });
 }
 
-/** Converts a step's error to its outcome. Rethrows an error that no retry can fix. */
-function outcomeOf({ plan: { action, node } }: NodeTask, error: unknown): StepOutcome {
+/** Converts a step's error to its outcome. Rethrows an error that no retry can fix, unless a request is to blame. */
+function outcomeOf({ plan: { action, node, serves } }: NodeTask, error: unknown): StepOutcome {
+  if (serves && isFinal(error))
+    return {
+      kind: 'blocked',
+      obstacle: closed(asFailure(error).message, 'Fix that, or cancel what has asked for it.'),
+    };
   if (action !== 'provision')
     return { kind: 'blocked', obstacle: isCancellation(error) ? CANCELLED_BY_HAND : obstacleOf(error) };
   log.warn('A node could not be provisioned ahead of its turn', { node, reason: asFailure(error).message });

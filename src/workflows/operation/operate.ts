@@ -8,7 +8,8 @@ import {
   TemporalFailure,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { ScaleRequest } from '../../model/changes/requests';
+import type { Admission } from '../../model/changes/guests';
+import { followsRequests } from '../../model/cluster/holder';
 import type { OperationType, Outcome } from '../../model/cluster/holder';
 import type { OperationResult, Progress } from '../../model/operation/progress';
 import { stateFrom } from '../../model/operation/state';
@@ -16,6 +17,7 @@ import type { Continuation, OperationState } from '../../model/operation/state';
 import { openActivities } from '../runtime/activity-proxies';
 import { asFailure } from '../runtime/failures';
 import { Controls } from './controls';
+import { Notifier } from './notifier';
 import { Operation } from './operation';
 
 const CHANGES_MASTERS: OperationType[] = ['upgrade', 'rollback', 'patch', 'apply', 'scale'];
@@ -38,8 +40,10 @@ export interface Runbook {
   register?(state: OperationState): Promise<void>;
   /** Set for an operation that makes this record the cluster's writer, and so skips the check of the owner. */
   takesOwnership?: boolean;
-  /** If set, the operation may borrow the lease from a paused or blocked holder. */
-  scale?: ScaleRequest;
+  /** What lets the operation go on as a guest while another holds the lease. */
+  admission?: Admission;
+  /** `autoUpgrade` has started it. It keeps to the freezes, and fails where a workload would block it. */
+  isUnattended?: boolean;
   /** Work that changes no cluster, such as a dry run. If set, only this runs, and no lease is taken. */
   unleased?: Unleased;
   run?(operation: Operation): Promise<void>;
@@ -82,13 +86,16 @@ export async function operate(runbook: Runbook): Promise<OperationResult> {
         await release(held, outcome);
       });
     controls.end(outcome);
+    await controls.notifyOfEnd(outcome === 'failed' ? asFailure(error, state.left).message : undefined);
     throw outcome === 'cancelled'
       ? new CancelledFailure('Cancelled', state.left)
       : asFailure(error, state.left);
   }
   const finished = operation;
   await CancellationScope.nonCancellable(() => release(finished, 'succeeded'));
-  return controls.succeed();
+  const result = controls.succeed();
+  await controls.notifyOfEnd();
+  return result;
 }
 
 /** The failure to end with when a run was handed over during its wind-down. */
@@ -112,30 +119,54 @@ async function begin(runbook: Runbook, controls: Controls): Promise<Operation> {
     args[1] !== undefined && 'isHandOver' in args[1] && runId === info.originalExecutionRunId;
   if (!state.isRegistered) await runbook.register?.(state);
   state.isRegistered = true;
-  const holder = { workflowId, runId, firstRunId, previousRunId, type, startedAt: state.startedAt };
+  const { isUnattended } = runbook;
+  const holder = {
+    workflowId,
+    runId,
+    firstRunId,
+    previousRunId,
+    type,
+    startedAt: state.startedAt,
+    isUnattended,
+  };
   const terms = await controls.despiteOutages(() =>
-    openActivities().acquireLease(cluster, { ...holder, ...(isHandOver && { isHandOver }) }, runbook.scale),
+    openActivities().acquireLease(
+      cluster,
+      { ...holder, ...(isHandOver && { isHandOver }) },
+      runbook.admission,
+    ),
   );
   controls.searchable = terms.searchable;
   controls.hasInventory = terms.hasInventory ?? false;
   const operation = new Operation({ cluster, epoch: terms.epoch, runId }, terms, controls, args[0]);
+  operation.givesUpOnWorkloads = isUnattended ?? false;
+  state.hasRequests ||= terms.hasRequests;
+  state.servedBy = undefined;
+  controls.notifier = new Notifier(state, terms);
   if (!isHandOver || state.isOver) return operation;
 
   state.stage = { id: 'hand-over', title: 'Take over from the earlier release' };
-  state.borrower = terms.lentTo;
-  await operation.lend();
+
   await sleep(terms.quietMs, { summary: "Let the earlier workers' last calls take effect" });
   return operation;
 }
 
 async function run(runbook: Runbook, operation: Operation): Promise<void> {
   const { activities, lease, state } = operation;
-  operation.settlesVoters = CHANGES_MASTERS.includes(runbook.type);
+  const isHolder = !operation.terms.guest;
+  operation.settlesVoters = isHolder && CHANGES_MASTERS.includes(runbook.type);
   if (!runbook.takesOwnership)
     await operation.check('claim', "Check the cluster's owner", () =>
       activities.claimCluster(lease, state.wasHandedOver ?? false),
     );
-  await runbook.run?.(operation);
+  const takesGuests = isHolder && followsRequests(runbook.type);
+  if (takesGuests) void operation.loops.serveInBackground();
+  try {
+    await runbook.run?.(operation);
+    if (takesGuests) await operation.finishRequests();
+  } finally {
+    await operation.loops.stop();
+  }
 }
 
 async function windDown(runbook: Runbook, operation: Operation): Promise<void> {
@@ -144,7 +175,7 @@ async function windDown(runbook: Runbook, operation: Operation): Promise<void> {
     operation.state.nodesToReread.push({ name: plan.node, pool: plan.pool });
   Object.assign(operation.state, {
     paused: undefined,
-    borrower: undefined,
+    holdsRequests: undefined,
     nodes: {},
     windowsForced: true,
   });

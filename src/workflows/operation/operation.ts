@@ -9,17 +9,18 @@ import {
 import type { LeasedActivities } from '../../activities';
 import type { Lease } from '../../model/cluster/lease';
 import { isFull } from '../../model/operation/history';
+import { runningTasks } from '../../model/operation/node-tasks';
 import type { HistoryStatus } from '../../model/operation/reconcile-loop';
 import { blockTask } from '../../model/operation/state';
 import type { OperationState } from '../../model/operation/state';
 import type { LeaseTerms } from '../../model/operation/terms';
-import { repeatablePartOf, SETTLE_VOTERS } from '../../model/planner/intent';
+import { FINISH_REQUESTS, repeatablePartOf, SETTLE_VOTERS } from '../../model/planner/intent';
 import type { Intent } from '../../model/planner/intent';
-import { leasedActivities, openActivities } from '../runtime/activity-proxies';
+import { leasedActivities } from '../runtime/activity-proxies';
 import { asFailure, obstacleOf } from '../runtime/failures';
 import type { Controls } from './controls';
-import { driveLoop } from './loop-driver';
 import type { LoopHost } from './loop-driver';
+import { Loops } from './loops';
 
 /** A runbook's context: the lease, the activities, and stages that respond to pause, resume and force. */
 export class Operation implements LoopHost {
@@ -27,6 +28,9 @@ export class Operation implements LoopHost {
   readonly state: OperationState;
   /** Set after a cancellation or a failure. Nothing then waits for a person; obstacles are listed in `left`. */
   windingDown = false;
+  /** A health gate or a moved workload that would block fails the operation. */
+  givesUpOnWorkloads = false;
+  readonly loops = new Loops(this);
   /**
    * If set, etcd is brought to an odd number of voters before each wait, because an earlier run may have left an
    * even number. The first reconcile clears it.
@@ -66,11 +70,11 @@ export class Operation implements LoopHost {
   reconcile(id: string, title: string, intent: Intent): Promise<void> {
     this.lastIntent = repeatablePartOf(intent) ?? this.lastIntent;
     this.settlesVoters = false;
-    return this.stage(id, title, () => driveLoop(this, intent));
+    return this.stage(id, title, () => this.loops.drive(intent));
   }
 
   async settleVoters(): Promise<void> {
-    if (this.settlesVoters) await driveLoop(this, SETTLE_VOTERS);
+    if (this.settlesVoters) await this.loops.drive(SETTLE_VOTERS);
   }
 
   /**
@@ -79,6 +83,11 @@ export class Operation implements LoopHost {
    */
   confirmation(given?: string): string | undefined {
     return this.state.isConfirmed ? this.lease.cluster : given;
+  }
+
+  /** The result of a stage that has finished. */
+  resultOf<T>(id: string): T | undefined {
+    return this.state.finished[id]?.result as T | undefined;
   }
 
   hasFinished(id: string): boolean {
@@ -107,12 +116,12 @@ export class Operation implements LoopHost {
     const { retryMs } = this.terms.intervals;
     const task = state.stage;
     while (!task.forced) {
-      const isHeld = task.block !== undefined || Object.keys(state.nodes).length > 0;
-      if (isHeld && this.lastIntent) await driveLoop(this, this.lastIntent);
+      const isHeld = task.block !== undefined || Object.values(state.nodes).some(({ plan }) => !plan.serves);
+      if (isHeld && this.lastIntent) await this.loops.drive(this.lastIntent);
       if (isHeld || state.paused) await this.settleVoters();
-      await condition(() => !state.paused || state.borrower !== undefined || task.forced !== undefined);
-      if (await this.lend()) continue;
+      await condition(() => !state.paused || task.forced !== undefined || this.isTimeToContinue());
       if (task.forced) break;
+      if (state.paused) await this.continueAsNew();
       task.begun = task.isRunning = true;
       const seen = controls.events;
       const scope = new CancellationScope();
@@ -129,22 +138,25 @@ export class Operation implements LoopHost {
         controls.scopes.delete(task);
       }
       if (task.forced) break;
-      if (!state.borrower) await controls.nextEvent(seen, retryMs);
-      if (this.history().shouldContinueAsNew) await this.continueAsNew();
+      await controls.nextEvent(seen, retryMs);
+      if (this.isTimeToContinue()) await this.continueAsNew();
     }
     return undefined;
   }
 
-  /** Lends the lease to a scale-out that has asked for it, and waits for its end. No step may be running. */
-  async lend(): Promise<boolean> {
-    const { borrower } = this.state;
-    if (!borrower) return false;
-    // A wind-down needs the lease, so a cancellation also waits for its return.
-    await CancellationScope.nonCancellable(async () => {
-      while (!(await this.controls.despiteOutages(() => openActivities().lendLease(this.lease, borrower))));
-    });
-    if (this.state.borrower === borrower) this.state.borrower = undefined;
-    return true;
+  /** Carries out the requests that are still open, as far as nothing is in their way. Their askers do the rest. */
+  async finishRequests(): Promise<void> {
+    const { state } = this;
+    if (!state.hasRequests && Object.keys(state.nodes).length === 0) return;
+    await this.stage('requests', 'Finish what other operations have asked for', () =>
+      this.loops.drive(FINISH_REQUESTS),
+    );
+    this.leave(
+      Object.values(state.nodes).map(
+        ({ plan, block }) =>
+          `node ${plan.node}, to the operation that asked for it: ${block?.obstacle.reason}`,
+      ),
+    );
   }
 
   /**
@@ -169,14 +181,20 @@ export class Operation implements LoopHost {
   /** Reports the history's size. A run that is winding down never continues as new, however long its history. */
   history(): HistoryStatus {
     const { historyLength, historySize, continueAsNewSuggested } = workflowInfo();
-    const mayContinue = !this.windingDown && !CancellationScope.current().consideredCancelled;
+    const mayContinue = !this.windingDown && !this.controls.isCancelled;
     const isHistoryFull = mayContinue && isFull({ historyLength, historySize });
     const shouldContinueAsNew = isHistoryFull || (mayContinue && continueAsNewSuggested);
     return { historyLength, historySize, isFull: isHistoryFull, shouldContinueAsNew };
   }
 
-  /** No child workflow may be open, because children are terminated when their parent's run ends. */
-  continueAsNew(): Promise<never> {
+  isTimeToContinue(): boolean {
+    return this.history().shouldContinueAsNew && runningTasks(this.state).length === 0;
+  }
+
+  /** No step may be running, because children are terminated when their parent's run ends. */
+  async continueAsNew(): Promise<never> {
+    await this.loops.stop();
+    await this.controls.notifier?.flush();
     return continueAsNew(this.input, this.state);
   }
 }

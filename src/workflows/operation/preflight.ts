@@ -7,7 +7,6 @@ import type { SkippedChecks } from '../../model/common/checks';
 import { ignoresWindows } from '../../model/operation/state';
 import { RECONCILE_GATEWAYS } from '../../model/planner/intent';
 import { blockedBy } from '../runtime/failures';
-import { driveLoop } from './loop-driver';
 import type { Operation } from './operation';
 
 /**
@@ -28,7 +27,7 @@ export function preflight(
     let result = await check();
     if (result.unreachable && rolloutPlan.rollouts.length > 0) {
       // The cluster's health cannot be checked through a dead gateway.
-      await driveLoop(op, RECONCILE_GATEWAYS);
+      await op.loops.drive(RECONCILE_GATEWAYS);
       result = await check();
     }
     // A `force` applies to the check that the operator saw, so keep the earlier results.
@@ -62,7 +61,7 @@ export async function backUp(op: Operation, id: string, title: string, kind: Bac
  */
 export async function awaitWindow(op: Operation, id: string, purpose: string): Promise<boolean> {
   const { activities, lease, controls, state } = op;
-  if (!op.terms.hasWindows) return false;
+  if (!op.terms.hasWindows && !controls.hasNewSettings) return false;
   return op.stage(id, `Look for a maintenance window ${purpose}`, async () => {
     for (;;) {
       const seen = controls.events;
@@ -74,8 +73,12 @@ export async function awaitWindow(op: Operation, id: string, purpose: string): P
       state.closedWindow = closedWindow?.obstacle;
       if (!closedWindow) return state.stage.hasWaited ?? false;
       state.stage.hasWaited = true;
-      if (!state.borrower && Date.now() < recheckAt) await controls.nextEvent(seen, recheckAt - Date.now());
-      if (op.history().shouldContinueAsNew) await op.continueAsNew();
+      if (Date.now() < recheckAt)
+        await controls.waitFor(
+          () => controls.events !== seen || op.isTimeToContinue(),
+          recheckAt - Date.now(),
+        );
+      if (op.isTimeToContinue()) await op.continueAsNew();
     }
   });
 }

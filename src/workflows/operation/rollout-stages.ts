@@ -1,7 +1,7 @@
 import { intentOf, isHop, namedNodes, stageTitleOf, upcomingRollout } from '../../model/changes/upgrade/plan';
 import type { Rollout, RolloutPlan } from '../../model/changes/upgrade/plan';
 import { MASTER_POOL } from '../../model/common/names';
-import { RECONCILE_ALL } from '../../model/planner/intent';
+import { reconciling } from '../../model/planner/intent';
 import type { Operation } from './operation';
 import { awaitWindow, backUp } from './preflight';
 
@@ -67,7 +67,7 @@ export class RolloutStages {
   async validateBeforeNextHop(): Promise<void> {
     const { op, rolloutPlan, rollout } = this;
     if (rolloutPlan.rollouts[this.index + 1]?.role !== 'master') return;
-    await op.reconcile(this.id('agents'), `Reconcile the agents after ${rollout.title}`, RECONCILE_ALL);
+    await op.reconcile(this.id('agents'), `Reconcile the agents after ${rollout.title}`, reconciling([]));
     await op.check(this.id('validate'), `Validate ${rollout.title}`, () =>
       op.activities.validateCluster(op.lease, [MASTER_POOL]),
     );
@@ -85,7 +85,9 @@ export class RolloutStages {
   private setTemplates(stage: string, rollout: Rollout): Promise<void> {
     const { op, rolloutPlan } = this;
     return op.step(this.id(stage), `Set the template for ${rollout.title}`, () =>
-      op.activities.beginRollout(op.lease, rolloutPlan, rolloutPlan.rollouts.indexOf(rollout)),
+      op.loops.betweenRequests(() =>
+        op.activities.beginRollout(op.lease, rolloutPlan, rolloutPlan.rollouts.indexOf(rollout)),
+      ),
     );
   }
 

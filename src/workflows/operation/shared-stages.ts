@@ -1,6 +1,7 @@
 import { workflowInfo } from '@temporalio/workflow';
 import type { RolloutPlan } from '../../model/changes/upgrade/plan';
 import { unseenStrays } from '../../model/operation/strays';
+import { workloadFailed } from '../runtime/failures';
 import type { Operation } from './operation';
 
 // Stages that several runbooks share.
@@ -48,6 +49,15 @@ export async function watchingWorkloads(op: Operation, change: () => Promise<voi
     state.regressions = await op.check('regressions', 'Check the workloads', () =>
       activities.listRegressions(lease, baseline),
     );
+}
+
+/** An unattended run fails if its last node has broken a workload. Any other only lists that in `regressions`. */
+export async function assertWorkloadsSurvived(op: Operation): Promise<void> {
+  if (!op.givesUpOnWorkloads || !op.terms.knowsNodes) return;
+  const obstacle = await op.check('survivors', 'Check the health gates and the moved workloads', () =>
+    op.activities.findFailedWorkload(op.lease, op.state.displaced),
+  );
+  if (obstacle) throw workloadFailed(obstacle);
 }
 
 /** Runs a wind-down, and then lists in `left` whatever it did not clean up. */

@@ -50,7 +50,7 @@ const SUMMARIES: Record<keyof OpenActivities, string> = {
   draftAdoption: 'Read the cluster from its provider and Kubernetes',
   startRecord: "Start the cluster's record",
   acquireLease: 'Take the lease',
-  lendLease: 'Lend the lease to a scale-out',
+
   releaseLease: 'Give back the lease',
   taskQueueOf: "Find the cluster's workers",
   previewUpgrade: 'Work out the plan',
@@ -73,6 +73,14 @@ const SUMMARIES: Record<keyof OpenActivities, string> = {
   defragmentMember: 'Defragment a member of etcd',
   clearEtcdAlarm: "Clear etcd's alarm",
   examineNodes: 'Look for unhealthy nodes',
+  watchDemand: 'Watch for pods that lack a node, and for nodes that lack pods',
+  findWebhooks: "Read the cluster's webhooks",
+  deliver: 'Send a notification',
+  findAlerts: 'Look for lasting trouble',
+  noteUpkeep: "Write to the cluster's record",
+  tend: 'Check on the autoscaler and the certificates',
+  findAutoUpgrade: 'Look for a release to upgrade to',
+  resolveLatest: 'Look up the newest releases',
   findFleet: "Find the fleet's clusters",
   probeFault: 'See whether a cluster is healthy',
 };
@@ -105,6 +113,29 @@ export function openActivities(taskQueue?: string, { unattended = false } = {}):
     },
   ]);
   return Object.fromEntries(activities) as OpenActivities;
+}
+
+/** Heartbeats would cost more actions than all the rest of an idle cluster, so a dead worker shows by the timeout. */
+export function demandWatcher(taskQueue?: string): OpenActivities['watchDemand'] {
+  return proxyActivities<OpenActivities>({
+    taskQueue,
+    summary: SUMMARIES.watchDemand,
+    startToCloseTimeout: '6m',
+    scheduleToStartTimeout: '5m',
+    cancellationType: ActivityCancellationType.ABANDON,
+    retry: { maximumAttempts: 5 },
+  }).watchDemand;
+}
+
+/** A delivery is tried for a day, at least every ten minutes. */
+export function deliverer(taskQueue?: string): OpenActivities['deliver'] {
+  return proxyActivities<OpenActivities>({
+    taskQueue,
+    summary: SUMMARIES.deliver,
+    startToCloseTimeout: '1m',
+    scheduleToCloseTimeout: '24h',
+    retry: { initialInterval: 2000, maximumInterval: 600_000, maximumAttempts: 160 },
+  }).deliver;
 }
 
 /**

@@ -41,11 +41,24 @@ export function blockedBy(obstacle: Obstacle): ApplicationFailure {
   return ApplicationFailure.nonRetryable(`${obstacle.reason} ${obstacle.remedy}`, BLOCKED, obstacle);
 }
 
+export const WORKLOAD_FAILED = 'A workload has failed.';
+
+/** Ends an operation that was told to give up where another would block. */
+export function workloadFailed({ reason }: Obstacle): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(`${WORKLOAD_FAILED} ${reason}`, 'Failed');
+}
+
+/** Whether waiting cannot fix an error. */
+export function isFinal(error: unknown): boolean {
+  const cause = innermost(error);
+  return cause instanceof ApplicationFailure && isErrorCode(cause.type);
+}
+
 /** Returns the obstacle that a failed step is waiting on. Rethrows an error that waiting cannot fix. */
 export function obstacleOf(error: unknown): Obstacle {
   if (isCancellation(error) || !(error instanceof TemporalFailure)) throw error;
   const cause = innermost(error);
-  if (cause instanceof ApplicationFailure && isErrorCode(cause.type)) throw error;
+  if (isFinal(error)) throw error;
   if (cause instanceof ApplicationFailure && cause.type === BLOCKED) return cause.details?.[0] as Obstacle;
   if (cause instanceof TimeoutFailure && cause.timeoutType === 'SCHEDULE_TO_START')
     return closed(

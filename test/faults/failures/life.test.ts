@@ -22,51 +22,6 @@ async function edited(world, edit) {
   return spec;
 }
 
-it('a running upgrade refuses a scale, a blocked one lends its lease, and a terminated one bars nothing', () =>
-  inCluster(stage, {}, async (world, api) => {
-    const { slipway } = world;
-    const goOn = await world.prolong('join', 'master');
-    const upgrade = await slipway.upgrade({ name, version: NEW });
-    await world.stalledJoin(1);
-    await expect(done(slipway.scale({ name, by: 1 }))).rejects.toMatchObject({
-      code: 'ClusterBusy',
-      message: expect.stringContaining(upgrade.workflowId),
-    });
-    await world.inject({ name: 'eviction-refused', target: 'web' });
-    goOn();
-    await blocked(upgrade);
-    const [old, spare] = inPool(world, 'web');
-
-    // A borrower that is terminated gives the lease back too.
-    await world.inject({ name: 'run-command-fails' });
-    const first = await slipway.scale({ name, count: 2 });
-    await blocked(first);
-    expect((await upgrade.progress()).notice).toContain(first.workflowId);
-    await world.terminate(first);
-    world.lift('run-command-fails');
-    await done(slipway.scale({ name, count: 3 }));
-    expect(inPool(world, 'web')).toEqual([old, spare, expect.any(String), expect.any(String)]);
-    expect((await api.get('nodes', old)).spec.unschedulable).toBe(true);
-
-    await progressWhere(upgrade, 'it has the lease again', ({ notice }) => notice === null);
-    await world.terminate(upgrade);
-    world.lift();
-    await done(slipway.scale({ name, count: 1 }));
-    await done(slipway.delete({ name, confirm: name }));
-    expect(world.azure.resources()).toEqual([]);
-  }));
-
-it('an upgrade that a check blocks lends its lease too, and then replaces the new node', () =>
-  inCluster(stage, {}, async (world, api) => {
-    await world.inject({ name: 'old-apis-used' });
-    const upgrade = await world.slipway.upgrade({ name, version: NEW });
-    await blocked(upgrade);
-    await done(world.slipway.scale({ name, by: 1 }));
-    world.lift();
-    await upgrade.result();
-    await expectWholeCluster(world, api, { version: NEW, masters: 1, agents: 2 });
-  }));
-
 it('a master that gets no capacity leaves the cluster degraded, until a start or an apply fixes it', () =>
   inCluster(stage, { masters: 3 }, async (world, api) => {
     const { slipway } = world;

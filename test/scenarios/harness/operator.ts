@@ -1,4 +1,4 @@
-import { camelCase, mapValues } from 'lodash';
+import { camelCase, mapValues, omit, pickBy } from 'lodash';
 import { Slipway } from '../../../src/client';
 import { readSpecFile } from '../../../src/client/files';
 
@@ -24,9 +24,12 @@ function limitsOf(spec) {
     gateway: limits(gateways.count || 1, 1),
     master: inPlace(limits(count, count === 1 && flavor === 'k8s' ? 1 : maxSurge), strategy),
     ...Object.fromEntries(
-      pools.map(({ name, count, rollout }) => [
+      pools.map(({ name, count, rollout, autoscaling }) => [
         name,
-        inPlace(limits(count, rollout?.maxSurge ?? 1, rollout?.maxUnavailable), rollout?.strategy),
+        {
+          ...inPlace(limits(count, rollout?.maxSurge ?? 1, rollout?.maxUnavailable), rollout?.strategy),
+          ...(autoscaling && { least: autoscaling.min, most: autoscaling.max, scalesItself: true }),
+        },
       ]),
     ),
   };
@@ -76,9 +79,10 @@ function countsOf(
 function widen(limits, counts, settings = {}) {
   for (const [pool, count] of Object.entries(counts)) {
     const { least = 0, most = 0, wanted = 0, ...own } = limits[pool] ?? { maxSurge: 1, maxUnavailable: 0 };
-    const { maxSurge, maxUnavailable } = settings[pool] ?? own;
+    const { maxSurge, maxUnavailable, scalesItself, least: floor = count } = settings[pool] ?? own;
     limits[pool] = {
-      least: Math.min(count, least),
+      scalesItself,
+      least: Math.min(floor, least),
       most: Math.max(count, most),
       wanted,
       maxSurge,
@@ -126,6 +130,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
   const plain = new Set(specs.filter(({ kubernetes }) => !kubernetes).map(({ name }) => name));
   const underWay = new Map();
   const disowned = new Set();
+  const leftAlone = new Map();
   /** The clusters that were taken from an operation in its course. That may not clear up after itself. */
   const superseded = new Set();
   const recordOf = (name) => client.workflow.getHandle(`cluster/${name}`).query('record');
@@ -143,8 +148,11 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
   async function conclude(name) {
     const last = underWay.get(name);
     const record = last && (await recordOf(name).catch(() => undefined));
-    if (record?.holder) return isRunning(record.holder.workflowId);
-    const { outcome, left } = (!superseded.has(name) && record?.operations.at(-1)) || {};
+    for (const { workflowId } of [record?.holder ?? [], record?.guests ?? []].flat())
+      if (await isRunning(workflowId)) return true;
+    if (record?.holder) return false;
+    const isLast = ({ type }) => !last.hasGuests || type === last.type;
+    const { outcome, left } = (!superseded.has(name) && record?.operations.findLast(isLast)) || {};
     // One that was refused, or cancelled before its first change, is not to blame for what it found.
     // Nor is one that is not meant to fix nodes, so long as it changes nothing.
     const hasMended =
@@ -154,7 +162,8 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
       checker.ended(name, { left, isEarly: outcome !== 'succeeded', epoch: record.epoch });
     if (outcome === 'succeeded')
       for (const [pool, count] of Object.entries(last.counts))
-        Object.assign(pools.get(name)[pool], { least: count, most: count, wanted: count });
+        if (!pools.get(name)[pool].scalesItself)
+          Object.assign(pools.get(name)[pool], { least: count, most: count, wanted: count });
     // A cancelled request does not live on, so the next operation may not move a pool towards it.
     if (outcome === 'cancelled' && last.type === 'scale')
       for (const pool of Object.keys(last.counts)) {
@@ -163,6 +172,7 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
         Object.assign(pools.get(name)[pool], { wanted: kept });
       }
     underWay.delete(name);
+    if (leftAlone.has(name)) checker.order(name, withStandingOrders(name, { pools: pools.get(name) }));
     return false;
   }
 
@@ -170,8 +180,10 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
     const { spec, name = spec.name, keepOnFailure, rollout, dryRun } = input;
     if (dryRun) return;
     // A repair gives way, and what it has begun is then this operation's to finish.
-    const givesWay = underWay.get(name)?.type === 'repair';
-    if (!givesWay && (await conclude(name))) return type === 'scale' ? orderOnLoan(name, input) : undefined;
+    const { holder } = await recordOf(name).catch(() => ({}));
+    const givesWay = underWay.get(name)?.type === 'repair' && !ON_WORKLOADS.includes(type);
+    const isOnlyBesideWorkloads = !holder && ON_WORKLOADS.includes(underWay.get(name)?.type);
+    if (!givesWay && (await conclude(name)) && !isOnlyBesideWorkloads) return orderAsGuest(type, name, input);
     // A terminated operation's drain goes on until its next heartbeat, and is still forced.
     const terminated = givesWay ? undefined : underWay.get(name)?.orders;
     if (type === 'adopt') for (const names of [disowned, superseded]) names.delete(name);
@@ -212,16 +224,38 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
       orderedAt: performance.now(),
       undoes: type === 'create' && !keepOnFailure && !(await isRunning(`cluster/${name}`)),
     });
-    checker.order(name, orders);
+    checker.order(name, withStandingOrders(name, orders));
   }
 
-  /** A scale-out may be lent the lease of the operation that is under way. */
-  function orderOnLoan(name, input) {
-    const { orders } = underWay.get(name);
-    const grown = Object.entries(countsOf(pools.get(name), input)).filter(
-      ([pool, count]) => count > pools.get(name)[pool]?.most,
-    );
-    for (const limits of [pools.get(name), orders.pools]) widen(limits, Object.fromEntries(grown));
+  /** What the spec of a cluster that looks after itself allows at any time. */
+  function withStandingOrders(name, orders) {
+    if (!leftAlone.has(name)) return orders;
+    const { replaced = [], named = [], lowered = {} } = orders.causes ?? {};
+    const scaled = Object.entries(pools.get(name)).filter(([, { scalesItself }]) => scalesItself);
+    return Object.assign(orders, {
+      pools: leftAlone.get(name).isPatched ? overridden(orders.pools, { strategy: 'inPlace' }) : orders.pools,
+      causes: {
+        named,
+        replaced: leftAlone.get(name).isUpgraded ? 'all' : replaced,
+        lowered: { ...lowered, ...Object.fromEntries(scaled.map(([pool, { least }]) => [pool, least])) },
+      },
+    });
+  }
+
+  /** The operation that is under way changes the agents' counts for a scale or an apply. */
+  function orderAsGuest(type, name, input) {
+    const last = Object.assign(underWay.get(name), { hasGuests: true });
+    if (type !== 'scale' && type !== 'apply') return;
+    const wanted =
+      type === 'scale' ? countsOf(pools.get(name), input) : mapValues(limitsOf(input.spec), 'wanted');
+    const counts = pickBy(wanted, (_count, pool) => !FIXED.includes(pool) && pools.get(name)[pool]);
+    for (const limits of [pools.get(name), last.orders.pools]) widen(limits, counts);
+    for (const [pool, count] of Object.entries(counts)) {
+      if (count < pools.get(name)[pool].wanted)
+        last.orders.causes.lowered = { ...last.orders.causes.lowered, [pool]: count };
+      pools.get(name)[pool].wanted = count;
+    }
+    last.counts = omit(last.counts, Object.keys(counts));
   }
 
   async function steer(signal, name, { node = undefined, all = false, loseData = false } = {}) {
@@ -254,6 +288,12 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
       disowned.add(name);
       const { orders } = underWay.get(name) ?? {};
       if (orders) orders.isDisowned = true;
+    },
+    /** Tells the checker that a cluster scales and repairs itself from now on, and with `isUpgraded` upgrades itself too. */
+    async leaveAlone(name, { isUpgraded = false, isPatched = false } = {}) {
+      leftAlone.set(name, { isUpgraded, isPatched });
+      const orders = (await conclude(name)) ? underWay.get(name).orders : { pools: pools.get(name) };
+      checker.order(name, withStandingOrders(name, orders));
     },
     supersede: (name) => superseded.add(name),
     /** Tells the checker of an operation that is not started through this. */

@@ -52,7 +52,7 @@ export async function startWorld(
       taskQueue: 'slipway',
       args: [record],
     });
-  const { slipway, cli, recordOf, clusters, conclude, order, disown, supersede } = operatorOf({
+  const { slipway, cli, recordOf, clusters, conclude, order, disown, supersede, leaveAlone } = operatorOf({
     client,
     checker,
     // Until an operation has its lease, any change is a terminated one's.
@@ -77,6 +77,7 @@ export async function startWorld(
     disown,
     supersede,
     conclude,
+    leaveAlone,
     /** A host of the operator's own, as a spec lists it. It is set up when it is first named. */
     listed(name, index) {
       const { own, hostKey } =
@@ -281,8 +282,9 @@ export async function startWorld(
       worker.setClock(Date.now());
       for (const name of clusters()) {
         for (const id of await common.schedulesOf(name)) await client.schedule.getHandle(id).delete();
-        const { holder, lender } = await recordOf(name).catch(() => ({}));
-        for (const id of [holder?.workflowId, lender?.workflowId, `cluster/${name}`].filter(Boolean))
+        const { holder, guests = [] } = await recordOf(name).catch(() => ({}));
+        const operations = [holder ?? [], guests].flat().map(({ workflowId }) => workflowId);
+        for (const id of [`autoscaler/${name}`, `auto-upgrade/${name}`, ...operations, `cluster/${name}`])
           await client.workflow
             .getHandle(id)
             .terminate()

@@ -70,7 +70,9 @@ export function commonWorld({ azure, settings, temporal, slipway }) {
     },
     async schedulesOf(name) {
       const described = await Promise.allSettled(
-        [`backup/${name}`, `repair/${name}`].map((id) => temporal.client.schedule.getHandle(id).describe()),
+        [`backup/${name}`, `repair/${name}`, `upkeep/${name}`].map((id) =>
+          temporal.client.schedule.getHandle(id).describe(),
+        ),
       );
       return described.flatMap((each) => (each.status === 'fulfilled' ? each.value.scheduleId : []));
     },

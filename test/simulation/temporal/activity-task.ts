@@ -52,6 +52,7 @@ export class ActivityTask {
         heartbeatTimeoutMs,
         currentAttemptScheduledTimestampMs: clock.now,
         taskQueue: TASK_QUEUE,
+        namespace: 'default',
         workflowExecution: { workflowId: run.workflowId, runId: run.runId },
       },
       cancellationSignal: cancellation.signal,
@@ -68,7 +69,8 @@ export class ActivityTask {
         const timeOut = () =>
           lastBeat === since &&
           this.retry(attempt, new TimeoutFailure('Heartbeat timeout', undefined, 'HEARTBEAT'));
-        clock.after(since + (heartbeatTimeoutMs ?? 0) - clock.now, timeOut, null);
+        const limitMs = heartbeatTimeoutMs ?? msToNumber(options.startToCloseTimeout ?? 0);
+        clock.after(since + limitMs - clock.now, timeOut, null);
       },
     };
     this.current = attempt;

@@ -16,6 +16,8 @@ export class TemporalServer {
   readonly latest = new Map<string, WorkflowRun>();
   /** The runs that have had a task, and whose conditions are still to be checked. */
   readonly active = new Set<WorkflowRun>();
+  /** In events, by the type of workflow. */
+  readonly longestHistories = {};
   worker;
   /** The simulator's. */
   faults;
@@ -51,6 +53,16 @@ export class TemporalServer {
     return this.register(new WorkflowRun(this, type, workflowId, options));
   }
 
+  noteClosed({ type, historyLength }) {
+    this.longestHistories[type] = Math.max(this.longestHistories[type] ?? 0, historyLength);
+  }
+
+  /** As Temporal does at the end of its retention. */
+  forgetRunsClosedBefore(time) {
+    for (const runs of [this.runs, this.latest])
+      for (const [id, { closeTime }] of runs) if (closeTime < time) runs.delete(id);
+  }
+
   register(run) {
     this.latest.set(run.workflowId, run);
     this.runs.set(run.runId, run);
@@ -68,6 +80,8 @@ export class TemporalServer {
         await clock.call(() => void this.start(type, options));
         return workflow.getHandle(options.workflowId);
       },
+      // Only the clusters' records are ever listed here.
+      list: () => [...this.latest.values()].filter(({ type, isOpen }) => type === 'clusterRecord' && isOpen),
       count: () => clock.call(() => ({ count: 0 })),
       withAbortSignal: (_signal, call) => call(),
     };

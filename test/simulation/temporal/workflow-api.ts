@@ -1,5 +1,6 @@
 // Stands in for `@temporalio/workflow`, so that the real workflows run in this process, on the virtual clock.
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { randomUUID } from 'node:crypto';
 import { CancelledFailure } from '@temporalio/common';
 import { msToNumber } from '@temporalio/common/lib/time';
 
@@ -87,6 +88,7 @@ export function isCancellation(error) {
 
 export const continueAsNew = (...args) => Promise.reject(new ContinueAsNew(args));
 export const workflowInfo = () => currentRun().info();
+export const uuid4 = () => randomUUID();
 export const allHandlersFinished = () => true;
 export const patched = () => true;
 export const upsertMemo = (memo) => void Object.assign(currentRun().memo, memo);

@@ -21,6 +21,7 @@ export class WorkflowRun {
   readonly memo;
   /** What the runs of one workflow share, across continue-as-new. */
   readonly chain;
+  private readonly previousRunId;
   status = 'RUNNING';
   closeTime;
   details;
@@ -31,15 +32,16 @@ export class WorkflowRun {
   private jobs = { signals: [], others: [] };
   private hasTask = false;
   private waitingQueries = [];
-  private historyLength = 0;
+  historyLength = 0;
 
   constructor(
     readonly server,
     readonly type,
     readonly workflowId,
     { args, memo = {}, parent = undefined },
-    private readonly previous?: WorkflowRun,
+    previous?: WorkflowRun,
   ) {
+    this.previousRunId = previous?.runId;
     this.memo = { ...memo };
     this.chain = previous?.chain ?? { firstRunId: this.runId, parent, ...withResolvers() };
     this.chain.latest = this;
@@ -66,7 +68,7 @@ export class WorkflowRun {
       taskQueue: TASK_QUEUE,
       firstExecutionRunId: chain.firstRunId,
       originalExecutionRunId: runId,
-      continuedFromExecutionRunId: this.previous?.runId,
+      continuedFromExecutionRunId: this.previousRunId,
       historySize: 0,
       continueAsNewSuggested: historyLength >= CONTINUE_SUGGESTED_AT,
       typedSearchAttributes: new Map(),
@@ -116,7 +118,7 @@ export class WorkflowRun {
   }
 
   /** Returns the function that cancels it. */
-  startChild(type, { workflowId, args, memo }, { resolve, reject }, started) {
+  startChild(type, { workflowId, args, memo, parentClosePolicy }, { resolve, reject }, started) {
     const parent = { workflowId: this.workflowId, runId: this.runId };
     let chain;
     try {
@@ -125,8 +127,9 @@ export class WorkflowRun {
       this.deliver(() => reject(error));
       return () => undefined;
     }
-    this.children.add(chain);
     this.deliver(started);
+    if (parentClosePolicy === 'ABANDON') return () => undefined;
+    this.children.add(chain);
     void chain.promise.then(({ result, failure }) => {
       this.children.delete(chain);
       const wrapped =
@@ -227,6 +230,7 @@ export class WorkflowRun {
     if (!this.isOpen) return;
     this.status = status;
     this.closeTime = new Date();
+    this.server.noteClosed(this);
     const { clock } = this.server;
     for (const child of this.children) clock.after(clock.latency(), () => child.latest.terminate(), null);
     if (ending) this.chain.resolve(ending);

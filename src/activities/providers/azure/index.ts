@@ -1,3 +1,4 @@
+import { poolRecord } from '../../../model/cluster/record';
 import { SlipwayError } from '../../../model/common/errors';
 import type { Intervals } from '../../../model/operation/terms';
 import {
@@ -15,12 +16,13 @@ import { vnetOf } from '../../../model/providers/azure/network/parts';
 import { podRoute } from '../../../model/providers/azure/network/pod-routes';
 import { vmOf } from '../../../model/providers/azure/node-graph';
 import { ownerGroupOf } from '../../../model/providers/azure/owner-mark';
+import { shapeOf } from '../../../model/providers/azure/sizes';
 import { TAGS } from '../../../model/providers/azure/tags';
 import { routesPods } from '../../../model/spec/network';
 import { azureOf, hasCloudProvider } from '../../../model/spec/provider-section';
 import type { Provider, ProviderFactory } from '../provider';
 import { readForAdoption, recogniseCluster } from './adoption';
-import { readCatalogue, readSizeOffers } from './catalogue';
+import { readCatalogue, readSizeOffers, rememberedSizes } from './catalogue';
 import { Azure } from './clients';
 import type { AzureSettings } from './clients';
 import { deleteInfrastructure, previewDeletion, releaseMachine } from './deletion';
@@ -76,6 +78,8 @@ function providerOf(resources: Resources, marks: OwnerMarks): Provider {
     annotate: (node, key, change) => retag(resources, node, TAGS[key], change),
     pinHostKey: (node) => pinHostKey(resources, node),
     topologyLabels: (node) => topologyLabels(record, node),
+    shapeOf: async (pool) =>
+      shapeOf(await rememberedSizes(resources.azure, record), poolRecord(record, pool).template),
 
     resourceIds: { network: () => idOf(record, vnetOf(spec)), machine: (node) => idOf(record, vmOf(node)) },
     assertNamesFree: () => assertNamesFree(resources),

@@ -18,6 +18,7 @@ import type { ClusterSpec, KubernetesSpec, Pool } from '../../spec/cluster-spec'
 import { hasInventory, inventoryOf } from '../../spec/inventory';
 import { overlapProblems } from '../../spec/network-rules';
 import { scalingBetween } from '../scale';
+import { poolsOn } from '../upgrade/plan';
 import type { RolloutPlan } from '../upgrade/plan';
 
 /** Everything an apply will do. Pools grow first, then roll, and shrink last, so that pods always have room. */
@@ -160,9 +161,18 @@ function targetOf(record: ClusterRecord, { kubernetes }: ClusterSpec): UpgradeTa
 /** Gives every pool its final count. Dropped pools stay in the spec, at 0, until their nodes are gone. */
 export function shrunk(record: ClusterRecord, wanted: ClusterSpec): Amendment {
   const counts = new Map(poolsOf(wanted).map(({ name, count }) => [name, count]));
-  const counted = withEachPool(record.spec, ({ name }) => ({ count: counts.get(name) ?? 0 }));
+  const counted = withEachPool(record.spec, ({ name }) =>
+    counts.has(name) ? { count: counts.get(name) } : { count: 0, autoscaling: undefined },
+  );
+  const dropped = record.spec.pools.map(({ name }) => name).filter((name) => !counts.has(name));
   const spec = withListsFitted(counted, inventoryOf(wanted));
-  return { spec, scaling: scalingBetween(record, spec) };
+  return { spec, scaling: { ...scalingBetween(record, spec), dropped } };
+}
+
+/** The pools of agents that an apply is about. One that changes nothing is there to fix them all. */
+export function poolsNeeded(changes: SpecChange[], rolloutPlan: RolloutPlan): string[] | undefined {
+  const changed = changes.flatMap(({ field }) => /^pools\.([^.]+)/.exec(field)?.[1] ?? []);
+  return changes.length > 0 ? [...new Set([...changed, ...poolsOn(rolloutPlan)])] : undefined;
 }
 
 export function applied({ pools }: ClusterRecord, wanted: ClusterSpec): Amendment {

@@ -1,13 +1,14 @@
 import { refusal } from '../../cluster/guards';
 import { isInService } from '../../cluster/node';
-import type { NodeState } from '../../cluster/node';
-import { rolloutPolicyOf } from '../../cluster/record';
+import type { NodeState, Observation } from '../../cluster/node';
+import { kubernetesOf, poolRecord, rolloutPolicyOf, settledVersion } from '../../cluster/record';
 import type { ClusterRecord, Scaling, Upgrade } from '../../cluster/record';
 import type { Template } from '../../cluster/template';
 import type { Finding } from '../../common/checks';
 import { someOf } from '../../common/errors';
 import { MASTER_POOL, roleOf } from '../../common/names';
 import type { Role } from '../../common/names';
+import { ignoresPolicies } from '../../kubernetes/network-policy';
 import { goalOf } from '../../planner/goal';
 import { RECONCILE_ALL } from '../../planner/intent';
 import type { ReconcileIntent } from '../../planner/intent';
@@ -45,6 +46,8 @@ export interface RolloutPlan {
   /** An unfinished upgrade that stays in the record to be resumed, because this plan only replaces named nodes. */
   setAside?: Upgrade;
   isRollback?: boolean;
+  /** The pools that the operation is about, if not all. Trouble in any other pool of agents holds nothing up. */
+  needs?: string[];
   /** The pools that are asked for another image. That needs new nodes, even if they are updated in place. */
   reimages?: string[];
   /** Set for a patch. Its rollouts only give the order of the pools, and change no template. */
@@ -121,6 +124,7 @@ export function intentOf(rolloutPlan: RolloutPlan, rollout: Rollout): ReconcileI
     return {
       ...RECONCILE_ALL,
       patch: { ...patch, pools: Object.keys(rollout.templates) },
+      needs: Object.keys(rollout.templates),
       later,
       poolConcurrency,
       inBatches,
@@ -131,6 +135,7 @@ export function intentOf(rolloutPlan: RolloutPlan, rollout: Rollout): ReconcileI
     kind: 'reconcile',
     replace: templates.map(([pool]) => pool),
     versions: Object.fromEntries(templates.map(([pool, { kubernetes }]) => [pool, kubernetes?.version])),
+    needs: templates.map(([pool]) => pool),
     only: namedNodes(rolloutPlan),
     ...(namedNodes(rolloutPlan) && { namedIn: rolloutPlan.upgrade?.since }),
     madeBefore: rolloutPlan.upgrade?.replaceBefore,
@@ -183,6 +188,25 @@ export function rolloutPoliciesFor(
       return [name, result];
     }),
   );
+}
+
+/** Whether the cluster is already as the plan would leave it, so that there is no window to wait for. */
+export function changesNothing(
+  record: ClusterRecord,
+  rolloutPlan: RolloutPlan,
+  { nodes, unreachable }: Observation,
+  idOf: (template: Template) => string,
+): boolean {
+  const { spec, upgrade } = record;
+  if (unreachable || upgrade || rolloutPlan.patch || rolloutPlan.remarks?.length || ignoresPolicies(spec))
+    return false;
+  if (spec.kubernetes && settledVersion(record) !== kubernetesOf(record).version) return false;
+  const hasTemplates = rolloutPlan.rollouts.every(({ templates }) =>
+    Object.entries(templates).every(
+      ([pool, template]) => idOf(template) === idOf(poolRecord(record, pool).template),
+    ),
+  );
+  return hasTemplates && shortfallsOf(record, rolloutPlan, nodes, idOf).length === 0;
 }
 
 /** What the rollout plan has failed to achieve. An operation reports success only if this is empty. */

@@ -1,4 +1,6 @@
 import type { ResourceSku, Usage } from '@azure/arm-compute';
+import type { MachineShape } from '../../autoscaling/scene';
+import type { MachineTemplate } from '../../cluster/template';
 import { SlipwayError } from '../../common/errors';
 import { isSame } from '../../common/names';
 import type { AzureSection, ClusterSpec, Pool } from '../../spec/cluster-spec';
@@ -107,4 +109,14 @@ export function isNamedAsRestricted(size: string): boolean {
 /** Only a VM of a restricted family shows that the subscription is old enough to have it. */
 export function mayBeClosed(sku: ResourceSku, usages: Usage[]): boolean {
   return isRestricted(sku) && !usageOf(usages, sku.family)?.currentValue;
+}
+
+export function shapeOf(skus: ResourceSku[], { size, diskGb }: MachineTemplate): MachineShape | undefined {
+  const sku = skuOf(skus, size);
+  const amount = (name: string): number => Number(capabilityOf(sku, name) ?? 0);
+  // A constrained size has fewer cores than count against its quota.
+  const cpus = amount('vCPUsAvailable') || coresOf(sku);
+  return (
+    sku && { cpus, memoryMiB: 1024 * amount('MemoryGB'), gpus: amount('GPUs'), architecture: 'amd64', diskGb }
+  );
 }

@@ -1,0 +1,110 @@
+import { isDeepStrictEqual } from 'node:util';
+import { excludingNodes, toSwitchOff, whyRepairStops } from '../../model/changes/repair';
+import { inServiceCount, slotCount } from '../../model/cluster/node';
+import { poolRecord } from '../../model/cluster/record';
+import type { Answer, PoolRequest } from '../../model/cluster/requested';
+import { roleOf } from '../../model/common/names';
+import { closed } from '../../model/common/obstacle';
+import { RECONCILE_ALL } from '../../model/planner/intent';
+import { goalOf } from '../../model/planner/goal';
+import { planRequest } from '../../model/planner/requests';
+import type { Situation } from '../../model/planner/requests';
+import { stepFor } from '../../model/planner/steps';
+import { withinWindows } from '../../model/planner/traits';
+import type { Plan, PoolGoal, Step } from '../../model/planner/types';
+import { withOfferedImage } from '../../model/preflight/clamp';
+import { imageOf, isSameImage } from '../../model/spec/provider-section';
+import { templateId } from '../runtime/template-id';
+import type { HeldCluster } from './cluster';
+import { behindGates } from './gates';
+import { dataOnUnhealthy } from './observe';
+
+/** How long the planner's obstacle may last before it is the asker's block. A node can be unready for a moment. */
+const PATIENCE = '2m';
+
+/** Plans one request for the lease's holder, and writes to the record how it stands. */
+export async function planAndAnswer(
+  cluster: HeldCluster,
+  pool: string,
+  request: PoolRequest,
+  { observation, work }: Omit<Situation, 'goal'>,
+): Promise<Pick<Plan, 'steps' | 'displaced' | 'requests'>> {
+  const { record, services, lease } = cluster;
+  const answer = async (given?: Answer): Promise<void> => {
+    if (!isDeepStrictEqual(given, request.answer))
+      await services.records.answer({ lease, pool, request, answer: given ?? null });
+  };
+  const data = request.isAutomatic ? await dataOnUnhealthy(cluster, observation) : [];
+  const held = data.map(({ node }) => node);
+  const seen = excludingNodes(held, goalOf(record, RECONCILE_ALL, templateId), observation);
+  const goal = seen.goal.pools.find(({ name }) => name === pool) as PoolGoal;
+  const isBusy = work.running.some((step) => step.pool === pool && step.serves);
+
+  const unhealthy = observation.unreachable
+    ? []
+    : toSwitchOff(seen.observation.nodes, request.repair ?? [], work);
+  const whyNot = request.repair && whyRepairStops(record, pool, observation, data, unhealthy);
+  const planned: Plan =
+    unhealthy.length > 0
+      ? { steps: unhealthy.map((node) => stepFor('stop', node)) }
+      : planRequest(goal, request, seen.observation, work);
+  // A repair does not block, because the obstacle may be another unhealthy node, which only a later one would take.
+  const isStuck = request.repair && !isBusy && !planned.isTransient && !observation.unreachable;
+  const reason = whyNot ?? (isStuck ? planned.obstacle?.reason : undefined);
+  if (reason) {
+    await answer({ state: 'refused', reason });
+    return { steps: [] };
+  }
+
+  const closedWindow = request.isAutomatic ? undefined : cluster.closedWindow({ withFreezes: false });
+  const inWindow = withinWindows(planned, observation.nodes, closedWindow);
+  const next = await behindGates(cluster, inWindow, observation.nodes, { ...work, gatesForced: false });
+  const serves = request.by === record.holder?.workflowId ? 'holder' : 'guest';
+  const steps = next.steps.map((step): Step => ({ ...step, serves }));
+  if (steps.some(({ action, node }) => action === 'create' && !node)) await leaveRetiredImage(cluster, pool);
+
+  const wait = next.obstacle ?? next.closedWindow?.obstacle;
+  if (!wait && (steps.length > 0 || isBusy)) {
+    await answer();
+    return { steps, displaced: next.displaced, requests: {} };
+  }
+  if (!wait && isReached(goal, request, seen.observation)) {
+    await answer({ state: 'done' });
+    return { steps: [] };
+  }
+  const { pollMs, retryMs } = services.intervals;
+  const { blocksAt = Date.now() + (next.blockAfterMs ?? cluster.milliseconds(PATIENCE)) } =
+    request.answer?.state === 'waiting' ? request.answer : {};
+  const obstacle = wait ?? closed(`The ${record.holder?.type} is working on pool ${pool}.`, 'Wait.');
+  await answer({
+    state: 'waiting',
+    obstacle: { ...obstacle, forcible: false },
+    ...(next.obstacle && { blocksAt }),
+  });
+  const recheckInMs =
+    next.closedWindow?.recheckInMs ?? (next.obstacle && Date.now() < blocksAt ? pollMs : retryMs);
+  return { steps, displaced: next.displaced, requests: { recheckInMs } };
+}
+
+/** The holder's own steps may be what brings a pool to its count, and the request's plan does not see those. */
+function isReached(
+  { name, count }: PoolGoal,
+  request: PoolRequest,
+  observation: Situation['observation'],
+): boolean {
+  if (!request.count || roleOf(name) !== 'agent') return true;
+  const { from, to } = request.count;
+  if (observation.nodes.some((node) => request.remove?.includes(node.name))) return false;
+  if (to > from) return inServiceCount(name, observation) >= count;
+  return to === from || slotCount(name, { nodes: observation.nodes }) <= count;
+}
+
+/** The provider retires images. A rollout that is under way has chosen its own, and must keep them. */
+async function leaveRetiredImage(cluster: HeldCluster, pool: string): Promise<void> {
+  const { record, provider } = cluster;
+  if (record.upgrade && !record.upgrade.cancelled) return;
+  const present = poolRecord(record, pool);
+  if (!isSameImage(present.template.image, imageOf(record.spec))) return;
+  const template = withOfferedImage(present.template, await provider.imageVersions().catch(() => []));
+  await cluster.learn({ pools: { ...record.pools, [pool]: { ...present, template } } });
+}
