@@ -1,4 +1,7 @@
-import { amended, claimed, lent, released } from '../../src/model/cluster/lease';
+import { scalingInForce } from '../../src/model/cluster/desired-state';
+import { amended, claimed, GUEST_EPOCH, released } from '../../src/model/cluster/lease';
+import { asked } from '../../src/model/cluster/requesting';
+import { lent } from '../../src/model/cluster/stored-loans';
 import { lastKnownState } from '../../src/model/status/status';
 import { recordFor } from '../support/fixtures';
 
@@ -54,30 +57,66 @@ it('counts a revision only when the spec changes', () => {
   expect(amended(held, { lease, amendment: { spec: { ...held.spec, pools: [] } } }).revision).toBe(2);
 });
 
-describe('a loan', () => {
+describe('a loan that Slipway 0.1.0 has stored', () => {
   const borrower = holder('b', { type: 'scale' });
   const onLoan = lent({ ...held, rollouts: { web: {} } }, { lease, borrower });
   const borrowed = { cluster: 'prod', epoch: onLoan.holder.epoch, runId: 'b' };
-  const returned = released(onLoan, { lease: borrowed, outcome: 'succeeded', left: [] }, 'now');
 
-  it('shuts the lender out until the borrower ends, and then the borrower', () => {
-    expect(borrowed.epoch).toBe(lease.epoch + 1);
-    expect(() => amended(onLoan, { lease, amendment: {} })).toThrow(withCode('LeaseLost'));
-    expect(amended(returned, { lease, amendment: {} }).rollouts).toEqual({ web: {} });
-    expect(() => amended(returned, { lease: borrowed, amendment: {} })).toThrow(withCode('LeaseLost'));
-  });
-
-  it('is made once, however often it is asked for', () => {
+  it('replays: the borrower claims and amends, and then the lender again', () => {
+    const used = amended(claimed(onLoan, { holder: borrower }), {
+      lease: borrowed,
+      amendment: { scaling: {} },
+    });
+    const returned = released(used, { lease: borrowed, outcome: 'succeeded', left: [] }, 'now');
+    expect(amended(returned, { lease, amendment: {} })).toMatchObject({
+      rollouts: { web: {} },
+      scaling: undefined,
+      guests: [],
+    });
     for (const record of [onLoan, returned]) expect(lent(record, { lease, borrower })).toBe(record);
   });
 
-  it('ends with both when a third takes over, under an epoch of its own', () => {
-    const taken = claimed(onLoan, { holder: holder('c'), succeeds: onLoan.epoch });
-    expect([taken.lender, taken.holder.epoch, taken.operations.length]).toEqual([
-      undefined,
-      borrowed.epoch + 1,
-      2,
-    ]);
+  it('becomes a holder with a guest at a hand-over', () => {
+    const lender = holder('a', { runId: 'a2', isHandOver: true });
+    expect(claimed(onLoan, { holder: lender })).toMatchObject({
+      holder: { runId: 'a2', epoch: lease.epoch },
+      guests: [{ runId: 'b' }],
+    });
+  });
+});
+
+describe('a guest', () => {
+  const guest = { cluster: 'prod', epoch: GUEST_EPOCH, runId: 'g' };
+  const admitted = claimed(held, { holder: holder('g', { type: 'scale' }), asGuest: true });
+  const [{ name: pool, count }] = held.spec.pools;
+  const pools = { [pool]: { count: { from: count, to: count + 2 } } };
+  const changed = asked(admitted, { lease: guest, pools, settings: { protected: true } });
+
+  it('cannot amend the record, and once reset cannot ask either', () => {
+    expect(() => amended(admitted, { lease: guest, amendment: {} })).toThrow(withCode('LeaseLost'));
+    expect(() => asked(admitted, { lease: { ...guest, runId: 'reset' }, pools })).toThrow(
+      withCode('LeaseLost'),
+    );
+  });
+
+  it('keeps its changes when the holder writes a spec that it had read before them', () => {
+    const { spec } = amended(changed, { lease, amendment: { spec: held.spec } });
+    expect([spec.protected, spec.pools[0].count]).toEqual([true, count + 2]);
+  });
+
+  it('loses a pool that an apply drops', () => {
+    const amendment = { spec: held.spec, scaling: { counts: {}, dropped: [pool] } };
+    const dropping = amended(changed, { lease, amendment });
+    expect(dropping.spec.pools[0].count).toBe(count);
+    expect(() => asked(dropping, { lease: guest, pools })).toThrow('an apply is removing pool');
+  });
+
+  it('justifies no removal once its holder has ended', () => {
+    const lowered = asked(admitted, { lease: guest, pools: { [pool]: { count: { from: count, to: 0 } } } });
+    const free = released(lowered, { lease, outcome: 'succeeded', left: [] }, 'now');
+    expect([Object.keys(scalingInForce(lowered).counts), scalingInForce(free).counts, free.trimming]).toEqual(
+      [[pool], {}, [pool]],
+    );
   });
 });
 

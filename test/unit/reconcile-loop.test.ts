@@ -2,7 +2,6 @@ import { closed } from '../../src/model/common/obstacle';
 import { advance, newLoop } from '../../src/model/operation/reconcile-loop';
 import { phaseOf, stateFrom } from '../../src/model/operation/state';
 import {
-  askForLease,
   forceOperation,
   PAUSED,
   pauseOperation,
@@ -122,22 +121,6 @@ describe('the states', () => {
     run.end('old', { kind: 'interrupted' });
     run.plan([step('delete', 'old')], {}, FULL);
     expect(run.loop.state).toEqual({ name: 'continuing' });
-  });
-
-  it('lend the lease once all but the urgent steps are interrupted and those have ended', () => {
-    const run = driver();
-    run.plan([step('delete', 'old'), step('delete', 'voter', { urgent: true })]);
-    const borrower = { workflowId: 'scale' };
-    expect(askForLease(run.operation, 'upgrade', borrower).wakes).toBe(false);
-    pauseOperation(run.operation, PAUSED);
-    expect(askForLease(run.operation, 'upgrade', borrower).wakes).toBe(true);
-    expect(run.plan([])).toEqual(['interrupt old']);
-    run.end('old', { kind: 'interrupted' });
-    run.end('voter', SUCCEEDED);
-    expect(run.plan([step('delete', 'old')])).toEqual([]);
-    expect(run.loop.state).toEqual({ name: 'lending' });
-    run.send({ type: 'leaseReturned' });
-    expect(run.loop.state).toEqual({ name: 'ready' });
   });
 });
 

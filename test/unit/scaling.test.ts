@@ -9,7 +9,6 @@ import {
   withdrawn,
 } from '../../src/model/changes/scale';
 import { NO_WORK } from '../../src/model/planner';
-import { planBorrowed } from '../../src/model/planner/borrowed';
 import { goalOf } from '../../src/model/planner/goal';
 import { node, oldNodes, planFor, poolGoal, SCALE } from './planner-fixtures';
 import { clusterAt, nodesOf } from './rollout-plan-fixtures';
@@ -120,21 +119,5 @@ describe('a scale', () => {
     const input = { pool: 'master', count };
     const { spec } = settled(begun(input), scaling(input), { nodes: oldNodes('master', standing) });
     expect(spec.masters.count).toBe(kept);
-  });
-
-  it("on loan adds its own nodes, and leaves the lender's spare, cordon and vacancy alone", () => {
-    const onLoan = { ...begun({ by: 2 }), lender: { epoch: 2 }, holder: { epoch: 3 } };
-    const observation = {
-      nodes: [
-        node('master', 1, { ready: false }),
-        node('web', 1, { retirement: 'draining' }),
-        node('web', 2),
-        node('web', 101, { name: 'c-web-2-1', zone: '1', replaces: 'c-web-1-1', joinStage: 'joined' }),
-      ],
-      vacancies: [{ name: 'c-web-1-3', pool: 'web' }],
-    };
-    expect(planBorrowed(onLoan, goalOf(onLoan, SCALE, templateId), observation, NO_WORK)).toEqual({
-      steps: ['3', '2'].map((zone) => ({ action: 'create', pool: 'web', zone })),
-    });
   });
 });

@@ -14,7 +14,7 @@ import { goalOf } from '../../model/planner/goal';
 import { dependsOn, isOnlyUrgent } from '../../model/planner/intent';
 import type { Intent } from '../../model/planner/intent';
 import { isMachinesOnly } from '../../model/planner/machines-only';
-import { merged, narrowedTo } from '../../model/planner/requests';
+import { merged, narrowedTo, overtakenIn } from '../../model/planner/requests';
 import type { Situation } from '../../model/planner/requests';
 import { withinWindows } from '../../model/planner/traits';
 import type { NodeUpdates, Plan, Work } from '../../model/planner/types';
@@ -98,7 +98,8 @@ async function nextSteps(
   const { length } = observation.nodes;
   const restMs =
     length > MAX_NODES_WITHOUT_REST ? (cluster.services.intervals.pollMs * length) / NODES_PER_POLL : 0;
-  return { ...next, restMs };
+  const overtaken = overtakenIn({ goal, observation, work });
+  return { ...next, ...(overtaken.length > 0 && { overtaken }), restMs };
 }
 
 /** The steps towards the operation's own goal. */

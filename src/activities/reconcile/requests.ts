@@ -13,6 +13,7 @@ import { stepFor } from '../../model/planner/steps';
 import { withinWindows } from '../../model/planner/traits';
 import type { Plan, PoolGoal, Step } from '../../model/planner/types';
 import { withOfferedImage } from '../../model/preflight/clamp';
+import { poolNamed } from '../../model/spec/cluster-spec';
 import { imageOf, isSameImage } from '../../model/spec/provider-section';
 import { templateId } from '../runtime/template-id';
 import type { HeldCluster } from './cluster';
@@ -60,7 +61,11 @@ export async function planAndAnswer(
   const inWindow = withinWindows(planned, observation.nodes, closedWindow);
   const next = await behindGates(cluster, inWindow, observation.nodes, { ...work, gatesForced: false });
   const serves = request.by === record.holder?.workflowId ? 'holder' : 'guest';
-  const steps = next.steps.map((step): Step => ({ ...step, serves }));
+  const steps = next.steps.map((step): Step => ({
+    ...step,
+    serves,
+    forCount: poolNamed(record.spec, pool).count,
+  }));
   if (steps.some(({ action, node }) => action === 'create' && !node)) await leaveRetiredImage(cluster, pool);
 
   const wait = next.obstacle ?? next.closedWindow?.obstacle;

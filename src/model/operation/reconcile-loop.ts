@@ -1,6 +1,6 @@
 import type { Obstacle } from '../common/obstacle';
 import { MAX_STEPS } from '../planner';
-import { poolsWorkedOn } from '../planner/intent';
+import { isBesideAStage, poolsWorkedOn } from '../planner/intent';
 import type { Intent } from '../planner/intent';
 import type { Plan, Step, Work } from '../planner/types';
 import { canaryKey } from './checkpoint';
@@ -161,7 +161,8 @@ function actOn(
   if (loop.intent.kind === 'reconcile' && loop.intent.onlyRequests)
     return serveRequests(loop, work, { plan, history }, now);
 
-  operation.closedWindow = ignoresWindows(operation) ? undefined : closedWindow?.obstacle;
+  if (!isBesideAStage(loop.intent))
+    operation.closedWindow = ignoresWindows(operation) ? undefined : closedWindow?.obstacle;
   if (canaries) {
     operation.canariesPassed.push(...canaries.map((pool) => canaryOf(loop, pool)));
     pauseOperation(operation, canaryPause(canaries));
@@ -257,7 +258,11 @@ function startSteps(
   // Interrupt slow drains, so that they do not delay continue-as-new for all other nodes. The
   // next run resumes them.
   const isHeldByDrains = history.isFull && running.every(({ step }) => step === 'drain');
-  const interrupted = isHeldByDrains ? running.filter((task) => !task.plan.urgent || task.block) : [];
+  const interrupted = running.filter((task) =>
+    isHeldByDrains
+      ? !task.plan.urgent || task.block
+      : plan.overtaken?.includes(task.plan.node) && !started.includes(task),
+  );
 
   const planned = { plan, hasMoreSteps: startable.length > 0 && plan.steps.length >= MAX_STEPS };
   if (plan.restMs) loop.state = { name: 'resting', ms: plan.restMs, ...planned };

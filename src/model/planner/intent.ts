@@ -115,6 +115,11 @@ export function isOnlyUrgent(intent: Intent): boolean {
   return intent.kind === 'reconcile' && intent.onlyUrgent === true;
 }
 
+/** Whether a loop for this intent runs while a stage waits for something else, such as a window. */
+export function isBesideAStage(intent: Intent): boolean {
+  return intent.kind === 'reconcile' && Boolean(intent.onlyUrgent ?? intent.onlyRequests);
+}
+
 export const RECONCILE_GATEWAYS: Intent = {
   kind: 'reconcile',
   replace: [],

@@ -42,6 +42,19 @@ export function planRequest(pool: PoolGoal, request: PoolRequest, whole: Observa
   return { steps, obstacle, isTransient };
 }
 
+/** The nodes that are being added for a count that has since been lowered, or drained for one that has been raised. */
+export function overtakenIn({ goal, work }: Situation): string[] {
+  const counts = new Map(goal.pools.map(({ name, count }) => [name, count]));
+  return work.running.flatMap(({ node, pool, action, cause, forCount }) => {
+    const count = counts.get(pool);
+    if (forCount === undefined || count === undefined) return [];
+    const isRemoval = cause === 'scaled-in' || cause === 'named';
+    return (isRemoval && count > forCount) || (['create', 'validate'].includes(action) && count < forCount)
+      ? node
+      : [];
+  });
+}
+
 /** Hides the nodes that a rollout is in the middle of, or the planner would undo its spares and its cordons. */
 function withoutRollout(
   pool: PoolGoal,

@@ -56,6 +56,8 @@ export interface Step {
   displaces?: string[];
   /** The step serves a request. If that is a guest's, no pause of this operation holds it back. */
   serves?: 'guest' | 'holder';
+  /** The pool's count when such a step was planned. */
+  forCount?: number;
 }
 
 export type NodeStepPlan = Step & { node: string };
@@ -153,6 +155,8 @@ export interface Plan {
   left?: string[];
   /** Set while any request is open. `recheckInMs` is for one that waits, and has no step. */
   requests?: { recheckInMs?: number };
+  /** The nodes whose running steps serve a count that has changed since. They are interrupted, and planned anew. */
+  overtaken?: string[];
   /** Why a step waits for steps that are running. That never becomes a block, as those have limits of their own. */
   waitingFor?: Obstacle;
   /** What remains of `Work.displaced`, if that was looked at. */

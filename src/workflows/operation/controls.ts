@@ -168,10 +168,6 @@ export class Controls {
     await CancellationScope.nonCancellable(() => condition(() => runningTasks(this.state).length === 0));
   }
 
-  wake(): void {
-    this.react({ wakes: true });
-  }
-
   /** Waits until `events` differs from `seen`, or until the timeout. */
   nextEvent(seen: number, timeoutMs: number): Promise<void> {
     return this.waitFor(() => this.events !== seen, timeoutMs);

@@ -15,7 +15,7 @@ import { advance, newLoop } from '../../model/operation/reconcile-loop';
 import type { HistoryStatus, LoopEvent } from '../../model/operation/reconcile-loop';
 import type { NodeTask } from '../../model/operation/state';
 import type { LeaseTerms, StepOptions } from '../../model/operation/terms';
-import { isOnlyUrgent, SERVE_REQUESTS } from '../../model/planner/intent';
+import { isBesideAStage, isOnlyUrgent } from '../../model/planner/intent';
 import type { Intent } from '../../model/planner/intent';
 import type { Action, NodeStepPlan, Plan, Work } from '../../model/planner/types';
 import {
@@ -110,7 +110,7 @@ export async function driveLoop(
       });
     controls.scopes.delete(task);
     send({ type: 'stepEnded', task, outcome });
-    if (isOver) controls.wake();
+    if (isOver) controls.onWake?.();
   }
 
   controls.onWake = () => send({ type: 'steered' });
@@ -148,7 +148,7 @@ export async function driveLoop(
   } finally {
     isOver = true;
     controls.onWake = undefined;
-    if (intent !== SERVE_REQUESTS) operation.closedWindow = undefined;
+    if (!isBesideAStage(intent)) operation.closedWindow = undefined;
   }
 }
 

@@ -156,8 +156,11 @@ async function run(runbook: Runbook, operation: Operation): Promise<void> {
   const isHolder = !operation.terms.guest;
   operation.settlesVoters = isHolder && CHANGES_MASTERS.includes(runbook.type);
   if (!runbook.takesOwnership)
-    await operation.check('claim', "Check the cluster's owner", () =>
-      activities.claimCluster(lease, state.wasHandedOver ?? false),
+    await operation.stage('claim', "Check the cluster's owner", () =>
+      // No guest is served before this, so a run that is paused from its start must get past it.
+      operation.persist(() => activities.claimCluster(lease, state.wasHandedOver ?? false), {
+        ignoresPause: true,
+      }),
     );
   const takesGuests = isHolder && followsRequests(runbook.type);
   if (takesGuests) void operation.loops.serveInBackground();

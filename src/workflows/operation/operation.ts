@@ -111,17 +111,18 @@ export class Operation implements LoopHost {
   }
 
   /** Retries `run` until it succeeds, and waits during a pause. Resolves to undefined if the stage is forced. */
-  async persist<T>(run: () => Promise<T>): Promise<T | undefined> {
+  async persist<T>(run: () => Promise<T>, { ignoresPause = false } = {}): Promise<T | undefined> {
     const { controls, state } = this;
     const { retryMs } = this.terms.intervals;
     const task = state.stage;
     while (!task.forced) {
       const isHeld = task.block !== undefined || Object.values(state.nodes).some(({ plan }) => !plan.serves);
       if (isHeld && this.lastIntent) await this.loops.drive(this.lastIntent);
-      if (isHeld || state.paused) await this.settleVoters();
-      await condition(() => !state.paused || task.forced !== undefined || this.isTimeToContinue());
+      const isPaused = (): boolean => state.paused !== undefined && !ignoresPause;
+      if (isHeld || isPaused()) await this.settleVoters();
+      await condition(() => !isPaused() || task.forced !== undefined || this.isTimeToContinue());
       if (task.forced) break;
-      if (state.paused) await this.continueAsNew();
+      if (isPaused()) await this.continueAsNew();
       task.begun = task.isRunning = true;
       const seen = controls.events;
       const scope = new CancellationScope();

@@ -1,4 +1,4 @@
-import { ApplicationFailure } from '@temporalio/workflow';
+import { ApplicationFailure, sleep } from '@temporalio/workflow';
 import type { Standing } from '../../activities';
 import type { Change } from '../../model/changes/guests';
 import type { Operation } from './operation';
@@ -67,7 +67,13 @@ export async function withdraw(op: Operation, asked: Pools): Promise<void> {
   if (pools.length === 0) return;
   const title = 'Undo the unfinished nodes';
   if (op.windingDown && !terms.guest) return op.reconcile('undo-nodes', title, { kind: 'windDown' });
-  const standing = await op.stage(`${id}/wait`, title, () => follow(op, pools, epoch, true));
+  const standing = await op.stage(`${id}/wait`, title, async () => {
+    // The block that has led here still shows until the holder has planned again.
+    for (const giveUpAt = Date.now() + 2 * terms.intervals.retryMs; ; await sleep(terms.intervals.pollMs)) {
+      const found = await follow(op, pools, epoch, true);
+      if (found.state !== 'blocked' || Date.now() >= giveUpAt) return found;
+    }
+  });
   if (standing.state === 'blocked' || standing.state === 'orphaned')
     op.leave([`pool ${pools.join(', ')}, which may have a node that is half made or cordoned.`]);
 }

@@ -60,7 +60,7 @@ it('grows from zero within 30 s, is not reset by an apply, and shrinks again', (
     await world.passTime('9m');
     expect(inPool(world, 'batch')).toHaveLength(3);
     await untilCount(world, 'batch', 1);
-    expect(await holds(world)).toContain('would fit on no other node');
+    await eventually('it says why', async () => (await holds(world)).includes('would fit on no other node'));
     await api.delete('deployments', 'job');
     await untilCount(world, 'batch', 0);
     const { state, autoscaling } = await world.slipway.status(name);

@@ -22,7 +22,7 @@ const WORKLOAD = {
   apiVersion: 'slipway/v1',
   name: 'cache',
   containers: [CONTAINER],
-  coordinates: [{ group: 'all', replicas: 1 }],
+  coordinates: [{ group: 'all', replicas: 1, zone: 'eastus-1' }],
 };
 
 it('access, schedules, counts and repairs go on while an upgrade waits for its window', () =>
@@ -160,6 +160,27 @@ it('a guest that is cancelled has its holder undo what is unfinished', () =>
     await expect(upgrade.result()).rejects.toThrow();
   }));
 
+it('a scale-in that is cancelled as a guest has its drain stopped, and keeps its node', () =>
+  inCluster(stage, { agents: 2 }, async (world, api) => {
+    await world.inject({ name: 'old-apis-used' });
+    const upgrade = await world.slipway.upgrade({ name, version: NEW });
+    await blocked(upgrade);
+    const before = world.vms();
+    const goOn = await world.prolong('drain', 'web');
+    const scale = await world.slipway.scale({ name, count: 1 });
+    await progressWhere(upgrade, 'it drains', ({ nodes }) => nodes[0]?.step === 'drain');
+    await scale.cancel();
+    await expect(scale.result()).rejects.toMatchObject({ code: 'Cancelled' });
+    goOn();
+    await world.passTime('5m');
+    expect([world.vms(), (await api.list('nodes')).filter(({ spec }) => spec.unschedulable)]).toEqual([
+      before,
+      [],
+    ]);
+    await upgrade.cancel();
+    await expect(upgrade.result()).rejects.toThrow();
+  }));
+
 it('a guest finishes by itself if its holder is terminated', () =>
   inCluster(stage, {}, async (world) => {
     await world.inject({ name: 'old-apis-used' });
@@ -175,7 +196,7 @@ it('a guest finishes by itself if its holder is terminated', () =>
   }));
 
 it('a blocked deploy keeps out only another deploy of its workload', () =>
-  inCluster(stage, {}, async (world) => {
+  inCluster(stage, { agents: 2 }, async (world) => {
     const { slipway } = world;
     const workload = {
       ...WORKLOAD,

@@ -181,7 +181,9 @@ export function operatorOf({ client, checker, runCli, hasChangedSince, countVms,
     if (dryRun) return;
     // A repair gives way, and what it has begun is then this operation's to finish.
     const { holder } = await recordOf(name).catch(() => ({}));
-    const givesWay = underWay.get(name)?.type === 'repair' && !ON_WORKLOADS.includes(type);
+    const isAutomatic =
+      underWay.get(name)?.type === 'repair' || ['repair', 'autoscale'].includes(holder?.type);
+    const givesWay = isAutomatic && !ON_WORKLOADS.includes(type);
     const isOnlyBesideWorkloads = !holder && ON_WORKLOADS.includes(underWay.get(name)?.type);
     if (!givesWay && (await conclude(name)) && !isOnlyBesideWorkloads) return orderAsGuest(type, name, input);
     // A terminated operation's drain goes on until its next heartbeat, and is still forced.

@@ -285,7 +285,7 @@ export function lifeScenario(place) {
     it('is upgraded, and scaled out while that is paused', async () => {
       const upgrade = await world.slipway.upgrade({ name, version: NEW, masterRollout: { canary: 1 } });
       await progressWhere(upgrade, 'the canary is in service', ({ phase }) => phase === 'paused');
-      await expect((await world.slipway.scale({ name, count: 0 })).result()).rejects.toMatchObject({
+      await expect((await world.slipway.rollback({ name })).result()).rejects.toMatchObject({
         code: 'ClusterBusy',
       });
       await run('scale out under a paused upgrade', world.slipway.scale({ name, by: 1 }));
