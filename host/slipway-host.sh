@@ -44,6 +44,7 @@ source parts/encryption.bash
 source parts/certificates.bash
 source parts/addons.bash
 source parts/etcd.bash
+source parts/backup-reader.bash
 source parts/balancers.bash
 source parts/preflight.bash
 source parts/verify.bash
@@ -63,6 +64,14 @@ main() {
   fi
   if [[ $1 == write-snapshot ]]; then
     write_secret "$SNAPSHOT"
+    return
+  fi
+  if [[ $1 == write-backup ]]; then
+    write_backup
+    return
+  fi
+  if [[ $1 == --backup-reader ]]; then
+    run_backup_reader
     return
   fi
   input=$(cat)
@@ -160,6 +169,16 @@ main() {
     renew-certificates) run_job renew renew_certificates 'none failed succeeded' ;;
     read-snapshot) read_snapshot ;;
     read-database) read_database ;;
+    open-backup)
+      open_backup
+      echo '{}'
+      ;;
+    backup-state) backup_state ;;
+    read-backup) read_backup ;;
+    close-backup)
+      close_backup
+      echo '{}'
+      ;;
     etcd-database) etcd_database ;;
     etcd-serves) etcd_serves ;;
     etcd-members) etcd_members ;;

@@ -1,21 +1,24 @@
 import { workflowInfo } from '@temporalio/workflow';
 import { createInput } from '../model/changes/requests';
 import type { CreateInput } from '../model/changes/requests';
+import type { Recovery } from '../model/cluster/origin';
 import type { OperationResult } from '../model/operation/progress';
 import type { Continuation } from '../model/operation/state';
 import { BUILD } from '../model/planner/intent';
 import { tearDown } from './delete-cluster';
 import { operate } from './operation/operate';
+import type { Operation } from './operation/operation';
 import { backUp, preflight } from './operation/preflight';
 import { finishNetwork, installAddons, setSchedules, windDownNodes } from './operation/shared-stages';
 import { openActivities } from './runtime/activity-proxies';
 import { checked } from './runtime/failures';
 
-/** Builds a cluster from its spec. Run again with the same spec, it finishes one that is half built. */
+/** Builds a cluster from its spec, and can fill it from a backup. Run again with the same input, it finishes one that is half built. */
 export async function createCluster(input: CreateInput, carried?: Continuation): Promise<OperationResult> {
   const { spec, fromBackup, keepOnFailure, skipChecks } = checked(createInput, input);
   const newClusterId = workflowInfo().firstExecutionRunId;
-  return operate({
+  let recovery: Recovery | undefined;
+  const result = await operate({
     type: 'create',
     cluster: spec.name,
     args: [input, carried],
@@ -41,6 +44,7 @@ export async function createCluster(input: CreateInput, carried?: Continuation):
       await installAddons(op);
       await finishNetwork(op);
       await op.check('validate', 'Validate the cluster', () => activities.validateCluster(lease));
+      if (fromBackup) recovery = await copyBackup(op);
       await setSchedules(op);
       await op.step('finish', 'Mark the cluster as created', () => activities.finishCreate(lease));
       await backUp(op, 'backup', 'Take the first backup', 'create');
@@ -56,9 +60,28 @@ export async function createCluster(input: CreateInput, carried?: Continuation):
           )
         : undefined;
       if (mayUndo && !why) return tearDown(op);
+      if (fromBackup && (op.hasFinished('validate') || state.wasHandedOver))
+        await op.tryTo(() => closeBackup(op, 'close-unfinished'));
       const because = why ? `, because ${why}` : '';
       state.left.push(`the cluster as far as it got${because}. Run create again to finish it, or delete it.`);
       await windDownNodes(op, () => Promise.resolve());
     },
   });
+  return { ...result, ...(recovery && { recovery }) };
+}
+
+/** Creates the backup's objects in the cluster. Resolves to undefined if an earlier run has done that. */
+async function copyBackup(op: Operation): Promise<Recovery | undefined> {
+  const { activities, lease } = op;
+  const copy = await op.step('copy', "Copy the backup's objects", () => activities.copyBackup(lease));
+  op.leave(copy?.left ?? []);
+  await closeBackup(op, 'close');
+  await op.step('copied', 'Mark the backup as copied', () => activities.markCopied(lease));
+  return copy?.recovery;
+}
+
+async function closeBackup(op: Operation, id: string): Promise<void> {
+  op.leave(
+    await op.step(id, "Remove the backup's data from the masters", () => op.activities.closeBackup(op.lease)),
+  );
 }

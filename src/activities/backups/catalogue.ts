@@ -5,6 +5,7 @@ import type { ListedBackup, Origin } from '../../model/cluster/origin';
 import { assertHasKubernetes } from '../../model/cluster/record';
 import type { ClusterRecord } from '../../model/cluster/record';
 import { messageOf, SlipwayError } from '../../model/common/errors';
+import { assertCanDecrypt } from '../../model/recovery/encryption';
 import { assertCanRead, chooseSource, newestFirst, noStore } from '../../model/recovery/origin';
 import type { StoredBackup } from '../../model/recovery/origin';
 import { CONCURRENT_READS } from '../runtime/concurrency';
@@ -57,7 +58,9 @@ export async function verifiedOrigin(
   const { cluster } = parseBackupSource(source);
   const { clusterId, id } = chooseSource(source, await storedUnder(backupStore, cluster));
   const archive = archiveNamed(backupStore, { cluster, clusterId });
-  assertCanRead(draft, cluster, id, (await archive.open(id)).kubernetesVersion);
+  const contents = await archive.open(id);
+  assertCanRead(draft, cluster, id, contents.kubernetesVersion);
+  assertCanDecrypt(draft, cluster, contents);
   await archive.verify(id);
   return { cluster, clusterId, backup: await archive.describe(id) };
 }

@@ -13,7 +13,13 @@ import {
   RbacAuthorizationV1Api,
   ServerConfiguration,
 } from '@kubernetes/client-node';
-import type { RequestContext, V1DaemonSet, V1PersistentVolume, V1Service } from '@kubernetes/client-node';
+import type {
+  Configuration,
+  RequestContext,
+  V1DaemonSet,
+  V1PersistentVolume,
+  V1Service,
+} from '@kubernetes/client-node';
 import { apiUrl } from '../../model/kubernetes/kubeadm';
 import { SharedReads } from '../runtime/concurrency';
 import { currentFence } from '../runtime/fence';
@@ -21,6 +27,12 @@ import { tunnelledHttps } from './transport';
 import type { ApiTransport, Credentials, OpenTransport } from './transport';
 
 const CREDENTIAL_LIFETIME_MS = 3_600_000;
+
+export interface Reply {
+  status: number;
+  /** Undefined if the answer is not JSON. */
+  body: unknown;
+}
 
 export interface Kubernetes {
   core: CoreV1Api;
@@ -31,6 +43,8 @@ export interface Kubernetes {
   rbac: RbacAuthorizationV1Api;
   /** For objects of any kind. */
   objects: KubernetesObjectApi;
+  /** Sends JSON as it is, where `objects` would drop the fields that its models lack. A refusal does not throw. */
+  send: (method: 'GET' | 'POST' | 'PATCH', path: string, body?: object) => Promise<Reply>;
   watch: ApiTransport['watch'];
   // Nodes that ask for one of these lists at the same time share one request.
   listVolumes(): Promise<V1PersistentVolume[]>;
@@ -118,6 +132,7 @@ export class KubernetesConnections {
       certificates: new CertificatesV1Api(configuration),
       rbac: new RbacAuthorizationV1Api(configuration),
       objects: new KubernetesObjectApi(configuration),
+      send: sender(configuration),
       watch: transport.watch,
       authority: credentials.ca,
       adminKubeconfig,
@@ -129,6 +144,25 @@ export class KubernetesConnections {
     setTimeout(() => this.open.delete(clusterId), lifetimeMs).unref();
     return kubernetes;
   }
+}
+
+function sender({ baseServer, authMethods, httpApi }: Configuration): Kubernetes['send'] {
+  return async (method, path, body) => {
+    const request = baseServer.makeRequestContext(path, HttpMethod[method]);
+    request.setHeaderParam('Accept', 'application/json');
+    if (body) {
+      request.setHeaderParam('Content-Type', `application/${method === 'PATCH' ? 'merge-patch+' : ''}json`);
+      request.setBody(JSON.stringify(body));
+    }
+    await authMethods.default?.applySecurityAuthentication(request);
+    const response = await httpApi.send(request).toPromise();
+    const text = await response.body.text();
+    try {
+      return { status: response.httpStatusCode, body: JSON.parse(text) as unknown };
+    } catch {
+      return { status: response.httpStatusCode, body: undefined };
+    }
+  };
 }
 
 function sharedList<T>(list: () => Promise<{ items: T[] }>): () => Promise<T[]> {

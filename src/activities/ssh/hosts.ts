@@ -99,7 +99,7 @@ export class Hosts {
   }
 
   /** Streams a large input. The stream cannot be replayed, so the host script must already be installed. */
-  async upload(machine: Machine, verb: 'write-snapshot', input: Readable): Promise<void> {
+  async upload(machine: Machine, verb: 'write-snapshot' | 'write-backup', input: Readable): Promise<void> {
     const failed = new Promise<never>((_resolve, reject) => input.once('error', reject));
     await Promise.race([this.run(machine, verb, input), failed]).finally(() => input.destroy());
   }

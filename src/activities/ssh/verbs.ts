@@ -7,6 +7,7 @@ import type { Download } from '../../model/kubernetes/host-setup';
 import type { Capacity, HostOnlyEndpoint } from '../../model/kubernetes/node-defaults';
 import type { RebootPolicy } from '../../model/planner/intent';
 import type { ApiUse, ReleaseReport } from '../../model/preflight/releases';
+import type { BackupEncryption } from '../../model/recovery/encryption';
 
 /** A script in host/, with each file that it sources in place of that line. */
 export function readHostFile(name: string): string {
@@ -176,6 +177,14 @@ export interface Verbs {
   'crashed-containers': { input: Nothing; output: { containers: { name: string; log: string }[] } };
   /** Describes the database of this host's etcd member. Works without a quorum. */
   'etcd-database': { input: Nothing; output: { revision?: number; modifiedAt: string } };
+  /** Starts the servers that read another cluster's backup. They wait for `write-backup` to bring its snapshot. */
+  'open-backup': { input: { encryption: BackupEncryption }; output: Nothing };
+  /** `log` is in base64. */
+  'backup-state': { input: Nothing; output: { state: 'opening' | 'open' | 'failed'; log: string } };
+  /** A GET to the API of the open backup. Only an answer with status 200 has its body. */
+  'read-backup': { input: { path: string }; output: { status: number; body?: unknown } };
+  /** Stops those servers and removes their data, if there are any. */
+  'close-backup': { input: Nothing; output: Nothing };
   /** Each of the `sharedFiles` is under its whole path, as its mode and its content in base64. */
   'read-pki': { input: { sharedFiles?: string[] }; output: Files };
   /** The file that the API server's `encryption-provider-config` names, if it has that flag. */
@@ -250,6 +259,8 @@ export const READING_VERBS: string[] = [
   'certificates',
   'encryption-flag',
   'etcd-database',
+  'backup-state',
+  'read-backup',
   'etcd-serves',
   'etcd-members',
   'etcd-space',
@@ -272,6 +283,10 @@ export const LIMIT_SECONDS: Record<string, number> = {
   'read-snapshot': 3600,
   'read-database': 3600,
   'write-snapshot': 3600,
+  'write-backup': 3600,
+  'open-backup': 100,
+  'read-backup': 120,
+  'close-backup': 100,
 };
 
 /** The verbs that run as a systemd unit. Calling one again attaches to the running unit. */

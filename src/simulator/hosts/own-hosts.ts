@@ -58,6 +58,7 @@ function reset(host: Host, own: OwnHost, keeps: boolean): string {
     'scripts',
     'masters',
     'snapshot',
+    'backupReader',
     'hasScript',
     'isRestarting',
   ] as const)

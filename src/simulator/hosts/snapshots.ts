@@ -22,7 +22,7 @@ export function snapshotOf({ revision, objects, releases, secretKeys }: Cluster)
   return Buffer.concat([data, hashOf(data)]);
 }
 
-export function contentsOf({ snapshot = '' }: Host): Contents {
+export function contentsOf({ snapshot = '' }: Pick<Host, 'snapshot'>): Contents {
   const bytes = Buffer.from(snapshot, 'base64');
   const data = bytes.subarray(0, -HASH_BYTES);
   if (!hashOf(data).equals(bytes.subarray(-HASH_BYTES)))

@@ -7,6 +7,7 @@ import { ask } from '../site/etcd';
 import { HostError } from '../site/site';
 import type { Site } from '../site/site';
 import type { Host } from '../site/state';
+import { writeBackup } from './backup-reader';
 import { NOT_OURS, runOwnHostVerb } from './own-hosts';
 import { logsOf } from './scripts';
 import { snapshotOf } from './snapshots';
@@ -118,6 +119,8 @@ async function outputOf(site: Site, host: Host, verb: string, stdin: Buffer): Pr
       return change(site, host, verb, () => snapshotOf(masterCluster(site, host)));
     case 'write-snapshot':
       return change(site, host, verb, () => (host.snapshot = stdin.toString('base64'))).then(() => '');
+    case 'write-backup':
+      return change(site, host, verb, () => writeBackup(host, stdin)).then(() => '');
     default:
       return JSON.stringify(await runVerb(site, host, verb, JSON.parse(stdin.toString()) as never));
   }

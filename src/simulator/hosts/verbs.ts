@@ -8,6 +8,7 @@ import { servesApi } from '../site/network';
 import { clusterOf, HostError } from '../site/site';
 import type { Site } from '../site/site';
 import type { Cluster, Host } from '../site/state';
+import { backupState, closeBackup, openBackup, readBackup } from './backup-reader';
 import { beginReboot, pendingPatches } from './in-place';
 import { end, isJobVerb, jobName, jobResult, jobState, startJob } from './jobs';
 import { newPki } from './kubeadm';
@@ -25,6 +26,8 @@ type ChangingVerb =
   | 'write-files'
   | 'set-masters'
   | 'write-encryption-keys'
+  | 'open-backup'
+  | 'close-backup'
   | 'reboot'
   | 'halt-join'
   | 'reset-join'
@@ -96,6 +99,8 @@ const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
         crash && !stopped ? [{ name: 'kube-apiserver', log: Buffer.from(crash).toString('base64') }] : [],
     };
   },
+  'backup-state': backupState,
+  'read-backup': readBackup,
   'master-report': masterReport,
   'inspect-release': inspectRelease,
 };
@@ -137,6 +142,8 @@ const CHANGES: Handlers<ChangingVerb> = {
     if (setup?.controlPlane) setup.controlPlane.verifiesKubelets = true;
     return {};
   },
+  'open-backup': openBackup,
+  'close-backup': closeBackup,
   reboot: beginReboot,
   'etcd-disarm': disarm,
   'etcd-remove': removeMember,

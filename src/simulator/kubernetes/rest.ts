@@ -34,7 +34,8 @@ const PATH = /^\/apis?\/(?:[\w.]+\/)?v1(?:\/namespaces\/([^/]+))?\/(\w+)(?:\/([^
 /** Reads and changes a cluster's objects. A refusal is thrown as a `StatusError`. */
 export async function answer(site: Site, cluster: Cluster, request: ApiRequest): Promise<object> {
   const { method, url, body, caller } = request;
-  const [, namespace, collection = '', name, part] = PATH.exec(url.pathname) ?? [];
+  const [, namespace, collection = '', encodedName, part] = PATH.exec(url.pathname) ?? [];
+  const name = encodedName && decodeURIComponent(encodedName);
   if (!Object.hasOwn(RESOURCES, collection) || url.searchParams.has('watch')) throw notModelled(request);
   const plural = collection as Plural;
   if (request.group !== undefined) authorize(cluster, request.group, method, plural);
@@ -138,6 +139,13 @@ function notModelled({ method, url }: ApiRequest): StatusError {
     'NotFound',
     `The simulator does not model ${method} ${url.pathname}${url.search}.`,
   );
+}
+
+/** The list at a collection's URL, or undefined if that collection is not modelled. */
+export function listAt(cluster: Cluster, { pathname, searchParams }: URL): object | undefined {
+  const [, namespace, collection = '', name] = PATH.exec(pathname) ?? [];
+  if (name !== undefined || !Object.hasOwn(RESOURCES, collection)) return undefined;
+  return list(cluster, collection as Plural, namespace, searchParams);
 }
 
 function list(

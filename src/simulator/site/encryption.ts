@@ -75,6 +75,10 @@ export function unreadableSecrets(site: Pick<Site, 'state'>, cluster: Cluster): 
   return secretsWhere(cluster, (key) => lists.some((keys) => !keys.includes(key)));
 }
 
+export function secretsUnreadableWith(cluster: Cluster, keys = [PLAIN_TEXT]): string[] {
+  return secretsWhere(cluster, (key) => !keys.includes(key));
+}
+
 export function plainTextSecrets(cluster: Cluster): string[] {
   return secretsWhere(cluster, (key) => key === PLAIN_TEXT);
 }

@@ -70,6 +70,8 @@ export interface Host extends VmPlan {
   masters?: string[];
   /** What `write-snapshot` was given, in base64. */
   snapshot?: string;
+  /** Set while the host reads another cluster's backup: the keys for its Secrets, and its snapshot in base64. */
+  backupReader?: { keys?: string[]; snapshot?: string };
 }
 
 /** An API server's EncryptionConfiguration. */
