@@ -12,9 +12,11 @@ open_backup() {
   install -d -m 700 "$READER_DATA" "$READER_KEYS"
   printf '%s' "$input" | write_secret "$READER_KEYS/input.json"
   touch "$READER_DATA/used"
+  # If systemd truncated the log, it would do so again for the clean-up, and the cause of a failure would be lost.
+  : >"$LOGS/backup-reader.log"
   systemd-run --quiet --collect --unit "$READER" --property KillSignal=SIGKILL --property OOMScoreAdjust=500 \
     --property "ExecStopPost=/bin/rm -rf $READER_DATA $READER_KEYS" \
-    --property "StandardOutput=truncate:$LOGS/backup-reader.log" --property StandardError=inherit \
+    --property "StandardOutput=append:$LOGS/backup-reader.log" --property StandardError=inherit \
     unshare --net bash "$0" --backup-reader
 }
 
@@ -128,7 +130,10 @@ start_backup_api() {
     --disable-admission-plugins MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ValidatingAdmissionPolicy \
     --service-account-issuer https://localhost --service-account-key-file "$READER_KEYS/accounts.key" \
     --service-account-signing-key-file "$READER_KEYS/accounts.key" --service-cluster-ip-range 10.96.0.0/12
-  until curl --silent --fail --max-time 5 --config "$READER_KEYS/curl" https://127.0.0.1:6443/readyz >/dev/null; do keep_watch; done
+  # Its informers never sync if a Secret cannot be decrypted. The worker finds that out by listing them, and says so.
+  until curl --silent --fail --max-time 5 --config "$READER_KEYS/curl" 'https://127.0.0.1:6443/readyz?exclude=informer-sync' >/dev/null; do
+    keep_watch
+  done
 }
 
 run_backup_reader() {

@@ -3,21 +3,23 @@ import type { V1Endpoints, V1OwnerReference } from '@kubernetes/client-node';
 import pLimit from 'p-limit';
 import type { Origin } from '../../model/cluster/origin';
 import { closed } from '../../model/common/obstacle';
+import { followUpOf, remappedOwners } from '../../model/recovery/follow-ups';
+import { movedNodePorts, withoutNodePorts } from '../../model/recovery/node-ports';
 import {
   CLAIMS,
   collectionPath,
   DEFINITIONS,
   objectPath,
   placeOf,
+  SERVICES,
   titleOf,
 } from '../../model/recovery/objects';
 import type { ApiObject, Resource } from '../../model/recovery/objects';
 import { sourceOf } from '../../model/recovery/origin';
-import { remappedOwners } from '../../model/recovery/owners';
-import { refusalIn } from '../../model/recovery/refusals';
+import { refusalIn, refusedNote } from '../../model/recovery/refusals';
 import { CopyReport } from '../../model/recovery/report';
 import { inCopyOrder, isGatekeeper } from '../../model/recovery/resources';
-import { COPIED_FROM, copyOf, followUpOf, whereDataIs } from '../../model/recovery/rewrite';
+import { COPIED_FROM, copyOf, whereDataIs } from '../../model/recovery/rewrite';
 import { isLeftOut, servicesCalledBy, whyWithheld } from '../../model/recovery/selection';
 import type { ServiceName } from '../../model/recovery/selection';
 import { addonsOf } from '../context/cluster';
@@ -150,7 +152,7 @@ class Copier {
     if (followUp) await this.patch(path, title, followUp, isCopy ? 'field managers' : 'settings');
     if (isCopy) {
       report.copied += 1;
-      report.note(...notes);
+      report.note(...notes, ...(resource.name === SERVICES ? movedNodePorts(title, original, live) : []));
       if (known.length < owners.length) this.unlinked.push({ path, title, owners });
     } else if (resource.name === CLAIMS && notes.length > 0) {
       const text = `${title} without the original's data, because the new cluster has made its own claim of that name.`;
@@ -172,9 +174,11 @@ class Copier {
     // Admission and the allocation of ports come first, so an object that exists can be refused for any reason.
     const existing = await this.find(objectPath(resource, object), title);
     if (existing) return existing;
-    const text = `${title} not copied, because ${whyRefused(title, reply)}. Create it yourself.`;
+    const why = whyRefused(title, reply);
+    const withOtherPorts = resource.name === SERVICES && withoutNodePorts(object);
+    if (withOtherPorts) return this.create(resource, withOtherPorts);
     this.report.refused += 1;
-    this.report.note({ topic: 'refused', text });
+    this.report.note(refusedNote(title, object, why));
     if (resource.name === CLAIMS) this.refusedClaims.add(placeOf(object));
     return undefined;
   }

@@ -18,6 +18,7 @@ export interface ApiObject {
 export const SYSTEM_NAMESPACE = 'kube-system';
 
 export const CLAIMS = 'persistentvolumeclaims';
+export const SERVICES = 'services';
 export const DEFINITIONS = 'customresourcedefinitions.apiextensions.k8s.io';
 
 export function groupVersionPath(apiVersion: string): string {

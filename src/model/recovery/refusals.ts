@@ -1,5 +1,8 @@
 import { z } from 'zod';
 import { someOf } from '../common/errors';
+import type { ApiObject } from './objects';
+import type { Note } from './report';
+import { ORIGINAL_VOLUME } from './rewrite';
 
 const failure = z
   .object({
@@ -31,4 +34,12 @@ export function refusalIn(status: number, body: unknown): string | undefined {
   const fields = [...new Set(details?.causes.flatMap(({ field }) => field ?? []))];
   if (fields.length > 0) return `its ${someOf(fields.map((field) => field.slice(0, 100)))} is not valid here`;
   return `the API server answered ${status}${/^[A-Za-z]{1,40}$/.test(reason) ? ` ${reason}` : ''}`;
+}
+
+export function refusedNote(title: string, { metadata }: ApiObject, why: string): Note {
+  const volume = metadata.annotations?.[ORIGINAL_VOLUME];
+  const remedy = volume
+    ? `Create it yourself, with the data of its volume (${volume}).`
+    : 'Create it yourself.';
+  return { topic: 'refused', text: `${title} not copied, because ${why}. ${remedy}` };
 }

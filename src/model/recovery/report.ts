@@ -3,7 +3,7 @@ const TOPICS = {
   refused: 'objects or kinds that could not be copied',
   claims:
     'claims without their data. kubectl get pvc -A lists them, and the annotation slipway/original-volume has their volumes',
-  gated: 'workloads whose pods have the scheduling gate slipway/outside-storage',
+  gated: 'workloads whose pods have the scheduling gate slipway/from-backup',
   unanswered: 'webhooks or APIs whose Services have no ready pod',
   withheld: 'objects that are not copied on purpose',
   addresses: 'Services without their fixed addresses',

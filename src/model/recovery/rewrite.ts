@@ -1,11 +1,4 @@
-import type {
-  V1PersistentVolumeClaimSpec,
-  V1PodSpec,
-  V1ServiceAccount,
-  V1ServiceSpec,
-  V1StatefulSetSpec,
-  V1StorageClass,
-} from '@kubernetes/client-node';
+import type { V1PersistentVolumeClaimSpec, V1ServiceSpec, V1StorageClass } from '@kubernetes/client-node';
 import cloneDeep from 'lodash/cloneDeep';
 import get from 'lodash/get';
 import mapValues from 'lodash/mapValues';
@@ -13,6 +6,7 @@ import omit from 'lodash/omit';
 import omitBy from 'lodash/omitBy';
 import type { Origin } from '../cluster/origin';
 import { CLOUD_VOLUME_FIELDS, namesCloudResource } from '../providers/cloud-traces';
+import { gateReachingOut, gateWithoutClaims } from './gates';
 import { CLAIMS, DEFINITIONS, titleOf } from './objects';
 import type { ApiObject, Resource } from './objects';
 import { sourceOf } from './origin';
@@ -23,7 +17,6 @@ import type { Note } from './report';
 /** Tells the copy's own objects from those that the new cluster had, also in a second attempt. */
 export const COPIED_FROM = 'slipway/copied-from';
 export const ORIGINAL_VOLUME = 'slipway/original-volume';
-export const STORAGE_GATE = 'slipway/outside-storage';
 
 export interface CopyContext {
   origin: Origin;
@@ -67,7 +60,7 @@ export function copyOf(resource: Resource, original: ApiObject, context: CopyCon
   const title = titleOf(resource, object);
   const notes = [
     ...(REWRITES[resource.name]?.(object, title, context) ?? []),
-    ...(resource.name === DEFINITIONS ? [] : gateOutsideStorage(object, title)),
+    ...(resource.name === DEFINITIONS ? [] : gateReachingOut(object, title)),
   ];
   return { object, notes };
 }
@@ -77,7 +70,7 @@ const REWRITES: Record<string, (object: ApiObject, title: string, context: CopyC
   services: releaseAddresses,
   [CLAIMS]: holdClaim,
   'cronjobs.batch': suspend,
-  'statefulsets.apps': gateWithoutClaims,
+  'statefulsets.apps': (set, title, { refusedClaims }) => gateWithoutClaims(set, title, refusedClaims),
   serviceaccounts(account) {
     // These name the tokens, which are left out.
     delete account.secrets;
@@ -156,88 +149,4 @@ function suspend(cronJob: ApiObject, title: string): Note[] {
       text: `${title} suspended. Set its spec.suspend to false once the original no longer runs it.`,
     },
   ];
-}
-
-/** A StatefulSet would make an empty claim in place of one that is missing. */
-function gateWithoutClaims(set: ApiObject, title: string, { refusedClaims }: CopyContext): Note[] {
-  const { namespace, name } = set.metadata;
-  const { volumeClaimTemplates = [], template } = set.spec as V1StatefulSetSpec;
-  const prefixes = volumeClaimTemplates.map(({ metadata }) => `${namespace}/${metadata?.name}-${name}-`);
-  const missing = [...refusedClaims].find((claim) => prefixes.some((prefix) => claim.startsWith(prefix)));
-  if (!missing || !template.spec) return [];
-  addGate(template.spec);
-  return [
-    {
-      topic: 'gated',
-      text: `${title} without running pods, because its claim ${missing} was refused. Give it its data, and ${UNGATE}`,
-    },
-  ];
-}
-
-const UNGATE = `then remove the scheduling gate ${STORAGE_GATE} from its template and its pods.`;
-
-/** The sources of a volume that stay inside the cluster. Any other, also one that is added later, counts as outside. */
-const INSIDE = [
-  'name',
-  'configMap',
-  'secret',
-  'projected',
-  'downwardAPI',
-  'emptyDir',
-  'hostPath',
-  'persistentVolumeClaim',
-  'ephemeral',
-  'image',
-];
-
-function gateOutsideStorage(object: ApiObject, title: string): Note[] {
-  const outside = podSpecsIn(object).flatMap((pod) => {
-    const volumes = (pod.volumes ?? []).filter((volume) =>
-      Object.keys(volume ?? {}).some((source) => !INSIDE.includes(source)),
-    );
-    if (volumes.length > 0) addGate(pod);
-    return volumes.map(({ name }) => name);
-  });
-  if (outside.length === 0) return [];
-  const text = `${title} without running pods, because its volume ${outside.join(', ')} reaches storage that the original may use. Check that, and ${UNGATE}`;
-  return [{ topic: 'gated', text }];
-}
-
-/** Searches the whole object, because a custom resource can have a pod's template anywhere. */
-function podSpecsIn(value: unknown): V1PodSpec[] {
-  if (typeof value !== 'object' || value === null) return [];
-  const { containers, volumes } = value as Partial<V1PodSpec>;
-  return Array.isArray(containers) && Array.isArray(volumes)
-    ? [value as V1PodSpec]
-    : Object.values(value).flatMap(podSpecsIn);
-}
-
-function addGate(pod: V1PodSpec): void {
-  const others = (pod.schedulingGates ?? []).filter(({ name }) => name !== STORAGE_GATE);
-  pod.schedulingGates = [...others, { name: STORAGE_GATE }];
-}
-
-/**
- * A merge patch for the object that the new cluster has, or undefined if it needs none. A create makes its sender the
- * manager of every field, and a later server-side apply could then remove none. And a controller makes each namespace's
- * default account before the copy can, without the settings that its pods need.
- */
-export function followUpOf(
-  { name: resource }: Resource,
-  original: ApiObject,
-  live: ApiObject,
-  isCopy: boolean,
-): object | undefined {
-  const wasApplied = ({ metadata }: ApiObject): boolean =>
-    metadata.managedFields?.some(({ operation }) => operation === 'Apply') ?? false;
-  if (isCopy)
-    return wasApplied(original) && !wasApplied(live)
-      ? { metadata: { managedFields: original.metadata.managedFields } }
-      : undefined;
-  if (resource !== 'serviceaccounts' || original.metadata.name !== 'default') return undefined;
-  const settings: (keyof V1ServiceAccount)[] = ['imagePullSecrets', 'automountServiceAccountToken'];
-  const lacking = settings.filter((field) => original[field] !== undefined && live[field] === undefined);
-  return lacking.length > 0
-    ? Object.fromEntries(lacking.map((field) => [field, original[field]]))
-    : undefined;
 }
