@@ -20,6 +20,8 @@ export interface Lab {
     'url' | 'kubernetes' | 'containerd' | 'runc' | 'cniPlugins' | 'etcd' | 'helm' | 'charts' | 'images',
     string
   >;
+  /** Has the mirror name this version as the newest of its minor. */
+  publishRelease(version: string): void;
   /** What the mirror holds, without a leading v. */
   versions: Versions;
   /** The path of a kubectl on the machine. */
@@ -51,7 +53,8 @@ export async function startLab(): Promise<Lab> {
     const router = new Router();
     await router.start();
     undoSteps.push(() => router.stop());
-    undoSteps.push(await startMirror(cache));
+    const newestPatches = new Map<string, string>();
+    undoSteps.push(await startMirror(cache, newestPatches));
     const datacenter = new LabDatacenter(cache, router);
     undoSteps.push(() => datacenter.close());
 
@@ -70,6 +73,7 @@ export async function startLab(): Promise<Lab> {
         charts: `${MIRROR_URL}/charts`,
         images: MIRROR_URL,
       },
+      publishRelease: (version) => void newestPatches.set(version.replace(/\.\d+$/, ''), version),
       versions: cache.versions,
       kubectl: cache.kubectl,
       exec: async (vmName, script) => datacenter.hostByName(vmName).run(RUN_BASH, script),

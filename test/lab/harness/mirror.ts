@@ -11,9 +11,17 @@ import { ifGone } from './files';
 const REGISTRY_PATH = /^\/v2\/(.+)\/(manifests|blobs)\/([^/]+)$/;
 const MANIFEST_TYPE = 'application/vnd.oci.image.manifest.v1+json';
 
-/** Serves the downloads, the apt repository and the registry. Returns the function that stops it. */
-export async function startMirror(cache: Cache): Promise<() => Promise<void>> {
+/**
+ * Serves the downloads, the apt repository and the registry. Returns the function that stops it. `newestPatches` can
+ * name another patch as the newest of a minor.
+ */
+export async function startMirror(
+  cache: Cache,
+  newestPatches: Map<string, string>,
+): Promise<() => Promise<void>> {
   const server = http.createServer((request, response) => {
+    const patch = newestPatches.get(/^\/kubernetes\/stable-(.+)\.txt$/.exec(request.url ?? '')?.[1] ?? '');
+    if (patch) return void response.end(`v${patch}\n`);
     answer(cache, request, response).catch(() => response.destroy());
   });
   await once(server.listen(MIRROR_PORT, MIRROR_ADDRESS), 'listening');

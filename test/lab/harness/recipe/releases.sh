@@ -72,7 +72,7 @@ for version in 1.0.0 1.1.0; do "$WORK/helm/bin/helm" package --version "$version
 "$WORK/helm/bin/helm" repo index .
 
 # This version is within one minor of all but the oldest.
-read -r _ _ kubectl_version _ <<<"$KUBERNETES_VERSIONS"
+read -r _ _ _ kubectl_version _ <<<"$KUBERNETES_VERSIONS"
 ln "$MIRROR/kubernetes/v$kubectl_version/bin/linux/amd64/kubectl" "$OUT/kubectl"
 
 printf '{"containerd":"%s","runc":"%s","cniPlugins":"%s","etcdImageTag":"%s","newerEtcd":"%s"}\n' \
