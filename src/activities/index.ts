@@ -156,7 +156,7 @@ export interface OpenActivities {
   revokeUser: (cluster: string, user: string) => Promise<Grant[]>;
   confirmHostDead: (cluster: string, node: string) => Promise<void>;
   takeBackup: (cluster: string, id: string, newStore?: boolean) => Promise<Backup | undefined>;
-  listBackups: (cluster: string) => Promise<ListedBackup[]>;
+  listBackups: (cluster: string, all: boolean) => Promise<ListedBackup[]>;
   compactEtcd: (cluster: string) => Promise<string[]>;
   defragmentMember: (cluster: string, member: string) => Promise<void>;
   clearEtcdAlarm: (cluster: string) => Promise<EtcdStatus>;
@@ -219,7 +219,7 @@ export function createActivities(services: Services): LeasedActivities & OpenAct
     revokeUser: (name, user) => about(name, async () => revokeUser(await open(name), user)),
     confirmHostDead: (name, node) => about(name, async () => confirmHostDead(await open(name), node)),
     takeBackup: (name, id, newStore) => about(name, async () => takeBackup(await open(name), id, newStore)),
-    listBackups: (name) => about(name, () => listBackupsOf(services, name)),
+    listBackups: (name, all) => about(name, () => listBackupsOf(services, name, all)),
     compactEtcd: (name) => about(name, async () => compactEtcd(await open(name))),
     defragmentMember: (name, member) => about(name, async () => defragmentMember(await open(name), member)),
     clearEtcdAlarm: (name) => about(name, async () => clearEtcdAlarm(await open(name))),

@@ -47,9 +47,10 @@ export function addInspectionCommands(program: Command): void {
   program
     .command('backups <name>')
     .description("list a cluster's backups, newest first, also after its delete")
+    .option('--all', 'also those of earlier clusters of that name')
     .addOption(outputOption())
-    .action((name: string, options: OutputOptions) =>
-      show(options, (slipway) => slipway.backups(name), describeBackups),
+    .action((name: string, options: OutputOptions & { all?: boolean }) =>
+      show(options, (slipway) => slipway.backups(name, { all: options.all }), describeBackups),
     );
 }
 

@@ -7,6 +7,7 @@ import {
   adoptInput,
   applyInput,
   backupInput,
+  backupsInput,
   certificateInput,
   confirmDeadInput,
   createInput,
@@ -213,9 +214,12 @@ export class Slipway {
     throw new SlipwayError('InvalidInput', `No upgrade of a fleet has the workflow ID ${id}.`);
   }
 
-  /** The backups of every cluster that has had this name, newest first. It needs no record. */
-  async backups(name: string): Promise<ListedBackup[]> {
-    return this.workflows.lookUpWithoutRecord('clusterBackups', parse(nameInput, { name }, 'The input'));
+  /** A cluster's backups, newest first, also after its delete. `all` adds those of earlier clusters of its name. */
+  async backups(name: string, { all }: { all?: boolean } = {}): Promise<ListedBackup[]> {
+    return this.workflows.lookUpWithoutRecord(
+      'clusterBackups',
+      parse(backupsInput, { name, all }, 'The input'),
+    );
   }
 
   /**

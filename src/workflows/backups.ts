@@ -1,6 +1,6 @@
 import { workflowInfo } from '@temporalio/workflow';
-import { backupInput, nameInput } from '../model/changes/requests';
-import type { BackupInput, NameInput } from '../model/changes/requests';
+import { backupInput, backupsInput } from '../model/changes/requests';
+import type { BackupInput, BackupsInput, NameInput } from '../model/changes/requests';
 import { backupId } from '../model/cluster/backups';
 import type { Backup, BackupKind } from '../model/cluster/backups';
 import type { OperationResult } from '../model/operation/progress';
@@ -34,9 +34,9 @@ export async function scheduledBackup({ name }: NameInput): Promise<Backup | und
 }
 
 /** Lists a cluster's backups, newest first. */
-export async function clusterBackups(input: NameInput): Promise<Backup[]> {
-  const { name } = checked(nameInput, input);
-  return lookUp(name, ({ listBackups }) => listBackups(name));
+export async function clusterBackups(input: BackupsInput): Promise<Backup[]> {
+  const { name, all } = checked(backupsInput, input);
+  return lookUp(name, ({ listBackups }) => listBackups(name, all));
 }
 
 function backUp(cluster: string, kind: BackupKind, newStore = false): Promise<Backup | undefined> {

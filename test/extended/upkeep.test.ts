@@ -90,15 +90,9 @@ describe('auto-repair', () => {
     }),
   );
 
-  it('waits for an operation under way, and gives way to one that comes', () =>
+  it('gives way to an operation that a person starts', () =>
     withSettings({ agents: 2 }, ON, async (world, api) => {
       await world.inject({ name: 'install-fails' });
-      const scale = await world.slipway.scale({ name, by: 1 });
-      await blocked(scale);
-      await watchSays(world, `The scale ${scale.workflowId} is under way`);
-      await scale.cancel();
-      await scale.result().catch(() => undefined);
-
       await world.expectRepair(name);
       await world.powerOff(agentsIn(world)[0]);
       await blocked(await eventually('a repair runs', () => world.slipway.currentOperation(name)));

@@ -159,6 +159,15 @@ const RECOVERY_OPERATIONS = {
     before: lapseWhileStopped,
     start: (slipway) => slipway.start({ name: NAME }),
   },
+  'from-backup': {
+    shape: {},
+    only: /copyBackup|closeBackup/,
+    before: async (slipway) => {
+      await (await slipway.backup({ name: NAME })).result();
+      return slipway.delete({ name: NAME, confirm: NAME });
+    },
+    start: (slipway) => slipway.create({ spec: clusterSpec(), fromBackup: NAME }),
+  },
   backup: { shape: {}, start: (slipway) => slipway.backup({ name: NAME }) },
   repair: { shape: { agents: 2 }, before: loseKubelet, start: repair },
   fleet: {
@@ -303,7 +312,9 @@ export async function readyFor(
     async (started) => {
       world = started;
       if (operation === 'borrowed-create') await buildHub(world);
-      await addWhatIsOthers(world, { inCluster: !/^create|delete$|^plain|^borrowed|^own/.test(operation) });
+      await addWhatIsOthers(world, {
+        inCluster: !/^create|^from-backup|delete$|^plain|^borrowed|^own/.test(operation),
+      });
       return use(world, () => ALL[operation].start(world.slipway, world));
     },
   );

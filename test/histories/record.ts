@@ -9,7 +9,7 @@ import { useStage } from '../scenarios/harness/stage';
 import { mastersIn } from '../scenarios/shared/checks';
 import { NEW } from '../scenarios/shared/world';
 import { blocked, eventually, progressWhere } from '../support/eventually';
-import { deployment, IMAGE, MARKER } from '../support/workloads';
+import { deployment, IMAGE, MARKER, requesting } from '../support/workloads';
 
 // Not a test: `npm run record-histories` adds what this code writes to the sets that `npm test` must read.
 
@@ -136,6 +136,28 @@ it('records a set', async () => {
   await repair.result();
   await temporal.client.schedule.getHandle(`repair/${name}`).pause();
 
+  const pools = [{ ...repairing.pools[0], autoscaling: { min: 2, max: 3 } }];
+  const autoUpgrade = { kubernetes: 'patch', minimumAge: '0s' };
+  await world.killWorker({ SLIPWAY_SECRET_HOOK: 'http://127.0.0.1:9/' });
+  const notifications = [{ url: 'HOOK', format: 'slack', events: ['finished'] }];
+  await done(slipway.apply({ spec: { ...repairing, pools, autoUpgrade, notifications, maintenanceWindows: [] } }));
+  await world.leaveAlone(name, { isUpgraded: true });
+  const automatic = await keptWhileBlocked({ name: 'old-apis-used' }, async () => {
+    await world.inject({ name: 'images-missing' });
+    await temporal.client.schedule.getHandle(`upkeep/${name}`).trigger();
+    return eventually('an upgrade runs', () => slipway.currentOperation(name));
+  });
+  await api.create(requesting('job', 3, '3'));
+  await api.rolledOut('job');
+  await eventually('the pool has grown', async () => (await world.record(name)).guests.length === 0);
+  await api.delete('deployments', 'job');
+  await done(slipway.scale({ name, count: 2 }));
+  await keepRunning();
+  await automatic.cancel();
+  await temporal.client.workflow.getHandle(`auto-upgrade/${name}`).result();
+  world.lift();
+  await done(slipway.apply({ spec: repairing }));
+
   await slipway.status(name);
   const record = await world.record(name);
   const templateIds = Object.entries(record.pools).map(([pool, { template }]) => [
@@ -154,7 +176,10 @@ it('records a set', async () => {
   await world.loseTemporal(name);
   await done(slipway.adopt({ spec: repairing, takeOver: true }));
   await done(slipway.delete({ name, confirm: name }));
-  const own = { ...ownSpec(world), name: 'own' };
+  await done(slipway.create({ spec: { ...clusterSpec(), name: 'copy', kubernetes: repairing.kubernetes }, fromBackup: name }));
+  await done(slipway.delete({ name: 'copy', confirm: 'copy' }));
+
+const own = { ...ownSpec(world), name: 'own' };
   await done(slipway.create({ spec: own }));
   await world.inject({ name: 'power-off', target: 'prod-master-a' });
   await world.confirmDead('own', 'prod-master-a');
@@ -172,7 +197,7 @@ it('records a set', async () => {
   const closed = "ExecutionStatus != 'Running'";
   await eventually('the list has caught up', async () => {
     const { count } = await temporal.client.workflow.count(`${closed} AND WorkflowType = 'deleteCluster'`);
-    return count > 1;
+    return count > 2;
   });
   await keep(temporal.client.workflow.list({ query: closed }));
   writeFileSync(

@@ -132,7 +132,7 @@ describe.each(SETS)('the set of %s', (set) => {
     const ids = goalOf(record, RECONCILE_ALL, templateId).pools.map((pool) => [pool.name, pool.templateId]);
     expect(Object.fromEntries(ids)).toEqual(JSON.parse(read(set, 'template-ids.json').toString()));
     expect(summaryOf(record)).toMatchObject({ name: 'prod', masters: 3, agents: 2 });
-    expect(schedulesFor(record).map(({ everyMs }) => everyMs)).toEqual([86_400_000, 60_000]);
+    expect(schedulesFor(record).map(({ everyMs }) => everyMs)).toEqual([86_400_000, 60_000, undefined]);
   });
 
   it('has a backup that opens whole', async () => {

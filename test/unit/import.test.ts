@@ -195,14 +195,17 @@ describe("CAPZ's manifests", () => {
     expect(printed).not.toContain('hunter2');
   });
 
-  it("give an autoscaled pool its minimum, and name the objects' labels", () => {
+  it("give an autoscaled pool its range, and name the objects' labels", () => {
     const objects = manifests();
     delete objects[4].spec.replicas;
-    objects[4].metadata.annotations = { 'cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size': '10' };
+    objects[4].metadata.annotations = {
+      'cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size': '10',
+      'cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size': '20',
+    };
     objects[0].metadata.labels = { cni: 'calico' };
     const { spec, notes } = imported(objects);
-    expect(spec.pools[0].count).toBe(10);
-    expect(notes).toMatch(/autoscaling is not offered[^]*Cluster\/.* metadata.labels/);
+    expect(spec.pools[0].autoscaling).toEqual({ min: 10, max: 20 });
+    expect(notes).toMatch(/Cluster\/.* metadata.labels/);
   });
 
   it('do not make an API public for want of a variable', () => {

@@ -14,7 +14,7 @@ import type { EncryptedStore } from './archive';
 
 const LIST_LIMIT_MS = 60_000;
 /** Limits a transfer, because a stalled stream never fails by itself. */
-const TRANSFER_LIMIT_MS = 3_600_000;
+export const TRANSFER_LIMIT_MS = 3_600_000;
 
 /** The backups of another cluster, which must never be written or pruned. */
 export type ReadOnlyArchive = Pick<Archive, 'ids' | 'describe' | 'open' | 'verify' | 'snapshot'>;
@@ -27,14 +27,17 @@ export function archiveNamed(
   return new Archive(backupStore, { id: clusterId, spec: { name: cluster } }, within(TRANSFER_LIMIT_MS));
 }
 
-/** The backups of every cluster that has had this name, newest first. `record` is of the one that has it now. */
+/** Newest first. With `all`, or if no cluster has the name now, they are those of every cluster that has had it. */
 export async function listStoredBackups(
   backupStore: EncryptedStore | undefined,
   cluster: string,
-  record?: ClusterRecord,
+  record: ClusterRecord | undefined,
+  all: boolean,
 ): Promise<ListedBackup[]> {
   if (record) assertHasKubernetes(record);
-  const stored = newestFirst(await storedUnder(backupStore, cluster));
+  const stored = newestFirst(await storedUnder(backupStore, cluster)).filter(
+    ({ clusterId }) => all || clusterId === (record?.id ?? clusterId),
+  );
   if (!record && stored.length === 0)
     throw new SlipwayError(
       'ClusterNotFound',

@@ -6,10 +6,8 @@ import { failed, passed, warning } from '../../model/common/checks';
 import type { Finding } from '../../model/common/checks';
 import { messageOf, SlipwayError } from '../../model/common/errors';
 import { Archive } from '../backups/archive';
+import { TRANSFER_LIMIT_MS } from '../backups/catalogue';
 import type { ClusterContext } from './cluster';
-
-/** Limits a transfer, because a stalled stream never fails by itself. */
-const TRANSFER_LIMIT_MS = 3_600_000;
 
 export function archiveOf({ record, services: { backupStore }, name }: ClusterContext): Archive {
   assertHasKubernetes(record);

@@ -12,8 +12,8 @@ export function findOrigin(services: Services, draft: ClusterRecord, source: str
   return verifiedOrigin(services.backupStore, draft, source);
 }
 
-export async function listBackupsOf(services: Services, name: string): Promise<ListedBackup[]> {
-  return listStoredBackups(services.backupStore, name, await services.records.find(name));
+export async function listBackupsOf(services: Services, name: string, all: boolean): Promise<ListedBackup[]> {
+  return listStoredBackups(services.backupStore, name, await services.records.find(name), all);
 }
 
 /** Resolves to undefined if there is nothing to copy: a cluster that is finished is never filled again. */

@@ -99,7 +99,10 @@ async function nextSteps(
   const restMs =
     length > MAX_NODES_WITHOUT_REST ? (cluster.services.intervals.pollMs * length) / NODES_PER_POLL : 0;
   const overtaken = overtakenIn({ goal, observation, work });
-  return { ...next, ...(overtaken.length > 0 && { overtaken }), restMs };
+  if (overtaken.length === 0) return { ...next, restMs };
+  // The planner takes a running step for done, so its other steps in that pool are wrong until this one has stopped.
+  const unsettled = work.running.filter(({ node }) => overtaken.includes(node)).map(({ pool }) => pool);
+  return { ...next, steps: next.steps.filter(({ pool }) => !unsettled.includes(pool)), overtaken, restMs };
 }
 
 /** The steps towards the operation's own goal. */

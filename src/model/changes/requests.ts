@@ -182,6 +182,8 @@ export const nameInput = z.strictObject({ name: clusterName });
 
 export const backupInput = z.strictObject({ name: clusterName, newStore: z.boolean().default(false) });
 
+export const backupsInput = z.strictObject({ name: clusterName, all: z.boolean().default(false) });
+
 export const certificateInput = z.strictObject({
   name: clusterName,
   request: z
@@ -236,6 +238,7 @@ export type SizesInput = z.input<typeof sizesInput>;
 export type VerifyInput = z.input<typeof verifyInput>;
 export type NameInput = z.input<typeof nameInput>;
 export type BackupInput = z.input<typeof backupInput>;
+export type BackupsInput = z.input<typeof backupsInput>;
 export type CertificateInput = z.input<typeof certificateInput>;
 export type RevokeInput = z.input<typeof revokeInput>;
 export type ForceInput = z.input<typeof forceInput>;

@@ -34,7 +34,7 @@ const BOOKKEEPING = [
   'managedFields',
 ];
 
-const AUTOSCALER_MINIMUM = 'cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size';
+const AUTOSCALER_RANGE = 'cluster.x-k8s.io/cluster-api-autoscaler-node-group';
 
 /** The manifests of one cluster, which refer to each other by kind and name. */
 export class Manifests {
@@ -212,16 +212,17 @@ function keyOf(machine: Source): string[] {
   return key.text() ? [encoded] : [];
 }
 
-function countOf(group: Source, notes: string[]): unknown {
-  if (group.at('spec.replicas').exists) return group.at('spec.replicas').number();
-  const [, least] =
-    group
-      .at('metadata.annotations')
-      .entries()
-      .find(([key]) => key === AUTOSCALER_MINIMUM) ?? [];
-  const count = least?.number() ?? 1;
-  notes.push(`${group.title}: it has no replicas, and autoscaling is not offered, so its count is ${count}`);
-  return count;
+function sizeOfGroup(group: Source, notes: string[]): Draft {
+  const annotations = new Map(group.at('metadata.annotations').entries());
+  const [min, max] = ['min', 'max'].map((end) =>
+    annotations.get(`${AUTOSCALER_RANGE}-${end}-size`)?.number(),
+  );
+  const replicas = group.at('spec.replicas');
+  const count = replicas.exists ? replicas.number() : undefined;
+  // cluster-autoscaler leaves a group alone unless it has both annotations.
+  if (min !== undefined && max !== undefined) return { count, autoscaling: { min, max } };
+  if (count === undefined) notes.push(`${group.title}: it has no replicas, so its count is ${min ?? 1}`);
+  return { count: count ?? min ?? 1 };
 }
 
 function poolOf(
@@ -259,7 +260,7 @@ function poolOf(
     notes.push(`${unavailable.title}: Slipway rounds this share up, and not down`);
   return {
     name: name.startsWith(`${cluster}-`) ? name.slice(cluster.length + 1) : name,
-    count: countOf(group, notes),
+    ...sizeOfGroup(group, notes),
     ...machineOf(machine),
     zones: zones.flatMap((zone) => zone.text() ?? []),
     version: versionOf(template.at('spec.version')),

@@ -126,7 +126,8 @@ describe('a create from a backup', () => {
       await deleteOriginal(world);
       const [wanted] = await world.slipway.backups(NAME);
       await done(world.slipway.create({ spec: clusterSpec() }));
-      const listed = await world.slipway.backups(NAME);
+      expect(await world.slipway.backups(NAME)).toHaveLength(1);
+      const listed = await world.slipway.backups(NAME, { all: true });
       expect(listed.map(({ formerClusterId }) => formerClusterId)).toEqual([
         undefined,
         wanted.formerClusterId,
