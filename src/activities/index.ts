@@ -36,7 +36,7 @@ import type { Adoption } from './operations/adopt';
 import { applySteps, previewApply } from './operations/apply';
 import { findAutoUpgrade, findFailedWorkload, resolveLatest, tend } from './operations/auto-upgrade';
 import type { DueUpgrade } from './operations/auto-upgrade';
-import { backOff, watchDemand } from './operations/autoscaling';
+import { backOff, explain, watchDemand } from './operations/autoscaling';
 import type { Sighting, Watch } from './operations/autoscaling';
 import { backUp, takeBackup } from './operations/backup';
 import { certificateSteps } from './operations/certificates';
@@ -116,6 +116,7 @@ const WHOLE_CLUSTER_STEPS = {
   ...releaseSteps,
   ...regressionSteps,
   ...guestSteps,
+  explain,
   backOff,
   findFailedWorkload,
   backUp,

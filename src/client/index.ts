@@ -68,7 +68,7 @@ export type { ClusterSpecInput, WrittenSpec } from '../model/spec/schema';
 export type { ClusterState } from '../model/cluster/conditions';
 export type { ClusterStatus, NodeStatus } from '../model/status/status';
 export type { AutoscalingStatus, AutoUpgradeStatus } from '../model/status/upkeep';
-export type { ClusterEvent } from '../model/notifications/events';
+export type { ClusterEvent } from '../model/operation/events';
 export type { ClusterSummary, NodeFilter } from '../model/status/summary';
 export type { PlannedStage, PlannedStep, UpgradePlan } from '../model/preflight/dry-run';
 export type { ObjectName } from '../model/workload/changes';

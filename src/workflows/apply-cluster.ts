@@ -7,7 +7,7 @@ import type { OperationResult } from '../model/operation/progress';
 import type { Continuation } from '../model/operation/state';
 import { RECONCILE_GATEWAYS, reconciling } from '../model/planner/intent';
 import { dryRunOf, operate } from './operation/operate';
-import { Operation } from './operation/operation';
+import type { Operation } from './operation/operation';
 import { preflight, preflightInWindow } from './operation/preflight';
 import { setNetworkPolicy, verifyKubelets } from './operation/protections';
 import { asksForChanges, haveChanged, withdrawAfterAll } from './operation/requests';

@@ -65,6 +65,7 @@ export function autoscalePool(input: NameInput & Decision, carried?: Continuatio
     cluster: name,
     args: [input, carried],
     async run(op) {
+      await op.check('explain', 'Note the reason', () => op.activities.explain(op.lease, input));
       const standing = await haveChanged(op, pools, { givesUp: true });
       if (standing.state !== 'blocked') return;
       await op.step('back-off', 'Leave the pool alone for a while', () =>

@@ -1,6 +1,6 @@
 import { CancellationScope, log, TemporalFailure, uuid4, workflowInfo } from '@temporalio/workflow';
-import { wants } from '../model/notifications/events';
-import type { ClusterEvent } from '../model/notifications/events';
+import { wants } from '../model/operation/events';
+import type { ClusterEvent } from '../model/operation/events';
 import type { Webhook } from '../model/spec/upkeep-schema';
 import { deliverer, openActivities } from './runtime/activity-proxies';
 import { startDetached } from './runtime/detached';

@@ -1,5 +1,5 @@
 import { webhooksFinding } from '../../src/activities/context/webhooks';
-import { messageFor } from '../../src/model/notifications/formats';
+import { messageFor } from '../../src/model/status/webhook-formats';
 import { validateSpec } from '../../src/model/spec/defaults';
 import { specInput } from '../support/fixtures';
 import { SIGNING_KEY, WEBHOOK } from '../support/webhooks';

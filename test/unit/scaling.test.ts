@@ -1,15 +1,7 @@
-import { templateId } from '../../src/activities/runtime/template-id';
+import { whyNoGuest } from '../../src/model/changes/guests';
 import { scaleInput } from '../../src/model/changes/requests';
-import {
-  isScaleOut,
-  scaledSpec,
-  scaleHazards,
-  scalingFor,
-  settled,
-  withdrawn,
-} from '../../src/model/changes/scale';
-import { NO_WORK } from '../../src/model/planner';
-import { goalOf } from '../../src/model/planner/goal';
+import { scaledSpec, scaleHazards, scalingFor, settled, withdrawn } from '../../src/model/changes/scale';
+
 import { node, oldNodes, planFor, poolGoal, SCALE } from './planner-fixtures';
 import { clusterAt, nodesOf } from './rollout-plan-fixtures';
 
@@ -25,12 +17,15 @@ const begun = (input) => ({
 describe('a scale', () => {
   it.each([
     [{ count: 5 }, { web: { from: 3, to: 5 } }, true],
-    [{ by: -2 }, { web: { from: 3, to: 1 } }, false],
+    [{ by: -2 }, { web: { from: 3, to: 1 } }, true],
     [{ pool: 'master', by: 2 }, { master: { from: 3, to: 5 } }, false],
-    [{ remove: ['c-web-1-1', 'c-web-1-2', 'c-web-1-1'] }, { web: { from: 3, to: 1 } }, false],
+    [{ remove: ['c-web-1-1', 'c-web-1-2', 'c-web-1-1'] }, { web: { from: 3, to: 1 } }, true],
     [{ pool: 'gpu', by: 2, size: 'gpu>=1' }, { gpu: { from: 0, to: 2 } }, false],
-  ])('for %j has the counts %j, and may borrow a lease: %s', (input, counts, mayBorrow) => {
-    expect([scaling(input).counts, isScaleOut(scaling(input))]).toEqual([counts, mayBorrow]);
+  ])('for %j has the counts %j, and may be a guest: %s', (input, counts, mayBeGuest) => {
+    expect([scaling(input).counts, whyNoGuest(record, { scale: input }) === undefined]).toEqual([
+      counts,
+      mayBeGuest,
+    ]);
     expect(scaling(input, begun(input)).counts).toEqual(counts);
   });
 

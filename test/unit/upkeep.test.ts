@@ -1,4 +1,4 @@
-import { diagnoseNodes, whyLeftAlone } from '../../src/model/changes/repair';
+import { diagnoseNodes, whyAtRest, whyUnfinished } from '../../src/model/changes/repair';
 import { assertLost } from '../../src/model/changes/restore';
 import { backupId, filesToDrop, parseBackupId } from '../../src/model/cluster/backups';
 import { parse } from '../../src/model/common/parse';
@@ -103,6 +103,7 @@ describe('auto-repair', () => {
     { reachedVersion: '1.31.9' },
     { lifecycle: 'deleting' },
   ])('leaves a cluster alone with %j', (state) => {
+    const whyLeftAlone = (record) => whyAtRest(record) ?? whyUnfinished(record);
     expect(whyLeftAlone(recordFor(spec))).toBeUndefined();
     expect(whyLeftAlone(recordFor(spec, state))).toEqual(expect.any(String));
   });
@@ -127,8 +128,8 @@ describe('a fleet', () => {
   it.each([
     [{ stages: [{ clusters: ['a'] }, { clusters: ['a'] }] }, 'stages[1].clusters[0]: a is listed twice'],
     [{ stages: [{ name: 'stage-2', clusters: ['a'] }, { clusters: ['b'] }] }, 'stage-2 is listed twice'],
-    [{ version: '1.34', stages: [{ clusters: ['a'] }] }, 'version: must be an exact version'],
-    [{ image: 'latest', stages: [{ clusters: ['a'] }] }, 'image: must be an exact version'],
+    [{ version: 1.3, stages: [{ clusters: ['a'] }] }, 'version: must be latest, a minor in quotes'],
+    [{ image: 'newest', stages: [{ clusters: ['a'] }] }, 'image: must be latest, or an exact version'],
   ])('refuses %j', (input, message) => expect(() => stagesIn(input)).toThrow(message));
 
   it('lets a cluster that has failed keep its place', () => {

@@ -63,12 +63,8 @@ export async function watchDemand(services: Services, { name, ...watch }: Watch)
     else {
       const { decision, holds, ...found } = await lookAt(cluster, memory);
       ({ memory } = found);
-      if (decision || !isDeepStrictEqual(holds, record.autoscaler?.holds ?? [])) {
-        const decisions = decision && [
-          { at: new Date().toISOString(), pool: decision.pool, message: decision.why },
-        ];
-        await records.note(record, { autoscaler: { holds, decisions } });
-      }
+      if (!isDeepStrictEqual(holds, record.autoscaler?.holds ?? []))
+        await records.note(record, { autoscaler: { holds } });
       if (decision) return { decision, memory, taskQueue };
       await found.untilNews(endsAt);
     }
@@ -176,6 +172,12 @@ async function untilNewPod(
   } finally {
     watcher.close();
   }
+}
+
+/** The operation notes this, and not the watch, as a watch that has been replaced runs on and decides in vain. */
+export async function explain({ services, record }: HeldCluster, { pool, why }: Decision): Promise<void> {
+  const decisions = [{ at: new Date().toISOString(), pool, message: why }];
+  await services.records.note(record, { autoscaler: { decisions } });
 }
 
 /** Has the autoscaler leave a pool alone for a while, so that it turns to another. */

@@ -48,7 +48,7 @@ async function claimFor(
   const { records } = services;
   const { holder: current, guests = [], spec } = record;
   const ends = await Promise.all(
-    guests.map((guest) => (goesOn(guest, holder) ? undefined : records.closedAt(guest))),
+    guests.map(async (guest) => (goesOn(guest, holder) ? undefined : records.closedAt(guest))),
   );
   const claim = { holder, closedGuests: guests.filter((_, index) => ends[index]).map(({ runId }) => runId) };
   if (holder.subject !== undefined) return { ...claim, asGuest: true };

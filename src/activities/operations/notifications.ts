@@ -2,8 +2,8 @@ import { activityInfo } from '@temporalio/activity';
 
 import { messageOf } from '../../model/common/errors';
 import { recordId } from '../../model/common/names';
-import type { ClusterEvent } from '../../model/notifications/events';
-import { messageFor } from '../../model/notifications/formats';
+import type { ClusterEvent } from '../../model/operation/events';
+import { messageFor } from '../../model/status/webhook-formats';
 import type { Webhook } from '../../model/spec/upkeep-schema';
 import { alertsOf, dueAlerts } from '../../model/status/alerts';
 import type { DueAlerts } from '../../model/status/alerts';

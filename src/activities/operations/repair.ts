@@ -3,7 +3,7 @@ import type { RepairDiagnosis } from '../../model/changes/repair';
 import { followsRequests } from '../../model/cluster/holder';
 import type { Observation } from '../../model/cluster/node';
 import { repairScheduleId } from '../../model/cluster/schedules';
-import { Cluster } from '../reconcile/cluster';
+import type { Cluster } from '../reconcile/cluster';
 import { dataOnUnhealthy, observe } from '../reconcile/observe';
 
 export interface Examination extends RepairDiagnosis {

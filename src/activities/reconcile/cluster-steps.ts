@@ -8,7 +8,7 @@ import { MASTER_POOL } from '../../model/common/names';
 import type { Verdict } from '../../model/common/obstacle';
 import { poolsOf } from '../../model/spec/cluster-spec';
 import { poolsReady } from '../../model/status/status';
-import { Cluster } from './cluster';
+import type { Cluster } from './cluster';
 import type { HeldCluster } from './cluster';
 import { waitForCluster } from './cluster-wait';
 import { assertNoneHangs, catchUpAbsentees, observe } from './observe';

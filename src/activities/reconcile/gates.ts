@@ -6,7 +6,7 @@ import type { Obstacle } from '../../model/common/obstacle';
 import { traitsOfStep } from '../../model/planner/traits';
 import type { Plan, Step, Work } from '../../model/planner/types';
 import { protectsWorkloads } from '../../model/spec/rollout-policy';
-import { Cluster } from './cluster';
+import type { Cluster } from './cluster';
 import type { HeldCluster } from './cluster';
 
 // Holds back the steps that would disrupt workloads, for as long as those workloads are not ready for it.

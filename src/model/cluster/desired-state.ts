@@ -33,7 +33,7 @@ export function withRequested(spec: ClusterSpec, requested?: Requested): Cluster
 
 export function forgettingPools(requested: Requested, dropped: string[]): Requested {
   const { settings, ...byPool } = requested;
-  return { settings, ...mapValues(byPool, (entries) => omit(entries, dropped)) } as Requested;
+  return { settings, ...mapValues(byPool, (entries) => omit(entries, dropped)) };
 }
 
 /** The requests that the lease's holder has yet to carry out, by pool. */

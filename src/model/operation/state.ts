@@ -3,7 +3,7 @@ import type { NodeRef } from '../cluster/node';
 import type { CheckResult } from '../common/checks';
 import type { AttemptObstacle, Obstacle } from '../common/obstacle';
 import type { Regression } from '../kubernetes/displacement';
-import type { Told } from '../notifications/events';
+import type { Told } from './events';
 import type { NodeStep } from '../planner/traits';
 import type { NodeStepPlan, Work } from '../planner/types';
 import type { SpecChange } from '../spec/changes';

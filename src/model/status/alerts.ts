@@ -3,7 +3,7 @@ import { describeExpiry, expiresSoon } from '../cluster/certificates';
 import type { ClusterRecord } from '../cluster/record';
 import { when } from '../common/checks';
 import { milliseconds } from '../common/schema-fields';
-import type { ClusterEvent } from '../notifications/events';
+import type { ClusterEvent } from '../operation/events';
 import { endedSupport } from './support';
 
 /** A condition that lasts until a person acts. */

@@ -36,7 +36,7 @@ import {
 import { afterEachChange, display } from '../runtime/display';
 import { obstacleOf } from '../runtime/failures';
 import { signalHandlers } from '../runtime/signals';
-import { Notifier } from './notifier';
+import type { Notifier } from './notifier';
 
 const OUTAGE_PAUSE = '15s';
 const TRIES_AFTER_CANCEL = 10;

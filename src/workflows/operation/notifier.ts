@@ -1,6 +1,6 @@
 import { workflowInfo } from '@temporalio/workflow';
-import { endOf, newsOf } from '../../model/notifications/events';
-import type { ClusterEvent } from '../../model/notifications/events';
+import { endOf, newsOf } from '../../model/operation/events';
+import type { ClusterEvent } from '../../model/operation/events';
 import type { Progress } from '../../model/operation/progress';
 import type { OperationState } from '../../model/operation/state';
 import type { LeaseTerms } from '../../model/operation/terms';

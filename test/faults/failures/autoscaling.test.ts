@@ -1,3 +1,4 @@
+import { sum } from 'lodash';
 import { clusterSpec, inCluster, NAME as name } from '../../scenarios/harness/clusters';
 import { NEW } from '../../scenarios/shared/world';
 import { useSimulation } from '../../simulation/stage';
@@ -96,6 +97,15 @@ it('grows in the middle of an upgrade, and does not shrink until that is over', 
     },
     { masters: 3 },
   ));
+
+it('costs an idle cluster few actions of Temporal', () =>
+  withPools([{ name: 'batch' }], async (world) => {
+    await world.passTime('10m');
+    world.server.actions = {};
+    await world.passTime('1d');
+    process.stderr.write(`Actions in an idle day: ${JSON.stringify(world.server.actions)}\n`);
+    expect(sum(Object.values(world.server.actions))).toBeLessThan(1000);
+  }));
 
 it('goes by taints, zones and the maximum', () =>
   withPools(

@@ -3,7 +3,7 @@ import { expectWholeCluster, mastersIn } from '../../scenarios/shared/checks';
 import { plainSpec } from '../../scenarios/shared/plain-hosts';
 import { NEW, OLD } from '../../scenarios/shared/world';
 import { useSimulation } from '../../simulation/stage';
-import { blocked, progressWhere } from '../../support/eventually';
+import { blocked } from '../../support/eventually';
 import { deployment } from '../../support/workloads';
 
 const stage = useSimulation();

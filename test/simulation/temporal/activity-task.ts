@@ -42,6 +42,7 @@ export class ActivityTask {
     if (this.isOver || !run.isOpen) return;
     if (run.server.isDown(run.workflowId)) return clock.after(OUTAGE_POLL_MS, () => this.attempt(), null);
     const heartbeatTimeoutMs = options.heartbeatTimeout && msToNumber(options.heartbeatTimeout);
+    run.server.count('activity');
     const cancellation = new AbortController();
     let lastBeat = clock.now;
     const attempt = {
@@ -59,6 +60,7 @@ export class ActivityTask {
       // As with Temporal, an activity learns only from a heartbeat that it is no longer wanted.
       heartbeat: () => {
         if (run.server.isDown(run.workflowId)) return attempt.fallSilent();
+        run.server.count('heartbeat');
         lastBeat = clock.now;
         if (this.isCancelRequested || this.current !== attempt || !run.isOpen)
           cancellation.abort(new CancelledFailure('CANCELLED'));

@@ -18,6 +18,8 @@ export class TemporalServer {
   readonly active = new Set<WorkflowRun>();
   /** In events, by the type of workflow. */
   readonly longestHistories = {};
+  /** What Temporal Cloud would bill, by kind. */
+  actions = {};
   worker;
   /** The simulator's. */
   faults;
@@ -53,6 +55,10 @@ export class TemporalServer {
     return this.register(new WorkflowRun(this, type, workflowId, options));
   }
 
+  count(action) {
+    this.actions[action] = (this.actions[action] ?? 0) + 1;
+  }
+
   noteClosed({ type, historyLength }) {
     this.longestHistories[type] = Math.max(this.longestHistories[type] ?? 0, historyLength);
   }
@@ -64,6 +70,7 @@ export class TemporalServer {
   }
 
   register(run) {
+    this.count('workflow');
     this.latest.set(run.workflowId, run);
     this.runs.set(run.runId, run);
     return run;
@@ -156,8 +163,10 @@ export class TemporalServer {
     const { scheduleId, spec, action, state } = schedule;
     const fire = () => {
       if (this.schedules.get(scheduleId) !== schedule) return;
-      if (!state.paused && !this.latest.get(action.workflowId)?.isOpen)
+      if (!state.paused && !this.latest.get(action.workflowId)?.isOpen) {
+        this.count('schedule');
         this.start(action.workflowType, action);
+      }
       this.clock.after(spec.intervals[0].every, fire, null);
     };
     this.schedules.set(scheduleId, schedule);

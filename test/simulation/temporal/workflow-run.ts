@@ -102,6 +102,7 @@ export class WorkflowRun {
   }
 
   setTimer(ms, fire) {
+    this.server.count('timer');
     return this.server.clock.after(Math.max(1, ms), () => this.deliver(fire), null);
   }
 
@@ -148,12 +149,14 @@ export class WorkflowRun {
   }
 
   signal(name, args) {
+    this.server.count('signal');
     const signal = { name, args: args.map((each) => carried(each)) };
     this.deliver(() => this.handleSignal(signal), this.jobs.signals);
   }
 
   /** As with Temporal, a query sees every signal that came before it. */
   async query(name) {
+    this.server.count('query');
     if (this.hasTask && this.isOpen) await new Promise((answer) => this.waitingQueries.push(answer));
     return carried(
       this.root.enter(() => this.handlers.get(name).handle()),
@@ -162,6 +165,7 @@ export class WorkflowRun {
   }
 
   update(name, args) {
+    this.server.count('update');
     const input = args.map((each) => carried(each));
     return new Promise((resolve, reject) =>
       this.deliver(() => {

@@ -1,5 +1,5 @@
 import type { OperationType } from '../cluster/holder';
-import type { Progress } from '../operation/progress';
+import type { Progress } from './progress';
 import type { EVENTS, Webhook } from '../spec/upkeep-schema';
 
 export interface ClusterEvent {

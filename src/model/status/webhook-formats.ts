@@ -1,7 +1,7 @@
 import compact from 'lodash/compact';
 import truncate from 'lodash/truncate';
 import type { Webhook } from '../spec/upkeep-schema';
-import type { ClusterEvent } from './events';
+import type { ClusterEvent } from '../operation/events';
 
 // A reason can quote a pod's name or a host's log. Each format puts it where no markup is read, so that it cannot
 // mention a channel or pose as a link.
