@@ -137,6 +137,7 @@ async function applyAsGuest(op: Operation, request: ApplyRequest): Promise<void>
   );
   Object.assign(state, { changes, isConfirmed: true });
   await op.step('store', 'Store the settings', () => activities.storeSettingsAsGuest(lease, change));
+  await op.step('access', 'Set who may reach the cluster', () => activities.ensureAccess(lease));
   await setSchedules(op);
   await op.step('keys', 'Set the SSH keys', () => activities.authorizeKeysAsGuest(lease));
   await haveChanged(op, change.pools);

@@ -1,3 +1,4 @@
+import difference from 'lodash/difference';
 import { isDeepStrictEqual } from 'node:util';
 import omit from 'lodash/omit';
 import {
@@ -181,6 +182,11 @@ export async function planApply(
   const asked = { deed: 'Applying this spec to', command: 'slipway apply -f FILE' };
   const hint = hazards.length > 0 ? ['If the file is out of date, start from slipway get.'] : [];
   assertConfirmed(cluster.record, asked, [...hazards, ...hint], request.confirm);
+  const dropping = difference(
+    cluster.record.spec.pools.map(({ name }) => name),
+    plan.spec.pools.map(({ name }) => name),
+  );
+  if (dropping.length > 0) await cluster.amendOffline({ dropping });
   return omit(plan, 'observation');
 }
 

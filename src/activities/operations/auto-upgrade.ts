@@ -1,5 +1,4 @@
 import compact from 'lodash/compact';
-import maxBy from 'lodash/maxBy';
 import range from 'lodash/range';
 import { isDeepStrictEqual } from 'node:util';
 import {
@@ -12,7 +11,6 @@ import {
 import type { AutoTarget } from '../../model/changes/auto-upgrade';
 import { expiresSoon } from '../../model/cluster/certificates';
 import { messageOf } from '../../model/common/errors';
-import { MASTER_POOL } from '../../model/common/names';
 import type { Obstacle } from '../../model/common/obstacle';
 import { isExact, minorOf, NEWEST_MINOR, OLDEST_MINOR } from '../../model/common/versions';
 import type { FleetTarget } from '../../model/fleet/schema';
@@ -20,7 +18,7 @@ import { compareDotted, exactImage } from '../../model/spec/provider-section';
 import { newestPatch, probe, stableUrl } from '../context/mirrors';
 import type { Cluster, HeldCluster } from '../reconcile/cluster';
 import { ensureAutoscaler } from '../reconcile/cluster-steps';
-import { failingWorkload } from '../reconcile/gates';
+import { failingWorkload, workloadTimeout } from '../reconcile/gates';
 import { withoutSecrets } from '../runtime/redact';
 import { waitAtMost, untilOpen } from '../runtime/wait';
 import { probeStatus } from './status';
@@ -85,11 +83,7 @@ export async function findFailedWorkload(
   cluster: HeldCluster,
   displaced: string[],
 ): Promise<Obstacle | undefined> {
-  const { timeoutMs, ...options } =
-    maxBy(
-      Object.keys(cluster.record.pools).map((pool) => cluster.readyTimeout(pool)),
-      'timeoutMs',
-    ) ?? cluster.readyTimeout(MASTER_POOL);
+  const { timeoutMs, ...options } = workloadTimeout(cluster);
   return waitAtMost(
     Date.now() + timeoutMs,
     async () => (await failingWorkload(cluster, displaced)) ?? 'open',

@@ -2,7 +2,13 @@ import { sleep } from '@temporalio/activity';
 import { isDeepStrictEqual } from 'node:util';
 import { changesTo, hazardsOf } from '../../model/changes/apply/hazards';
 import { wantedSpec } from '../../model/changes/apply/wanted';
-import { changeForApply, changeForScale, needsLease, settledAt } from '../../model/changes/guests';
+import {
+  changeForApply,
+  changeForScale,
+  needsLease,
+  rangesAround,
+  settledAt,
+} from '../../model/changes/guests';
 import type { Change } from '../../model/changes/guests';
 import type { ApplyRequest, ScaleRequest } from '../../model/changes/requests';
 import type { RolloutPlan } from '../../model/changes/upgrade/plan';
@@ -10,6 +16,7 @@ import { withRequested } from '../../model/cluster/desired-state';
 import { assertConfirmed, assertRunning, refusal } from '../../model/cluster/guards';
 import { askerOf } from '../../model/cluster/lease';
 import { isOpen, NOTHING_REQUESTED } from '../../model/cluster/requested';
+import { assertStillCurrent } from '../../model/cluster/requesting';
 import type { Obstacle } from '../../model/common/obstacle';
 import type { SpecChange } from '../../model/spec/changes';
 import { hasInventory } from '../../model/spec/inventory';
@@ -61,18 +68,19 @@ export async function planApplyAsGuest(
   };
 }
 
-/** Stores the settings, and brings the allowed addresses to the provider. */
-export async function storeSettingsAsGuest(
-  cluster: HeldCluster,
-  { settings = {}, autoscaling = {} }: Change,
-): Promise<void> {
+export async function storeSettingsAsGuest(cluster: HeldCluster, change: Change): Promise<void> {
   const { record } = cluster;
+  const { settings = {} } = change;
+  assertStillCurrent(record, change);
   await cluster.provider.deleteObsolete({
     ...record,
     spec: withRequested(record.spec, { ...NOTHING_REQUESTED, settings }),
   });
-  await cluster.ask({ settings, autoscaling, pools: {} });
-  await cluster.with().provider.ensureAccess();
+  await cluster.ask({ ...change, pools: {} });
+}
+
+export function ensureAccess({ provider }: HeldCluster): Promise<void> {
+  return provider.ensureAccess();
 }
 
 export async function authorizeKeysAsGuest(cluster: HeldCluster): Promise<void> {
@@ -150,13 +158,15 @@ export async function withdrawRequests(
   const counted = Object.fromEntries(open.filter(([, { count }]) => count));
   if (Object.keys(counted).length === 0) return { pools: [], epoch: 0 };
   const settled = settledAt(counted, await observeWithPower(cluster));
-  return { pools: Object.keys(settled), epoch: await askHolder(cluster, settled) };
+  await cluster.ask({ pools: settled, autoscaling: rangesAround(record, settled) });
+  return { pools: Object.keys(settled), epoch: cluster.record.holder?.epoch ?? 0 };
 }
 
 export const guestSteps = {
   planScaleAsGuest,
   planApplyAsGuest,
   storeSettingsAsGuest,
+  ensureAccess,
   authorizeKeysAsGuest,
   askHolder,
   awaitAnswers,

@@ -1,3 +1,4 @@
+import pick from 'lodash/pick';
 import { releasesLeft } from '../../model/changes/auto-upgrade';
 import { patchPlan } from '../../model/changes/patch';
 import type { RolloutRequest } from '../../model/changes/requests';
@@ -50,7 +51,8 @@ export async function planForRequest(
   const needs = poolsOn(planned);
   return changesNothing(cluster.record, planned, observation, templateId)
     ? { rollouts: [], needs }
-    : { ...planned, needs };
+    : // An override, such as one that lets local data go, is meant for the pools that are rolled, and no other.
+      { ...planned, needs, policies: pick(planned.policies ?? {}, needs) };
 }
 
 async function rolloutsFor(
@@ -81,7 +83,7 @@ async function rolloutsFor(
   const policies = rolloutPoliciesFor(record, request);
   const upgrade = {
     ...upgradeFor(record, targetOf(request), epoch, wasHandedOver),
-    ...(request.unattended && { keepsImages: true }),
+    ...(request.unattended && { isUnattended: true }),
   };
   const scope = scopeOf(record, upgrade, observation.nodes);
   return {

@@ -140,6 +140,11 @@ export class HeldCluster extends Cluster implements LeasedContext {
     return new HeldCluster(this.services, lookingAhead(this.record), this.lease, this.stored);
   }
 
+  /** The cluster with its spec's own rollout policies, for work that the holder's overrides were not meant for. */
+  withoutOverrides(): HeldCluster {
+    return new HeldCluster(this.services, { ...this.record, rollouts: undefined }, this.lease, this.stored);
+  }
+
   /**
    * Throws unless this namespace owns the cluster, its record is the latest, and this worker still holds the
    * lease. See safety rule 10 in docs/architecture.md.

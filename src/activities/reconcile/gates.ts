@@ -1,3 +1,4 @@
+import maxBy from 'lodash/maxBy';
 import { isInService } from '../../model/cluster/node';
 import type { NodeState } from '../../model/cluster/node';
 import { rolloutPolicyOf } from '../../model/cluster/record';
@@ -6,6 +7,7 @@ import type { Obstacle } from '../../model/common/obstacle';
 import { traitsOfStep } from '../../model/planner/traits';
 import type { Plan, Step, Work } from '../../model/planner/types';
 import { protectsWorkloads } from '../../model/spec/rollout-policy';
+import type { WaitOptions } from '../runtime/wait';
 import type { Cluster } from './cluster';
 import type { HeldCluster } from './cluster';
 
@@ -106,4 +108,13 @@ export async function failingWorkload(cluster: Cluster, displaced: string[]): Pr
   const verdict = (await flavor.healthGates?.(cluster, [...gates])) ?? 'open';
   if (verdict !== 'open') return verdict;
   return displaced.length > 0 ? (await flavor.workloads?.recovery(cluster, displaced))?.obstacle : undefined;
+}
+
+/** How long a workload may fail before that is put down to the upgrade. */
+export function workloadTimeout(cluster: Cluster): WaitOptions {
+  const { record } = cluster;
+  const timeouts = Object.keys(record.pools)
+    .filter((pool) => roleOf(pool) === 'agent' || rolloutPolicyOf(record, pool).healthGates.length > 0)
+    .map((pool) => cluster.readyTimeout(pool));
+  return maxBy(timeouts, 'timeoutMs') ?? cluster.readyTimeout(MASTER_POOL);
 }

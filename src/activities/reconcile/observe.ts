@@ -4,7 +4,7 @@ import { needsRepair } from '../../model/changes/repair';
 import { poolOfMember, poolOfNode } from '../../model/cluster/claims';
 import { absentMachine, NOT_JOINED } from '../../model/cluster/node';
 import type { Machine, NodeRef, NodeState, Observation } from '../../model/cluster/node';
-import { reaching, rolloutPolicyOf } from '../../model/cluster/record';
+import { reaching } from '../../model/cluster/record';
 import { Blocked, messageOf, ProviderError } from '../../model/common/errors';
 import { GATEWAY_POOL, roleOf } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
@@ -13,6 +13,7 @@ import { isLossAccepted } from '../../model/kubernetes/local-data';
 import type { LocalData } from '../../model/kubernetes/local-data';
 import { NO_WORK } from '../../model/planner';
 import type { Work } from '../../model/planner/types';
+import { poolNamed } from '../../model/spec/cluster-spec';
 import { hasInventory } from '../../model/spec/inventory';
 import type { ClusterView } from '../flavors/flavor';
 import { gatewayMembership, pingGateways } from '../flavors/gateway';
@@ -216,7 +217,7 @@ export async function dataOnUnhealthy(
       node.joinStage !== 'unjoined' &&
       node.vm !== 'absent' &&
       Object.hasOwn(cluster.record.pools, node.pool) &&
-      !isLossAccepted(node.name, rolloutPolicyOf(cluster.record, node.pool), []),
+      !isLossAccepted(node.name, poolNamed(cluster.record.spec, node.pool).rollout, []),
   );
   return (
     (await cluster.flavor.localData?.(

@@ -3,7 +3,7 @@ import min from 'lodash/min';
 import partition from 'lodash/partition';
 import pLimit from 'p-limit';
 import { mastersCaughtUp } from '../../model/changes/upgrade/amendments';
-import { openRequests } from '../../model/cluster/desired-state';
+import { openRequests, withoutOpenScaleIns } from '../../model/cluster/desired-state';
 import type { NodeRef, Observation } from '../../model/cluster/node';
 import type { PoolRequest } from '../../model/cluster/requested';
 import { SlipwayError } from '../../model/common/errors';
@@ -22,9 +22,9 @@ import type { SharedServices } from '../context/cluster';
 import { CONCURRENT_HOSTS } from '../runtime/concurrency';
 import { templateId } from '../runtime/template-id';
 import type { HeldCluster } from './cluster';
-import { behindGates, failingWorkload } from './gates';
+import { behindGates, failingWorkload, workloadTimeout } from './gates';
 import { catchUpAbsentees, observe, observeAndNote, observeMachines } from './observe';
-import { planAndAnswer } from './requests';
+import { answerWithFailure, planAndAnswer } from './requests';
 
 // Each plan lists every node. Above this many nodes, plans are spaced out to stay within the provider's rate
 // limits.
@@ -48,8 +48,13 @@ export async function planSteps(
   work: Work,
   nodesToReread: NodeRef[],
 ): Promise<Plan> {
-  await cluster.assertMayChange();
-  const planned = await nextSteps(cluster, intent, work, nodesToReread);
+  const planned = await cluster
+    .assertMayChange()
+    .then(() => nextSteps(cluster, intent, work, nodesToReread))
+    .catch(async (error: unknown) => {
+      await answerWithFailure(cluster, error);
+      throw error;
+    });
   const next = isOnlyUrgent(intent) ? { steps: planned.steps.filter(({ urgent }) => urgent) } : planned;
   // Record that nodes are changing: an older copy of the record would give out the same node names again.
   if (next.steps.length > 0 && intent.kind !== 'visit')
@@ -74,7 +79,8 @@ async function nextSteps(
   await catchUpAbsentees(cluster, observation);
   const { bootstrapsSince, onlyRequests } = intent.kind === 'reconcile' ? intent : {};
   if (!isMachinesOnly(intent) && !onlyRequests) await keepUpWithMasters(cluster, intent);
-  const goal = goalOf(cluster.record, intent, templateId);
+  const record = work.isWindingDown ? withoutOpenScaleIns(cluster.record) : cluster.record;
+  const goal = goalOf(record, intent, templateId);
   if (bootstrapsSince) return planBootstrap(bootstrapsSince, goal, observation, work);
 
   const follows = intent.kind === 'reconcile' && !intent.onlyUrgent && !work.isWindingDown;
@@ -114,10 +120,11 @@ async function ownSteps(cluster: HeldCluster, { goal, observation, work }: Situa
   // The masters are found in the provider's lists, so they can seem unreachable for as long as those lag.
   else if (observation.unreachable && !observation.hangs) next.blockAfterMs = listGraceMs(cluster.services);
   // A drain or a validation that is blocked reaches no gate, although a failing workload may be why it is blocked.
-  const isStuck =
-    !observation.unreachable && !work.isWindingDown && work.retrying.some(({ serves }) => !serves);
-  if (isStuck && cluster.record.holder?.isUnattended)
-    next.rejection = await failingWorkload(cluster, work.displaced ?? []);
+  const isStuck = work.failingSince !== undefined || work.retrying.some(({ serves }) => !serves);
+  if (isStuck && !observation.unreachable && !work.isWindingDown && cluster.record.holder?.isUnattended) {
+    const obstacle = await failingWorkload(cluster, work.displaced ?? []);
+    next.failing = obstacle && { obstacle, patienceMs: workloadTimeout(cluster).timeoutMs };
+  }
   return behindGates(cluster, next, observation.nodes, work);
 }
 

@@ -27,11 +27,12 @@ async function open(cluster: HeldCluster, node: Removal): Promise<{ hooks: NodeH
 }
 
 export async function drainNode(
-  cluster: HeldCluster,
+  held: HeldCluster,
   node: Removal,
   options: StepOptions,
   vacates: boolean,
 ): Promise<Drained> {
+  const cluster = options.isForGuest ? held.withoutOverrides() : held;
   const { record, flavor, provider } = cluster;
   // An old master that has come back during a restore is no part of the cluster, so no drain could empty it.
   if (node.cause === 'restored' && node.pool === MASTER_POOL) {

@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { excludingNodes, toSwitchOff, whyRepairStops } from '../../model/changes/repair';
+import { openRequests } from '../../model/cluster/desired-state';
 import { inServiceCount, slotCount } from '../../model/cluster/node';
 import { poolRecord } from '../../model/cluster/record';
 import type { Answer, PoolRequest } from '../../model/cluster/requested';
+import { Blocked, messageOf } from '../../model/common/errors';
 import { roleOf } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
 import { RECONCILE_ALL } from '../../model/planner/intent';
@@ -15,6 +17,7 @@ import type { Plan, PoolGoal, Step } from '../../model/planner/types';
 import { withOfferedImage } from '../../model/preflight/clamp';
 import { poolNamed } from '../../model/spec/cluster-spec';
 import { imageOf, isSameImage } from '../../model/spec/provider-section';
+import { withoutSecrets } from '../runtime/redact';
 import { templateId } from '../runtime/template-id';
 import type { HeldCluster } from './cluster';
 import { behindGates } from './gates';
@@ -35,24 +38,28 @@ export async function planAndAnswer(
     if (!isDeepStrictEqual(given, request.answer))
       await services.records.answer({ lease, pool, request, answer: given ?? null });
   };
-  const data = request.isAutomatic ? await dataOnUnhealthy(cluster, observation) : [];
+  const data = request.isAutomatic || request.repair ? await dataOnUnhealthy(cluster, observation) : [];
   const held = data.map(({ node }) => node);
-  const seen = excludingNodes(held, goalOf(record, RECONCILE_ALL, templateId), observation);
+  const seen = excludingNodes(
+    request.isAutomatic ? held : [],
+    goalOf(record, RECONCILE_ALL, templateId),
+    observation,
+  );
   const goal = seen.goal.pools.find(({ name }) => name === pool) as PoolGoal;
   const isBusy = work.running.some((step) => step.pool === pool && step.serves);
 
-  const unhealthy = observation.unreachable
-    ? []
-    : toSwitchOff(seen.observation.nodes, request.repair ?? [], work);
-  const whyNot = request.repair && whyRepairStops(record, pool, observation, data, unhealthy);
+  const repairable = observation.nodes.filter(({ name }) => !observation.unreachable && !held.includes(name));
+  const overdue = toSwitchOff(repairable, request.repair ?? [], work);
+  const whyNot = request.repair && whyRepairStops(record, pool, observation, data, overdue);
+  const unhealthy = whyNot ? [] : overdue;
   const planned: Plan =
     unhealthy.length > 0
       ? { steps: unhealthy.map((node) => stepFor('stop', node)) }
       : planRequest(goal, request, seen.observation, work);
   // A repair does not block, because the obstacle may be another unhealthy node, which only a later one would take.
-  const isStuck = request.repair && !isBusy && !planned.isTransient && !observation.unreachable;
+  const isStuck = !isBusy && !planned.isTransient && !observation.unreachable;
   const reason = whyNot ?? (isStuck ? planned.obstacle?.reason : undefined);
-  if (reason) {
+  if (reason && request.repair && !request.count) {
     await answer({ state: 'refused', reason });
     return { steps: [] };
   }
@@ -78,8 +85,7 @@ export async function planAndAnswer(
     return { steps: [] };
   }
   const { pollMs, retryMs } = services.intervals;
-  const { blocksAt = Date.now() + (next.blockAfterMs ?? cluster.milliseconds(PATIENCE)) } =
-    request.answer?.state === 'waiting' ? request.answer : {};
+  const blocksAt = blockingTime(request, cluster, next.blockAfterMs);
   const obstacle = wait ?? closed(`The ${record.holder?.type} is working on pool ${pool}.`, 'Wait.');
   await answer({
     state: 'waiting',
@@ -89,6 +95,29 @@ export async function planAndAnswer(
   const recheckInMs =
     next.closedWindow?.recheckInMs ?? (next.obstacle && Date.now() < blocksAt ? pollMs : retryMs);
   return { steps, displaced: next.displaced, requests: { recheckInMs } };
+}
+
+/** Tells those who wait that no plan could be made. The holder's progress may show another stage altogether. */
+export async function answerWithFailure(cluster: HeldCluster, error: unknown): Promise<void> {
+  const { record, services, lease } = cluster;
+  const obstacle =
+    error instanceof Blocked
+      ? { ...error.obstacle, forcible: false }
+      : closed(withoutSecrets(messageOf(error)), 'Fix that. It is tried again.');
+  const answers = [...openRequests(record)].map(async ([pool, request]) => {
+    const answer: Answer = { state: 'waiting', obstacle, blocksAt: blockingTime(request, cluster) };
+    if (!isDeepStrictEqual(answer, request.answer))
+      await services.records.answer({ lease, pool, request, answer });
+  });
+  await Promise.allSettled(answers);
+}
+
+function blockingTime(
+  { answer }: PoolRequest,
+  cluster: HeldCluster,
+  afterMs = cluster.milliseconds(PATIENCE),
+): number {
+  return (answer?.state === 'waiting' ? answer.blocksAt : undefined) ?? Date.now() + afterMs;
 }
 
 /** The holder's own steps may be what brings a pool to its count, and the request's plan does not see those. */

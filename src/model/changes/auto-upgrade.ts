@@ -68,21 +68,15 @@ export function nextAutoUpgrade(
   images: string[],
   { now, timeScale }: { now: number; timeScale: number },
 ): { target?: AutoTarget; outlook: string } {
-  const { spec, upgrade, autoUpgrade: { seen = {}, rejected = {}, patchedAt } = {} } = record;
+  const { spec, autoUpgrade: { seen = {}, rejected = {}, patchedAt } = {} } = record;
   const { minimumAge = '0s', os = 'none' } = spec.autoUpgrade ?? {};
-  // A person who has cancelled an upgrade does not want it to begin again by itself.
-  const cancelled = upgrade?.cancelled
-    ? [upgrade.patches.at(-1), upgrade.aim.image && imageRelease(upgrade.imageVersion ?? '')]
-    : [];
-  const isWanted = (release: string): boolean =>
-    !Object.hasOwn(rejected, release) && !cancelled.includes(release);
   const ripensAt = (release: string): number =>
     Date.parse(seen[release] ?? '') + milliseconds(minimumAge) / timeScale;
 
   const targets = [
     ...kubernetesTargets(record, Object.keys(seen)),
     ...(os === 'image' ? imageTargets(record, images) : []),
-  ].filter(({ release }) => Object.hasOwn(seen, release) && isWanted(release));
+  ].filter(({ release }) => Object.hasOwn(seen, release) && !Object.hasOwn(rejected, release));
   const ripe = targets.find(({ release }) => ripensAt(release) <= now);
   if (ripe) return { target: ripe, outlook: `The upgrade to ${ripe.release} is due.` };
   if (os === PACKAGES && !(now - Date.parse(patchedAt ?? '') < milliseconds(PATCHED_EVERY) / timeScale))
@@ -102,11 +96,15 @@ export function nextAutoUpgrade(
 function kubernetesTargets(record: ClusterRecord, releases: string[]): AutoTarget[] {
   const all = kubernetesPools(record);
   const versionOf = (pool: string): string => kubernetesOf(record, pool).version;
+  const minor = minorOf(versionOf(MASTER_POOL));
+  const onMinor = (wanted: number): string[] => all.filter((pool) => minorOf(versionOf(pool)) === wanted);
+  // Masters cannot go back a minor. The pools that did get the minor's next patch, and the masters wait for them.
+  const { rejected = {} } = record.autoUpgrade ?? {};
+  const isStable = record.spec.autoUpgrade?.kubernetes === 'stable';
+  const rolledBack = isStable && Object.hasOwn(rejected, versionOf(MASTER_POOL)) ? onMinor(minor - 1) : [];
   return seriesFollowed(record).flatMap((series) => {
-    const isNextMinor = minorOf(series) > minorOf(versionOf(MASTER_POOL));
-    const pools = all.filter(
-      (pool) => seriesOf(versionOf(pool)) === (isNextMinor ? seriesOf(versionOf(MASTER_POOL)) : series),
-    );
+    if (minorOf(series) > minor && rolledBack.length > 0) return [];
+    const pools = minorOf(series) < minor ? onMinor(minorOf(series)) : [...onMinor(minor), ...rolledBack];
     const moves = (version: string): boolean =>
       pools.some((pool) => gt(version, versionOf(pool))) &&
       !pools.some((pool) => gt(versionOf(pool), version));
@@ -141,6 +139,9 @@ export function whyNoAutoUpgrade(record: ClusterRecord, now: number): string | u
   if (stopped || partlyOff) return 'The cluster is stopped, wholly or in part.';
   if (lifecycle !== 'created' || restore || scaling || (upgrade && !upgrade.cancelled))
     return 'Another operation is unfinished. Run that again.';
+  // Any release would finish what a person has stopped.
+  if (upgrade && !upgrade.isUnattended)
+    return 'An upgrade was cancelled before its end. Finish it with upgrade, or undo it with rollback.';
   return Date.parse(autoUpgrade?.notBefore ?? '') > now
     ? `The last attempt did not succeed, so the next begins after ${autoUpgrade?.notBefore}.`
     : undefined;

@@ -13,6 +13,7 @@ import { poolNamed } from '../spec/cluster-spec';
 import type { ClusterSpec } from '../spec/cluster-spec';
 import type { WrittenSpec } from '../spec/defaults';
 import { hasInventory } from '../spec/inventory';
+import { withinRange } from '../spec/upkeep-schema';
 import { changesTo } from './apply/hazards';
 import { wantedSpec } from './apply/wanted';
 import type { ScaleRequest } from './requests';
@@ -64,10 +65,12 @@ export function changeForScale({ spec }: ClusterRecord, { counts, remove = [] }:
 
 export function changeForApply(record: ClusterRecord, wanted: ClusterSpec, observation: Observation): Change {
   const current = currentSpec(record);
-  const change: Required<Change> = { settings: {}, autoscaling: {}, pools: {} };
+  const change: Required<Change> = { settings: {}, formerSettings: {}, autoscaling: {}, pools: {} };
   for (const section of SETTINGS) {
-    const value: unknown = get(wanted, section);
-    if (!isEqual(value, get(current, section))) change.settings[section] = value ?? null;
+    const [former, value]: unknown[] = [get(current, section), get(wanted, section)];
+    if (isEqual(value, former)) continue;
+    change.settings[section] = value ?? null;
+    change.formerSettings[section] = former ?? null;
   }
   for (const { name, count: to, autoscaling } of wanted.pools) {
     const { count, autoscaling: range } = poolNamed(current, name);
@@ -93,4 +96,15 @@ export function settledAt(pools: Change['pools'], observation: Observation): Cha
     return [[pool, { count: { from: reached, to: reached }, isAutomatic }] as const];
   });
   return Object.fromEntries(settled);
+}
+
+/** Widens the ranges of pools that scale themselves, where a range would not let a settled count stand. */
+export function rangesAround({ spec }: ClusterRecord, settled: Change['pools']): Change['autoscaling'] {
+  const widened = spec.pools.flatMap(({ name, autoscaling }) => {
+    const { count, isAutomatic } = settled[name] ?? {};
+    if (!autoscaling || !count || isAutomatic || withinRange(count.to, autoscaling) === count.to) return [];
+    const { min, max } = autoscaling;
+    return [[name, { min: Math.min(min, count.to), max: Math.max(max, count.to) }] as const];
+  });
+  return Object.fromEntries(widened);
 }

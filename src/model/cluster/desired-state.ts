@@ -6,6 +6,7 @@ import unset from 'lodash/unset';
 import { withEachPool } from '../spec/cluster-spec';
 import type { ClusterSpec } from '../spec/cluster-spec';
 import { withinRange } from '../spec/upkeep-schema';
+import type { Holder } from './holder';
 import { ownScaling } from './record';
 import type { ClusterRecord, Scaling } from './record';
 import { isOpen } from './requested';
@@ -31,9 +32,33 @@ export function withRequested(spec: ClusterSpec, requested?: Requested): Cluster
   });
 }
 
-export function forgettingPools(requested: Requested, dropped: string[]): Requested {
+/** Forgets the pools that the holder drops, and what the autoscaler has asked of those that a person now scales. */
+export function overruled(requested: Requested, holder?: Holder, scaling?: Scaling | null): Requested {
   const { settings, ...byPool } = requested;
-  return { settings, ...mapValues(byPool, (entries) => omit(entries, dropped)) };
+  const kept = mapValues(byPool, (entries) => omit(entries, scaling?.dropped ?? [])) as typeof byPool;
+  const automatic = Object.keys((holder?.type === 'scale' && scaling?.counts) || {}).filter(
+    (pool) => kept.counts[pool]?.isAutomatic,
+  );
+  return { ...kept, settings, counts: omit(kept.counts, automatic), pools: omit(kept.pools, automatic) };
+}
+
+/** A wind-down waits for no window and no gate, so it must leave the removals that guests have asked for to them. */
+export function withoutOpenScaleIns(record: ClusterRecord): ClusterRecord {
+  const scaleIns = new Map(
+    [...openRequests(record)].flatMap(([pool, { by, count, remove }]) =>
+      count && (count.to < count.from || remove?.length)
+        ? [[pool, { by, count: { from: count.from, to: count.from } }] as const]
+        : [],
+    ),
+  );
+  return {
+    ...record,
+    spec: withEachPool(record.spec, ({ name, count }) => ({ count: scaleIns.get(name)?.count.to ?? count })),
+    requested: record.requested && {
+      ...record.requested,
+      pools: { ...record.requested.pools, ...Object.fromEntries(scaleIns) },
+    },
+  };
 }
 
 /** The requests that the lease's holder has yet to carry out, by pool. */

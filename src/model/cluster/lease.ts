@@ -1,7 +1,7 @@
 import stableJson from 'fast-json-stable-stringify';
 import sortBy from 'lodash/sortBy';
 import { SlipwayError } from '../common/errors';
-import { forgettingPools, withRequested } from './desired-state';
+import { overruled, withRequested } from './desired-state';
 import { followsRequests, isAutomatic } from './holder';
 import type { Guest, Holder, LeaseHolder, OperationType, PastOperation } from './holder';
 import { generationOf, leftOver } from './record';
@@ -185,6 +185,7 @@ function ended(
     ...withPast(record, holder, { outcome, left, endedAt }),
     rollouts: undefined,
     upcoming: undefined,
+    dropping: undefined,
     requested: undefined,
     trimming: trimming.length > 0 ? [...new Set(trimming)] : undefined,
     ...(hasReconciled && { scaling: undefined, restore: undefined }),
@@ -204,7 +205,7 @@ export interface Amending {
 
 export function amended(record: ClusterRecord, { lease, amendment, advances }: Amending): ClusterRecord {
   if (!isHolderOf(record.holder, lease)) throw leaseLost(lease.cluster);
-  const requested = record.requested && forgettingPools(record.requested, amendment.scaling?.dropped ?? []);
+  const requested = record.requested && overruled(record.requested, record.holder, amendment.scaling);
   const spec = amendment.spec ? withRequested(amendment.spec, requested) : record.spec;
   const specChanged = spec !== record.spec && stableJson(spec) !== stableJson(record.spec);
   return {

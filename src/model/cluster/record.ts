@@ -59,8 +59,8 @@ export interface Upgrade {
   since: number;
   patches: string[];
   imageVersion?: string;
-  /** A new version does not bring a new image with it, as nobody has chosen that image. */
-  keepsImages?: boolean;
+  /** No person has started it. A new version then does not bring a new image with it, as nobody has chosen one. */
+  isUnattended?: boolean;
   /** What it raises the unpinned components to. One that Slipway 0.1.0 began raises none. */
   components?: Components;
   /** Nodes of earlier epochs are replaced, stale or not. */
@@ -157,6 +157,8 @@ export interface ClusterRecord extends ProviderRecord, UpkeepRecord {
   rollouts?: Record<string, RolloutPolicy>;
   /** The templates of the holder's next rollout, for nodes that are provisioned early. Cleared with the lease. */
   upcoming?: Record<string, Template>;
+  /** The pools that the holder, an apply, is going to remove. Cleared with the lease. */
+  dropping?: string[];
   scaling?: Scaling | null;
   restore?: Restore | null;
   /** The `since` of the last restore whose first master has served. */
@@ -194,6 +196,7 @@ export type Amendment = Partial<
     | 'lastUpgrade'
     | 'rollouts'
     | 'upcoming'
+    | 'dropping'
     | 'scaling'
     | 'restore'
     | 'restoredIn'

@@ -135,13 +135,15 @@ export function optionsFor(
   now: number,
 ): StepOptions {
   const { plan, forced, blockedIn, began } = task;
-  const isHurried = forced !== undefined || operation.forceAll;
+  const isForGuest = plan.serves === 'guest';
+  const isHurried = forced !== undefined || (operation.forceAll && !isForGuest);
   return {
     // Forcing a soak only ends the soak. A validation is skipped only once it has failed.
     forced: traitsOfStep(plan).firstStep === 'validate' ? forced === 'block' : isHurried,
     skipSoak: isHurried || plan.skipsSoak === true,
     acceptsLoss: operation.lossAccepted.includes(plan.node),
     isWindDown: isWindingDown,
+    ...(isForGuest && { isForGuest }),
     ...(traitsOfStep(plan).disruptsWorkloads && !isWindingDown && { displaced: operation.displaced }),
     waitedMs: began.drain && !blockedIn && !forced ? now - Date.parse(began.drain) : 0,
   };

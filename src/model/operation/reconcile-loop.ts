@@ -18,7 +18,7 @@ import {
 } from './node-tasks';
 import type { StepOutcome, TaskContext } from './node-tasks';
 import { ignoresWindows } from './state';
-import type { NodeTask } from './state';
+import type { NodeTask, OperationState } from './state';
 import { canaryPause, pauseOperation } from './steering';
 import type { StepOptions } from './terms';
 
@@ -191,13 +191,22 @@ function actOn(
     operation.left.push(`the cluster as it stands: ${block.obstacle.reason}`);
     return enter('finished');
   }
-  const rejection = plan.rejection ?? (plan.isWorkloadFailing ? block?.obstacle : undefined);
+  const rejection =
+    lastingFailure(operation, plan, now) ?? (plan.isWorkloadFailing ? block?.obstacle : undefined);
   if (rejection && loop.givesUpOnWorkloads && !operation.paused) {
     loop.state = { name: 'rejected', obstacle: rejection };
     return [];
   }
   if (history.shouldContinueAsNew && isIdle) return enter('continuing');
   return startSteps(loop, work, { plan, history }, now);
+}
+
+/** One bad reading must not cost a release its place in the channel. */
+function lastingFailure({ stage }: OperationState, { failing }: Plan, now: number): Obstacle | undefined {
+  const since = stage.loopMemory?.failingSince;
+  if (!failing && since === undefined) return undefined;
+  stage.loopMemory = { ...stage.loopMemory, failingSince: failing && (since ?? now) };
+  return failing && now - (since ?? now) >= failing.patienceMs ? failing.obstacle : undefined;
 }
 
 /** Plans for this intent also say which requests are open. */

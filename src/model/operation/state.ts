@@ -52,7 +52,7 @@ export interface StageTask extends Task {
   /** When the planner began to report an obstacle. A continue-as-new must not restart the wait for a block. */
   obstructedSince?: number;
   /** What the stage's reconcile loop must remember across continue-as-new. */
-  loopMemory?: Pick<Work, 'visited' | 'aheadFailed'>;
+  loopMemory?: Pick<Work, 'visited' | 'aheadFailed' | 'failingSince'>;
 }
 
 /** An operation's state. It is plain data, so that it survives continue-as-new. */
@@ -141,13 +141,14 @@ const BACK_OFF = 20;
 
 export function blockTask(
   state: OperationState,
-  task: Task,
+  task: Task | NodeTask,
   { backsOff, ...obstacle }: AttemptObstacle,
   { now, retryMs }: { now: number; retryMs: number },
 ): void {
   task.block = { obstacle, retryAt: now + retryMs * (backsOff ? BACK_OFF : 1), holdsPool: backsOff };
   task.waitingFor = undefined;
-  if (state.forceAll && obstacle.forcible && task.forced !== 'block') forceTask(task);
+  const isForGuest = 'plan' in task && task.plan.serves === 'guest';
+  if (state.forceAll && !isForGuest && obstacle.forcible && task.forced !== 'block') forceTask(task);
 }
 
 export function forceTask(task: Task): void {

@@ -46,6 +46,8 @@ export interface StepOptions {
   /** The operator has accepted the loss of this node's local data. */
   acceptsLoss?: boolean;
   isWindDown?: boolean;
+  /** Another operation has asked for the step, so the overrides of this one do not hold for it. */
+  isForGuest?: boolean;
   /** For a drain: the workloads that were healthy when the operation began to move them. */
   displaced?: string[];
 }

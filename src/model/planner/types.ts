@@ -122,6 +122,8 @@ export interface Work {
   fresh?: string[];
   /** A node could not be provisioned ahead of its turn, so the others wait for theirs. */
   aheadFailed?: boolean;
+  /** Since when every plan has reported a workload as `failing`. */
+  failingSince?: number;
   /** The workloads that were healthy when a step began to move them, and have not been seen to recover since. */
   displaced?: string[];
   /** The operator has forced the health gates. */
@@ -149,8 +151,8 @@ export interface Plan {
   obstructedPools?: string[];
   /** The obstacle is a health gate, or a moved workload that does not recover. */
   isWorkloadFailing?: boolean;
-  /** Such a workload has already had its time, as a step is blocked. Only an unattended run is told of it. */
-  rejection?: Obstacle;
+  /** A workload that fails while a step is blocked, and how long it may. Only an unattended run is told of it. */
+  failing?: { obstacle: Obstacle; patienceMs: number };
   /** The trouble in pools that the operation is not about, as entries of `left`. */
   left?: string[];
   /** Set while any request is open. `recheckInMs` is for one that waits, and has no step. */

@@ -24,7 +24,8 @@ export async function haveChanged(op: Operation, pools: Pools, { givesUp = false
   const standing = await op.stage('answer', `Wait for the nodes of pool ${names.join(', ')}`, () =>
     follow(op, names, epoch, givesUp),
   );
-  if (standing.state === 'orphaned') {
+  // The autoscaler's count may be out of date by now, and it decides afresh anyway.
+  if (standing.state === 'orphaned' && !givesUp) {
     // The next run takes the lease itself, or becomes a guest of its next holder.
     for (const id of ['ask', 'answer']) delete state.finished[id];
     await op.continueAsNew();
@@ -35,7 +36,7 @@ export async function haveChanged(op: Operation, pools: Pools, { givesUp = false
       'Failed',
     );
   if (standing.state === 'superseded')
-    op.leave([`pool ${names.join(', ')} to ${standing.by}, which has asked later.`]);
+    op.leave([`pool ${names.join(', ')} to ${standing.by}, which has taken it on.`]);
   if (standing.state === 'done' && op.terms.guest)
     for (const { count: { from = 0, to = 0 } = {} } of Object.values(pools))
       state[to > from ? 'nodesCreated' : 'nodesDeleted'] += Math.abs(to - from);

@@ -3,19 +3,12 @@ import { expectWholeCluster, mastersIn } from '../../scenarios/shared/checks';
 import { NEW, OLD } from '../../scenarios/shared/world';
 import { useSimulation } from '../../simulation/stage';
 import { blocked, eventually, progressWhere } from '../../support/eventually';
+import { applyEdit, done, inPool, paused, SATURDAY } from '../../support/guests';
 import { newSshKey, publicKeyOf } from '../../../src/simulator/hosts/ssh-keys';
 
 // What goes on while another operation holds the lease.
 
 const stage = useSimulation();
-const done = async (operation) => (await operation).result();
-const inPool = (world, pool) => world.vms().filter((vm) => vm.includes(`-${pool}-`));
-const paused = (operation) => progressWhere(operation, 'it waits', ({ phase }) => phase === 'paused');
-const applyEdit = async (world, edit, options = {}) =>
-  world.slipway.apply({ spec: { ...(await world.slipway.get(name)), ...edit }, ...options });
-
-/** The simulation begins on a Monday. */
-const SATURDAY = [{ days: ['Saturday'], start: '22:00', duration: '6h', timeZone: 'UTC' }];
 const LEAVER = publicKeyOf(newSshKey());
 const CONTAINER = { name: 'cache', image: 'redis:7' };
 const WORKLOAD = {

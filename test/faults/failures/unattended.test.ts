@@ -30,6 +30,75 @@ async function withSettings(settings, use, { healthGates = [] } = {}) {
 }
 
 describe('automatic upgrades', () => {
+  const EAGER = { autoUpgrade: { kubernetes: 'patch', minimumAge: '0s' } };
+  const GATED = { healthGates: ['deployment/web'] };
+  const versionsIn = async (world, pool) =>
+    (await world.slipway.nodes(name, { pool })).map(({ version }) => version);
+
+  it('do not reject a release for a workload that fails for a moment', () =>
+    withSettings(
+      EAGER,
+      async (world) => {
+        await world.inject({ name: 'allocation-fails', target: 'web' });
+        await world.publishRelease(PATCH);
+        await blocked(await eventually('it runs', () => world.slipway.currentOperation(name), 7_200_000));
+        await world.inject({ name: 'pods-crash', target: 'default' });
+        await world.passTime('70s');
+        world.lift();
+        await untilEvent(world, 'finished', ({ operation }) => operation.type === 'upgrade');
+        expect(await versionsIn(world, 'web')).toEqual([PATCH, PATCH]);
+      },
+      GATED,
+    ));
+
+  it('do not finish an upgrade that a person has cancelled', () =>
+    withSettings(EAGER, async (world) => {
+      const upgrade = await world.slipway.upgrade({ name, version: NEW, rollout: { canary: 1 } });
+      await progressWhere(upgrade, 'its canary serves', ({ phase }) => phase === 'paused');
+      await upgrade.cancel();
+      await expect(upgrade.result()).rejects.toMatchObject({ code: 'Cancelled' });
+      const before = await versionsIn(world, 'web');
+      await world.leaveAlone(name, { isUpgraded: true });
+      await world.publishRelease('1.33.5');
+      await world.passTime('3h');
+      expect(await versionsIn(world, 'web')).toEqual(before);
+      expect((await world.slipway.status(name)).autoUpgrade.outlook).toContain('cancelled');
+    }));
+
+  it('keep the masters from running ahead of a pool that was rolled back, which gets the next patch', () =>
+    withSettings(
+      { autoUpgrade: { kubernetes: 'stable', minimumAge: '0s' } },
+      async (world) => {
+        await eventually(
+          'the masters have the next minor',
+          async () => (await versionsIn(world, 'master')).join() === NEW,
+          7_200_000,
+        );
+        await world.inject({ name: 'pods-crash', target: 'default' });
+        await eventually(
+          'a rollback runs',
+          async () => (await world.record(name)).holder?.type === 'rollback',
+          7_200_000,
+        );
+        world.lift();
+        await untilEvent(world, 'upgrade-rejected');
+        await world.passTime('3h');
+        expect([await versionsIn(world, 'master'), await versionsIn(world, 'web')]).toEqual([
+          [NEW],
+          [OLD, OLD],
+        ]);
+
+        await world.publishRelease('1.33.5');
+        await untilEvent(
+          world,
+          'finished',
+          ({ operation }) => operation.type === 'upgrade' && operation.outcome === 'succeeded',
+        );
+        expect(await versionsIn(world, 'web')).toEqual(['1.33.5', '1.33.5']);
+      },
+      GATED,
+    ));
+
   it('install a patch once it is old enough, in the first window after a freeze, and an old file undoes nothing', () =>
     withSettings(
       {

@@ -98,7 +98,7 @@ function upgradedTemplate(
   const moves = kubernetes && version !== undefined && version !== kubernetes.version;
   // A node that is updated in place keeps its image, and gets the system's fixes from a patch.
   const takesImage =
-    aim.image !== undefined || (moves && !upgrade.keepsImages && !isInPlace(rolloutPolicyOf(record, pool)));
+    aim.image !== undefined || (moves && !upgrade.isUnattended && !isInPlace(rolloutPolicyOf(record, pool)));
   const imaged = { ...template, ...(takesImage && { image }) };
   // A newer default is no reason by itself to replace a node, so components rise only with another change.
   const isReplaced =
