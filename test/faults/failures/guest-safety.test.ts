@@ -192,7 +192,7 @@ it('a guest is blocked, with the reason, while its holder cannot plan', () =>
     await world.passTime('2h');
     expect(await scale.progress()).toMatchObject({
       phase: 'blocked',
-      waitingFor: { reason: expect.stringContaining('virtualMachines/read') },
+      waitingFor: { reason: expect.stringContaining('could not list VMs') },
     });
     world.lift();
     await cancel(scale);

@@ -234,10 +234,9 @@ describe('a spot pool without capacity', () => {
       await blocked(await eventually('a repair runs', () => world.slipway.currentOperation(name)));
       const [sick] = inPool(world, 'web');
       await world.inject({ name: 'kubelet-down', target: sick });
-      await eventually('it is replaced', async () => {
-        const nodes = await world.slipway.nodes(name, { pool: 'web', ready: true });
-        return nodes.length === 2 && !world.vms().includes(sick);
-      });
+      await world.passTime('20m');
+      expect(world.vms()).not.toContain(sick);
+      expect(await world.slipway.nodes(name, { pool: 'web', ready: true })).toHaveLength(2);
     }));
 });
 

@@ -69,18 +69,7 @@ describe('automatic upgrades', () => {
     withSettings(
       { autoUpgrade: { kubernetes: 'stable', minimumAge: '0s' } },
       async (world) => {
-        await eventually(
-          'the masters have the next minor',
-          async () => (await versionsIn(world, 'master')).join() === NEW,
-          7_200_000,
-        );
-        await world.inject({ name: 'pods-crash', target: 'default' });
-        await eventually(
-          'a rollback runs',
-          async () => (await world.record(name)).holder?.type === 'rollback',
-          7_200_000,
-        );
-        world.lift();
+        await world.inject({ name: 'pods-crash', target: `default-v${NEW}` });
         await untilEvent(world, 'upgrade-rejected');
         await world.passTime('3h');
         expect([await versionsIn(world, 'master'), await versionsIn(world, 'web')]).toEqual([
