@@ -69,6 +69,7 @@ describe('automatic upgrades', () => {
     withSettings(
       { autoUpgrade: { kubernetes: 'stable', minimumAge: '0s' } },
       async (world) => {
+        await world.publishRelease(NEW);
         await world.inject({ name: 'pods-crash', target: `default-v${NEW}` });
         await untilEvent(world, 'upgrade-rejected');
         await world.passTime('3h');
