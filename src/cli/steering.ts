@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
+import { quote } from 'shell-quote';
 import type { ForceInput, OperationHandle, Slipway } from '../client';
+import { isAutomatic } from '../model/cluster/holder';
 import { SlipwayError } from '../model/common/errors';
 import { attend, OPERATION, withAttendOptions } from './attend';
 import type { AttendOptions } from './attend';
@@ -97,10 +99,27 @@ async function operationOn(
   verb: string,
   id?: string,
 ): Promise<OperationHandle> {
+  if (verb === 'cancel' && id === undefined) await assertOnlyOne(slipway, name);
   const operation = await slipway.currentOperation(name, id);
   if (operation) return operation;
   throw new SlipwayError(
     'InvalidInput',
     `No operation${id ? ` ${id}` : ''} is running on cluster ${name}, so there is nothing to ${verb}.`,
+  );
+}
+
+/** Cancelling the wrong operation cannot be taken back. */
+async function assertOnlyOne(slipway: Slipway, name: string): Promise<void> {
+  const started = (await slipway.currentOperations(name)).filter(({ type }) => !isAutomatic(type));
+  if (started.length < 2) return;
+  const choices = started.map(
+    ({ type, operation }) => `  --operation ${quote([operation.workflowId])} for the ${type}`,
+  );
+  throw new SlipwayError(
+    'InvalidInput',
+    [
+      `Several operations are running on cluster ${name}, so nothing was cancelled. Add one of:`,
+      ...choices,
+    ].join('\n'),
   );
 }

@@ -227,14 +227,22 @@ export class Slipway {
    * workflow ID, or else the lease's holder, or else the oldest. A person's goes before an automatic one.
    */
   async currentOperation(name: string, workflowId?: string): Promise<OperationHandle | undefined> {
-    for (const each of operationsIn(await this.workflows.recordOf(name, ['RUNNING']))) {
-      if (each.workflowId !== (workflowId ?? each.workflowId)) continue;
-      const workflow = this.client.workflow.getHandle(each.workflowId, undefined, {
-        firstExecutionRunId: each.firstRunId,
+    const running = (await this.currentOperations(name)).map(({ operation }) => operation);
+    return running.find((each) => each.workflowId === (workflowId ?? each.workflowId));
+  }
+
+  /** All operations that are running on a cluster, in the order in which `currentOperation` prefers them. */
+  async currentOperations(name: string): Promise<{ type: OperationType; operation: OperationHandle }[]> {
+    const running = [];
+    const record = await this.workflows.recordOf(name, ['RUNNING']);
+    for (const { type, workflowId, firstRunId } of operationsIn(record)) {
+      const workflow = this.client.workflow.getHandle(workflowId, undefined, {
+        firstExecutionRunId: firstRunId,
       });
-      if ((await statusOf(workflow)) === 'RUNNING') return this.handleOf(workflow);
+      if ((await statusOf(workflow)) === 'RUNNING')
+        running.push({ type, operation: this.handleOf(workflow) });
     }
-    return undefined;
+    return running;
   }
 
   /** Probes the cluster now. */

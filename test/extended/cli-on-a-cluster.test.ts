@@ -112,3 +112,21 @@ it('ignores signals that it cannot decode or display, and has a status even if i
       waitingFor: { reason: 'The operation does not answer.' },
     });
   }));
+
+it('cancels nothing while it is unclear which operation is meant', () =>
+  inCluster(stage, {}, async (world) => {
+    await world.inject({ name: 'allocation-fails' });
+    const upgrade = await world.slipway.upgrade({ name: NAME, version: NEW });
+    await blocked(upgrade);
+    const scale = await world.slipway.scale({ name: NAME, by: 1 });
+    await blocked(scale);
+    expect(await world.cli('cancel', NAME)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(`--operation ${scale.workflowId} for the scale`),
+    });
+
+    expect((await world.cli('cancel', NAME, '--operation', scale.workflowId)).code).toBe(0);
+    await expect(scale.result()).rejects.toMatchObject({ code: 'Cancelled' });
+    world.lift();
+    await upgrade.result();
+  }));
