@@ -140,10 +140,19 @@ export function isAimedAt({ target }: Fault, subject: string): boolean {
 
 /** The faults in force. */
 export class Faults {
+  private readonly addedAt = new WeakMap<Fault, Date>();
+
   constructor(readonly inForce: Fault[] = []) {}
 
   add(fault: Fault): void {
-    this.inForce.push({ ...fault });
+    const added = { ...fault };
+    this.inForce.push(added);
+    this.addedAt.set(added, new Date());
+  }
+
+  /** When a fault in force began. That is unknown for one from before the simulator's restart. */
+  beginningOf(fault: Fault): Date | undefined {
+    return this.addedAt.get(fault);
   }
 
   /** Lifts the faults with this name, or all faults if no name is given. */

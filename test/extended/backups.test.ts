@@ -14,11 +14,12 @@ const backUp = async (world) => (await (await world.slipway.backup({ name })).re
 const restore = (world, more = {}) => world.slipway.restore({ name, confirm: name, ...more });
 const checkOf = ({ checks }, wanted) => checks.find((check) => check.name === wanted);
 
-/** Each test has a store of its own, as all have the same cluster. */
+/** Each test has a store of its own, as all have the same cluster. Its record must then know of no other backup. */
 const withStore = (shape, use) =>
   inCluster(stage, shape, async (world, api) => {
     const store = path.join(world.folder, crypto.randomUUID());
     mkdirSync(store);
+    await world.putBackRecord({ ...(await world.record(name)), lastBackup: undefined });
     await world.killWorker({ SLIPWAY_BACKUP_STORE: store });
     return use(world, api, store);
   });

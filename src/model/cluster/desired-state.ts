@@ -1,5 +1,4 @@
 import cloneDeep from 'lodash/cloneDeep';
-import mapValues from 'lodash/mapValues';
 import omit from 'lodash/omit';
 import set from 'lodash/set';
 import unset from 'lodash/unset';
@@ -34,12 +33,16 @@ export function withRequested(spec: ClusterSpec, requested?: Requested): Cluster
 
 /** Forgets the pools that the holder drops, and what the autoscaler has asked of those that a person now scales. */
 export function overruled(requested: Requested, holder?: Holder, scaling?: Scaling | null): Requested {
-  const { settings, ...byPool } = requested;
-  const kept = mapValues(byPool, (entries) => omit(entries, scaling?.dropped ?? [])) as typeof byPool;
-  const automatic = Object.keys((holder?.type === 'scale' && scaling?.counts) || {}).filter(
-    (pool) => kept.counts[pool]?.isAutomatic,
-  );
-  return { ...kept, settings, counts: omit(kept.counts, automatic), pools: omit(kept.pools, automatic) };
+  const { settings, autoscaling, counts, pools } = requested;
+  const dropped = scaling?.dropped ?? [];
+  const scaled = holder?.type === 'scale' ? Object.keys(scaling?.counts ?? {}) : [];
+  const forgotten = [...dropped, ...scaled.filter((pool) => counts[pool]?.isAutomatic)];
+  return {
+    settings,
+    autoscaling: omit(autoscaling, dropped),
+    counts: omit(counts, forgotten),
+    pools: omit(pools, forgotten),
+  };
 }
 
 /** A wind-down waits for no window and no gate, so it must leave the removals that guests have asked for to them. */

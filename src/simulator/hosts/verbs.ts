@@ -88,8 +88,9 @@ const READS: Handlers<Exclude<Verb, JobVerb | ChangingVerb>> = {
   'await-job': jobResult,
   'etcd-database'(site, host) {
     const { revision } = masterCluster(site, host);
-    const isDown = site.faults.on('etcd-down', host.computerName) !== undefined;
-    return { modifiedAt: new Date().toISOString(), ...(!isDown && { revision }) };
+    const down = site.faults.on('etcd-down', host.computerName);
+    const modifiedAt = (down && site.faults.beginningOf(down)) ?? new Date();
+    return { modifiedAt: modifiedAt.toISOString(), ...(!down && { revision }) };
   },
   'encryption-flag': (_site, { setup }) => ({ file: setup?.controlPlane?.encryptionFile }),
   'crashed-containers'(_site, { setup }) {
