@@ -1,5 +1,10 @@
 /** The shortest scripts of failures that seeds have found. A change of the generator gives the seeds other scripts. */
 export const REGRESSIONS = {
+  'finishes a rollback whose last outdated node an earlier run has left cordoned': {
+    operation: 'rollback',
+    disturbances: [{ at: 17, signal: 'terminate' }],
+    whenBlocked: 'fix',
+  },
   'waits for a host that falls silent once a create has begun': {
     operation: 'own-create',
     disturbances: [

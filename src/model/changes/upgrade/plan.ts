@@ -206,7 +206,10 @@ export function changesNothing(
       ([pool, template]) => idOf(template) === idOf(poolRecord(record, pool).template),
     ),
   );
-  return hasTemplates && shortfallsOf(record, rolloutPlan, nodes, idOf).length === 0;
+  // An earlier run may have left an outdated node cordoned, which is still to be replaced.
+  return (
+    hasTemplates && shortfallsOf(record, rolloutPlan, nodes, idOf, ({ vm }) => vm !== 'absent').length === 0
+  );
 }
 
 /** What the rollout plan has failed to achieve. An operation reports success only if this is empty. */
@@ -215,6 +218,7 @@ export function shortfallsOf(
   rolloutPlan: RolloutPlan,
   nodes: NodeState[],
   idOf: (template: Template) => string,
+  counts: (node: NodeState) => boolean = isInService,
 ): string[] {
   const lastRollouts = new Map(
     rolloutPlan.rollouts.flatMap((rollout) => Object.keys(rollout.templates).map((pool) => [pool, rollout])),
@@ -226,9 +230,7 @@ export function shortfallsOf(
     if (idOf(wanted) !== goal.templateId) return `Pool ${goal.name} was not given its last template.`;
     const outdated = nodes.filter(
       (node) =>
-        node.pool === goal.name &&
-        isInService(node) &&
-        isOutdated(node, goal, intentOf(rolloutPlan, rollout)),
+        node.pool === goal.name && counts(node) && isOutdated(node, goal, intentOf(rolloutPlan, rollout)),
     );
     return outdated.length > 0 ? `Node ${someOf(outdated.map(({ name }) => name))} is still outdated.` : [];
   });
