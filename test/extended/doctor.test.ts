@@ -25,7 +25,7 @@ async function doctor(settings = {}, ...args) {
 const saying = (pattern) => expect.stringMatching(pattern);
 
 it('finds nothing wrong with a worker that is well, and changes nothing', async () => {
-  expect(await doctor()).toEqual({ code: 0, checked: 8 });
+  expect(await doctor()).toEqual({ code: 0, checked: 9 });
   expect(world.writes()).toEqual([]);
 });
 
@@ -35,7 +35,7 @@ it('names a missing permission where the spec needs it, and a provider to regist
   const file = world.specFile('prod', { network: { allowedCidrs: ['203.0.113.0/24'], ...BORROWED } });
   expect(await doctor({}, '-f', file)).toEqual({
     code: 1,
-    checked: 8,
+    checked: 9,
     spec: saying(/^warning: network.allowedCidrs has only 203.0.113.0\/24/),
     'azure-permissions': saying(
       /^failed: On \S+\/hub\/\S+\/routeTables\/paths, it lacks \S+\/routes\/write\. Give it/,
@@ -48,10 +48,11 @@ it('names a missing permission where the spec needs it, and a provider to regist
 it('checks its own environment when no worker polls', async () => {
   expect(await doctor({ SLIPWAY_TASK_QUEUE: 'idle', AZURE_CLIENT_SECRET: 'wrong' })).toEqual({
     code: 1,
-    checked: 8,
+    checked: 9,
     spec: saying(/^skipped/),
     worker: saying(/^failed: No worker answers on task queue idle/),
     clock: saying(/^skipped/),
+    backups: saying(/^skipped/),
     'azure-credential': saying(/^failed: .*Invalid client secret/s),
     'azure-permissions': saying(/^skipped/),
     'azure-providers': saying(/^skipped/),

@@ -80,8 +80,8 @@ export function upgradeScenario(place) {
       expect(await world.joinsBegun(name)).toBe(1);
     });
 
-    it('refuses a second operation meanwhile, and shows the first in its status', async () => {
-      const scale = await world.cli('scale', 'prod', '--pool', 'web', '--count', '3');
+    it('refuses a scale of the masters meanwhile, and shows the first in its status', async () => {
+      const scale = await world.cli('scale', 'prod', '--pool', 'master', '--count', '5');
       expect(scale).toMatchObject({ code: 4, stderr: expect.stringContaining(upgrade.workflowId) });
       const status = JSON.parse((await world.cli('status', 'prod', '-o', 'json')).stdout);
       expect(status.operation).toMatchObject({ workflowId: upgrade.workflowId, type: 'upgrade' });
