@@ -81,6 +81,9 @@ export async function planAndAnswer(
     return { steps, displaced: next.displaced, requests: {} };
   }
   if (!wait && isReached(goal, request, seen.observation)) {
+    // A rollout of the pool may still need the metadata that it has preserved, and drops that itself.
+    if (planned.nodeUpdates && !Object.hasOwn(record.rollouts ?? {}, pool))
+      await cluster.flavor.updateNodes?.(cluster, planned.nodeUpdates);
     await answer({ state: 'done' });
     return { steps: [] };
   }

@@ -38,8 +38,15 @@ export function planRequest(pool: PoolGoal, request: PoolRequest, whole: Observa
   const goal = { intent: RECONCILE_ALL, pools: [pool] };
   const own = narrowedTo({ goal, observation: whole, work: wholeWork }, (name) => name === pool.name);
   const seen = pool.role === 'agent' ? withoutRollout(pool, request, own) : own;
-  const { steps, obstacle, isTransient } = plan(seen.goal, seen.observation, seen.work);
-  return { steps, obstacle, isTransient };
+  const { steps, obstacle, isTransient, nodeUpdates } = plan(seen.goal, seen.observation, seen.work);
+  // The stale taints are the holder's to set.
+  const { dropMetadata = [] } = nodeUpdates ?? {};
+  return {
+    steps,
+    obstacle,
+    isTransient,
+    ...(dropMetadata.length > 0 && { nodeUpdates: { taint: [], untaint: [], dropMetadata } }),
+  };
 }
 
 /** The nodes that are being added for a count that has since been lowered, or drained for one that has been raised. */
