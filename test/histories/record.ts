@@ -140,7 +140,9 @@ it('records a set', async () => {
   const autoUpgrade = { kubernetes: 'patch', minimumAge: '0s' };
   await world.killWorker({ SLIPWAY_SECRET_HOOK: 'http://127.0.0.1:9/' });
   const notifications = [{ url: 'HOOK', format: 'slack', events: ['finished'] }];
-  await done(slipway.apply({ spec: { ...repairing, pools, autoUpgrade, notifications, maintenanceWindows: [] } }));
+  await done(
+    slipway.apply({ spec: { ...repairing, pools, autoUpgrade, notifications, maintenanceWindows: [] } }),
+  );
   await world.leaveAlone(name, { isUpgraded: true });
   const automatic = await keptWhileBlocked({ name: 'old-apis-used' }, async () => {
     await world.inject({ name: 'images-missing' });
@@ -176,10 +178,15 @@ it('records a set', async () => {
   await world.loseTemporal(name);
   await done(slipway.adopt({ spec: repairing, takeOver: true }));
   await done(slipway.delete({ name, confirm: name }));
-  await done(slipway.create({ spec: { ...clusterSpec(), name: 'copy', kubernetes: repairing.kubernetes }, fromBackup: name }));
+  await done(
+    slipway.create({
+      spec: { ...clusterSpec(), name: 'copy', kubernetes: repairing.kubernetes },
+      fromBackup: name,
+    }),
+  );
   await done(slipway.delete({ name: 'copy', confirm: 'copy' }));
 
-const own = { ...ownSpec(world), name: 'own' };
+  const own = { ...ownSpec(world), name: 'own' };
   await done(slipway.create({ spec: own }));
   await world.inject({ name: 'power-off', target: 'prod-master-a' });
   await world.confirmDead('own', 'prod-master-a');
