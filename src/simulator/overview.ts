@@ -2,9 +2,10 @@ import type { State } from './arm/state';
 import { CLUSTER_TAG, nameOf } from './checker/facts';
 import type { Fault } from './faults';
 import { servesEtcd } from './site/etcd';
-import { all, find, isReady } from './site/objects';
+import { isReady } from './site/objects';
 import { clusterOf } from './site/site';
 import type { Site } from './site/site';
+import { all, find } from './site/storage';
 
 export interface VmOverview {
   name: string;

@@ -18,10 +18,10 @@ import type { PaceOptions } from './pace';
 import { startAzureSimulator } from './server';
 import type { AzureSimulator, AzureSimulatorOptions, AzureState } from './server';
 import { fillDatabase } from './site/etcd-space';
-import { emptyObjects } from './site/objects';
 import type { Site } from './site/site';
 import { emptySite } from './site/state';
 import type { SiteState } from './site/state';
+import { emptyObjects } from './site/storage';
 
 const PAGE_SIZE = 20;
 
@@ -45,6 +45,8 @@ export interface SimulatorOptions extends PaceOptions {
   role?: string[];
   /** Logs requests and runs the safety checker. The caller must pass the operator's orders to the checker. */
   checked?: boolean;
+  /** Logs requests even without the checker. */
+  keepsRequests?: boolean;
   /** Runs after a change has taken effect and before its reply is sent. Throw `LostReply` to drop the reply. */
   onChange?: (change: Change) => void | Promise<void>;
 }
@@ -141,7 +143,7 @@ export async function createSimulation(
     quotas: options.quotas,
     role: options.role ?? [...exampleRole(), ...READER],
     isNewSubscription: true,
-    keepRequests: checked,
+    keepRequests: options.keepsRequests ?? checked,
   });
   const checker: Checker | undefined = checked ? new Checker(azure.state, state, faults) : undefined;
 

@@ -1,6 +1,6 @@
 import { LostReply } from '../../src/simulator/changes';
 import { servesEtcd } from '../../src/simulator/site/etcd';
-import { find, remove, save } from '../../src/simulator/site/objects';
+import { find, remove, save } from '../../src/simulator/site/storage';
 import { NAME } from '../scenarios/harness/clusters';
 import { inventoryOf } from '../scenarios/harness/inventory';
 import { expectNoSecretInHistory } from '../scenarios/shared/checks';

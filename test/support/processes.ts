@@ -43,7 +43,7 @@ export function startCli(args, settings = {}, cli = CLI) {
     status: async () => (await closed)[0],
     async prints(words) {
       await eventually(`it prints ${words}`, () => output.includes(words) || child.exitCode !== null);
-      expect(output).toContain(words);
+      if (!output.includes(words)) throw new Error(`It ended before it printed ${words}:\n${output}`);
     },
     async stop(signal = 'SIGINT') {
       child.kill(signal);

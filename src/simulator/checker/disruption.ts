@@ -1,9 +1,10 @@
+import partition from 'lodash/partition';
 import type { Change } from '../changes';
 import { isDaemon, isFinished, isMirror, isReady } from '../site/objects';
 import type { Pod } from '../site/objects';
 import { isStarting, MASTERS, nodeOf } from './facts';
 import type { Facts, Vm } from './facts';
-import { includes } from './orders';
+import { includes, type Orders } from './orders';
 import type { OrderBook, PoolLimits } from './orders';
 import { etcdOf } from './quorum';
 
@@ -57,13 +58,14 @@ export function disruptionObjections(
   { before, after, whole }: { before: Facts; after: Facts; whole: () => Facts },
   orders: OrderBook,
   lost: Vm[],
+  wasThere: (vm: Vm) => boolean,
   change?: Change,
 ): string[] {
   const limitsOf = ({ cluster, pool = '' }: Vm): PoolLimits | undefined => orders.get(cluster)?.pools[pool];
   const known = new Set(before.vms.map(({ name }) => name));
   const surges = after.vms
     .filter(({ name }) => !known.has(name))
-    .flatMap((vm) => surgeObjections(whole(), vm, orders.get(vm.cluster)?.plain, limitsOf(vm)));
+    .flatMap((vm) => surgeObjections(whole(), vm, orders.get(vm.cluster), wasThere));
 
   const now = new Map(after.vms.map((vm) => [vm.name, vm]));
   const removals = before.vms.flatMap((vm) => {
@@ -110,15 +112,30 @@ export function disruptionObjections(
   return [...surges, ...removals, ...restarts, ...members];
 }
 
-function surgeObjections(facts: Facts, vm: Vm, plain = false, limits?: PoolLimits): string[] {
+function surgeObjections(
+  facts: Facts,
+  vm: Vm,
+  orders: Orders | undefined,
+  wasThere: (vm: Vm) => boolean,
+): string[] {
   const pool = poolIn(facts, vm);
+  const { plain, causes, pools = {} } = orders ?? {};
+  const { most: count = Infinity, maxSurge = 0 } = pools[vm.pool ?? ''] ?? {};
   const votes = vm.pool === MASTERS && !plain;
-  const unjoined = votes ? pool.filter(({ host }) => !host?.setup?.member) : [];
-  // Where masters may surge, they may have both one extra etcd member and one VM that has not joined.
-  const most = limits ? limits.most + limits.maxSurge * (votes ? 2 : 1) : Infinity;
+  const [joined, unjoined] = partition(votes ? pool : [], ({ host }) => host?.setup?.member !== undefined);
+  const isAskedAway = (each: Vm): boolean =>
+    wasThere(each) && (includes(causes?.replaced, MASTERS) || includes(causes?.named, each.name));
+  const staying = joined.filter(
+    (each) => each.running && each.templateId === vm.templateId && !isAskedAway(each),
+  );
+  const toMake = Math.max(1, count - staying.length);
+  // Where masters may surge, they may have one extra etcd member, and a VM for each master that is still to be made.
+  const most = count + maxSurge + (votes && maxSurge > 0 ? toMake : 0);
   return [
     ...(pool.length > most ? [`with ${vm.name}, its pool has ${pool.length} VMs, and may have ${most}`] : []),
-    ...(unjoined.length > 1 ? [`with ${vm.name}, ${unjoined.length} masters have not joined`] : []),
+    ...(unjoined.length > toMake
+      ? [`with ${vm.name}, ${unjoined.length} masters have not joined, and ${toMake} are to be made`]
+      : []),
   ];
 }
 

@@ -2,9 +2,10 @@ import { groupIdOf } from '../arm/ids';
 import type { Group, Resource, State } from '../arm/state';
 import { VM_TYPE } from '../compute/vm-schema';
 import type { Faults } from '../faults';
-import { all, find, podsOn, SYSTEM } from '../site/objects';
+import { SYSTEM } from '../site/objects';
 import type { Node, Pod } from '../site/objects';
 import type { Cluster, Host, SiteState } from '../site/state';
+import { all, find, podsOn } from '../site/storage';
 
 export const CLUSTER_TAG = 'slipway-cluster';
 export const NODE_TAG = 'slipway-node';
@@ -23,13 +24,14 @@ export interface Vm {
   etcdRuns: boolean;
   /** Without its tags, the worker has no host key with which to log in. */
   isTagged: boolean;
+  templateId?: string;
   host?: Host;
 }
 
 export interface ClusterFacts extends Pick<Cluster, 'id' | 'name' | 'members'> {
   hasAlarm: boolean;
-  nodes: Node[];
-  pods: Pod[];
+  nodes: readonly Node[];
+  pods: readonly Pod[];
   secrets: string[];
   configMaps: string[];
   proxyImage?: string;
@@ -105,6 +107,7 @@ function azureVm(azure: State, key: string, host?: Host): ReturnType<typeof ownV
     cluster: vm.tags?.[CLUSTER_TAG] ?? (host && placeOf(name).cluster),
     pool: vm.tags?.[POOL_TAG] ?? (host && placeOf(name).pool),
     isTagged: vm.tags?.[CLUSTER_TAG] !== undefined,
+    templateId: vm.tags?.['slipway-template'],
     doomed,
     running: !doomed && azure.guests[key]?.power === 'running',
   };

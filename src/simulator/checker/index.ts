@@ -162,8 +162,12 @@ export class Checker {
     } else {
       this.report(1, quorumObjections(before, after, this.orders, this.bootstrapped, this.lost), change);
       this.report(2, this.ownership.objections(before, after, this.orders), change);
-      this.report(3, disruptionObjections({ before, after, whole }, this.orders, this.lost, change), change);
       const wasThere = (vm: Vm): boolean => this.vmsAtOrder.get(vm.cluster)?.has(vm.name) ?? true;
+      this.report(
+        3,
+        disruptionObjections({ before, after, whole }, this.orders, this.lost, wasThere, change),
+        change,
+      );
       this.report(8, causeObjections({ before, after, whole }, this.orders, wasThere, this.lost), change);
       if (change?.kind.startsWith('DELETE') && change.channel === 'arm')
         this.report(

@@ -1,7 +1,8 @@
 import type { Change } from '../changes';
-import { all, isDaemon, isFinished, isMirror, isReady } from '../site/objects';
+import { isDaemon, isFinished, isMirror, isReady } from '../site/objects';
 import type { NodeTerm } from '../site/objects';
 import type { SiteState } from '../site/state';
+import { all } from '../site/storage';
 import { isStarting, MASTERS, nameOf, nodeOf, placeOf } from './facts';
 import type { Facts, Vm } from './facts';
 import { includes } from './orders';

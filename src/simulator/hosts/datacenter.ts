@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
+import groupBy from 'lodash/groupBy';
 import type { Datacenter, NetworkPlan, VmPlan } from '../datacenter';
 import { runControllers } from '../kubernetes/controllers';
 import type { StepTime } from '../pace';
 import { elect } from '../site/etcd';
 import { hasEgress, servesApi } from '../site/network';
-import { hostsOf } from '../site/site';
 import type { Site } from '../site/site';
 import type { Host } from '../site/state';
+import { runCloudInit } from './boot';
 import { Connections } from './connections';
 import { advanceReboot } from './in-place';
 import { advanceJobs, end } from './jobs';
@@ -51,7 +52,7 @@ export class SimulatedDatacenter implements Datacenter {
   }
 
   createVm(vm: VmPlan): Promise<void> {
-    this.site.state.hosts[vm.id] = {
+    const host: Host = {
       ...vm,
       // cloud-init does not preserve the order of the keys, so nothing may rely on it.
       authorizedKeys: vm.authorizedKeys.toReversed(),
@@ -61,6 +62,8 @@ export class SimulatedDatacenter implements Datacenter {
       jobs: {},
       joins: 0,
     };
+    this.site.state.hosts[vm.id] = host;
+    runCloudInit(host);
     return this.changed();
   }
 
@@ -161,21 +164,23 @@ export class SimulatedDatacenter implements Datacenter {
     const { site, asked } = this;
     const { hosts, clusters, waits } = site.state;
     asked.clear();
+    const everyHost = Object.values(hosts);
     site.probed = new Set(
-      Object.values(hosts).filter(
+      everyHost.filter(
         (host) => servesApi(site, host) && site.waited(`${host.computerName} probe`, FIRST_PROBE),
       ),
     );
     let moved =
-      Object.values(hosts).filter(
-        (host) => advanceReboot(site, host) || (host.running && advanceJobs(site, host)),
-      ).length > 0;
+      everyHost.filter((host) => advanceReboot(site, host) || (host.running && advanceJobs(site, host)))
+        .length > 0;
+    const hostsByCluster = groupBy(everyHost, ({ setup }) => setup?.cluster);
     for (const cluster of Object.values(clusters)) {
+      const own = hostsByCluster[cluster.id] ?? [];
       const { revision } = cluster;
       elect(site, cluster);
       if (cluster.awaitsAgents) adoptAgents(site, cluster);
-      runControllers(site, cluster);
-      if (hostsOf(site, cluster).length === 0) delete clusters[cluster.id];
+      runControllers(site, cluster, own);
+      if (own.length === 0) delete clusters[cluster.id];
       moved ||= cluster.revision !== revision;
     }
     for (const name of Object.keys(waits)) if (!asked.has(name)) delete waits[name];

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { API_PORT, backendsAt, proxiedBy, PROXY_ADDRESS } from '../site/network';
-import { emptyObjects } from '../site/objects';
 import { clusterOf, HostError } from '../site/site';
 import type { Site } from '../site/site';
 import type { Cluster, Host } from '../site/state';
+import { emptyObjects } from '../site/storage';
 
 const HASH_BYTES = 32;
 

@@ -1,9 +1,10 @@
 import { parse, parseAllDocuments } from 'yaml';
 import { issue } from '../certificate';
-import { all, find, SYSTEM } from '../site/objects';
+import { SYSTEM } from '../site/objects';
 import { clusterOf, HostError } from '../site/site';
 import type { Site } from '../site/site';
 import type { Cluster, Host, OwnHost } from '../site/state';
+import { all, find } from '../site/storage';
 
 // The verbs of host/survey.sh. A simulated static pod has only its image and the flags that kubeadm was given, so
 // only the lab shows how real ones compare.
@@ -37,7 +38,7 @@ function stored(cluster: Cluster, name: string, file: string): string {
 }
 
 function ofCluster(cluster: Cluster, { computerName }: Host): Lines {
-  const list = (items: object[]): string => JSON.stringify({ items });
+  const list = (items: readonly object[]): string => JSON.stringify({ items });
   const configMap = (name: string): string =>
     list(all(cluster, 'configmaps').filter(({ metadata }) => metadata.name === name));
   const configuration = {

@@ -25,6 +25,7 @@ type ChangingVerb =
   | 'write-keys'
   | 'write-files'
   | 'set-masters'
+  | 'pull-images'
   | 'write-encryption-keys'
   | 'open-backup'
   | 'close-backup'
@@ -115,6 +116,10 @@ const CHANGES: Handlers<ChangingVerb> = {
   'write-files': () => ({}),
   'set-masters'(_site, host, { addresses }) {
     host.masters = addresses;
+    return {};
+  },
+  'pull-images'(_site, host, { images }) {
+    host.pulledAhead = images;
     return {};
   },
   'write-encryption-keys': writeKeys,

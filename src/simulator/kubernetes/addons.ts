@@ -1,9 +1,10 @@
 import { parseAllDocuments } from 'yaml';
 import type { Verbs } from '../../activities/ssh/verbs';
-import { isReady, RESOURCES, save } from '../site/objects';
+import { isReady, RESOURCES } from '../site/objects';
 import type { KubeObject, Plural, Pod, Workload } from '../site/objects';
 import { HostError } from '../site/site';
 import type { Cluster } from '../site/state';
+import { save } from '../site/storage';
 import { CONTROL_PLANE } from './bootstrap';
 
 type Installation = Verbs['apply-addon']['input'];

@@ -1,5 +1,5 @@
-import { all } from '../site/objects';
-import type { Plural, Storage } from '../site/objects';
+import type { Plural } from '../site/objects';
+import { all, type Storage } from '../site/storage';
 import { StatusError } from './status';
 
 const ADMINS = 'kubeadm:cluster-admins';

@@ -1,7 +1,8 @@
 import { parse, stringify } from 'yaml';
 import type { Document } from '../site/kubeadm-config';
-import { all, find, hasLabels, remove, save, SYSTEM } from '../site/objects';
-import type { PodSpec, Storage, Workload } from '../site/objects';
+import { hasLabels, SYSTEM } from '../site/objects';
+import type { PodSpec, Workload } from '../site/objects';
+import { all, find, remove, save, type Storage } from '../site/storage';
 
 export const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 

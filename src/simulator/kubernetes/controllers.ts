@@ -1,14 +1,15 @@
 import { rangeOf, toAddress } from '../network/addresses';
 import type { StepTime } from '../pace';
 import { servesApi } from '../site/network';
-import { all, isDaemon, isMirror, isReady, remove, save } from '../site/objects';
+import { isDaemon, isMirror, isReady } from '../site/objects';
 import type { Node, Pod } from '../site/objects';
-import { hostsOf } from '../site/site';
 import type { Site } from '../site/site';
-import type { Cluster } from '../site/state';
+import type { Cluster, Host } from '../site/state';
+import { podsOn, namedByPods, find, all, remove, save } from '../site/storage';
 import { runTokenCleaner, storedConfiguration } from './bootstrap';
 import { deletePod, runBudgets } from './eviction';
 import { reportingOf, runKubelet } from './kubelet';
+import { Unchanged } from './unchanged';
 import { refusingWebhook } from './webhooks';
 import { runWorkloads } from './workloads';
 
@@ -20,19 +21,17 @@ const NODE_RANGE_SIZE = 256;
 const NO_SCHEDULE = 'NoSchedule';
 const MANAGED_TAINTS = /^node\.kubernetes\.io\/(not-ready|unreachable|unschedulable)$/;
 
+const reconciled = new Unchanged();
+
 /** Runs a cluster's kubelets and controllers once. Does nothing if no API server is up, or if etcd takes no writes. */
-export function runControllers(site: Site, cluster: Cluster): void {
-  const hosts = hostsOf(site, cluster);
+export function runControllers(site: Site, cluster: Cluster, hosts: Host[]): void {
   if (!hosts.some((host) => servesApi(site, host)) || cluster.space?.hasAlarm) return;
 
-  const podsByNode = new Map<string | undefined, Pod[]>();
-  for (const pod of all(cluster, 'pods'))
-    podsByNode.set(pod.spec.nodeName, [...(podsByNode.get(pod.spec.nodeName) ?? []), pod]);
   const reporting = reportingOf(site, cluster, hosts);
-  for (const host of reporting) runKubelet(site, cluster, host, podsByNode.get(host.computerName) ?? []);
+  for (const host of reporting) runKubelet(site, cluster, host);
 
   const heard = new Set(reporting.map(({ computerName }) => computerName));
-  podsByNode.delete(undefined);
+
   for (const node of all(cluster, 'nodes')) {
     const { name } = node.metadata;
     // No node counts as lost until the balancer leads to a restored cluster. In reality that happens well within
@@ -42,17 +41,20 @@ export function runControllers(site: Site, cluster: Cluster): void {
       !cluster.awaitsAgents &&
       site.waited(`${name} silent`, NODE_GRACE) &&
       !refusingWebhook(cluster, 'nodes/status');
-    reconcileNode(cluster, node, isLost);
-    if (isLost) evictFromLostNode(site, cluster, podsByNode.get(name) ?? []);
-    podsByNode.delete(name);
+    if (!reconciled.since(node, isLost)) reconcileNode(cluster, node, isLost);
+    if (isLost) evictFromLostNode(site, cluster, podsOn(cluster, name));
   }
-  for (const [node, orphans] of podsByNode) {
-    if (site.waited(`${node} orphans`, ORPHAN_COLLECTION))
-      for (const pod of orphans) remove(cluster, 'pods', pod);
-  }
+  collectOrphans(site, cluster);
   runWorkloads(site, cluster);
   runBudgets(cluster);
   runTokenCleaner(cluster);
+}
+
+function collectOrphans(site: Site, cluster: Cluster): void {
+  const gone = namedByPods(cluster, 'node').filter((node) => !find(cluster, 'nodes', node));
+  for (const node of gone)
+    if (site.waited(`${node} orphans`, ORPHAN_COLLECTION))
+      for (const pod of podsOn(cluster, node)) remove(cluster, 'pods', pod);
 }
 
 function reconcileNode(cluster: Cluster, node: Node, isLost: boolean): void {
@@ -90,7 +92,7 @@ function freePodRange(cluster: Cluster): string | undefined {
  * Marks a lost node's pods as not ready, and deletes them once their toleration runs out. They stay Terminating,
  * because no kubelet confirms the deletion.
  */
-function evictFromLostNode(site: Site, cluster: Cluster, pods: Pod[]): void {
+function evictFromLostNode(site: Site, cluster: Cluster, pods: readonly Pod[]): void {
   for (const pod of pods) {
     const conditions = [{ type: 'Ready', status: 'False' }];
     const unready = save(cluster, 'pods', {

@@ -1,11 +1,16 @@
-import { all, hasLabels, isReady, remove, save } from '../site/objects';
+import { HEADINGS } from '../site/object-index';
+import { hasLabels, isReady } from '../site/objects';
 import type { Budget, Pod } from '../site/objects';
 import type { Site } from '../site/site';
 import type { Cluster } from '../site/state';
+import { candidatesFor, all, remove, save } from '../site/storage';
 import { StatusError } from './status';
+import { Unchanged } from './unchanged';
 import { refusingWebhook } from './webhooks';
 
 const DEFAULT_GRACE_SECONDS = 30;
+
+const counted = new Unchanged();
 
 /**
  * A scheduled pod is removed only once its kubelet confirms that it has stopped, unless the grace period is zero.
@@ -23,7 +28,8 @@ export function evict(site: Site, cluster: Cluster, pod: Pod): void {
   callWebhooks(cluster, pod);
   if (!pod.metadata.deletionTimestamp && pod.status?.phase === 'Running') {
     if (site.faults.strike('eviction-refused', pod.spec.nodeName ?? '')) throw refusal('simulated', 1, 1);
-    const [budget, ...others] = all(cluster, 'poddisruptionbudgets').filter((each) => covers(each, pod));
+    const budgets = all(cluster, 'poddisruptionbudgets', HEADINGS.namespace(pod.metadata.namespace));
+    const [budget, ...others] = budgets.filter((each) => covers(each, pod));
     if (others.length > 0) {
       const message =
         'This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.';
@@ -63,7 +69,8 @@ export function amountOf(share: number | string, whole: number): number {
 /** The disruption controller. */
 export function runBudgets(cluster: Cluster): void {
   for (const budget of all(cluster, 'poddisruptionbudgets'))
-    save(cluster, 'poddisruptionbudgets', { ...budget, status: statusOf(cluster, budget) });
+    if (!counted.since(budget, candidatesFor(cluster, budget.spec.selector?.matchLabels)))
+      save(cluster, 'poddisruptionbudgets', { ...budget, status: statusOf(cluster, budget) });
 }
 
 function statusOf(
@@ -72,7 +79,7 @@ function statusOf(
 ): Record<'expectedPods' | 'desiredHealthy' | 'currentHealthy' | 'disruptionsAllowed', number> {
   const { minAvailable = 0, maxUnavailable } = budget.spec;
   // Controllers replace a terminating pod at once, so the other pods add up to the desired number of replicas.
-  const expected = all(cluster, 'pods').filter(
+  const expected = candidatesFor(cluster, budget.spec.selector?.matchLabels).filter(
     (each) => covers(budget, each) && !each.metadata.deletionTimestamp,
   );
   const desiredHealthy =

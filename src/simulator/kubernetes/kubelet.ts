@@ -2,22 +2,16 @@ import memoize from 'lodash/memoize';
 import type { StepTime } from '../pace';
 import { hasExpired } from '../site/certificates';
 import { apiServersFor, nicOf, servesApi } from '../site/network';
-import {
-  find,
-  isDaemon,
-  isReady,
-  MIRROR_ANNOTATION,
-  remove,
-  save,
-  SYSTEM,
-  UNINITIALISED,
-} from '../site/objects';
-import type { Pod } from '../site/objects';
+import { HEADINGS } from '../site/object-index';
+import { isDaemon, isReady, MIRROR_ANNOTATION, SYSTEM, UNINITIALISED } from '../site/objects';
+import type { Node, Pod } from '../site/objects';
 import { runsKubernetes } from '../site/site';
 import type { Site } from '../site/site';
-import type { Cluster, Host } from '../site/state';
+import type { Cluster, Host, Setup } from '../site/state';
+import { all, podsOn, find, remove, save } from '../site/storage';
 import { bringsPodNetwork, initialisesNode } from './addons';
 import { ALLOCATABLE_MILLICORES } from './scheduler';
+import { Unchanged } from './unchanged';
 import { refusingWebhook } from './webhooks';
 
 const NODE_READY: StepTime = [1, 4, 10];
@@ -56,7 +50,9 @@ export function reportingOf(site: Site, cluster: Cluster, hosts: Host[]): Host[]
     );
 }
 
-export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]): void {
+const reported = new Unchanged();
+
+export function runKubelet(site: Site, cluster: Cluster, host: Host): void {
   const { computerName: name, setup } = host;
   if (!setup?.kubelet) return;
   const { labels, taints, maxPods, registered } = setup.kubelet;
@@ -69,6 +65,22 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
 
   const node = find(cluster, 'nodes', name);
   if (!node) return;
+  const isSteady =
+    isReady(node) &&
+    !node.spec.taints?.some(({ key }) => key === UNINITIALISED) &&
+    !refusingWebhook(cluster, 'nodes/status') &&
+    reported.since(node, maxPods, host.programs?.kubelet, host.bootId);
+  if (!isSteady) reportStatus(site, cluster, host, node);
+  // Only a fault changes a pod that is ready.
+  const heading = site.faults.inForce.length > 0 ? HEADINGS.node : HEADINGS.unsettledOn;
+  for (const pod of all(cluster, 'pods', heading(name))) runPod(site, cluster, pod);
+  if (setup.controlPlane) mirrorStaticPods(cluster, name, setup.controlPlane);
+}
+
+function reportStatus(site: Site, cluster: Cluster, host: Host, node: Node): void {
+  const { computerName: name, setup } = host;
+  const { maxPods } = setup?.kubelet ?? {};
+  const pods = podsOn(cluster, name);
   // containerd fills in its CNI template from the Node's pod range. With no template, an add-on provides the network.
   // https://github.com/containerd/containerd/blob/main/docs/cri/config.md#cni-config-template
   const hasTemplate = host.files?.['/etc/containerd/config.toml']?.includes('conf_template');
@@ -97,10 +109,15 @@ export function runKubelet(site: Site, cluster: Cluster, host: Host, pods: Pod[]
     },
   };
   if (!refusingWebhook(cluster, 'nodes/status')) save(cluster, 'nodes', { ...node, spec, status });
+}
 
-  for (const pod of pods) runPod(site, cluster, pod);
-  for (const component of setup.controlPlane ? STATIC_PODS : []) {
-    const image = `registry.k8s.io/${component}:v${setup.controlPlane?.version}`;
+function mirrorStaticPods(
+  cluster: Cluster,
+  name: string,
+  { version, stopped }: NonNullable<Setup['controlPlane']>,
+): void {
+  for (const component of stopped ? [] : STATIC_PODS) {
+    const image = `registry.k8s.io/${component}:v${version}`;
     if (find(cluster, 'pods', `${component}-${name}`, SYSTEM)?.spec.containers[0]?.image === image) continue;
     save(cluster, 'pods', {
       metadata: {

@@ -4,10 +4,11 @@ import { signRequest } from '../certificate';
 import type { Caller } from '../changes';
 import { noteWritten, unreadableSecrets } from '../site/encryption';
 import { NO_SPACE } from '../site/etcd-space';
-import { all, find, remove, RESOURCES, save } from '../site/objects';
+import { RESOURCES } from '../site/objects';
 import type { Data, KubeObject, Plural, Pod, SigningRequest } from '../site/objects';
 import type { Site } from '../site/site';
 import type { Cluster } from '../site/state';
+import { all, find, remove, save } from '../site/storage';
 import { admit, authorize } from './authorization';
 import { deletePod, evict } from './eviction';
 import { select } from './selectors';
@@ -155,9 +156,9 @@ function list(
   query: URLSearchParams,
 ): object {
   const { apiVersion, kind } = RESOURCES[plural];
-  const selected = select(cluster, plural, query).filter(
-    (each) => namespace === undefined || each.metadata.namespace === namespace,
-  );
+  const matching = select(cluster, plural, query);
+  const selected =
+    namespace === undefined ? matching : matching.filter(({ metadata }) => metadata.namespace === namespace);
   const start = Number(query.get('continue'));
   const end = start + (Number(query.get('limit')) || Infinity);
   const metadata = {

@@ -1,7 +1,7 @@
-import { compact } from 'lodash';
-import { all, find, podsOn } from '../site/objects';
+import { HEADINGS } from '../site/object-index';
 import type { KubeObject, Plural, Pod } from '../site/objects';
 import type { Cluster } from '../site/state';
+import { all, podsOn } from '../site/storage';
 import { StatusError } from './status';
 
 type Test = (object: KubeObject) => boolean;
@@ -32,17 +32,26 @@ function fieldOf({ metadata, spec }: KubeObject, key: string): string | undefine
       : undefined;
 }
 
-/** The objects that match the query's selectors. The selectors for one node use an index. */
-export function select(cluster: Cluster, plural: Plural, query: URLSearchParams): KubeObject[] {
+export function select(cluster: Cluster, plural: Plural, query: URLSearchParams): readonly KubeObject[] {
+  const candidates = candidatesOf(cluster, plural, query);
+  return query.has('labelSelector') || query.has('fieldSelector')
+    ? candidates.filter(selectorOf(query))
+    : candidates;
+}
+
+/** The objects that may match the query's selectors. The selectors for one node or one label use an index. */
+export function candidatesOf(
+  cluster: Cluster,
+  plural: Plural,
+  query: URLSearchParams,
+): readonly KubeObject[] {
   const [, field, node] =
     /^(spec\.nodeName|metadata\.name)=([^,=]+)/.exec(query.get('fieldSelector') ?? '') ?? [];
-  const candidates = (): KubeObject[] => {
-    if (node && plural === 'pods' && field === 'spec.nodeName') return podsOn(cluster, node);
-    if (node && plural === 'nodes' && field === 'metadata.name')
-      return compact([find(cluster, plural, node)]);
-    return all(cluster, plural);
-  };
-  return candidates().filter(selectorOf(query));
+  if (node && plural === 'pods' && field === 'spec.nodeName') return podsOn(cluster, node);
+  if (node && plural === 'nodes' && field === 'metadata.name')
+    return all(cluster, plural, HEADINGS.node(node));
+  const [, key, value] = /^([\w./-]+)=([\w.-]+)(?:,|$)/.exec(query.get('labelSelector') ?? '') ?? [];
+  return all(cluster, plural, plural === 'pods' && key && value ? HEADINGS.label(key, value) : undefined);
 }
 
 function selectorOf(query: URLSearchParams): Test {

@@ -1,7 +1,7 @@
 import type { KubeObject, Plural } from '../site/objects';
 import type { Site } from '../site/site';
 import type { Cluster } from '../site/state';
-import { select } from './selectors';
+import { select, candidatesOf } from './selectors';
 
 /** Streams changes from now on. No history is kept, so `resourceVersion` is ignored. */
 export async function watch(
@@ -20,8 +20,8 @@ export async function watch(
       ]),
     );
   for (let seen = read(); !isClosed();) {
-    const { revision } = cluster;
-    await site.until(() => isClosed() || cluster.revision !== revision);
+    const candidates = candidatesOf(cluster, plural, query);
+    await site.until(() => isClosed() || candidatesOf(cluster, plural, query) !== candidates);
     const now = read();
     for (const [key, object] of now)
       if (seen.get(key) !== object) send({ type: seen.has(key) ? 'MODIFIED' : 'ADDED', object });

@@ -1,5 +1,4 @@
-import { all } from '../site/objects';
-import type { Storage } from '../site/objects';
+import { all, type Storage } from '../site/storage';
 
 /**
  * Names a webhook that would refuse the request. None can be reached here, so any that applies and fails closed

@@ -1,12 +1,17 @@
 import { createHash } from 'node:crypto';
-import { all, find, hasLabels, isReady, ownerOf, save } from '../site/objects';
+import { HEADINGS } from '../site/object-index';
+import { hasLabels, isReady } from '../site/objects';
 import type { Pod, Workload } from '../site/objects';
 import type { Site } from '../site/site';
 import type { Cluster } from '../site/state';
+import { namedByPods, all, find, save } from '../site/storage';
 import { amountOf, deletePod } from './eviction';
 import { fits, schedule } from './scheduler';
+import { Unchanged } from './unchanged';
 
 const HASH_LABEL = 'pod-template-hash';
+
+const reconciled = new Unchanged();
 
 /** The workloads' controllers, the garbage collector and the scheduler. */
 export function runWorkloads(site: Site, cluster: Cluster): void {
@@ -15,13 +20,20 @@ export function runWorkloads(site: Site, cluster: Cluster): void {
   const owners = new Set(
     [...deployments, ...statefulSets, ...daemonSets].map(({ metadata }) => metadata.uid),
   );
-  for (const pod of all(cluster, 'pods')) {
-    if (ownerOf(pod) !== undefined && !owners.has(ownerOf(pod))) deletePod(site, cluster, pod);
-  }
-  for (const deployment of deployments) runDeployment(site, cluster, deployment);
+  for (const owner of namedByPods(cluster, 'owner'))
+    if (!owners.has(owner))
+      for (const pod of all(cluster, 'pods', HEADINGS.owner(owner))) deletePod(site, cluster, pod);
+  for (const deployment of deployments)
+    if (!reconciled.since(deployment, ownedBy(cluster, deployment))) runDeployment(site, cluster, deployment);
   for (const statefulSet of statefulSets) runStatefulSet(site, cluster, statefulSet);
-  for (const daemonSet of daemonSets) runDaemonSet(site, cluster, daemonSet);
-  for (const pod of all(cluster, 'pods')) if (!pod.spec.nodeName) schedule(cluster, pod);
+  for (const daemonSet of daemonSets)
+    if (!reconciled.since(daemonSet, ownedBy(cluster, daemonSet), all(cluster, 'nodes')))
+      runDaemonSet(site, cluster, daemonSet);
+  for (const pod of all(cluster, 'pods', HEADINGS.node())) schedule(cluster, pod);
+}
+
+function ownedBy(cluster: Cluster, { metadata }: Workload): readonly Pod[] {
+  return all(cluster, 'pods', HEADINGS.owner(metadata.uid));
 }
 
 function digest(value: unknown): string {
@@ -30,7 +42,7 @@ function digest(value: unknown): string {
 
 function podsOf(cluster: Cluster, workload: Workload): { current: Pod[]; outdated: Pod[]; leaving: Pod[] } {
   const hash = { [HASH_LABEL]: digest(workload.spec.template) };
-  const own = all(cluster, 'pods').filter((pod) => ownerOf(pod) === workload.metadata.uid);
+  const own = ownedBy(cluster, workload);
   const staying = own.filter(({ metadata }) => !metadata.deletionTimestamp);
   return {
     current: staying.filter((pod) => hasLabels(pod, hash)),
@@ -69,7 +81,7 @@ function runDeployment(site: Site, cluster: Cluster, deployment: Workload): void
   const unavailable = amountOf(strategy?.rollingUpdate?.maxUnavailable ?? 0, replicas);
   const { current, outdated } = podsOf(cluster, deployment);
   const ready = current.filter(isReady).length;
-  if (current.length < replicas) addPod(cluster, deployment, 'ReplicaSet');
+  for (let count = current.length; count < replicas; count++) addPod(cluster, deployment, 'ReplicaSet');
   const stillNeeded = outdated.filter(isReady).slice(0, Math.max(0, replicas - unavailable - ready));
   for (const pod of [...current.slice(replicas), ...outdated.filter((each) => !stillNeeded.includes(each))])
     deletePod(site, cluster, pod);

@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { parse } from 'yaml';
 import type { Verbs } from '../../activities/ssh/verbs';
-import { all } from './objects';
 import type { Metadata } from './objects';
 import { clusterOf, HostError, hostsOf } from './site';
 import type { Site } from './site';
 import type { Cluster, Host, KeyFile } from './state';
+import { all } from './storage';
 
 // Nothing is encrypted here. The simulator notes which key each Secret is under, and which keys each API server has.
 

@@ -1,6 +1,3 @@
-import { randomUUID } from 'node:crypto';
-import { isDeepStrictEqual } from 'node:util';
-
 type Labels = Record<string, string>;
 
 export interface Metadata {
@@ -210,98 +207,6 @@ export const RESOURCES: Record<Plural, { apiVersion: string; kind: string; names
 
 export const SYSTEM = 'kube-system';
 export const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
-
-/** Objects are replaced, never edited. */
-export type Objects = { [P in Plural]: Record<string, Types[P]> };
-
-/** What a cluster keeps in etcd. */
-export interface Storage {
-  revision: number;
-  objects: Objects;
-}
-
-export function emptyObjects(): Objects {
-  return Object.fromEntries(Object.keys(RESOURCES).map((plural) => [plural, {}])) as Objects;
-}
-
-function keyOf({ name, namespace = '' }: Metadata): string {
-  return `${namespace}/${name}`;
-}
-
-export function all<P extends Plural>({ objects }: Storage, plural: P): Types[P][] {
-  return Object.values<Types[P]>(objects[plural]);
-}
-
-/** An index of pod keys by node, so that requests to a large cluster do not have to scan all pods. */
-const podIndexes = new WeakMap<Objects['pods'], Map<string | undefined, Set<string>>>();
-
-function podKeysOn({ objects: { pods } }: Storage, node?: string): Set<string> {
-  let index = podIndexes.get(pods);
-  if (!index) {
-    podIndexes.set(pods, (index = new Map<string | undefined, Set<string>>()));
-    for (const [key, { spec }] of Object.entries(pods))
-      index.set(spec.nodeName, (index.get(spec.nodeName) ?? new Set<string>()).add(key));
-  }
-  const keys = index.get(node) ?? new Set();
-  index.set(node, keys);
-  return keys;
-}
-
-export function podsOn(storage: Storage, node: string): Pod[] {
-  return [...podKeysOn(storage, node)]
-    .flatMap((key) => storage.objects.pods[key] ?? [])
-    .filter(({ spec }) => spec.nodeName === node);
-}
-
-export function find<P extends Plural>(
-  { objects }: Storage,
-  plural: P,
-  name: string,
-  namespace?: string,
-): Types[P] | undefined {
-  return objects[plural][keyOf({ name, namespace })];
-}
-
-/** Stores an object, unless that would change nothing. */
-export function save<P extends Plural>(storage: Storage, plural: P, object: Types[P]): Types[P] {
-  const before = find(storage, plural, object.metadata.name, object.metadata.namespace);
-  // A fast path, because controllers save most objects unchanged on each turn.
-  if (before?.metadata === object.metadata && isSameAs(before, object)) return before;
-  const {
-    uid = randomUUID(),
-    // In whole seconds, as the API server gives it and its own time.
-    creationTimestamp = new Date().toISOString().replace(/\.\d+/, ''),
-    generation = 0,
-    resourceVersion,
-  } = before?.metadata ?? ({} as Metadata);
-  const { apiVersion, kind } = RESOURCES[plural];
-  const metadata = { ...object.metadata, uid, creationTimestamp, generation, resourceVersion };
-  const next = JSON.parse(JSON.stringify({ apiVersion, kind, ...object, metadata })) as Types[P];
-  if (before && isDeepStrictEqual(before, next)) return before;
-  next.metadata.resourceVersion = String(++storage.revision);
-  if (!before || !isDeepStrictEqual(before.spec, next.spec)) next.metadata.generation = generation + 1;
-  const collection: Record<string, Types[P]> = storage.objects[plural];
-  collection[keyOf(metadata)] = next;
-  const { nodeName } = plural === 'pods' ? (next as Pod).spec : {};
-  if (nodeName) podKeysOn(storage, nodeName).add(keyOf(metadata));
-  return next;
-}
-
-function isSameAs(before: object, object: object): boolean {
-  const earlier = before as Record<string, unknown>;
-  const entries = Object.entries(object);
-  return (
-    entries.length === Object.keys(before).length &&
-    entries.every(
-      ([key, value]) => value === earlier[key] || JSON.stringify(value) === JSON.stringify(earlier[key]),
-    )
-  );
-}
-
-export function remove(storage: Storage, plural: Plural, { metadata }: KubeObject): void {
-  delete storage.objects[plural][keyOf(metadata)];
-  storage.revision += 1;
-}
 
 export function isReady({ status }: Node | Pod): boolean {
   return status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false;

@@ -1,7 +1,8 @@
 import type { JobVerb, Verbs } from '../../activities/ssh/verbs';
 import type { KeyPair } from '../certificate';
 import type { NetworkPlan, VmPlan } from '../datacenter';
-import type { Objects, Taint } from './objects';
+import type { Taint } from './objects';
+import type { Objects } from './storage';
 
 export interface Job {
   verb: JobVerb;
@@ -55,6 +56,7 @@ export interface Host extends VmPlan {
   /** The users' scripts that have succeeded on the host. */
   scripts?: Verbs['run-once']['input'][];
   hasScript?: boolean;
+  pulledAhead?: string[];
   jobs: Record<string, Job>;
   /** How many times kubeadm has been started to make the host a node. */
   joins: number;

@@ -1,7 +1,7 @@
 import omit from 'lodash/omit';
 import { grantIn, isRevoked } from '../../../src/model/kubernetes/access';
 import { plainTextSecrets, unreadableSecrets } from '../../../src/simulator/site/encryption';
-import { all } from '../../../src/simulator/site/objects';
+import { all } from '../../../src/simulator/site/storage';
 
 const GENERATED = [
   [/-(gateway|master|web|batch)-\d+-\d+/g, '-$1-N'],

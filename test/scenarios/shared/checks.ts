@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { bootCommandIn } from '../../../src/simulator/hosts/boot';
 import { eventually } from '../../support/eventually';
 
 export const disksOf = (vm) => [...(vm.includes('-master-') ? [`${vm}-etcd`] : []), `${vm}-os`];
@@ -94,13 +95,19 @@ async function keysOf(world, cluster) {
   return keys;
 }
 
+/** Custom data, with the input of its job and the files in that as plain text. */
+export function unpacked(customData) {
+  const { input = '{}' } = bootCommandIn(customData) ?? {};
+  return [customData, input, ...(JSON.parse(input).files ?? []).map(({ base64 }) => atob(base64))].join('\n');
+}
+
 export async function expectNoSecretKept(world, cluster, given = []) {
   const others = [...given, ...(await keysOf(world, cluster))];
   const histories = await world.historiesOf(cluster);
   // Payloads really are readable here: the version is in none but a payload.
   expect([...histories.values()].join()).toContain('ubuntu-24_04-lts');
   const armWrites = JSON.stringify(world.azure.requests, (key, value) =>
-    key === 'customData' ? atob(value) : value,
+    key === 'customData' ? unpacked(atob(value)) : value,
   );
   for (const [place, text] of [
     ...histories,
