@@ -103,6 +103,13 @@ main() {
       ;;
     run) report_script ;;
     prepare) run_job prepare prepare 'none failed' ;;
+    # cloud-init runs these two. Their jobs wait for it to end, so they must not be waited for.
+    prepare-at-boot) start_job prepare prepare none ;;
+    download-at-boot) start_job download-at-boot install_programs none ;;
+    pull-images)
+      start_job pull-images pull_given_images 'none failed succeeded'
+      echo '{}'
+      ;;
     init) run_job join init none ;;
     restore) run_job join restore none ;;
     join) run_job join join none ;;

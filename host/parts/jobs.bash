@@ -15,7 +15,7 @@ job_state() {
 # Answers when the job ends, or after ten seconds, so that the worker can tell a long job from a hung host.
 await_job() {
   local deadline=$((SECONDS + 10))
-  while [[ $(job_state "$1") == running ]] && ((SECONDS < deadline)); do sleep 0.5; done
+  while [[ $(job_state "$1") == running ]] && ((SECONDS < deadline)); do sleep 0.2; done
   printf '{"name":"%s","state":"%s","log":"%s"}\n' "$1" "$(job_state "$1")" "$(tail -n 15 "$LOGS/$1.log" | base64 -w0)"
 }
 

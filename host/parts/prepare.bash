@@ -1,5 +1,7 @@
 # Preparing a host.
 
+readonly REGISTRIES=/etc/containerd/certs.d
+
 # Only what leaves the network gets the spec's proxy. kubeadm would copy it into the control plane's pods.
 with_proxy() {
   local variables=()
@@ -100,6 +102,8 @@ download() {
   rm "$file"
 }
 
+downloads_digest() { query --compact-output .downloads | sha256sum | cut -c -16; }
+
 # download_programs [ROOT]
 download_programs() {
   local index
@@ -184,11 +188,49 @@ EOF
   systemctl enable --quiet containerd kubelet
 }
 
+# The job that a boot has begun may still be running.
+install_programs() {
+  local downloaded
+  exec 8>"$SECRETS/prepare-programs.lock" && flock 8
+  configure_host jq curl openssl iptables conntrack ip:iproute2 pgrep:procps modprobe:kmod update-ca-certificates:ca-certificates
+  downloaded=$STATE/downloaded-$(downloads_digest)
+  [[ ! -e $downloaded ]] || return 0
+  download_programs
+  sync --file-system /usr/local
+  touch "$downloaded"
+}
+
+# This only saves time, as the kubelet pulls whatever is missing.
+pull_images() {
+  local image
+  [[ -d $REGISTRIES ]] || return 0
+  for image in "$@"; do
+    with_proxy timeout 120 ctr --namespace k8s.io images pull --hosts-dir "$REGISTRIES" -- "$image" >/dev/null ||
+      echo "$image was not pulled ahead."
+  done
+}
+
+pull_given_images() {
+  local images
+  mapfile -t images < <(query --raw-output '.images[]')
+  pull_images "${images[@]}"
+}
+
+# pull_kubeadm_images KUBEADM IS_MASTER
+pull_kubeadm_images() {
+  local images
+  if [[ $2 == true ]]; then
+    "$1" config images pull --config "$SECRETS/$job.yaml"
+  else
+    mapfile -t images < <("$1" config images list --config "$SECRETS/$job.yaml" | grep -E '/(pause|kube-proxy):')
+    pull_images "${images[@]}"
+  fi
+}
+
 prepare() {
   local pods data
-  configure_host jq curl openssl iptables conntrack ip:iproute2 pgrep:procps modprobe:kmod update-ca-certificates:ca-certificates
+  install_programs
   configure_kernel
-  download_programs
   choose_pause_image
   mkdir -p "$KUBE/manifests"
   write_units
@@ -198,7 +240,7 @@ prepare() {
   systemctl restart containerd
   # Pod traffic is masqueraded, because the network around the cluster knows only the hosts' addresses.
   if pods=$(field .podCidr); then keep_rule masquerade nat POSTROUTING -s "$pods" '!' -d "$pods" -j MASQUERADE; fi
-  if [[ $(field '.controlPlane | tostring') == true ]]; then kubeadm config images pull --config "$SECRETS/$job.yaml"; fi
+  pull_kubeadm_images kubeadm "$(field '.controlPlane | tostring')"
 }
 
 # A host that is taken over gets only the tools that this script needs.

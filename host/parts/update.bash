@@ -9,7 +9,7 @@ await_other_updates() { exec 8>"$SECRETS/update.lock" && flock 8; }
 
 is_master() { [[ -e $KUBE/manifests/kube-apiserver.yaml ]]; }
 
-staging_folder() { echo "$CACHE/staged-$(query --compact-output .downloads | sha256sum | cut -c -16)"; }
+staging_folder() { echo "$CACHE/staged-$(downloads_digest)"; }
 
 # Downloads the programs into a tree of their own, so that nothing that runs is touched yet.
 stage_programs() {
@@ -58,10 +58,9 @@ refuse_to_move_etcd() {
 download_update() {
   await_other_updates
   stage_programs
-  is_master || return 0
-  refuse_to_move_etcd
+  if is_master; then refuse_to_move_etcd; fi
   field .kubeadmConfig | write_secret "$SECRETS/$job.yaml"
-  "$(staging_folder)/usr/local/bin/kubeadm" config images pull --config "$SECRETS/$job.yaml"
+  pull_kubeadm_images "$(staging_folder)/usr/local/bin/kubeadm" "$(query 'has("controlPlane")')"
 }
 
 pids_of() { pgrep -f "^(/usr/local/bin/)?$1 " || true; }
@@ -135,11 +134,16 @@ update_control_plane() {
   terminate "${before[@]}"
 }
 
+# A kubelet checks its settings until its container manager has started, which ends by opening this socket.
+# https://github.com/kubernetes/kubernetes/blob/master/pkg/kubelet/cm/container_manager_linux.go
 kubelet_starts() {
+  local socket=/var/lib/kubelet/device-plugins/kubelet.sock stopped=$SECRETS/kubelet-stopped deadline=$((SECONDS + 8))
   systemctl stop kubelet
   systemctl reset-failed kubelet
+  touch "$stopped"
   systemctl start kubelet
-  sleep 8
+  until [[ $socket -nt $stopped ]] || ((SECONDS >= deadline)); do sleep 0.1; done
+  sleep 1
   systemctl is-active --quiet kubelet && (($(systemctl show --value --property NRestarts kubelet) == 0))
 }
 

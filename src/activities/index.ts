@@ -68,6 +68,7 @@ import { addonSteps } from './reconcile/addons';
 import { Cluster, HeldCluster } from './reconcile/cluster';
 import type { Services } from './reconcile/cluster';
 import { clusterSteps } from './reconcile/cluster-steps';
+import { downloadAhead } from './reconcile/downloads';
 import type { Preview } from './reconcile/dry-run';
 import { inPlaceSteps } from './reconcile/in-place';
 import { nodeSteps } from './reconcile/nodes';
@@ -118,6 +119,7 @@ const WHOLE_CLUSTER_STEPS = {
   ...guestSteps,
   explain,
   backOff,
+  downloadAhead,
   findFailedWorkload,
   backUp,
   claimCluster,

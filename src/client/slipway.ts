@@ -48,6 +48,8 @@ import type {
   UpgradeInput,
   VerifyInput,
 } from '../model/changes/requests';
+import pLimit from 'p-limit';
+import sortBy from 'lodash/sortBy';
 import { currentSpec } from '../model/cluster/current-spec';
 import type { OperationType } from '../model/cluster/holder';
 import { operationsIn } from '../model/cluster/lease';
@@ -70,6 +72,8 @@ import { buildKubeconfig } from './kubeconfig';
 import type { KubeconfigOptions } from './kubeconfig';
 import { FleetHandle, OperationHandle } from './operation-handle';
 import { descriptionOf, statusOf, Workflows } from './workflows';
+
+const RECORDS_READ_AT_ONCE = 32;
 
 const FLEET_WORKFLOW = 'upgradeFleet';
 const WORKFLOW_NAMES: Partial<Record<OperationType, string>> = {
@@ -269,14 +273,15 @@ export class Slipway {
   /** Lists every cluster in the namespace, sorted by name, without probing any. */
   async list(): Promise<ClusterSummary[]> {
     const query = "WorkflowType = 'clusterRecord' AND ExecutionStatus = 'Running'";
-    const summaries = new Map<string, ClusterSummary>();
-    for await (const { workflowId } of this.client.workflow.list({ query })) {
-      const record = this.client.workflow.getHandle(workflowId);
-      // Temporal's list lags, so confirm that the record is still running.
-      if ((await statusOf(record)) === 'RUNNING')
-        summaries.set(workflowId, summaryOf(await this.workflows.read(record)));
-    }
-    return [...summaries.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+    const ids = new Set<string>();
+    for await (const { workflowId } of this.client.workflow.list({ query })) ids.add(workflowId);
+    const limit = pLimit(RECORDS_READ_AT_ONCE);
+    // Temporal's list lags, so a record in it may have closed.
+    const records = await Promise.all([...ids].map((id) => limit(() => this.workflows.readIfOpen(id))));
+    return sortBy(
+      records.flatMap((record) => (record ? summaryOf(record) : [])),
+      'name',
+    );
   }
 
   /** A kubeconfig, as YAML. Its key is made here and sent nowhere. */

@@ -1,6 +1,11 @@
 import { createHash, randomUUID } from 'node:crypto';
 import type { Duration } from '@temporalio/common';
-import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import {
+  QueryRejectedError,
+  WorkflowClient,
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import stableJson from 'fast-json-stable-stringify';
 import { nameInput } from '../model/changes/requests';
@@ -19,10 +24,15 @@ import { resultOf } from './failures';
 
 /** How the library starts Slipway's workflows, and reads the clusters' records. */
 export class Workflows {
+  private readonly onlyOpen: WorkflowClient;
+
   constructor(
     private readonly client: Client,
     private readonly taskQueue: string,
-  ) {}
+  ) {
+    const { options, connection } = client.workflow;
+    this.onlyOpen = new WorkflowClient({ ...options, connection, queryRejectCondition: 'NOT_OPEN' });
+  }
 
   /** A run that succeeded on an earlier cluster of this name must not pass for one on the present cluster. */
   async assertOfPresentCluster(run: WorkflowHandle, type: OperationType, cluster: string): Promise<void> {
@@ -86,6 +96,16 @@ export class Workflows {
       record.query<ClusterRecord>(QUERIES.record),
     );
     return inPresentFormat(withPartsRestored(stored));
+  }
+
+  /** Takes one call, as Temporal itself refuses the query if the record has closed. */
+  async readIfOpen(workflowId: string): Promise<ClusterRecord | undefined> {
+    try {
+      return await this.read(this.onlyOpen.getHandle(workflowId));
+    } catch (error) {
+      if (error instanceof QueryRejectedError || error instanceof WorkflowNotFoundError) return undefined;
+      throw error;
+    }
   }
 
   async lookUp<T>(workflow: string, input: { name: string }): Promise<T> {

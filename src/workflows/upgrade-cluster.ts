@@ -85,6 +85,7 @@ export async function rollOut(op: Operation, rolloutPlan: RolloutPlan): Promise<
   for (const rollout of rolloutPlan.rollouts) {
     const stages = new RolloutStages(op, rolloutPlan, rollout);
     await stages.awaitWindow();
+    await stages.download();
     if (isHop(rollout)) {
       await stages.backUp();
       await stages.replaceNodes(); // the masters

@@ -69,7 +69,10 @@ export function labHosts(lab, vms) {
     isPatched: async (host) => (await text(host, "dpkg-query --show --showformat '${Version}' fix")) === '2',
     /** Resolves while `kubeadm upgrade apply` runs on a master, or in the seconds for which an agent's new kubelet is watched. */
     async untilUpdateRestarts(pool) {
-      const sign = pool === 'master' ? "pgrep -f '^kubeadm upgrade apply'" : "pgrep -xf 'sleep 8'";
+      const sign =
+        pool === 'master'
+          ? "pgrep -f '^kubeadm upgrade apply'"
+          : "test -e /run/slipway/kubelet-stopped && systemctl is-active 'slipway-update-*'";
       const hosts = vms().filter((name) => name.includes(`-${pool}-`));
       const isUnderWay = async () =>
         (await Promise.all(hosts.map((host) => succeeds(host, sign)))).includes(true);

@@ -167,7 +167,7 @@ it("gives a pool its own file in place of the cluster's, and keeps a secret's fi
   const record = recordFor(specWith({ ...file('/etc/x'), 'masters.hostConfiguration': own }));
   const written = (pool) =>
     configuredFiles(record, pool, new Map([['X', 'hush']]), btoa).filter(({ path }) => path === '/etc/x');
-  expect(written('master')).toEqual([{ path: '/etc/x', content: 'hush', mode: '0600' }]);
+  expect(written('master')).toEqual([{ path: '/etc/x', content: 'hush', mode: '0600', isSecret: true }]);
   expect(written('default')).toEqual([{ path: '/etc/x', content: 'x' }]);
   expect(JSON.stringify(record)).not.toContain('hush');
 });

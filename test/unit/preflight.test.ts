@@ -28,6 +28,7 @@ describe('room for spares', () => {
       ...capacityFinding(supplies[0].check, supplies, allotments),
       inTurn: rollouts.some(({ inTurn }) => inTurn),
       ahead: rollouts.some(({ ahead }) => ahead),
+      inLine: rollouts[0].mastersInLine ?? 0,
       surges: [policies.web.maxSurge, policies.batch.maxSurge],
       peak: peakOf(allotments, () => 1),
     };
@@ -38,8 +39,9 @@ describe('room for spares', () => {
 
   it.each([
     [24, { status: 'passed', inTurn: false, ahead: false, surges: [3, 3], peak: 6 }],
-    [31, { status: 'passed', ahead: false, peak: 6 }],
-    [32, { status: 'passed', ahead: true, surges: [3, 3], peak: 8 }],
+    [31, { status: 'passed', ahead: false, inLine: 2, peak: 6 }],
+    [32, { status: 'passed', ahead: true, inLine: 1, surges: [3, 3], peak: 8 }],
+    [36, { status: 'passed', ahead: true, inLine: 2, surges: [3, 3], peak: 9 }],
     [
       15,
       {

@@ -7,7 +7,7 @@ const UNJOINED = { joinStage: 'unjoined', ready: false, member: undefined, kubel
 const step = (action, { name, pool }) => ({ action, node: name, pool });
 
 describe('while the masters roll', () => {
-  const intent = { ...UPGRADE, later: 'agent', ahead: true };
+  const intent = { ...UPGRADE, later: 'agent', ahead: true, mastersInLine: 2 };
   const pools = (masters = {}) => [poolGoal('master', 3, masters), poolGoal('web', 4, { maxSurge: 2 })];
   const masters = oldNodes('master', 3);
   const spare = node('master', 100, { replaces: masters[0].name });
@@ -16,22 +16,55 @@ describe('while the masters roll', () => {
 
   it("a pool's first spares are provisioned, and do not join", () => {
     const first = planFor(pools(), [...masters, ...oldNodes('web', 4)], { intent });
-    expect(brief(first)).toEqual(['create master', 'provision web', 'provision web']);
-    expect(brief(planFor(pools(), [...masters, ...agents], { intent }))).toEqual(['create master']);
+    expect(brief(first).filter((each) => each.endsWith('web'))).toEqual(['provision web', 'provision web']);
+    expect(brief(planFor(pools(), [...masters, ...agents], { intent })).join()).not.toContain('web');
   });
 
-  it('the next master is provisioned once the last has joined, and not before', () => {
-    const joining = { ...spare, ...UNJOINED };
-    const work = { running: [step('create', joining)] };
-    expect(brief(planFor(pools(), [...masters, joining, ...agents], { intent, work }))).toEqual([]);
-    expect(
-      brief(planFor(pools(), [...masters, { ...spare, joinStage: 'joined' }, ...agents], { intent })),
-    ).toEqual(['validate c-master-1-100', 'provision master']);
+  it.each([0, 1, 2])(
+    'as many more masters are provisioned at once as there is room for: %i',
+    (mastersInLine) => {
+      const { steps } = planFor(pools(), [...masters, ...agents], { intent: { ...intent, mastersInLine } });
+      expect(brief({ steps })).toEqual(['create master', ...Array(mastersInLine).fill('provision master')]);
+      expect(new Set(steps.map(({ replaces }) => replaces)).size).toBe(steps.length);
+    },
+  );
+
+  describe("while an old master's machine is being deleted", () => {
+    const going = { ...masters[0], member: undefined, retirement: 'leaving' };
+    const work = { running: [step('delete', going)], destroying: [going.name] };
+    const last = node('master', 102, { ...UNJOINED, replaces: masters[2].name });
+    const nodes = [going, ...masters.slice(1), spare, ...agents];
+
+    it('the next joins, but not before the old one has left etcd', () => {
+      const plan = (work) => brief(planFor(pools(), [...nodes, next, last], { intent, work }));
+      expect(plan(work)).toEqual(['create c-master-1-101']);
+      expect(plan({ running: work.running })).toEqual([]);
+    });
+
+    it('none is made in its place, none is removed, and the stage goes on', () => {
+      const noRoom = { ...intent, mastersInLine: 0 };
+      expect(planFor(pools(), nodes, { intent: noRoom, work })).toEqual({ steps: [] });
+      const valid = node('master', 101, { replaces: masters[1].name });
+      expect(planFor(pools(), [...nodes, valid], { intent: noRoom, work })).toEqual({ steps: [] });
+    });
+
+    it("the stage leaves the last one's deletion to the agents' spares, if those come next", () => {
+      const final = [going, spare, node('master', 101), node('master', 102), ...agents];
+      expect(planFor(pools(), final, { intent, work }).outlasting).toEqual([going.name]);
+      expect(planFor(pools(), final, { intent: { ...intent, replace: ['master'] }, work })).toEqual({
+        steps: [],
+      });
+    });
   });
 
   it('the next master holds up no removal, and joins only when the extra member has gone', () => {
     const plan = (nodes, running = []) =>
-      brief(planFor(pools(), [...nodes, spare, next, ...agents], { intent, work: { running } }));
+      brief(
+        planFor(pools(), [...nodes, spare, next, ...agents], {
+          intent: { ...intent, mastersInLine: 0 },
+          work: { running },
+        }),
+      );
     expect(plan(masters, [step('provision', next)])).toEqual(['delete c-master-1-1']);
     expect(plan(masters)).toEqual(['delete c-master-1-1']);
     expect(plan(masters.slice(1), [step('provision', next)])).toEqual([]);
@@ -54,7 +87,7 @@ describe('while the masters roll', () => {
   });
 
   it('a pool that is not about to be replaced gets nothing early, though it lacks a node', () => {
-    const own = { ...intent, replace: ['master'] };
+    const own = { ...intent, replace: ['master'], mastersInLine: 0 };
     expect(brief(planFor(pools(), [...masters, ...oldNodes('web', 3)], { intent: own }))).toEqual([
       'create master',
     ]);
@@ -71,8 +104,23 @@ describe('a create', () => {
   const agent = node('web', 100, UNJOINED);
   const joined = (serial) => node('master', serial, { joinStage: 'joined' });
 
-  it('provisions its agents beside its first master', () => {
-    expect(brief(planFor(pools, [], { intent: BUILD }))).toEqual(['create master', 'provision web']);
+  it('provisions all its nodes beside its first master', () => {
+    expect(brief(planFor(pools, [], { intent: BUILD }))).toEqual([
+      'create master',
+      'provision master',
+      'provision master',
+      'provision web',
+    ]);
+  });
+
+  it('provisions them beside its gateway, but for a pool that has a node of an earlier run', () => {
+    const all = [poolGoal('gateway', 1, { role: 'gateway' }), ...pools].map((pool) => ({
+      ...pool,
+      epoch: 2,
+    }));
+    const plan = (nodes) => brief(planFor(all, nodes, { intent: BUILD }));
+    expect(plan([])).toEqual(['create gateway', ...Array(3).fill('provision master'), 'provision web']);
+    expect(plan([node('master', 100)])).toEqual(['create gateway', 'provision web']);
   });
 
   it('joins them while its last master soaks, and no earlier', () => {

@@ -1,3 +1,4 @@
+import partition from 'lodash/partition';
 import { configuredFiles } from '../../model/cluster/host-files';
 import type { HostFile } from '../../model/cluster/host-files';
 import { poolRecord } from '../../model/cluster/record';
@@ -31,8 +32,28 @@ export function hostSetup(
   if (missing) throw new Blocked(closed(...lacksSecret(pool, missing)));
   return {
     files: [...configuredFiles(record, pool, services.secrets, base64Of), ...own].map(encoded),
-    packages: poolRecord(record, pool).template.hostConfiguration?.packages ?? [],
+    packages: packagesFor(record, pool),
   };
+}
+
+/** The same without the files that are secret, whose paths are `withheld`. It never reads the worker's secrets. */
+export function setupWithoutSecrets(
+  { record }: ClusterContext,
+  pool: string,
+  own: HostFile[],
+): { setup: HostSetup; withheld: string[] } {
+  const [secret, open] = partition(
+    [...configuredFiles(record, pool, new Map(), base64Of), ...own],
+    'isSecret',
+  );
+  return {
+    setup: { files: open.map(encoded), packages: packagesFor(record, pool) },
+    withheld: secret.map(({ path }) => path),
+  };
+}
+
+function packagesFor(record: ClusterRecord, pool: string): string[] {
+  return poolRecord(record, pool).template.hostConfiguration?.packages ?? [];
 }
 
 function encoded({ path, mode = '0644', content }: HostFile): EncodedFile {

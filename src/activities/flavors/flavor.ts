@@ -1,6 +1,7 @@
 import type { Expiry } from '../../model/cluster/certificates';
 import type { ConditionReading } from '../../model/cluster/conditions';
 import type { EtcdSpace } from '../../model/cluster/etcd-space';
+import type { BootJob } from '../../model/cluster/host-files';
 import type { InPlaceWork, Machine, Membership, NodeRef } from '../../model/cluster/node';
 import type { Checks, Finding } from '../../model/common/checks';
 import { SlipwayError } from '../../model/common/errors';
@@ -16,12 +17,13 @@ import type { ClusterSpec, KubernetesSpec } from '../../model/spec/cluster-spec'
 import type { FlavorProfile } from '../../model/spec/flavor-profile';
 import type { NetworkPolicyMode } from '../../model/spec/network';
 import type { ClusterContext, LeasedContext } from '../context/cluster';
+import type { Unmade } from '../providers/provider';
 import type { TimedVerdict, Watcher } from '../runtime/wait';
 
 /** The hooks for changing a node where it is. Its `retire` and `drain` must leave it able to go back into service. */
 export interface InPlaceHooks extends Pick<NodeHooks, 'retire' | 'drain'> {
   /** Fetches what `update` will need, while the node is still in service. */
-  download?(cluster: LeasedContext, machine: Machine): Promise<void>;
+  download?(cluster: ClusterContext, machine: Machine): Promise<void>;
   /** Marks a drained node as half changed, and stops the cluster relying on it. Throws if that cannot spare it. */
   suspend?(cluster: LeasedContext, machine: Machine, work: InPlaceWork): Promise<void>;
   /** Suspends a drained node, gives it its pool's software, and resumes it. `id` is the same for each attempt. */
@@ -32,8 +34,12 @@ export interface InPlaceHooks extends Pick<NodeHooks, 'retire' | 'drain'> {
 
 /** A flavor's hooks for one node, in lifecycle order. All are optional, and each must be safe to run twice. */
 export interface NodeHooks {
+  /** The job with which a new machine begins `prepare` as it boots. Its input must hold no secret. */
+  atBoot?(cluster: ClusterContext, machine: Unmade): BootJob | undefined;
   /** Installs a host's software. This may run long before the node joins, so it must not depend on other nodes. */
   prepare?(cluster: LeasedContext, machine: Machine): Promise<void>;
+  /** Has a prepared host that waits for its turn begin to fetch what it will run. It never fails. */
+  prefetch?(cluster: ClusterContext, machine: Machine): Promise<void>;
   /** Configures a host just before it joins the cluster. */
   configure?(cluster: LeasedContext, machine: Machine): Promise<void>;
   join?(cluster: LeasedContext, machine: Machine): Promise<void>;

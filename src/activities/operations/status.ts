@@ -17,7 +17,7 @@ import { noteOf, statusOf } from '../../model/status/status';
 import type { ClusterStatus, Probe } from '../../model/status/status';
 import { addonNames } from '../context/cluster';
 import type { Cluster } from '../reconcile/cluster';
-import { dataOnUnhealthy, observeWithPower } from '../reconcile/observe';
+import { dataOnUnhealthy, observeForStatus } from '../reconcile/observe';
 import { withoutSecrets } from '../runtime/redact';
 import { earliestOn } from './certificates';
 
@@ -69,7 +69,7 @@ async function probe(cluster: Cluster): Promise<Probe> {
   const { resourceIds } = provider;
   try {
     const [observation, infrastructure] = await Promise.all([
-      observeWithPower(cluster),
+      observeForStatus(cluster),
       provider.conditions(),
     ]);
     const addons = await readAddons(cluster, observation.unreachable?.reason);

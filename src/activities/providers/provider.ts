@@ -1,6 +1,6 @@
 import type { MachineShape } from '../../model/autoscaling/scene';
 import type { ConditionReading } from '../../model/cluster/conditions';
-import type { HostFile } from '../../model/cluster/host-files';
+import type { HostFile, BootJob } from '../../model/cluster/host-files';
 import type { Machine, NodeRef } from '../../model/cluster/node';
 import type { OwnerMark } from '../../model/cluster/owner';
 import type { Catalogue } from '../../model/cluster/pool-records';
@@ -73,16 +73,24 @@ export interface KeptDisk {
   contents: string;
 }
 
+/** What is known of a machine before it is made. */
+export type Unmade = Pick<Machine, 'pool' | 'etcdDevices'>;
+
+export interface MachineSetup {
+  authorizedKeys: string[];
+  /** A provider that cannot run this job leaves all to `prepare`. */
+  atBoot: (machine: Unmade) => BootJob | undefined;
+  prepare: (machine: Machine) => Promise<void>;
+}
+
 interface Machines {
   /** Lists every node that has any resource. Lists can lag and lack power states; `readMachine` is authoritative. */
   listMachines(): Promise<Machine[]>;
+  /** The same list with each machine's power state, for showing to a person. It spends no single machine's rate limit. */
+  listWithPower(): Promise<Machine[]>;
   readMachine(node: NodeRef): Promise<Machine>;
   /** Creates a machine from its pool's template, unless it exists, and pins its host key while `prepare` runs. */
-  ensureMachine(
-    node: NodeRef,
-    authorizedKeys: string[],
-    prepare: (machine: Machine) => Promise<void>,
-  ): Promise<Machine>;
+  ensureMachine(node: NodeRef, setup: MachineSetup): Promise<Machine>;
   /** Deletes a node's resources, and resolves to those that it kept. */
   releaseMachine(node: NodeRef, disk: KeptDisk): Promise<string[]>;
   /** Sets or removes one of a machine's annotations. `change` receives the current value. */

@@ -14,6 +14,7 @@ import { templateId } from '../runtime/template-id';
 import { untilOpen } from '../runtime/wait';
 import type { Verbs } from '../ssh/verbs';
 import type { HeldCluster } from './cluster';
+import { downloadFor } from './downloads';
 import { empty } from './drain';
 import { openNode } from './nodes';
 
@@ -29,8 +30,7 @@ async function openRunning(
 }
 
 export async function downloadUpdate(cluster: HeldCluster, node: NodeRef): Promise<void> {
-  const { hooks, machine } = await openRunning(cluster, node);
-  await hooks.inPlace?.download?.(cluster, machine);
+  await downloadFor('update', cluster, (await openRunning(cluster, node)).machine);
 }
 
 export async function drainInPlace(cluster: HeldCluster, node: NodeRef, options: StepOptions): Promise<void> {
@@ -88,7 +88,7 @@ export async function downloadPatches(
   const { machine } = await openRunning(cluster, node);
   await awaitHost(cluster, machine);
   if (patch.hasBegun) return true;
-  await hosts.runJob(machine, 'download-patches', {}, 'The download of packages');
+  await downloadFor('patch', cluster, machine);
   const { hasPackages, needsReboot } = await hosts.call(
     machine,
     'pending-patches',

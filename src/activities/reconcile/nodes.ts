@@ -4,6 +4,7 @@ import { unrecognised } from '../../model/cluster/removal';
 import { Blocked } from '../../model/common/errors';
 import { roleOf } from '../../model/common/names';
 import type { NodeHooks } from '../flavors/flavor';
+import type { MachineSetup } from '../providers/provider';
 import { reportWarning } from '../runtime/reports';
 import { untilOpen, waitAtMost } from '../runtime/wait';
 import type { HeldCluster } from './cluster';
@@ -17,19 +18,29 @@ export async function openNode(
   return { hooks: cluster.hooksFor(node), machine };
 }
 
-function provision(cluster: HeldCluster, node: NodeRef): Promise<Machine> {
-  const hooks = cluster.hooksFor(node);
-  return cluster.provider.ensureMachine(node, cluster.authorizedKeys, async (machine) =>
-    hooks.prepare?.(cluster, machine),
-  );
+function provision(cluster: HeldCluster, node: NodeRef, prepare: MachineSetup['prepare']): Promise<Machine> {
+  return cluster.provider.ensureMachine(node, {
+    authorizedKeys: cluster.authorizedKeys,
+    atBoot: (machine) => cluster.hooksFor(node).atBoot?.(cluster, machine),
+    prepare,
+  });
 }
 
-export async function provisionAhead(cluster: HeldCluster, node: NodeRef): Promise<void> {
-  await provision(cluster.lookingAhead(), node);
+export async function provisionAhead(held: HeldCluster, node: NodeRef): Promise<void> {
+  const cluster = held.lookingAhead();
+  const hooks = cluster.hooksFor(node);
+  await provision(cluster, node, async (machine) => {
+    // A new cluster's machines can be ready before its gateway is. They go on with what they began at boot.
+    if (cluster.record.lifecycle === 'creating' && !cluster.hosts.hasWayIn) return;
+    await hooks.prepare?.(cluster, machine);
+    await hooks.prefetch?.(cluster, machine);
+  });
 }
 
 export async function provisionNode(cluster: HeldCluster, node: NodeRef): Promise<void> {
-  const machine = await provision(cluster, node);
+  const machine = await provision(cluster, node, async (made) =>
+    cluster.hooksFor(node).prepare?.(cluster, made),
+  );
   await cluster.hooksFor(node).configure?.(cluster, machine);
 }
 

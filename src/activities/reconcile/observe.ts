@@ -2,7 +2,7 @@ import { cancellationSignal } from '@temporalio/activity';
 import pLimit from 'p-limit';
 import { needsRepair } from '../../model/changes/repair';
 import { poolOfMember, poolOfNode } from '../../model/cluster/claims';
-import { absentMachine, NOT_JOINED } from '../../model/cluster/node';
+import { absentMachine, NOT_JOINED, hasResources } from '../../model/cluster/node';
 import type { Machine, NodeRef, NodeState, Observation } from '../../model/cluster/node';
 import { reaching } from '../../model/cluster/record';
 import { Blocked, messageOf, ProviderError } from '../../model/common/errors';
@@ -49,6 +49,41 @@ export async function observe(
     listed,
     ({ name, pool }) => pool === GATEWAY_POOL && !read.has(name),
   );
+  // Lists lag and lack power states, so read a node directly before treating it as gone or dead.
+  return withClusterView(cluster, machines, (memberships) => {
+    const isUnjudged = unjudgedIn(work, memberships);
+    return (machine) => {
+      const { name, pool, vm } = machine;
+      const membership = memberships.get(name);
+      return (
+        pool !== GATEWAY_POOL &&
+        !(read.has(name) && vm === 'stopped') &&
+        (vm !== 'running' || !membership?.ready || membership.member?.healthy === false) &&
+        !isUnjudged(machine)
+      );
+    };
+  });
+}
+
+/** Observes a cluster for a person, who may ask every few seconds. Nothing is removed on this evidence. */
+export async function observeForStatus(cluster: Cluster): Promise<Observation> {
+  const machines = await cluster.provider.listWithPower();
+  const listed = new Set(machines.map(({ name }) => name));
+  return withClusterView(
+    cluster,
+    machines,
+    () =>
+      ({ name }) =>
+        !listed.has(name),
+  );
+}
+
+/** Adds what the cluster knows of each machine, and the nodes that only it knows. Those in doubt are read directly. */
+async function withClusterView(
+  cluster: Cluster,
+  machines: Machine[],
+  doubts: (memberships: ClusterView['memberships']) => (machine: Machine) => boolean,
+): Promise<Observation> {
   let view: ClusterView;
   try {
     view = await askCluster(cluster, machines);
@@ -67,21 +102,7 @@ export async function observe(
     const pool = poolOfMember(cluster.record, name, membership);
     return pool === undefined || names.has(name) ? [] : [absentMachine({ name, pool })];
   });
-  const isUnjudged = unjudgedIn(work, memberships);
-  // Lists lag and lack power states, so read a node directly before treating it as gone or dead.
-  const isInDoubt = ({ name, pool, vm }: Machine): boolean => {
-    const membership = memberships.get(name);
-    return (
-      pool !== GATEWAY_POOL &&
-      !(read.has(name) && vm === 'stopped') &&
-      (vm !== 'running' || !membership?.ready || membership.member?.healthy === false)
-    );
-  };
-  const confirmed = await confirm(
-    cluster,
-    [...machines, ...unlisted],
-    (machine) => isInDoubt(machine) && !isUnjudged(machine),
-  );
+  const confirmed = await confirm(cluster, [...machines, ...unlisted], doubts(memberships));
   return {
     nodes: confirmed.map((machine) => withMembership(machine, memberships.get(machine.name))),
     vacancies,
@@ -155,8 +176,6 @@ async function findMachines(
   nodesToReread: NodeRef[],
   { fresh = [] }: Work,
 ): Promise<Machine[]> {
-  const exists = ({ vm, address, publicAddress }: Machine): boolean =>
-    vm !== 'absent' || address !== undefined || publicAddress !== undefined;
   const listed = await cluster.provider.listMachines();
   const withVm = new Set(listed.filter(({ vm }) => vm !== 'absent').map(({ name }) => name));
   const unlisted = fresh
@@ -166,9 +185,9 @@ async function findMachines(
     [...nodesToReread, ...unlisted].map((node): [string, Machine] => [node.name, absentMachine(node)]),
   );
   // A node with only its pod route left was found in the route table, which does not lag, so trust the list.
-  for (const machine of listed) if (!exists(machine)) toReread.delete(machine.name);
+  for (const machine of listed) if (!hasResources(machine)) toReread.delete(machine.name);
   const read = await confirm(cluster, [...toReread.values()], () => true);
-  return [...listed.filter(({ name }) => !toReread.has(name)), ...read.filter(exists)];
+  return [...listed.filter(({ name }) => !toReread.has(name)), ...read.filter(hasResources)];
 }
 
 async function askCluster(cluster: Cluster, machines: Machine[]): Promise<ClusterView> {

@@ -1,5 +1,4 @@
 import { AsyncResource } from 'node:async_hooks';
-import { createHash } from 'node:crypto';
 import path from 'node:path';
 import type { Duplex, Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -21,7 +20,7 @@ import { closeUnused, commandFailure } from './pool';
 import type { ExecOptions, Output, Ssh } from './pool';
 import { asRoot, targetOf } from './target';
 import type { SshTarget } from './target';
-import { LIMIT_SECONDS, READING_VERBS, SCRIPT, USUAL_LIMIT_SECONDS } from './verbs';
+import { LIMIT_SECONDS, READING_VERBS, SCRIPT, USUAL_LIMIT_SECONDS, SCRIPT_PATH } from './verbs';
 import type { JobResult, JobVerb, Verb, Verbs } from './verbs';
 
 const COMMAND_NOT_FOUND = 127;
@@ -32,8 +31,6 @@ const JOB_STATE_LIMIT_MS = 15_000;
 /** Nearly every job ends sooner, and its step already shows in the progress. */
 const QUIET_JOB_MS = 3 * 60_000;
 
-/** The path includes the script's hash, so that workers of different releases never run each other's script. */
-const SCRIPT_PATH = `/usr/local/lib/slipway/host-${createHash('sha256').update(SCRIPT).digest('hex').slice(0, 12)}.sh`;
 const INSTALL_SCRIPT = `mkdir -p ${path.posix.dirname(SCRIPT_PATH)} && cat >${SCRIPT_PATH}.$$ && [ $(wc -c <${SCRIPT_PATH}.$$) = ${Buffer.byteLength(SCRIPT)} ] && chmod 700 ${SCRIPT_PATH}.$$ && mv ${SCRIPT_PATH}.$$ ${SCRIPT_PATH}`;
 
 /** A host that Slipway did not make does nothing for a cluster that has no claim on it. */
@@ -198,6 +195,11 @@ export class Hosts {
         () => undefined,
       );
     return first;
+  }
+
+  /** Whether the hosts need no gateway, or this worker knows of one. */
+  get hasWayIn(): boolean {
+    return this.record.spec.gateways.count === 0 || this.gateways.has(this.record.id);
   }
 
   /** Caches the gateways among these machines. The newest is preferred, because the oldest is removed first. */

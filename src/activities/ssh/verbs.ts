@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import type { EtcdMember } from '../../model/cluster/etcd';
@@ -16,6 +17,9 @@ export function readHostFile(name: string): string {
 }
 
 export const SCRIPT = readHostFile('slipway-host.sh');
+
+/** The path includes the script's hash, so that workers of different releases never run each other's script. */
+export const SCRIPT_PATH = `/usr/local/lib/slipway/host-${createHash('sha256').update(SCRIPT).digest('hex').slice(0, 12)}.sh`;
 
 export type JobState = 'none' | 'running' | 'succeeded' | 'failed';
 
@@ -122,6 +126,8 @@ export interface Verbs {
     };
     output: JobResult;
   };
+  /** Begins to pull these images, and answers at once. */
+  'pull-images': { input: { images: string[] }; output: Nothing };
   capacity: { input: Nothing; output: Capacity };
   /** Those of these kernel modules that the host can neither load nor has built in. */
   'missing-modules': { input: { names: string[] }; output: { names: string[] } };

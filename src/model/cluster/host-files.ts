@@ -10,6 +10,8 @@ export interface HostFile {
   content: string;
   /** In octal. Default: 0644. */
   mode?: string;
+  /** The file may reach a host only through SSH. */
+  isSecret?: boolean;
 }
 
 const PRIVATE = '0600';
@@ -26,7 +28,9 @@ export function configuredFiles(
   const { files = [], sysctls, proxy, certificateAuthorities = [], registries } = hostConfiguration;
   return [
     ...files.map(({ path, content = '', secret, mode }) =>
-      secret ? { path, content: secrets.get(secret) ?? '', mode: mode ?? PRIVATE } : { path, content, mode },
+      secret
+        ? { path, content: secrets.get(secret) ?? '', mode: mode ?? PRIVATE, isSecret: true }
+        : { path, content, mode, ...(!isWorldReadable(mode) && { isSecret: true }) },
     ),
     ...(sysctls ? [{ path: '/etc/sysctl.d/99-slipway-spec.conf', content: asAssignments(sysctls) }] : []),
     ...(proxy ? proxyFiles(record, proxy) : []),
@@ -36,6 +40,10 @@ export function configuredFiles(
     })),
     ...(kubernetes ? registryFiles(record, registries, secrets, base64Of) : []),
   ];
+}
+
+function isWorldReadable(mode = '0644'): boolean {
+  return (parseInt(mode, 8) & 0o004) !== 0;
 }
 
 function asAssignments(values: Record<string, string>): string {
@@ -94,13 +102,19 @@ function registryFiles(
       ...(auth && { header: { Authorization: `Basic ${auth}` } }),
     };
     return mirror !== undefined || host === kubeadmRegistry
-      ? { path: registryFile(host), content: toml(settings), mode: PRIVATE }
+      ? { path: registryFile(host), content: toml(settings), mode: PRIVATE, isSecret: Boolean(auth) }
       : [];
   });
   const logins = registries.flatMap(({ host, auth }) => (auth ? [[host, { auth }] as const] : []));
   const content = JSON.stringify({ auths: Object.fromEntries(logins) });
   return [
     ...forContainerd,
-    ...(logins.length > 0 ? [{ path: KUBELET_LOGINS_FILE, content, mode: PRIVATE }] : []),
+    ...(logins.length > 0 ? [{ path: KUBELET_LOGINS_FILE, content, mode: PRIVATE, isSecret: true }] : []),
   ];
+}
+
+/** What a new machine is to run as root, once, when it first boots. */
+export interface BootJob {
+  files: { path: string; gzipBase64: string }[];
+  command: string;
 }

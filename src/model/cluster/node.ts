@@ -177,3 +177,8 @@ export function isServing({ vm, joinStage, ready, member }: NodeState): boolean 
 }
 
 export const ADMIN_USER = 'slipway';
+
+/** Whether anything is left of a machine, apart from a pod route. */
+export function hasResources({ vm, address, publicAddress }: Machine): boolean {
+  return vm !== 'absent' || address !== undefined || publicAddress !== undefined;
+}

@@ -1,3 +1,4 @@
+import type { V1Pod } from '@kubernetes/client-node';
 import get from 'lodash/get';
 import mapValues from 'lodash/mapValues';
 import type { Machine } from '../cluster/node';
@@ -123,3 +124,20 @@ export const POD_NETWORK = {
     ],
   },
 };
+
+/**
+ * The images of the DaemonSets among these pods, by their full names. kube-proxy's is about to change, and one that
+ * needs a pull secret can only be pulled by the kubelet.
+ */
+export function daemonImages(pods: V1Pod[]): string[] {
+  const images = pods
+    .filter(({ metadata }) =>
+      metadata?.ownerReferences?.some(({ kind, name }) => kind === 'DaemonSet' && name !== 'kube-proxy'),
+    )
+    .filter(({ spec }) => !spec?.imagePullSecrets?.length)
+    .flatMap(({ status }) => [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])])
+    // containerd reports a full name here, where a pod's spec may have a short one.
+    .map(({ image }) => image)
+    .filter((image) => /^\w[\w.:-]*\//.test(image));
+  return [...new Set(images)];
+}

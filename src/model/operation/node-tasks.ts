@@ -1,5 +1,5 @@
 import type { Lease } from '../cluster/lease';
-import { GATEWAY_POOL, nodeName, roleOf } from '../common/names';
+import { GATEWAY_POOL, nodeName, roleOf, MASTER_POOL } from '../common/names';
 import { closed } from '../common/obstacle';
 import type { AttemptObstacle, Obstacle } from '../common/obstacle';
 import { dependsOn, isOptional } from '../planner/intent';
@@ -39,6 +39,11 @@ const MAX_QUICK_REPEATS = 3;
 
 export function runningTasks({ nodes }: OperationState): NodeTask[] {
   return Object.values(nodes).filter(({ isRunning }) => isRunning);
+}
+
+/** Whether a task has taken its master out of etcd, and has only the machine left to delete. */
+export function isDestroyingMaster({ isRunning, plan, step }: NodeTask): boolean {
+  return isRunning === true && plan.pool === MASTER_POOL && plan.action === 'delete' && step === 'destroy';
 }
 
 /** The tasks that were blocked or interrupted, and that the planner may ask for again. */

@@ -2,7 +2,7 @@ import type { Obstacle } from '../common/obstacle';
 import { MAX_STEPS } from '../planner';
 import { isBesideAStage, poolsWorkedOn } from '../planner/intent';
 import type { Intent } from '../planner/intent';
-import type { Plan, Step, Work } from '../planner/types';
+import type { Plan, Step, Work, NodeStepPlan } from '../planner/types';
 import { canaryKey } from './checkpoint';
 import { roomForSteps } from './history';
 import type { History } from './history';
@@ -15,6 +15,7 @@ import {
   optionsFor,
   runningTasks,
   stoppedTasks,
+  isDestroyingMaster,
 } from './node-tasks';
 import type { StepOutcome, TaskContext } from './node-tasks';
 import { ignoresWindows } from './state';
@@ -128,6 +129,9 @@ function workOf(loop: Loop): Work {
   return {
     ...stage.loopMemory,
     running: runningTasks(operation).map(({ plan }) => plan),
+    destroying: runningTasks(operation)
+      .filter(isDestroyingMaster)
+      .map(({ plan }) => plan.node),
     retrying: stoppedTasks(operation).map(({ plan }) => plan),
     abandoned: [...abandoned],
     accepted,
@@ -176,7 +180,8 @@ function actOn(
       : followsRecord(loop.intent);
   dropUnplanned(operation, work.retrying.filter(isSettled), plan.steps, now);
   // A step that ran when the plan was asked for may have left more to do, even if it has ended since.
-  if (!obstacle && !closedWindow && steps.length === 0 && !work.running.some(isOwn)) {
+  const isAwaited = (step: NodeStepPlan): boolean => isOwn(step) && !plan.outlasting?.includes(step.node);
+  if (!obstacle && !closedWindow && steps.length === 0 && !work.running.some(isAwaited)) {
     operation.left.push(...(plan.left ?? []).filter((each) => !operation.left.includes(each)));
     // A loop that runs inside a blocked stage must not clear that stage's own block.
     if (operation.stage.obstructedSince !== undefined) showObstacle(loop, plan, now);

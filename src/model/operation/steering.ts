@@ -5,6 +5,7 @@ import { poolOf } from '../common/names';
 import { closed } from '../common/obstacle';
 import type { Obstacle } from '../common/obstacle';
 import type { NodeStep } from '../planner/traits';
+import { isDestroyingMaster } from './node-tasks';
 import type { NodeReport } from './progress';
 import { enterStep, forceTask, tasksOf } from './state';
 import type { OperationState, Task } from './state';
@@ -126,12 +127,13 @@ export function takeReport(state: OperationState, report: NodeReport | undefined
     return NO_REACTION;
   }
   if (report?.node === undefined && stage.isRunning && !stage.forced) stage.waitingFor = report?.waitingFor;
-  const task = Object.values(nodes).find(({ plan }) => plan.node === report?.node);
+  const task =
+    report?.node !== undefined && Object.hasOwn(nodes, report.node) ? nodes[report.node] : undefined;
   if (!report || !task?.isRunning) return NO_REACTION;
   task.waitingFor = report.waitingFor;
   if (report.step === undefined) return NO_REACTION;
   const isPastBlock = task.block !== undefined && task.step === task.blockedIn;
   if (isPastBlock) task.block = undefined;
   enterStep(task, report.step, now);
-  return { wakes: isPastBlock };
+  return { wakes: isPastBlock || isDestroyingMaster(task) };
 }

@@ -1,7 +1,9 @@
+import { isOwn } from './causes';
 import type { ReconcileIntent } from './intent';
 import type { PoolView } from './pool-view';
-import { nextInLine } from './quorum';
+import { inLine } from './quorum';
 import { isStale } from './staleness';
+import { newNodes } from './steps';
 import type { Plan, Step, Work } from './types';
 
 export type PoolPlan = Plan & { view: PoolView };
@@ -9,16 +11,34 @@ export type PoolPlan = Plan & { view: PoolView };
 /** The steps that may start early, in parallel with the masters' own steps. */
 export function stepsAhead(
   masters: PoolPlan,
-  agents: PoolPlan[],
+  planAgents: () => PoolPlan[],
   intent: ReconcileIntent,
   work: Work,
 ): Step[] {
+  const agents = intent.ahead ? planAgents() : [];
   const underWay = work.running.filter(({ pool }) => pool === masters.view.goal.name);
   if (!intent.later && isOnlySoaking(masters.view, [...masters.steps, ...underWay]))
     return agents.flatMap(({ steps }) => steps);
-  if (work.aheadFailed) return [];
-  const early = [...nextInLine(masters.view, masters.steps), ...firstNewNodes(agents, intent)];
-  return early.map((step) => ({ ...step, action: 'provision' }));
+  if (work.aheadFailed || intent.inBatches) return [];
+  return provisioning([
+    ...inLine(masters.view, masters.steps, intent.mastersInLine ?? 0),
+    ...firstNewNodes(agents, intent),
+  ]);
+}
+
+/**
+ * The machines of a new cluster, which are made in parallel with its gateways. Nothing can be asked of the cluster
+ * yet, so a pool that has a node of an earlier run waits.
+ */
+export function stepsBesideGateways(views: PoolView[], { aheadFailed }: Work): Step[] {
+  const untouched = views.filter(
+    ({ nodes, goal }) => !aheadFailed && nodes.every((node) => isOwn(node, goal)),
+  );
+  return provisioning(untouched.flatMap((view) => newNodes(view, view.goal.count - view.nodes.length)));
+}
+
+function provisioning(creates: Step[]): Step[] {
+  return creates.map((step) => ({ ...step, action: 'provision' }));
 }
 
 /** Whether the masters only await validation. etcd's membership is then final, which is all that agents need. */

@@ -4,7 +4,7 @@ import type { Observation } from '../cluster/node';
 import { allRecognised } from '../cluster/removal';
 import { roleOf } from '../common/names';
 import type { Role } from '../common/names';
-import { stepsAhead } from './ahead';
+import { stepsAhead, stepsBesideGateways } from './ahead';
 import type { PoolPlan } from './ahead';
 import { stillAlive } from './causes';
 import { isOptional, TIERS } from './intent';
@@ -47,11 +47,10 @@ export function plan(goal: Goal, observation: Observation, work: Work): Plan {
 function planTiers({ intent, pools }: Goal, observation: Observation, work: Work): Plan {
   const { unreachable } = observation;
   const policy = intent.kind === 'reconcile' ? intent : undefined;
-  const plansOf = (role: Role): PoolPlan[] => {
-    const tier = pools.filter((pool) => pool.role === role);
-    const views = tier.map((pool) => viewPool(pool, intent, observation, work));
-    return poolsInTurn(views, intent).map((view) => planPool(view, intent, work));
-  };
+  const viewsOf = (role: Role): PoolView[] =>
+    pools.filter((pool) => pool.role === role).map((pool) => viewPool(pool, intent, observation, work));
+  const plansOf = (role: Role): PoolPlan[] =>
+    poolsInTurn(viewsOf(role), intent).map((view) => planPool(view, intent, work));
 
   const left: string[] = [];
   for (const role of TIERS) {
@@ -72,7 +71,10 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
       ...(role === 'agent' && { obstructedPools: obstructed.map(({ view }) => view.goal.name) }),
     };
     left.push(...tolerated.map((each) => `pool ${each.view.goal.name} as it is: ${each.obstacle?.reason}`));
-    const underWay = work.running.filter(({ pool }) => roleOf(pool) === role);
+    const isOnlyDeleting = role === 'master' && plans.every(hasFinalNodes);
+    const underWay = work.running.filter(
+      ({ pool, node }) => roleOf(pool) === role && !(isOnlyDeleting && work.destroying?.includes(node)),
+    );
     // One pause serves the canaries of all pools.
     const waiting = plans.filter(({ view }) => view.heldBack.length > 0);
     if (waiting.length > 0 && waiting.every(isSettled) && !policy?.sparesOnly)
@@ -81,10 +83,24 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
     const [masters] = plans;
     // Provision nothing early during a block or a canary's pause, when the VM would only sit idle.
     const isHeld = obstacle || work.retrying.length > 0 || waiting.length > 0;
-    if (role !== 'master' || !masters || !policy?.ahead || isHeld) return { steps, ...trouble };
-    return { steps: [...steps, ...stepsAhead(masters, plansOf('agent'), policy, work)] };
+    if (!policy || isHeld) return { steps, ...trouble };
+    if (role === 'gateway' && policy.isNew)
+      return { steps: [...steps, ...stepsBesideGateways([...viewsOf('master'), ...viewsOf('agent')], work)] };
+    if (role !== 'master' || !masters) return { steps };
+    return { steps: [...steps, ...stepsAhead(masters, () => plansOf('agent'), policy, work)] };
   }
-  return { steps: [], ...(left.length > 0 && { left }) };
+  // The agents' spares come next, and need not wait for the last old master's machine to go.
+  const precedesSpares = policy?.later === 'agent' && policy.replace.some((pool) => roleOf(pool) === 'agent');
+  return {
+    steps: [],
+    ...(left.length > 0 && { left }),
+    ...(precedesSpares && { outlasting: work.destroying }),
+  };
+}
+
+function hasFinalNodes({ view: { goal, keep, surplus, unusable, inPlace } }: PoolPlan): boolean {
+  const areAllValid = keep.every(({ joinStage, retirement }) => joinStage === 'valid' && !retirement);
+  return areAllValid && keep.length === goal.count && surplus.length + unusable.length + inPlace.size === 0;
 }
 
 function planPool(view: PoolView, intent: Intent, work: Work): PoolPlan {

@@ -27,8 +27,12 @@ export type Intent =
       madeBefore?: number;
       /** No node of this role or a later one joins or is removed. The order is gateway, master, agent. */
       later?: Role;
-      /** While the masters are worked on, the next master and the agents' first new nodes are provisioned. */
+      /** While the masters are worked on, the agents' first new nodes are provisioned. */
       ahead?: boolean;
+      /** How many new masters are provisioned beyond the spare, and wait for their turn. */
+      mastersInLine?: number;
+      /** The cluster is new, so all its machines are provisioned while its gateways are. */
+      isNew?: boolean;
       /** New agents are created and validated, but no live agent is removed yet. */
       sparesOnly?: boolean;
       /** How many pools of agents are rolled at a time, if not all. */
@@ -105,7 +109,7 @@ export function dependsOn(intent: Intent, pool: string): boolean {
   return !intent.onlyRequests && !isLater && !isOptional(intent, pool);
 }
 
-export const BUILD: Intent = { kind: 'reconcile', replace: [], ahead: true };
+export const BUILD: Intent = { kind: 'reconcile', replace: [], ahead: true, isNew: true };
 
 export const RECONCILE_MASTERS: ReconcileIntent = { kind: 'reconcile', replace: [], later: 'agent' };
 

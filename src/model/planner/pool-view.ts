@@ -48,6 +48,8 @@ export interface PoolView {
   givenUp: Set<string>;
   /** The nodes that are being provisioned ahead of their turn. */
   provisioning: Set<string>;
+  /** The masters that have left etcd, and whose machines are being deleted. */
+  destroying: Set<string>;
   isBusy(node: NodeState): boolean;
   /** The live node that replaces this one. */
   replacementOf(node: NodeRef): NodeState | undefined;
@@ -189,6 +191,7 @@ export function viewPool(goal: PoolGoal, intent: Intent, observation: Observatio
     ),
     givenUp,
     provisioning: named(work.running, 'provision'),
+    destroying: new Set(work.destroying?.filter((name) => beingDeleted.has(name))),
     isBusy: ({ name }) => busy.has(name),
     replacementOf,
     isSpare,

@@ -1,4 +1,5 @@
 import partition from 'lodash/partition';
+import sortBy from 'lodash/sortBy';
 import { hasEvenVoters } from '../cluster/etcd';
 import type { NodeState } from '../cluster/node';
 import { closed, OR_CONFIRM_DEAD } from '../common/obstacle';
@@ -6,34 +7,46 @@ import type { Obstacle } from '../common/obstacle';
 import { sparesOf } from './goal';
 import type { PoolView } from './pool-view';
 import { freeHosts, inPlaceStep, newNodes, pendingStep, removal } from './steps';
+import { traitsOfStep } from './traits';
 import type { InPlaceAction, Plan, Step } from './types';
 
 /**
- * Plans masters that are etcd members: one step at a time, and no healthy master is removed while another's
+ * Plans masters that are etcd members: one change of etcd at a time, and no healthy master is removed while another's
  * health is in doubt.
  */
 export function planQuorum(view: PoolView): Plan {
-  if (view.nodes.some((node) => view.isBusy(node) && !view.provisioning.has(node.name))) return { steps: [] };
+  const { goal, nodes, provisioning, destroying } = view;
+  const isOutsideEtcd = ({ name }: NodeState): boolean => provisioning.has(name) || destroying.has(name);
+  if (nodes.some((node) => view.isBusy(node) && !isOutsideEtcd(node))) return { steps: [] };
   const plan = nextMove(view);
-  const voters = view.nodes.flatMap(({ member }) => (member?.voting ? member : []));
-  const steps = plan.steps.slice(0, 1).filter(({ node = '' }) => !view.provisioning.has(node));
+  const voters = nodes.flatMap(({ member }) => (member?.voting ? member : []));
+  // A machine that is being deleted still takes up its place, so only a master that has its own may join meanwhile.
+  const mayOverlap = (step: Step): boolean =>
+    destroying.size === 0 ||
+    (!traitsOfStep(step).disruptsWorkloads && nodes.some(({ name }) => name === step.node));
+  const steps = plan.steps
+    .slice(0, 1)
+    .filter((step) => !provisioning.has(step.node ?? '') && mayOverlap(step));
   // A change in place does nothing to end an even number of voters.
   const urgent =
     hasEvenVoters(voters) && !steps.some(({ action }) => action === 'update' || action === 'patch');
-  const options = { urgent, ...(voters.length === 2 && { skipsSoak: true }) };
+  const skipsSoak = voters.length === 2 || (voters.length === 1 && nodes.length > 1 && goal.count > 1);
+  const options = { urgent, ...(skipsSoak && { skipsSoak }) };
   return { ...plan, steps: steps.map((step) => ({ ...step, ...options })) };
 }
 
-/** The one master that may be provisioned in parallel with these steps. It then waits for its turn to join etcd. */
-export function nextInLine(view: PoolView, steps: Step[]): Step[] {
+/**
+ * The masters that may be provisioned in parallel with these steps. Each then waits for its turn to join etcd. The
+ * missing ones always have room, and `extra` says how many have room beyond the pool's spare.
+ */
+export function inLine(view: PoolView, steps: Step[], extra: number): Step[] {
   const { goal, nodes, unusable, keep } = view;
-  const hasRoom = nodes.length < goal.count + 2 * sparesOf(goal);
-  const isAnyJoining =
-    nodes.some(({ joinStage }) => joinStage === 'unjoined') ||
-    steps.some(({ action }) => action === 'create');
-  return goal.quorum && hasRoom && !isAnyJoining && unusable.length === 0 && keep.length < goal.count
-    ? newNodes(view, 1)
-    : [];
+  if (!goal.quorum || unusable.length > 0) return [];
+  const mostNodes = goal.count + (extra > 0 && sparesOf(goal) > 0 ? sparesOf(goal) + extra : 0);
+  const begun = steps.filter(
+    (step) => step.action === 'create' && !nodes.some(({ name }) => name === step.node),
+  );
+  return newNodes(view, Math.min(goal.count - keep.length, mostNodes - nodes.length)).slice(begun.length);
 }
 
 export function noSpareHost(cluster: string): Obstacle {
@@ -45,8 +58,13 @@ export function noSpareHost(cluster: string): Obstacle {
 
 function nextMove(view: PoolView): Plan {
   const { goal, unusable, surplus } = view;
-  const inLine = view.keep.filter(({ joinStage, member }) => joinStage === 'unjoined' && !member);
-  const keep = view.keep.filter((node) => !inLine.includes(node));
+  // The first to join is one whose host is ready, and then one that takes an empty place.
+  const waiting = sortBy(
+    view.keep.filter(({ joinStage, member }) => joinStage === 'unjoined' && !member),
+    ({ name }) => view.provisioning.has(name),
+    (node) => view.isSpare(node),
+  );
+  const keep = view.keep.filter((node) => !waiting.includes(node));
   const live = [...keep, ...surplus];
   const votes = ({ member }: NodeState): boolean => member?.voting === true;
   const isHealthy = (node: NodeState): boolean => votes(node) && node.member?.healthy === true;
@@ -81,7 +99,7 @@ function nextMove(view: PoolView): Plan {
     return { steps: [], obstacle: closed(`Master ${sick.name} is not healthy.`, remedy) };
   }
 
-  const due = live.length <= goal.count ? [...settled, ...inLine] : settled;
+  const due = live.length <= goal.count ? [...settled, ...waiting] : settled;
   const allowed = isWhole ? view : { ...view, inPlace: new Map<NodeState, InPlaceAction>() };
   const pending = due
     .filter(({ name }) => !view.givenUp.has(name))

@@ -46,7 +46,7 @@ export interface Step {
   patch?: PatchOptions;
   /** etcd has an even number of voters, so no pause, window or health gate delays this step. */
   urgent?: boolean;
-  /** etcd has two voters and tolerates no failure, so the step skips even its soak. */
+  /** etcd is short of three voters and tolerates no failure, so the step skips even its soak. */
   skipsSoak?: boolean;
   /** The step removes an unusable node. That may end a block, so it runs even while the operation is blocked. */
   unusable?: boolean;
@@ -108,6 +108,8 @@ export interface Goal {
 /** What the operation knows that cannot be observed. */
 export interface Work {
   running: NodeStepPlan[];
+  /** The masters among those that have left etcd, and whose machines are being deleted. */
+  destroying?: string[];
   /** Blocked, and to be tried again. */
   retrying: NodeStepPlan[];
   /** Blocked while winding down, and not to be tried again. */
@@ -159,6 +161,8 @@ export interface Plan {
   requests?: { recheckInMs?: number };
   /** The nodes whose running steps serve a count that has changed since. They are interrupted, and planned anew. */
   overtaken?: string[];
+  /** The nodes whose running steps the stage leaves to the next one. */
+  outlasting?: string[];
   /** Why a step waits for steps that are running. That never becomes a block, as those have limits of their own. */
   waitingFor?: Obstacle;
   /** What remains of `Work.displaced`, if that was looked at. */

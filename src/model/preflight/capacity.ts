@@ -25,8 +25,8 @@ export interface Demand {
   surge: number;
   /** Whether the pool creates any VM. A pool that deletes first needs no extra room, but must be within the limit. */
   makesVms: boolean;
-  /** For masters that are etcd members: one more could be provisioned in addition to the spare. */
-  hasNextInLine?: boolean;
+  /** For masters that are etcd members: how many more could be provisioned in addition to the spare. */
+  inLine?: number;
 }
 
 interface Load {
@@ -40,6 +40,8 @@ export interface Allotment extends Load {
   inTurn?: boolean;
   /** `demands` include the nodes that are provisioned ahead of their turn. */
   ahead?: boolean;
+  /** How many of those are masters. */
+  mastersInLine?: number;
   /** The entries of `demands` that get less surge than they asked for. */
   narrowed: Demand[];
   findings: (Finding & Pick<Supply, 'check'>)[];

@@ -1,4 +1,5 @@
 import mapValues from 'lodash/mapValues';
+import range from 'lodash/range';
 import type { RolloutPlan } from '../changes/upgrade/plan';
 import { rolloutPolicyOf } from '../cluster/record';
 import type { ClusterRecord } from '../cluster/record';
@@ -20,8 +21,13 @@ export function clampToCapacity(
   for (const { pool, surge } of narrowed)
     policies[pool] = { ...rolloutPolicyOf({ ...record, rollouts: policies }, pool), maxSurge: surge };
   const rollouts = rolloutPlan.rollouts.map((rollout, index) => {
-    const { inTurn, ahead } = allotments[index] ?? {};
-    return { ...rollout, ...(inTurn && { inTurn }), ...(ahead && { ahead }) };
+    const { inTurn, ahead, mastersInLine } = allotments[index] ?? {};
+    return {
+      ...rollout,
+      ...(inTurn && { inTurn }),
+      ...(ahead && { ahead }),
+      ...(mastersInLine && { mastersInLine }),
+    };
   });
   return { ...rolloutPlan, rollouts, policies };
 }
@@ -64,8 +70,9 @@ export interface Capacity {
 export const NOTHING_ASKED: Capacity = { images: [], allotments: [], peak: { vms: 0, cores: 0 } };
 
 /**
- * Lets each rollout of masters provision the next master and the next rollout's first spares early, if there is
- * room for all of them at once.
+ * Lets each rollout of masters provision as many of its new masters at once as there is room for, and with them the
+ * next rollout's first spares, if all of those fit too. One master in line saves more time than the spares do, and
+ * a second one less.
  */
 export function withEarlyProvisioning(
   supplies: Supply[],
@@ -77,13 +84,24 @@ export function withEarlyProvisioning(
     if (rolloutPlan.rollouts[index]?.role !== 'master' || rolloutPlan.inBatches || !masters?.makesVms)
       return own;
     const agents = (rolloutPlan.rollouts[index + 1]?.role === 'agent' && allotments[index + 1]) || own;
-    const demands = [
-      ...own.demands.filter(({ pool }) => roleOf(pool) === 'gateway'),
-      { ...masters, surge: masters.surge + Number(masters.hasNextInLine ?? false) },
-      ...agents.demands.filter(({ pool }) => roleOf(pool) === 'agent'),
+    const load = (mastersInLine: number, { demands, concurrency }: Allotment): Allotment => ({
+      ...own,
+      demands: [
+        ...own.demands.filter(({ pool }) => roleOf(pool) === 'gateway'),
+        { ...masters, surge: masters.surge + mastersInLine },
+        ...demands.filter(({ pool }) => roleOf(pool) === 'agent'),
+      ],
+      concurrency,
+      mastersInLine,
+    });
+    const withAgents = (inLine: number): Allotment => ({ ...load(inLine, agents), ahead: true });
+    const lengths = range(masters.inLine ?? 0, 0, -1);
+    const choices = [
+      ...lengths.map(withAgents),
+      ...lengths.map((inLine) => load(inLine, own)),
+      withAgents(0),
     ];
-    const ahead = { ...own, demands, concurrency: agents.concurrency, ahead: true };
-    return fits(supplies, ahead) ? ahead : own;
+    return choices.find((choice) => fits(supplies, choice)) ?? own;
   });
 }
 

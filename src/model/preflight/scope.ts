@@ -87,8 +87,8 @@ export function preflightScopeOf(
       if (staysInPlace && poolsWorkedOn(intent).includes(pool)) scope.keepsImages.push(pool);
       if (pool === MASTER_POOL && outdated.length > 0) scope.hops.push(ahead);
       const surge = Math.min(sparesOf(goal), replaced.length);
-      const hasNextInLine = goal.quorum && surge > 0 && Math.min(count, replaced.length) > 1;
-      return { pool, count, vms: vms.length, surge, makesVms, hasNextInLine };
+      const inLine = goal.quorum && surge > 0 ? Math.min(count, replaced.length) - surge : 0;
+      return { pool, count, vms: vms.length, surge, makesVms, inLine };
     });
     scope.demands.push(demands);
     scope.end = ahead;

@@ -9,9 +9,9 @@ import {
 import type { LeasedActivities } from '../../activities';
 import type { Lease } from '../../model/cluster/lease';
 import { isFull } from '../../model/operation/history';
-import { runningTasks } from '../../model/operation/node-tasks';
+import { runningTasks, isDestroyingMaster } from '../../model/operation/node-tasks';
 import type { HistoryStatus } from '../../model/operation/reconcile-loop';
-import { blockTask } from '../../model/operation/state';
+import { blockTask, type NodeTask } from '../../model/operation/state';
 import type { OperationState } from '../../model/operation/state';
 import type { LeaseTerms } from '../../model/operation/terms';
 import { FINISH_REQUESTS, repeatablePartOf, SETTLE_VOTERS } from '../../model/planner/intent';
@@ -116,7 +116,8 @@ export class Operation implements LoopHost {
     const { retryMs } = this.terms.intervals;
     const task = state.stage;
     while (!task.forced) {
-      const isHeld = task.block !== undefined || Object.values(state.nodes).some(({ plan }) => !plan.serves);
+      const isUnfinished = (each: NodeTask): boolean => !each.plan.serves && !isDestroyingMaster(each);
+      const isHeld = task.block !== undefined || Object.values(state.nodes).some(isUnfinished);
       if (isHeld && this.lastIntent) await this.loops.drive(this.lastIntent);
       const isPaused = (): boolean => state.paused !== undefined && !ignoresPause;
       if (isHeld || isPaused()) await this.settleVoters();

@@ -1,4 +1,11 @@
-import { intentOf, isHop, namedNodes, stageTitleOf, upcomingRollout } from '../../model/changes/upgrade/plan';
+import {
+  intentOf,
+  isHop,
+  namedNodes,
+  stageTitleOf,
+  upcomingRollout,
+  untilNextHop,
+} from '../../model/changes/upgrade/plan';
 import type { Rollout, RolloutPlan } from '../../model/changes/upgrade/plan';
 import { MASTER_POOL } from '../../model/common/names';
 import { reconciling } from '../../model/planner/intent';
@@ -24,6 +31,16 @@ export class RolloutStages {
   async awaitWindow(): Promise<void> {
     if (this.index === 0 || isHop(this.rollout))
       await awaitWindow(this.op, this.id('window'), `for ${this.rollout.title}`);
+  }
+
+  /** Has every node that will be changed in place before the next hop fetch what it needs, before any is drained. */
+  async download(): Promise<void> {
+    const { op, rolloutPlan, rollout, index } = this;
+    const isNeeded = rolloutPlan.patch ?? untilNextHop(rolloutPlan, index).some(({ downloads }) => downloads);
+    if (isNeeded && (index === 0 || isHop(rollout)))
+      await op.check(this.id('download'), 'Download what the nodes will install', () =>
+        op.activities.downloadAhead(op.lease, rolloutPlan, index),
+      );
   }
 
   backUp(): Promise<void> {

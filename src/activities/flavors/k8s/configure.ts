@@ -1,51 +1,16 @@
 import pLimit from 'p-limit';
-import { stringify as toml } from 'smol-toml';
-import type { HostFile } from '../../../model/cluster/host-files';
 import type { Machine } from '../../../model/cluster/node';
 import { MASTER_POOL } from '../../../model/common/names';
-import { containerdConfiguration, downloadsFor, POD_NETWORK } from '../../../model/kubernetes/host-setup';
-import { clusterDocuments, etcdDataDir, yamlDocuments } from '../../../model/kubernetes/kubeadm';
 import { relabelling } from '../../../model/kubernetes/node-metadata';
 import { LABELS } from '../../../model/kubernetes/nodes';
 import { spreading } from '../../../model/kubernetes/placement';
 import type { ClusterSpec } from '../../../model/spec/cluster-spec';
-import { hasExistingPodNetwork, hasOwnPodNetwork } from '../../../model/spec/network';
 import type { ClusterContext, LeasedContext } from '../../context/cluster';
 import { hostSetup } from '../../context/host-configuration';
 import { patchNode, SYSTEM, unless } from '../../kubernetes/nodes';
 import { patchDeployment } from '../../kubernetes/workloads';
 import { CONCURRENT_WRITES } from '../../runtime/concurrency';
-import { apiProxyFiles } from './api-proxy';
 import { kubernetesApi } from './control-plane';
-import { assertKernelEnforcesPolicies } from './network-policy';
-
-/** The files that containerd and the cloud provider read on a pool's nodes. */
-export function runtimeFiles({ record, provider }: ClusterContext, pool: string): HostFile[] {
-  return [
-    { path: '/etc/containerd/config.toml', content: toml(containerdConfiguration(record, pool)) },
-    ...(hasOwnPodNetwork(record.spec)
-      ? [{ path: POD_NETWORK.path, content: JSON.stringify(POD_NETWORK.template) }]
-      : []),
-    ...(provider.cloudProvider?.hostFiles(pool) ?? []),
-  ];
-}
-
-export async function prepareHost(cluster: LeasedContext, machine: Machine): Promise<void> {
-  const { hosts, record } = cluster;
-  await assertKernelEnforcesPolicies(cluster, machine);
-  await hosts.runJob(machine, 'prepare', {
-    ...hostSetup(cluster, machine.pool, [
-      ...runtimeFiles(cluster, machine.pool),
-      ...apiProxyFiles(cluster, machine),
-    ]),
-    downloads: downloadsFor(record, machine.pool),
-    kubeadmConfig: yamlDocuments(clusterDocuments(record)),
-    podCidr: hasExistingPodNetwork(record.spec) ? undefined : record.spec.network.podCidr,
-    controlPlane: machine.pool === MASTER_POOL,
-    etcdDataDir: machine.pool === MASTER_POOL ? etcdDataDir(record) : undefined,
-    etcdDisk: machine.etcdDevices && { devices: machine.etcdDevices, folder: etcdDataDir(record) },
-  });
-}
 
 /** Gives the masters the cloud controller's present configuration, and restarts it, as it reads that only once. */
 export async function reconfigureCloudController(cluster: ClusterContext, masters: Machine[]): Promise<void> {

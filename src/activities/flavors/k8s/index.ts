@@ -21,13 +21,7 @@ import {
 import { catchUpProxies } from './api-proxy';
 import { releaseBalancers } from './balancers';
 import { checks, localData, losses } from './checks';
-import {
-  prepareHost,
-  protectClusterDns,
-  reconfigureCloudController,
-  relabel,
-  spreadClusterDns,
-} from './configure';
+import { protectClusterDns, reconfigureCloudController, relabel, spreadClusterDns } from './configure';
 import { etcdSpace, etcdVersion, kubernetesApi, readEtcd } from './control-plane';
 import { evictPods } from './drain';
 import { encryptsSecrets } from './encryption';
@@ -37,6 +31,7 @@ import { addonVersion, hastenProxy, releaseProxy } from './kube-proxy';
 import { upgradeAddons } from './kubeadm-addons';
 import { forget, leave, stepDown } from './leave';
 import { listNetworkPolicies } from './network-policy';
+import { prepareAtBoot, pullDaemonImages, prepareHost } from './prepare';
 import { certificates, renew } from './renew';
 import { restartHazards, validateRestarted } from './restart';
 import { mastersNotVerifyingKubelets } from './serving-certificates';
@@ -58,7 +53,9 @@ function onceInitialised<Rest extends unknown[], Result>(
 export const k8s: Flavor = {
   profile: K8S_PROFILE,
   nodes: {
+    atBoot: prepareAtBoot,
     prepare: prepareHost,
+    prefetch: pullDaemonImages,
     join,
     watch: onceInitialised(
       async (cluster, { name }): Promise<Watcher | undefined> =>

@@ -7,7 +7,8 @@ import { MASTER_POOL } from '../../../model/common/names';
 import { internalApiUrl } from '../../../model/kubernetes/kubeadm';
 import { ANNOTATIONS, membershipOf } from '../../../model/kubernetes/nodes';
 import type { LeasedContext } from '../../context/cluster';
-import { deleteNode, patchNode, readNode } from '../../kubernetes/nodes';
+import type { Kubernetes } from '../../kubernetes/connections';
+import { deleteNode, patchNode, readNode, SYSTEM, unless } from '../../kubernetes/nodes';
 import { revokeToken } from '../../kubernetes/tokens';
 import { assertOpen } from '../../runtime/wait';
 import { etcdMembers, FAILED_HOST_LIMIT_MS, kubernetesApi } from './control-plane';
@@ -69,7 +70,13 @@ export async function leave(
     ({ members, own } = await readMembers());
   }
   if (own) await removeMember(cluster, machine, members, own);
-  if (undoingJoin) await leaveService();
+  await (undoingJoin ? leaveService() : unlistApiServer(kubernetes, machine));
+}
+
+/** Its kubelet cannot report that the pod has ended, and kubeadm upgrades no add-on while an old one is listed. */
+async function unlistApiServer({ core }: Kubernetes, { name }: Machine): Promise<void> {
+  const pod = { namespace: SYSTEM, name: `kube-apiserver-${name}`, body: { gracePeriodSeconds: 0 } };
+  await unless(404, core.deleteNamespacedPod(pod));
 }
 
 async function removeMember(

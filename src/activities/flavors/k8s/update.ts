@@ -18,16 +18,16 @@ import {
 import { ANNOTATIONS, LABELS, membershipOf, protectionLevelOf } from '../../../model/kubernetes/nodes';
 import { adoptAgainRemedy } from '../../../model/kubernetes/own-encryption';
 import { KUBERNETES_REGISTRY, registryFile } from '../../../model/spec/host-rules';
-import type { LeasedContext } from '../../context/cluster';
+import type { LeasedContext, ClusterContext } from '../../context/cluster';
 import { patchNode } from '../../kubernetes/nodes';
 import { newToken } from '../../kubernetes/tokens';
 import { templateId } from '../../runtime/template-id';
 import type { JobState, Update } from '../../ssh/verbs';
 import { nodeSetup, ownApi } from './bootstrap';
-import { runtimeFiles } from './configure';
 import { kubernetesApi } from './control-plane';
 import { restartOutdatedProxy } from './kube-proxy';
 import { addonsToKeep } from './kubeadm-addons';
+import { runtimeFiles } from './prepare';
 import { canRotateServingCertificate, canVerifyKubelets } from './serving-certificates';
 import { assertSameEncryption } from './stored-configuration';
 import { resume, serveAgain, suspend } from './suspend';
@@ -41,7 +41,7 @@ const LONGEST_RESTART_SECONDS = 300;
 const OTHER_MACHINE = 'other-machine';
 
 /** Without a new version there is little to wait for, and the new settings may be what lets a download succeed. */
-export async function download({ hosts, record }: LeasedContext, machine: Machine): Promise<void> {
+export async function download({ hosts, record }: ClusterContext, machine: Machine): Promise<void> {
   if (machine.version === kubernetesOf(record, machine.pool).version) return;
   await hosts.runJob(
     machine,

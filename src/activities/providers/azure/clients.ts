@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import { ComputeManagementClient } from '@azure/arm-compute';
+import { ComputeManagementClient, type VirtualMachine } from '@azure/arm-compute';
 import type { ResourceSku } from '@azure/arm-compute';
 import { NetworkManagementClient } from '@azure/arm-network';
 import { PrivateDnsManagementClient } from '@azure/arm-privatedns';
@@ -80,6 +80,7 @@ const DEADLINE: PipelinePolicy = {
 /** The SDK's clients, one set for each subscription. */
 export class Azure {
   readonly vmStates = new SharedReads<VmStates>();
+  readonly vmStatuses = new SharedReads<VirtualMachine[]>();
   readonly backendPools = new SharedReads<BackendPool[]>();
 
   readonly sizes = new Remembered<ResourceSku[]>(CATALOGUE_LIFETIME_MS);

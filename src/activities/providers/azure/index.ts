@@ -36,7 +36,7 @@ import {
   readConditions,
   retagResources,
 } from './infrastructure';
-import { listMachines, readMachine } from './machines';
+import { listMachines, readMachine, listWithPower } from './machines';
 import { addPodRoute, setServing } from './network';
 import { OwnerMarks } from './owner-marks';
 import { deallocateVm, startVm } from './power';
@@ -72,8 +72,8 @@ function providerOf(resources: Resources, marks: OwnerMarks): Provider {
   return {
     listMachines: () => listMachines(resources),
     readMachine: (node) => readMachine(resources, node),
-    ensureMachine: (node, authorizedKeys, prepare) =>
-      provisionMachine(resources, node, authorizedKeys, prepare),
+    listWithPower: () => listWithPower(resources),
+    ensureMachine: (node, setup) => provisionMachine(resources, node, setup),
     releaseMachine: (node, disk) => releaseMachine(resources, node, disk),
     annotate: (node, key, change) => retag(resources, node, TAGS[key], change),
     pinHostKey: (node) => pinHostKey(resources, node),

@@ -1,6 +1,13 @@
 import type { VirtualMachine } from '@azure/arm-compute';
 import type { NetworkInterface, PublicIPAddress } from '@azure/arm-network';
-import type { Machine, Marks, NodeRef, VmState } from '../../../model/cluster/node';
+import pLimit from 'p-limit';
+import {
+  type Machine,
+  type Marks,
+  type NodeRef,
+  type VmState,
+  hasResources,
+} from '../../../model/cluster/node';
 import type { ClusterRecord } from '../../../model/cluster/record';
 import { ageOf, poolOf, roleOf } from '../../../model/common/names';
 import type { Tagged } from '../../../model/providers/azure/graph';
@@ -17,12 +24,49 @@ import {
 } from '../../../model/providers/azure/node-graph';
 import { isOwned, tagOf, TAGS, unmarked } from '../../../model/providers/azure/tags';
 import { routesPods } from '../../../model/spec/network';
+import { subscriptionOf } from '../../../model/spec/provider-section';
 import type { Spot } from '../../../model/spec/schema';
+import { CONCURRENT_READS } from '../../runtime/concurrency';
 import { azureList } from './errors';
 import type { Resources } from './resources';
 
 /** Lists every node that has any resource. Lists lag and lack power states; `readMachine` is authoritative. */
 export async function listMachines(resources: Resources): Promise<Machine[]> {
+  return (await listNodes(resources)).map(({ machine }) => machine);
+}
+
+/**
+ * Only the list of a whole subscription's VMs has their power states. A VM that it lacks is read directly, and so are
+ * all if the worker may not see that list.
+ * @see https://learn.microsoft.com/en-us/rest/api/compute/virtual-machines/list-all
+ */
+export async function listWithPower(resources: Resources): Promise<Machine[]> {
+  const { azure, clients, record } = resources;
+  const statuses = azure.vmStatuses
+    .next(subscriptionOf(record), () =>
+      azureList("the VMs' states", () => clients.compute.virtualMachines.listAll({ statusOnly: 'true' })),
+    )
+    .catch((): VirtualMachine[] => []);
+  const nodes = await listNodes(resources);
+  const views = new Map((await statuses).map(({ id, instanceView }) => [id?.toLowerCase(), instanceView]));
+  const limit = pLimit(CONCURRENT_READS);
+  const withPower = async ({ machine, vm, nic, address }: ListedNode): Promise<Machine[]> => {
+    const instanceView = views.get(vm?.id?.toLowerCase());
+    if (vm && instanceView) return [machineOf(record, machine, { ...vm, instanceView }, nic, address)];
+    if (!hasResources(machine)) return [machine];
+    return [await limit(readMachine, resources, machine)].filter(hasResources);
+  };
+  return (await Promise.all(nodes.map(withPower))).flat();
+}
+
+interface ListedNode {
+  machine: Machine;
+  vm?: VirtualMachine;
+  nic?: NetworkInterface;
+  address?: PublicIPAddress;
+}
+
+async function listNodes(resources: Resources): Promise<ListedNode[]> {
   const { clients, group, options, record } = resources;
   const byNode = <T extends Tagged & { name?: string }>(listed: T[]): Map<string, T> =>
     new Map(
@@ -44,8 +88,9 @@ export async function listMachines(resources: Resources): Promise<Machine[]> {
   return [...names].flatMap((name) => {
     const pool = poolOf(record.spec.name, name);
     if (pool === undefined) return [];
-    const machine = machineOf(record, { name, pool }, vms.get(name), nics.get(name), addresses.get(name));
-    return machine.vm !== 'absent' || isAnyOwned(name) ? machine : [];
+    const [vm, nic, address] = [vms.get(name), nics.get(name), addresses.get(name)];
+    const machine = machineOf(record, { name, pool }, vm, nic, address);
+    return machine.vm !== 'absent' || isAnyOwned(name) ? { machine, vm, nic, address } : [];
   });
 }
 

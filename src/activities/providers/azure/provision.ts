@@ -1,16 +1,17 @@
 import type { Machine, NodeRef } from '../../../model/cluster/node';
-import { poolRecord } from '../../../model/cluster/record';
+import { poolRecord, etcdDiskGbOf } from '../../../model/cluster/record';
 import { switchedOff, unrecognised } from '../../../model/cluster/removal';
 import { Blocked, messageOf } from '../../../model/common/errors';
 import { closed } from '../../../model/common/obstacle';
 import { isBootFailure, isCapacityError, noCapacity } from '../../../model/providers/azure/errors';
 import { allEnded } from '../../../model/providers/azure/graph';
 import { cloudInitFor } from '../../../model/providers/azure/guest';
-import { nodeGraph } from '../../../model/providers/azure/node-graph';
+import { nodeGraph, devicesAt, ETCD_LUN } from '../../../model/providers/azure/node-graph';
 import { egress } from '../../../model/providers/azure/preflight/egress';
 import { TAGS } from '../../../model/providers/azure/tags';
 import { vmFeatures } from '../../../model/providers/azure/vm-features';
 import { templateId } from '../../runtime/template-id';
+import type { MachineSetup } from '../provider';
 import { quoteBootLog } from './boot-log';
 import { rememberedSizes } from './catalogue';
 import { AzureError } from './errors';
@@ -34,15 +35,15 @@ const COMMAND_POLL_SHARE = 0.6;
 export async function provisionMachine(
   resources: Resources,
   node: NodeRef,
-  authorizedKeys: string[],
-  prepare: (machine: Machine) => Promise<void>,
+  setup: MachineSetup,
 ): Promise<Machine> {
+  const { prepare } = setup;
   const found = await settledMachine(resources, node);
   if (found?.vm === 'stopped') throw switchedOff(node);
   if (found?.vm === 'unrecognised') throw new Blocked(unrecognised([found]));
   if (found?.hostKey !== undefined) return prepare(found).then(() => found);
 
-  const machine = await makeMachine(resources, node, authorizedKeys, found);
+  const machine = await makeMachine(resources, node, setup, found);
   // Setting a tag can be a long-running operation, so prepare the host meanwhile.
   // https://learn.microsoft.com/en-us/rest/api/resources/tags/update-at-scope
   await allEnded([
@@ -62,7 +63,7 @@ export async function pinHostKey(resources: Resources, name: string): Promise<vo
 async function makeMachine(
   resources: Resources,
   node: NodeRef,
-  authorizedKeys: string[],
+  { authorizedKeys, atBoot }: MachineSetup,
   begun?: Machine,
 ): Promise<Machine> {
   const { record } = resources;
@@ -71,6 +72,10 @@ async function makeMachine(
     rememberedSizes(resources.azure, record),
     imageTraits(resources, template.image),
   ]);
+  const bootJob = atBoot({
+    pool: node.pool,
+    etcdDevices: etcdDiskGbOf(record, node.pool) ? devicesAt(ETCD_LUN) : undefined,
+  });
   const graph = nodeGraph(record, node, {
     machine: template,
     features: vmFeatures(record, node, skus, image),
@@ -80,7 +85,7 @@ async function makeMachine(
       etcdVersion: template.etcdVersion,
     },
     authorizedKeys,
-    customData: Buffer.from(cloudInitFor(record, node.pool)).toString('base64'),
+    customData: Buffer.from(cloudInitFor(record, node.pool, bootJob)).toString('base64'),
   });
 
   if (begun?.vm === 'failed') {

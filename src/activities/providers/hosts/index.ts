@@ -65,7 +65,11 @@ function providerOf(hosts: OwnHosts, reads: MarkReads): Provider {
     ...NO_INFRASTRUCTURE,
     listMachines: () => listMachines(hosts),
     readMachine: (node) => readMachine(hosts, node),
-    async ensureMachine(node, _authorizedKeys, prepare) {
+    async listWithPower() {
+      const limit = pLimit(CONCURRENT_PROBES);
+      return Promise.all((await listMachines(hosts)).map((node) => limit(readMachine, hosts, node)));
+    },
+    async ensureMachine(node, { prepare }) {
       const machine = await claimHost(hosts, node);
       await prepare(machine);
       return machine;

@@ -1,3 +1,4 @@
+import takeWhile from 'lodash/takeWhile';
 import { refusal } from '../../cluster/guards';
 import { isInService } from '../../cluster/node';
 import type { NodeState, Observation } from '../../cluster/node';
@@ -24,10 +25,14 @@ export interface Rollout {
   title: string;
   role: Role;
   templates: Record<string, Template>;
-  /** Masters only: there is enough capacity to provision nodes ahead of their turn. */
+  /** Masters only: there is enough capacity to provision the agents' first spares ahead of their turn. */
   ahead?: boolean;
+  /** Masters only: how many new ones there is capacity for beyond the spare. */
+  mastersInLine?: number;
   /** Every pool here is updated in place, as far as its nodes allow. */
   inPlace?: boolean;
+  /** Some pool here is, so its nodes have something to download. */
+  downloads?: boolean;
   /** Agents only: there is capacity for only one pool's spares at a time. */
   inTurn?: boolean;
 }
@@ -93,9 +98,11 @@ export function withStrategies(record: ClusterRecord, rolloutPlan: RolloutPlan):
   const isUpdated = (pool: string): boolean =>
     isInPlace(rolloutPolicyOf(record, pool)) && !rolloutPlan.reimages?.includes(pool);
   const mayKeepNodes = !namedNodes(rolloutPlan) && !rolloutPlan.upgrade?.replaceBefore;
-  const rollouts = rolloutPlan.rollouts.map((rollout) =>
-    mayKeepNodes && Object.keys(rollout.templates).every(isUpdated) ? { ...rollout, inPlace: true } : rollout,
-  );
+  const rollouts = rolloutPlan.rollouts.map((rollout) => {
+    const pools = Object.keys(rollout.templates);
+    if (!mayKeepNodes || !pools.some(isUpdated)) return rollout;
+    return { ...rollout, downloads: true, ...(pools.every(isUpdated) && { inPlace: true }) };
+  });
   return { ...rolloutPlan, rollouts };
 }
 
@@ -115,6 +122,11 @@ export function namedNodes({ upgrade }: RolloutPlan): string[] | undefined {
 export function upcomingRollout({ rollouts }: RolloutPlan, rollout: Rollout): Rollout | undefined {
   const next = rollouts[rollouts.indexOf(rollout) + 1];
   return rollout.ahead && next?.role === 'agent' ? next : undefined;
+}
+
+/** The rollouts that run from this one on, before the next hop begins. */
+export function untilNextHop({ rollouts }: RolloutPlan, index: number): Rollout[] {
+  return takeWhile(rollouts.slice(index), (rollout, offset) => offset === 0 || !isHop(rollout));
 }
 
 export function intentOf(rolloutPlan: RolloutPlan, rollout: Rollout): ReconcileIntent {
@@ -142,6 +154,7 @@ export function intentOf(rolloutPlan: RolloutPlan, rollout: Rollout): ReconcileI
     reimages: rolloutPlan.reimages,
     later,
     ahead: rollout.ahead,
+    mastersInLine: rollout.mastersInLine,
     poolConcurrency: (upcoming ?? rollout).inTurn ? 1 : poolConcurrency,
     inBatches,
   };

@@ -25,7 +25,7 @@ export const diskOf = (node: string): Ref<'disks'> => refTo('disks', `${node}-os
 
 export const etcdDiskOf = (node: string): Ref<'disks'> => refTo('disks', `${node}-etcd`);
 
-const ETCD_LUN = 0;
+export const ETCD_LUN = 0;
 
 /**
  * Where a master finds its disk for etcd, if it has one. The first link comes from azure-vm-utils, and the second,
@@ -34,9 +34,11 @@ const ETCD_LUN = 0;
  */
 export function etcdDevicesOf({ name = '', storageProfile }: VirtualMachine): string[] | undefined {
   const { lun } = storageProfile?.dataDisks?.find((disk) => isSame(disk.name, etcdDiskOf(name).name)) ?? {};
-  return lun === undefined
-    ? undefined
-    : [`/dev/disk/azure/data/by-lun/${lun}`, `/dev/disk/azure/scsi1/lun${lun}`];
+  return lun === undefined ? undefined : devicesAt(lun);
+}
+
+export function devicesAt(lun: number): string[] {
+  return [`/dev/disk/azure/data/by-lun/${lun}`, `/dev/disk/azure/scsi1/lun${lun}`];
 }
 
 /** The node that a VM, a NIC or a public address is named for. */
