@@ -1,6 +1,9 @@
-import { fleet, size, throttling } from './loads';
+import { inPlace } from './in-place';
+import { fleet, throttling } from './loads';
+import { list, status } from './look-ups';
 import { Row } from './rows';
 import { allSteps, baselines, create, minors, upgrade } from './schedules';
+import { largest, size } from './sizes';
 
 export const BENCHMARKS = {
   upgrade,
@@ -8,9 +11,13 @@ export const BENCHMARKS = {
   minors,
   create,
   size,
+  largest,
+  status,
+  list,
   throttling,
   fleet,
   'all-steps': allSteps,
+  'in-place': inPlace,
 };
 export type Name = keyof typeof BENCHMARKS;
 

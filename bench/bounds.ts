@@ -3,25 +3,22 @@ import { MEANS } from './times';
 
 // In seconds. docs/performance.md derives these.
 
-const PROVISION = MEANS.createVm + MEANS.runCommand + MEANS.prepare;
+/** A host prepares itself from its boot on, while its key is read. */
+const PROVISION = MEANS.createVm + Math.max(MEANS.runCommand, MEANS.prepare);
 const RETIRE = MEANS.drain + MEANS.deleteVm;
 const AGENT = PROVISION + MEANS.agentJoin + MEANS.soak + RETIRE;
 const MASTER = PROVISION + MEANS.masterJoin + MEANS.soak + RETIRE;
 
-/** Until the last master has joined and soaked. Only one at a time may be unjoined. */
-function mastersUp({ masters }: Shape): number {
-  return masters * (PROVISION + MEANS.masterJoin) + MEANS.soak;
-}
-
-export function upgradeBound(shape: Shape): number {
-  const slowestPool = Math.max(...shape.pools.map((count) => (count * AGENT) / surgeOf(count)));
-  return mastersUp(shape) + MEANS.drain + slowestPool - PROVISION;
+export function upgradeBound({ masters, pools }: Shape): number {
+  const mastersReplaced = PROVISION + masters * (MEANS.masterJoin + MEANS.soak + MEANS.drain);
+  const slowestPool = Math.max(...pools.map((count) => (count * AGENT) / surgeOf(count)));
+  return mastersReplaced + slowestPool - PROVISION;
 }
 
 export function serialUpgrade({ masters, pools }: Shape): number {
   return pools.reduce((sum, count) => sum + count * AGENT, masters * MASTER);
 }
 
-export function createPath(shape: Shape): number {
-  return MEANS.createVm + MEANS.runCommand + mastersUp(shape);
+export function createPath({ masters }: Shape): number {
+  return PROVISION + masters * MEANS.masterJoin + MEANS.soak;
 }

@@ -1,7 +1,5 @@
 import { ClusterSpecInput } from '../src/client';
 import { Orders } from '../src/simulator/checker';
-import { all, save } from '../src/simulator/site/objects';
-import { SiteState } from '../src/simulator/site/state';
 
 export const OLD = '1.32.3';
 export const NEW = '1.33.4';
@@ -26,12 +24,12 @@ export function specOf(name: string, { masters, pools, podNetwork }: Shape): Clu
     name,
     kubernetes: { version: OLD },
     azure: { location: 'eastus' },
-    network: { allowedCidrs: ['203.0.113.0/24'], podNetwork, podCidr: '10.128.0.0/12' },
+    network: { allowedCidrs: ['203.0.113.0/24'], podNetwork, podCidr: '10.128.0.0/11' },
     masters: { count: masters, rollout: { barePods: 'delete' } },
     pools: pools.map((count, index) => ({
       name: `pool${index}`,
       count,
-      rollout: { maxSurge: `${SURGE_PERCENT}%`, barePods: 'delete' },
+      rollout: { maxSurge: `${SURGE_PERCENT}%` },
     })),
     ...(podNetwork && { addons: [{ name: 'calico', early: true, chart: calico }] }),
   };
@@ -50,15 +48,4 @@ export function ordersOf({ masters, pools }: Shape, { isNew = false } = {}): Ord
     pools: { gateway: limits(1, 1), master: limits(masters, 1), ...Object.fromEntries(agents) },
     causes: { replaced: isNew ? [] : 'all', lowered: {}, named: [] },
   };
-}
-
-/** Gives every node a pod, so that each has a drain. */
-export function addPods({ clusters }: SiteState): void {
-  for (const cluster of Object.values(clusters))
-    for (const { metadata } of all(cluster, 'nodes'))
-      save(cluster, 'pods', {
-        metadata: { name: `work-${metadata.name}`, namespace: 'default' },
-        spec: { nodeName: metadata.name, containers: [{ name: 'work', image: 'work' }] },
-        status: { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] },
-      });
 }

@@ -79,3 +79,14 @@ export function agentsMade(requests: readonly LoggedRequest[]): number {
   );
   return new Set(made.map(({ path }) => path)).size;
 }
+
+export function column<Key extends string>(runs: Record<Key, number>[], key: Key): number[] {
+  return runs.map((run) => run[key]);
+}
+
+/** By the clock. */
+export async function secondsOf(work: () => Promise<unknown>): Promise<number> {
+  const began = performance.now();
+  await work();
+  return (performance.now() - began) / 1000;
+}

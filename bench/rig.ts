@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { Client } from '@temporalio/client';
 import { backupEnvironment } from '../src/cli/dev/backup-store';
 import { startTemporal } from '../src/cli/local/temporal';
@@ -10,11 +11,17 @@ import { OperationHandle, Slipway, UpgradeInput } from '../src/client';
 import { ClusterRecord } from '../src/model/cluster/record';
 import { startSimulator } from '../src/simulator';
 import { Orders } from '../src/simulator/checker';
+import { FAMILIES } from '../src/simulator/compute/sizes';
 import { PaceOptions } from '../src/simulator/pace';
 import { Simulator, SimulatorState } from '../src/simulator/simulator';
-import { addPods, NEW, ordersOf, Shape, specOf } from './clusters';
+import { NEW, ordersOf, Shape, specOf } from './clusters';
+import { NO_STEP_TIMES } from './times';
+import { addWorkloads } from './workloads';
 
 const LOOK_EVERY_MS = 10_000;
+
+/** Room for 5,000 agents and their spares. */
+const QUOTAS = Object.fromEntries(['cores', ...FAMILIES].map((quota) => [quota, 50_000]));
 
 export interface Snapshot {
   shape: Shape;
@@ -25,6 +32,7 @@ export interface Snapshot {
 /** Temporal, the simulator with its checker, and workers as processes of their own. */
 export interface Rig {
   client: Client;
+  slipway: Slipway;
   simulator: Simulator;
   workers: WorkerProcess[];
   /** These resolve to the time that it took, in the simulator's seconds. */
@@ -36,11 +44,13 @@ export interface RigOptions {
   pace: PaceOptions;
   from: Snapshot | { shape: Shape };
   workers?: number;
+  /** Whether the checker watches every change. It copies all of Azure's state for each, so it is off for the sizes. */
+  isChecked?: boolean;
 }
 
 /** It throws if an operation blocks or fails, or if a safety rule is broken. */
 export async function withRig<T>(
-  { pace, from, workers = 1 }: RigOptions,
+  { pace, from, workers = 1, isChecked = true }: RigOptions,
   use: (rig: Rig) => Promise<T>,
 ): Promise<T> {
   const { shape, simulator: saved, records = [] }: Partial<Snapshot> & { shape: Shape } = from;
@@ -49,7 +59,9 @@ export async function withRig<T>(
   const simulator = await startSimulator({
     ...pace,
     saved: saved && (await ownedBy(temporal.client, saved)),
-    checked: true,
+    checked: isChecked,
+    keepsRequests: true,
+    quotas: QUOTAS,
   });
   const settings = {
     ...simulator.environment(folder),
@@ -82,6 +94,7 @@ export async function withRig<T>(
     await untilPolling(client, workers);
     const result = await use({
       client,
+      slipway,
       simulator,
       workers: started,
       create: (name) =>
@@ -126,13 +139,14 @@ async function unlessBlocked(operation: OperationHandle): ReturnType<OperationHa
 
 /** Clusters of that shape, named c0, c1 and so on, for runs to start from. */
 export function snapshotOf(shape: Shape, clusters = 1): Promise<Snapshot> {
-  return withRig({ pace: { instant: true, timeScale: 10 }, from: { shape } }, async (rig) => {
+  return withRig({ pace: NO_STEP_TIMES, from: { shape }, isChecked: false }, async (rig) => {
     const names = Array.from({ length: clusters }, (_, index) => `c${index}`);
-    await Promise.all(names.map((name) => rig.create(name)));
+    const limit = pLimit(20);
+    await Promise.all(names.map((name) => limit(() => rig.create(name))));
     const read = (name: string): Promise<ClusterRecord> =>
       rig.client.workflow.getHandle(`cluster/${name}`).query('record');
+    await addWorkloads(rig.simulator);
     const simulator = structuredClone(rig.simulator.state);
-    addPods(simulator.site);
     return { shape, simulator, records: await Promise.all(names.map(read)) };
   });
 }

@@ -6,6 +6,9 @@ import { Row } from './rows';
 
 const NAMES = Object.keys(BENCHMARKS);
 
+/** The simulator runs in that process, and holds up to 150,000 pods. */
+const HEAP = ['--max-old-space-size=10000', '--max-semi-space-size=64'];
+
 function tableOf(rows: Row[]): string {
   return Table.print(
     rows.map(({ name, value, target, met }) => ({ name, value, target: target ?? '', met: met ?? '' })),
@@ -18,7 +21,10 @@ void program
   .option('--json', 'print rows of { name, value, target, met }')
   .action((names: string[], { json }: { json?: boolean }) => {
     // Temporal's server writes to the standard output that it inherits, which must hold only the result.
-    fork(require.resolve('./benchmarks'), names, { stdio: ['ignore', 2, 2, 'ipc'] })
+    fork(require.resolve('./benchmarks'), names, {
+      stdio: ['ignore', 2, 2, 'ipc'],
+      execArgv: [...process.execArgv, ...HEAP],
+    })
       .on('message', (rows: Row[]) => console.log(json ? JSON.stringify(rows, null, 2) : tableOf(rows)))
       .on('exit', (code) => (process.exitCode = code ?? 1));
   })

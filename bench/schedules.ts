@@ -33,9 +33,9 @@ const sliding = once(async () => {
 export async function upgrade(): Promise<Row[]> {
   const [seconds, bound] = [await sliding(), upgradeBound(SIXTY)];
   return [
-    row('upgrade of 60 agents, s', seconds),
+    row('upgrade of 60 agents, s', seconds, ['<=', 1000]),
     row('its lower bound, s', bound),
-    row('upgrade / lower bound', seconds / bound, ['<=', 1.25]),
+    row('upgrade / lower bound', seconds / bound, ['<=', 1.15]),
   ];
 }
 
@@ -80,8 +80,8 @@ export async function create(): Promise<Row[]> {
     withRig({ pace: paceOf(seed), from: { shape: SIXTY } }, (rig) => rig.create('c0'));
   const [seconds, path] = [median(await eachSeed('create', run)), createPath(SIXTY)];
   return [
-    row('create of 60 agents, s', seconds),
+    row('create of 60 agents, s', seconds, ['<=', 300]),
     row('its critical path, s', path),
-    row('create / critical path', seconds / path, ['<=', 1.25]),
+    row('create / critical path', seconds / path),
   ];
 }

@@ -16,6 +16,12 @@ import { report } from './report';
 const JUMP = { name: 'own-gateway-0', address: '10.20.0.4', publicAddress: '198.51.100.10' };
 const NAT_ADDRESS = '198.51.100.20';
 
+const SHORT_INTERVALS: Record<string, string> = {
+  SLIPWAY_POLL_INTERVAL: '1s',
+  SLIPWAY_RETRY_INTERVAL: '15s',
+  SLIPWAY_HEARTBEAT_TIMEOUT: '10s',
+};
+
 /** Packages are removed and not purged, so their configuration stays. containerd closes its folder to others. */
 const LEFT_BY_PACKAGES =
   /^etc\/(ssl|ca-certificates\.conf|ethertypes|networks|protocols|rpc|services)\b|^var\/lib\/containerd /;
@@ -34,7 +40,7 @@ ps -eo comm= | grep -E 'kube|containerd|etcd|pause' || true`;
  * Plain hosts on two subnets behind a jump host, and `slipway serve`. No simulator runs. Each host is given as
  * `{ name, address, suite, user? }`, and its host name is not its node's. The files are in .cache/lab/NAME.
  */
-export async function startOwnWorld(name, hosts) {
+export async function startOwnWorld(name, hosts, intervals = SHORT_INTERVALS) {
   const folder = path.join(__dirname, '../../.cache/lab', name);
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
@@ -45,9 +51,7 @@ export async function startOwnWorld(name, hosts) {
     HOME: folder,
     TEMPORAL_ADDRESS: `127.0.0.1:${port}`,
     TEMPORAL_CLI: (await temporalCli()).path,
-    SLIPWAY_POLL_INTERVAL: '1s',
-    SLIPWAY_RETRY_INTERVAL: '15s',
-    SLIPWAY_HEARTBEAT_TIMEOUT: '10s',
+    ...intervals,
   };
   const lab = await startLab();
   let serve;
@@ -101,7 +105,7 @@ export async function startOwnWorld(name, hosts) {
   const world = {
     ...labHosts(lab, () => world.nodes),
     /** The hosts that the cluster should have now. */
-    nodes: [],
+    nodes: [] as string[],
     vms: () => [JUMP.name, ...world.nodes].sort(),
     lab,
     folder,

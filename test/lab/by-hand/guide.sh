@@ -169,12 +169,16 @@ s/cpu: 250m/cpu: 260m/
 /^  volumes:$/a\  - { name: enc, hostPath: { path: /etc/kubernetes/enc, type: DirectoryOrCreate } }'
 }
 
-# upgrade packages|binaries VERSION apply|node
-upgrade() {
+# upgrade_kubeadm packages|binaries VERSION apply|node
+upgrade_kubeadm() {
   local options=(--ignore-preflight-errors 'SystemVerification,CreateJob,CoreDNSUnsupportedPlugins,CoreDNSMigration')
   "$1" "$2" kubeadm
   if [[ $3 == apply ]]; then options+=(--yes "v$2"); fi
   env --unset KUBECONFIG kubeadm upgrade "$3" "${options[@]}" >&2
+}
+
+# upgrade_kubelet packages|binaries VERSION
+upgrade_kubelet() {
   "$1" "$2" kubelet kubectl
   systemctl restart kubelet
 }

@@ -68,16 +68,21 @@ export function byHand(world) {
       await allReady();
     },
 
+    /** https://kubernetes.io/docs/tasks/administer-cluster/kubeadm/kubeadm-upgrade/ */
     async upgrade(source, version) {
       for (const node of world.nodes) {
-        await step(node, ['upgrade', source, version, node === world.nodes[0] ? 'apply' : 'node']);
+        await step(node, ['upgrade_kubeadm', source, version, node === world.nodes[0] ? 'apply' : 'node']);
+        await eventually(`${node} is drained`, () => kubectl(`drain ${node} --ignore-daemonsets`));
+        await step(node, ['upgrade_kubelet', source, version]);
+        const isReady = new RegExp(` Ready,.* v${version}`);
         await eventually(
           `${node} runs ${version}`,
-          async () => (await kubectl(`get node ${node}`)).includes(version),
+          async () => isReady.test(await kubectl(`get node ${node}`)),
           120_000,
         );
-        await allReady();
+        await eventually(`${node} is uncordoned`, () => kubectl(`uncordon ${node}`));
       }
+      await allReady();
     },
 
     /** Saves the spec with what only the lab needs: its mirrors, and what a new host needs in a container. */
