@@ -143,8 +143,11 @@ export function snapshotOf(shape: Shape, clusters = 1): Promise<Snapshot> {
     const names = Array.from({ length: clusters }, (_, index) => `c${index}`);
     const limit = pLimit(20);
     await Promise.all(names.map((name) => limit(() => rig.create(name))));
-    const read = (name: string): Promise<ClusterRecord> =>
-      rig.client.workflow.getHandle(`cluster/${name}`).query('record');
+    // Each run has a new backup store.
+    const read = async (name: string): Promise<ClusterRecord> => ({
+      ...(await rig.client.workflow.getHandle(`cluster/${name}`).query<ClusterRecord>('record')),
+      lastBackup: undefined,
+    });
     await addWorkloads(rig.simulator);
     const simulator = structuredClone(rig.simulator.state);
     return { shape, simulator, records: await Promise.all(names.map(read)) };

@@ -24,7 +24,10 @@ describe('while the masters roll', () => {
     'as many more masters are provisioned at once as there is room for: %i',
     (mastersInLine) => {
       const { steps } = planFor(pools(), [...masters, ...agents], { intent: { ...intent, mastersInLine } });
-      expect(brief({ steps })).toEqual(['create master', ...Array(mastersInLine).fill('provision master')]);
+      expect(brief({ steps })).toEqual(
+        mastersInLine > 0 ? Array(1 + mastersInLine).fill('provision master') : ['create master'],
+      );
+      expect(steps.every(({ gated }) => gated)).toBe(true);
       expect(new Set(steps.map(({ replaces }) => replaces)).size).toBe(steps.length);
     },
   );
@@ -104,12 +107,18 @@ describe('a create', () => {
   const agent = node('web', 100, UNJOINED);
   const joined = (serial) => node('master', serial, { joinStage: 'joined' });
 
-  it('provisions all its nodes beside its first master', () => {
+  it('provisions all its nodes at once', () => {
     expect(brief(planFor(pools, [], { intent: BUILD }))).toEqual([
-      'create master',
-      'provision master',
-      'provision master',
+      ...Array(3).fill('provision master'),
       'provision web',
+    ]);
+  });
+
+  it('begins with the master that is ready first', () => {
+    const masters = [100, 101, 102].map((serial) => node('master', serial, UNJOINED));
+    const running = [step('provision', masters[0]), step('provision', masters[2])];
+    expect(brief(planFor(pools, [...masters, agent], { intent: BUILD, work: { running } }))).toEqual([
+      'create c-master-1-101',
     ]);
   });
 

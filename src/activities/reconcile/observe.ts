@@ -6,7 +6,7 @@ import { absentMachine, NOT_JOINED, hasResources } from '../../model/cluster/nod
 import type { Machine, NodeRef, NodeState, Observation } from '../../model/cluster/node';
 import { reaching } from '../../model/cluster/record';
 import { Blocked, messageOf, ProviderError } from '../../model/common/errors';
-import { GATEWAY_POOL, roleOf } from '../../model/common/names';
+import { GATEWAY_POOL } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
 import type { Obstacle } from '../../model/common/obstacle';
 import { isLossAccepted } from '../../model/kubernetes/local-data';
@@ -21,6 +21,8 @@ import { CONCURRENT_READS } from '../runtime/concurrency';
 import { Unanswered } from '../runtime/deadline';
 import { withoutSecrets } from '../runtime/redact';
 import type { Cluster, HeldCluster } from './cluster';
+
+const QUICK_PING_MS = 1000;
 
 /** Observes a cluster through the provider alone, without contacting the cluster itself. */
 export async function observeMachines(
@@ -44,10 +46,10 @@ export async function observe(
 ): Promise<Observation> {
   const listed = await findMachines(cluster, nodesToReread, work);
   const read = new Set(nodesToReread.map(({ name }) => name));
-  const machines = await confirm(
-    cluster,
-    listed,
-    ({ name, pool }) => pool === GATEWAY_POOL && !read.has(name),
+  const machines = await Promise.all(
+    listed.map(async (machine) =>
+      machine.pool === GATEWAY_POOL && !read.has(machine.name) ? confirmGateway(cluster, machine) : machine,
+    ),
   );
   // Lists lag and lack power states, so read a node directly before treating it as gone or dead.
   return withClusterView(cluster, machines, (memberships) => {
@@ -111,8 +113,8 @@ async function withClusterView(
 }
 
 /**
- * Matches the agents that the planner never treats as dead, and that therefore need no direct read: those with a
- * running step, and those waiting for their turn to join.
+ * Matches the nodes outside etcd that the planner never treats as dead, and that therefore need no direct read: those
+ * with a running step, and those waiting for their turn to join.
  */
 function unjudgedIn(
   { running, retrying, fresh = [] }: Work,
@@ -123,8 +125,9 @@ function unjudgedIn(
     fresh.filter((name) => (memberships.get(name) ?? NOT_JOINED).joinStage === 'unjoined'),
   );
   for (const { node } of retrying) waiting.delete(node);
-  return ({ name, pool, vm }) =>
-    roleOf(pool) === 'agent' && (busy.has(name) ? vm !== 'absent' : waiting.has(name) && vm === 'running');
+  return ({ name, vm }) =>
+    !memberships.get(name)?.member &&
+    (busy.has(name) ? vm !== 'absent' : waiting.has(name) && vm === 'running');
 }
 
 /** Observes, and reads the power state of each VM in the given pool (by default, in all pools) directly. */
@@ -188,6 +191,14 @@ async function findMachines(
   for (const machine of listed) if (!hasResources(machine)) toReread.delete(machine.name);
   const read = await confirm(cluster, [...toReread.values()], () => true);
   return [...listed.filter(({ name }) => !toReread.has(name)), ...read.filter(hasResources)];
+}
+
+/** Every plan needs its gateways' power states, and reading one VM that often would use up its rate limit. */
+async function confirmGateway({ hosts, provider }: Cluster, gateway: Machine): Promise<Machine> {
+  const { vm, hostKey, publicAddress } = gateway;
+  const answers =
+    vm === 'running' && hostKey && publicAddress && (await hosts.tryCall(gateway, 'ping', {}, QUICK_PING_MS));
+  return answers ? gateway : provider.readMachine(gateway);
 }
 
 async function askCluster(cluster: Cluster, machines: Machine[]): Promise<ClusterView> {

@@ -8,8 +8,8 @@ import type { Plan, Step, Work } from './types';
 
 export type PoolPlan = Plan & { view: PoolView };
 
-/** The steps that may start early, in parallel with the masters' own steps. */
-export function stepsAhead(
+/** The masters' own steps, with those that may start early beside them. */
+export function withStepsAhead(
   masters: PoolPlan,
   planAgents: () => PoolPlan[],
   intent: ReconcileIntent,
@@ -18,12 +18,16 @@ export function stepsAhead(
   const agents = intent.ahead ? planAgents() : [];
   const underWay = work.running.filter(({ pool }) => pool === masters.view.goal.name);
   if (!intent.later && isOnlySoaking(masters.view, [...masters.steps, ...underWay]))
-    return agents.flatMap(({ steps }) => steps);
-  if (work.aheadFailed || intent.inBatches) return [];
-  return provisioning([
-    ...inLine(masters.view, masters.steps, intent.mastersInLine ?? 0),
-    ...firstNewNodes(agents, intent),
-  ]);
+    return [masters, ...agents].flatMap(({ steps }) => steps);
+  if (work.aheadFailed || intent.inBatches) return masters.steps;
+  const others = inLine(masters.view, masters.steps, intent.mastersInLine ?? 0);
+  // Among several new masters, the one that is ready first joins first.
+  const isRace =
+    others.length > 0 && masters.steps.every(({ node, urgent }) => node === undefined && !urgent);
+  return [
+    ...(isRace ? provisioning(masters.steps) : masters.steps),
+    ...provisioning([...others, ...firstNewNodes(agents, intent)]),
+  ];
 }
 
 /**

@@ -4,7 +4,7 @@ import type { Observation } from '../cluster/node';
 import { allRecognised } from '../cluster/removal';
 import { roleOf } from '../common/names';
 import type { Role } from '../common/names';
-import { stepsAhead, stepsBesideGateways } from './ahead';
+import { stepsBesideGateways, withStepsAhead } from './ahead';
 import type { PoolPlan } from './ahead';
 import { stillAlive } from './causes';
 import { isOptional, TIERS } from './intent';
@@ -87,7 +87,7 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
     if (role === 'gateway' && policy.isNew)
       return { steps: [...steps, ...stepsBesideGateways([...viewsOf('master'), ...viewsOf('agent')], work)] };
     if (role !== 'master' || !masters) return { steps };
-    return { steps: [...steps, ...stepsAhead(masters, () => plansOf('agent'), policy, work)] };
+    return { steps: withStepsAhead(masters, () => plansOf('agent'), policy, work) };
   }
   // The agents' spares come next, and need not wait for the last old master's machine to go.
   const precedesSpares = policy?.later === 'agent' && policy.replace.some((pool) => roleOf(pool) === 'agent');

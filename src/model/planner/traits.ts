@@ -62,10 +62,13 @@ function disruptionsAmong(
 
 /** Marks the steps that would disrupt a node in service, and so must wait for their pool's health gates. */
 export function withGatesMarked(intent: Intent, nodes: NodeState[], steps: Step[]): Step[] {
-  const { disrupts } = disruptionsAmong(nodes);
+  const { disrupts, beginsReplacement } = disruptionsAmong(nodes);
+  // A spare master that could not join would only sit idle.
+  const isGated = (step: Step): boolean =>
+    disrupts(step) || (roleOf(step.pool) === 'master' && beginsReplacement(step));
   // A wind-down waits for nothing.
   return steps.map((step) =>
-    intent.kind === 'reconcile' && disrupts(step) ? { ...step, gated: true } : step,
+    intent.kind === 'reconcile' && isGated(step) ? { ...step, gated: true } : step,
   );
 }
 
