@@ -1,5 +1,4 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
+import { readFileSync } from 'node:fs';
 import { Client } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common';
 import { History } from '@temporalio/common/lib/proto-utils';
@@ -9,17 +8,10 @@ export function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
 }
 
-/** Samples a process's resident memory twice a second, for as long as `work` lasts. In MB. */
-export async function peakMemory(pid: number | undefined, work: Promise<unknown>): Promise<number> {
-  let peak = 0;
-  const sample = async (): Promise<void> => {
-    const { stdout } = await promisify(execFile)('ps', ['-o', 'rss=', '-p', String(pid)]);
-    peak = Math.max(peak, (Number(stdout) * 1024) / 1e6);
-  };
-  const sampling = setInterval(() => void sample().catch(() => undefined), 500);
-  await work.finally(() => clearInterval(sampling));
-  await sample();
-  return peak;
+/** The most resident memory that a process has had since its start, in MB. Only Linux keeps that. */
+export function peakMemory(pid: number | undefined): number {
+  const [, kibibytes] = /^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8')) ?? [];
+  return (Number(kibibytes) * 1024) / 1e6;
 }
 
 type Event = NonNullable<History['events']>[number];

@@ -63,16 +63,12 @@ export function costsOf(agents: number, seed: number): Promise<Costs> {
     await addWorkloads(rig.simulator);
     const callsBefore = requests.length;
     const upgrading = secondsOf(() => rig.upgrade({ name: 'c0', rollout: { soak: '0s' } }));
-    const [seconds, memoryMb, pauseSeconds] = await Promise.all([
-      upgrading,
-      peakMemory(rig.workers[0]?.pid, upgrading),
-      slowestPause(rig, upgrading),
-    ]);
+    const [seconds, pauseSeconds] = await Promise.all([upgrading, slowestPause(rig, upgrading)]);
     assertUpgraded(rig, shape.masters + agents);
     return {
       seconds,
       calls: requests.length - callsBefore,
-      memoryMb,
+      memoryMb: peakMemory(rig.workers[0]?.pid),
       pauseSeconds,
       ...(await historySizes(rig.client)),
     };

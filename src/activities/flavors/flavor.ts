@@ -117,12 +117,12 @@ export interface WorkloadHooks {
     cluster: ClusterContext,
     displaced: string[],
   ): Promise<{ unrecovered: string[]; obstacle?: Obstacle }>;
-  /** Which nodes may begin to drain. `stillMoving` are the workloads that have a pod on a node that is `draining`. */
+  /** Which nodes may begin to drain. `present` has the workloads with a pod on each of the given nodes. */
   displacement(
     cluster: ClusterContext,
     candidates: string[],
     draining: string[],
-  ): Promise<Displacement & { stillMoving: string[] }>;
+  ): Promise<Displacement & { present: Map<string, string[]> }>;
   baseline(cluster: ClusterContext): Promise<Baseline | undefined>;
   /** The outlook is `unclear` if no pod explains the shortfall, as when a status lags behind its pods. */
   regressions(

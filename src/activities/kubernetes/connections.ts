@@ -13,16 +13,10 @@ import {
   RbacAuthorizationV1Api,
   ServerConfiguration,
 } from '@kubernetes/client-node';
-import type {
-  Configuration,
-  RequestContext,
-  V1DaemonSet,
-  V1PersistentVolume,
-  V1Service,
-} from '@kubernetes/client-node';
+import type { Configuration, V1DaemonSet, V1PersistentVolume, V1Service } from '@kubernetes/client-node';
 import { apiUrl } from '../../model/kubernetes/kubeadm';
 import { SharedReads } from '../runtime/concurrency';
-import { currentFence } from '../runtime/fence';
+import { queued } from './request-queue';
 import { tunnelledHttps } from './transport';
 import type { ApiTransport, Credentials, OpenTransport } from './transport';
 
@@ -107,15 +101,7 @@ export class KubernetesConnections {
     const transport = this.openTransport(server, dial, credentials);
     const configuration = createConfiguration({
       baseServer: new ServerConfiguration(server, {}),
-      httpApi: transport.http,
-      authMethods: {
-        default: {
-          getName: () => 'client certificate',
-          async applySecurityAuthentication(request: RequestContext): Promise<void> {
-            if (request.getHttpMethod() !== HttpMethod.GET) await currentFence()();
-          },
-        },
-      },
+      httpApi: queued(transport.http),
     });
     const core = new CoreV1Api(configuration);
     const apps = new AppsV1Api(configuration);
@@ -146,7 +132,7 @@ export class KubernetesConnections {
   }
 }
 
-function sender({ baseServer, authMethods, httpApi }: Configuration): Kubernetes['send'] {
+function sender({ baseServer, httpApi }: Configuration): Kubernetes['send'] {
   return async (method, path, body) => {
     const request = baseServer.makeRequestContext(path, HttpMethod[method]);
     request.setHeaderParam('Accept', 'application/json');
@@ -154,7 +140,7 @@ function sender({ baseServer, authMethods, httpApi }: Configuration): Kubernetes
       request.setHeaderParam('Content-Type', `application/${method === 'PATCH' ? 'merge-patch+' : ''}json`);
       request.setBody(JSON.stringify(body));
     }
-    await authMethods.default?.applySecurityAuthentication(request);
+
     const response = await httpApi.send(request).toPromise();
     const text = await response.body.text();
     try {

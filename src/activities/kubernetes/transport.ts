@@ -1,7 +1,7 @@
 import { Agent } from 'node:https';
 import type { RequestOptions } from 'node:https';
 import type { Duplex } from 'node:stream';
-import { connect } from 'node:tls';
+import { connect, createSecureContext, type SecureContext } from 'node:tls';
 import { IsomorphicFetchHttpLibrary, KubeConfig, Watch } from '@kubernetes/client-node';
 import type { HttpLibrary } from '@kubernetes/client-node';
 
@@ -35,7 +35,8 @@ export function tunnelledHttps(
   timeoutMs = RESPONSE_TIMEOUT_MS,
 ): ApiTransport {
   const host = new URL(server).hostname;
-  const requests = new TunnelAgent(host, dial, credentials, timeoutMs);
+  const secureContext = createSecureContext(credentials);
+  const requests = new TunnelAgent(host, dial, secureContext, timeoutMs);
   const library = new IsomorphicFetchHttpLibrary();
   return {
     http: {
@@ -45,7 +46,7 @@ export function tunnelledHttps(
       },
     },
     async watch(...args) {
-      const agent = new TunnelAgent(host, dial, credentials, timeoutMs);
+      const agent = new TunnelAgent(host, dial, secureContext, timeoutMs);
       const config = new KubeConfig();
       config.loadFromClusterAndUser({ name: 'cluster', server, skipTLSVerify: false }, { name: 'admin' });
       config.applyToFetchOptions = () => Promise.resolve({ agent });
@@ -62,7 +63,7 @@ class TunnelAgent extends Agent {
   constructor(
     private readonly host: string,
     private readonly dial: () => Promise<Duplex>,
-    private readonly credentials: Credentials,
+    private readonly secureContext: SecureContext,
     private readonly silenceMs: number,
   ) {
     super({ keepAlive: true, timeout: silenceMs });
@@ -79,7 +80,7 @@ class TunnelAgent extends Agent {
   }
 
   private secured(stream: Duplex): Duplex {
-    const socket = connect({ ...this.credentials, socket: stream, host: this.host });
+    const socket = connect({ secureContext: this.secureContext, socket: stream, host: this.host });
     // An SSH channel stays half-open, so the HTTPS agent would reuse it after a retiring master has closed it.
     socket.once('end', () => socket.destroy());
     return socket.setTimeout(this.silenceMs).on('timeout', () => {

@@ -9,6 +9,9 @@ import { CONCURRENT_READS } from '../runtime/concurrency';
 import type { Kubernetes } from './connections';
 import { podsLabelled, unless } from './nodes';
 
+/** Above this many workloads, one list of them all is faster than one request for each. */
+const MOST_READ_SINGLY = 200;
+
 /** Every Deployment, DaemonSet and StatefulSet, by `NAMESPACE/KIND/NAME`. */
 export async function listWorkloads({ apps }: Kubernetes): Promise<Map<string, Workload>> {
   const lists: Record<string, { items: Workload[] }> = {
@@ -44,12 +47,17 @@ export async function readReplicated(
   kubernetes: Kubernetes,
   names: Iterable<string>,
 ): Promise<Map<string, Replicated | undefined>> {
+  const wanted = [...new Set(names)];
+  if (wanted.length > MOST_READ_SINGLY) {
+    const listed = await listWorkloads(kubernetes);
+    return new Map(wanted.map((name) => [name, listed.get(name)]));
+  }
   const limit = pLimit(CONCURRENT_READS);
   const read = async (name: string): Promise<[string, Replicated | undefined]> => [
     name,
     await readWorkload(kubernetes, name),
   ];
-  return new Map(await Promise.all([...new Set(names)].map((name) => limit(read, name))));
+  return new Map(await Promise.all(wanted.map((name) => limit(read, name))));
 }
 
 /** Does nothing if the Deployment does not exist, or if `change` returns no patch. */

@@ -1,3 +1,4 @@
+import union from 'lodash/union';
 import maxBy from 'lodash/maxBy';
 import { isInService } from '../../model/cluster/node';
 import type { NodeState } from '../../model/cluster/node';
@@ -70,31 +71,38 @@ async function sparingWorkloads(
   const isGated = (step: Step): boolean => step.gated === true && isProtective(step);
   const drains = (step: Step): boolean => traitsOfStep(step).disruptsWorkloads && isProtective(step);
   const begins = (step: Step): boolean => drains(step) && inService.has(step.node ?? '');
-  if (!workloads || !next.steps.some((step) => isGated(step) || begins(step))) return next;
+  if (!workloads || !next.steps.some((step) => isGated(step) || drains(step))) return next;
 
   const { unrecovered, obstacle } = await workloads.recovery(cluster, displaced);
   const allowed = obstacle && !work.gatesForced ? holding(cluster, next, isGated, obstacle) : next;
-  if (allowed !== next && !allowed.steps.some(begins)) return allowed;
+  if (allowed !== next && !allowed.steps.some(drains)) return allowed;
 
   const namesOf = (steps: Step[]): string[] => steps.flatMap(({ node }) => node ?? []);
   const draining = [...work.running, ...allowed.steps.filter((step) => !begins(step))].filter(drains);
-  const { displaces, held, stillMoving } = await workloads.displacement(
+  const { displaces, held, present } = await workloads.displacement(
     cluster,
     namesOf(allowed.steps.filter(begins)),
     namesOf(draining),
   );
   const [waitingFor] = Object.values(held);
   // A force gives up on the workloads that hold the run, so that they do not hold it again at the next node.
-  const isWatched = (name: string): boolean =>
-    unrecovered.includes(name) ? !work.gatesForced : stillMoving.includes(name);
+  const stillMoving = new Set(namesOf(draining).flatMap((node) => present.get(node) ?? []));
+  const isShort = new Set(unrecovered);
+  const watched = new Set(
+    displaced.filter((name) => (isShort.has(name) ? !work.gatesForced : stillMoving.has(name))),
+  );
+  const withWorkloads = (step: Step): Step => {
+    const { node = '' } = step;
+    const names = union(
+      displaces[node],
+      present.get(node)?.filter((name) => watched.has(name)),
+    );
+    return drains(step) && names.length > 0 ? { ...step, displaces: names } : step;
+  };
   return {
     ...allowed,
-    steps: allowed.steps
-      .filter(({ node = '', gated }) => !(gated && held[node]))
-      .map((step) =>
-        displaces[step.node ?? '']?.length ? { ...step, displaces: displaces[step.node ?? ''] } : step,
-      ),
-    displaced: displaced.filter(isWatched),
+    steps: allowed.steps.filter(({ node = '', gated }) => !(gated && held[node])).map(withWorkloads),
+    displaced: [...watched],
     ...(work.running.length > 0 && { waitingFor }),
   };
 }

@@ -10,6 +10,9 @@ import type { Workload } from './workloads';
 // Which nodes may begin to drain, judged by the workloads on them. Only the planner decides this, one plan at a time,
 // so two drains never each count on a replica that the other is about to evict.
 
+/** An operation follows each workload that it moves by name, and more names would not fit in Temporal's history. */
+const MOST_MOVED_AT_ONCE = 3000;
+
 /** For each node, how many ready replicas of each workload it runs. */
 export type Holdings = Map<string, Map<string, number>>;
 
@@ -56,6 +59,13 @@ export function displacementOf(
           elsewhere !== undefined && count + elsewhere >= (workloads.get(name)?.status?.readyReplicas ?? 0)
         );
       }) ?? [];
+    if (!shared && leaving.size >= MOST_MOVED_AT_ONCE) {
+      result.held[node] = closed(
+        `Node ${node} waits for other drains, which move ${leaving.size} workloads.`,
+        'Wait.',
+      );
+      continue;
+    }
     if (shared) {
       result.held[node] = closed(
         `Node ${node} waits for the drain of ${leaving.get(shared)?.node}, because ${shared} has no ready replica on a node that stays.`,

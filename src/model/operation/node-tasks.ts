@@ -1,3 +1,4 @@
+import omit from 'lodash/omit';
 import type { Lease } from '../cluster/lease';
 import { GATEWAY_POOL, nodeName, roleOf, MASTER_POOL } from '../common/names';
 import { closed } from '../common/obstacle';
@@ -117,7 +118,8 @@ export function dropUnplanned(
  * Marks a step as running, and names its node if that is new. A step that keeps succeeding without effect
  * is blocked instead.
  */
-export function beginTask(context: TaskContext, { displaces = [], ...step }: Step, now: number): NodeTask {
+export function beginTask(context: TaskContext, planned: Step, now: number): NodeTask {
+  const step = omit(planned, 'displaces');
   const { operation, lease } = context;
   const node = step.node ?? nodeName(lease.cluster, step.pool, lease.epoch, ++operation.nodesNamed);
   const earlier = earlierTry(operation, step);
@@ -128,7 +130,7 @@ export function beginTask(context: TaskContext, { displaces = [], ...step }: Ste
   enterStep(task, firstStep, now);
   operation.nodes[node] = task;
   operation.hasBegun = true;
-  operation.displaced = [...new Set([...operation.displaced, ...displaces])];
+
   if (earlier || (context.successes.get(keyOf(task.plan)) ?? 0) < MAX_QUICK_REPEATS) task.isRunning = true;
   else obstruct(context, task, withoutEffect(task.plan), now);
   return task;
@@ -137,6 +139,7 @@ export function beginTask(context: TaskContext, { displaces = [], ...step }: Ste
 export function optionsFor(
   { operation, isWindingDown }: TaskContext,
   task: NodeTask,
+  { displaces = [] }: Step,
   now: number,
 ): StepOptions {
   const { plan, forced, blockedIn, began } = task;
@@ -149,7 +152,7 @@ export function optionsFor(
     acceptsLoss: operation.lossAccepted.includes(plan.node),
     isWindDown: isWindingDown,
     ...(isForGuest && { isForGuest }),
-    ...(traitsOfStep(plan).disruptsWorkloads && !isWindingDown && { displaced: operation.displaced }),
+    ...(traitsOfStep(plan).disruptsWorkloads && !isWindingDown && { displaced: displaces }),
     waitedMs: began.drain && !blockedIn && !forced ? now - Date.parse(began.drain) : 0,
   };
 }

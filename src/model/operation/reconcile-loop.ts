@@ -263,8 +263,13 @@ function startSteps(
   const startable = plan.steps
     .filter((step) => mayStart(operation, step, { now, isHistoryFull: history.isFull }))
     .filter(({ urgent }, index) => urgent || index < room);
-  const started = startable.map((step) => beginTask(loop, step, now)).filter(({ isRunning }) => isRunning);
-  if (started.length < startable.length) loop.isPlanOutdated = true;
+  operation.displaced = [
+    ...new Set([...operation.displaced, ...startable.flatMap(({ displaces = [] }) => displaces)]),
+  ];
+  const started = new Map(
+    startable.map((step) => [beginTask(loop, step, now), step] as const).filter(([task]) => task.isRunning),
+  );
+  if (started.size < startable.length) loop.isPlanOutdated = true;
   // A force lets only one round of steps past the health gates.
   if (work.gatesForced && startable.some(({ gated }) => gated)) operation.stage.forced = undefined;
 
@@ -275,7 +280,7 @@ function startSteps(
   const interrupted = running.filter((task) =>
     isHeldByDrains
       ? !task.plan.urgent || task.block
-      : plan.overtaken?.includes(task.plan.node) && !started.includes(task),
+      : plan.overtaken?.includes(task.plan.node) && !started.has(task),
   );
 
   const planned = { plan, hasMoreSteps: startable.length > 0 && plan.steps.length >= MAX_STEPS };
@@ -283,7 +288,11 @@ function startSteps(
   else loop.state = stateAfter(loop, planned, now);
 
   return [
-    ...started.map((task): LoopCommand => ({ type: 'start', task, options: optionsFor(loop, task, now) })),
+    ...[...started].map(([task, step]): LoopCommand => ({
+      type: 'start',
+      task,
+      options: optionsFor(loop, task, step, now),
+    })),
     ...interrupted.map((task): LoopCommand => ({ type: 'interrupt', task })),
   ];
 }

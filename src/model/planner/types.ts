@@ -52,7 +52,7 @@ export interface Step {
   unusable?: boolean;
   /** The step waits for its pool's health gates, and for the workloads that earlier steps have moved. */
   gated?: boolean;
-  /** The healthy workloads whose pods the step will evict. */
+  /** The workloads whose pods the step will evict, if they are healthy or were when an earlier step moved them. */
   displaces?: string[];
   /** The step serves a request. If that is a guest's, no pause of this operation holds it back. */
   serves?: 'guest' | 'holder';

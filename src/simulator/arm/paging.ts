@@ -15,7 +15,7 @@ import type { Replaced } from './store';
 export function page<T extends { id: string }>(
   cloud: Cloud,
   { url }: ArmRequest,
-  items: T[],
+  items: T[] | ((after: string, most: number) => T[]),
   show: (item: T) => unknown,
 ): Reply {
   const linkTo = (token: string): string => {
@@ -27,7 +27,7 @@ export function page<T extends { id: string }>(
   if (kind === 'gap') return { status: 200, body: { value: [], nextLink: linkTo(`after-${cursor}`) } };
 
   const after = Buffer.from(cursor, 'base64url').toString();
-  const remaining = items
+  const remaining = (Array.isArray(items) ? items : items(after, cloud.pageSize + 1))
     .map((item) => ({ item, key: keyOf(item.id) }))
     .filter(({ key }) => key > after)
     .sort((a, b) => (a.key < b.key ? -1 : 1));

@@ -69,7 +69,9 @@ function list(cloud: Cloud, request: ArmRequest, type: ResourceType, scopeId?: s
   // https://learn.microsoft.com/en-us/javascript/api/@azure/arm-compute/virtualmachineslistoptionalparams
   if (query.has('$expand')) throw ArmError.notSimulated('$expand on a list');
   const listed = asListed(cloud);
-  return page(cloud, request, listed.store.list(type, scopeId), (resource) => {
+  const next = (after: string, most: number): Resource[] =>
+    listed.store.listAfter(type, scopeId, after, most);
+  return page(cloud, request, next, (resource) => {
     const view = viewOf(listed, resource, query.get('statusOnly') === 'true');
     return isNetwork(type.name) ? view : { ...view, id: withUpperCaseGroup(view.id) };
   });

@@ -1,3 +1,4 @@
+import sortedLastIndex from 'lodash/sortedLastIndex';
 import type { ZodType } from 'zod';
 import { groupIdOf, keyOf, rootIdOf } from './ids';
 import type { Group, Resource, State } from './state';
@@ -21,6 +22,8 @@ export type Replaced =
 export class Store {
   /** The resource keys under each heading from `headingsOf`, so that no request has to scan all resources. */
   private readonly index = new Map<string, Set<string>>();
+  /** The same keys in order, for the headings that have been listed a page at a time. */
+  private readonly sorted = new Map<string, string[]>();
   private journal?: Undo[];
 
   constructor(
@@ -42,6 +45,15 @@ export class Store {
   /** The resources of a type, in a group or a parent if one is given. */
   list<P extends object>(type: TypeName<P>, scopeId = ''): Resource<P>[] {
     return this.under(`${type.name} in ${keyOf(scopeId)}`) as Resource<P>[];
+  }
+
+  /** The first `most` of those whose keys come after `after`. */
+  listAfter(type: { name: string }, scopeId = '', after: string, most: number): Resource[] {
+    const heading = `${type.name} in ${keyOf(scopeId)}`;
+    const keys = this.sorted.get(heading) ?? [...(this.index.get(heading) ?? [])].sort();
+    this.sorted.set(heading, keys);
+    const first = sortedLastIndex(keys, after);
+    return keys.slice(first, first + most).map((key) => this.state.resources[key] as Resource);
   }
 
   /** The top-level resources of one group, or of all groups if none is given. */
@@ -119,10 +131,15 @@ export class Store {
     for (const heading of before ? headingsOf(key, before) : []) {
       if (headings.includes(heading)) continue;
       this.index.get(heading)?.delete(key);
+      this.sorted.get(heading)?.splice(sortedLastIndex(this.sorted.get(heading), key) - 1, 1);
       if (!this.index.get(heading)?.size) this.index.delete(heading);
     }
-    for (const heading of headings)
-      this.index.set(heading, (this.index.get(heading) ?? new Set<string>()).add(key));
+    for (const heading of headings) {
+      const keys = this.index.get(heading) ?? new Set<string>();
+      if (!keys.has(key))
+        this.sorted.get(heading)?.splice(sortedLastIndex(this.sorted.get(heading), key), 0, key);
+      this.index.set(heading, keys.add(key));
+    }
   }
 
   private under(heading: string): Resource[] {

@@ -3,7 +3,7 @@ import { createServer } from 'node:https';
 import type { Server } from 'node:https';
 import type { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import type { TLSSocket } from 'node:tls';
+import type { Certificate, TLSSocket } from 'node:tls';
 import { LostReply } from '../changes';
 import { clusterOf } from '../site/site';
 import type { Site } from '../site/site';
@@ -20,6 +20,7 @@ interface ApiReply {
 }
 
 const servers = new WeakMap<Setup, Server>();
+const subjects = new WeakMap<TLSSocket, Certificate>();
 
 /** Serves a master's Kubernetes API over HTTPS on one connection. */
 export function serveApi(site: Site, host: Host, stream: Duplex): void {
@@ -39,7 +40,9 @@ function apiServer(site: Site, cluster: Cluster, version: string): Server {
     const socket = incoming.socket as TLSSocket;
     if (!socket.authorized) throw new StatusError(401, 'Unauthorized', 'Unauthorized');
     // Only Slipway uses kubeadm's admin kubeconfig. People get certificates in their own names.
-    const { CN: user, O: group } = socket.getPeerCertificate().subject;
+    const subject = subjects.get(socket) ?? socket.getPeerCertificate().subject;
+    subjects.set(socket, subject);
+    const { CN: user, O: group } = subject;
     const caller = user === 'kubernetes-admin' ? 'worker' : 'other';
     if (incoming.headers['content-type']?.includes('protobuf'))
       throw new StatusError(

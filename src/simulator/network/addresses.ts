@@ -15,7 +15,7 @@ export function toNumber(address: string): number {
 }
 
 export function toAddress(value: number): string {
-  return IPv4.parse(String(value)).toString();
+  return `${value >>> 24}.${(value >>> 16) & 255}.${(value >>> 8) & 255}.${value & 255}`;
 }
 
 export function rangeOf(cidr: string): Range {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Reference, ResourceType } from '../arm/cloud';
 import { keyOf, rootIdOf, sameId } from '../arm/ids';
@@ -16,16 +17,24 @@ import { cidrOf, subnets, virtualNetworks } from './virtual-networks';
 /** The service tags that can match traffic. No address in the datacenter belongs to any other tag. */
 const PLANNED_TAGS = ['VirtualNetwork', 'Internet', 'AzureLoadBalancer'];
 
+// A plan has every NIC, so a large network's changes are gathered for a while.
+const NICS_WITHOUT_REST = 200;
+const NICS_PER_MS_OF_REST = 5;
+
 /** Sends the datacenter one network plan at a time. Changes made while it is busy are batched into the next plan. */
 export function networkApplier(store: Store, datacenter: Datacenter): () => Promise<void> {
   const inTurn = pLimit(1);
   let waiting: Promise<void> | undefined;
+  let restMs = 0;
   return () =>
-    (waiting ??= inTurn(() => {
+    (waiting ??= inTurn(async () => {
+      if (restMs > 0) await sleep(restMs);
       waiting = undefined;
+      const nics = nicPlans(store);
+      restMs = nics.length > NICS_WITHOUT_REST ? nics.length / NICS_PER_MS_OF_REST : 0;
       return datacenter.applyNetwork({
         subnets: subnetPlans(store),
-        nics: nicPlans(store),
+        nics,
         balancerRules: balancerRulePlans(store),
       });
     }));

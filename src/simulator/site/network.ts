@@ -1,21 +1,38 @@
+import compact from 'lodash/compact';
 import type { NetworkPlan, NicPlan, SubnetPlan } from '../datacenter';
 import { servesEtcd } from './etcd';
 import { clusterOf } from './site';
 import type { Site } from './site';
-import type { Host } from './state';
+import type { Host, SiteState } from './state';
 
 export const API_PORT = 6443;
 
 export const PROXY_ADDRESS = '169.254.64.43';
 
-const nicsById = new WeakMap<NetworkPlan, Map<string, NicPlan>>();
+interface NicIndex {
+  byId: Map<string, NicPlan>;
+  byAddress: Map<string | undefined, NicPlan[]>;
+}
+
+const nicIndexes = new WeakMap<NetworkPlan, NicIndex>();
+const hostsByNic = new WeakMap<SiteState, Map<string, Host>>();
+
+function nicsIn(network: NetworkPlan): NicIndex {
+  let index = nicIndexes.get(network);
+  if (index) return index;
+  nicIndexes.set(network, (index = { byId: new Map(), byAddress: new Map() }));
+  for (const nic of network.nics) {
+    index.byId.set(nic.id, nic);
+    for (const address of compact([nic.address, nic.publicAddress]))
+      index.byAddress.set(address, [...(index.byAddress.get(address) ?? []), nic]);
+  }
+  return index;
+}
 
 export function nicOf({ state: { network } }: Pick<Site, 'state'>, host: Host): NicPlan | undefined {
   if (host.own)
     return { id: host.nicId, subnetId: host.nicId, address: host.own.address, ipForwarding: true };
-  const nics = nicsById.get(network) ?? new Map(network.nics.map((nic) => [nic.id, nic]));
-  nicsById.set(network, nics);
-  return nics.get(host.nicId);
+  return nicsIn(network).byId.get(host.nicId);
 }
 
 function subnetOf(site: Site, host: Host): SubnetPlan | undefined {
@@ -43,17 +60,23 @@ function networkOf({ subnetId }: NicPlan): string {
 }
 
 function hostOn({ state }: Site, nic: NicPlan): Host[] {
-  return Object.values(state.hosts).filter(({ nicId, running }) => running && nicId === nic.id);
+  let host = hostsByNic.get(state)?.get(nic.id);
+  if (!host || state.hosts[host.id] !== host) {
+    const index = new Map(Object.values(state.hosts).map((each) => [each.nicId, each]));
+    hostsByNic.set(state, index);
+    host = index.get(nic.id);
+  }
+  return host?.running ? [host] : [];
 }
 
 /** The hosts that a balancer at this address sends flows to. */
 export function backendsAt(site: Site, address: string, port: number): Host[] {
-  const { nics, balancerRules } = site.state.network;
-  const pool = balancerRules
+  const { network } = site.state;
+  const pool = network.balancerRules
     .filter(({ frontend }) => frontend.address === address && frontend.port === port)
     .flatMap(({ backendNicIds }) => backendNicIds);
-  return nics
-    .filter(({ id }) => pool.includes(id))
+  return [...new Set(pool)]
+    .flatMap((id) => nicsIn(network).byId.get(id) ?? [])
     .flatMap((nic) => hostOn(site, nic))
     .filter((host) => site.probed.has(host) && servesApi(site, host));
 }
@@ -90,18 +113,13 @@ function isOpenToOutside(site: Site, host: Host, port: number): boolean {
  */
 export function destinations(site: Site, address: string, port: number, from?: Host): Host[] {
   if (address === PROXY_ADDRESS) return from ? proxiedBy(site, from) : [];
-  const own = Object.values(site.state.hosts).filter((host) => host.own?.address === address);
-  if (own.length > 0) return own;
-  const { nics, balancerRules } = site.state.network;
+  const nics = nicsIn(site.state.network).byAddress.get(address) ?? [];
+  const rules = site.state.network.balancerRules.filter(({ frontend }) => frontend.address === address);
+  if (nics.length + rules.length === 0)
+    return Object.values(site.state.hosts).filter((host) => host.own?.address === address);
   const isPublic =
-    nics.some((nic) => nic.publicAddress === address) ||
-    balancerRules.some(({ frontend }) => frontend.public && frontend.address === address);
-  const hosts = [
-    ...nics
-      .filter((nic) => [nic.address, nic.publicAddress].includes(address))
-      .flatMap((nic) => hostOn(site, nic)),
-    ...backendsAt(site, address, port),
-  ];
+    nics.some((nic) => nic.publicAddress === address) || rules.some(({ frontend }) => frontend.public);
+  const hosts = [...nics.flatMap((nic) => hostOn(site, nic)), ...backendsAt(site, address, port)];
   if (isPublic) return hosts.filter((host) => isOpenToOutside(site, host, port));
 
   const network = (host: Host): string | undefined => {

@@ -42,19 +42,16 @@ export const workloadHooks: WorkloadHooks = {
     const kubernetes = await kubernetesApi(cluster);
     const limit = pLimit(CONCURRENT_READS);
     const holdings: Holdings = new Map();
-    const present = new Set<string | undefined>();
+    const present = new Map<string, string[]>();
     const survey = async (node: string): Promise<void> => {
       const pods = await podsOn(kubernetes, node);
       holdings.set(node, readyReplicasAmong(await withoutLocalVolumes(kubernetes, node, pods)));
-      if (draining.includes(node)) for (const pod of pods) present.add(workloadOfPod(pod));
+      present.set(node, compact(pods.map(workloadOfPod)));
     };
     await Promise.all([...candidates, ...draining].map((node) => limit(survey, node)));
     const names = candidates.flatMap((node) => [...(holdings.get(node)?.keys() ?? [])]);
     const workloads = await readReplicated(kubernetes, names);
-    return {
-      ...displacementOf(candidates, draining, holdings, workloads),
-      stillMoving: compact([...present]),
-    };
+    return { ...displacementOf(candidates, draining, holdings, workloads), present };
   },
 
   async baseline(cluster) {
