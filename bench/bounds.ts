@@ -1,5 +1,10 @@
+import sortBy from 'lodash/sortBy';
+import times from 'lodash/times';
+import { timingOf } from '../src/simulator/arm/step-times';
+import { Pace } from '../src/simulator/pace';
 import { Shape, surgeOf } from './clusters';
-import { MEANS } from './times';
+import { median } from './measures';
+import { MEANS, drainOf } from './times';
 
 // In seconds. docs/performance.md derives these.
 
@@ -21,4 +26,37 @@ export function serialUpgrade({ masters, pools }: Shape): number {
 
 export function createPath({ masters }: Shape): number {
   return PROVISION + masters * MEANS.masterJoin + MEANS.soak;
+}
+
+const PLAYS = 1001;
+
+/**
+ * The median time of the same schedule with no cost of its own, when each step takes a random time. A pool ends with its
+ * unluckiest node, which a bound from mean times cannot show.
+ */
+export function idealUpgrade({ masters, pools }: Shape): number {
+  const play = (seed: number): number => {
+    const pace = new Pace({ seed });
+    const vm = (verb: string, node: string): number =>
+      timingOf(pace, verb, 'Microsoft.Compute/virtualMachines', node).ms / 1000;
+    const provision = (node: string): number => vm('create', node) + MEANS.prepare;
+    const mastersReplaced = sortBy(times(masters, (index) => provision(`master ${index}`))).reduce(
+      (isFreeAt, readyAt, index) =>
+        Math.max(isFreeAt, readyAt) + MEANS.masterJoin + MEANS.soak + drainOf(seed, `master ${index}`),
+      0,
+    );
+    const poolEnd = (count: number, pool: number): number => {
+      const freeAt = times(surgeOf(count), () => 0);
+      for (const node of times(count, (index) => `agent ${pool} ${index}`)) {
+        const joinsAt = Math.max(
+          mastersReplaced,
+          (freeAt.sort((a, b) => a - b).shift() ?? 0) + provision(node),
+        );
+        freeAt.push(joinsAt + MEANS.agentJoin + MEANS.soak + drainOf(seed, node) + vm('delete', node));
+      }
+      return Math.max(...freeAt);
+    };
+    return Math.max(...pools.map(poolEnd));
+  };
+  return median(times(PLAYS, play));
 }

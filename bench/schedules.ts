@@ -1,6 +1,6 @@
 import once from 'lodash/once';
 import { UpgradeInput } from '../src/client';
-import { createPath, serialUpgrade, upgradeBound } from './bounds';
+import { createPath, serialUpgrade, upgradeBound, idealUpgrade } from './bounds';
 import { Shape } from './clusters';
 import { agentsMade, median } from './measures';
 import { Snapshot, snapshotOf, withRig } from './rig';
@@ -36,6 +36,7 @@ export async function upgrade(): Promise<Row[]> {
     row('upgrade of 60 agents, s', seconds, ['<=', 1000]),
     row('its lower bound, s', bound),
     row('upgrade / lower bound', seconds / bound, ['<=', 1.15]),
+    row('the same schedule at no cost, with random step times, s', idealUpgrade(SIXTY)),
   ];
 }
 

@@ -23,7 +23,7 @@ export const MEANS = {
   drain: DRAIN.median * Math.exp(DRAIN.sigma ** 2 / 2),
 };
 
-function drainOf(seed: number, node: string): number {
+export function drainOf(seed: number, node: string): number {
   const hash = createHash('sha256').update(`${seed} drain ${node}`).digest();
   const uniform = (offset: number): number => (hash.readUInt32BE(offset) + 0.5) / 2 ** 32;
   const normal = Math.sqrt(-2 * Math.log(uniform(0))) * Math.cos(2 * Math.PI * uniform(4));

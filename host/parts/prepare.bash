@@ -203,7 +203,8 @@ install_programs() {
 # This only saves time, as the kubelet pulls whatever is missing.
 pull_images() {
   local image
-  [[ -d $REGISTRIES ]] || return 0
+  # With mirrors that are set in any other way, ctr would go past them.
+  grep --quiet --no-messages "config_path *= *.$REGISTRIES" "$CONTAINERD_CONFIG" || return 0
   for image in "$@"; do
     with_proxy timeout 120 ctr --namespace k8s.io images pull --hosts-dir "$REGISTRIES" -- "$image" >/dev/null ||
       echo "$image was not pulled ahead."

@@ -1,4 +1,5 @@
 import { mastersIn } from '../scenarios/shared/checks';
+import { parse, stringify } from 'yaml';
 import { eventually } from '../support/eventually';
 
 const ETCD =
@@ -31,13 +32,16 @@ done`;
 
 const OWN_ADDRESS = "ip -4 -o addr show eth0 | awk -F'[ /]+' '{print $4}'";
 
+const LOCKED_AT = '/var/tmp/locked-at';
+
 /** The lists' lock is held for half of the time, so that both are waited for. */
-const holdLocks = (seconds) => `cloud-init status --wait >/dev/null
-hold() { systemd-run --quiet python3 -c "import fcntl, time; f = open('$1', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); time.sleep($2)"; }
+const holdLocks = (
+  seconds,
+) => `hold() { systemd-run --quiet python3 -c "import fcntl, time; f = open('$1', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); time.sleep($2)"; }
 hold /var/lib/apt/lists/lock ${seconds / 2}
 hold /var/lib/dpkg/lock-frontend ${seconds}
 while dpkg --configure --pending 2>/dev/null; do sleep 0.2; done
-command -v conntrack >/dev/null || echo before the install`;
+command -v conntrack >/dev/null || echo before the install >${LOCKED_AT}`;
 
 /** Installs version 1 of a package, and offers version 2, which asks for a reboot as a kernel on Ubuntu does. */
 const PUBLISH_PATCH = `set -e; mkdir -p /srv/patches/fix/DEBIAN; cd /srv/patches
@@ -170,8 +174,10 @@ export function labHosts(lab, vms) {
       return new Promise((resolve) => {
         datacenter.createVm = async (vm) => {
           delete datacenter.createVm;
-          await datacenter.createVm(vm);
-          resolve(await text(vm.computerName, holdLocks(seconds)));
+          const config = parse(vm.customData);
+          config.runcmd.unshift(holdLocks(seconds));
+          await datacenter.createVm({ ...vm, customData: `#cloud-config\n${stringify(config)}` });
+          resolve(await text(vm.computerName, `cloud-init status --wait >/dev/null; cat ${LOCKED_AT}`));
         };
       });
     },

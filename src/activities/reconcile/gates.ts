@@ -69,7 +69,11 @@ async function sparingWorkloads(
   const isProtective = ({ pool }: Step): boolean =>
     roleOf(pool) !== 'gateway' && protectsWorkloads(rolloutPolicyOf(cluster.record, pool));
   const isGated = (step: Step): boolean => step.gated === true && isProtective(step);
-  const drains = (step: Step): boolean => traitsOfStep(step).disruptsWorkloads && isProtective(step);
+  const mayHavePods = new Set(
+    nodes.filter(({ joinStage }) => joinStage !== 'unjoined').map(({ name }) => name),
+  );
+  const drains = (step: Step): boolean =>
+    traitsOfStep(step).disruptsWorkloads && isProtective(step) && mayHavePods.has(step.node ?? '');
   const begins = (step: Step): boolean => drains(step) && inService.has(step.node ?? '');
   if (!workloads || !next.steps.some((step) => isGated(step) || drains(step))) return next;
 

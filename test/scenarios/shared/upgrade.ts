@@ -73,8 +73,9 @@ export function upgradeScenario(place) {
       const { name } = inStep(joining, 'master', 'join');
       await world.untilRetried(`${upgrade.workflowId}/${name}/create`);
       letJoinsEnd();
-      // The next master's join waits for the pause. Its serial comes after those of the two pools' spares.
-      letJoinsEnd = await world.prolong('join', name.replace(/1$/, '4'));
+      // The next master's join waits for the pause.
+      const others = mastersIn(world.vms()).filter((each) => each !== name && !each.includes('-master-1-'));
+      for (const other of others) letJoinsEnd = await world.prolong('join', other);
 
       await progressWhere(upgrade, 'the new master has joined', ({ nodesCreated }) => nodesCreated > 0);
       expect(await world.joinsBegun(name)).toBe(1);
@@ -144,7 +145,7 @@ export function upgradeScenario(place) {
       expect(await upgraded).toMatchObject({ nodesCreated: 6, nodesDeleted: 6, left: [] });
     });
 
-    it("made the next master and each pool's spare while the masters rolled, and joined those agents only afterwards", async () => {
+    it("made all new masters and each pool's spare while the masters rolled, and joined those agents only afterwards", async () => {
       const timesOf = (wanted, node) =>
         world
           .writes()
@@ -155,7 +156,7 @@ export function upgradeScenario(place) {
           .map(({ at }) => at);
       const retired = timesOf('DELETE', 'master-1');
       const [masters, web, batch] = ['master', 'web', 'batch'].map((pool) => timesOf('PUT', `${pool}-[2-9]`));
-      expect(Math.max(masters[1], web[0], batch[0])).toBeLessThan(retired[0]);
+      expect(Math.max(masters[2], web[0], batch[0])).toBeLessThan(retired[0]);
 
       for (const { metadata } of await api.list('nodes', { labels: 'tier' }))
         // Kubernetes keeps whole seconds.
