@@ -72,6 +72,24 @@ terminate() {
   for pid in "$@"; do timeout 120 tail --pid "$pid" --sleep-interval 0.2 --follow /dev/null; done
 }
 
+is_listening_on() { grep --quiet --no-messages --extended-regexp "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") [0-9A-F:]+ 0A " /proc/net/tcp{,6}; }
+
+# An API server that has closed its port waits up to a minute for its watches, which never end by themselves. Other
+# requests get five seconds, and then a second signal makes it exit. One that has a grace period for watches is left to that.
+# https://github.com/kubernetes/kubernetes/blob/master/staging/src/k8s.io/apiserver/pkg/server/signal.go
+end_lingering_api_servers() {
+  local port pid served='' served_at=0
+  port=$(field .ownApi.port)
+  while sleep 0.5; do
+    pid=$(pids_of kube-apiserver)
+    if is_listening_on "$port"; then
+      served=$pid served_at=$SECONDS
+    elif [[ $pid && $pid == "$served" ]] && ((SECONDS - served_at > 5)); then
+      grep --quiet --no-messages shutdown-watch-termination-grace-period "/proc/$pid/cmdline" || kill -TERM "$pid" || true
+    fi
+  done
+}
+
 await_api_server() {
   local deadline=$((SECONDS + $(field .controlPlane.timeoutSeconds)))
   until own_api_server_is_ready; do
@@ -226,16 +244,20 @@ put_settings_back() {
 }
 
 update() {
-  local watcher status=0
+  local watchers=() status=0
   await_other_updates
   if is_master; then refuse_to_move_etcd; fi
   save_settings
   note_crashes 8>&- &
-  watcher=$!
+  watchers+=($!)
+  if is_master; then
+    end_lingering_api_servers 8>&- &
+    watchers+=($!)
+  fi
   # Run in the background, because bash would ignore `set -e` inside a function whose status is tested.
   apply_update &
   wait $! || status=$?
-  kill "$watcher"
+  kill "${watchers[@]}"
   if ((status != 0)); then put_settings_back || true; fi
   sync --file-system /etc
   rm "$UNDO"

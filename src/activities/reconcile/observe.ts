@@ -22,7 +22,7 @@ import { Unanswered } from '../runtime/deadline';
 import { withoutSecrets } from '../runtime/redact';
 import type { Cluster, HeldCluster } from './cluster';
 
-const QUICK_PING_MS = 1000;
+const QUICK_PING_MS = 700;
 
 /** Observes a cluster through the provider alone, without contacting the cluster itself. */
 export async function observeMachines(

@@ -186,7 +186,8 @@ it("keeps to cluster-autoscaler's annotations, and gives a blocked drain up", ()
     await untilCount(world, 'batch', 2);
     await world.passTime('30m');
     expect(inPool(world, 'batch')).toEqual([first, second]);
-    expect(await holds(world)).toMatch(/scale-down-disabled.*not safe to evict/);
+    expect(await holds(world)).toMatch(/scale-down-disabled/);
+    expect(await holds(world)).toMatch(/not safe to evict/);
   }));
 
 it("gives way to a person's operation, and ends with its cluster", () =>

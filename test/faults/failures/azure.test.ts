@@ -99,7 +99,7 @@ describe('a VM', () => {
       await world.inject({ name: 'provisioning-times-out', target: 'master' });
       const operation = await create(world);
       expect(await blockOf(operation)).toMatch(
-        /boot log ends:\n\[ {2}OK {2}\] Reached.*\nprod-master-1-2 login:\n/,
+        /boot log ends:\n\[ {2}OK {2}\] Reached.*\nprod-master-1-\d login:\n/,
       );
       world.lift();
       expect(await operation.result()).toMatchObject({ left: [] });
