@@ -5,6 +5,7 @@ import type { OperationResult } from '../model/operation/progress';
 import type { Continuation } from '../model/operation/state';
 import { dryRunOf, operate } from './operation/operate';
 import { backUp, preflightInWindow } from './operation/preflight';
+import { RolloutStages } from './operation/rollout-stages';
 import { assertWorkloadsSurvived, watchingWorkloads, windDownNodes } from './operation/shared-stages';
 import { checked } from './runtime/failures';
 import { lookUp } from './runtime/look-up';
@@ -32,6 +33,7 @@ export async function patchCluster(input: PatchInput, carried?: Continuation): P
       await op.step('policies', 'Set the rollout policies', () => activities.setPolicies(lease, rolloutPlan));
       await watchingWorkloads(op, async () => {
         for (const rollout of rolloutPlan.rollouts) {
+          await new RolloutStages(op, rolloutPlan, rollout).download();
           if (isHop(rollout)) await backUp(op, 'backup', 'Take a backup before the masters', 'upgrade');
           await op.reconcile(
             `${rollout.role}s`,

@@ -44,11 +44,21 @@ describe('while the masters roll', () => {
       expect(plan({ running: work.running })).toEqual([]);
     });
 
-    it('none is made in its place, none is removed, and the stage goes on', () => {
-      const noRoom = { ...intent, mastersInLine: 0 };
-      expect(planFor(pools(), nodes, { intent: noRoom, work })).toEqual({ steps: [] });
+    it('none is made in its place, and the stage goes on', () => {
+      expect(planFor(pools(), nodes, { intent: { ...intent, mastersInLine: 0 }, work })).toEqual({
+        steps: [],
+      });
+    });
+
+    it.each([
+      ['is slow', intent, work],
+      ['is blocked', intent, { retrying: work.running }],
+      ['has been given up by a wind-down', WIND_DOWN, { abandoned: work.running }],
+    ])('a deletion that %s does not keep the voters even', (_how, intent, work) => {
       const valid = node('master', 101, { replaces: masters[1].name });
-      expect(planFor(pools(), [...nodes, valid], { intent: noRoom, work })).toEqual({ steps: [] });
+      const [first] = planFor(pools(), [...nodes, valid, last], { intent, work }).steps;
+      expect(first).toMatchObject({ action: 'delete', urgent: true });
+      expect([masters[1].name, valid.name]).toContain(first.node);
     });
 
     it("the stage leaves the last one's deletion to the agents' spares, if those come next", () => {
@@ -97,6 +107,8 @@ describe('while the masters roll', () => {
   });
 
   it('a wind-down removes what waited for its turn', () => {
+    const [first] = planFor(pools(), [...masters, spare, next], { intent: WIND_DOWN }).steps;
+    expect([masters[0].name, spare.name]).toContain(first.node);
     const nodes = [...masters.slice(1), spare, next];
     expect(brief(planFor(pools(), nodes, { intent: WIND_DOWN }))).toEqual(['delete c-master-1-101']);
   });

@@ -1,15 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { excludingNodes, toSwitchOff, whyRepairStops } from '../../model/changes/repair';
 import { openRequests } from '../../model/cluster/desired-state';
-import { inServiceCount, slotCount } from '../../model/cluster/node';
 import { poolRecord } from '../../model/cluster/record';
 import type { Answer, PoolRequest } from '../../model/cluster/requested';
 import { Blocked, messageOf } from '../../model/common/errors';
-import { roleOf } from '../../model/common/names';
 import { closed } from '../../model/common/obstacle';
 import { RECONCILE_ALL } from '../../model/planner/intent';
 import { goalOf } from '../../model/planner/goal';
-import { planRequest } from '../../model/planner/requests';
+import { planRequest, isReached } from '../../model/planner/requests';
 import type { Situation } from '../../model/planner/requests';
 import { stepFor } from '../../model/planner/steps';
 import { withinWindows } from '../../model/planner/traits';
@@ -33,11 +31,8 @@ export async function planAndAnswer(
   request: PoolRequest,
   { observation, work }: Omit<Situation, 'goal'>,
 ): Promise<Pick<Plan, 'steps' | 'displaced' | 'requests'>> {
-  const { record, services, lease } = cluster;
-  const answer = async (given?: Answer): Promise<void> => {
-    if (!isDeepStrictEqual(given, request.answer))
-      await services.records.answer({ lease, pool, request, answer: given ?? null });
-  };
+  const { record, services } = cluster;
+  const answer = (given?: Answer): Promise<void> => answerIfNew(cluster, pool, request, given);
   const data = request.isAutomatic || request.repair ? await dataOnUnhealthy(cluster, observation) : [];
   const held = data.map(({ node }) => node);
   const seen = excludingNodes(
@@ -102,17 +97,29 @@ export async function planAndAnswer(
 
 /** Tells those who wait that no plan could be made. The holder's progress may show another stage altogether. */
 export async function answerWithFailure(cluster: HeldCluster, error: unknown): Promise<void> {
-  const { record, services, lease } = cluster;
   const obstacle =
     error instanceof Blocked
       ? { ...error.obstacle, forcible: false }
       : closed(withoutSecrets(messageOf(error)), 'Fix that. It is tried again.');
-  const answers = [...openRequests(record)].map(async ([pool, request]) => {
-    const answer: Answer = { state: 'waiting', obstacle, blocksAt: blockingTime(request, cluster) };
-    if (!isDeepStrictEqual(answer, request.answer))
-      await services.records.answer({ lease, pool, request, answer });
-  });
-  await Promise.allSettled(answers);
+  await Promise.allSettled(
+    [...openRequests(cluster.record)].map(([pool, request]) =>
+      answerIfNew(cluster, pool, request, {
+        state: 'waiting',
+        obstacle,
+        blocksAt: blockingTime(request, cluster),
+      }),
+    ),
+  );
+}
+
+async function answerIfNew(
+  { services, lease }: HeldCluster,
+  pool: string,
+  request: PoolRequest,
+  answer?: Answer,
+): Promise<void> {
+  if (!isDeepStrictEqual(answer, request.answer))
+    await services.records.answer({ lease, pool, request, answer: answer ?? null });
 }
 
 function blockingTime(
@@ -121,19 +128,6 @@ function blockingTime(
   afterMs = cluster.milliseconds(PATIENCE),
 ): number {
   return (answer?.state === 'waiting' ? answer.blocksAt : undefined) ?? Date.now() + afterMs;
-}
-
-/** The holder's own steps may be what brings a pool to its count, and the request's plan does not see those. */
-function isReached(
-  { name, count }: PoolGoal,
-  request: PoolRequest,
-  observation: Situation['observation'],
-): boolean {
-  if (!request.count || roleOf(name) !== 'agent') return true;
-  const { from, to } = request.count;
-  if (observation.nodes.some((node) => request.remove?.includes(node.name))) return false;
-  if (to > from) return inServiceCount(name, observation) >= count;
-  return to === from || slotCount(name, { nodes: observation.nodes }) <= count;
 }
 
 /** The provider retires images. A rollout that is under way has chosen its own, and must keep them. */

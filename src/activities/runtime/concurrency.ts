@@ -55,26 +55,6 @@ export class RecentReads<T> {
   }
 }
 
-/** Keeps the results of reads that seldom change. A read that fails is not kept. */
-export class Remembered<T> {
-  private readonly reads = new Map<string, { result: Promise<T>; until: number }>();
-
-  constructor(private readonly lifetimeMs: number) {}
-
-  get(key: string, read: () => Promise<T>): Promise<T> {
-    const known = this.reads.get(key);
-    if (known && known.until > Date.now()) return known.result;
-    const result = read();
-    this.reads.set(key, { result, until: Date.now() + this.lifetimeMs });
-    result.catch(() => this.reads.delete(key));
-    return result;
-  }
-
-  set(key: string, value: T): void {
-    this.reads.set(key, { result: Promise.resolve(value), until: Date.now() + this.lifetimeMs });
-  }
-}
-
 export const CONCURRENT_READS = 10;
 
 /** For work on every host of a cluster. */

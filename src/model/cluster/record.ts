@@ -119,6 +119,8 @@ export interface ClusterRecord extends ProviderRecord, UpkeepRecord {
   generation?: number;
   /** The epoch of the last operation that created, reconciled or removed a node. */
   changedNodesIn?: number;
+  /** The master that last began to join. kubeadm may still be running there, so no other begins before it has ended. */
+  joining?: string;
   /** The pools whose counts were lowered by unfinished operations. Cleared once every pool is reconciled. */
   trimming?: string[];
   /** This record is outdated: the cluster has nodes that a later copy of the record created. */
@@ -207,6 +209,7 @@ export type Amendment = Partial<
     | 'unconfigured'
     | 'generation'
     | 'changedNodesIn'
+    | 'joining'
     | 'isBehind'
     | 'epoch'
   >

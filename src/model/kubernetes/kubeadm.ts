@@ -1,6 +1,6 @@
 import type { V1Deployment } from '@kubernetes/client-node';
-
 import { stringify } from 'yaml';
+import pick from 'lodash/pick';
 import { runsCloudProvider } from '../cluster/added-identity';
 import { apiNames, internalEndpoint } from '../cluster/api-endpoint';
 import type { Machine, NodeRef } from '../cluster/node';
@@ -170,6 +170,22 @@ export function joinDocuments(
 
 export function clusterDocuments(record: ClusterRecord): object[] {
   return [clusterConfiguration(record)];
+}
+
+/** Holds only the settings that say which images kubeadm uses. Others, such as `extraEnvs`, can be confidential. */
+export function imageDocuments(record: ClusterRecord): object[] {
+  const ofImage = ['imageRepository', 'imageTag', 'disabled'];
+  const paths = ['dns', 'proxy', 'etcd.local'].flatMap((part) => ofImage.map((field) => `${part}.${field}`));
+  return [
+    pick(
+      clusterConfiguration(record),
+      'apiVersion',
+      'kind',
+      'kubernetesVersion',
+      'imageRepository',
+      ...paths,
+    ),
+  ];
 }
 
 /** Holds only the settings that affect certificates, as a master's kubeadm may be too old for the pool's others. */

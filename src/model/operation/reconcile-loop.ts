@@ -271,7 +271,8 @@ function startSteps(
   );
   if (started.size < startable.length) loop.isPlanOutdated = true;
   // A force lets only one round of steps past the health gates.
-  if (work.gatesForced && startable.some(({ gated }) => gated)) operation.stage.forced = undefined;
+  if (work.gatesForced && startable.some(({ gated, action }) => gated && action !== 'provision'))
+    operation.stage.forced = undefined;
 
   const running = runningTasks(operation);
   // Interrupt slow drains, so that they do not delay continue-as-new for all other nodes. The

@@ -70,6 +70,7 @@ export function goalOf(record: ClusterRecord, intent: Intent, idOf: (template: T
       crowded: scaling.move,
       growIn: requests.get(name)?.growIn,
       restoredIn: record.restoredIn,
+      joining: record.joining,
     };
   });
   return { intent, pools };

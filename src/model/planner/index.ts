@@ -13,7 +13,7 @@ import { isMachinesOnly, planMachinesOnly } from './machines-only';
 import { nodeUpdatesOf } from './node-updates';
 import { viewPool } from './pool-view';
 import type { PoolView } from './pool-view';
-import { planQuorum } from './quorum';
+import { planQuorum, hasExtraVoter } from './quorum';
 import { planRolling, poolsInTurn } from './rolling';
 import { stepFor } from './steps';
 import { withGatesMarked } from './traits';
@@ -120,8 +120,15 @@ function isSettled({ steps, obstacle, view }: PoolPlan): boolean {
   return steps.length === 0 && !obstacle && !view.nodes.some((node) => view.isBusy(node));
 }
 
-/** Once a wind-down has failed to remove a node, it only puts the pool's cordoned nodes back into service. */
+/**
+ * Once a wind-down has failed to remove a node, it only takes an extra voter out of etcd, and puts the pool's cordoned
+ * nodes back into service.
+ */
 function planGivingUp(view: PoolView, { abandoned }: Work): Plan {
+  const failed = new Set(abandoned.map(({ node }) => node));
+  const isEtcdUntouched = !view.nodes.some(({ name, member }) => member && failed.has(name));
+  const settling = isEtcdUntouched && hasExtraVoter(view) ? planQuorum(view).steps : [];
+  if (settling.some(({ node = '' }) => !failed.has(node))) return { steps: settling };
   const tried = new Set(abandoned.filter(({ action }) => action === 'reinstate').map(({ node }) => node));
   const cordoned = view.nodes.filter(
     (node) => node.retirement === 'draining' && !view.isBusy(node) && !tried.has(node.name),

@@ -18,12 +18,15 @@ export function planQuorum(view: PoolView): Plan {
   const { goal, nodes, provisioning, destroying } = view;
   const isOutsideEtcd = ({ name }: NodeState): boolean => provisioning.has(name) || destroying.has(name);
   if (nodes.some((node) => view.isBusy(node) && !isOutsideEtcd(node))) return { steps: [] };
-  const plan = nextMove(view);
+  const settling = hasExtraVoter(view) ? nextMove(onlyRemovingMembers(view)) : undefined;
+  const plan = settling?.steps.length ? settling : nextMove(view);
   const voters = nodes.flatMap(({ member }) => (member?.voting ? member : []));
-  // A machine that is being deleted still takes up its place, so only a master that has its own may join meanwhile.
+  // A machine that is being deleted still takes up its place, so only a replacement that has its own goes on meanwhile.
   const mayOverlap = (step: Step): boolean =>
     destroying.size === 0 ||
-    (!traitsOfStep(step).disruptsWorkloads && nodes.some(({ name }) => name === step.node));
+    (traitsOfStep(step).disruptsWorkloads
+      ? plan === settling && step.cause !== 'scaled-in'
+      : nodes.some(({ name }) => name === step.node));
   const steps = plan.steps
     .slice(0, 1)
     .filter((step) => !provisioning.has(step.node ?? '') && mayOverlap(step));
@@ -33,6 +36,18 @@ export function planQuorum(view: PoolView): Plan {
   const skipsSoak = voters.length === 2 || (voters.length === 1 && nodes.length > 1 && goal.count > 1);
   const options = { urgent, ...(skipsSoak && { skipsSoak }) };
   return { ...plan, steps: steps.map((step) => ({ ...step, ...options })) };
+}
+
+/** Whether etcd's voters are even, and more than there should be. */
+export function hasExtraVoter({ goal, nodes }: PoolView): boolean {
+  const voters = nodes.flatMap(({ member }) => (member?.voting ? member : []));
+  return goal.quorum && hasEvenVoters(voters) && voters.length > goal.count;
+}
+
+/** The deletion of a machine outside etcd can be slow or fail, and must not keep the voters even. */
+function onlyRemovingMembers(view: PoolView): PoolView {
+  const isMember = ({ member }: NodeState): boolean => member !== undefined;
+  return { ...view, unusable: view.unusable.filter(isMember), surplus: view.surplus.filter(isMember) };
 }
 
 /**
@@ -58,9 +73,10 @@ export function noSpareHost(cluster: string): Obstacle {
 
 function nextMove(view: PoolView): Plan {
   const { goal, unusable, surplus } = view;
-  // The first to join is one whose host is ready, and then one that takes an empty place.
+  // The first to join is one that has begun to, then one whose host is ready, and then one that takes an empty place.
   const waiting = sortBy(
     view.keep.filter(({ joinStage, member }) => joinStage === 'unjoined' && !member),
+    ({ name }) => name !== goal.joining,
     ({ name }) => view.provisioning.has(name),
     (node) => view.isSpare(node),
   );

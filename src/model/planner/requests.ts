@@ -1,4 +1,4 @@
-import type { NodeRef, NodeState, Observation } from '../cluster/node';
+import { type NodeRef, type NodeState, type Observation, inServiceCount, slotCount } from '../cluster/node';
 import type { PoolRequest } from '../cluster/requested';
 import { roleOf } from '../common/names';
 import { plan } from './index';
@@ -122,4 +122,17 @@ export function merged(own: Step[], requested: Step[], { isPaused }: Work): Step
   );
   const rest = without(own, stops);
   return [...stops, ...rest, ...without(harmless, rest)];
+}
+
+/** The holder's own steps may be what brings a pool to its count, and the request's plan does not see those. */
+export function isReached(
+  { name, count }: PoolGoal,
+  request: PoolRequest,
+  observation: Observation,
+): boolean {
+  if (!request.count || roleOf(name) !== 'agent') return true;
+  const { from, to } = request.count;
+  if (observation.nodes.some((node) => request.remove?.includes(node.name))) return false;
+  if (to > from) return inServiceCount(name, observation) >= count;
+  return to === from || slotCount(name, { nodes: observation.nodes }) <= count;
 }

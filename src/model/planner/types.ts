@@ -96,6 +96,8 @@ export interface PoolGoal {
   crowded?: string[];
   /** The epoch of the last restore. An older node that the cluster does not know joined after the backup was taken. */
   restoredIn?: number;
+  /** The master that last began to join, and so goes before the others that wait. */
+  joining?: string;
   /** The zones for the nodes that are added, if not all of `zones` will do. */
   growIn?: string[];
 }

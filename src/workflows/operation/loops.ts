@@ -2,6 +2,7 @@ import { CancellationScope, condition, TemporalFailure } from '@temporalio/workf
 import { runningTasks } from '../../model/operation/node-tasks';
 import { SERVE_REQUESTS } from '../../model/planner/intent';
 import type { Intent } from '../../model/planner/intent';
+import { traitsOfStep } from '../../model/planner/traits';
 import { driveLoop } from './loop-driver';
 import type { LoopHost } from './loop-driver';
 
@@ -42,7 +43,9 @@ export class Loops {
     const { state } = this.host.controls;
     state.holdsRequests = true;
     try {
-      await condition(() => runningTasks(state).every(({ plan }) => plan.action !== 'create'));
+      await condition(() =>
+        runningTasks(state).every(({ plan }) => traitsOfStep(plan).machine !== 'creates'),
+      );
       for (const { isRunning, plan } of Object.values(state.nodes))
         if (plan.serves && !isRunning) delete state.nodes[plan.node];
       return await work();

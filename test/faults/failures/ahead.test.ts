@@ -44,6 +44,38 @@ describe('a new VM', () => {
   );
 });
 
+it("custom data has neither the cloud provider's password nor the control plane's environment", () =>
+  stage.inWorld({}, async (world) => {
+    const extraEnvs = [{ name: 'HTTPS_PROXY', value: 'http://me:hunter2@proxy.example.com' }];
+    const spec = merge(clusterSpec({}), {
+      azure: {
+        identity: `/subscriptions/${world.azure.subscriptionId}/resourceGroups/ids/providers/Microsoft.ManagedIdentity/userAssignedIdentities/k8s`,
+      },
+      cloudProvider: { config: { aadClientSecret: 'hunter2' } },
+      kubernetes: { kubeadm: { clusterConfiguration: { apiServer: { extraEnvs } } } },
+    });
+    await done(world.slipway.create({ spec }));
+    const { files, customData } = world.host(mastersIn(world.vms())[0]);
+    expect(JSON.stringify(files)).toContain('hunter2');
+    expect(unpacked(customData)).not.toContain('hunter2');
+    await done(world.slipway.apply({ spec: { ...spec, cloudProvider: undefined }, confirm: NAME }));
+    const replaced = world.host(mastersIn(world.vms())[0]).customData;
+    expect(bootCommandIn(replaced).verb).toBe('prepare-at-boot');
+    expect(unpacked(replaced)).not.toContain('hunter2');
+  }));
+
+it('a patch reboots no master while an agent cannot download', () =>
+  inCluster(stage, {}, async (world) => {
+    await world.inject({ name: 'install-fails', target: agentsOf(world)[0] });
+    const operation = await world.slipway.patch({ name: NAME });
+    expect(await blocked(operation)).toMatchObject({
+      stage: expect.stringContaining('Download'),
+      nodesUpdated: 0,
+    });
+    world.lift();
+    await operation.result();
+  }));
+
 it("a create makes every VM while its gateway's is being made", () =>
   stage.inWorld({ timing: { slowness: 1 } }, async (world) => {
     await done(world.slipway.create({ spec: clusterSpec({ masters: 3, agents: 2 }) }));
@@ -77,6 +109,28 @@ it('a master that is switched off while it waits for its turn is replaced', () =
     letJoinsEnd();
     expect(await operation.result()).toMatchObject({ left: [] });
     expect(world.vms()).not.toContain(waiting);
+  }));
+
+it('no master begins to join while the join of a terminated run may still be going on', () =>
+  inCluster(stage, { masters: 3 }, async (world) => {
+    await world.inject({ name: 'commands-hang', target: 'master-2-1' });
+    await world.inject({ name: 'join-stalls', target: 'master', step: 'start' });
+    const joining = async (operation) => {
+      const isJoin = ({ step }) => step === 'join';
+      return (await progressWhere(operation, 'a master joins', ({ nodes }) => nodes.some(isJoin))).nodes.find(
+        isJoin,
+      ).name;
+    };
+    const first = await upgrade(world);
+    const begun = await joining(first);
+    expect(begun).not.toMatch(/-2-1$/);
+    await eventually('kubeadm runs', () => world.isJoining(begun));
+    await world.terminate(first);
+    world.lift('commands-hang');
+    const second = await upgrade(world);
+    expect(await joining(second)).toBe(begun);
+    world.lift();
+    await second.result();
   }));
 
 it("a spare pulls the images of its predecessor's DaemonSets before its turn", () =>

@@ -38,6 +38,7 @@ export async function join(cluster: LeasedContext, unaddressed: Machine): Promis
   const machine = withAddress(unaddressed);
   const isMaster = machine.pool === MASTER_POOL;
   const isFirst = isMaster && !hasControlPlane(cluster.record);
+  if (isMaster && cluster.record.joining !== machine.name) await cluster.amend({ joining: machine.name });
   await (isFirst ? bootstrap(cluster, machine) : runJoin(cluster, machine)).catch(async (error: unknown) => {
     throw isMaster && error instanceof Blocked ? await undoFailedJoin(cluster, machine, error) : error;
   });

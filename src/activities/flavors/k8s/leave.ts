@@ -8,7 +8,7 @@ import { internalApiUrl } from '../../../model/kubernetes/kubeadm';
 import { ANNOTATIONS, membershipOf } from '../../../model/kubernetes/nodes';
 import type { LeasedContext } from '../../context/cluster';
 import type { Kubernetes } from '../../kubernetes/connections';
-import { deleteNode, patchNode, readNode, SYSTEM, unless } from '../../kubernetes/nodes';
+import { deleteNode, patchNode, readNode, SYSTEM } from '../../kubernetes/nodes';
 import { revokeToken } from '../../kubernetes/tokens';
 import { assertOpen } from '../../runtime/wait';
 import { etcdMembers, FAILED_HOST_LIMIT_MS, kubernetesApi } from './control-plane';
@@ -76,7 +76,8 @@ export async function leave(
 /** Its kubelet cannot report that the pod has ended, and kubeadm upgrades no add-on while an old one is listed. */
 async function unlistApiServer({ core }: Kubernetes, { name }: Machine): Promise<void> {
   const pod = { namespace: SYSTEM, name: `kube-apiserver-${name}`, body: { gracePeriodSeconds: 0 } };
-  await unless(404, core.deleteNamespacedPod(pod));
+  // If this is refused, the pod goes with its Node, and the add-ons wait for that.
+  await core.deleteNamespacedPod(pod).catch(() => undefined);
 }
 
 async function removeMember(

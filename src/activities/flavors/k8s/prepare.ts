@@ -10,7 +10,7 @@ import {
   downloadsFor,
   daemonImages,
 } from '../../../model/kubernetes/host-setup';
-import { yamlDocuments, clusterDocuments, etcdDataDir } from '../../../model/kubernetes/kubeadm';
+import { yamlDocuments, etcdDataDir, imageDocuments } from '../../../model/kubernetes/kubeadm';
 import { hasOwnPodNetwork, hasExistingPodNetwork } from '../../../model/spec/network';
 import type { ClusterContext, LeasedContext } from '../../context/cluster';
 import { hostSetup, setupWithoutSecrets } from '../../context/host-configuration';
@@ -44,7 +44,7 @@ function preparation(
   return {
     ...setup,
     downloads: downloadsFor(record, pool),
-    kubeadmConfig: yamlDocuments(clusterDocuments(record)),
+    kubeadmConfig: yamlDocuments(imageDocuments(record)),
     podCidr: hasExistingPodNetwork(record.spec) ? undefined : record.spec.network.podCidr,
     controlPlane: pool === MASTER_POOL,
     etcdDataDir: pool === MASTER_POOL ? etcdDataDir(record) : undefined,

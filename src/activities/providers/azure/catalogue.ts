@@ -8,7 +8,7 @@ import type { ImageTraits } from '../../../model/providers/azure/images';
 import type { SizeOffers } from '../../../model/providers/size-offers';
 import type { ClusterSpec } from '../../../model/spec/cluster-spec';
 import { azureOf, newestImage, subscriptionOf } from '../../../model/spec/provider-section';
-import type { Azure } from './clients';
+import { type Azure, CATALOGUE_LIFETIME_MS } from './clients';
 import { azureList } from './errors';
 import { imageTraits, listImageVersions } from './images';
 import { readClaims } from './login';
@@ -23,13 +23,12 @@ export async function listSizes(azure: Azure, home: Home, options = {}): Promise
   const { resourceSkus } = azure.in(subscriptionOf(home)).compute;
   const filter = `location eq '${azureOf(home.spec).location}'`;
   const skus = await azureList('VM sizes', () => resourceSkus.list({ ...options, filter }));
-  azure.sizes.set(sizesKey(home), skus);
-  return skus;
+  return azure.sizes.get(sizesKey(home), 0, () => Promise.resolve(skus));
 }
 
 /** The list is megabytes long, so all that only needs the sizes' traits uses the last reading. */
 export function rememberedSizes(azure: Azure, home: Home): Promise<ResourceSku[]> {
-  return azure.sizes.get(sizesKey(home), () => listSizes(azure, home));
+  return azure.sizes.get(sizesKey(home), CATALOGUE_LIFETIME_MS, () => listSizes(azure, home));
 }
 
 export function listQuotas({ clients, options, record }: ResourceClient): Promise<Usage[]> {

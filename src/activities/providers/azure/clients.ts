@@ -10,7 +10,7 @@ import pLimit from 'p-limit';
 import type { BackendPool } from '../../../model/kubernetes/service-balancers';
 import type { ImageTraits } from '../../../model/providers/azure/images';
 import type { RouteEdit } from '../../../model/providers/azure/network/pod-routes';
-import { Remembered, SharedReads } from '../../runtime/concurrency';
+import { SharedReads, RecentReads } from '../../runtime/concurrency';
 import { withDeadline } from '../../runtime/deadline';
 import { currentFence } from '../../runtime/fence';
 import type { Clients } from './kinds';
@@ -61,7 +61,7 @@ const UNCONDITIONAL_READS: PipelinePolicy = {
   },
 };
 
-const CATALOGUE_LIFETIME_MS = 3_600_000;
+export const CATALOGUE_LIFETIME_MS = 3_600_000;
 
 /** Azure answers every request at once: what takes longer is an operation, which is polled. */
 const REQUEST_LIMIT_MS = 60_000;
@@ -83,8 +83,8 @@ export class Azure {
   readonly vmStatuses = new SharedReads<VirtualMachine[]>();
   readonly backendPools = new SharedReads<BackendPool[]>();
 
-  readonly sizes = new Remembered<ResourceSku[]>(CATALOGUE_LIFETIME_MS);
-  readonly images = new Remembered<ImageTraits>(CATALOGUE_LIFETIME_MS);
+  readonly sizes = new RecentReads<ResourceSku[]>();
+  readonly images = new RecentReads<ImageTraits>();
   private readonly clients = new Map<string, Clients>();
   private readonly writers = new Map<string, Writer>();
 

@@ -5,6 +5,7 @@ import type { GalleryImage, ImageTraits } from '../../../model/providers/azure/i
 import type { ClusterSpec } from '../../../model/spec/cluster-spec';
 import { azureOf, nameOfImage } from '../../../model/spec/provider-section';
 import type { Image } from '../../../model/spec/schema';
+import { CATALOGUE_LIFETIME_MS } from './clients';
 import { azureCall, AzureError, azureList, unlessAbsent } from './errors';
 import type { ResourceClient } from './resource-client';
 
@@ -60,7 +61,7 @@ async function listGalleryVersions(
 export function imageTraits(resources: ResourceClient, image: Image): Promise<ImageTraits> {
   const key = `${azureOf(resources.record.spec).location} ${nameOfImage(image)} ${image.version}`;
   return resources.azure.images
-    .get(key, () => azureCall('read the image', () => readTraits(resources, image)))
+    .get(key, CATALOGUE_LIFETIME_MS, () => azureCall('read the image', () => readTraits(resources, image)))
     .catch((error: unknown) => {
       if (error instanceof AzureError && meansAbsent(error)) return {};
       throw error;

@@ -1,3 +1,4 @@
+import type { HostFile } from '../../cluster/host-files';
 import type { NodeRef } from '../../cluster/node';
 import { poolRecord } from '../../cluster/record';
 import type { ClusterRecord } from '../../cluster/record';
@@ -55,12 +56,11 @@ const CHARTS = [
   { minor: 37, controller: '1.37.5', diskDriver: '1.36.0' },
 ] as const;
 
-export function cloudConfigFile(
-  record: ClusterRecord,
-  pool: string,
-  armHost: string,
-): { path: string; content: string } {
-  return { path: CLOUD_CONFIG_PATH, content: JSON.stringify(cloudConfig(record, pool, armHost)) };
+export function cloudConfigFile(record: ClusterRecord, pool: string, armHost: string): HostFile {
+  const config = cloudConfig(record, pool, armHost);
+  // Slipway's own settings hold no secret, but the spec's can, as in `aadClientSecret`.
+  const isSecret = Object.keys(config).some((key) => /secret|password/i.test(key));
+  return { path: CLOUD_CONFIG_PATH, content: JSON.stringify(config), ...(isSecret && { isSecret }) };
 }
 
 /**
