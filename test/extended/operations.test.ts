@@ -86,12 +86,14 @@ describe('a create whose gateway does not answer', () => {
     create = await world.blockedCreate('one', { masters: { size: 'Standard_E4s_v5' } });
   });
 
-  it('is blocked, names the node and the cause, and makes no master', async () => {
+  it('is blocked, names the node and the cause, and has made the other VMs beside it', async () => {
     const { waitingFor, nodes } = await create.progress();
     expect(waitingFor.reason).toMatch(/Cluster one, node one-gateway-1-1: .*outbound access/);
     expect(nodes).toMatchObject([{ name: 'one-gateway-1-1', step: 'provision', blocked: true }]);
     expect(names(world.inGroup('one').filter(({ type }) => type.endsWith('/virtualMachines')))).toEqual([
+      'one-default-1-3',
       'one-gateway-1-1',
+      'one-master-1-2',
     ]);
   });
 
@@ -125,7 +127,11 @@ describe('a create whose gateway does not answer', () => {
       ready: false,
       controlPlaneEndpoint: { host: '10.0.0.30', port: 6443 },
       operation: { workflowId: create.workflowId, type: 'create', phase: 'blocked' },
-      nodes: [{ name: 'one-gateway-1-1', role: 'gateway', ready: false }],
+      nodes: [
+        { name: 'one-gateway-1-1', role: 'gateway', ready: false },
+        { name: 'one-master-1-2', ready: false },
+        { name: 'one-default-1-3', ready: false },
+      ],
     });
   });
 
@@ -190,7 +196,7 @@ describe('a create that was terminated', () => {
 
   it('can be deleted, and a Reset of that delete leaves the next cluster of the name alone', async () => {
     const deletion = await world.slipway.delete({ name: 'two', confirm: 'two' });
-    expect(await deletion.result()).toMatchObject({ nodesDeleted: 1, left: [] });
+    expect(await deletion.result()).toMatchObject({ nodesDeleted: 3, left: [] });
     expect(world.inGroup('two')).toEqual([]);
 
     await cancel(await world.blockedCreate('two', {}, { keepOnFailure: true }));

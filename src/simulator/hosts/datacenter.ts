@@ -173,12 +173,12 @@ export class SimulatedDatacenter implements Datacenter {
     let moved =
       everyHost.filter((host) => advanceReboot(site, host) || (host.running && advanceJobs(site, host)))
         .length > 0;
+    for (const cluster of Object.values(clusters)) if (cluster.awaitsAgents) adoptAgents(site, cluster);
     const hostsByCluster = groupBy(everyHost, ({ setup }) => setup?.cluster);
     for (const cluster of Object.values(clusters)) {
       const own = hostsByCluster[cluster.id] ?? [];
       const { revision } = cluster;
       elect(site, cluster);
-      if (cluster.awaitsAgents) adoptAgents(site, cluster);
       runControllers(site, cluster, own);
       if (own.length === 0) delete clusters[cluster.id];
       moved ||= cluster.revision !== revision;

@@ -73,7 +73,7 @@ export function severalMinorsScenario(place) {
       expect(await state()).toEqual(before);
       expect(plan).toMatchObject({
         hops: [OLD, NEW, NEWEST],
-        peak: { vms: 4, cores: 16 },
+        peak: { vms: 5, cores: 20 },
         dataLoss: [],
         ready: true,
       });
