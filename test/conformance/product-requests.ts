@@ -61,8 +61,11 @@ export function productRequests(stage) {
 
     await world.terminate(await world.blockedCreate('hidden'));
     const { resources } = azure.state;
-    const network = Object.keys(resources).filter((key) =>
-      /\/hidden\/providers\/microsoft\.network\/[^/]+\/[^/]+$/.test(key),
+    // The other nodes get no turn while the gateway is blocked.
+    const network = Object.keys(resources).filter(
+      (key) =>
+        /\/hidden\/providers\/microsoft\.network\/[^/]+\/[^/]+$/.test(key) &&
+        !/-(master|default)-\d/.test(key),
     );
     for (const key of network) resources[key] = { ...resources[key], provisioningState: 'Failed' };
     await world.blockedCreate('hidden');

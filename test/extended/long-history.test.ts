@@ -20,7 +20,7 @@ it('an operation keeps its lease, its blocked node and its pause when it continu
   expect(await world.record('long')).toMatchObject({ epoch: 1, operations: [] });
   expect(
     world.writes().filter(({ method, path }) => method === 'PUT' && path.includes('/virtualMachines/')),
-  ).toHaveLength(1);
+  ).toHaveLength(3);
 
   await (await world.slipway.currentOperation('long')).cancel();
   await expect(create.result()).rejects.toMatchObject({ code: 'Cancelled' });

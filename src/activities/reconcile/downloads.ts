@@ -5,13 +5,13 @@ import { type RolloutPlan, untilNextHop, intentOf } from '../../model/changes/up
 import { isInService, type Machine } from '../../model/cluster/node';
 import { Blocked, messageOf } from '../../model/common/errors';
 import { closed, type Obstacle } from '../../model/common/obstacle';
+import { allEnded } from '../../model/common/promises';
 import { goalOf } from '../../model/planner/goal';
 import { dueInPlace } from '../../model/planner/staleness';
 import type { InPlaceAction } from '../../model/planner/types';
-import { allEnded } from '../../model/providers/azure/graph';
 import { withoutSecrets } from '../runtime/redact';
 import { templateId } from '../runtime/template-id';
-import { HeldCluster, Cluster } from './cluster';
+import type { Cluster, HeldCluster } from './cluster';
 import { observeReachable } from './observe';
 
 // Lets the nodes that are changed in place fetch what they need while all are still in service.

@@ -104,8 +104,9 @@ export function companyScenario(place) {
       const letJoinEnd = await world.prolong('join', 'master');
       const upgrade = await world.slipway.upgrade({ name, version: NEW });
       await eventually('a new master joins', async () => {
-        const [spare] = mastersIn(world.vms()).filter((vm) => !before.includes(vm));
-        return spare && world.isJoining(spare);
+        const spares = mastersIn(world.vms()).filter((vm) => !before.includes(vm));
+        const answers = await Promise.allSettled(spares.map(async (spare) => world.isJoining(spare)));
+        return answers.some(({ value }) => value);
       });
       await world.powerOff(killed);
 

@@ -16,6 +16,7 @@ import type {
 import type { PrivateZone, RecordSet, VirtualNetworkLink } from '@azure/arm-privatedns';
 import type { ResourceGroup } from '@azure/arm-resources';
 import type { ClusterRecord } from '../../cluster/record';
+import { allEnded } from '../../common/promises';
 import { azureOf, subscriptionOf } from '../../spec/provider-section';
 
 export interface Bodies {
@@ -131,12 +132,6 @@ export async function walk(
     return promise;
   };
   await allEnded(graph.map(visited));
-}
-
-/** Waits for every promise to settle, and then throws the first failure. */
-export async function allEnded(work: Promise<unknown>[]): Promise<void> {
-  await Promise.allSettled(work);
-  await Promise.all(work);
 }
 
 export interface Tagged {
