@@ -300,7 +300,7 @@ it("hands over today's operations too, as the next release will", async () => {
   await new HandOvers(site.client(), 'slipway', new DefaultLogger('ERROR'), WORKFLOW_FORMAT + 1).round();
   await site.startWorker();
 
-  await progressWhere(upgrade, 'it has taken over', ({ stage }) => stage.includes('owner'));
+  await progressWhere(upgrade, 'it has taken over', ({ stage }) => stage === 'Plan the upgrade');
   expect((await upgrade.progress()).waitingFor.reason).toContain('canary');
   expect(namesOf('canary')).toEqual(atCanary);
   await upgrade.resume();
