@@ -55,8 +55,8 @@ function onlyRemovingMembers(view: PoolView): PoolView {
  * missing ones always have room, and `extra` says how many have room beyond the pool's spare.
  */
 export function inLine(view: PoolView, steps: Step[], extra: number): Step[] {
-  const { goal, nodes, unusable, keep } = view;
-  if (!goal.quorum || unusable.length > 0) return [];
+  const { goal, nodes, unusable, deleting, keep } = view;
+  if (!goal.quorum || unusable.length + deleting.length > 0) return [];
   const mostNodes = goal.count + (extra > 0 && sparesOf(goal) > 0 ? sparesOf(goal) + extra : 0);
   const begun = steps.filter(
     (step) => step.action === 'create' && !nodes.some(({ name }) => name === step.node),
