@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { median, secondsOf } from './measures';
 import { snapshotOf, withRig } from './rig';
 import { type Row, row } from './rows';
@@ -36,9 +35,11 @@ export async function list(): Promise<Row[]> {
     })),
   );
   const seconds = await withRig({ pace: NO_STEP_TIMES, from: { ...one, records } }, async ({ slipway }) => {
-    // Temporal's list lags behind the records' starts.
-    while ((await slipway.list()).length < CLUSTERS) await sleep(500);
-    return eachSeed('list', () => secondsOf(() => slipway.list()));
+    const listAll = async (): Promise<void> => {
+      const { length } = await slipway.list();
+      if (length !== CLUSTERS) throw new Error(`It shows ${length} clusters.`);
+    };
+    return eachSeed('list', () => secondsOf(listAll));
   });
   return [row('list of 500 clusters, by the clock, s', median(seconds), ['<=', 2])];
 }

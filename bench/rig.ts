@@ -23,6 +23,9 @@ const LOOK_EVERY_MS = 10_000;
 /** Room for 5,000 agents and their spares. */
 const QUOTAS = Object.fromEntries(['cores', ...FAMILIES].map((quota) => [quota, 50_000]));
 
+/** Room for a fleet's gateways and APIs. The workers reach these addresses only through the simulator's proxy. */
+const PUBLIC_RANGE = '198.18.0.0/16';
+
 export interface Snapshot {
   shape: Shape;
   simulator: SimulatorState;
@@ -62,6 +65,7 @@ export async function withRig<T>(
     checked: isChecked,
     keepsRequests: true,
     quotas: QUOTAS,
+    publicRange: PUBLIC_RANGE,
   });
   const settings = {
     ...simulator.environment(folder),
@@ -87,11 +91,12 @@ export async function withRig<T>(
   }
 
   try {
+    await untilPolling(client, workers);
     for (const record of records) {
       const options = { workflowId: `cluster/${record.spec.name}`, taskQueue: 'slipway', args: [record] };
-      await client.workflow.start('clusterRecord', options);
+      // The query waits until a worker has taken the record up.
+      await (await client.workflow.start('clusterRecord', options)).query('record');
     }
-    await untilPolling(client, workers);
     const result = await use({
       client,
       slipway,

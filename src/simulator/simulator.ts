@@ -41,6 +41,8 @@ export interface SimulatorOptions extends PaceOptions {
   ports?: { azure: number; frontDoor: number };
   /** vCPU quotas, keyed by size family or `cores` for the region's total. Later changes to the object take effect. */
   quotas?: Record<string, number>;
+  /** The range for public IP addresses. @default 198.51.100.0/24 */
+  publicRange?: string;
   /** The worker's actions. Later changes to the list take effect. @default those of examples/role.json and Reader */
   role?: string[];
   /** Logs requests and runs the safety checker. The caller must pass the operator's orders to the checker. */
@@ -141,6 +143,7 @@ export async function createSimulation(
     port: ports?.azure,
     pageSize: PAGE_SIZE,
     quotas: options.quotas,
+    publicRange: options.publicRange,
     role: options.role ?? [...exampleRole(), ...READER],
     isNewSubscription: true,
     keepRequests: options.keepsRequests ?? checked,

@@ -1,3 +1,4 @@
+import { getHeapStatistics } from 'node:v8';
 import { Client } from '@temporalio/client';
 import type { PayloadCodec } from '@temporalio/common';
 import type { NativeConnection, WorkerOptions } from '@temporalio/worker';
@@ -32,9 +33,13 @@ const dataConverter = { payloadConverterPath: require.resolve('./payload-convert
 /** No call to Temporal from an activity waits for anything, so one that takes this long is lost. */
 const CALL_LIMIT_MS = 60_000;
 
+/** Each run has its own copy of the model's schemas. Temporal's default allows for less than half of this. */
+const BYTES_PER_WORKFLOW = 4e6;
+
 export const WORKER_OPTIONS = {
   dataConverter,
   workflowBundle: { codePath: WORKFLOW_BUNDLE },
+  maxCachedWorkflows: Math.floor(getHeapStatistics().heap_size_limit / BYTES_PER_WORKFLOW),
   // Activities mostly wait, and a large surge must leave slots free for the planner.
   maxConcurrentActivityTaskExecutions: 1000,
   // An activity learns of a cancellation or a `force` only through its heartbeat.

@@ -63,7 +63,7 @@ describe('while the masters roll', () => {
 
     it("the stage leaves the last one's deletion to the agents' spares, if those come next", () => {
       const final = [going, spare, node('master', 101), node('master', 102), ...agents];
-      expect(planFor(pools(), final, { intent, work }).outlasting).toEqual([going.name]);
+      expect(planFor(pools(), final, { intent, work }).leftToNextStage).toEqual([going.name]);
       expect(planFor(pools(), final, { intent: { ...intent, replace: ['master'] }, work })).toEqual({
         steps: [],
       });

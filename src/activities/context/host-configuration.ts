@@ -52,7 +52,7 @@ export function setupWithoutSecrets(
   };
 }
 
-function packagesFor(record: ClusterRecord, pool: string): string[] {
+export function packagesFor(record: ClusterRecord, pool: string): string[] {
   return poolRecord(record, pool).template.hostConfiguration?.packages ?? [];
 }
 

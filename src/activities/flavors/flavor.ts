@@ -17,7 +17,7 @@ import type { ClusterSpec, KubernetesSpec } from '../../model/spec/cluster-spec'
 import type { FlavorProfile } from '../../model/spec/flavor-profile';
 import type { NetworkPolicyMode } from '../../model/spec/network';
 import type { ClusterContext, LeasedContext } from '../context/cluster';
-import type { Unmade } from '../providers/provider';
+import type { PlannedMachine } from '../providers/provider';
 import type { TimedVerdict, Watcher } from '../runtime/wait';
 
 /** The hooks for changing a node where it is. Its `retire` and `drain` must leave it able to go back into service. */
@@ -35,7 +35,7 @@ export interface InPlaceHooks extends Pick<NodeHooks, 'retire' | 'drain'> {
 /** A flavor's hooks for one node, in lifecycle order. All are optional, and each must be safe to run twice. */
 export interface NodeHooks {
   /** The job with which a new machine begins `prepare` as it boots. Its input must hold no secret. */
-  atBoot?(cluster: ClusterContext, machine: Unmade): BootJob | undefined;
+  atBoot?(cluster: ClusterContext, machine: PlannedMachine): BootJob | undefined;
   /** Installs a host's software. This may run long before the node joins, so it must not depend on other nodes. */
   prepare?(cluster: LeasedContext, machine: Machine): Promise<void>;
   /** Has a prepared host that waits for its turn begin to fetch what it will run. It never fails. */

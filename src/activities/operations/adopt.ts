@@ -16,7 +16,7 @@ import { publicKey } from '../../model/spec/schema';
 import type { WrittenSpec } from '../../model/spec/schema';
 import { Cluster } from '../reconcile/cluster';
 import type { HeldCluster, Services } from '../reconcile/cluster';
-import { observeWithPower } from '../reconcile/observe';
+import { observeEachMachine } from '../reconcile/observe';
 import { templateId } from '../runtime/template-id';
 import { assertOpen } from '../runtime/wait';
 import { bareRecord } from './create';
@@ -80,7 +80,7 @@ export async function readAdoption(recognised: Cluster, written: WrittenSpec): P
     reachedVersion: spec.kubernetes?.version,
     ...facts,
   });
-  const observation = await observeWithPower(cluster);
+  const observation = await observeEachMachine(cluster);
   assertOpen(allRecognised(observation.nodes));
   if (!observation.unreachable) await cluster.flavor.assertAdoptable?.(cluster);
   const catalogue = await provider.catalogue(spec);

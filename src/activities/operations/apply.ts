@@ -40,7 +40,7 @@ import { authorizeKeys } from '../reconcile/authorized-keys';
 import type { Cluster, HeldCluster } from '../reconcile/cluster';
 import { planOf } from '../reconcile/dry-run';
 import type { Preview } from '../reconcile/dry-run';
-import { observe, observeAndNote, observeReachable, observeWithPower } from '../reconcile/observe';
+import { observe, observeAndNote, observeReachable, observeEachMachine } from '../reconcile/observe';
 import { reportWarning } from '../runtime/reports';
 import { templateId } from '../runtime/template-id';
 import { forwardPlan, oldestFitMaster } from './upgrade';
@@ -69,7 +69,9 @@ export async function applyPlanFor(
   assertFollowable(spec, current);
 
   const offline = Boolean(record.stopped);
-  const observation = offline ? { nodes: [] } : await (record.partlyOff ? observeWithPower(cluster) : look());
+  const observation = offline
+    ? { nodes: [] }
+    : await (record.partlyOff ? observeEachMachine(cluster) : look());
   const catalogue = await provider.catalogue(spec);
   const { start, target, scope, aim, pins } = outlineOf(record, spec, observation, catalogue, templateId);
   // Use the spec's image, even if an unfinished upgrade had chosen another.

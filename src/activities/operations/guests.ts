@@ -23,7 +23,7 @@ import { hasInventory } from '../../model/spec/inventory';
 import { assertWebhooksUsable } from '../context/webhooks';
 import { authorizeKeys } from '../reconcile/authorized-keys';
 import type { HeldCluster } from '../reconcile/cluster';
-import { observe, observeWithPower } from '../reconcile/observe';
+import { observe, observeEachMachine } from '../reconcile/observe';
 import { planScale } from './scale';
 
 /** One call waits this long at most, so that its workflow can continue as new. */
@@ -157,7 +157,7 @@ export async function withdrawRequests(
     if (!count) await services.records.answer({ lease, pool, request: { by }, answer: { state: 'done' } });
   const counted = Object.fromEntries(open.filter(([, { count }]) => count));
   if (Object.keys(counted).length === 0) return { pools: [], epoch: 0 };
-  const settled = settledAt(counted, await observeWithPower(cluster));
+  const settled = settledAt(counted, await observeEachMachine(cluster));
   await cluster.ask({ pools: settled, autoscaling: rangesAround(record, settled) });
   return { pools: Object.keys(settled), epoch: cluster.record.holder?.epoch ?? 0 };
 }

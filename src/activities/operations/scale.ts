@@ -14,7 +14,7 @@ import { ownScaling } from '../../model/cluster/record';
 import type { Scaling } from '../../model/cluster/record';
 import { poolNamed } from '../../model/spec/cluster-spec';
 import type { HeldCluster } from '../reconcile/cluster';
-import { observe, observeReachable, observeWithPower } from '../reconcile/observe';
+import { observe, observeReachable, observeEachMachine } from '../reconcile/observe';
 
 /** Plans a scale. Changes nothing. */
 export async function planScale(cluster: HeldCluster, request: ScaleRequest): Promise<RolloutPlan> {
@@ -42,7 +42,7 @@ export async function withdrawScaling(cluster: HeldCluster, scaling: Scaling): P
 
 /** Sets the pools' counts to those actually reached. Resolves to the new pools that ended up with no nodes. */
 export async function settleCounts(cluster: HeldCluster, scaling: Scaling): Promise<string[]> {
-  await cluster.amend(settled(cluster.record, scaling, await observeWithPower(cluster)));
+  await cluster.amend(settled(cluster.record, scaling, await observeEachMachine(cluster)));
   return scaling.added?.filter((name) => poolNamed(cluster.record.spec, name).count === 0) ?? [];
 }
 

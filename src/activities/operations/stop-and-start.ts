@@ -21,7 +21,7 @@ import type { Verdict } from '../../model/common/obstacle';
 import { poolsOf } from '../../model/spec/cluster-spec';
 import { poolsReady, whyOff } from '../../model/status/status';
 import type { HeldCluster } from '../reconcile/cluster';
-import { observe, observeMachines, observeWithPower } from '../reconcile/observe';
+import { observe, observeMachines, observeEachMachine } from '../reconcile/observe';
 import { CONCURRENT_HOSTS } from '../runtime/concurrency';
 import { withoutSecrets } from '../runtime/redact';
 import { untilOpen } from '../runtime/wait';
@@ -85,7 +85,7 @@ export async function markStarted(cluster: HeldCluster): Promise<void> {
 
 export function awaitMasters(cluster: HeldCluster): Promise<void> {
   return untilOpen(async () => {
-    const { nodes, unreachable } = await observeWithPower(cluster, MASTER_POOL);
+    const { nodes, unreachable } = await observeEachMachine(cluster, MASTER_POOL);
     if (!unreachable) return 'open';
     const expiry = await earliestOn(cluster, worthAsking({ nodes, unreachable }));
     if (expiry && hasExpired(expiry, Date.now()))
@@ -100,7 +100,7 @@ export async function awaitStarted(cluster: HeldCluster): Promise<void> {
   const began = Date.now();
   const isOverdue = (pool: string): boolean =>
     Date.now() - began >= cluster.milliseconds(rolloutPolicyOf(cluster.record, pool).readyTimeout);
-  const { nodes, unreachable } = await observeWithPower(cluster);
+  const { nodes, unreachable } = await observeEachMachine(cluster);
   if (unreachable) throw new Error(unreachable.reason);
 
   const limit = pLimit(CONCURRENT_HOSTS);

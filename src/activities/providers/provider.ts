@@ -74,12 +74,12 @@ export interface KeptDisk {
 }
 
 /** What is known of a machine before it is made. */
-export type Unmade = Pick<Machine, 'pool' | 'etcdDevices'>;
+export type PlannedMachine = Pick<Machine, 'pool' | 'etcdDevices'>;
 
 export interface MachineSetup {
   authorizedKeys: string[];
   /** A provider that cannot run this job leaves all to `prepare`. */
-  atBoot: (machine: Unmade) => BootJob | undefined;
+  atBoot: (machine: PlannedMachine) => BootJob | undefined;
   prepare: (machine: Machine) => Promise<void>;
 }
 

@@ -1,13 +1,12 @@
 import pLimit from 'p-limit';
 import { cancellationSignal } from '@temporalio/activity';
-import { rolloutsAhead } from '../../model/changes/upgrade/amendments';
-import { type RolloutPlan, untilNextHop, intentOf } from '../../model/changes/upgrade/plan';
-import { isInService, type Machine } from '../../model/cluster/node';
-import { Blocked, messageOf } from '../../model/common/errors';
+import { downloadsDue } from '../../model/changes/upgrade/downloads';
+import type { Download } from '../../model/changes/upgrade/downloads';
+import type { RolloutPlan } from '../../model/changes/upgrade/plan';
+import type { Machine } from '../../model/cluster/node';
+import { Blocked, messageOf, SlipwayError } from '../../model/common/errors';
 import { closed, type Obstacle } from '../../model/common/obstacle';
 import { allEnded } from '../../model/common/promises';
-import { goalOf } from '../../model/planner/goal';
-import { dueInPlace } from '../../model/planner/staleness';
 import type { InPlaceAction } from '../../model/planner/types';
 import { withoutSecrets } from '../runtime/redact';
 import { templateId } from '../runtime/template-id';
@@ -18,40 +17,27 @@ import { observeReachable } from './observe';
 
 const NODES_AT_ONCE = 50;
 
-/** Covers the rollouts from `index` until the next hop. A node that is not ready is left for its own turn. */
 export async function downloadAhead(
   cluster: HeldCluster,
   rolloutPlan: RolloutPlan,
   index: number,
 ): Promise<void> {
-  const nodes = (await observeReachable(cluster)).filter((node) => isInService(node) && node.ready);
-  const due = untilNextHop(rolloutPlan, index);
-  const downloads = rolloutsAhead(cluster.record, rolloutPlan)
-    .filter(({ rollout }) => due.includes(rollout))
-    .flatMap(({ rollout, ahead }) => {
-      const intent = intentOf(rolloutPlan, rollout);
-      return goalOf(ahead, intent, templateId)
-        .pools.filter(({ name }) => Object.hasOwn(rollout.templates, name))
-        .flatMap((goal) =>
-          nodes.flatMap((node) => {
-            const action = node.pool === goal.name && dueInPlace(node, goal, intent);
-            return action ? () => downloadFor(action, cluster.with(ahead), node) : [];
-          }),
-        );
-    });
+  const nodes = await observeReachable(cluster);
   const limit = pLimit(NODES_AT_ONCE);
   let hasFailed = false;
-  await allEnded(
-    downloads.map((download) =>
-      limit(async () => {
-        if (hasFailed) return;
-        await download().catch((error: unknown) => {
-          hasFailed = true;
-          throw cancellationSignal().aborted ? error : new Blocked(notDownloaded(error));
-        });
-      }),
-    ),
-  );
+  const download = async ({ node, action, ahead }: Download): Promise<void> => {
+    if (hasFailed) return;
+    try {
+      await downloadFor(action, cluster.with(ahead), node);
+    } catch (error) {
+      hasFailed = true;
+      // A lost lease ends the operation, and no `force` may get it past that.
+      if (cancellationSignal().aborted || error instanceof SlipwayError) throw error;
+      throw new Blocked(notDownloaded(error));
+    }
+  };
+  const due = downloadsDue(cluster.record, rolloutPlan, index, nodes, templateId);
+  await allEnded(due.map((each) => limit(() => download(each))));
 }
 
 function notDownloaded(error: unknown): Obstacle {

@@ -51,40 +51,27 @@ export async function observe(
       machine.pool === GATEWAY_POOL && !read.has(machine.name) ? confirmGateway(cluster, machine) : machine,
     ),
   );
+  const isUnjudged = unjudgedIn(work);
   // Lists lag and lack power states, so read a node directly before treating it as gone or dead.
-  return withClusterView(cluster, machines, (memberships) => {
-    const isUnjudged = unjudgedIn(work, memberships);
-    return (machine) => {
-      const { name, pool, vm } = machine;
-      const membership = memberships.get(name);
-      return (
-        pool !== GATEWAY_POOL &&
-        !(read.has(name) && vm === 'stopped') &&
-        (vm !== 'running' || !membership?.ready || membership.member?.healthy === false) &&
-        !isUnjudged(machine)
-      );
-    };
-  });
+  const isInDoubt = ({ name, pool, vm, ready, member }: NodeState): boolean =>
+    pool !== GATEWAY_POOL &&
+    !(read.has(name) && vm === 'stopped') &&
+    (vm !== 'running' || !ready || member?.healthy === false);
+  return withClusterView(cluster, machines, (node) => isInDoubt(node) && !isUnjudged(node));
 }
 
 /** Observes a cluster for a person, who may ask every few seconds. Nothing is removed on this evidence. */
 export async function observeForStatus(cluster: Cluster): Promise<Observation> {
   const machines = await cluster.provider.listWithPower();
   const listed = new Set(machines.map(({ name }) => name));
-  return withClusterView(
-    cluster,
-    machines,
-    () =>
-      ({ name }) =>
-        !listed.has(name),
-  );
+  return withClusterView(cluster, machines, ({ name }) => !listed.has(name));
 }
 
 /** Adds what the cluster knows of each machine, and the nodes that only it knows. Those in doubt are read directly. */
 async function withClusterView(
   cluster: Cluster,
   machines: Machine[],
-  doubts: (memberships: ClusterView['memberships']) => (machine: Machine) => boolean,
+  isInDoubt: (node: NodeState) => boolean,
 ): Promise<Observation> {
   let view: ClusterView;
   try {
@@ -104,34 +91,26 @@ async function withClusterView(
     const pool = poolOfMember(cluster.record, name, membership);
     return pool === undefined || names.has(name) ? [] : [absentMachine({ name, pool })];
   });
-  const confirmed = await confirm(cluster, [...machines, ...unlisted], doubts(memberships));
-  return {
-    nodes: confirmed.map((machine) => withMembership(machine, memberships.get(machine.name))),
-    vacancies,
-    alarms,
-  };
+  const stateOf = (machine: Machine): NodeState => withMembership(machine, memberships.get(machine.name));
+  const confirmed = await confirm(cluster, [...machines, ...unlisted], (each) => isInDoubt(stateOf(each)));
+  return { nodes: confirmed.map(stateOf), vacancies, alarms };
 }
 
 /**
  * Matches the nodes outside etcd that the planner never treats as dead, and that therefore need no direct read: those
  * with a running step, and those waiting for their turn to join.
  */
-function unjudgedIn(
-  { running, retrying, fresh = [] }: Work,
-  memberships: ClusterView['memberships'],
-): (machine: Machine) => boolean {
+function unjudgedIn({ running, retrying, fresh = [] }: Work): (node: NodeState) => boolean {
   const busy = new Set(running.map(({ node }) => node));
-  const waiting = new Set(
-    fresh.filter((name) => (memberships.get(name) ?? NOT_JOINED).joinStage === 'unjoined'),
-  );
+  const waiting = new Set(fresh);
   for (const { node } of retrying) waiting.delete(node);
-  return ({ name, vm }) =>
-    !memberships.get(name)?.member &&
-    (busy.has(name) ? vm !== 'absent' : waiting.has(name) && vm === 'running');
+  return ({ name, vm, member, joinStage }) =>
+    !member &&
+    (busy.has(name) ? vm !== 'absent' : waiting.has(name) && joinStage === 'unjoined' && vm === 'running');
 }
 
 /** Observes, and reads the power state of each VM in the given pool (by default, in all pools) directly. */
-export async function observeWithPower(cluster: Cluster, pool?: string): Promise<Observation> {
+export async function observeEachMachine(cluster: Cluster, pool?: string): Promise<Observation> {
   const listed = await cluster.provider.listMachines();
   return observe(
     cluster,

@@ -43,8 +43,10 @@ export class RecentReads<T> {
 
   get(key: string, maxAgeMs: number, read: () => Promise<T>): Promise<T> {
     const known = this.reads.get(key);
-    if (known && Date.now() - known.began < maxAgeMs) return known.result;
-    const result = read();
+    return known && Date.now() - known.began < maxAgeMs ? known.result : this.remember(key, read());
+  }
+
+  remember(key: string, result: Promise<T>): Promise<T> {
     this.reads.set(key, { began: Date.now(), result });
     result.catch(() => this.forget(key));
     return result;

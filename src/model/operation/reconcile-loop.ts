@@ -180,7 +180,8 @@ function actOn(
       : followsRecord(loop.intent);
   dropUnplanned(operation, work.retrying.filter(isSettled), plan.steps, now);
   // A step that ran when the plan was asked for may have left more to do, even if it has ended since.
-  const isAwaited = (step: NodeStepPlan): boolean => isOwn(step) && !plan.outlasting?.includes(step.node);
+  const isAwaited = (step: NodeStepPlan): boolean =>
+    isOwn(step) && !plan.leftToNextStage?.includes(step.node);
   if (!obstacle && !closedWindow && steps.length === 0 && !work.running.some(isAwaited)) {
     operation.left.push(...(plan.left ?? []).filter((each) => !operation.left.includes(each)));
     // A loop that runs inside a blocked stage must not clear that stage's own block.

@@ -1,7 +1,7 @@
 import { isOwn } from './causes';
 import type { ReconcileIntent } from './intent';
 import type { PoolView } from './pool-view';
-import { inLine } from './quorum';
+import { mastersToProvision } from './quorum';
 import { isStale } from './staleness';
 import { newNodes } from './steps';
 import type { Plan, Step, Work } from './types';
@@ -20,7 +20,7 @@ export function withStepsAhead(
   if (!intent.later && isOnlySoaking(masters.view, [...masters.steps, ...underWay]))
     return [masters, ...agents].flatMap(({ steps }) => steps);
   if (work.aheadFailed || intent.inBatches) return masters.steps;
-  const others = inLine(masters.view, masters.steps, intent.mastersInLine ?? 0);
+  const others = mastersToProvision(masters.view, masters.steps, intent.mastersInLine ?? 0);
   // Among several new masters, the one that is ready first joins first.
   const isRace =
     others.length > 0 && masters.steps.every(({ node, urgent }) => node === undefined && !urgent);

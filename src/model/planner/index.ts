@@ -94,7 +94,7 @@ function planTiers({ intent, pools }: Goal, observation: Observation, work: Work
   return {
     steps: [],
     ...(left.length > 0 && { left }),
-    ...(precedesSpares && { outlasting: work.destroying }),
+    ...(precedesSpares && { leftToNextStage: work.destroying }),
   };
 }
 

@@ -20,28 +20,35 @@ export function planQuorum(view: PoolView): Plan {
   if (nodes.some((node) => view.isBusy(node) && !isOutsideEtcd(node))) return { steps: [] };
   const settling = hasExtraVoter(view) ? nextMove(onlyRemovingMembers(view)) : undefined;
   const plan = settling?.steps.length ? settling : nextMove(view);
-  const voters = nodes.flatMap(({ member }) => (member?.voting ? member : []));
-  // A machine that is being deleted still takes up its place, so only a replacement that has its own goes on meanwhile.
-  const mayOverlap = (step: Step): boolean =>
-    destroying.size === 0 ||
-    (traitsOfStep(step).disruptsWorkloads
+  // A machine that is being deleted still takes up its place. Meanwhile, a master that has a machine may join, and
+  // the one that it replaces may leave, since the voters are then even.
+  const mayRunBesideDeletion = (step: Step): boolean =>
+    traitsOfStep(step).disruptsWorkloads
       ? plan === settling && step.cause !== 'scaled-in'
-      : nodes.some(({ name }) => name === step.node));
+      : nodes.some(({ name }) => name === step.node);
   const steps = plan.steps
     .slice(0, 1)
-    .filter((step) => !provisioning.has(step.node ?? '') && mayOverlap(step));
+    .filter((step) => !provisioning.has(step.node ?? ''))
+    .filter((step) => destroying.size === 0 || mayRunBesideDeletion(step));
+  const voters = votersOf(view);
   // A change in place does nothing to end an even number of voters.
   const urgent =
     hasEvenVoters(voters) && !steps.some(({ action }) => action === 'update' || action === 'patch');
-  const skipsSoak = voters.length === 2 || (voters.length === 1 && nodes.length > 1 && goal.count > 1);
+  // With two voters, the loss of either stops etcd, so no time is spent on a soak there or on the way there.
+  const isGrowingFromOne = voters.length === 1 && nodes.length > 1 && goal.count > 1;
+  const skipsSoak = voters.length === 2 || isGrowingFromOne;
   const options = { urgent, ...(skipsSoak && { skipsSoak }) };
   return { ...plan, steps: steps.map((step) => ({ ...step, ...options })) };
 }
 
 /** Whether etcd's voters are even, and more than there should be. */
-export function hasExtraVoter({ goal, nodes }: PoolView): boolean {
-  const voters = nodes.flatMap(({ member }) => (member?.voting ? member : []));
-  return goal.quorum && hasEvenVoters(voters) && voters.length > goal.count;
+export function hasExtraVoter(view: PoolView): boolean {
+  const voters = votersOf(view);
+  return view.goal.quorum && hasEvenVoters(voters) && voters.length > view.goal.count;
+}
+
+function votersOf({ nodes }: PoolView): NonNullable<NodeState['member']>[] {
+  return nodes.flatMap(({ member }) => (member?.voting ? member : []));
 }
 
 /** The deletion of a machine outside etcd can be slow or fail, and must not keep the voters even. */
@@ -54,7 +61,7 @@ function onlyRemovingMembers(view: PoolView): PoolView {
  * The masters that may be provisioned in parallel with these steps. Each then waits for its turn to join etcd. The
  * missing ones always have room, and `extra` says how many have room beyond the pool's spare.
  */
-export function inLine(view: PoolView, steps: Step[], extra: number): Step[] {
+export function mastersToProvision(view: PoolView, steps: Step[], extra: number): Step[] {
   const { goal, nodes, unusable, deleting, keep } = view;
   if (!goal.quorum || unusable.length + deleting.length > 0) return [];
   const mostNodes = goal.count + (extra > 0 && sparesOf(goal) > 0 ? sparesOf(goal) + extra : 0);

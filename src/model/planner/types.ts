@@ -164,7 +164,7 @@ export interface Plan {
   /** The nodes whose running steps serve a count that has changed since. They are interrupted, and planned anew. */
   overtaken?: string[];
   /** The nodes whose running steps the stage leaves to the next one. */
-  outlasting?: string[];
+  leftToNextStage?: string[];
   /** Why a step waits for steps that are running. That never becomes a block, as those have limits of their own. */
   waitingFor?: Obstacle;
   /** What remains of `Work.displaced`, if that was looked at. */

@@ -70,9 +70,8 @@ export interface Capacity {
 export const NOTHING_ASKED: Capacity = { images: [], allotments: [], peak: { vms: 0, cores: 0 } };
 
 /**
- * Lets each rollout of masters provision as many of its new masters at once as there is room for, and with them the
- * next rollout's first spares, if all of those fit too. One master in line saves more time than the spares do, and
- * a second one less.
+ * Lets each rollout of masters provision machines before their turn, as far as there is room: its own further masters
+ * ("in line"), and the first spares of the agents' rollout that follows.
  */
 export function withEarlyProvisioning(
   supplies: Supply[],
@@ -94,14 +93,12 @@ export function withEarlyProvisioning(
       concurrency,
       mastersInLine,
     });
-    const withAgents = (inLine: number): Allotment => ({ ...load(inLine, agents), ahead: true });
+    const withSpares = (inLine: number): Allotment => ({ ...load(inLine, agents), ahead: true });
+    const withoutSpares = (inLine: number): Allotment => load(inLine, own);
     const lengths = range(masters.inLine ?? 0, 0, -1);
-    const choices = [
-      ...lengths.map(withAgents),
-      ...lengths.map((inLine) => load(inLine, own)),
-      withAgents(0),
-    ];
-    return choices.find((choice) => fits(supplies, choice)) ?? own;
+    // The first master in line saves more time than the spares do, and a second one less.
+    const fastestFirst = [...lengths.map(withSpares), ...lengths.map(withoutSpares), withSpares(0)];
+    return fastestFirst.find((choice) => fits(supplies, choice)) ?? own;
   });
 }
 

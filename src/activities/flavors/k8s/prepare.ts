@@ -15,7 +15,7 @@ import { hasOwnPodNetwork, hasExistingPodNetwork } from '../../../model/spec/net
 import type { ClusterContext, LeasedContext } from '../../context/cluster';
 import { hostSetup, setupWithoutSecrets } from '../../context/host-configuration';
 import { podsOn } from '../../kubernetes/nodes';
-import type { Unmade } from '../../providers/provider';
+import type { PlannedMachine } from '../../providers/provider';
 import { withoutSecrets } from '../../runtime/redact';
 import { bootJob } from '../../ssh/boot-job';
 import type { HostSetup, Verbs } from '../../ssh/verbs';
@@ -38,7 +38,7 @@ export function runtimeFiles({ record, provider }: ClusterContext, pool: string)
 
 function preparation(
   { record }: ClusterContext,
-  { pool, etcdDevices }: Unmade,
+  { pool, etcdDevices }: PlannedMachine,
   setup: HostSetup,
 ): Verbs['prepare']['input'] {
   return {
@@ -52,7 +52,7 @@ function preparation(
   };
 }
 
-/** This attaches to the job that the host has begun at its boot, and runs it again if that has failed. */
+/** This attaches to the job that the host has begun at its boot. A job that has already failed is run again. */
 export async function prepareHost(cluster: LeasedContext, machine: Machine): Promise<void> {
   await assertKernelEnforcesPolicies(cluster, machine);
   const own = [...runtimeFiles(cluster, machine.pool), ...apiProxyFiles(cluster, machine)];
@@ -61,7 +61,7 @@ export async function prepareHost(cluster: LeasedContext, machine: Machine): Pro
 }
 
 /** A host that needs a secret can only install its programs, and not even that if apt needs the secret. */
-export function prepareAtBoot(cluster: ClusterContext, machine: Unmade): BootJob | undefined {
+export function prepareAtBoot(cluster: ClusterContext, machine: PlannedMachine): BootJob | undefined {
   const { setup, withheld } = setupWithoutSecrets(cluster, machine.pool, runtimeFiles(cluster, machine.pool));
   if (withheld.length === 0) return bootJob('prepare-at-boot', preparation(cluster, machine, setup));
   if (withheld.some((path) => path.startsWith('/etc/apt/'))) return undefined;

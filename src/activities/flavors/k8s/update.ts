@@ -19,6 +19,7 @@ import { ANNOTATIONS, LABELS, membershipOf, protectionLevelOf } from '../../../m
 import { adoptAgainRemedy } from '../../../model/kubernetes/own-encryption';
 import { KUBERNETES_REGISTRY, registryFile } from '../../../model/spec/host-rules';
 import type { LeasedContext, ClusterContext } from '../../context/cluster';
+import { packagesFor } from '../../context/host-configuration';
 import { patchNode } from '../../kubernetes/nodes';
 import { newToken } from '../../kubernetes/tokens';
 import { templateId } from '../../runtime/template-id';
@@ -104,7 +105,7 @@ async function inputFor(
   const forEveryNode = {
     ...setup,
     files: files.filter(({ path }) => path !== ownersFile),
-    packages: poolRecord(record, pool).template.hostConfiguration?.packages ?? [],
+    packages: packagesFor(record, pool),
     downloads: downloadsForUpdate(record, machine),
     upgradeConfig: yamlDocuments(inPlaceDocuments(record, pool, timeoutSeconds)),
   };

@@ -23,7 +23,7 @@ export async function listSizes(azure: Azure, home: Home, options = {}): Promise
   const { resourceSkus } = azure.in(subscriptionOf(home)).compute;
   const filter = `location eq '${azureOf(home.spec).location}'`;
   const skus = await azureList('VM sizes', () => resourceSkus.list({ ...options, filter }));
-  return azure.sizes.get(sizesKey(home), 0, () => Promise.resolve(skus));
+  return azure.sizes.remember(sizesKey(home), Promise.resolve(skus));
 }
 
 /** The list is megabytes long, so all that only needs the sizes' traits uses the last reading. */
