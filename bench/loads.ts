@@ -3,11 +3,9 @@ import { agentsMade, median, resumptions, throttlingOf, column } from './measure
 import { snapshotOf, withRig } from './rig';
 import { Row, row } from './rows';
 import { eachSeed } from './seeds';
-import { paceOf, TIME_SCALE } from './times';
+import { paceOf } from './times';
 
 const FLEET = 200;
-/** The wait before an activity's first retry, which the time scale divides. */
-const FIRST_RETRY_SECONDS = 3;
 
 export async function throttling(): Promise<Row[]> {
   const from = await snapshotOf({ masters: 3, pools: [84, 83, 83] });
@@ -27,7 +25,7 @@ export async function throttling(): Promise<Row[]> {
 export async function fleet(): Promise<Row[]> {
   const from = await snapshotOf({ masters: 1, pools: [1] }, FLEET);
   const runs = await eachSeed('fleet', (seed) =>
-    withRig({ pace: paceOf(seed), from, workers: 2 }, async (rig) => {
+    withRig({ pace: { ...paceOf(seed), timeScale: 1 }, from, workers: 2 }, async (rig) => {
       const upgrades = Promise.allSettled(from.records.map(({ spec }) => rig.upgrade({ name: spec.name })));
       // By then, every cluster has VMs on their way.
       while (agentsMade(rig.simulator.azure.requests) < FLEET)
@@ -46,7 +44,7 @@ export async function fleet(): Promise<Row[]> {
         lost: resumed.length,
         median: median(times),
         slowest: Math.max(...times),
-        seconds: Math.max(...resumed) + FIRST_RETRY_SECONDS * (1 - 1 / TIME_SCALE),
+        seconds: Math.max(...resumed),
       };
     }),
   );

@@ -9,6 +9,8 @@ export interface Change {
   /** The name of the resource or node that the request changes. */
   target: string;
   caller: Caller;
+  /** The cluster whose Kubernetes API was asked. */
+  cluster?: string;
 }
 
 /**

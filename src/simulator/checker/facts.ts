@@ -44,6 +44,7 @@ export interface Facts {
   vms: Vm[];
   clusters: ClusterFacts[];
   nodes: Map<string, Node>;
+  vmsByMember: Map<string | undefined, Vm>;
 }
 
 /**
@@ -63,6 +64,8 @@ export function nameOf({ id }: { id: string }): string {
 export interface Scope {
   /** The keys of the VMs. */
   vms: string[];
+  /** Leaves out the other clusters and their VMs. */
+  cluster?: string;
   /** Limits the snapshot to this node's pods. If absent, all pods are included. */
   node?: string;
   withResources: boolean;
@@ -114,8 +117,10 @@ function azureVm(azure: State, key: string, host?: Host): ReturnType<typeof ownV
 }
 
 export function factsOf(azure: State, site: SiteState, faults: Faults, scope: Scope): Facts {
+  const isInScope = (cluster?: string): boolean => !scope.cluster || !cluster || cluster === scope.cluster;
   const vms = scope.vms.flatMap((key): Vm[] => {
     const host = site.hosts[key];
+    if (!isInScope(azure.resources[key]?.tags?.[CLUSTER_TAG])) return [];
     const vm = host?.own ? ownVm(host) : azureVm(azure, key, host);
     if (!vm) return [];
     return [
@@ -129,7 +134,8 @@ export function factsOf(azure: State, site: SiteState, faults: Faults, scope: Sc
       },
     ];
   });
-  const clusters = Object.values(site.clusters).map((cluster) => ({
+  const inScope = Object.values(site.clusters).filter(({ name }) => isInScope(name));
+  const clusters = inScope.map((cluster) => ({
     id: cluster.id,
     name: cluster.name,
     hasAlarm: cluster.space?.hasAlarm === true,
@@ -146,6 +152,7 @@ export function factsOf(azure: State, site: SiteState, faults: Faults, scope: Sc
     vms,
     clusters,
     nodes: new Map(clusters.flatMap(({ nodes }) => nodes).map((node) => [node.metadata.name, node])),
+    vmsByMember: new Map(vms.map((vm) => [vm.host?.setup?.member, vm])),
   };
 }
 
@@ -174,6 +181,6 @@ export function isStarting({ spec }: Node): boolean {
 }
 
 /** The VM that holds an etcd member's data. */
-export function vmOfMember({ vms }: Facts, id: string): Vm | undefined {
-  return vms.find(({ host }) => host?.setup?.member === id);
+export function vmOfMember({ vmsByMember }: Facts, id: string): Vm | undefined {
+  return vmsByMember.get(id);
 }

@@ -144,10 +144,11 @@ export class Checker {
       const { setup, jobs } = this.site.hosts[key] ?? {};
       if (setup && jobs?.join?.state === 'succeeded') this.bootstrapped.add(setup.cluster);
     }
-    const before = this.facts(this.scopeOf(cause));
+    const cluster = this.clusterOf(cause);
+    const before = this.facts({ ...this.scopeOf(cause), cluster });
     const result = apply();
     if (change?.kind === 'PUT virtualMachines' || change?.kind === 'claim') this.findVms();
-    const after = this.facts(this.scopeOf(cause));
+    const after = this.facts({ ...this.scopeOf(cause), cluster });
     const whole = (): Facts => this.facts({ vms: this.vms.all, withResources: false, onlyCounted: true });
 
     const byOthers = change?.caller === 'other';
@@ -176,24 +177,34 @@ export class Checker {
           change,
         );
       if (change) this.report(10, writerObjections(change, this.orders, this.idle), change);
-      for (const cluster of after.clusters)
-        this.report(4, skewObjections(after, cluster, this.highestMinors, this.apiServersSeen));
+      for (const each of after.clusters)
+        this.report(4, skewObjections(after, each, this.highestMinors, this.apiServersSeen));
     }
     this.ownership.note(before, after, byOthers, this.orders);
     this.lost = this.lost.filter(({ name }) => hasRemains(this.facts(), name));
     return result;
   }
 
+  /** The one cluster whose nodes a change by the worker can affect, if that is known. A fleet would be too slow without it. */
+  private clusterOf(cause: Change | string): string | undefined {
+    const change: Partial<Change> & Pick<Change, 'target'> =
+      typeof cause === 'string' ? { target: cause } : cause;
+    if (change.caller === 'other') return undefined;
+    const cluster = change.cluster ?? placeOf(change.target.replace(/-(nic|etcd)$/, '')).cluster;
+    return Object.values(this.site.clusters).some(({ name }) => name === cluster) ? cluster : undefined;
+  }
+
   /**
    * Limits the snapshots for a change to one agent to that agent and the masters. Full snapshots would be too slow
-   * for a large cluster. Returns undefined if the change needs the whole state.
+   * for a large cluster.
    */
-  private scopeOf(cause: Change | string): Scope | undefined {
+  private scopeOf(cause: Change | string): Scope {
     const { target, channel, kind = '', caller } = typeof cause === 'string' ? { target: cause } : cause;
     const { masters, byName } = this.vms;
     const keys = Object.hasOwn(byName, target) ? (byName[target] ?? []) : [];
     const isOfMaster = keys.some((key) => masters.includes(key)) && kind !== 'PUT virtualMachines';
-    if (caller === 'other' || kind.endsWith('resourceGroups') || isOfMaster) return undefined;
+    if (caller === 'other' || kind.endsWith('resourceGroups') || isOfMaster)
+      return { vms: this.vms.all, withResources: true };
     return {
       vms: [...new Set([...masters, ...keys])],
       node: target,

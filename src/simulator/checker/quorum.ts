@@ -53,6 +53,7 @@ export function quorumObjections(
     // Until its `kubeadm init` has succeeded, a cluster has no data to lose.
     if (orders.get(name)?.tearDown || !bootstrapped.has(id)) return [];
     const [was, is] = [etcdOf(before, id), etcdOf(after, id)];
+    if (is.hasQuorum) return [];
     // A lone member that is changed in place has no peer to keep a quorum, and its data stays.
     const restartsAlone =
       members.length === 1 && members.some((member) => vmOfMember(after, member.id)?.host?.isRestarting);

@@ -48,7 +48,7 @@ export async function answer(site: Site, cluster: Cluster, request: ApiRequest):
   if (unreadable)
     throw new StatusError(500, 'InternalError', `Secret ${unreadable}: no matching key was found`);
   const change = (target: string, apply: () => object): Promise<object> =>
-    site.tap({ channel: 'kubernetes', kind, target, caller }, () => {
+    site.tap({ channel: 'kubernetes', kind, target, caller, cluster: cluster.name }, () => {
       const changed = apply();
       if (plural === 'secrets') noteWritten(site, cluster, (changed as KubeObject).metadata);
       return changed;
