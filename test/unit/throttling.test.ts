@@ -62,6 +62,29 @@ describe('pacing', () => {
   ])('with %i reads left, sends %s requests at once: %i', async (remaining, method, sent) => {
     expect(await sentAfter(remaining, method)).toBe(sent);
   });
+
+  it.each([
+    ['Microsoft.Compute/HighCostGetSubscriptionMaximum;899', 'virtualMachines?$skiptoken=a', 20],
+    ['Microsoft.Compute/HighCostGetSubscriptionMaximum;44', 'virtualMachines?$skiptoken=a', 5],
+    ['Microsoft.Compute/HighCostGet3Min;139,Microsoft.Compute/HighCostGet30Min;3', 'virtualMachines', 0],
+    ['Microsoft.Compute/HighCostGetSubscriptionMaximum;0', 'virtualMachines/a', 20],
+  ])('after a list of VMs has left %s, sends GETs of %s at once: %i', async (remaining, path, sent) => {
+    const get = (end, abortSignal = undefined) =>
+      createPipelineRequest({
+        url: `https://arm.test/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/${end}`,
+        abortSignal,
+      });
+    const policy = pacing(1e-6);
+    const headers = createHttpHeaders({ 'x-ms-ratelimit-remaining-resource': remaining });
+    await policy.sendRequest(get('virtualMachines'), async () => ({ status: 200, headers }));
+    const cancel = new AbortController();
+    const next = jest.fn(() => new Promise(() => undefined));
+    for (let count = 0; count < 20; count++)
+      policy.sendRequest(get(path, cancel.signal), next).catch(() => undefined);
+    await new Promise(setImmediate);
+    cancel.abort();
+    expect(next).toHaveBeenCalledTimes(sent);
+  });
 });
 
 it("one VM's limit holds back that VM alone", async () => {

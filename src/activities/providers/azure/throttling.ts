@@ -8,6 +8,12 @@ import pLimit from 'p-limit';
  */
 const PER_SECOND = { reads: 25, writes: 10, deletes: 10 };
 
+/**
+ * Compute allows a subscription far fewer lists of VMs, and each page counts as one.
+ * @see https://learn.microsoft.com/en-us/azure/virtual-machines/compute-throttling-limits
+ */
+const VM_LIST_PAGES_PER_SECOND = 5;
+
 /** Tokens to leave unused, for other workers and for responses that arrive out of order. */
 const RESERVE = 40;
 /** The size of Azure's smallest bucket, so every bucket holds at least this many tokens after being idle. */
@@ -21,6 +27,7 @@ class Bucket {
   private readonly inTurn = pLimit(1);
 
   constructor(
+    /** The header that says what is left. If it lists several limits, the one with the least left counts. */
     private readonly header: string,
     private readonly perMs: number,
   ) {}
@@ -33,9 +40,9 @@ class Bucket {
       this.unanswered += 1;
     });
     const response = await send().finally(() => (this.unanswered -= 1));
-    const remaining = response.headers.get(this.header);
-    if (remaining !== undefined && /^\d+$/.test(remaining)) {
-      this.tokens = Number(remaining) - this.unanswered;
+    const counts = response.headers.get(this.header)?.match(/(?<=^|;)\d+(?=,|$)/g);
+    if (counts) {
+      this.tokens = Math.min(...counts.map(Number)) - this.unanswered;
       this.countedAt = Date.now();
     }
     return response;
@@ -53,15 +60,30 @@ export function kindOf({ method }: PipelineRequest): keyof typeof PER_SECOND {
   return method === 'GET' ? 'reads' : method === 'DELETE' ? 'deletes' : 'writes';
 }
 
-/** Slows requests to Azure's refill rate just before Azure would throttle them. */
+function isVmList({ url }: PipelineRequest): boolean {
+  return new URL(url).pathname.toLowerCase().endsWith('/microsoft.compute/virtualmachines');
+}
+
+/**
+ * Slows requests to Azure's refill rate just before Azure would throttle them. A list that loses a page starts again
+ * from its first, so the lists of a large cluster might otherwise never end.
+ */
 export function pacing(timeScale: number): PipelinePolicy {
   const bucketOf = (kind: keyof typeof PER_SECOND): Bucket =>
     new Bucket(`x-ms-ratelimit-remaining-subscription-${kind}`, (PER_SECOND[kind] * timeScale) / 1000);
   const buckets = { reads: bucketOf('reads'), writes: bucketOf('writes'), deletes: bucketOf('deletes') };
+  const vmLists = new Bucket(
+    'x-ms-ratelimit-remaining-resource',
+    (VM_LIST_PAGES_PER_SECOND * timeScale) / 1000,
+  );
   return {
     name: 'pacing',
-    sendRequest: (request, next) =>
-      buckets[kindOf(request)].spend(() => next(request), request.abortSignal as AbortSignal),
+    sendRequest(request, next) {
+      const signal = request.abortSignal as AbortSignal;
+      const send = (): Promise<PipelineResponse> =>
+        buckets[kindOf(request)].spend(() => next(request), signal);
+      return isVmList(request) ? vmLists.spend(send, signal) : send();
+    },
   };
 }
 
