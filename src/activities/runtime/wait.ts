@@ -1,4 +1,5 @@
-import { sleep } from '@temporalio/activity';
+import { addAbortListener } from 'node:events';
+import { cancellationSignal, sleep } from '@temporalio/activity';
 import { Blocked } from '../../model/common/errors';
 import type { Obstacle, Verdict } from '../../model/common/obstacle';
 import type { Intervals } from '../../model/operation/terms';
@@ -87,6 +88,15 @@ export async function waitAtMost(
     return 'open';
   });
   return outlasting;
+}
+
+/** Stops waiting once this activity is cancelled. The work goes on, as other activities may share it. */
+export function unlessCancelled<T>(work: Promise<T>): Promise<T> {
+  const signal = cancellationSignal();
+  return new Promise((resolve, reject) => {
+    const listener = addAbortListener(signal, () => reject(signal.reason as Error));
+    work.then(resolve, reject).finally(() => listener[Symbol.dispose]());
+  });
 }
 
 export function assertOpen(verdict: Verdict): void {

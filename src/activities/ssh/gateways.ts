@@ -16,11 +16,7 @@ export class Gateways {
   /** Caches a cluster's gateways, in order of preference. */
   note(clusterId: string, gateways: SshTarget[]): void {
     if (gateways.length > 0) this.known.set(clusterId, gateways);
-    else this.forget(clusterId);
-  }
-
-  forget(clusterId: string): void {
-    this.known.delete(clusterId);
+    else this.known.delete(clusterId);
   }
 
   /** Returns the most preferred gateway that answers. This is free if a connection is already open. */
@@ -36,6 +32,8 @@ export class Gateways {
         failure = error;
       }
     }
+    // Another worker may have replaced the gateways.
+    this.known.delete(clusterId);
     throw failure;
   }
 }

@@ -218,13 +218,7 @@ export class Hosts {
     const { id, spec } = this.record;
     if (spec.gateways.count === 0) return use();
     if (!this.gateways.has(id)) this.noteGateways(await this.listMachines());
-    try {
-      return await use(await this.gateways.pick(id));
-    } catch (error) {
-      // Another worker may have replaced the gateway.
-      this.gateways.forget(id);
-      throw error;
-    }
+    return use(await this.gateways.pick(id));
   }
 }
 

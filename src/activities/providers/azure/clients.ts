@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { ComputeManagementClient, type VirtualMachine } from '@azure/arm-compute';
 import type { ResourceSku } from '@azure/arm-compute';
-import { NetworkManagementClient } from '@azure/arm-network';
+import { NetworkManagementClient, type NetworkInterface } from '@azure/arm-network';
 import { PrivateDnsManagementClient } from '@azure/arm-privatedns';
 import { ResourceManagementClient } from '@azure/arm-resources';
 import type { HttpClient, PipelinePolicy } from '@azure/core-rest-pipeline';
@@ -79,6 +79,8 @@ const DEADLINE: PipelinePolicy = {
 
 /** The SDK's clients, one set for each subscription. */
 export class Azure {
+  readonly vmLists = new SharedReads<VirtualMachine[]>();
+  readonly nicLists = new SharedReads<NetworkInterface[]>();
   readonly vmStates = new SharedReads<VmStates>();
   readonly vmStatuses = new SharedReads<VirtualMachine[]>();
   readonly backendPools = new SharedReads<BackendPool[]>();

@@ -27,7 +27,9 @@ import { routesPods } from '../../../model/spec/network';
 import { subscriptionOf } from '../../../model/spec/provider-section';
 import type { Spot } from '../../../model/spec/schema';
 import { CONCURRENT_READS } from '../../runtime/concurrency';
+import { unlessCancelled } from '../../runtime/wait';
 import { azureList } from './errors';
+import { listNics, listVms } from './long-lists';
 import type { Resources } from './resources';
 
 /** Lists every node that has any resource. Lists lag and lack power states; `readMachine` is authoritative. */
@@ -76,8 +78,8 @@ async function listNodes(resources: Resources): Promise<ListedNode[]> {
       }),
     );
   const [vms, nics, addresses, routed] = await Promise.all([
-    azureList('VMs', () => clients.compute.virtualMachines.list(group, options)).then(byNode),
-    azureList('NICs', () => clients.network.networkInterfaces.list(group, options)).then(byNode),
+    unlessCancelled(listVms(resources)).then(byNode),
+    unlessCancelled(listNics(resources)).then(byNode),
     azureList('public addresses', () => clients.network.publicIPAddresses.list(group, options)).then(byNode),
     listRouted(resources),
   ]);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { vmOf } from '../../../model/providers/azure/node-graph';
 import { subscriptionOf } from '../../../model/spec/provider-section';
 import type { VmStates } from './clients';
-import { azureList } from './errors';
+import { listVms } from './long-lists';
 import type { ResourceClient } from './resource-client';
 
 // Poll less often with many VMs or many groups, so that polling uses a constant share of Azure's rate limits.
@@ -21,11 +21,9 @@ export async function watchVm(
   state: 'Succeeded' | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  const { azure, clients, group, record, intervals } = resources;
-  const list = async (): Promise<VmStates> => {
-    const vms = await azureList('VMs', () => clients.compute.virtualMachines.list(group));
-    return new Map(vms.map((vm) => [vm.name, vm.provisioningState]));
-  };
+  const { azure, group, record, intervals } = resources;
+  const list = async (): Promise<VmStates> =>
+    new Map((await listVms(resources)).map((vm) => [vm.name, vm.provisioningState]));
   const restAfter = (states?: VmStates): number =>
     intervals.pollMs *
     Math.max(LEAST_SHARE_OF_POLL, (states?.size ?? 0) / VMS_PER_POLL, azure.vmStates.inUse / GROUPS_PER_POLL);
