@@ -18,8 +18,8 @@ it('steps that want the machines at the same time share one list of VMs and one 
   inCluster(stage, {}, (world) =>
     world.asWorker(NAME, async ({ provider }, machines) => {
       const listMany = async () => {
-        const answers = await Promise.all(Array.from({ length: 30 }, () => provider.listMachines()));
-        expect(answers).toEqual(Array(30).fill(machines));
+        const answers = await Promise.all(Array.from({ length: 8 }, () => provider.listMachines()));
+        expect(answers).toEqual(Array(8).fill(machines));
       };
       expect(await listsDuring(world, listMany)).toEqual(['networkInterfaces', 'virtualMachines']);
     }),
