@@ -25,7 +25,7 @@ it('steps that want the machines at the same time share one list of VMs and one 
     }),
   ));
 
-it('a host that does not answer is no reason to look for the gateways again', () =>
+it('a failed call to a host is no reason to look for the gateways again', () =>
   inCluster(stage, {}, (world) =>
     world.asWorker(NAME, async ({ hosts }, machines) => {
       const [master, agent] = ['master', 'web'].map((pool) => machines.find((each) => each.pool === pool));

@@ -39,16 +39,15 @@ it('one busy object holds back no other request', async () => {
 });
 
 describe('pacing', () => {
-  /** Resolves to how many of 20 requests are sent at once, after a reply to a GET has left so many reads. */
-  async function sentAfter(remaining, method) {
+  /** Resolves to how many of 20 `later` requests are sent at once, after the reply to `first` has had this header. */
+  async function sentAfter(first, header, later) {
     // At this scale, no bucket is refilled while the test runs.
     const policy = pacing(1e-6);
-    const headers = createHttpHeaders({ 'x-ms-ratelimit-remaining-subscription-reads': String(remaining) });
-    await policy.sendRequest(request('GET', 'Microsoft.Compute'), async () => ({ status: 200, headers }));
+    await policy.sendRequest(first, async () => ({ status: 200, headers: createHttpHeaders(header) }));
     const cancel = new AbortController();
     const next = jest.fn(() => new Promise(() => undefined));
     for (let count = 0; count < 20; count++)
-      policy.sendRequest(request(method, 'Microsoft.Network', cancel.signal), next).catch(() => undefined);
+      policy.sendRequest({ ...later, abortSignal: cancel.signal }, next).catch(() => undefined);
     await new Promise(setImmediate);
     cancel.abort();
     return next.mock.calls.length;
@@ -60,7 +59,9 @@ describe('pacing', () => {
     [0, 'GET', 0],
     [0, 'PUT', 20],
   ])('with %i reads left, sends %s requests at once: %i', async (remaining, method, sent) => {
-    expect(await sentAfter(remaining, method)).toBe(sent);
+    const header = { 'x-ms-ratelimit-remaining-subscription-reads': String(remaining) };
+    const later = request(method, 'Microsoft.Network');
+    expect(await sentAfter(request('GET', 'Microsoft.Compute'), header, later)).toBe(sent);
   });
 
   it.each([
@@ -69,21 +70,12 @@ describe('pacing', () => {
     ['Microsoft.Compute/HighCostGet3Min;139,Microsoft.Compute/HighCostGet30Min;3', 'virtualMachines', 0],
     ['Microsoft.Compute/HighCostGetSubscriptionMaximum;0', 'virtualMachines/a', 20],
   ])('after a list of VMs has left %s, sends GETs of %s at once: %i', async (remaining, path, sent) => {
-    const get = (end, abortSignal = undefined) =>
+    const get = (end) =>
       createPipelineRequest({
         url: `https://arm.test/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/${end}`,
-        abortSignal,
       });
-    const policy = pacing(1e-6);
-    const headers = createHttpHeaders({ 'x-ms-ratelimit-remaining-resource': remaining });
-    await policy.sendRequest(get('virtualMachines'), async () => ({ status: 200, headers }));
-    const cancel = new AbortController();
-    const next = jest.fn(() => new Promise(() => undefined));
-    for (let count = 0; count < 20; count++)
-      policy.sendRequest(get(path, cancel.signal), next).catch(() => undefined);
-    await new Promise(setImmediate);
-    cancel.abort();
-    expect(next).toHaveBeenCalledTimes(sent);
+    const header = { 'x-ms-ratelimit-remaining-resource': remaining };
+    expect(await sentAfter(get('virtualMachines'), header, get(path))).toBe(sent);
   });
 });
 
